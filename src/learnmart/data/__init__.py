@@ -1,0 +1,1 @@
+"""Tables, text and images become one Dataset."""

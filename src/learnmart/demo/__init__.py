@@ -1,0 +1,1 @@
+"""The whole job on the digits that ship with scikit-learn."""

@@ -1,0 +1,1 @@
+"""The catalog, blobs and search: the local market and its HTTP twin."""

@@ -1,0 +1,1 @@
+"""Convert, check and run models; the .lw file."""

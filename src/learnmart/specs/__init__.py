@@ -1,0 +1,1 @@
+"""Specifications: how they are computed and compared."""
