@@ -1,0 +1,3 @@
+"""The papers' experiments, baselines and timings. Run each with `python -m benchmarks.NAME DATA_FOLDER`."""
+
+import learnmart  # noqa: F401  (turns onnxruntime's telemetry off before anything imports it)

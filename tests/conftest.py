@@ -1,0 +1,42 @@
+import os
+
+# The suite runs in several processes, and thread pools in each would only fight for the cores.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LEARNMART_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+import pytest  # noqa: E402
+from click.testing import CliRunner  # noqa: E402
+from hypothesis import HealthCheck, settings  # noqa: E402
+
+from learnmart.cli.main import cli  # noqa: E402
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=HealthCheck,
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LEARNMART_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("LEARNMART_MARKET", str(tmp_path_factory.mktemp("default") / "market"))
+        patch.delenv("LEARNMART_TOKEN", raising=False)
+        yield
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a command in this process, in an empty folder whose `market` is the default market."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LEARNMART_MARKET", str(tmp_path / "market"))
+
+    def invoke(*arguments, input=None):
+        return CliRunner().invoke(cli, [str(each) for each in arguments], input=input, catch_exceptions=False)
+
+    return invoke
