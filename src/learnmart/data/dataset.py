@@ -1,0 +1,298 @@
+"""Tables, text and images behind one interface, and the way from whatever the caller has to one of them."""
+
+import functools
+import hashlib
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from learnmart.data.columns import as_dates, as_numbers, as_strings, column_key, spell, type_of
+from learnmart.data.pictures import is_picture_path, open_picture, to_eight_bits
+from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Column, Kind, Schema, label_key
+from learnmart.errors import DataError, LimitError
+
+Positions = Sequence[int] | np.ndarray
+
+
+class Dataset(ABC):
+    """Rows of one kind, in a fixed order."""
+
+    kind: ClassVar[Kind]
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(kind=self.kind)
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, positions: Positions) -> Self:
+        """The rows at `positions`, in that order."""
+
+    @abstractmethod
+    def _content(self) -> Iterator[bytes]: ...
+
+    def chunks(self, size: int) -> Iterator[Self]:
+        """The rows in order, `size` at a time."""
+        for start in range(0, len(self), size):
+            yield self if size >= len(self) else self.take(range(start, min(start + size, len(self))))
+
+    def fingerprint(self) -> str:
+        """A digest of the rows and their order."""
+        total = hashlib.sha256(self.kind.encode())
+        for piece in self._content():
+            total.update(hashlib.sha256(piece).digest())
+        return total.hexdigest()
+
+
+class Table(Dataset):
+    """Named columns. `frame` holds them as they came; `select` gives them as a model wants them."""
+
+    kind = "table"
+
+    def __init__(self, frame: pd.DataFrame, schema: Schema | None = None) -> None:
+        if not isinstance(frame.columns.dtype, pd.StringDtype):
+            frame = frame.set_axis([str(name) for name in frame.columns], axis="columns")
+        self.frame = frame
+        self._schema = schema
+        self._places = place_names(tuple(frame.columns.tolist()))
+
+    @property
+    def schema(self) -> Schema:
+        if self._schema is None:
+            columns = (
+                Column(name=name, type="number" if dtype.kind in "biuf" else type_of(self.frame[name]))
+                for name, dtype in self.frame.dtypes.items()
+            )
+            self._schema = Schema(kind="table", columns=tuple(columns))
+        return self._schema
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, positions: Positions) -> Self:
+        if isinstance(positions, range) and positions.step == 1:
+            rows = self.frame.iloc[positions.start : positions.stop]
+        else:
+            rows = self.frame.take(np.asarray(positions, dtype=np.intp))
+        # A few rows could suggest other types than all of them do.
+        return type(self)(rows, self.schema)
+
+    def numbers(self, columns: Sequence[Column]) -> np.ndarray:
+        """These columns as one float64 array, with NaN for gaps. It may be a read-only view."""
+        places = self._find(columns)
+        block = self.frame if places == list(range(self.frame.shape[1])) else self.frame.take(places, axis=1)
+        if all(dtype.kind in "biuf" for dtype in set(block.dtypes.tolist())):
+            plain = all(isinstance(dtype, np.dtype) for dtype in set(block.dtypes.tolist()))
+            return block.to_numpy("float64") if plain else block.to_numpy("float64", na_value=np.nan)
+        return np.array([as_numbers(values) for _, values in block.items()]).T
+
+    def select(self, columns: Sequence[Column], *, fold: bool = False) -> pd.DataFrame:
+        """These columns, matched by name, under the names and types asked for.
+
+        With `fold`, categories come as their `label_key`, so that spellings of one category are equal.
+        """
+        places = self._find(columns)
+        numeric = [column for column in columns if column.type == "number"]
+        selected = pd.DataFrame(self.numbers(numeric), columns=[c.name for c in numeric], copy=False)
+        others: dict[str, Any] = {}
+        for column, place in zip(columns, places, strict=True):
+            if column.type == "date":
+                others[column.name] = as_dates(self.frame.iloc[:, place])
+            elif column.type != "number":
+                speller = _folded if fold and column.type == "category" else spell
+                others[column.name] = as_strings(self.frame.iloc[:, place], speller).array
+        if not others:
+            return selected
+        return pd.concat([selected, pd.DataFrame(others, copy=False)], axis=1)[[c.name for c in columns]]
+
+    def _find(self, columns: Sequence[Column]) -> list[int]:
+        places = [self._places.get(column_key(column.name), -1) for column in columns]
+        if -1 in places:
+            missing = [column.name for column, place in zip(columns, places, strict=True) if place < 0]
+            wanted = set(places)
+            unused = [name for place, name in enumerate(self.frame.columns) if place not in wanted]
+            instead = f"; its other columns are {list_names(unused)}" if unused else ""
+            raise DataError(f"The data lacks {list_names(missing)}{instead}. Add or rename columns.")
+        return places
+
+    def _content(self) -> Iterator[bytes]:
+        columns = sorted(self.schema.columns, key=lambda column: column.key)
+        yield "\0".join(column.key for column in columns).encode()
+        yield pd.util.hash_pandas_object(self.select(columns), index=False).to_numpy().tobytes()
+
+
+class Texts(Dataset):
+    """One string per row. A missing text is an empty one."""
+
+    kind = "text"
+
+    def __init__(self, texts: Iterable[Any]) -> None:
+        values = texts.tolist() if isinstance(texts, pd.Series | np.ndarray) else texts
+        self.texts: Sequence[str] = [
+            text if type(text) is str else "" if pd.isna(text) is True else spell(text) for text in values
+        ]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, positions: Positions) -> Self:
+        return type(self)([self.texts[position] for position in positions])
+
+    def _content(self) -> Iterator[bytes]:
+        return (text.encode(errors="replace") for text in self.texts)
+
+
+class Images(Dataset):
+    """Pictures, decoded one at a time. A source is a path, encoded bytes, an array or a PIL image."""
+
+    kind = "image"
+
+    def __init__(
+        self, sources: Sequence[Any] | np.ndarray, names: Sequence[str | None] | None = None
+    ) -> None:
+        self.sources = sources
+        self._names = names
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def take(self, positions: Positions) -> Self:
+        names = None if self._names is None else [self._names[position] for position in positions]
+        return type(self)([self.sources[position] for position in positions], names)
+
+    def open(self, position: int) -> Image.Image:
+        """The picture, upright and in RGB, with any transparency laid on white."""
+        return open_picture(self.sources[position], self.name(position) or "one of the pictures")
+
+    def name(self, position: int) -> str | None:
+        """The picture's path, to show to a person. It may give the label away, so it is never a feature."""
+        if self._names is not None:
+            return self._names[position]
+        source = self.sources[position]
+        return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+
+    def encoded(self, position: int) -> bytes | None:
+        """The bytes of the picture's file, or None for a picture that was given as pixels."""
+        source = self.sources[position]
+        if not isinstance(source, str | os.PathLike):
+            return source if isinstance(source, bytes) else None
+        try:
+            return Path(source).read_bytes()
+        except OSError as error:
+            raise DataError(f"Cannot read {source}: {error.strerror}. Check the path.") from error
+
+    def _content(self) -> Iterator[bytes]:
+        for position in range(len(self)):
+            yield self.encoded(position) or self.open(position).tobytes()
+
+
+def as_dataset(X: Any, like: Schema | None = None) -> Dataset:
+    """Whatever the caller has, as a Dataset.
+
+    `like` is what a model expects. It settles the one doubtful case, a single column of strings.
+    """
+    data = X if isinstance(X, Dataset) else _recognise(X, like)
+    if like is not None and like.kind == "text" and isinstance(data, Table):
+        prose = [column for column in data.schema.columns if column.type == "text"]
+        prose = prose or [column for column in data.schema.columns if column.type == "category"]
+        if len(prose) == 1 and (prose[0].type == "text" or len(data.schema.columns) == 1):
+            data = Texts(data.frame[prose[0].name])
+    if len(data) == 0:
+        raise DataError("The data has no rows. Give at least one.")
+    return data
+
+
+@functools.lru_cache(maxsize=16)
+def place_names(names: tuple[str, ...]) -> Mapping[str, int]:
+    """Where each column is, by `name_key`. Refuses names that are too many, too long or the same."""
+    if len(names) > MAX_COLUMNS:
+        raise LimitError(
+            f"The data has {len(names):,} columns, over the limit of {MAX_COLUMNS:,}. Drop some."
+        )
+    places: dict[str, int] = {}
+    for place, name in enumerate(names):
+        if len(name) > MAX_NAME_LENGTH:
+            raise LimitError(
+                f"The column name {name[:30]!r}... is over {MAX_NAME_LENGTH} characters. Shorten it."
+            )
+        if (first := places.setdefault(column_key(name), place)) != place:
+            raise DataError(f"Columns {names[first]!r} and {name!r} have the same name. Rename one of them.")
+    return places
+
+
+def list_names(names: Sequence[object], most: int = 8) -> str:
+    """Names for a one-line message."""
+    listed = ", ".join(repr(str(name)[:60]) for name in names[:most])
+    return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
+
+
+def _folded(value: Any) -> str:
+    return label_key(spell(value))
+
+
+def _recognise(X: Any, like: Schema | None) -> Dataset:
+    if isinstance(X, str | bytes | os.PathLike) or not (isinstance(X, Iterable) or hasattr(X, "shape")):
+        raise DataError(
+            f"Expected rows, not one {type(X).__name__}. Give a DataFrame, an array, or a list of texts or pictures."
+        )
+    if hasattr(X, "to_pandas"):  # Arrow, Polars and Hugging Face tables
+        X = X.to_pandas()
+    elif hasattr(X, "toarray"):
+        X = X.toarray()
+    if isinstance(X, pd.DataFrame | Mapping):
+        return _from_frame(X if isinstance(X, pd.DataFrame) else _framed(X), like)
+    if hasattr(X, "__array__") and not isinstance(X, pd.Series):
+        X = np.asarray(X)
+        if X.ndim == 2 or X.dtype.names:
+            return _from_frame(_framed(X), like)
+        if X.ndim in (3, 4) and X.dtype.kind in "biuf" and X.size:
+            # One scale for all, so that a dark picture is not taken for one in the range 0 to 1.
+            return Images(to_eight_bits(X, np.nanmax(X)))
+    return _from_rows(
+        X.tolist() if getattr(X, "ndim", 0) == 1 else list(np.atleast_1d(X) if _bare(X) else X), like
+    )
+
+
+def _bare(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.ndim == 0
+
+
+def _from_rows(rows: list[Any], like: Schema | None) -> Dataset:
+    first = next(
+        (row for row in rows if row is not None and row is not pd.NA and not isinstance(row, float)), None
+    )
+    if isinstance(first, Image.Image | bytes | os.PathLike) or getattr(first, "ndim", 0) in (2, 3):
+        return Images([np.asarray(row) if hasattr(row, "ndim") else row for row in rows])
+    if isinstance(first, str) or not rows:
+        paths = all(map(is_picture_path, rows)) if like is None else like.kind == "image"
+        return Images(rows) if paths else Texts(rows)
+    if isinstance(first, Iterable):
+        return _from_frame(_framed(rows), like)
+    raise DataError("The data is one list of values. Give a 2-d array, with a row for each example.")
+
+
+def _framed(rows: Any) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(rows, copy=False).infer_objects()
+    except (ValueError, TypeError) as error:
+        raise DataError(f"The data does not form a table ({error}). Give a DataFrame.") from error
+
+
+def _from_frame(frame: pd.DataFrame, like: Schema | None) -> Dataset:
+    if frame.shape[1] == 0:
+        raise DataError("The data has no columns. Give at least one.")
+    if frame.shape[1] == 1 and len(frame) and (like is None or like.kind != "table"):
+        values = frame.iloc[:, 0]
+        if isinstance(values.iloc[0], Image.Image) or all(map(is_picture_path, values)):
+            return Images(values.tolist())
+        if type_of(values) == "text":
+            return Texts(values)
+    return Table(frame)

@@ -1,0 +1,109 @@
+"""Labels keep the type they came with; spellings of one class become one."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from learnmart.data.columns import spell
+from learnmart.data.schema import Label, Task, label_key
+from learnmart.errors import DataError
+
+MAX_WHOLE_NUMBER_CLASSES = 20
+
+
+def as_labels(y: Any, rows: int, *, allow_missing: bool = False) -> np.ndarray:
+    """One label per row: an array of numbers or booleans, or else of Python objects.
+
+    Strings that differ only in case or spacing take their commonest spelling. Gaps, where allowed, are None.
+    """
+    values = _one_column(y)
+    if len(values) != rows:
+        raise DataError(f"There are {rows:,} rows but {len(values):,} labels. Give one label for each row.")
+    if values.dtype.kind in "biu" or (values.dtype.kind == "f" and np.isfinite(values).all()):
+        return values
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError as error:
+        raise DataError(
+            "Some labels are lists or objects. Give one string or number for each row."
+        ) from error
+    classes = _merge([_plain(value) for value in distinct], np.bincount(codes + 1)[1:])
+    labels = np.array([*classes, None], dtype=object)[codes]
+    gaps = np.flatnonzero(pd.isna(labels))
+    if len(gaps) and not allow_missing:
+        raise DataError(
+            f"{len(gaps):,} of {rows:,} labels are missing, the first at position {gaps[0]:,}. "
+            "Fill them in or remove those rows."
+        )
+    return labels if len(gaps) or not rows or isinstance(labels[0], str) else np.array(labels.tolist())
+
+
+def infer_task(labels: np.ndarray) -> Task:
+    """Regression for fractions, and for whole numbers that look like amounts; otherwise classification."""
+    known = np.array(labels[~pd.isna(labels)].tolist()) if labels.dtype == object else labels
+    if known.dtype.kind not in "iuf":
+        return "classification"
+    distinct, counts = np.unique(known[~np.isnan(known)], return_counts=True)
+    if len(distinct) <= 2:
+        return "classification"
+    if (distinct % 1).any():
+        return "regression"
+    if len(distinct) <= MAX_WHOLE_NUMBER_CLASSES:
+        return "classification" if len(distinct) < max(counts.sum() * 0.75, 6) else "regression"
+    # Many classes are numbered from 0 or 1 without a gap, and unlike amounts they have no thin tail.
+    numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    return "classification" if numbered and counts.min() >= max(2, counts.mean() / 5) else "regression"
+
+
+def classes_of(labels: np.ndarray) -> list[Label]:
+    """The distinct labels, sorted, as plain Python values."""
+    distinct = [_plain(value) for value in pd.unique(np.asarray(labels))]
+    return sorted((v for v in distinct if v is not None), key=lambda value: (isinstance(value, str), value))
+
+
+def require_two_classes(labels: np.ndarray) -> None:
+    """Refuse labels from which nothing can be learnt."""
+    classes = classes_of(labels)
+    if len(classes) < 2:
+        found = f"Every label is {classes[0]!r}" if classes else "There are no labels"
+        raise DataError(f"{found}. Give rows of at least two classes, or name another label column.")
+
+
+def _one_column(y: Any) -> np.ndarray:
+    if isinstance(y, str | bytes) or not (hasattr(y, "__iter__") or hasattr(y, "__array__")):
+        raise DataError(
+            f"Expected a label for each row, not one {type(y).__name__}. Give a list or a column."
+        )
+    if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
+        y = y.astype(object)  # NumPy would turn whole numbers with gaps into floats
+    values = np.asarray(y) if hasattr(y, "__array__") else np.array(list(y), dtype=object)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise DataError(f"The labels have shape {values.shape}. Give one label for each row.")
+    return values
+
+
+def _plain(value: Any) -> Label | None:
+    if isinstance(value, np.generic) and value.dtype.kind != "M":
+        value = value.item()
+    if pd.isna(value) is True or (isinstance(value, str) and not value.strip()):
+        return None
+    if isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, numbers.Number):
+        if not np.isfinite(number := float(value)):  # type: ignore[arg-type]
+            raise DataError("Some labels are infinite. Correct them or remove those rows.")
+        return number
+    return value.decode(errors="replace") if isinstance(value, bytes) else spell(value)
+
+
+def _merge(distinct: list[Label | None], counts: np.ndarray) -> list[Label | None]:
+    if not any(isinstance(value, str) for value in distinct):
+        return distinct
+    chosen: dict[str, str] = {}
+    for index in np.argsort(-counts, kind="stable"):
+        chosen.setdefault(label_key(distinct[index]), spell(distinct[index]))
+    return [None if value is None else chosen[label_key(value)] for value in distinct]
