@@ -1,0 +1,56 @@
+"""Write small ONNX graphs whose bytes are the same on every platform."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+# Fixed rather than onnx's defaults, which run ahead of the runtime and would change every digest.
+OPSET = 18
+ML_OPSET = 3
+IR_VERSION = 8
+
+Shape = Sequence[int | str]
+
+
+class GraphWriter:
+    """Collects nodes: `add("Mul", "x", np.float32(2))` returns the name of the result."""
+
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+
+    def add(self, operator: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        result = f"n{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def unit_rows(self, rows: str) -> str:
+        """Scale each row to length one; a row of zeros stays as it is."""
+        length = self.add("ReduceL2", rows, np.array([1], np.int64))
+        return self.add("Div", rows, self.add("Max", length, np.float32(1e-12)))
+
+    def finish(self, inputs: Mapping[str, Shape], output: str, width: int) -> onnx.ModelProto:
+        """The graph from float32 `inputs`, each given by the shape of one row, to `width` values a row."""
+
+        def declared(name: str, shape: Shape) -> onnx.ValueInfoProto:
+            return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", *shape])
+
+        graph = helper.make_graph(
+            self._nodes,
+            "learnmart",
+            [declared(name, shape) for name, shape in inputs.items()],
+            [declared(output, [width])],
+            self._constants,
+        )
+        return onnx.ModelProto(
+            ir_version=IR_VERSION, opset_import=[helper.make_opsetid("", OPSET)], graph=graph
+        )
+
+    def _constant(self, value: np.ndarray | np.generic) -> str:
+        name = f"c{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
