@@ -1,0 +1,1 @@
+"""`learnmart specnet`: train the market's SpecNet generator."""

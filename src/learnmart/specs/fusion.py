@@ -1,0 +1,45 @@
+"""How the default search lets SpecNet correct the summary's ranking.
+
+A SpecNet vector is the network's output followed by one number, its *novelty*: how far the data lies
+from every mix of the classes that the generator was trained on. Novelty decides how much say SpecNet has.
+"""
+
+import numpy as np
+from pydantic import Field
+
+from learnmart.data.schema import Record
+
+
+class Calibration(Record):
+    """What a generator's held-out trials showed. The default gives SpecNet no say."""
+
+    novelty_limit: float = Field(default=0.0, ge=0, le=1)
+    seen_weight: float = Field(default=0.0, ge=0, le=1000)
+    unseen_weight: float = Field(default=0.0, ge=0, le=1000)
+
+    def recognises(self, vector: np.ndarray) -> bool:
+        """Whether the data behind `vector` looks like classes that the generator was trained on."""
+        return bool(vector[-1] <= self.novelty_limit)
+
+    def weight(self, vector: np.ndarray) -> float:
+        """The say that SpecNet has in a search with `vector`."""
+        return self.seen_weight if self.recognises(vector) else self.unseen_weight
+
+
+def specnet_distances(query: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """The paper's Euclidean distance from `query` to each row of `vectors`, novelty aside."""
+    return np.linalg.norm(vectors[:, :-1] - query[:-1], axis=1)
+
+
+def fuse(summary: np.ndarray, specnet: np.ndarray, weight: float) -> np.ndarray:
+    """Candidates' distances on the summary's scale. `specnet` is NaN for those without a vector.
+
+    Candidates with a vector trade summary distances among themselves, the least going to the best by
+    both measures. One without a vector therefore keeps exactly the place that the summary gives it.
+    """
+    fused = np.array(summary, dtype=float)
+    if weight > 0:
+        holders = np.flatnonzero(np.isfinite(specnet) & np.isfinite(fused))
+        order = np.argsort(fused[holders] + weight * specnet[holders] ** 2, kind="stable")
+        fused[holders[order]] = np.sort(fused[holders])
+    return fused

@@ -1,0 +1,1 @@
+"""SpecNet: a learned specification, and how it is trained and run."""

@@ -1,0 +1,62 @@
+"""Train a SpecNet generator on a labelled corpus."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from learnmart.data.dataset import as_dataset
+from learnmart.data.labels import as_labels, infer_task
+from learnmart.errors import DataError, UsageError, require_extra
+from learnmart.models.encoder import ImageEncoder
+from learnmart.specs.encoders import row_encoder
+from learnmart.specs.specnet.corpus import MIN_CLASS_ROWS, Corpus, sort_into_classes
+from learnmart.specs.specnet.generator import Generator, pixels_of
+from learnmart.specs.specnet.layout import Network
+from learnmart.storage import PathLike
+
+DEFAULT_STEPS = {"features": 400, "conv": 3000}
+
+
+def train_generator(
+    data: Any,
+    labels: Any,
+    *,
+    groups: Any = None,
+    encoder: ImageEncoder | None = None,
+    network: Network = "features",
+    seed: int = 0,
+    checkpoint: PathLike | None = None,
+    steps: int | None = None,
+    rows_per_class: int = 1000,
+) -> Generator:
+    """Train SpecNet on tasks made of the corpus's classes, and calibrate its say in the default search.
+
+    With `groups`, each group and label pair is a class. `encoder` is the market's image encoder. Progress
+    is saved in the folder `checkpoint`, and the same call with the same folder resumes from it.
+    """
+    if network not in get_args(Network):
+        raise UsageError(f"There is no network named {network!r}. Choose 'features' or 'conv'.")
+    steps = DEFAULT_STEPS[network] if steps is None else steps
+    if steps < 1 or seed < 0 or rows_per_class < MIN_CLASS_ROWS:
+        raise UsageError(f"Give at least 1 step, a seed of 0 or more, and {MIN_CLASS_ROWS} rows per class.")
+    require_extra("torch", "torch", "Training SpecNet")
+    from learnmart.specs.specnet.fitting import fit_generator
+
+    dataset = as_dataset(data)
+    labels = as_labels(labels, len(dataset))
+    if infer_task(labels) == "regression":
+        raise DataError(
+            "SpecNet learns from classes, and these labels are amounts. "
+            "Use a column of categories as the label, such as each row's source."
+        )
+    groups = None if groups is None else as_labels(groups, len(dataset))
+    used, classes = sort_into_classes(labels, groups, rows_per_class, np.random.default_rng(seed))
+    dataset = dataset.take(used)
+    pixels = pixels_of(dataset) if network == "conv" else None
+    rows = row_encoder(dataset.schema, encoder)
+    corpus = Corpus(dataset.schema, rows.space, rows.encode(dataset), classes, pixels)
+    folder = None if checkpoint is None else Path(checkpoint)
+    return fit_generator(
+        corpus, steps=steps, seed=seed, checkpoint=folder and folder / "all-classes.safetensors"
+    )
