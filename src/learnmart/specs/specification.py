@@ -1,0 +1,143 @@
+"""A specification: all that a market learns about a data set. Light to import."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from learnmart.data.schema import Kind, Record, Schema, name_key
+from learnmart.errors import FormatError, LimitError, PrivacyError, UsageError
+from learnmart.specs.privacy import MIN_ROWS, Privacy
+from learnmart.specs.rkme import Rkme
+from learnmart.specs.summary import BLOCK, MAX_ROWS, TABLE_SPACE, TEXT_DIMENSIONS, TEXT_SPACE, Space, Summary
+from learnmart.storage import PathLike, write_whole
+
+FORMAT = 1
+MAX_BYTES = 32 * 2**20
+# Bounds the parser's memory, which is many times the file's size when the values are short.
+MAX_VALUES = 100_000
+MAX_SPECNET_SPACES = 32
+
+Vector = Annotated[
+    tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...], Field(min_length=2, max_length=2048, repr=False)
+]
+
+
+class Specification(Record):
+    """A data set's schema and the vectors that describe its rows. `specify` makes one."""
+
+    format: Literal[1] = 1
+    inputs: Schema
+    rows: int = Field(ge=1, le=MAX_ROWS)
+    summary: Summary | None = None
+    specnet: dict[Space, Vector] = Field(default={}, max_length=MAX_SPECNET_SPACES)
+    rkme: Rkme | None = None
+    privacy: Privacy | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.inputs.kind
+
+    @property
+    def shows_rows(self) -> bool:
+        """Whether a mean rests on too few rows to hide them, so that it must stay on this machine."""
+        return self.summary is not None and min(self.summary.counts) < MIN_ROWS
+
+    def to_bytes(self) -> bytes:
+        """JSON that is the same for equal specifications."""
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        """Read a specification from anyone, refusing what is damaged, too large or too new."""
+        if len(content) > MAX_BYTES or content.count(b",") > MAX_VALUES:
+            raise LimitError(
+                f"The specification is over the limit of {MAX_BYTES >> 20} MB or {MAX_VALUES:,} values. "
+                "Make it again from fewer columns or classes."
+            )
+        try:
+            return cls.model_validate_json(content, strict=True)
+        except ValidationError as error:
+            raise _explain(error) from error
+
+    def save(self, path: PathLike) -> None:
+        write_whole(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        try:
+            with Path(path).open("rb") as stream:
+                return cls.from_bytes(stream.read(MAX_BYTES + 1))
+        except OSError as error:
+            raise FormatError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+    def with_specnet(self, other: "Specification") -> Self:
+        """This specification, plus the vectors that `other` has in SpecNet spaces that this one lacks."""
+        if self.privacy is not None and other.specnet:
+            raise PrivacyError(
+                "A SpecNet vector would break this specification's differential privacy. "
+                "Its summary keeps it findable without one."
+            )
+        if other.kind != self.kind:
+            raise UsageError(
+                f"The specification is of {self.kind} data, not {other.kind}. Give the data that it describes."
+            )
+        vectors = dict(sorted({**other.specnet, **self.specnet}.items()))
+        if len(vectors) > MAX_SPECNET_SPACES:
+            raise LimitError(
+                f"A specification holds at most {MAX_SPECNET_SPACES} SpecNet vectors. Publish a new version."
+            )
+        return self.model_copy(update={"specnet": vectors})
+
+    @field_validator("specnet")
+    @classmethod
+    def _in_order(cls, vectors: dict[str, Vector]) -> dict[str, Vector]:
+        return dict(sorted(vectors.items()))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        columns = len(column_keys(self.inputs))
+        if (self.kind == "table") != bool(columns):
+            raise ValueError("tables, and only tables, have columns")
+        if self.privacy is not None and (self.specnet or self.rkme is not None):
+            raise ValueError("a private specification has only a summary")
+        if self.summary is None:
+            if self.rkme is None or not self.rkme.is_raw:
+                raise ValueError("it has no summary")
+            return self
+        frozen = {"table": (TABLE_SPACE, BLOCK * columns), "text": (TEXT_SPACE, TEXT_DIMENSIONS)}
+        shape = (self.summary.space, self.summary.dimensions)
+        if shape != frozen.get(self.kind, shape) or (
+            self.kind == "image" and self.summary.space in (TABLE_SPACE, TEXT_SPACE)
+        ):
+            raise ValueError("its summary does not belong to its inputs")
+        if self.rkme is not None and not self.rkme.is_raw and self.rkme.points.shape[1] != shape[1]:
+            raise ValueError("its RKME is not as wide as its summary")
+        return self
+
+
+def column_keys(schema: Schema) -> tuple[str, ...]:
+    """A table's column keys in the order of their blocks."""
+    return _sorted_keys(tuple([column.name for column in schema.columns]))
+
+
+@lru_cache(maxsize=64)
+def _sorted_keys(names: tuple[str, ...]) -> tuple[str, ...]:
+    keys = tuple(sorted(set(map(name_key, names))))
+    if len(keys) != len(names):
+        raise ValueError("two columns have the same name")
+    return keys
+
+
+def _explain(error: ValidationError) -> FormatError:
+    problems = error.errors(include_url=False)
+    for problem in problems:
+        if problem["loc"] == ("format",) and type(problem["input"]) is int and problem["input"] > FORMAT:
+            return FormatError("The specification is in a newer format. Upgrade learnmart to read it.")
+    place = ".".join(map(str, problems[0]["loc"]))[:60]
+    cause = problems[0]["msg"].removeprefix("Value error, ")[:120]
+    return FormatError(
+        f"This is not a whole specification ({f'{place!r}: ' if place else ''}{cause}). "
+        "Make it again with `learnmart spec`."
+    )

@@ -1,0 +1,237 @@
+"""Make a specification from rows, in one pass and in constant memory."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from learnmart.data.dataset import Dataset
+from learnmart.data.labels import as_labels, infer_task
+from learnmart.data.schema import Schema, Task
+from learnmart.errors import DataError, LimitError, UsageError
+from learnmart.models.encoder import ImageEncoder
+from learnmart.progress import track
+from learnmart.specs.encoders import row_encoder
+from learnmart.specs.privacy import MIN_ROWS, bound_rows, check_epsilon, release_sums
+from learnmart.specs.rkme import Rkme, shared_gamma
+from learnmart.specs.specification import MAX_BYTES, Specification
+from learnmart.specs.summary import Summary
+from learnmart.specs.tally import Groups, Tally, large_enough
+
+if TYPE_CHECKING:
+    from learnmart.specs.specnet.generator import Generator
+
+Piece = Dataset | tuple[Dataset, Any]
+Labelled = tuple[Dataset, np.ndarray | None]
+
+_CELLS_AT_ONCE = 2**21
+_PICTURES_AT_ONCE = 512
+_RKME_ROWS, _RKME_CELLS = 20_000, 2**23
+_LABEL_RANGES = 4
+
+
+def specify(
+    data: Dataset | Iterable[Piece],
+    labels: Any = None,
+    *,
+    task: Task | None = None,
+    encoder: ImageEncoder | None = None,
+    generators: Iterable["Generator"] = (),
+    rkme: bool = False,
+    epsilon: float | None = None,
+    allow_few_rows: bool = False,
+) -> Specification:
+    """Describe `data`, which is one Dataset or a stream of Datasets or of (Dataset, labels) pairs.
+
+    Owners give labels; classes of fewer than ten rows then enter no vector. `epsilon` makes the result
+    differentially private, and leaves SpecNet out. `allow_few_rows` describes unlabelled data of fewer than
+    ten rows, for a search that stays on this machine.
+    """
+    if epsilon is not None:
+        check_epsilon(epsilon)
+        if rkme:
+            raise UsageError("An RKME cannot be made differentially private. Leave out the RKME or epsilon.")
+    pieces = _labelled(data, labels)
+    head = next(pieces, None)
+    if head is None:
+        raise DataError("The data has no rows. Give at least one.")
+    schema = head[0].schema
+    rows = row_encoder(schema, encoder)
+    grouping = _Grouping(head[1], task, private=epsilon is not None)
+    usable = [each for each in generators if epsilon is None and each.accepts(schema, rows.space)]
+    details = _Details(usable, min(_RKME_ROWS, max(_RKME_CELLS // rows.dimensions, 100)) if rkme else 0)
+    size = _PICTURES_AT_ONCE if schema.kind == "image" else max(_CELLS_AT_ONCE // rows.dimensions, 1)
+    total = -(-len(data) // size) if isinstance(data, Dataset) else None
+    chunks = _chunks(itertools.chain([head], pieces), size)
+    del head
+
+    tally = Tally()
+    for chunk, chunk_labels in track(chunks, "Summarising", total):
+        features = rows.encode(chunk)
+        bounded = features if epsilon is None else bound_rows(features, rows.row_norm)
+        codes = tally.add(bounded, grouping.of(chunk_labels))
+        if usable or rkme:
+            details.add(chunk, features, codes, (tally.counts >= MIN_ROWS) | (not grouping.by_class))
+
+    groups = grouping.finish(tally.groups())
+    few_allowed = allow_few_rows and not grouping.labelled
+    specification = _publishable(groups, schema, rows.space, rows.row_norm, epsilon, few_allowed)
+    return _extended(specification, details.vectors(), details.sample() if rkme else None, rows.row_norm)
+
+
+def specify_features(
+    features: np.ndarray,
+    labels: Any = None,
+    *,
+    space: str = "features",
+    inputs: Schema | None = None,
+    task: Task | None = None,
+    specnet: Mapping[str, np.ndarray] | None = None,
+    rkme: bool = False,
+    epsilon: float | None = None,
+    allow_few_rows: bool = False,
+) -> Specification:
+    """As `specify`, for rows that are already encoded. Without `inputs` they count as pictures."""
+    inputs = inputs or Schema(kind="image")
+    row_norm = max(len(inputs.columns), 1) ** 0.5
+    known = None if labels is None else as_labels(labels, len(features))
+    grouping, tally = _Grouping(known, task, private=epsilon is not None), Tally()
+    codes = tally.add(features if epsilon is None else bound_rows(features, row_norm), grouping.of(known))
+    groups = grouping.finish(tally.groups())
+    specification = _publishable(groups, inputs, space, row_norm, epsilon, allow_few_rows and known is None)
+    shown = features[(tally.counts[codes] >= MIN_ROWS) | (not grouping.by_class)] if rkme else None
+    return _extended(specification, specnet or {}, shown, row_norm)
+
+
+class _Grouping:
+    """Which rows share a mean: those of a class, or for regression those in a quarter of the labels' range."""
+
+    def __init__(self, labels: np.ndarray | None, task: Task | None, *, private: bool) -> None:
+        self.labelled = labels is not None
+        self.by_class = labels is not None and (task or infer_task(labels)) == "classification"
+        self._edges = None
+        # Edges taken from the labels would let one row move others between groups, which noise does not cover.
+        if labels is not None and not self.by_class and not private:
+            self._edges = np.quantile(_amounts(labels), np.arange(1, _LABEL_RANGES) / _LABEL_RANGES)
+
+    def of(self, labels: np.ndarray | None) -> np.ndarray | None:
+        if (labels is not None) != self.labelled:
+            raise DataError("Only some of the rows have labels. Give labels for all of them, or for none.")
+        if labels is None or self.by_class:
+            return labels
+        return None if self._edges is None else np.searchsorted(self._edges, _amounts(labels))
+
+    def finish(self, groups: Groups) -> Groups:
+        if self.by_class:
+            return groups
+        if groups.counts.min() < 2 * MIN_ROWS:
+            return groups.pooled()
+        return Groups([None] * len(groups.counts), groups.sums, groups.counts)
+
+
+class _Details:
+    """Feeds SpecNet and the RKME's sample, holding a class's rows back until it is known to have ten."""
+
+    def __init__(self, generators: Sequence["Generator"], sample_size: int) -> None:
+        self._poolers = {generator.space: generator.pooler() for generator in generators}
+        self._waiting: list[tuple[Dataset, np.ndarray, np.ndarray]] = []
+        self._sample_size = sample_size
+        self._sample: list[tuple[np.ndarray, np.ndarray]] = []
+        self._random = np.random.default_rng(0)
+
+    def add(self, chunk: Dataset, features: np.ndarray, codes: np.ndarray, large: np.ndarray) -> None:
+        batches, self._waiting = [*self._waiting, (chunk, features, codes)], []
+        for rows, encoded, classes in batches:
+            ready, waiting = np.flatnonzero(large[classes]), np.flatnonzero(~large[classes])
+            if not len(waiting):
+                self._feed(rows, encoded)
+            elif not len(ready):
+                self._waiting.append((rows, encoded, classes))
+            else:
+                self._feed(rows.take(ready), encoded[ready])
+                self._waiting.append((rows.take(waiting), encoded[waiting], classes[waiting]))
+
+    def vectors(self) -> dict[str, np.ndarray]:
+        pooled = {space: pooler.vector() for space, pooler in self._poolers.items()}
+        return {space: vector for space, vector in pooled.items() if vector is not None}
+
+    def sample(self) -> np.ndarray:
+        self._thin()
+        return self._sample[0][1]
+
+    def _feed(self, rows: Dataset, features: np.ndarray) -> None:
+        for pooler in self._poolers.values():
+            pooler.add(rows, features)
+        if self._sample_size:
+            self._sample.append((self._random.random(len(features)), features))
+            if sum(len(draws) for draws, _ in self._sample) > 2 * self._sample_size:
+                self._thin()
+
+    def _thin(self) -> None:
+        # The rows with the least random draws are an even sample, however the stream is ordered.
+        draws, features = (np.concatenate(part) for part in zip(*self._sample, strict=True))
+        kept = np.sort(np.argsort(draws)[: self._sample_size])
+        self._sample = [(draws[kept], features[kept])]
+
+
+def _labelled(data: Dataset | Iterable[Piece], labels: Any) -> Iterator[Labelled]:
+    if isinstance(data, Dataset):
+        data = [(data, labels)]
+    elif labels is not None:
+        raise UsageError("A stream carries its own labels. Give it as (rows, labels) pairs.")
+    for piece in data:
+        rows, known = piece if isinstance(piece, tuple) else (piece, None)
+        if not isinstance(rows, Dataset):
+            raise UsageError("Expected a Dataset or a stream of them. Pass the rows through `as_dataset`.")
+        if len(rows):
+            yield rows, None if known is None else as_labels(known, len(rows))
+
+
+def _chunks(pieces: Iterable[Labelled], size: int) -> Iterator[Labelled]:
+    for rows, labels in pieces:
+        for start, chunk in zip(itertools.count(0, size), rows.chunks(size)):
+            yield chunk, None if labels is None else labels[start : start + size]
+
+
+def _amounts(labels: np.ndarray) -> np.ndarray:
+    amounts = pd.to_numeric(labels, errors="coerce").astype(float)
+    if np.isnan(amounts).any():
+        raise DataError("Regression needs a number as every label. Correct them, or ask for classification.")
+    return amounts
+
+
+def _publishable(
+    groups: Groups, inputs: Schema, space: str, row_norm: float, epsilon: float | None, few_allowed: bool
+) -> Specification:
+    privacy = None
+    if epsilon is not None:
+        noised = release_sums(groups.sums, groups.counts, epsilon=epsilon, row_norm=row_norm)
+        groups = Groups([groups.labels[at] for at in noised.kept], noised.sums, noised.counts)
+        privacy = noised.privacy
+    elif not few_allowed:
+        groups = large_enough(groups, row_norm)
+    groups = groups.capped()
+    summary = Summary.of(space, groups.sums / groups.counts[:, None], groups.counts, groups.labels)
+    return Specification(inputs=inputs, rows=sum(summary.counts), summary=summary, privacy=privacy)
+
+
+def _extended(
+    specification: Specification,
+    vectors: Mapping[str, np.ndarray],
+    sample: np.ndarray | None,
+    row_norm: float,
+) -> Specification:
+    assert specification.summary is not None
+    embedding: Rkme | None = None
+    if sample is not None:
+        from learnmart.specs.rkme_fitting import fit_rkme
+
+        embedding = fit_rkme(sample, specification.summary.space, gamma=shared_gamma(row_norm))
+    if len(specification.summary.vectors) + len(embedding.coordinates if embedding else "") > 0.9 * MAX_BYTES:
+        raise LimitError(
+            f"The specification would be over the limit of {MAX_BYTES >> 20} MB. Use fewer columns or classes."
+        )
+    specnet = {space: tuple(np.round(np.asarray(v, float), 5).tolist()) for space, v in vectors.items()}
+    return Specification(**{**dict(specification), "specnet": specnet, "rkme": embedding})
