@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Protocol
 
 from pydantic import Field
@@ -14,6 +14,7 @@ from learnmart.models.manifest import Manifest, Score, Source
 from learnmart.specs.specification import Specification
 
 Method = Literal["auto", "specnet", "summary", "rkme"]
+Role = Literal["reader", "owner", "operator"]
 
 _WORD = r"[a-z0-9][a-z0-9._-]{0,63}"
 _REFERENCE = re.compile(rf"({_WORD}/{_WORD})(?:@([1-9][0-9]{{0,8}}))?")
@@ -144,6 +145,43 @@ class Report(Record):
     collected: int
 
 
+class Token(Record):
+    """What is known of a token apart from its secret."""
+
+    id: str
+    role: Role
+    owner: str | None
+    note: str
+    created: datetime
+    expires: datetime | None
+    revoked: bool
+
+    @property
+    def state(self) -> Literal["active", "expired", "revoked"]:
+        if self.revoked:
+            return "revoked"
+        return "expired" if self.expires and self.expires <= datetime.now(UTC) else "active"
+
+    @property
+    def actor(self) -> str:
+        """How the audit log names it."""
+        return f"{self.role} {self.owner} ({self.id})" if self.owner else f"{self.role} ({self.id})"
+
+    def may_write(self, owner: str) -> bool:
+        """Whether it may publish and yank under that owner's names."""
+        return self.role == "operator" or self.owner == owner
+
+
+class AuditEntry(Record):
+    """One write to a market."""
+
+    id: int
+    time: datetime
+    actor: str
+    action: str
+    subject: str
+
+
 class Backend(Protocol):
     """A market's storage and search, on this machine or behind a server."""
 
@@ -178,7 +216,7 @@ class Backend(Protocol):
         """Check every version against its blobs, and optionally delete the blobs that nothing uses."""
 
     def generators(self) -> list[str]:
-        """The digests of the generators in use, newest first: one for each encoder space and set of columns."""
+        """The digests of the generators in use, newest first: one per encoder space and set of columns."""
 
     def install_generator(self, content: bytes) -> None:
         """Put a generator in use."""
