@@ -1,0 +1,90 @@
+"""Says in plain words what a specification gives to whoever receives it. Light to import."""
+
+from learnmart.specs.privacy import MIN_ROWS
+from learnmart.specs.rkme import Rkme
+from learnmart.specs.specification import Specification
+from learnmart.specs.summary import Summary
+
+_KINDS = {"table": "a table", "text": "text", "image": "pictures"}
+_WHAT_MEANS_SHOW = {
+    "table": "roughly how each column's values are spread, which of any guessed categories are common, "
+    "and the share of gaps; a column with one value throughout shows that value",
+    "text": "which of any guessed words are common, though they hold no words themselves",
+    "image": "what the pictures broadly look like, such as the kinds of object in them",
+}
+
+
+def describe_specification(specification: Specification) -> list[str]:
+    """One sentence or two for each thing in `specification`. Names are listed in full, since all are sent."""
+    about = "about " if specification.privacy else ""
+    lines = [
+        f"That the data is {_KINDS[specification.kind]}, with {about}{_count(specification.rows, 'row')}."
+    ]
+    if columns := specification.inputs.columns:
+        typed = (f"{column.name!r} ({column.type})" for column in columns)
+        lines.append(f"The name and type of {_count(len(columns), 'column')}: {', '.join(typed)}.")
+    if specification.summary is not None:
+        lines += _describe_summary(specification.summary, _WHAT_MEANS_SHOW[specification.kind], about)
+    for space, vector in specification.specnet.items():
+        lines.append(
+            f"A SpecNet vector of {len(vector)} numbers, pooled over the rows (generator {space[:12]})."
+        )
+    if specification.rkme is not None:
+        lines.append(_describe_rkme(specification.rkme))
+    lines.append(_describe_protection(specification))
+    lines.append(f"In all, {len(specification.to_bytes()):,} bytes of specification.")
+    return lines
+
+
+def _describe_summary(summary: Summary, shown: str, about: str) -> list[str]:
+    lines = []
+    classes = [
+        f"{label!r} ({about}{count:,})"
+        for label, count in zip(summary.labels, summary.counts, strict=True)
+        if label is not None
+    ]
+    if classes:
+        lines.append(
+            f"The name and row count of {_count(len(classes), 'class', 'classes')}: {', '.join(classes)}."
+        )
+    if len(summary.counts) == 1:
+        means = f"One mean of {summary.dimensions:,} numbers, over {about}{_count(summary.counts[0], 'row')}"
+    else:
+        means = (
+            f"{len(summary.counts)} means of {summary.dimensions:,} numbers, "
+            f"one per {'class' if classes else 'range of the labels'}; "
+            f"the smallest is over {about}{_count(min(summary.counts), 'row')}"
+        )
+    return [*lines, f"{means}. Means show {shown}."]
+
+
+def _describe_rkme(rkme: Rkme) -> str:
+    count, width = rkme.points.shape
+    points = f"An RKME: {_count(count, 'weighted point')} of {width:,} numbers"
+    if rkme.is_raw:
+        return (
+            f"{points}, in the table's own units. If the learnware package made them, "
+            "some may be copies of rows."
+        )
+    return f"{points}, built from groups of at least {MIN_ROWS} similar rows. It shows more than means do."
+
+
+def _describe_protection(specification: Specification) -> str:
+    if privacy := specification.privacy:
+        return (
+            f"The counts and means carry noise that makes them differentially private (epsilon "
+            f"{privacy.epsilon:g}, delta {privacy.delta:g}). That does not cover column names or any model, "
+            "and each new specification of these rows spends epsilon again."
+        )
+    if specification.shows_rows:
+        return (
+            f"With fewer than {MIN_ROWS} rows in a mean, the rows may be worked out from it. Do not share it."
+        )
+    return (
+        "No noise is added, so someone who already has a row may be able to tell whether it was included. "
+        "--epsilon limits that."
+    )
+
+
+def _count(number: int, one: str, several: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
