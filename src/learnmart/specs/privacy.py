@@ -75,7 +75,7 @@ def release_sums(
     sum_unit = row_norm * _ROUNDING_ALLOWANCE / math.sqrt(1 - _COUNT_SHARE)
     count_unit = 1 / math.sqrt(_COUNT_SHARE)
     exact = np.column_stack([np.asarray(sums, np.float64) / sum_unit, np.asarray(counts) / count_unit])
-    noised = np.reshape(_gaussian(scale)(exact.ravel()), exact.shape)
+    noised = np.reshape(_gaussian(scale, exact.size)(exact.ravel()), exact.shape)
     noised_counts = noised[:, -1] * count_unit
     kept = np.flatnonzero(noised_counts >= rows_needed(epsilon))
     if not kept.size:
@@ -105,10 +105,12 @@ def _scale_for(epsilon: float) -> float:
     return float(binary_search_param(_gaussian, d_in=1.0, d_out=(float(epsilon), DELTA), bounds=(0.05, 1e5)))
 
 
-def _gaussian(scale: float) -> Any:
+def _gaussian(scale: float, size: int = 2**31 - 1) -> Any:
+    # A grid of 2^-30 is four times quicker than the default. OpenDP charges for the rounding by `size`,
+    # so the scale found for the largest vector is enough for any.
     from opendp import combinators, domains, measurements, metrics, mod
 
     mod.enable_features("contrib")
-    vectors = domains.vector_domain(domains.atom_domain(T=float, nan=False))
-    noise = measurements.make_gaussian(vectors, metrics.l2_distance(T=float), scale)
+    vectors = domains.vector_domain(domains.atom_domain(T=float, nan=False), size)
+    noise = measurements.make_gaussian(vectors, metrics.l2_distance(T=float), scale, k=-30)
     return combinators.make_fix_delta(combinators.make_zCDP_to_approxDP(noise), DELTA)
