@@ -44,7 +44,7 @@ class TrainingState:
                     raise FormatError(f"{path} was made by a newer learnmart. Upgrade, or delete it.")
                 if facts["run"] != run:
                     raise ConflictError(
-                        f"{path} is from a run with other data or settings. Delete it or choose another folder."
+                        f"{path} is from other data or settings. Delete it or choose another folder."
                     )
                 for key in stored.offset_keys():
                     section, name = key.split("/")

@@ -119,12 +119,12 @@ def _check_class_count(usable: int, found: int, *, grouped: bool) -> None:
             "(groups= in Python), which makes each group and label pair a class."
         )
         raise DataError(
-            f"SpecNet needs {MIN_CLASSES} classes of at least {MIN_CLASS_ROWS} rows to form triplets of tasks, "
+            f"SpecNet needs {MIN_CLASSES} classes of at least {MIN_CLASS_ROWS} rows to form triplets, "
             f"and this corpus has {usable}. {advice}"
         )
     if usable > MAX_CLASSES:
         raise LimitError(
-            f"SpecNet trains on at most {MAX_CLASSES:,} classes and this corpus has {usable:,}. Merge or drop some."
+            f"SpecNet trains on at most {MAX_CLASSES:,} classes, not {usable:,}. Merge or drop some."
         )
     if usable < found:
         warnings.warn(

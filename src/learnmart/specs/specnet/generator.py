@@ -30,7 +30,7 @@ def pixels_of(images: Dataset) -> np.ndarray:
     if not isinstance(images, Images):
         raise UsageError("The convolutional SpecNet needs images. Use the network named 'features'.")
     resize = Pixels(width=PICTURE_SIDE, height=PICTURE_SIDE, channels_last=True, divide_by=1)
-    return resize.apply(images).astype(np.uint8)
+    return np.concatenate([resize.apply([images.open(row)]).astype(np.uint8) for row in range(len(images))])
 
 
 class Generator:
@@ -47,6 +47,7 @@ class Generator:
         self.set_size = self._header.set_size
         self.class_means = self._tensors["class_means"]
         self.trait_count = len(self._tensors["h1.bias"])
+        self.dimensions = len(self._tensors["t1.bias"]) + 1
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:

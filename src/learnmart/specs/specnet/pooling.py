@@ -7,7 +7,7 @@ a closed form in the number of rows below each level, so counts are all that nee
 
 import numpy as np
 
-LEVELS = 64
+LEVELS = 256
 
 
 class SetMaximum:

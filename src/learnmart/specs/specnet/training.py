@@ -10,6 +10,7 @@ from learnmart.data.labels import as_labels, infer_task
 from learnmart.errors import DataError, UsageError, require_extra
 from learnmart.models.encoder import ImageEncoder
 from learnmart.specs.encoders import row_encoder
+from learnmart.specs.specnet.calibration import calibrate
 from learnmart.specs.specnet.corpus import MIN_CLASS_ROWS, Corpus, sort_into_classes
 from learnmart.specs.specnet.generator import Generator, pixels_of
 from learnmart.specs.specnet.layout import Network
@@ -56,7 +57,11 @@ def train_generator(
     pixels = pixels_of(dataset) if network == "conv" else None
     rows = row_encoder(dataset.schema, encoder)
     corpus = Corpus(dataset.schema, rows.space, rows.encode(dataset), classes, pixels)
-    folder = None if checkpoint is None else Path(checkpoint)
-    return fit_generator(
-        corpus, steps=steps, seed=seed, checkpoint=folder and folder / "all-classes.safetensors"
-    )
+
+    def fit(part: Corpus, name: str = "stand-in") -> Generator:
+        path = None if checkpoint is None else Path(checkpoint, f"{name}.safetensors")
+        return fit_generator(
+            part, steps=steps, seed=seed, checkpoint=path, description=f"Training the {name}"
+        )
+
+    return calibrate(fit(corpus, "generator"), corpus, fit, seed)
