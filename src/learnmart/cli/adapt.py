@@ -1,0 +1,228 @@
+"""`learnmart adapt`: find models, ask for labels, and save the adapted model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from learnmart.cli.common import json_option, market_option, note, print_json, print_table, say
+from learnmart.cli.reading import data_argument, read, reading_options
+from learnmart.data.schema import Label, Task, label_key
+from learnmart.errors import DataError, ModelError, UsageError
+
+if TYPE_CHECKING:
+    from learnmart.data.dataset import Dataset
+    from learnmart.data.reading import Loaded
+    from learnmart.market.client import Market
+    from learnmart.models.model import Model
+    from learnmart.reuse.active import ActiveReuse
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+INTERRUPTED = 130
+
+
+@click.command()
+@data_argument
+@click.option("-o", "--output", required=True, type=FILE, metavar="FILE.lw", help="The adapted model.")
+@click.option(
+    "--budget",
+    type=click.IntRange(min=0),
+    default=50,
+    show_default=True,
+    help="How many labels to ask for in all, counting earlier runs.",
+)
+@click.option("--classes", metavar="A,B", help="Your classes. Default: the oracle's, else the first model's.")
+@click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: worked out.")
+@click.option("--model", "refs", multiple=True, metavar="REF|FILE.lw", help="Use this model; do not search.")
+@click.option("-k", "hits", type=click.IntRange(min=0), default=10, show_default=True, help="Hits to use.")
+@click.option("--label", metavar="COLUMN", help="The labels you already have, with gaps for the rest.")
+@click.option("--oracle", metavar="COLUMN", help="Take the answers from this column instead of asking.")
+@click.option("--questions", type=FILE, help="Write the budget's remaining questions to this spreadsheet.")
+@click.option("--answers", type=FILE, help="Take the answers filled into such a spreadsheet.")
+@click.option("--export-labels", type=FILE, help="Write every row's label, marked as given or inferred.")
+@click.option("--web", is_flag=True, help="Ask in the browser.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="The page's port. Default: a free one."
+)
+@click.option("--no-open", is_flag=True, help="Print the page's address and do not open a browser.")
+@click.option(
+    "--strategy", type=click.Choice(["auto", "acmr", "acmr-random"]), default="auto", show_default=True
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@reading_options
+@market_option
+@json_option
+def adapt(
+    data: Path,
+    output: Path,
+    budget: int,
+    classes: str | None,
+    task: Task | None,
+    refs: Sequence[str],
+    hits: int,
+    label: str | None,
+    oracle: str | None,
+    questions: Path | None,
+    answers: Path | None,
+    export_labels: Path | None,
+    web: bool,
+    port: int,
+    no_open: bool,
+    strategy: str,
+    seed: int,
+    reading: Any,
+    market: Market,
+    as_json: bool,
+) -> None:
+    """Make the models that suit DATA your own, by labelling a few of its rows.
+
+    Every answer is saved beside the model, in FILE.answers.json. Run the command again to resume.
+
+    \b
+    Examples:
+      learnmart adapt reviews.csv --classes negative,positive --budget 30 -o mine.lw
+      learnmart adapt photos/ --classes cat,dog --web -o pets.lw
+      learnmart adapt reviews.csv --questions todo.xlsx -o mine.lw
+      learnmart adapt reviews.csv --answers todo.xlsx -o mine.lw
+    """
+    from learnmart.cli.asking import ask_oracle, ask_terminal
+    from learnmart.data.labels import classes_of, infer_task, require_two_classes
+    from learnmart.reuse.active import ActiveReuse
+
+    if sum(map(bool, (oracle, web, questions))) > 1:
+        raise UsageError("--oracle, --web and --questions each answer the questions. Give one of them.")
+    if label and label == oracle:
+        raise UsageError(
+            "--label gives a column's labels at once, --oracle only when asked. Give one of them."
+        )
+    _refuse_overwriting(data, output, questions, export_labels)
+    loaded, at_start = _read(data, reading, oracle, label)
+    models = [_load(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits)
+    truth = loaded.labels if oracle else None
+    spellings = [each for model in models for each in model.manifest.classes]
+    declared = None
+    if classes is not None:
+        columns = [column for column in (truth, at_start) if column is not None]
+        declared = _typed(classes, [each for column in columns for each in classes_of(column)] or spellings)
+    elif truth is not None and (task := task or infer_task(truth)) == "classification":
+        require_two_classes(truth)
+        declared = classes_of(truth)
+    state = output.with_suffix(".answers.json")
+    reuse = ActiveReuse(
+        loaded.data,
+        models,
+        classes=declared,
+        task=task,
+        strategy=strategy,
+        seed=seed,
+        state=state,
+        labels=at_start,
+        encoder=market.image_encoder() if loaded.data.kind == "image" else None,
+        generators=market.generators(),
+    )
+    if reuse.labels_used:
+        note(f"Resuming with the {reuse.labels_used:,} answers in {state}.")
+    if answers:
+        note(f"Read {reuse.import_answers(answers):,} answers from {answers}.")
+    try:
+        if questions:
+            _write_questions(reuse, questions, budget)
+            if not answers:
+                return
+        elif truth is not None:
+            ask_oracle(reuse, truth, budget)
+        elif web:
+            from learnmart.server.labelling import serve_labelling
+
+            serve_labelling(reuse, output=output, budget=budget, port=port, open_browser=not no_open)
+        elif not answers:
+            ask_terminal(reuse, budget)
+    except KeyboardInterrupt:
+        note(f"\nStopped. Your {reuse.labels_used:,} answers are in {state}; the same command resumes.")
+        raise click.exceptions.Exit(INTERRUPTED) from None
+    reuse.model().save(output)
+    if export_labels:
+        reuse.export_labels(export_labels, ids=loaded.ids)
+    _report(reuse, output, state, as_json)
+
+
+def _refuse_overwriting(*paths: Path | None) -> None:
+    named = [Path(path).resolve() for path in paths if path is not None]
+    if len(set(named)) < len(named):
+        raise UsageError("One file is named twice, and would be overwritten. Give each output its own name.")
+
+
+def _read(path: Path, reading: Any, oracle: str | None, label: str | None) -> tuple[Loaded, Any]:
+    """The rows with the oracle's column as their labels, and the labels known at the start."""
+    if not (oracle and label):
+        loaded = read(path, reading, label=oracle or label, allow_missing=True)
+        return loaded, loaded.labels if label else None
+    known = read(path, reading, label=label, allow_missing=True, ignore=(oracle,))
+    return read(path, reading, label=oracle, allow_missing=True, ignore=(label,)), known.labels
+
+
+def _load(market: Market, ref: str) -> Model:
+    from learnmart.models.model import Model
+
+    return Model.load(ref) if ref.endswith(".lw") or Path(ref).is_file() else market.load(ref)
+
+
+def _search(market: Market, data: Dataset, k: int) -> list[Model]:
+    """The first hits, whether or not they fit: the labels will judge them."""
+    if not k:
+        return []
+    hits, models = market.search(data, k=k), []
+    for hit in hits:
+        try:
+            model = market.load(hit.ref)
+            model.predict(data.take(range(min(len(data), 8))))
+        except (DataError, ModelError) as error:
+            note(f"Leaving out {hit.ref}: {error}")
+        else:
+            models.append(model)
+    if models:
+        note(f"Starting from {', '.join(str(model.ref) for model in models)}.")
+    else:
+        cause = "No model in the market runs on this data" if hits.market_size else "The market is empty"
+        note(f"{cause}, so learning starts from scratch.")
+    return models
+
+
+def _typed(names: str, known: Sequence[Label]) -> list[Label]:
+    """The named classes, as numbers or booleans where the data or the models have them so."""
+    typed = {label_key(label): label for label in reversed(known) if not isinstance(label, str)}
+    listed = [name.strip() for name in names.split(",") if name.strip()]
+    if len(set(map(label_key, listed))) < 2:
+        raise UsageError(f"--classes {names!r} names fewer than two classes. Separate them with commas.")
+    if all(label_key(name) in typed for name in listed):
+        return [typed[label_key(name)] for name in listed]
+    return list(listed)
+
+
+def _write_questions(reuse: ActiveReuse, path: Path, budget: int) -> None:
+    if budget <= reuse.labels_used:
+        raise UsageError(f"The budget of {budget} labels is spent. Raise --budget for more questions.")
+    if path.exists():
+        raise UsageError(f"{path} exists and may hold answers. Remove it, or name another file.")
+    rows = reuse.export_questions(path, budget - reuse.labels_used)
+    note(f"Wrote {len(rows):,} questions to {path}. Fill in its answer column, then run this with --answers.")
+
+
+def _report(reuse: ActiveReuse, output: Path, state: Path, as_json: bool) -> None:
+    status = reuse.status()
+    if as_json:
+        print_json({"model": str(output), "answers": str(state), "classes": reuse.classes, **asdict(status)})
+        return
+    known = f", beside {status.labels_at_start:,} known at the start" if status.labels_at_start else ""
+    say(f"Saved {output}, adapted with {status.labels_used:,} labels{known}.")
+    if status.estimate:
+        say(f"Estimated {status.estimate}.")
+    say(status.advice)
+    if status.reliance:
+        shares = [(each.name, each.weight or None) for each in status.reliance]
+        own = 1 - sum(each.weight for each in status.reliance)
+        print_table(["Relies on", "Share"], [*shares, ("your own rows", own)])

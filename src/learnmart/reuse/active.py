@@ -1,0 +1,259 @@
+"""`ActiveReuse`: adapt found models to a pool of rows by asking for a few labels."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from learnmart.data.dataset import as_dataset, list_names
+from learnmart.data.labels import as_labels
+from learnmart.data.schema import Label, Task, label_key
+from learnmart.data.writing import write_table
+from learnmart.errors import UsageError
+from learnmart.models.encoder import ImageEncoder, default_encoder, encoder_of
+from learnmart.models.features import fit_features
+from learnmart.models.model import Model, run_all
+from learnmart.reuse import answers as checks
+from learnmart.reuse import packaging, sheets
+from learnmart.reuse.acmr import Acmr, RandomAcmr
+from learnmart.reuse.assessment import Assessor, advise
+from learnmart.reuse.auto import Auto
+from learnmart.reuse.journal import Log, Step
+from learnmart.reuse.pool import Pool
+from learnmart.reuse.status import Reliance, Status
+from learnmart.reuse.strategy import Answers, Strategy
+from learnmart.specs.specnet.generator import Generator
+from learnmart.storage import PathLike
+
+STRATEGIES: dict[str, type[Strategy]] = {"auto": Auto, "acmr": Acmr, "acmr-random": RandomAcmr}
+
+
+class ActiveReuse:
+    """Asks which rows of `X` to label, and learns from the answers with `models` as a head start.
+
+    Give `models` best first, as a search returns them. `labels` are those you already have: `{row: label}`,
+    or one for each row with None for gaps. With `state`, every answer is saved in that file and a later
+    session resumes. `encoder` and `generators` are a market's, for the adapted model's specification.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        models: Iterable[Model] = (),
+        *,
+        classes: Iterable[Label] | None = None,
+        task: Task | None = None,
+        strategy: str = "auto",
+        seed: int = 0,
+        state: PathLike | None = None,
+        labels: Any = None,
+        encoder: ImageEncoder | None = None,
+        generators: Sequence[Generator] = (),
+    ) -> None:
+        self.models = [models] if isinstance(models, Model) else list(models)
+        _check_arguments(self.models, classes, task, strategy, seed)
+        self.data = as_dataset(X, like=self.models[0].manifest.inputs if self.models else None)
+        self._model_classes = [model.manifest.classes for model in self.models]
+        self._fingerprint = self.data.fingerprint()
+        self._journal = checks.open_journal(
+            state, self._fingerprint, len(self.data), self._model_classes, task, classes, labels
+        )
+        self.task: Task = self._journal.read().task
+        self._strategy_type = STRATEGIES[strategy]
+        if self.task == "regression" and strategy != "auto":
+            raise UsageError(f"Strategy {strategy!r} only classifies. Use 'auto' for regression.")
+
+        if encoder is None and self.data.kind == "image":
+            encoder = encoder_of(self.models) or default_encoder()
+        self._encoder, self._generators = encoder, generators
+        self._features = fit_features(self.data, encoder=encoder)
+        outputs = run_all(self.models, self.data) if self.models else []
+        self._pool = Pool(self._features.transform(self.data), outputs, self._model_classes, seed)
+        self._latest: tuple[object, Strategy, Assessor] | None = None
+
+    @property
+    def answers(self) -> dict[int, Label]:
+        """Every labelled row and its label, oldest first."""
+        return self._journal.read().answers
+
+    @property
+    def skipped(self) -> list[int]:
+        return self._journal.read().skipped
+
+    @property
+    def classes(self) -> list[Label]:
+        """The classes so far; none for regression. Unless declared, they follow the models and answers."""
+        return list(checks.classes_in(self._journal.read(), self._model_classes))
+
+    @property
+    def labels_used(self) -> int:
+        """How many rows have been answered, apart from those labelled at the start."""
+        return self._journal.read().labels_used
+
+    def ask(self, n: int = 1) -> list[int]:
+        """The positions of the `n` rows most worth labelling: fewer, or none, when the pool runs out."""
+        if not isinstance(n, numbers.Integral) or n < 0:
+            raise UsageError(f"Cannot ask for {n!r} rows. Give a whole number, such as 5.")
+        log = self._journal.read()
+        _, strategy, _, answers = self._learning(log)
+        return strategy.choose(answers, log.skipped, int(n))
+
+    def tell(self, answers: Mapping[int, Label]) -> None:
+        """Record labels for any rows, asked or not, or correct old ones. One bad label records none."""
+        if not hasattr(answers, "items"):
+            raise UsageError("Give the answers as a mapping, such as {row: label}.")
+        with self._journal.editing() as log:
+            classes = checks.classes_in(log, self._model_classes)
+            told = checks.check_answers(answers, log, classes)
+            known = log.answers
+            steps = [Step(row=row, label=label) for row, label in told.items() if known.get(row) != label]
+            self._journal.write(steps=(*log.steps, *steps))
+
+    def skip(self, *rows: int) -> None:
+        """Leave these rows unlabelled and do not ask about them again."""
+        positions = dict.fromkeys(checks.check_row(row, len(self.data)) for row in rows)
+        with self._journal.editing() as log:
+            closed = {*log.answers, *log.skipped}
+            steps = [Step(row=row, label=None) for row in positions if row not in closed]
+            self._journal.write(steps=(*log.steps, *steps))
+
+    def undo(self) -> int | None:
+        """Take back the last answer, correction or skip, and return its row; None if there is none."""
+        with self._journal.editing() as log:
+            self._journal.write(steps=log.steps[:-1])
+            return log.steps[-1].row if log.steps else None
+
+    def add_class(self, label: Label) -> None:
+        """Add a class to those in use."""
+        if self.task == "regression":
+            raise UsageError("This task is regression, which has no classes. Answer with a number.")
+        with self._journal.editing() as log:
+            classes = checks.classes_in(log, self._model_classes)
+            added = checks.check_label(label, self.task, classes)
+            self._journal.write(classes=checks.merge_classes(classes, [added]))
+
+    def status(self) -> Status:
+        """The accuracy estimate, the reliance on each model, and whether to go on."""
+        log = self._journal.read()
+        _, strategy, assessor, answers = self._learning(log)
+        history = assessor.history(answers, log.skipped, start=len(log.at_start))
+        change = assessor.recent_change(answers)
+        exhausted = not self._pool.open_rows([*answers, *log.skipped])[2].any()
+        settled, advice = advise(answers, change, exhausted, regression=self.task == "regression")
+        weights = strategy.fit(answers).reliance().tolist()
+        return Status(
+            labels_used=log.labels_used,
+            labels_at_start=len(log.at_start),
+            skipped=len(log.skipped),
+            estimate=assessor.estimate(answers, log.skipped),
+            history=history,
+            reliance=tuple(map(Reliance, packaging.model_names(self.models), weights)),
+            advice=advice,
+            settled=settled,
+            exhausted=exhausted,
+        )
+
+    def model(self) -> Model:
+        """One self-contained model from the answers so far, even if there are none."""
+        log = self._journal.read()
+        classes, strategy, assessor, answers = self._learning(log)
+        labels = self._labelled(log)["label"].to_numpy()
+        return packaging.package(
+            strategy.fit(answers),
+            self._features,
+            self.models,
+            classes,
+            rows=len(answers),
+            estimate=assessor.estimate(answers, log.skipped),
+            specification=packaging.specify_pool(
+                self.data, labels, self.task, self._encoder, self._generators
+            ),
+        )
+
+    def predictions(self) -> np.ndarray:
+        """A label for every row of the pool: the given one where there is one, else the predicted."""
+        return self._labelled(self._journal.read())["label"].to_numpy()
+
+    def export_labels(self, path: PathLike, ids: pd.Series | None = None) -> None:
+        """Write every row's label, marked as given or inferred, to a CSV file or a spreadsheet."""
+        table = self._labelled(self._journal.read())
+        if ids is not None:
+            table.insert(1, "id", as_labels(ids, len(table), allow_missing=True))
+        write_table(path, [table])
+
+    def export_questions(self, path: PathLike, n: int) -> list[int]:
+        """Write the next `n` questions as a sheet with an empty `answer` column, and return their rows."""
+        rows = self.ask(n)
+        sheets.write_questions(path, self.data, rows, self._fingerprint)
+        return rows
+
+    def import_answers(self, path: PathLike) -> int:
+        """Record the answers filled into a sheet from `export_questions`, and return how many it holds."""
+        answers = sheets.read_answers(path, self._fingerprint, self.task)
+        self.tell(answers)
+        return len(answers)
+
+    def _learning(self, log: Log) -> tuple[tuple[Label, ...], Strategy, Assessor, Answers]:
+        """The classes of `log`, a strategy and an assessor for them, and the answers as these take them."""
+        classes = checks.classes_in(log, self._model_classes)
+        regression = self.task == "regression"
+        latest = self._latest
+        if latest is None or latest[0] != (classes, len(log.at_start)):
+            # Questions can be chosen before any class is known: a stand-in class does for that.
+            strategy = self._strategy_type(
+                self._pool, None if regression else classes or ("",), len(log.at_start)
+            )
+            latest = self._latest = (
+                (classes, len(log.at_start)),
+                strategy,
+                Assessor(strategy, self._pool, regression),
+            )
+        places = {label_key(label): place for place, label in enumerate(classes)}
+        answers = {
+            row: float(label) if regression else places[label_key(label)]
+            for row, label in log.answers.items()
+        }
+        return classes, latest[1], latest[2], answers
+
+    def _labelled(self, log: Log) -> pd.DataFrame:
+        classes, strategy, _, answers = self._learning(log)
+        if self.task == "classification" and not classes:
+            raise UsageError("No class is known yet. Name the classes, or answer a question first.")
+        predictor = strategy.fit(answers)
+        scores = np.concatenate([predictor.scores(rows) for rows in self._pool.chunks()])
+        given = np.isin(np.arange(len(scores)), list(answers))
+        values = scores.argmax(axis=1) if classes else scores[:, 0].astype(np.float64)
+        values[list(answers)] = list(answers.values())
+        table = pd.DataFrame(
+            {
+                "row": np.arange(len(scores)),
+                "label": as_labels(classes, len(classes))[values] if classes else values,
+                "source": np.where(given, "given", "inferred"),
+            }
+        )
+        if classes:
+            table["confidence"] = np.where(
+                given, 1, softmax(scores.astype(np.float64), axis=1).max(axis=1)
+            ).round(4)
+        return table
+
+
+def _check_arguments(
+    models: Sequence[object], classes: object, task: object, strategy: str, seed: object
+) -> None:
+    if strategy not in STRATEGIES:
+        raise UsageError(f"There is no strategy {strategy!r}. Use one of {list_names(list(STRATEGIES))}.")
+    if task not in (None, *get_args(Task)):
+        raise UsageError(f"There is no task {task!r}. Use 'classification' or 'regression'.")
+    if isinstance(classes, str) or not isinstance(classes, Iterable | None):
+        raise UsageError(f"classes is {classes!r}. Give a list, such as ['negative', 'positive'].")
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise UsageError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
+    for model in models:
+        if not isinstance(model, Model):
+            raise UsageError(
+                f"A {type(model).__name__} is not a learnmart model. Get one from market.load or Model.load."
+            )

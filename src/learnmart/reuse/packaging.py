@@ -1,0 +1,104 @@
+"""Turns a predictor into one self-contained model."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from learnmart.data.dataset import Dataset
+from learnmart.data.schema import Label, Task
+from learnmart.errors import LearnmartWarning, PrivacyError
+from learnmart.models.blueprint import Blueprint
+from learnmart.models.encoder import ImageEncoder
+from learnmart.models.features import Features
+from learnmart.models.graphs import GraphWriter
+from learnmart.models.manifest import Score, Source
+from learnmart.models.model import Model
+from learnmart.reuse.predictor import Predictor
+from learnmart.reuse.status import Estimate
+from learnmart.specs.specify import specify
+from learnmart.specs.specnet.generator import Generator
+
+FEWEST_SCORED_ROWS = 10
+
+
+def package(
+    predictor: Predictor,
+    features: Features,
+    models: Sequence[Model],
+    classes: Sequence[Label],
+    *,
+    rows: int,
+    estimate: Estimate | None,
+    specification: bytes | None,
+) -> Model:
+    """The model that scores rows as `predictor` does, less the views and models that have no weight."""
+    blueprint, graph = Blueprint(), GraphWriter()
+    pool, weights = predictor.pool, predictor.dense_weights.astype(np.float32)
+    feature_weights, bias = pool.linear_form(predictor.support, predictor.dual)
+    encoded = blueprint.features(features)
+    inputs = {"linear": blueprint.linear(encoded, feature_weights, bias + weights[0])}
+    shapes = {"linear": [weights.shape[1]]}
+    total = "linear"
+
+    def add_term(name: str, values: str, block: slice) -> str:
+        shapes[name] = [block.stop - block.start]
+        centred = graph.add("Sub", values, pool.centre[block])
+        return graph.add("Add", total, graph.add("MatMul", centred, weights[block]))
+
+    for name, view in pool.views.items():
+        if weights[block := pool.view_blocks[name]].any():
+            inputs[name] = blueprint.linear(encoded, view.weights, view.bias)
+            total = add_term(
+                name, graph.unit_rows(name) if view.finish == "unit" else graph.add("Cos", name), block
+            )
+    sources: list[Source] = []
+    for position, (model, block) in enumerate(zip(models, pool.model_blocks, strict=True)):
+        if weights[block].any():
+            inputs[name := f"model{position}"] = blueprint.model(model)
+            total = add_term(name, name, block)
+            # A source's own sources are inside it, so their licences apply too.
+            sources += [
+                Source(name=model_names(models)[position], license=model.license),
+                *model.manifest.sources,
+            ]
+    output = graph.add("Softmax", total, axis=1) if classes else graph.add("Identity", total)
+    return blueprint.build(
+        blueprint.graph(graph.finish(shapes, output, weights.shape[1]), inputs=list(inputs.values())),
+        task="classification" if classes else "regression",
+        classes=tuple(classes),
+        sources=tuple(dict.fromkeys(sources)),
+        rows=rows,
+        score=_score(estimate),
+        specification=specification,
+    )
+
+
+def model_names(models: Sequence[Model]) -> list[str]:
+    return [model.ref or f"model {position}" for position, model in enumerate(models, 1)]
+
+
+def _score(estimate: Estimate | None) -> Score | None:
+    if estimate is None or estimate.metric != "accuracy" or estimate.rows < FEWEST_SCORED_ROWS:
+        return None
+    return Score(metric=estimate.metric, value=estimate.value, rows=estimate.rows)
+
+
+def specify_pool(
+    data: Dataset,
+    labels: np.ndarray,
+    task: Task,
+    encoder: ImageEncoder | None,
+    generators: Sequence[Generator],
+) -> bytes | None:
+    """The pool's specification under its predicted labels, or None if no class can hide a row."""
+    try:
+        return specify(data, labels, task=task, encoder=encoder, generators=generators).to_bytes()
+    except PrivacyError:
+        warnings.warn(
+            f"With only {len(data):,} rows the adapted model gets no specification. "
+            "It predicts as usual; publishing it needs more rows.",
+            LearnmartWarning,
+            stacklevel=3,
+        )
+        return None
