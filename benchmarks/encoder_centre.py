@@ -37,7 +37,7 @@ def derive_centre(count=2048):
     rng = np.random.default_rng(0)
     session = Session(resnet.resnet_graph(resnet.download_weights(), np.zeros(resnet.DIMENSIONS, np.float32)))
     batches = (resnet.PIXELS.apply([picture(rng) for _ in range(32)]) for _ in range(count // 32))
-    return SHARE * np.concatenate([session.run({"pixels": batch}) for batch in batches]).mean(axis=0)
+    return SHARE * np.concatenate([session.run([batch]) for batch in batches]).mean(axis=0)
 
 
 if __name__ == "__main__":

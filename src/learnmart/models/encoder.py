@@ -10,16 +10,24 @@ import numpy as np
 from pydantic import Field
 
 from learnmart.data.schema import Record
+from learnmart.models import vector_cache
+from learnmart.models.parts import Digest, Part
 from learnmart.models.pixels import Pixels
+from learnmart.models.records import read_record
 from learnmart.progress import track
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Images
     from learnmart.models.model import Model
-    from learnmart.models.runtime import Session
+
+# The space of `default_encoder()`, for those who must know it without the download.
+DEFAULT_SPACE = "d50e5fb5c120669e4f0ee5176e1b8e5abd991d617763b47819f3a0d5878b3771"
 
 BATCH = 32
+CHUNK = 256
+# A thumbnail is computed faster than it is looked up.
+MIN_CACHED_WIDTH = 32
 
 
 class EncoderDefinition(Record):
@@ -27,7 +35,7 @@ class EncoderDefinition(Record):
 
     format: Literal[1] = 1
     pixels: Pixels
-    graph: str = Field(pattern="^[0-9a-f]{64}$")
+    graph: Digest
     dimensions: int = Field(ge=1, le=16_384)
 
 
@@ -46,26 +54,47 @@ class ImageEncoder:
 
     @classmethod
     def from_bytes(cls, content: bytes, fetch: Callable[[str], bytes]) -> ImageEncoder:
-        return cls(EncoderDefinition.model_validate_json(content), fetch)
+        return cls(read_record(EncoderDefinition, content, "The image encoder", 2**16), fetch)
 
-    @cached_property
+    @property
     def parts(self) -> Mapping[str, bytes]:
-        return {self.definition.graph: self._fetch(self.definition.graph)}
+        return {self.definition.graph: self._graph.content}
 
     def encode(self, images: Images) -> np.ndarray:
+        """One float32 row for each picture. A network's rows for files are kept in the cache folder."""
         vectors = np.empty((len(images), self.dimensions), np.float32)
-        for start in track(range(0, len(images), BATCH), "Encoding pictures"):
-            rows = range(start, min(start + BATCH, len(images)))
-            vectors[rows] = self._session.run(
-                {"pixels": self.definition.pixels.apply(map(images.open, rows))}
-            )
+        starts = range(0, len(images), CHUNK)
+        for start in track(starts, "Encoding pictures") if len(starts) > 1 else starts:
+            rows = range(start, min(start + CHUNK, len(images)))
+            keys = self._cache_keys(images, rows)
+            held = vector_cache.recall(list(keys.values())) if keys else {}
+            new = [row for row in rows if len(held.get(keys.get(row, b""), b"")) != vectors[row].nbytes]
+            for row in set(rows).difference(new):
+                vectors[row] = np.frombuffer(held[keys[row]], np.float32)
+            for first in range(0, len(new), BATCH):
+                vectors[new[first : first + BATCH]] = self._run(images, new[first : first + BATCH])
+            if keys and new:
+                vector_cache.remember({keys[row]: vectors[row].tobytes() for row in new if row in keys})
         return vectors
 
-    @cached_property
-    def _session(self) -> Session:
-        from learnmart.models.runtime import Session
+    def _cache_keys(self, images: Images, rows: range) -> dict[int, bytes]:
+        if self.definition.pixels.width < MIN_CACHED_WIDTH:
+            return {}
+        files = ((row, images.encoded(row)) for row in rows)
+        return {row: digest((self.space + digest(file)).encode()).encode() for row, file in files if file}
 
-        return Session(self.parts[self.definition.graph])
+    def _run(self, images: Images, rows: list[int]) -> np.ndarray:
+        from learnmart.models.graph_checks import check_graph
+        from learnmart.models.runtime import session_of
+
+        self._graph.read(check_graph)
+        return session_of(self._graph).run(
+            [self.definition.pixels.apply(map(images.open, rows))], self.dimensions
+        )
+
+    @cached_property
+    def _graph(self) -> Part:
+        return Part.verified(self.definition.graph, self._fetch(self.definition.graph))
 
 
 @cache

@@ -33,22 +33,32 @@ class GraphWriter:
         length = self.add("ReduceL2", rows, np.array([1], np.int64))
         return self.add("Div", rows, self.add("Max", length, np.float32(1e-12)))
 
-    def finish(self, inputs: Mapping[str, Shape], output: str, width: int) -> onnx.ModelProto:
-        """The graph from float32 `inputs`, each given by the shape of one row, to `width` values a row."""
+    def finish(
+        self,
+        inputs: Mapping[str, Shape],
+        output: str,
+        width: int,
+        *,
+        takes: type = np.float32,
+        gives: type = np.float32,
+    ) -> onnx.ModelProto:
+        """The graph from `inputs`, each given by the shape of one row, to `width` values a row."""
 
-        def declared(name: str, shape: Shape) -> onnx.ValueInfoProto:
-            return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", *shape])
+        def declared(name: str, dtype: type, shape: Shape) -> onnx.ValueInfoProto:
+            element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+            return helper.make_tensor_value_info(name, element, ["rows", *shape])
 
         graph = helper.make_graph(
             self._nodes,
             "learnmart",
-            [declared(name, shape) for name, shape in inputs.items()],
-            [declared(output, [width])],
+            [declared(name, takes, shape) for name, shape in inputs.items()],
+            [declared(output, gives, [width])],
             self._constants,
         )
-        return onnx.ModelProto(
-            ir_version=IR_VERSION, opset_import=[helper.make_opsetid("", OPSET)], graph=graph
-        )
+        opsets = [helper.make_opsetid("", OPSET)]
+        if any(node.domain for node in self._nodes):
+            opsets.append(helper.make_opsetid("ai.onnx.ml", ML_OPSET))
+        return onnx.ModelProto(ir_version=IR_VERSION, opset_import=opsets, graph=graph)
 
     def _constant(self, value: np.ndarray | np.generic) -> str:
         name = f"c{len(self._constants)}"

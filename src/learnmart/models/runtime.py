@@ -1,19 +1,156 @@
-"""Run one ONNX graph with onnxruntime."""
+"""Run one ONNX graph with onnxruntime, within limits of time and memory."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import cache
+from typing import TypeVar
 
 import numpy as np
 import onnxruntime
 
+from learnmart.errors import LimitError, MissingExtraError, ModelError, UsageError
+from learnmart.models.parts import Part
+from learnmart.models.records import one_line
+
+DEFAULT_SECONDS = 120
+DEFAULT_MEBIBYTES = 2048
+MAX_FIXED_ROWS = 1024
+
+T = TypeVar("T")
+
+_PROVIDERS = {"cpu": ["CPUExecutionProvider"], "cuda": ["CUDAExecutionProvider", "CPUExecutionProvider"]}
+_TYPES = {"float": "float32", "double": "float64", "string": "object"}
+
+
+def session_of(part: Part) -> Session:
+    """The part's session under the present settings; models that share the part share it."""
+    return part.read(Session, os.environ.get("LEARNMART_DEVICE") or "cpu", _setting("LEARNMART_THREADS", 0))
+
 
 class Session:
-    """A loaded graph. Only its first output is used."""
+    """A loaded graph. It does no static checks: see `check_graph`."""
 
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, device: str = "cpu", threads: int = 0) -> None:
+        providers = _providers(device)
+        _limit_memory()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = int(os.environ.get("LEARNMART_THREADS") or 0)
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        # Several sessions take turns in one model, and idle ones would spin on the cores.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = _in_time(
+            # Folding constants would compute outside the limit on memory.
+            lambda: onnxruntime.InferenceSession(
+                graph, options, providers, disabled_optimizers={"ConstantFolding"}, enable_fallback=False
+            ),
+            lambda: options.set_load_cancellation_flag(True),
+        )
+        if providers[0] not in self._session.get_providers():
+            raise MissingExtraError("CUDA did not start. Check its drivers, or unset LEARNMART_DEVICE.")
+        self.inputs = self._session.get_inputs()
+        self._output = [self._session.get_outputs()[0].name]
+        self._types = [np.dtype(_TYPES.get(each.type[7:-1], each.type[7:-1])) for each in self.inputs]
+        rows = self.inputs[0].shape[0]
+        self._fixed_rows = rows if isinstance(rows, int) and 0 < rows <= MAX_FIXED_ROWS else None
 
-    def run(self, feed: Mapping[str, np.ndarray]) -> np.ndarray:
-        return self._session.run(None, feed)[0]
+    def run(self, values: Sequence[np.ndarray], size: int | None = None) -> np.ndarray:
+        """The first output, with `size` values for each row. Inputs take the graph's types and shapes."""
+        rows, fixed = len(values[0]), self._fixed_rows
+        if fixed and rows != fixed:
+            # A graph exported for one batch size gets exactly that many rows, repeating the last.
+            batches = (
+                np.minimum(np.arange(start, start + fixed), rows - 1) for start in range(0, rows, fixed)
+            )
+            return np.concatenate([self.run([each[batch] for each in values], size) for batch in batches])[
+                :rows
+            ]
+        feed = {
+            wanted.name: np.ascontiguousarray(_shaped(given, wanted.shape), dtype)
+            for given, wanted, dtype in zip(values, self.inputs, self._types, strict=True)
+        }
+        options = onnxruntime.RunOptions()
+        (result,) = _in_time(
+            lambda: self._session.run(self._output, feed, options),
+            lambda: setattr(options, "terminate", True),
+        )
+        numeric = isinstance(result, np.ndarray) and result.dtype.kind in "biuf"
+        if not numeric or result.shape[:1] != (rows,) or (size and result.size != rows * size):
+            raise ModelError(
+                "The model's graph does not give one row of numbers for each row. Export it again."
+            )
+        return result.reshape(rows, -1)
+
+
+def _shaped(values: np.ndarray, shape: Sequence[int | str | None]) -> np.ndarray:
+    if values.ndim == len(shape) or not shape:
+        return values
+    return values.reshape(len(values), *(side if isinstance(side, int) else -1 for side in shape[1:]))
+
+
+def _in_time(work: Callable[[], T], cancel: Callable[[], None]) -> T:
+    """Do the work in a thread, so that neither the time limit nor Ctrl-C waits for onnxruntime."""
+    seconds = _setting("LEARNMART_MODEL_SECONDS", DEFAULT_SECONDS)
+    outcome: Future[T] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    worker = threading.Thread(target=attempt, daemon=True)
+    worker.start()
+    try:
+        return outcome.result(seconds)
+    except TimeoutError:
+        raise LimitError(
+            f"The model ran for over {seconds} s on one batch. Use another, or raise LEARNMART_MODEL_SECONDS."
+        ) from None
+    except Exception as error:
+        if any(sign in str(error) for sign in ("Available memory of", "Failed to allocate", "bad_alloc")):
+            raise LimitError(
+                f"The model needs over {_limit_memory():,} MiB of working memory. "
+                "Use another, or raise LEARNMART_MODEL_MEBIBYTES."
+            ) from error
+        raise ModelError(
+            f"onnxruntime cannot run the model ({one_line(error)}). Use another model."
+        ) from error
+    finally:
+        if not outcome.done():
+            cancel()
+            worker.join(1)
+
+
+@cache
+def _limit_memory() -> int:
+    """Give all sessions of this process one arena, of limited size, for their tensors."""
+    mebibytes = _setting("LEARNMART_MODEL_MEBIBYTES", DEFAULT_MEBIBYTES)
+    memory = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({"max_mem": mebibytes * 2**20}))
+    return mebibytes
+
+
+def _providers(device: str) -> list[str]:
+    if device not in _PROVIDERS:
+        raise UsageError(f"LEARNMART_DEVICE is {device!r}. Set it to cpu or cuda.")
+    if _PROVIDERS[device][0] not in onnxruntime.get_available_providers():
+        raise MissingExtraError(
+            "LEARNMART_DEVICE is cuda, but this onnxruntime has no CUDA provider. "
+            "Install onnxruntime-gpu in its place, or unset LEARNMART_DEVICE."
+        )
+    return _PROVIDERS[device]
+
+
+def _setting(name: str, default: int) -> int:
+    value = os.environ.get(name) or str(default)
+    if not value.isdecimal():
+        raise UsageError(f"{name} is {value!r}. Set it to a whole number.")
+    return int(value)

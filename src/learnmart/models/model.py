@@ -1,0 +1,218 @@
+"""A model that is safe to run, whoever made it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from learnmart.data.dataset import Dataset, Table, as_dataset
+from learnmart.data.labels import as_labels
+from learnmart.data.schema import Schema, label_key
+from learnmart.errors import DataError, FormatError, LearnmartWarning, ModelError
+from learnmart.models.archive import Bundle, read_archive, write_archive
+from learnmart.models.encoder import ImageEncoder
+from learnmart.models.manifest import Manifest
+from learnmart.models.program import Program, run_programs
+from learnmart.models.steps.base import dense
+from learnmart.models.steps.image import Encode
+from learnmart.storage import PathLike
+
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
+
+_KINDS = {"table": "a table", "text": "text", "image": "pictures"}
+
+
+class Model:
+    """A manifest and its parts, checked when put together. It never changes.
+
+    It serves wherever scikit-learn expects a fitted estimator, without the cost of importing scikit-learn.
+    `specification` is that of the data it learnt from, and `ref` its name in the market it came from.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        parts: Mapping[str, bytes],
+        *,
+        specification: bytes | None = None,
+        ref: str | None = None,
+        license: str | None = None,
+    ) -> None:
+        self.manifest = manifest
+        self.specification = specification
+        self.ref = ref
+        self.license = license
+        self.program = Program(manifest.steps, parts)
+        self.parts: Mapping[str, bytes] = {name: part.content for name, part in self.program.parts.items()}
+        if {name: len(content) for name, content in self.parts.items()} != manifest.parts:
+            raise FormatError("The model's parts do not have the sizes in its manifest. Fetch it again.")
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row or, for a regression, its value."""
+        (outputs,) = run_all([self], X)
+        return self.classes_[outputs.argmax(axis=1)] if self.manifest.classes else outputs[:, 0]
+
+    @property
+    def predict_proba(self) -> Callable[[Any], np.ndarray]:
+        """`predict_proba(X)` gives each row's probabilities, in the order of `classes_`."""
+        self._require_classes("predict_proba")
+        return self._predict_proba
+
+    @cached_property
+    def classes_(self) -> np.ndarray:
+        self._require_classes("classes_")
+        kinds = set(map(type, self.manifest.classes))
+        return np.array(self.manifest.classes, dtype=object if str in kinds or len(kinds) > 1 else None)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy or, for a regression, R² on these rows. The held-out score is `manifest.score`."""
+        predicted = self.predict(X)
+        truth = as_labels(y, len(predicted))
+        if self.manifest.classes:
+            same = [
+                label_key(a) == label_key(b) for a, b in zip(predicted.tolist(), truth.tolist(), strict=True)
+            ]
+            return float(np.average(same, weights=sample_weight))
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(truth, predicted, sample_weight=sample_weight))
+
+    @cached_property
+    def encoder(self) -> ImageEncoder | None:
+        """The frozen image encoder that the model is built on, if any."""
+        steps = (step for step in self.manifest.steps if isinstance(step, Encode))
+        return next((step.image_encoder(self.program.parts) for step in steps), None)
+
+    def save(self, path: PathLike) -> None:
+        """Write a self-contained `.lw` file. The same model always gives the same bytes."""
+        write_archive(path, Bundle(self.manifest, self.parts, self.specification, self.ref, self.license))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read and check a `.lw` file."""
+        return cls(**read_archive(path)._asdict())
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with another `specification`, `ref` or `license`, or other fields of the manifest."""
+        own = {name: changes.pop(name, getattr(self, name)) for name in ("specification", "ref", "license")}
+        manifest = changes.pop("manifest", self.manifest)
+        return type(self)(Manifest(**dict(manifest) | changes) if changes else manifest, self.parts, **own)
+
+    def fit(self, X: Any, y: Any = None, **options: Any) -> Self:
+        """Does nothing, like scikit-learn's FrozenEstimator. To learn from new labels, use ActiveReuse."""
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {}
+
+    def set_params(self) -> Self:
+        return self
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.manifest.inputs.columns:
+            raise AttributeError("Only a model of tables has columns.")
+        return np.array([column.name for column in self.manifest.inputs.columns], dtype=object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+
+        classifier = bool(self.manifest.classes)
+        return Tags(
+            estimator_type="classifier" if classifier else "regressor",
+            target_tags=TargetTags(required=False),
+            classifier_tags=ClassifierTags() if classifier else None,
+            regressor_tags=None if classifier else RegressorTags(),
+            input_tags=InputTags(allow_nan=True, string=True, categorical=True),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Sessions cannot be copied, and joblib's workers and `deepcopy` need a copy.
+        own = {"specification": self.specification, "ref": self.ref, "license": self.license}
+        return type(self), (self.manifest, self.parts), own
+
+    def __repr__(self) -> str:
+        gives = f"{len(self.manifest.classes)} classes" if self.manifest.classes else "a number"
+        return (
+            f"<Model {self.ref + ' ' if self.ref else ''}from {_KINDS[self.manifest.inputs.kind]} to {gives}>"
+        )
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return run_all([self], X)[0]
+
+    # scikit-learn decides how to read a result by the name of the method that gave it.
+    _predict_proba.__name__ = "predict_proba"
+
+    def _require_classes(self, wanted: str) -> None:
+        if not self.manifest.classes:
+            raise AttributeError(f"A regression model has no {wanted}. Use predict.")
+
+
+def run_all(models: Sequence[Model], X: Any) -> list[np.ndarray]:
+    """Each model's probabilities (rows, classes) or values (rows, 1). Steps that they share run once."""
+    if not models:
+        return []
+    data = dataset_for(X, models[0].manifest.inputs)
+    for model in models[1:]:
+        dataset_for(data, model.manifest.inputs)
+    results = run_programs([model.program for model in models], data, "Predicting")
+    return [_finished(model, pieces) for model, pieces in zip(models, results, strict=True)]
+
+
+def dataset_for(X: Any, inputs: Schema) -> Dataset:
+    """`X` as the kind of data that a model with these inputs takes."""
+    data = as_dataset(X, like=inputs)
+    if data.kind != inputs.kind:
+        raise DataError(
+            f"The model takes {_KINDS[inputs.kind]}, but was given {_KINDS[data.kind]}. "
+            "Search with this data to find a model that suits it."
+        )
+    if isinstance(X, np.ndarray) and isinstance(data, Table) and X.shape[1:] == (len(inputs.columns),):
+        names = [column.name for column in inputs.columns]
+        if not all(map(str.isdecimal, names)):
+            warnings.warn(
+                "The array has no column names, so its columns are taken in the model's order.",
+                LearnmartWarning,
+                4,
+            )
+            return Table(data.frame.set_axis(names, axis="columns"))
+    return data
+
+
+def _finished(model: Model, pieces: list[Any]) -> np.ndarray:
+    try:
+        outputs = np.concatenate([dense(piece) for piece in pieces], dtype=np.float64)
+        outputs = outputs.reshape(len(outputs), max(len(model.manifest.classes), 1))
+    except (TypeError, ValueError) as error:
+        raise ModelError("The model does not give numbers. Use another model.") from error
+    lowest, highest = outputs.min(), outputs.max()
+    if not np.isfinite([lowest, highest]).all():
+        first = np.flatnonzero(~np.isfinite(outputs).all(axis=1))[0]
+        raise ModelError(
+            f"The model gives no answer for the row at position {first:,}. "
+            "Check that row for gaps and infinite values, or use another model."
+        )
+    if not model.manifest.classes:
+        return outputs
+    # Single precision leaves sums that scikit-learn's log loss complains of.
+    outputs = np.maximum(outputs, 0) if lowest < 0 else outputs
+    totals = outputs @ np.ones(outputs.shape[1])
+    if lowest < -0.01 or totals.min() < 0.99 or totals.max() > 1.01:
+        raise ModelError("The model's outputs are not probabilities. Use another model.")
+    outputs /= totals[:, None]
+    return outputs

@@ -1,0 +1,92 @@
+"""Run steps on data, in batches of bounded memory, doing shared steps once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+
+from learnmart.data.dataset import Dataset
+from learnmart.errors import FormatError, LearnmartError, LimitError, ModelError
+from learnmart.models.parts import Part
+from learnmart.models.records import one_line
+from learnmart.models.steps.base import Batch, Step, Values
+from learnmart.progress import showing_progress, track
+from learnmart.storage import digest
+
+BATCH_VALUES = 2**25
+MAX_ROW_VALUES = 2**28
+BATCH_ROWS = {"table": 32_768, "text": 4_096, "image": 256}
+
+
+class Program:
+    """Steps that have passed every static check, ready to run."""
+
+    def __init__(self, steps: Sequence[Step], contents: Mapping[str, bytes]) -> None:
+        self.steps = tuple(steps)
+        try:
+            names = sorted({name for step in steps for name in step.digests()})
+            self.parts = {name: Part.verified(name, contents[name]) for name in names}
+        except KeyError as error:
+            raise FormatError(f"The model lacks its part {error.args[0][:12]}. Fetch it again.") from error
+        sizes = [[steps[earlier].size for earlier in step.inputs] for step in steps]
+        self.held = sum(step.held(taken) for step, taken in zip(steps, sizes, strict=True))
+        if self.held > MAX_ROW_VALUES:
+            raise LimitError(
+                f"The model needs {self.held:,} values for each row, over the limit of {MAX_ROW_VALUES:,}. "
+                "Use a smaller one."
+            )
+        self._names: list[str] = []
+        self._runners = []
+        for step, taken in zip(steps, sizes, strict=True):
+            self._names.append(identify(step, self._names))
+            with _blamed(step, "is not valid"):
+                self._runners.append(step.prepare(self.parts, taken))
+
+    def run(self, batch: Batch) -> Values:
+        """The result of the last step."""
+        results: list[Values] = []
+        with np.errstate(all="ignore"):
+            for step, name, runner in zip(self.steps, self._names, self._runners, strict=True):
+                with _blamed(step, "failed on this data"):
+                    results.append(
+                        batch.shared(name, partial(runner, batch, [results[i] for i in step.inputs]))
+                    )
+        return results[-1]
+
+
+def identify(step: Step, earlier: Sequence[str]) -> str:
+    """A name that two steps share when they compute the same thing, given the names of the earlier steps."""
+    return digest(
+        "".join([step.model_dump_json(exclude={"inputs"}), *(earlier[i] for i in step.inputs)]).encode()
+    )
+
+
+def run_programs(programs: Sequence[Program], data: Dataset, doing: str) -> list[list[Values]]:
+    """For each program, its results batch by batch."""
+    rows = max(1, min(BATCH_ROWS[data.kind], BATCH_VALUES // max(program.held for program in programs)))
+    if rows >= len(data):
+        whole = Batch(data)
+        return [[program.run(whole)] for program in programs]
+    results: list[list[Values]] = [[] for _ in programs]
+    for batch in map(Batch, track(data.chunks(rows), doing, -(-len(data) // rows))):
+        with showing_progress(False):
+            for program, pieces in zip(programs, results, strict=True):
+                pieces.append(program.run(batch))
+    return results
+
+
+@contextmanager
+def _blamed(step: Step, fault: str) -> Iterator[None]:
+    # Steps hand a stranger's bytes to five libraries, each with exceptions of its own.
+    try:
+        yield
+    except LearnmartError:
+        raise
+    except Exception as error:
+        kind = type(step).__name__.lower()
+        raise ModelError(
+            f"The model's {kind} step {fault} ({one_line(error)}). Use another model."
+        ) from error

@@ -1,0 +1,72 @@
+"""What all steps have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+
+from learnmart.data.schema import MAX_COLUMNS, Column, Record, Schema
+from learnmart.models.parts import Part
+
+MAX_SIZE = 4_000_000
+
+T = TypeVar("T")
+Values = Any  # an array or a sparse CSR array, with one entry for each row of the batch
+Parts = Mapping[str, Part]
+
+
+class Batch:
+    """Some rows, and the work on them that several steps share."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = data
+        self._shared: dict[Hashable, Any] = {}
+
+    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
+
+    def texts(self, column: Column | None) -> Sequence[str]:
+        """The rows of a text data set, or of one column of a table."""
+        if column is None:
+            return self.data.texts
+        return self.data.select([Column(name=column.name, type="text")]).iloc[:, 0].fillna("").tolist()
+
+
+Runner = Callable[[Batch, Sequence[Values]], Values]
+
+
+class Step(Record):
+    """Makes `size` values for each row, from the data or from the earlier steps listed in `inputs`."""
+
+    inputs: tuple[NonNegativeInt, ...] = Field(default=(), max_length=MAX_COLUMNS)
+    size: int = Field(ge=1, le=MAX_SIZE)
+
+    def reads(self) -> Schema | None:
+        """What the step takes from the data itself."""
+        return None
+
+    def digests(self) -> tuple[str, ...]:
+        """The parts that it needs."""
+        return tuple(value for name in ("part", "tokenizer") if (value := getattr(self, name, None)))
+
+    def held(self, sizes: Sequence[int]) -> int:
+        """About how many values it keeps in memory for each row, given the sizes of its inputs."""
+        return self.size
+
+    def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
+        """Check the step against its parts and the sizes of its inputs, and return what runs it."""
+        raise NotImplementedError
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def dense(values: Values) -> np.ndarray:
+    return values if isinstance(values, np.ndarray) else values.toarray()

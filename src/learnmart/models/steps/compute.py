@@ -1,0 +1,116 @@
+"""Steps that work on the results of other steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from learnmart.models.parts import Digest, unpack
+from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, dense, require
+
+MAX_DENSE_JOIN = 1024
+MAX_DEVIATIONS = 6
+
+
+class Scale(Step):
+    """Standard scores, cut off at six and zero for a gap; then a flag for the gaps of some inputs."""
+
+    op: Literal["scale"] = "scale"
+    part: Digest
+
+    def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
+        tensors = parts[self.part].read(unpack)
+        centre, gain, flagged = tensors["centre"], tensors["gain"], tensors["flagged"]
+        require(centre.shape == gain.shape == flagged.shape == tuple(sizes), "its sizes differ")
+        require(flagged.dtype == bool and self.size == len(centre) + flagged.sum(), "its sizes differ")
+
+        def run(_: Batch, inputs: Sequence[Values]) -> Values:
+            values = dense(inputs[0])
+            scores = np.empty((len(values), self.size), np.float32)
+            scaled = scores[:, : len(centre)]
+            np.multiply(values - centre, gain, out=scaled, casting="same_kind")
+            np.clip(scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=scaled)
+            scaled[np.isnan(scaled)] = 0
+            scores[:, len(centre) :] = np.isnan(values[:, flagged])
+            return scores
+
+        return run
+
+
+class Join(Step):
+    """Its inputs side by side."""
+
+    op: Literal["join"] = "join"
+
+    def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
+        from scipy import sparse
+
+        require(self.size == sum(sizes), "its sizes differ")
+
+        def run(_: Batch, inputs: Sequence[Values]) -> Values:
+            if self.size <= MAX_DENSE_JOIN or not any(map(sparse.issparse, inputs)):
+                return np.hstack([dense(block) for block in inputs])
+            return sparse.hstack([sparse.csr_array(block) for block in inputs], format="csr")
+
+        return run
+
+
+class Linear(Step):
+    """`input @ weights + bias`, where the input may be sparse."""
+
+    op: Literal["linear"] = "linear"
+    part: Digest
+
+    def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
+        tensors = parts[self.part].read(unpack)
+        weights, bias = tensors["weights"], tensors["bias"]
+        require(
+            len(sizes) == 1 and weights.shape == (sizes[0], self.size), "its weights have the wrong shape"
+        )
+        require(bias.shape == (self.size,), "its bias has the wrong shape")
+        return lambda _, inputs: inputs[0] @ weights + bias
+
+
+class Probabilities(Step):
+    """Scores as probabilities. A single score is that of the second of two classes.
+
+    `softmax` takes logits, `sigmoid` takes one-against-the-rest logits, and `share` takes values
+    that are probabilities already, or in proportion to them.
+    """
+
+    op: Literal["probabilities"] = "probabilities"
+    link: Literal["softmax", "sigmoid", "share"]
+
+    def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
+        require(len(sizes) == 1 and self.size == max(sizes[0], 2), "its sizes differ")
+
+        def run(_: Batch, inputs: Sequence[Values]) -> Values:
+            # Classes go first, because NumPy is slow to reduce along a short last axis.
+            scores = np.array(dense(inputs[0]).T, np.float64, order="C")
+            if self.link == "softmax" and len(scores) > 1:
+                scores = np.exp(scores - scores.max(axis=0))
+            elif self.link != "share":
+                scores = 1 / (1 + np.exp(np.minimum(-scores, 700)))
+            return (np.vstack([1 - scores, scores]) if len(scores) == 1 else scores / scores.sum(axis=0)).T
+
+        return run
+
+
+class Graph(Step):
+    """An ONNX graph. Inputs go to its inputs in order, and its first output is the result."""
+
+    op: Literal["graph"] = "graph"
+    part: Digest
+
+    def held(self, sizes: Sequence[int]) -> int:
+        return self.size + sum(sizes)
+
+    def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
+        from learnmart.models.graph_checks import check_graph
+        from learnmart.models.runtime import session_of
+
+        part = parts[self.part]
+        require(part.read(check_graph) == len(sizes), "its graph takes another number of inputs")
+        return lambda _, inputs: session_of(part).run([dense(values) for values in inputs], self.size)
