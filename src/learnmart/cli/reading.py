@@ -1,0 +1,112 @@
+"""The flags that every command with a data file shares, and reading that says what it detected."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from learnmart.cli.common import Command, note
+
+if TYPE_CHECKING:
+    from learnmart.data.reading import Loaded, ReadOptions
+    from learnmart.storage import PathLike
+
+Reading = dict[str, Any]
+
+data_argument = click.argument("data", type=click.Path(path_type=Path))
+
+
+def _renames(_context: click.Context, _option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+    parts = [pair.partition("=") for pair in pairs]
+    if not all(old.strip() and new.strip() for old, _, new in parts):
+        raise click.BadParameter("write it as OLD=NEW.")
+    return {old: new.strip() for old, _, new in parts}
+
+
+def _separator(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text or "", text)
+
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "text": {"metavar": "COLUMN", "help": "Use this column alone, as free text."},
+    "ignore": {"metavar": "COLUMN", "multiple": True, "help": "Leave this column out. Repeatable."},
+    "rename": {
+        "metavar": "OLD=NEW",
+        "multiple": True,
+        "callback": _renames,
+        "help": "Rename a column. Repeatable.",
+    },
+    "id": {"metavar": "COLUMN", "help": "The column that identifies rows; never a feature."},
+    "keep": {"metavar": "COLUMN", "multiple": True, "help": "Keep a feature that looks like an id."},
+    "category": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "Read this column as codes, not numbers or dates.",
+    },
+    "missing": {
+        "metavar": "MARK",
+        "multiple": True,
+        "help": "What marks a gap, in place of NA, ? and the like.",
+    },
+    "separator": {
+        "metavar": "CHAR",
+        "callback": _separator,
+        "help": "The field separator, such as ';' or tab.",
+    },
+    "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where 1.234 is in doubt."},
+    "dates": {"type": click.Choice(["dmy", "mdy"]), "help": "The order, where 01/02/2024 is in doubt."},
+    "encoding": {"metavar": "NAME", "help": "The text encoding, such as cp1251."},
+    "header_row": {
+        "type": click.IntRange(0, 10**9),
+        "metavar": "N",
+        "help": "The line of the column names; 0 for none.",
+    },
+    "sheet": {"metavar": "NAME", "help": "The sheet of a workbook."},
+}
+
+
+def reading_options(command: Command) -> Command:
+    """Add the flags, and pass the command their values as one `reading` argument."""
+
+    @functools.wraps(command)
+    def with_reading(*arguments: Any, **options: Any) -> Any:
+        given = {name: options.pop(f"reading_{name}") for name in _FLAGS}
+        reading = {name: value for name, value in given.items() if value not in (None, (), {})}
+        return command(*arguments, reading=reading, **options)
+
+    decorated: Command = with_reading
+    for name, settings in reversed(_FLAGS.items()):
+        decorated = click.option(f"--{name.replace('_', '-')}", f"reading_{name}", **settings)(decorated)
+    return decorated
+
+
+def read(
+    path: "PathLike", reading: Reading, label: str | None = None, group: str | None = None, **more: Any
+) -> "Loaded":
+    """Read a file whole. `more` are other fields of ReadOptions, such as `like`."""
+    from learnmart.data.reading import read_file
+
+    return _announced(read_file(path, _options(reading, label=label, group=group, **more)))
+
+
+def stream(
+    path: "PathLike", reading: Reading, label: str | None = None, group: str | None = None, **more: Any
+) -> Iterator["Loaded"]:
+    """Read a file in pieces of bounded size."""
+    from learnmart.data.reading import stream_file
+
+    return map(_announced, stream_file(path, _options(reading, label=label, group=group, **more)))
+
+
+def _options(reading: Reading, ignore: Sequence[str] = (), **more: Any) -> "ReadOptions":
+    from learnmart.data.reading import ReadOptions
+
+    return ReadOptions(**{**reading, **more, "ignore": (*reading.get("ignore", ()), *ignore)})
+
+
+def _announced(loaded: "Loaded") -> "Loaded":
+    for line in loaded.notes:
+        note(line)
+    return loaded

@@ -1,0 +1,127 @@
+"""The ways in which people write numbers, dates and truth values. Each gives null for what it cannot read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learnmart.data.columns import ISO_DATE
+
+WHOLE = r"^[+-]?\d{1,15}$"
+CODE = r"^(0\d+|\d{16,})$"
+"""Digits that a number would not keep: leading zeros, or more than a float holds."""
+
+_PLAIN = {
+    ".": r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$",
+    ",": r"^[+-]?(\d+(,\d+)?|,\d+)([eE][+-]?\d{1,3})?$",
+}
+_GROUPED = {
+    ".": r"^[+-]?[1-9]\d{0,2}((,\d\d)*(,\d{3})+|([ '’]\d{3})+)(\.\d+)?$",
+    ",": r"^[+-]?[1-9]\d{0,2}((\.\d{3})+|([ '’]\d{3})+)(,\d+)?$",
+}
+_SIGNS = (
+    ("[−–]", "-"),
+    (r"^(-?)[$€£¥₹] ?| ?[$€£¥₹%]$", r"\1"),
+    (r"^\([$€£¥₹]?(.+)\)$", r"-\1"),
+    (r"^(.*\d)-$", r"-\1"),
+)
+_TIME = r"(?:,? (\d\d?:\d\d.*))?"
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+
+
+@dataclass(frozen=True)
+class Notation:
+    type: Literal["number", "date", "truth"]
+    choice: str | None
+    """The value of --decimal or --dates that asks for this notation."""
+    note: str | None
+    parse: Callable[[pa.Array], pa.Array]
+
+
+def matching(words: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(words, pattern)
+
+
+def _only(words: pa.Array, wanted: pa.Array) -> pa.Array:
+    return pc.if_else(wanted, words, pa.scalar(None, words.type))
+
+
+def _numbers(words: pa.Array, mark: str) -> pa.Array:
+    divisor = None
+    if not pc.all(matching(words, _PLAIN[mark]), min_count=0).as_py():
+        words = pc.utf8_normalize(_only(words, pc.less(pc.binary_length(words), 100)), "NFKC")
+        divisor = pc.if_else(pc.ends_with(words, "%"), 100.0, 1.0)
+        for pattern, replacement in _SIGNS:
+            words = pc.replace_substring_regex(words, pattern, replacement)
+        words = _only(words, matching(words, f"{_PLAIN[mark]}|{_GROUPED[mark]}"))
+        words = pc.replace_substring_regex(words, "[ '’,]" if mark == "." else "[ '’.]", "")
+    numbers = (words if mark == "." else pc.replace_substring(words, ",", ".")).cast(pa.float64())
+    return numbers if divisor is None else pc.divide(numbers, divisor)
+
+
+def _truths(words: pa.Array) -> pa.Array:
+    return _only(words, matching(words, "(?i)^(true|false)$")).cast(pa.bool_())
+
+
+def _dates(words: pa.Array, formats: list[str]) -> pa.Array:
+    unread = words.to_pandas().dropna()
+    dates = pd.Series(pd.NaT, index=range(len(words)), dtype="datetime64[us, UTC]")
+    for layout in formats:
+        if unread.empty:
+            break
+        read = pd.to_datetime(unread, format=layout, errors="coerce", utc=True).dropna()
+        dates[read.index] = read.dt.as_unit("us")
+        unread = unread.drop(read.index)
+    return pa.array(dates.dt.tz_localize(None), pa.timestamp("us"))
+
+
+def _rewritten(words: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    whole = f"^{pattern}{_TIME}$"
+    return pc.utf8_rtrim_whitespace(
+        pc.replace_substring_regex(_only(words, matching(words, whole)), whole, replacement)
+    )
+
+
+def _with_clocks(*days: str) -> list[str]:
+    return [day + clock for clock in _CLOCKS for day in days]
+
+
+def _plain_dates(words: pa.Array) -> pa.Array:
+    """Dates that can be read in one way only: year first, or with the month's name."""
+    year_first = _rewritten(words, r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", r"\1 \2 \3 \4")
+    named = pc.coalesce(
+        _rewritten(words, r"(\d\d?)[-. ]+([A-Za-z]{3,9})[-., ]+(\d{4}|\d\d)", r"\1 \2 \3 \4"),
+        _rewritten(words, r"([A-Za-z]{3,9})[. ]+(\d\d?),? (\d{4})", r"\2 \1 \3 \4"),
+    )
+    iso = _dates(_only(words, matching(words, f"^{ISO_DATE}$")), ["ISO8601"])
+    return pc.coalesce(
+        iso,
+        _dates(_only(year_first, pc.is_null(iso)), _with_clocks("%Y %m %d")),
+        _dates(named, _with_clocks("%d %b %Y", "%d %B %Y", "%d %b %y")),
+    )
+
+
+def _numbered_dates(words: pa.Array, order: str) -> pa.Array:
+    # Nobody puts the month first between points, and 1.2.10 is a version.
+    pattern = r"^\d\d?[-/]\d\d?[-/]" + (
+        r"|^\d\d?\.\d\d?\.\d{4}|^\d\d\.\d\d\.\d\d" if order == "%d %m" else ""
+    )
+    parts = _rewritten(
+        _only(words, matching(words, pattern)), r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)", r"\1 \2 \3 \4"
+    )
+    # A spreadsheet that takes only some cells for dates leaves both kinds in one column.
+    return pc.coalesce(_dates(parts, _with_clocks(f"{order} %Y", f"{order} %y")), _plain_dates(words))
+
+
+POINT = Notation("number", ".", None, lambda words: _numbers(words, "."))
+COMMA = Notation("number", ",", "Read with decimal commas", lambda words: _numbers(words, ","))
+TRUTH = Notation("truth", None, None, _truths)
+PLAIN_DATE = Notation("date", None, "Read as dates", _plain_dates)
+DAY_FIRST = Notation("date", "dmy", "Read as dates, day first", lambda words: _numbered_dates(words, "%d %m"))
+MONTH_FIRST = Notation(
+    "date", "mdy", "Read as dates, month first", lambda words: _numbered_dates(words, "%m %d")
+)
+NOTATIONS = (POINT, COMMA, TRUTH, PLAIN_DATE, DAY_FIRST, MONTH_FIRST)

@@ -1,0 +1,40 @@
+"""What a caller can say about a file, where detection is not enough."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from learnmart.data.schema import Schema
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Columns are matched by `name_key`, under their names after `rename`."""
+
+    label: str | None = None
+    group: str | None = None
+    labelled: bool = False
+    """Labels are needed. With no `label`, they are the subfolders."""
+    allow_missing: bool = False
+    """Gaps among the labels become None."""
+    like: Schema | None = None
+    """A model's inputs: only its columns are read, under its types."""
+
+    id: str | None = None
+    text: str | None = None
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    """Features that look like ids."""
+    category: Sequence[str] = ()
+    """Columns of codes that look like numbers or dates."""
+    rename: Mapping[str, str] = field(default_factory=dict)
+
+    separator: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    """The line or row of the column names, from 1; 0 if there is none."""
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    missing: Sequence[str] | None = None
+    """The marks for a missing value, in place of the usual ones."""

@@ -1,0 +1,148 @@
+"""From the survey of a column to its type, and from raw values to that type."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learnmart.data.columns import SAMPLE_ROWS, is_free_text
+from learnmart.data.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, TRUTH, Notation
+from learnmart.data.schema import ColumnType, label_key
+from learnmart.data.sources.base import Source
+from learnmart.data.survey import Survey, as_words, native_notations
+from learnmart.errors import DataError
+
+MOSTLY = 0.8
+"""A column with this share of numbers or dates is meant to hold nothing else."""
+
+_EXPECTED = {"number": "a number", "date": "a date", "truth": "true or false"}
+_ONLY_EMPTY = pa.array([""], pa.large_string())
+
+
+@dataclass
+class Plan:
+    """How to read one column. With no notation it is strings."""
+
+    name: str
+    type: ColumnType
+    gaps: pa.Array | None
+    notation: Notation | None = None
+    whole: bool = False
+    gapless: bool = False
+    respelled: dict[str, str] = field(default_factory=dict)
+    numeric_codes: bool = False
+
+    def read(self, values: pa.Array) -> pa.Array:
+        if self.notation is None:
+            return self._strings(values)
+        kinds = {"number": pa.int64() if self.whole else pa.float64(), "date": pa.timestamp("us")}
+        kind = kinds.get(self.notation.type, pa.bool_())
+        if not native_notations(values.type) and not pa.types.is_null(values.type):
+            encoded = as_words(values, None).dictionary_encode()
+            values = self.notation.parse(as_words(encoded.dictionary, self.gaps)).take(encoded.indices)
+        return values.cast(kind, safe=False)
+
+    def to_pandas(self, pieces: list[pa.Array], *, nullable: bool = False) -> Any:
+        """Pieces from `read` as one array. Whole numbers with gaps become floats, unless `nullable`."""
+        values = pa.chunked_array(pieces)
+        if self.notation is None:
+            return pd.array(values, dtype="str")
+        if self.gapless or not (self.whole or self.notation is TRUTH):
+            return values.to_numpy()
+        if self.whole and not nullable:
+            return values.cast(pa.float64(), safe=False).to_numpy()
+        return values.to_pandas(
+            types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get
+        ).array
+
+    def _strings(self, values: pa.Array) -> pa.Array:
+        words = as_words(values, _ONLY_EMPTY if self.type == "text" and self.gaps is not None else self.gaps)
+        if self.numeric_codes:
+            words = pc.replace_substring_regex(words, r"^(-?\d+)\.0+$", r"\1")
+        if self.respelled:
+            found = pc.index_in(words, pa.array(list(self.respelled), words.type))
+            words = pc.coalesce(pa.array(list(self.respelled.values()), words.type).take(found), words)
+        return words
+
+
+def settled_choices(surveys: Collection[Survey]) -> set[str]:
+    """The decimal marks and date orders that some column shows beyond doubt."""
+    choices = set()
+    for survey in surveys:
+        fitting = [notation for notation, tally in survey.tallies.items() if tally.miss is None]
+        if len(fitting) == 1 and fitting[0].choice:
+            choices.add(fitting[0].choice)
+    return choices
+
+
+def plan_column(
+    source: Source, survey: Survey, rows: int, declared: ColumnType | None, preferences: list[set[str]]
+) -> Plan:
+    """Settle a column's type. `preferences` break ties between notations, the strongest first."""
+    plan = Plan(survey.name, declared or "category", survey.gaps)
+    notation = None if declared in ("category", "text") else _choose(source, survey, declared, preferences)
+    if notation is not None:
+        plan.notation, plan.type = notation, "date" if notation.type == "date" else "number"
+        plan.whole = notation.type == "number" and survey.whole and survey.count > 0
+        plan.gapless = survey.count - survey.blank_numbers == rows
+        return plan
+    if declared is None and is_free_text(pd.Series(survey.sample, dtype="str")):
+        plan.type = "text"
+    if plan.type == "category":
+        plan.numeric_codes = POINT in survey.tallies and survey.tallies[POINT].miss is None
+        commonest: dict[str, str] = {}
+        for word, _ in survey.spellings.most_common() if survey.spellings else ():
+            if (usual := commonest.setdefault(label_key(word), word)) != word:
+                plan.respelled[word] = usual
+    return plan
+
+
+def _choose(
+    source: Source, survey: Survey, declared: ColumnType | None, preferences: list[set[str]]
+) -> Notation | None:
+    tallies = {
+        notation: tally
+        for notation, tally in survey.tallies.items()
+        if declared is None or (notation.type == "date") == (declared == "date")
+    }
+    values = survey.count - survey.blank_numbers
+    if declared is None and (survey.code is not None or (survey.count and not values)):
+        return None
+    if fitting := [notation for notation, tally in tallies.items() if tally.miss is None]:
+        return _break_tie(source, survey, fitting, preferences)
+    best = max(tallies, key=lambda notation: tallies[notation].hits, default=None)
+    if best is None or (miss := tallies[best].miss) is None:
+        return None
+    late = tallies[best].hits_before_miss >= SAMPLE_ROWS
+    if declared is None and survey.readable < MOSTLY * values and not late:
+        return None
+    place, value = miss
+    advice = f"Correct it, or add --missing {value[:40]!r} if it marks a gap"
+    if declared is None:
+        advice += f", or --category {survey.name!r} if these are codes"
+    raise DataError(
+        f"{source.path}: {source.locate(place)} has {value[:40]!r} in column {survey.name!r}, "
+        f"where {_EXPECTED[best.type]} is expected. {advice}."
+    )
+
+
+def _break_tie(
+    source: Source, survey: Survey, fitting: list[Notation], preferences: list[set[str]]
+) -> Notation:
+    rivals = fitting[:2]
+    if survey.doubt is None or rivals not in ([POINT, COMMA], [DAY_FIRST, MONTH_FIRST]):
+        return fitting[0]
+    place, value = survey.doubt
+    # A comma before three digits may be either mark in any file, whatever its separator.
+    usual = {source.decimal} if "," not in value else set()
+    for preferred in (*preferences, usual):
+        if len(chosen := [notation for notation in rivals if notation.choice in preferred]) == 1:
+            return chosen[0]
+    flags = "--decimal . or --decimal ," if POINT in rivals else "--dates dmy or --dates mdy"
+    raise DataError(
+        f"{source.path}: {value!r} on {source.locate(place)}, column {survey.name!r}, can be read in two ways. "
+        f"Add {flags} to say which."
+    )

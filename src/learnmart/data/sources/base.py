@@ -1,0 +1,129 @@
+"""What every source gives, and the pieces that several of them need."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import chardet
+import pyarrow as pa
+
+from learnmart.data.columns import spell
+from learnmart.errors import DataError, LimitError, UsageError
+
+T = TypeVar("T")
+
+MAX_LINE_LENGTH = 16_000_000
+BATCH_ROWS = 10_000
+BATCH_BYTES = 2_000_000
+CELL_BYTES = 4
+
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODING_SAMPLE = 1_000_000
+
+
+@dataclass
+class Batch:
+    """Some rows. `places` says where a person finds each: a line or row number, or a file's name."""
+
+    columns: dict[str, pa.Array]
+    places: Sequence[int | str]
+
+
+@dataclass
+class Source:
+    """A file that can be read more than once, and what reading it has shown so far."""
+
+    path: Path
+    batches: Callable[[], Iterator[Batch]] = lambda: iter(())
+    unit: str = "line"
+    exact_strings: bool = False
+    """The format has types of its own, so a label written as a string is one."""
+    exact_values: bool = False
+    """The same holds for features, and only a null is a gap."""
+    decimal: str | None = None
+    """The decimal mark that such files nearly always have."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """The columns that the source itself made: its "text", "image", "label" and "id"."""
+    notes: dict[str, str] = field(default_factory=dict)
+
+    def locate(self, place: int | str) -> str:
+        return f"{self.unit} {place:,}" if isinstance(place, int) else place
+
+
+def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def read_lines(source: Source, encoding: str | None, path: Path | None = None) -> Iterator[str]:
+    """The lines of a text file, each ending in a plain line feed."""
+    path = path or source.path
+    try:
+        encoding = encoding or _detect_encoding(source, path)
+        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding=encoding) as stream:
+            line = stream.readline(MAX_LINE_LENGTH).removeprefix("\N{BYTE ORDER MARK}")
+            while line:
+                if len(line) >= MAX_LINE_LENGTH:
+                    raise LimitError(f"{path} has a line of over {MAX_LINE_LENGTH:,} characters. Split it.")
+                yield line
+                line = stream.readline(MAX_LINE_LENGTH)
+    except UnicodeError as error:
+        raise DataError(
+            f"{path} is not {encoding} text throughout. Name its encoding, as in --encoding cp1252."
+        ) from error
+    except LookupError as error:
+        raise UsageError(f"{encoding!r} is not an encoding. Try utf-8, utf-16 or cp1252.") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, error: BaseException) -> DataError:
+    cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:120].rstrip(".")
+    return DataError(f"Cannot read {path}: {cause}. Check that it is whole and readable, or save it again.")
+
+
+def in_batches(rows: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists of rows that are bounded in both number and bytes."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += size_of(row)
+        if len(batch) >= BATCH_ROWS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def as_column(cells: Sequence[Any]) -> pa.Array:
+    """Python values as a column of their own type, or of strings if they have several."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {str} or kinds <= {int, float} or kinds == {bool}:
+        try:
+            return pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, OverflowError, UnicodeError):
+            pass  # a huge integer, or half of a surrogate pair
+    return pa.array([None if cell is None else _written(cell) for cell in cells], pa.string())
+
+
+def _written(cell: Any) -> str:
+    text = spell(cell).encode(errors="replace").decode()
+    # One more digit shows that the point of 1.234 does not group thousands.
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+
+
+def _detect_encoding(source: Source, path: Path) -> str:
+    with open_bytes(path) as stream:
+        head = stream.read(_ENCODING_SAMPLE)
+    found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_ENCODING_SAMPLE, compat_names=False)
+    encoding = found["encoding"]
+    if encoding is None:
+        raise DataError(f"{path} is not a text file. Give it the ending of its format, or save it as CSV.")
+    if encoding == "cp1252" and (word := re.search(rb"[A-Za-z]{0,9}[\x80-\xff][A-Za-z\x80-\xff]{0,9}", head)):
+        sample = word[0].decode(encoding, errors="replace")
+        source.notes["encoding"] = f"Read as cp1252, giving {sample!r}; if that is garbled, use --encoding."
+    return "utf-8" if encoding == "ascii" else encoding

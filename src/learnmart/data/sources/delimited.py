@@ -1,0 +1,101 @@
+"""CSV and TSV."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from learnmart.data.options import ReadOptions
+from learnmart.data.sources.base import MAX_LINE_LENGTH, Batch, Source, read_lines
+from learnmart.data.sources.grid import HEAD_ROWS, Row, grid_batches
+from learnmart.data.writing import unescape
+from learnmart.errors import DataError, UsageError
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+
+
+def delimited_source(path: Path, options: ReadOptions) -> Source:
+    # The default of 131,072 characters is shorter than many documents.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    source = Source(path)
+    lines = read_lines(source, options.encoding)
+    head = list(
+        itertools.islice(lines, max((options.header_row or 1) - 1, 0), (options.header_row or 1) + HEAD_ROWS)
+    )
+    stated = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
+    tabbed = ".tsv" in (suffix.lower() for suffix in path.suffixes)
+    separator = options.separator or (
+        stated[1] if stated else _detect_separator(head, "\t" if tabbed else ",")
+    )
+    if len(separator) != 1 or separator in '"\r\n':
+        raise UsageError(f"The separator {separator!r} is not one plain character. Try ';' or 'tab'.")
+    if separator != ("\t" if tabbed else ",") and not options.separator:
+        source.notes["separator"] = (
+            f"Fields are separated by {SEPARATORS.get(separator, separator)} (--separator)."
+        )
+    source.decimal = None if separator == ";" else "."
+    # Tab-separated files often leave quotation marks as they are, with no quoting at all.
+    quoted = separator != "\t" or _quoting_holds(head, separator)
+
+    def batches() -> Iterator[Batch]:
+        rows = _rows(source, read_lines(source, options.encoding), separator, quoted)
+        for batch in grid_batches(source, itertools.islice(rows, bool(stated), None), options, _to_columns):
+            batch.columns = dict(
+                zip(unescape(pa.array(list(batch.columns))).to_pylist(), batch.columns.values(), strict=True)
+            )
+            yield batch
+
+    source.batches = batches
+    return source
+
+
+def _detect_separator(head: list[str], usual: str) -> str:
+    # csv.Sniffer takes letters and spaces for separators in prose, and gives up on a title.
+    def evenness(separator: str) -> tuple[float, int]:
+        widths = [
+            len(cells) for cells in csv.reader(head, delimiter=separator, skipinitialspace=True) if cells
+        ]
+        width, count = Counter(widths).most_common(1)[0] if widths else (1, 0)
+        if width == 1 or count < len(widths) / 2:
+            return 0, 0
+        # Decimal commas split every row evenly too, but not the header.
+        return round(count / len(widths), 3) - 0.5 * (
+            width not in widths[:1] and widths[0] > 1
+        ), separator != ","
+
+    best = max(SEPARATORS, key=evenness)
+    return best if evenness(best)[0] else usual
+
+
+def _quoting_holds(head: list[str], separator: str) -> bool:
+    try:
+        list(csv.reader([*head, ""], delimiter=separator, strict=True))
+    except csv.Error as error:
+        return "end of data" in str(error) and len(head) > HEAD_ROWS
+    return True
+
+
+def _rows(source: Source, lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(
+            f"{source.path}: the quotation marks from line {number:,} on do not pair up. "
+            'Put the whole value in quotes, and write a quote inside it as "".'
+        ) from error
+
+
+def _to_columns(rows: list[list[str]]) -> list[pa.Array]:
+    cells = unescape(pa.array(rows, pa.list_(pa.large_string())).flatten())
+    width = len(rows[0])
+    return [cells.take(np.arange(place, len(cells), width)) for place in range(width)]

@@ -1,0 +1,165 @@
+"""Finds the table in rows of cells: under titles, around empty rows, and above a total."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from learnmart.data.columns import column_key, spell
+from learnmart.data.dataset import place_names
+from learnmart.data.options import ReadOptions
+from learnmart.data.schema import MAX_COLUMNS
+from learnmart.data.sources.base import CELL_BYTES, Batch, Source, in_batches
+from learnmart.errors import DataError, LimitError
+
+Row = tuple[int, list[Any]]
+"""A line or row number, and the cells there."""
+
+HEAD_ROWS = 100
+UNNAMED = "unnamed: "
+
+_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+
+
+def is_filled(cells: list[Any]) -> bool:
+    return any(cell.strip() if type(cell) is str else True for cell in cells)
+
+
+def grid_batches(
+    source: Source,
+    rows: Iterator[Row],
+    options: ReadOptions,
+    to_columns: Callable[[list[list[Any]]], list[pa.Array]],
+) -> Iterator[Batch]:
+    """The rows under the header. `to_columns` turns rows of equal length into columns."""
+    rows = itertools.dropwhile(lambda row: row[0] < (options.header_row or 0), rows)
+    head, filled = [], 0
+    for row in rows:
+        if len(row[1]) > MAX_COLUMNS:
+            raise LimitError(f"{source.path} has over {MAX_COLUMNS:,} columns. Drop some.")
+        if filled or is_filled(row[1]):
+            head.append(row)
+            filled += 1
+        if filled == HEAD_ROWS:
+            break
+    if not head:
+        return
+    if options.header_row == 0:
+        start, header = 0, [str(position) for position in range(len(head[0][1]))]
+    else:
+        start = 1 if options.header_row else _find_header(source, head, options) + 1
+        header = head[start - 1][1]
+    names = [" ".join(spell(cell).split()) or f"{UNNAMED}{place}" for place, cell in enumerate(header)]
+    place_names(tuple(names))
+    body = _body(source, itertools.chain(head[start:], rows), header if start else None, len(header))
+    for batch in in_batches(body, _size):
+        columns = to_columns([cells for _, cells in batch])
+        yield Batch(dict(zip(names, columns, strict=True)), [number for number, _ in batch])
+
+
+def _size(row: Row) -> int:
+    cells = row[1]
+    # Every column of a batch has a fixed cost, so batches of wide rows may be larger.
+    scale = 1 + len(cells) // 100
+    try:
+        return (len("".join(cells)) + CELL_BYTES * len(cells)) // scale
+    except TypeError:
+        return 2 * CELL_BYTES * len(cells) // scale
+
+
+def _find_header(source: Source, head: list[Row], options: ReadOptions) -> int:
+    texts = [[spell(cell).strip() for cell in cells] for _, cells in head]
+    filled = [{place for place, text in enumerate(row) if text} for row in texts]
+    uses = Counter(place for places in filled for place in places)
+    used = {place for place, count in uses.items() if 2 * count >= sum(map(bool, filled))}
+    # A table's first column often has no name, while a title has nothing else.
+    used = used - {min(used, default=0)} or used
+    wide = [index for index, places in enumerate(filled) if places and len(places & used) >= 0.8 * len(used)]
+    known = _known_names(options)
+    named = [index for index in wide[:20] if known & set(map(column_key, texts[index]))]
+    index = (named or wide or [0])[0]
+    where = source.locate(head[index][0])
+    if not named and _is_data(texts[index], texts[index + 1 :]):
+        raise DataError(
+            f"{source.path}: {where} looks like data, not column names. Add --header-row 0 if there is "
+            f"no header, or --header-row {head[index][0]} if this is it."
+        )
+    if index:
+        source.notes["header"] = f"Took {where} as the header and skipped what is above it (--header-row)."
+    return index
+
+
+def _known_names(options: ReadOptions) -> set[str]:
+    declared = [column.name for column in options.like.columns] if options.like else []
+    names = [options.label, options.group, options.id, options.text, *options.rename, *declared]
+    return {column_key(name) for name in names if name and not name.isdigit()}
+
+
+def _is_data(header: list[str], below: list[list[str]]) -> bool:
+    numbers = [float(text.replace(",", ".")) for text in header if _NUMBER.fullmatch(text)]
+    columns = [
+        [row[place] for row in below if place < len(row) and row[place]] for place in range(len(header))
+    ]
+    numeric = [place for place, texts in enumerate(columns) if texts and all(map(_NUMBER.fullmatch, texts))]
+    if numeric:
+        # Positions, years and wavelengths name columns too, but they rise in even steps.
+        steps = {round(after - before, 6) for before, after in itertools.pairwise(numbers)}
+        counted = (len(steps) == 1 and min(steps) > 0 and (len(numbers) > 2 or steps == {1})) or header == [
+            "0"
+        ]
+        return (
+            all(_NUMBER.fullmatch(header[place]) or not header[place] for place in numeric)
+            and bool(numbers)
+            and not counted
+        )
+    repeats = any(texts.count(name) > 1 for name, texts in zip(header, columns, strict=True))
+    return (repeats and header not in below) or (len(header) == 1 and len(header[0].split()) > 3)
+
+
+def _body(source: Source, rows: Iterator[Row], header: list[Any] | None, width: int) -> Iterator[Row]:
+    empty = repeated = 0
+    held: Row | None = None
+    totals = 0
+    for number, cells in rows:
+        first = cells[0] if cells else ""
+        if (type(first) is str and not first.strip()) and not is_filled(cells):
+            empty += 1
+            continue
+        if cells == header and width > 1:
+            repeated += 1
+            continue
+        if held is not None:
+            yield _fitted(source, held, header, width)
+        held = (number, cells)
+        totals += type(first) is str and first[:1] in "tTgG" and _TOTAL.fullmatch(first.strip()) is not None
+    if held is not None:
+        if totals == 1 and width > 1 and _TOTAL.fullmatch(spell(held[1][0]).strip()):
+            source.notes["total"] = f"Skipped the totals on {source.locate(held[0])}."
+        else:
+            yield _fitted(source, held, header, width)
+    if empty:
+        source.notes["empty"] = f"Skipped {counted(empty, 'empty row')}."
+    if repeated:
+        source.notes["repeated"] = f"Skipped {counted(repeated, 'repeat')} of the header."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def _fitted(source: Source, row: Row, header: Sequence[Any] | None, width: int) -> Row:
+    number, cells = row
+    if len(cells) == width:
+        return row
+    if is_filled(cells[width:]) or (
+        len(cells) < width and (header is None or is_filled(list(header[len(cells) :])))
+    ):
+        raise DataError(
+            f"{source.path}: {source.locate(number)} has {counted(len(cells), 'field')} where the table has "
+            f"{width}. Mend that {source.unit} (quote values that hold the separator), or set --separator or --header-row."
+        )
+    return number, cells[:width] + [""] * (width - len(cells))

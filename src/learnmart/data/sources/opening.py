@@ -1,0 +1,86 @@
+"""Chooses the source for a path."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from learnmart.data.options import ReadOptions
+from learnmart.data.pictures import is_picture_path
+from learnmart.data.sources.base import Batch, Source, in_batches, read_lines, unreadable
+from learnmart.data.sources.delimited import delimited_source
+from learnmart.data.sources.folders import PARQUET_SUFFIXES, files_source, folder_source
+from learnmart.data.sources.grid import HEAD_ROWS, counted
+from learnmart.data.sources.json_lines import json_source
+from learnmart.data.sources.parquet import parquet_source
+from learnmart.data.sources.workbook import workbook_source
+from learnmart.errors import DataError
+
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_source(path: Path, options: ReadOptions) -> Source:
+    try:
+        if path.is_dir():
+            return folder_source(path, options)
+        if not path.exists():
+            raise DataError(f"There is no file or folder {path}. Check the path.")
+        if not path.is_file():
+            raise DataError(f"{path} is a pipe or device, which cannot be read twice. Save it to a file.")
+        with path.open("rb") as stream:
+            start = stream.read(4)
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if not start:
+        raise DataError(f"{path} is empty. Give a file that has rows.")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if is_picture_path(path):
+        return files_source(path.parent, [path.name], "image", options)
+    if suffix in PARQUET_SUFFIXES or (start == b"PAR1" and suffix not in (".csv", ".tsv", ".txt")):
+        return parquet_source(path, [path])
+    if start in _WORKBOOK_STARTS and suffix in (".zip", ".ods", ".xlsb", ".numbers", ".lw", ".npz"):
+        raise DataError(
+            f"{path} is not in a format for data. Give CSV, xlsx, Parquet, JSON Lines or a folder."
+        )
+    if start in _WORKBOOK_STARTS or suffix in (".xlsx", ".xlsm"):
+        return workbook_source(path, options)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return json_source(path, options)
+    if suffix in (".txt", ".text") and not _has_columns(path, options):
+        return _lines_source(path, options)
+    return delimited_source(path, options)
+
+
+def _has_columns(path: Path, options: ReadOptions) -> bool:
+    if options.label or options.text or options.id or options.separator or options.header_row is not None:
+        return True
+    if options.like and options.like.kind == "table":
+        return True
+    head = [
+        line
+        for line in itertools.islice(read_lines(Source(path), options.encoding), HEAD_ROWS)
+        if line.strip()
+    ]
+    # Excel saves "Text" with tabs between the columns.
+    return len(head) > 1 and all("\t" in line.strip() for line in head)
+
+
+def _lines_source(path: Path, options: ReadOptions) -> Source:
+    source = Source(path, roles={"text": "text"})
+
+    def batches() -> Iterator[Batch]:
+        empty = 0
+        for lines in in_batches(
+            enumerate(read_lines(source, options.encoding), 1), lambda line: len(line[1])
+        ):
+            filled = [line for line in lines if not line[1].isspace()]
+            empty += len(lines) - len(filled)
+            if filled:
+                numbers, texts = zip(*filled, strict=True)
+                yield Batch({"text": pa.array(texts)}, numbers)
+        if empty:
+            source.notes["empty"] = f"Skipped {counted(empty, 'empty line')}."
+
+    source.batches = batches
+    return source

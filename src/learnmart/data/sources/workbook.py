@@ -1,0 +1,107 @@
+"""Excel workbooks. A sheet is read whole: the format allows little else."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from learnmart.data.columns import column_key
+from learnmart.data.dataset import list_names
+from learnmart.data.options import ReadOptions
+from learnmart.data.sources.base import Batch, Source, as_column, unreadable
+from learnmart.data.sources.grid import grid_batches
+from learnmart.errors import DataError, LimitError
+
+MAX_UNPACKED_BYTES = 500_000_000
+MAX_CELLS = 30_000_000
+
+_CELL_COLUMN = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)\d""")
+_CELL_ROW = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,12})""")
+
+
+def workbook_source(path: Path, options: ReadOptions) -> Source:
+    source = Source(path, unit="row")
+    try:
+        if zipfile.is_zipfile(path):
+            _check_size(path)
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            rows = _read_sheet(source, book, options.sheet)
+    except DataError:
+        raise
+    except (
+        CalamineError,
+        OSError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        RuntimeError,
+    ) as error:
+        raise unreadable(path, error) from error
+
+    def batches() -> Iterator[Batch]:
+        return grid_batches(source, enumerate(rows, 1), options, _to_columns)
+
+    source.batches = batches
+    return source
+
+
+def _check_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise LimitError(
+                f"{path} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Save the sheet as CSV."
+            )
+        for member in archive.infolist():
+            if not member.filename.lower().endswith(".xml") or "sheet" not in member.filename.lower():
+                continue
+            # Calamine lays out the whole rectangle, so one far cell would take all the memory there is.
+            height = width = 0
+            with archive.open(member) as stream:
+                tail = b""
+                while piece := stream.read(4_000_000):
+                    text, tail = tail + piece, piece[-64:]
+                    height = max([height, *map(int, set(_CELL_ROW.findall(text)))])
+                    width = max([width, *map(_column_number, set(_CELL_COLUMN.findall(text)))])
+                    if height * width > MAX_CELLS:
+                        raise LimitError(
+                            f"A sheet of {path} spans over {MAX_CELLS:,} cells. Delete the rows and columns "
+                            "past the table, or save it as CSV."
+                        )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:6].upper())))
+
+
+def _read_sheet(source: Source, book: CalamineWorkbook, wanted: str | None) -> list[list[Any]]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        for sheet in sheets:
+            if column_key(sheet.name) == column_key(wanted):
+                return book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+        names = list_names([sheet.name for sheet in sheets])
+        raise DataError(f"{source.path} has no sheet {wanted!r}. Its sheets are {names}.")
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if len(visible) > 1:
+        # A cover or a page of notes often comes before the data.
+        largest = max(visible, key=lambda name: book.get_sheet_by_name(name).height)
+        source.notes["sheet"] = (
+            f"Read {largest!r}, the longest of the sheets {list_names(visible)} (--sheet)."
+        )
+        visible = [largest]
+    return book.get_sheet_by_name(visible[0]).to_python(skip_empty_area=False) if visible else []
+
+
+def _to_columns(rows: list[list[Any]]) -> list[pa.Array]:
+    return [as_column([_plain(cell) for cell in cells]) for cells in zip(*rows, strict=True)]
+
+
+def _plain(cell: Any) -> Any:
+    # A workbook stores every number as a float.
+    return int(cell) if type(cell) is float and cell.is_integer() else None if cell == "" else cell

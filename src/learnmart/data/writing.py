@@ -1,0 +1,127 @@
+"""Tables written whole or not at all, with text that a spreadsheet will not run."""
+
+import itertools
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learnmart.errors import LimitError, UsageError
+from learnmart.storage import PathLike, replacing
+
+MAX_SHEET_ROWS = 1_048_576
+MAX_CELL_LENGTH = 32_767
+
+# Apostrophes that are already there get one more, so that reading can tell them from ours.
+_FORMULA = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
+_STARTS_FORMULA = re.compile(_FORMULA, re.ASCII)
+_PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?", re.ASCII)
+
+
+def write_table(path: PathLike, frames: Iterable[pd.DataFrame]) -> None:
+    """Write frames with the same columns, in the format that the name's ending asks for. `-` prints CSV."""
+    if str(path) == "-":
+        _write_delimited(sys.stdout.buffer, iter(frames), ",")
+        return
+    writer = _WRITERS.get(Path(path).suffix.lower())
+    if writer is None:
+        raise UsageError(
+            f"Cannot tell the format of {path}. End its name with {', '.join(filter(None, _WRITERS))}."
+        )
+    with replacing(path) as stream:
+        writer(stream, iter(frames))
+
+
+def escape(value: Any) -> Any:
+    """A string that would start a formula, behind an apostrophe."""
+    if isinstance(value, str) and _STARTS_FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def unescape(cells: pa.Array) -> pa.Array:
+    """Undo `escape`."""
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1", max_replacements=1)
+
+
+def _write_delimited(stream: BinaryIO, frames: Iterator[pd.DataFrame], separator: str) -> None:
+    for position, frame in enumerate(frames):
+        safe = frame.set_axis(range(frame.shape[1]), axis="columns")
+        for place, values in safe.items():
+            if values.dtype.kind == "O":
+                safe[place] = pd.Series(map(escape, values.tolist()), index=values.index, dtype=object)
+        header = [escape(str(name)) for name in frame.columns] if position == 0 else False
+        # With these line ends, the csv module also quotes a value that holds a lone carriage return.
+        text = safe.to_csv(sep=separator, index=False, header=header, lineterminator="\r\n")
+        stream.write(_with_line_feeds(text).encode(errors="replace"))
+
+
+def _with_line_feeds(text: str) -> str:
+    pieces = text.split('"')
+    pieces[::2] = [outside.replace("\r\n", "\n") for outside in pieces[::2]]
+    return '"'.join(pieces)
+
+
+def _write_json_lines(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
+    for frame in filter(len, frames):
+        text = frame.to_json(
+            orient="records", lines=True, force_ascii=False, date_format="iso", double_precision=15
+        )
+        stream.write(text.encode(errors="replace"))
+
+
+def _write_parquet(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
+    import pyarrow.parquet as pq
+
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables, pa.table({}))
+    with pq.ParquetWriter(stream, first.schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+def _write_workbook(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
+    import xlsxwriter
+
+    settings = {
+        "constant_memory": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+        "remove_timezone": True,
+    }
+    with xlsxwriter.Workbook(stream, settings | {"nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(_sheet_rows(frames)):
+            if number >= MAX_SHEET_ROWS or any(
+                type(cell) is str and len(cell) > MAX_CELL_LENGTH for cell in row
+            ):
+                raise LimitError(
+                    f"A sheet holds {MAX_SHEET_ROWS:,} rows, and {MAX_CELL_LENGTH:,} characters in a cell. "
+                    "Write to a .csv or .parquet file instead."
+                )
+            for place, cell in enumerate(row):
+                # The general `write` would make formulas and links of strings.
+                (sheet.write_string if isinstance(cell, str) else sheet.write)(number, place, cell)
+
+
+def _sheet_rows(frames: Iterator[pd.DataFrame]) -> Iterator[list[Any]]:
+    for position, frame in enumerate(frames):
+        if position == 0:
+            yield [str(name) for name in frame.columns]
+        yield from frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+
+
+_WRITERS: dict[str, Callable[[BinaryIO, Iterator[pd.DataFrame]], None]] = {
+    "": lambda stream, frames: _write_delimited(stream, frames, ","),
+    ".csv": lambda stream, frames: _write_delimited(stream, frames, ","),
+    ".tsv": lambda stream, frames: _write_delimited(stream, frames, "\t"),
+    ".jsonl": _write_json_lines,
+    ".parquet": _write_parquet,
+    ".xlsx": _write_workbook,
+}
