@@ -2,11 +2,13 @@
 
 import os
 
-from learnmart.errors import LearnmartError, LearnmartWarning
+import lazy_loader
 
 # Both libraries read these once, on import, and report usage unless told not to.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
-__all__ = ["LearnmartError", "LearnmartWarning"]
+
+# The public names are listed in __init__.pyi and imported on first use, which keeps start-up fast.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

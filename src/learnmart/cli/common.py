@@ -5,9 +5,12 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
+
+from learnmart.errors import UsageError
 
 Command = Callable[..., Any]
 
@@ -35,6 +38,12 @@ def market_option(command: Command) -> Command:
             return command(*arguments, market=market, **options)
 
     return with_market
+
+
+def refuse_overwriting(source: Path, output: Path) -> None:
+    """Stop a command from writing over the file that it reads."""
+    if source.exists() and output.exists() and source.samefile(output):
+        raise UsageError(f"{output} is also this command's input. Choose another name with -o.")
 
 
 def plain(text: object) -> str:

@@ -1,0 +1,150 @@
+"""`list`, `show`, `pull` and `verify`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.filesize import decimal as file_size
+
+from learnmart.cli.common import json_option, market_option, note, print_json, print_table, say
+from learnmart.cli.filters import filter_options
+from learnmart.errors import FormatError
+from learnmart.market.client import Market
+from learnmart.market.records import Listing
+
+EMPTY_MARKET = (
+    "This market is empty. Add a model with `learnmart publish OWNER/NAME DATA --label COLUMN`, "
+    "or name another market with --market."
+)
+
+
+@click.command("list")
+@filter_options
+@json_option
+@market_option
+def list_(market: Market, filters: dict[str, Any], as_json: bool) -> None:
+    """List the newest version of each learnware.
+
+    \b
+    Example:
+      learnmart list --kind text -q reviews
+    """
+    print_listings(list(market.listings(**filters)), filtered=bool(filters), as_json=as_json)
+
+
+def print_listings(listings: Sequence[Listing], *, filtered: bool, as_json: bool) -> None:
+    if as_json:
+        print_json({"learnwares": listings})
+    elif listings:
+        print_table(
+            ["Learnware", "Kind", "Predicts", "Score", "Rows", "Size", "Licence"],
+            (
+                [one.ref, one.kind, predicts(one), score(one), one.rows, file_size(one.size), one.license]
+                for one in listings
+            ),
+        )
+    else:
+        say("No learnware passes these filters. Try fewer of them." if filtered else EMPTY_MARKET)
+
+
+def predicts(listing: Listing, most: int | None = 4) -> str:
+    if listing.task == "regression":
+        return "a number"
+    shown = [str(label) for label in listing.classes[:most]]
+    hidden = len(listing.classes) - len(shown)
+    return ", ".join(shown) + (f" and {hidden} more" if hidden else "")
+
+
+def score(listing: Listing) -> str | None:
+    return f"{listing.score.value:.3f} {listing.score.metric}" if listing.score else None
+
+
+@click.command()
+@click.argument("ref")
+@json_option
+@market_option
+def show(market: Market, ref: str, as_json: bool) -> None:
+    """Describe one learnware. A bare name means its newest version.
+
+    \b
+    Example:
+      learnmart show acme/reviews@1
+    """
+    listing = market.show(ref)
+    versions = market.versions(listing.name)
+    if as_json:
+        print_json(listing.model_dump(mode="json") | {"versions": [one.version for one in versions]})
+        return
+    say(listing.ref + (" (yanked)" if listing.yanked else ""))
+    if listing.description:
+        say(listing.description)
+    say()
+    facts = {
+        "Kind": listing.kind,
+        "Columns": ", ".join(f"{column.name} ({column.type})" for column in listing.inputs.columns),
+        "Predicts": predicts(listing, most=None),
+        "Score": listing.score and f"{score(listing)} on {listing.score.rows:,} held-out rows",
+        "Rows": listing.rows and f"{listing.rows:,}",
+        "Size": file_size(listing.size),
+        "Licence": listing.license or "not stated",
+        "Tags": ", ".join(listing.tags),
+        "Adapted from": ", ".join(f"{one.name} ({one.license or 'no licence'})" for one in listing.sources),
+        "Published": f"{listing.published:%Y-%m-%d %H:%M} UTC",
+        "Versions": ", ".join(f"{one.version}{' (yanked)' if one.yanked else ''}" for one in versions),
+    }
+    for title, fact in facts.items():
+        if fact:
+            say(f"{title:<14}{fact}")
+
+
+@click.command()
+@click.argument("ref")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Default: OWNER-NAME-VERSION.lw.")
+@json_option
+@market_option
+def pull(market: Market, ref: str, output: Path | None, as_json: bool) -> None:
+    """Download a learnware as one self-contained .lw file.
+
+    \b
+    Example:
+      learnmart pull acme/reviews -o reviews.lw
+    """
+    listing = market.show(ref)
+    output = output or Path(f"{listing.name.replace('/', '-')}-{listing.version}.lw")
+    if listing.yanked:
+        note(f"Warning: {listing.ref} was yanked by its owner.")
+    market.load(listing.ref).save(output)
+    if as_json:
+        print_json({"ref": listing.ref, "path": str(output)})
+    else:
+        say(f"Saved {listing.ref} as {output}.")
+
+
+@click.command()
+@click.option("--collect", is_flag=True, help="Also delete blobs that nothing uses.")
+@json_option
+@market_option
+def verify(market: Market, collect: bool, as_json: bool) -> None:
+    """Check that every version's blobs are there and undamaged.
+
+    \b
+    Example:
+      learnmart verify --collect
+    """
+    report = market.verify(collect=collect)
+    if as_json:
+        print_json(report)
+    else:
+        for problem in report.problems:
+            say(problem)
+        say(f"Checked {report.versions:,} versions and {report.blobs:,} blobs.")
+        if collect:
+            say(f"Deleted {report.collected:,} unused blobs.")
+        elif report.orphans:
+            say(f"{report.orphans:,} blobs are unused; --collect deletes them.")
+    if report.problems:
+        raise FormatError(
+            f"The market has {len(report.problems):,} problem(s). Restore it from a copy, "
+            "or publish the damaged versions' content again."
+        )

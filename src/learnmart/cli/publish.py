@@ -1,0 +1,181 @@
+"""`publish`, `respecify` and `yank`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.filesize import decimal as file_size
+
+from learnmart.cli.browse import predicts, score
+from learnmart.cli.common import json_option, market_option, print_json, say
+from learnmart.cli.reading import Reading, data_argument, read, reading_options
+from learnmart.cli.search import epsilon_option, rkme_option
+from learnmart.errors import UsageError
+from learnmart.market.client import Market
+from learnmart.market.records import Reference, Submission
+
+_label_option = click.option(
+    "--label", metavar="COLUMN", help="The column to predict. A folder uses its subfolders."
+)
+
+
+def _json_object(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> dict[str, Any] | None:
+    try:
+        return None if text is None else dict(json.loads(text))
+    except (ValueError, TypeError) as error:
+        raise click.BadParameter('write a JSON object, such as {"mean": [0.5, 0.5, 0.5]}.') from error
+
+
+@click.command()
+@click.argument("name", metavar="OWNER/NAME")
+@click.argument("data", metavar="DATA|FILE.lw", type=click.Path(path_type=Path))
+@_label_option
+@click.option(
+    "--model",
+    "model_file",
+    type=click.Path(path_type=Path),
+    help="Your model: ONNX, .lw, joblib, or a Hugging Face folder. Default: train one.",
+)
+@click.option(
+    "--trust-pickle", is_flag=True, help="Open your joblib or pickle file, which runs its code here."
+)
+@click.option("--classes", metavar="A,B", help="The classes of an ONNX model's outputs, in their order.")
+@click.option("--pixels", metavar="JSON", callback=_json_object, help="An ONNX image model's preprocessing.")
+@click.option("--allow-rows", is_flag=True, help="Publish a model even though it holds training rows.")
+@click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: worked out.")
+@click.option("--description", default="", help="What it predicts, and from what.")
+@click.option("--license", metavar="ID", help="Its licence, such as MIT or CC-BY-4.0.")
+@click.option("--tag", "tags", multiple=True, help="A word to find it by. Repeatable.")
+@rkme_option
+@epsilon_option
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For training.")
+@click.option("--dry-run", is_flag=True, help="Say what would leave this machine, and send nothing.")
+@reading_options
+@json_option
+@market_option
+def publish(
+    market: Market,
+    name: str,
+    data: Path,
+    label: str | None,
+    model_file: Path | None,
+    trust_pickle: bool,
+    classes: str | None,
+    pixels: dict[str, Any] | None,
+    dry_run: bool,
+    reading: Reading,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Publish a model with the specification of its data. The rows stay here.
+
+    \b
+    Examples:
+      learnmart publish acme/reviews reviews.csv --label sentiment --license MIT
+      learnmart publish acme/churn customers.xlsx --label left --model churn.onnx --dry-run
+      learnmart publish me/adapted mine.lw
+    """
+    Reference.parse(name)
+    if model_file is None and (trust_pickle or classes or pixels):
+        raise UsageError(
+            "--trust-pickle, --classes and --pixels describe your own model. Name it with --model."
+        )
+    if data.suffix.lower() == ".lw":
+        if label or model_file:
+            raise UsageError(
+                "A .lw file carries its own model and specification. Leave out --label and --model."
+            )
+        submission = market.prepare(name, model=data, **options)
+    else:
+        loaded, model = read(data, reading, label=label, labelled=True), None
+        if model_file is not None:
+            from learnmart.models.conversion.files import load_model_file
+
+            names = [each.strip() for each in classes.split(",")] if classes else None
+            model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
+        submission = market.prepare(name, loaded.data, loaded.labels, model, **options)
+    if dry_run:
+        _print_disclosure(submission, as_json)
+        return
+    listing = market.submit(submission)
+    if as_json:
+        print_json(listing)
+        return
+    say(f"Published {listing.ref} ({file_size(listing.size)}). It predicts {predicts(listing)}.")
+    if listing.score:
+        say(f"Score on {listing.score.rows:,} held-out rows: {score(listing)}.")
+
+
+def _print_disclosure(submission: Submission, as_json: bool) -> None:
+    from learnmart.models.disclosure import describe_model
+    from learnmart.models.model import Model
+    from learnmart.specs.disclosure import describe_specification
+
+    card = submission.card
+    stated = {"Description": card.description, "Licence": card.license, "Tags": ", ".join(card.tags)}
+    sections = {
+        "listing": [
+            f"Name: {submission.reference}",
+            *(f"{key}: {text}" for key, text in stated.items() if text),
+        ],
+        "model": describe_model(Model(submission.manifest, submission.parts)),
+        "specification": describe_specification(submission.specification),
+    }
+    if as_json:
+        print_json(sections)
+        return
+    say("Nothing was sent. Publishing would send:")
+    for title, lines in sections.items():
+        say(f"\nThe {title}")
+        for line in lines:
+            say(f"  {line}")
+
+
+@click.command()
+@click.argument("ref")
+@data_argument
+@_label_option
+@reading_options
+@json_option
+@market_option
+def respecify(
+    market: Market, ref: str, data: Path, label: str | None, reading: Reading, as_json: bool
+) -> None:
+    """Give a published version a vector from the market's newest generator.
+
+    Use the rows that it was published with. The model and its version number stay as they are.
+
+    \b
+    Example:
+      learnmart respecify acme/reviews@1 reviews.csv --label sentiment
+    """
+    listing = market.show(ref)
+    # An adapted model was specified by its pool, which has no labels.
+    loaded = read(data, reading, label=label, like=listing.inputs, labelled=not listing.sources)
+    listing = market.respecify(listing.ref, loaded.data, loaded.labels)
+    if as_json:
+        print_json(listing)
+    else:
+        say(f"{listing.ref} now has a vector from the market's newest generator.")
+
+
+@click.command()
+@click.argument("ref")
+@click.option("--undo", is_flag=True, help="Put it back.")
+@json_option
+@market_option
+def yank(market: Market, ref: str, undo: bool, as_json: bool) -> None:
+    """Take a version out of search. It still loads by its exact reference.
+
+    \b
+    Example:
+      learnmart yank acme/reviews@1
+    """
+    listing = market.yank(ref, undo=undo)
+    if as_json:
+        print_json(listing)
+    else:
+        say(f"{listing.ref} is back in search." if undo else f"Yanked {listing.ref}. --undo puts it back.")

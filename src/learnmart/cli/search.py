@@ -1,0 +1,159 @@
+"""`search` and `spec`."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import click
+
+from learnmart.cli.browse import EMPTY_MARKET, predicts, print_listings, score
+from learnmart.cli.common import (
+    json_option,
+    market_option,
+    note,
+    print_json,
+    print_table,
+    refuse_overwriting,
+    say,
+)
+from learnmart.cli.filters import filter_options
+from learnmart.cli.reading import Reading, data_argument, reading_options, stream
+from learnmart.errors import UsageError
+from learnmart.market.client import Hits, Market
+from learnmart.market.records import Method
+from learnmart.specs.disclosure import describe_specification
+from learnmart.specs.peer_files import is_specification_file, read_specification
+from learnmart.specs.specification import Specification
+
+epsilon_option = click.option(
+    "--epsilon", type=float, help="Make the specification differentially private, with this budget."
+)
+rkme_option = click.option("--rkme", is_flag=True, help="Add an RKME, for searches with --method rkme.")
+_label_option = click.option(
+    "--label", metavar="COLUMN", help="A label column to leave out, if there is one."
+)
+
+
+@click.command()
+@click.argument("source", metavar="DATA|SPEC", required=False, type=click.Path(path_type=Path))
+@click.option("-k", type=click.IntRange(1), default=10, show_default=True, help="How many hits.")
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "specnet", "summary", "rkme"]),
+    default="auto",
+    help="The part of the specifications to rank by. Default: the summary, fused with SpecNet.",
+)
+@epsilon_option
+@filter_options
+@_label_option
+@reading_options
+@json_option
+@market_option
+def search(
+    market: Market,
+    source: Path | None,
+    k: int,
+    method: Method,
+    epsilon: float | None,
+    filters: dict[str, Any],
+    label: str | None,
+    reading: Reading,
+    as_json: bool,
+) -> None:
+    """Find the models that suit your data. Only its specification leaves this machine.
+
+    \b
+    Examples:
+      learnmart search my-reviews.csv
+      learnmart search mine.spec.json --license MIT --json
+      learnmart search -q "book reviews"
+    """
+    if source is None:
+        if not filters:
+            raise UsageError("Give a data file, a specification, or words to look for with -q.")
+        found = list(itertools.islice(market.listings(**filters), k))
+        if as_json:
+            print_json({"hits": found})
+        else:
+            print_listings(found, filtered=True, as_json=False)
+        return
+    query = (
+        read_specification(source) if is_specification_file(source) else query_rows(source, reading, label)
+    )
+    hits = market.search(query, k, method=method, epsilon=epsilon, **filters)
+    if not hits and hits.market_size and isinstance(query, Specification) and query.summary is None:
+        note(
+            "This file has no column names, so it is compared only with learnwares from `learnmart peer import` "
+            "that have as many columns. `learnmart peer spec` names its columns for a search of all tables."
+        )
+    if as_json:
+        print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})
+        if not hits:
+            note(why_nothing(hits, filtered=bool(filters)))
+    else:
+        print_hits(hits, filtered=bool(filters))
+
+
+def print_hits(hits: Hits, *, filtered: bool = False) -> None:
+    if not hits:
+        say(why_nothing(hits, filtered=filtered))
+    else:
+        print_table(
+            ["Learnware", "Distance", "Fits", "Predicts", "Score"],
+            ([hit.ref, hit.distance, "yes" if hit.fits else "no", predicts(hit), score(hit)] for hit in hits),
+        )
+        best = next((hit for hit in hits if hit.fits), hits[0])
+        say(f"\n{best.ref}: {best.reason}")
+        if not best.fits:
+            say("Nothing here fits your data. `learnmart adapt` can still learn from your labels.")
+    if len(hits.mixture) > 1:
+        members = ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture)
+        say(f"Together these cover your data best: {members}. `learnmart predict mixture` uses them.")
+    for model in hits.left_out:
+        missing = ", ".join(model.missing_columns[:8]) + (" and more" if model.missing_columns[8:] else "")
+        say(f"Left out {model.ref}: it needs {missing}. If you have them under other names, use --rename.")
+
+
+def why_nothing(hits: Hits, *, filtered: bool) -> str:
+    if hits.market_size == 0:
+        return EMPTY_MARKET
+    passing = " and passes these filters" if filtered else ""
+    return (
+        f"None of this market's {hits.market_size:,} learnware(s) can run on your data{passing}. "
+        "`learnmart list` shows them; `learnmart adapt` can learn from your labels alone."
+    )
+
+
+def query_rows(path: Path, reading: Reading, label: str | None = None) -> Any:
+    return (piece.data for piece in stream(path, reading, label=label, allow_missing=True))
+
+
+@click.command()
+@data_argument
+@click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The file to write.")
+@rkme_option
+@epsilon_option
+@_label_option
+@reading_options
+@market_option
+def spec(
+    market: Market,
+    data: Path,
+    output: Path,
+    rkme: bool,
+    epsilon: float | None,
+    label: str | None,
+    reading: Reading,
+) -> None:
+    """Write the specification that a search would send, and say what is in it.
+
+    \b
+    Example:
+      learnmart spec my-reviews.csv -o mine.spec.json
+    """
+    refuse_overwriting(data, output)
+    specification = market.specify(query_rows(data, reading, label), rkme=rkme, epsilon=epsilon)
+    specification.save(output)
+    say(f"Saved {output}. A search sends this and nothing else:")
+    for line in describe_specification(specification):
+        say(f"  {line}")

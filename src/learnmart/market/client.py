@@ -1,0 +1,238 @@
+"""`Market`: what owners and users do with a market. Rows stop here; a back end never sees them."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from learnmart.errors import LearnmartWarning, UsageError
+from learnmart.market.backends import open_backend
+from learnmart.market.records import (
+    Backend,
+    Card,
+    Filters,
+    Hit,
+    Listing,
+    Method,
+    Reference,
+    Report,
+    SearchResult,
+    Submission,
+)
+from learnmart.models.manifest import Manifest
+from learnmart.specs.specification import Specification
+from learnmart.storage import PathLike, default_market
+from learnmart.validation import checked
+
+if TYPE_CHECKING:
+    from learnmart.data.schema import Task
+    from learnmart.models.encoder import ImageEncoder
+    from learnmart.models.model import Model
+    from learnmart.specs.specnet.generator import Generator
+
+
+class Hits(list[Hit]):
+    """A search's hits, best first.
+
+    `left_out` names close models that need columns the data lacks, `mixture` is a small weighted set
+    that covers the data together, and `market_size` counts all the market's learnwares.
+    """
+
+    def __init__(self, result: SearchResult) -> None:
+        super().__init__(result.hits)
+        self.left_out = result.left_out
+        self.mixture = result.mixture
+        self.market_size = result.market_size
+
+
+class Market:
+    """A market in a folder, behind a server's URL, or in PostgreSQL. It is opened on first use."""
+
+    def __init__(
+        self, location: PathLike | None = None, token: str | None = None, *, blobs: str | None = None
+    ) -> None:
+        self.location = os.fspath(location) if location else default_market()
+        self._token = token or os.environ.get("LEARNMART_TOKEN")
+        self._blobs = blobs
+        self._generators: dict[str, Generator] = {}
+        self._encoder: ImageEncoder | None = None
+
+    @cached_property
+    def backend(self) -> Backend:
+        return open_backend(self.location, token=self._token, blobs=self._blobs)
+
+    def close(self) -> None:
+        """Let go of connections. The market opens again if it is used."""
+        if "backend" in self.__dict__:
+            self.__dict__.pop("backend").close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def publish(self, name: str, X: Any = None, y: Any = None, model: Any = None, **options: Any) -> Listing:
+        """Publish a model of `X` and `y` as the next version of `name`. Takes the options of `prepare`."""
+        return self.submit(self.prepare(name, X, y, model, **options))
+
+    def prepare(
+        self,
+        name: str,
+        X: Any = None,
+        y: Any = None,
+        model: Any = None,
+        *,
+        description: str = "",
+        license: str | None = None,
+        tags: Sequence[str] = (),
+        task: Task | None = None,
+        rkme: bool = False,
+        epsilon: float | None = None,
+        allow_rows: bool = False,
+        seed: int = 0,
+    ) -> Submission:
+        """Build all that `publish` would send, and send nothing.
+
+        Without `model`, one is trained. An adapted model carries its specification and needs no data.
+        """
+        from learnmart.market.publishing import package
+
+        reference = Reference.parse(name)
+        card = checked(Card, description=description, license=license, tags=_several(tags))
+        packaged, specification = package(
+            self, X, y, model, task=task, rkme=rkme, epsilon=epsilon, allow_rows=allow_rows, seed=seed
+        )
+        card = card.model_copy(update={"license": license or packaged.license})
+        return Submission(reference, card, packaged.manifest, packaged.parts, specification)
+
+    def submit(self, submission: Submission) -> Listing:
+        """Send what `prepare` built."""
+        if submission.manifest.inputs.kind == "image" and self.backend.image_encoder() is None:
+            self.install_image_encoder(self.image_encoder())
+        listing = self.backend.publish(submission)
+        if listing.yanked:
+            message = (
+                f"This is the same as {listing.ref}, which is yanked. `yank --undo` puts it back in search."
+            )
+            warnings.warn(message, LearnmartWarning, stacklevel=2)
+        return listing
+
+    def respecify(self, ref: str, X: Any, y: Any = None) -> Listing:
+        """Add a vector from the market's newest generator to a version, given the rows it was trained on."""
+        from learnmart.market.publishing import respecify
+
+        listing = self.show(ref)
+        return self.backend.add_specification(Reference.parse(listing.ref), respecify(self, listing, X, y))
+
+    def specify(self, X: Any, *, rkme: bool = False, epsilon: float | None = None) -> Specification:
+        """The specification of `X`: all that a search sends. `X` may be an iterator of pieces."""
+        from learnmart.market.publishing import specify_query
+
+        return specify_query(self, X, rkme=rkme, epsilon=epsilon, sent=True)
+
+    def search(
+        self, X: Any, k: int = 10, *, method: Method = "auto", epsilon: float | None = None, **filters: Any
+    ) -> Hits:
+        """The `k` nearest learnwares that can run on `X`, which is data or a `Specification`.
+
+        The filters are `keywords`, `kind`, `task`, `classes`, `tags`, `license`, `owner` and `max_size`.
+        """
+        if k < 1:
+            raise UsageError(f"k is {k}; ask for at least one hit.")
+        wanted = _filters(filters)
+        if not isinstance(X, Specification):
+            from learnmart.market.publishing import specify_query
+
+            X = specify_query(self, X, rkme=method == "rkme", epsilon=epsilon, sent="://" in self.location)
+        elif epsilon is not None:
+            raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
+        return Hits(self.backend.search(X, k, method=method, filters=wanted))
+
+    def load(self, ref: str) -> Model:
+        """Download and check a model. A bare name means the newest version."""
+        from learnmart.models.model import Model
+
+        listing = self.show(ref)
+        manifest = Manifest.from_bytes(self.backend.blob(listing.manifest))
+        return Model(
+            manifest,
+            {digest: self.backend.blob(digest) for digest in manifest.parts},
+            specification=self.backend.blob(listing.specification),
+            ref=listing.ref,
+            license=listing.license,
+        )
+
+    def show(self, ref: str) -> Listing:
+        """What the market says about one version."""
+        return self.backend.listing(Reference.parse(ref))
+
+    def versions(self, name: str) -> Sequence[Listing]:
+        """Every version of `name`, newest first."""
+        return self.backend.versions(Reference.parse(name).name)
+
+    def listings(self, **filters: Any) -> Iterator[Listing]:
+        """The newest version of every name that passes the filters of `search`."""
+        wanted = _filters(filters)
+        page = self.backend.listings(wanted)
+        yield from page.listings
+        while page.next is not None:
+            page = self.backend.listings(wanted, after=page.next)
+            yield from page.listings
+
+    def yank(self, ref: str, *, undo: bool = False) -> Listing:
+        """Take a version out of search, or put it back. It still loads by its exact reference."""
+        return self.backend.yank(Reference.parse(ref), undo=undo)
+
+    def purge(self, ref: str) -> None:
+        """Remove a version for good. Its number is never used again."""
+        self.backend.purge(Reference.parse(ref))
+
+    def verify(self, *, collect: bool = False) -> Report:
+        """Check every version against its blobs; `collect` also deletes blobs that nothing uses."""
+        return self.backend.verify(collect=collect)
+
+    def generators(self) -> Sequence[Generator]:
+        """The SpecNet generators in use."""
+        from learnmart.specs.specnet.generator import Generator
+
+        self._generators = {
+            digest: self._generators.get(digest) or Generator.from_bytes(self.backend.blob(digest))
+            for digest in self.backend.generators()
+        }
+        return list(self._generators.values())
+
+    def install_generator(self, generator: Generator) -> None:
+        """Put a trained generator in use. Learnwares without its vector stay findable."""
+        if generator.inputs.kind == "image" and self.backend.image_encoder() is None:
+            self.install_image_encoder(self.image_encoder())
+        self.backend.install_generator(generator.to_bytes())
+
+    def image_encoder(self) -> ImageEncoder:
+        """The encoder that this market compares pictures with: its own, else the default one."""
+        from learnmart.models.encoder import ImageEncoder, default_encoder
+
+        if self._encoder is None:
+            digest = self.backend.image_encoder()
+            if digest is None:
+                return default_encoder()
+            self._encoder = ImageEncoder.from_bytes(self.backend.blob(digest), self.backend.blob)
+        return self._encoder
+
+    def install_image_encoder(self, encoder: ImageEncoder) -> None:
+        """Choose the image encoder of a market that has none yet."""
+        self.backend.install_image_encoder(encoder.to_bytes(), encoder.parts)
+
+
+def _several(values: Any) -> tuple[str, ...]:
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return tuple(str(value) for value in listed)
+
+
+def _filters(given: dict[str, Any]) -> Filters:
+    present = {name: value for name, value in given.items() if value is not None}
+    lists = {name: _several(present[name]) for name in ("classes", "tags") if name in present}
+    return checked(Filters, **(present | lists))
