@@ -130,6 +130,7 @@ def evaluate(
             ([str(one.label), one.precision, one.recall, one.f1, one.rows] for one in scores.classes),
         )
         say(
-            f"\nAccuracy {scores.accuracy:.3f} on {scores.rows:,} rows (balanced {scores.balanced_accuracy:.3f}). "
+            f"\nAccuracy {scores.accuracy:.3f} on {scores.rows:,} rows "
+            f"(balanced {scores.balanced_accuracy:.3f}). "
             f"The majority baseline, always {scores.majority_class}, scores {scores.majority_baseline:.3f}."
         )

@@ -83,8 +83,9 @@ def search(
     hits = market.search(query, k, method=method, epsilon=epsilon, **filters)
     if not hits and hits.market_size and isinstance(query, Specification) and query.summary is None:
         note(
-            "This file has no column names, so it is compared only with learnwares from `learnmart peer import` "
-            "that have as many columns. `learnmart peer spec` names its columns for a search of all tables."
+            "This file has no column names, so it is compared only with learnwares from "
+            "`learnmart peer import` that have as many columns. `learnmart peer spec` names its columns "
+            "for a search of all tables."
         )
     if as_json:
         print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})

@@ -88,7 +88,7 @@ def respecify(market: Market, listing: Listing, X: Any, y: Any) -> Specification
     )
     if not specification.specnet:
         raise UsageError(
-            "No generator in this market takes this data. Its operator trains one with `learnmart specnet train`."
+            "No generator in this market takes this data. Train one with `learnmart specnet train`."
         )
     return specification
 

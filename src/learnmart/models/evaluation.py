@@ -49,7 +49,8 @@ def evaluate_model(
     unknown = [label for label in present if label_key(label) not in known]
     if len(unknown) == len(present):
         raise DataError(
-            f"The labels are {list_names(present)}, but the model predicts {list_names(model.manifest.classes)}. "
+            f"The labels are {list_names(present)}, but the model predicts "
+            f"{list_names(model.manifest.classes)}. "
             "Name another label column, or let `learnmart adapt` learn how the two correspond."
         )
     if unknown:

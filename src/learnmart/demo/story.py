@@ -1,0 +1,77 @@
+"""The demo's steps: fill a market, then measure what it saves a user."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from learnmart.demo.digits import Digits, deal
+from learnmart.market.client import Market
+from learnmart.models.encoder import pixel_encoder
+from learnmart.models.model import Model
+from learnmart.progress import track
+from learnmart.reuse.active import ActiveReuse
+from learnmart.specs.specnet.generator import Generator
+
+GENERATOR = Path(__file__).with_name("digits-generator.safetensors")
+OWNERS = {
+    "bank/cheque-cents": "059",
+    "bank/round-digits": "0689",
+    "post/north-codes": "0123",
+    "post/south-codes": "4567",
+    "post/west-codes": "789",
+    "school/even": "02468",
+    "school/odd": "13579",
+    "school/primes": "2357",
+    "survey/bits": "01",
+    "survey/ratings": "12345",
+}
+USER_DIGITS = "35789"
+BUDGETS = (0, 5, 10, 20, 30)
+REPEATS = 5
+_POOL_ROWS = 200
+
+
+def fill(market: Market) -> None:
+    """Install the shipped generator, and publish a model for each owner."""
+    _, owners, _ = deal()
+    market.install_image_encoder(pixel_encoder())
+    market.install_generator(Generator.from_bytes(GENERATOR.read_bytes()))
+    for name, digits in track(OWNERS.items(), "Publishing"):
+        own = owners.only(digits)
+        market.publish(
+            name,
+            own.pictures,
+            own.labels,
+            task="classification",
+            description=f"Reads the handwritten digits {', '.join(digits)}. Trained on the UCI optical digits.",
+            license="CC-BY-4.0",
+            tags=["digits", "handwriting"],
+        )
+
+
+def user_rows() -> tuple[Digits, Digits]:
+    """The user's pool and held-out pictures. No owner has all of these digits."""
+    own = deal()[2].only(USER_DIGITS)
+    return own.take(slice(_POOL_ROWS)), own.take(slice(_POOL_ROWS, None))
+
+
+def start_adapting(
+    pool: Digits, models: Sequence[Model], seed: int = 0, state: Path | None = None
+) -> ActiveReuse:
+    classes = np.unique(pool.labels).tolist()
+    return ActiveReuse(
+        pool.pictures, models, classes=classes, seed=seed, state=state, encoder=pixel_encoder()
+    )
+
+
+def learning_curve(pool: Digits, held_out: Digits, models: Sequence[Model]) -> list[float]:
+    """The mean held-out accuracy at each of `BUDGETS`."""
+    accuracies = np.zeros((REPEATS, len(BUDGETS)))
+    for seed in track(range(REPEATS), "Adapting"):
+        reuse = start_adapting(pool, models, seed)
+        for position, budget in enumerate(BUDGETS):
+            while len(reuse.answers) < budget:
+                reuse.tell({row: pool.labels[row] for row in reuse.ask(1)})
+            accuracies[seed, position] = np.mean(reuse.model().predict(held_out.pictures) == held_out.labels)
+    return accuracies.mean(axis=0).tolist()
