@@ -25,7 +25,6 @@ CLOSE_TO_CIFAR = (
 
 @dataclass(frozen=True)
 class Preset:
-    repeats: int
     users: int
     task_rows: dict[str, tuple[int, int]]
     rows_per_class: int
@@ -35,8 +34,8 @@ class Preset:
 
 
 PRESETS = {
-    "paper": Preset(10, 500, {TINY: (400, 500), CIFAR: (3000, 5000)}, 6000, 3000, 100, every_size=True),
-    "quick": Preset(10, 60, {TINY: (160, 160), CIFAR: (160, 160)}, 1500, 200, 15, every_size=False),
+    "paper": Preset(500, {TINY: (400, 500), CIFAR: (3000, 5000)}, 6000, 3000, 100, every_size=True),
+    "quick": Preset(60, {TINY: (160, 160), CIFAR: (160, 160)}, 1500, 400, 20, every_size=False),
 }
 
 

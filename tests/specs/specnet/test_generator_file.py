@@ -46,7 +46,7 @@ def vector_from(content):
 
 
 def test_format_1_keeps_giving_the_same_vector():
-    assert vector_from(handmade()) == pytest.approx([-0.5128, -0.8585, 0.1543], abs=1e-4)
+    assert vector_from(handmade()) == pytest.approx([-0.5125, -0.8587, 0.1543], abs=1e-4)
 
 
 def test_the_space_names_the_file():

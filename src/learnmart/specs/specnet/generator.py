@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
 from learnmart.specs.fusion import Calibration
-from learnmart.specs.specnet.layout import CONVOLUTIONS, Header, Tensors, pack, unpack
+from learnmart.specs.specnet.layout import CONVOLUTIONS, PICTURE_SIDE, Header, Tensors, pack, unpack
 from learnmart.specs.specnet.novelty import Novelty
 from learnmart.specs.specnet.pooling import SetMaximum
 from learnmart.storage import digest
@@ -18,7 +18,6 @@ from learnmart.storage import digest
 if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset
 
-PICTURE_SIDE = 32
 ROWS_AT_ONCE = 256
 
 
@@ -80,7 +79,7 @@ class Generator:
             rows = rows.astype(np.float32) / 127.5 - 1
             for layer in CONVOLUTIONS:
                 rows = np.maximum(self._apply(layer, _patches(rows)), 0)
-            rows = rows.mean(axis=(1, 2))
+            rows = rows.reshape(len(rows), -1)
         # The sigmoid, in a form that cannot overflow.
         return 0.5 + 0.5 * np.tanh(0.5 * self._apply("h1", np.maximum(self._apply("h0", rows), 0)))
 

@@ -19,12 +19,14 @@ FORMAT = 1
 MAX_BYTES = 64 * 2**20
 MAX_HEADER_BYTES = 2 * 2**20
 MAX_CLASSES = 1000
-MAX_WIDTH = 512
+MAX_WIDTH, MAX_CHANNELS = 512, 128
 # With this bound and these few layers, no activation can overflow float32.
 MAX_MAGNITUDE = 1e4
 
 CONVOLUTIONS = ("conv0", "conv1", "conv2")
 DENSE_LAYERS = ("h0", "h1", "t0", "t1")
+PICTURE_SIDE = 32
+LAST_SIDE = PICTURE_SIDE >> len(CONVOLUTIONS)
 
 
 class Header(Record):
@@ -85,9 +87,11 @@ def _check(header: Header, tensors: Tensors) -> None:
     for layer in CONVOLUTIONS * convolutional + DENSE_LAYERS:
         inputs = 9 * width if layer in CONVOLUTIONS else width
         (width,) = tensors[f"{layer}.bias"].shape
-        if not 1 <= width <= MAX_WIDTH:
+        if not 1 <= width <= (MAX_CHANNELS if layer in CONVOLUTIONS else MAX_WIDTH):
             raise ValueError(f"{layer} is too wide")
         shapes |= {f"{layer}.weight": (inputs, width), f"{layer}.bias": (width,)}
+        if layer == CONVOLUTIONS[-1]:
+            width *= LAST_SIDE**2
     if shapes != {name: values.shape for name, values in tensors.items()}:
         raise ValueError("the layers do not fit together")
     for name, values in tensors.items():

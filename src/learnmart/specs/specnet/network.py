@@ -9,9 +9,9 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from learnmart.specs.specnet.corpus import Corpus
-from learnmart.specs.specnet.layout import CONVOLUTIONS, Tensors
+from learnmart.specs.specnet.layout import CONVOLUTIONS, LAST_SIDE, Tensors
 
-CHANNELS = (3, 32, 64, 128)
+CHANNELS = (3, 16, 32, 64)
 HIDDEN = 256
 TRAITS = 128
 DIMENSIONS = 64
@@ -38,11 +38,11 @@ class FeatureStem(nn.Module):
 
 
 class PixelStem(nn.Module):
-    """Three strided convolutions, averaged over the picture."""
+    """Three convolutions, each of which halves the picture's side."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.width = CHANNELS[-1]
+        self.width = CHANNELS[-1] * LAST_SIDE**2
         self.blocks = nn.Sequential(
             *(
                 nn.Sequential(nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU())
@@ -51,7 +51,8 @@ class PixelStem(nn.Module):
         )
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
-        return self.blocks(pictures.permute(0, 3, 1, 2).float() / 127.5 - 1).mean(dim=(2, 3))
+        maps = self.blocks(pictures.permute(0, 3, 1, 2).float() / 127.5 - 1)
+        return maps.permute(0, 2, 3, 1).flatten(start_dim=1)
 
     def export(self, first: Tensors) -> Tensors:
         tensors = {}

@@ -1,0 +1,77 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from learnmart.data.schema import Schema
+from learnmart.errors import LearnmartWarning
+from learnmart.specs.fusion import Calibration
+from learnmart.specs.specnet.calibration import UNSEEN_EVIDENCE, Trial, best_weight, calibrate
+from learnmart.specs.specnet.corpus import Corpus, CorpusClass
+from learnmart.specs.specnet.novelty import Novelty
+
+
+def trials(summary_error, specnet_error):
+    """Searches among five learnwares, of which the first is right."""
+    random, wrong = np.random.default_rng(0), np.arange(5) > 0
+    return [
+        Trial(wrong + summary_error * random.random(5), wrong + specnet_error * random.random(5), 1.0 - wrong)
+        for _ in range(100)
+    ]
+
+
+def test_specnet_gets_a_say_only_where_it_helps():
+    assert best_weight(trials(summary_error=3, specnet_error=0.1), UNSEEN_EVIDENCE) > 0
+    assert best_weight(trials(summary_error=0.1, specnet_error=0.1), UNSEEN_EVIDENCE) == 0
+    assert best_weight(trials(summary_error=3, specnet_error=1000), UNSEEN_EVIDENCE) == 0
+
+
+@pytest.mark.parametrize("counts", [(15, 15), (60, 60), (54, 6)])
+def test_seen_classes_are_told_from_unseen_ones(generator, vector_of, fresh_rows, counts):
+    def recognised(digits):
+        vectors = [
+            vector_of(fresh_rows(dict(zip(pair, counts, strict=True)))) for pair in combinations(digits, 2)
+        ]
+        return np.mean([generator.calibration.recognises(vector) for vector in vectors])
+
+    assert recognised(range(7)) >= 0.9
+    assert recognised(range(7, 10)) == 0
+
+
+def test_novelty_is_the_gap_to_the_nearest_mix_of_classes():
+    def novelty(row):
+        measure = Novelty(np.array([[-1.0, 0], [1, 0]]))
+        measure.add(np.tile(row, (20, 1)))
+        return measure.value()
+
+    assert [novelty(row) for row in ([0.8, 0], [0.3, 1], [3, 0])] == pytest.approx([0, 1 / 2, 4 / 5])
+
+
+def noisy_corpus(rows):
+    """Six classes that differ in small features, beside large ones that are only noise."""
+    random = np.random.default_rng(0)
+    features = np.c_[np.repeat(np.eye(6), rows, axis=0) * 0.3, random.normal(0, 0.4, (6 * rows, 6))]
+    classes = [CorpusClass.split(part) for part in np.split(np.arange(6 * rows), 6)]
+    return Corpus(Schema(kind="image"), "noisy", features.astype(np.float32), classes)
+
+
+def test_the_say_on_unseen_classes_comes_from_a_stand_in_that_never_met_them():
+    pytest.importorskip("torch")
+    from learnmart.specs.specnet.fitting import fit_generator
+
+    met = []
+
+    def fit(corpus):
+        met.append(len(corpus.classes))
+        return fit_generator(corpus, steps=60)
+
+    corpus = noisy_corpus(200)
+    calibration = calibrate(fit(corpus), corpus, fit).calibration
+    assert met == [6, 3]
+    assert calibration.seen_weight > calibration.unseen_weight
+
+
+def test_too_few_rows_to_calibrate_leave_specnet_without_a_say(generator):
+    with pytest.warns(LearnmartWarning, match="default search ignores it"):
+        result = calibrate(generator.calibrated(Calibration()), noisy_corpus(30), train_on=None)
+    assert result.calibration == Calibration()
