@@ -19,9 +19,7 @@ MAX_BYTES = 32 * 2**20
 MAX_VALUES = 100_000
 MAX_SPECNET_SPACES = 32
 
-Vector = Annotated[
-    tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...], Field(min_length=2, max_length=2048, repr=False)
-]
+Vector = Annotated[tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...], Field(min_length=2, max_length=2048)]
 
 
 class Specification(Record):
@@ -31,7 +29,7 @@ class Specification(Record):
     inputs: Schema
     rows: int = Field(ge=1, le=MAX_ROWS)
     summary: Summary | None = None
-    specnet: dict[Space, Vector] = Field(default={}, max_length=MAX_SPECNET_SPACES)
+    specnet: dict[Space, Vector] = Field(default={}, max_length=MAX_SPECNET_SPACES, repr=False)
     rkme: Rkme | None = None
     privacy: Privacy | None = None
 
@@ -81,7 +79,7 @@ class Specification(Record):
             )
         if other.kind != self.kind:
             raise UsageError(
-                f"The specification is of {self.kind} data, not {other.kind}. Give the data that it describes."
+                f"The specification is of {self.kind} data, not {other.kind}. Give its own data."
             )
         vectors = dict(sorted({**other.specnet, **self.specnet}.items()))
         if len(vectors) > MAX_SPECNET_SPACES:

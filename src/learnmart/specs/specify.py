@@ -106,13 +106,13 @@ def specify_features(
 
 
 class _Grouping:
-    """Which rows share a mean: those of a class, or for regression those in a quarter of the labels' range."""
+    """Which rows share a mean: those of a class, or for regression those of a quartile of the labels."""
 
     def __init__(self, labels: np.ndarray | None, task: Task | None, *, private: bool) -> None:
         self.labelled = labels is not None
         self.by_class = labels is not None and (task or infer_task(labels)) == "classification"
         self._edges = None
-        # Edges taken from the labels would let one row move others between groups, which noise does not cover.
+        # With edges from the labels one row could move others between groups, which noise does not cover.
         if labels is not None and not self.by_class and not private:
             self._edges = np.quantile(_amounts(labels), np.arange(1, _LABEL_RANGES) / _LABEL_RANGES)
 
@@ -231,7 +231,7 @@ def _extended(
         embedding = fit_rkme(sample, specification.summary.space, gamma=shared_gamma(row_norm))
     if len(specification.summary.vectors) + len(embedding.coordinates if embedding else "") > 0.9 * MAX_BYTES:
         raise LimitError(
-            f"The specification would be over the limit of {MAX_BYTES >> 20} MB. Use fewer columns or classes."
+            f"The specification would be over the limit of {MAX_BYTES >> 20} MB. Use fewer columns."
         )
     specnet = {space: tuple(np.round(np.asarray(v, float), 5).tolist()) for space, v in vectors.items()}
     return Specification(**{**dict(specification), "specnet": specnet, "rkme": embedding})

@@ -1,4 +1,4 @@
-"""The summary: means of encoded rows, one per class for an owner and one in all for a user. Light to import."""
+"""The summary: means of encoded rows, one per class for an owner, one for a user. Light to import."""
 
 import base64
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class Summary(Record):
 
     @classmethod
     def of(cls, space: str, means: np.ndarray, counts: np.ndarray, labels: Sequence[Label | None]) -> Self:
-        # Three digits are far finer than any sample's noise, and further ones would only describe single rows.
+        # Three digits are far finer than any sample's noise, and more would only describe single rows.
         rounded = np.clip(means, -MAX_MAGNITUDE, MAX_MAGNITUDE).astype("<f2") + np.float16(0)
         return cls(
             space=space,

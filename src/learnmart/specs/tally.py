@@ -86,7 +86,7 @@ class Tally:
                 )
             if isinstance(label, str) and len(label) > MAX_NAME_LENGTH:
                 raise DataError(
-                    f"The label {label[:30]!r}... is over {MAX_NAME_LENGTH} characters. Check the label column."
+                    f"The label {label[:30]!r}... is over {MAX_NAME_LENGTH} characters. Shorten it."
                 )
             self._codes[key] = len(self._codes)
             self._labels.append(label)
@@ -95,7 +95,7 @@ class Tally:
 
 
 def large_enough(groups: Groups, row_norm: float) -> Groups:
-    """The groups that hide their rows. Warns of what is left out or barely hidden, and refuses if none does."""
+    """The groups that hide their rows. Warns of what is left out or barely hidden; refuses if none does."""
     kept = groups.take(np.flatnonzero(groups.counts >= MIN_ROWS))
     if not len(kept.counts):
         found = "The data has" if groups.labels[0] is None else "The largest class has"
