@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from learnmart.errors import UsageError
+from learnmart.errors import UsageError, require_extra
 from learnmart.market.blobs import Blobs, FolderBlobs
 from learnmart.market.records import Backend
 from learnmart.storage import PathLike
@@ -45,9 +45,13 @@ def open_stored(location: PathLike, blobs: PathLike | None = None) -> "StoredMar
 
 
 def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
+    for module in ("psycopg", "pgvector"):
+        require_extra(module, "postgres", "A PostgreSQL market")
     import sqlalchemy as sa
 
     from learnmart.market.database import PostgresDatabase
+    from learnmart.market.ranking import Ranker
+    from learnmart.market.shortlist import ShortlistRanker
     from learnmart.market.stored import StoredMarket
 
     try:
@@ -60,8 +64,11 @@ def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
             "A PostgreSQL market needs a place for its blobs. End its address with ?blobs=s3://BUCKET/PREFIX "
             "or ?blobs=FOLDER."
         )
-    database = PostgresDatabase(url.difference_update_query(["blobs"]))
-    return StoredMarket(database, _open_blobs(blobs))
+    ranker = {"pgvector": ShortlistRanker, "memory": Ranker}.get(str(url.query.get("index", "pgvector")))
+    if ranker is None:
+        raise UsageError("The address's index must be pgvector, which is the default, or memory.")
+    database = PostgresDatabase(url.difference_update_query(["blobs", "index"]))
+    return StoredMarket(database, _open_blobs(blobs), ranker(database))
 
 
 def _open_blobs(location: PathLike) -> Blobs:

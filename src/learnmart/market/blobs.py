@@ -1,10 +1,11 @@
 """Stores of content named by its SHA-256."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 
 from learnmart.errors import StorageError
 from learnmart.storage import digest, write_whole
@@ -15,8 +16,8 @@ DIGEST = re.compile(r"[0-9a-f]{64}")
 class Blobs(Protocol):
     """Where a market keeps manifests, model parts, encoders and generators."""
 
-    def read(self, name: str) -> bytes | None:
-        """What is stored under that name, unchecked."""
+    def open(self, name: str) -> IO[bytes] | None:
+        """A stream of what is stored under that name, unchecked."""
 
     def write(self, name: str, content: bytes) -> None:
         """Store the whole of `content` durably, or nothing."""
@@ -31,8 +32,25 @@ class Blobs(Protocol):
 
 def read_intact(blobs: Blobs, name: str) -> bytes | None:
     """A blob's content, unless it is missing or does not match its name."""
-    content = blobs.read(name)
-    return content if content is not None and digest(content) == name else None
+    stream = blobs.open(name)
+    if stream is None:
+        return None
+    with stream:
+        content = stream.read()
+    return content if digest(content) == name else None
+
+
+def is_intact(blobs: Blobs, name: str) -> bool:
+    """Whether a blob is there and matches its name, without holding it in memory."""
+    stream = blobs.open(name)
+    if stream is None:
+        return False
+    with stream:
+        return matches(stream, name)
+
+
+def matches(stream: IO[bytes], name: str) -> bool:
+    return hashlib.file_digest(stream, "sha256").hexdigest() == name  # type: ignore[arg-type]
 
 
 class FolderBlobs:
@@ -41,9 +59,9 @@ class FolderBlobs:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def read(self, name: str) -> bytes | None:
+    def open(self, name: str) -> IO[bytes] | None:
         with self._explaining(), suppress(FileNotFoundError, NotADirectoryError):
-            return self._path(name).read_bytes()
+            return self._path(name).open("rb")
         return None
 
     def write(self, name: str, content: bytes) -> None:

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from learnmart.errors import ConflictError, NotFoundError, PurgedError
 from learnmart.market import terms
 from learnmart.market.database import Change
-from learnmart.market.records import Filters, Listing, Page, Reference
-from learnmart.market.tables import specifications, uses, versions
+from learnmart.market.records import AuditEntry, Filters, Listing, Page, Reference
+from learnmart.market.tables import audit, specifications, uses, versions
 from learnmart.market.tables import terms as terms_table
 from learnmart.storage import digest
 
@@ -146,6 +146,12 @@ def write_specification(connection: sa.Connection, holder: int, content: bytes) 
     connection.execute(specifications.delete().where(specifications.c.digest == name))
     connection.execute(specifications.insert(), {"digest": name, "content": content})
     hold(connection, holder, name)
+
+
+def audit_log(connection: sa.Connection, before: int | None, limit: int) -> list[AuditEntry]:
+    query = sa.select(audit).order_by(audit.c.id.desc()).limit(limit)
+    rows = connection.execute(query if before is None else query.where(audit.c.id < before))
+    return [AuditEntry.model_validate(dict(row)) for row in rows.mappings()]
 
 
 def _mutable(listing: Listing, change: int) -> dict[str, Any]:

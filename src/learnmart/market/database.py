@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from learnmart.errors import FormatError, LearnmartError, StorageError, UnavailableError, require_extra
+from learnmart.errors import FormatError, LearnmartError, StorageError, UnavailableError
 from learnmart.market import tables
 
 _LOCK_SECONDS = 60
@@ -108,6 +108,8 @@ class Database:
             raise UnavailableError(f"The market {self.name} is too busy. Try again shortly.") from error
         except sa.exc.DBAPIError as error:
             raise self._explain(error.orig or error) from error
+        except self.engine.dialect.loaded_dbapi.Error as error:
+            raise self._explain(error) from error
 
     def _migrate(self) -> None:
         from alembic import command, config, script
@@ -176,7 +178,6 @@ class PostgresDatabase(Database):
     """A catalog that several servers share."""
 
     def __init__(self, url: sa.URL) -> None:
-        require_extra("psycopg", "postgres", "A PostgreSQL market")
         engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query}),
             pool_pre_ping=True,

@@ -7,7 +7,7 @@ from itertools import islice
 import sqlalchemy as sa
 
 from learnmart.market import catalog
-from learnmart.market.blobs import DIGEST, Blobs, read_intact
+from learnmart.market.blobs import DIGEST, Blobs, is_intact
 from learnmart.market.database import Database
 from learnmart.market.records import Report
 from learnmart.market.tables import specifications, uses, versions
@@ -30,7 +30,7 @@ def verify(database: Database, blobs: Blobs, *, collect: bool, actor: str) -> Re
         used = set(connection.scalars(sa.select(uses.c.digest).distinct()))
     faults = dict(_specification_faults(database))
     for name in track(sorted(used - faults.keys()), "Verifying"):
-        if read_intact(blobs, name) is None:
+        if not is_intact(blobs, name):
             faults[name] = "damaged" if blobs.has(name) else "missing"
     for name, fault in faults.items():
         if fault:

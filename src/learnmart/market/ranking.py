@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from learnmart.errors import FormatError, LearnmartWarning
 from learnmart.market import catalog, resources, terms
-from learnmart.market.database import Change, Database
+from learnmart.market.database import Database
 from learnmart.market.records import Filters, Hit, LeftOut, Listing, Member, Method, SearchResult
 from learnmart.market.tables import specifications, state, versions
 from learnmart.specs.index import SpecIndex
@@ -73,9 +73,6 @@ class Ranker:
             ),
             market_size=moment.size,
         )
-
-    def store(self, change: Change, key: int, specification: Specification | None) -> None:
-        """Keep whatever this ranker needs in the database for a version; None means it is purged."""
 
     def _rank(
         self, moment: Moment, query: Specification, k: int, method: Method, filters: Filters

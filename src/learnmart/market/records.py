@@ -4,20 +4,26 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, Protocol, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
+from learnmart import errors
 from learnmart.data.schema import Kind, Label, Record, Schema, Task
-from learnmart.errors import UsageError
+from learnmart.errors import DataError, PrivacyError, UsageError
 from learnmart.models.manifest import Manifest, Score, Source
 from learnmart.specs.specification import Specification
 
 Method = Literal["auto", "specnet", "summary", "rkme"]
 Role = Literal["reader", "owner", "operator"]
 
-_WORD = r"[a-z0-9][a-z0-9._-]{0,63}"
-_REFERENCE = re.compile(rf"({_WORD}/{_WORD})(?:@([1-9][0-9]{{0,8}}))?")
+MAX_HITS = 1_000
+MAX_PAGE = 1_000
+
+NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,63}"
+VERSION_PATTERN = "[1-9][0-9]{0,8}"
+_REFERENCE = re.compile(f"({NAME_PATTERN}/{NAME_PATTERN})(?:@({VERSION_PATTERN}))?")
+_TOKEN = re.compile("(?:lm_)?([0-9a-f]{12})(?:_[0-9a-f]{64})?")
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,18 @@ class Submission:
     manifest: Manifest
     parts: Mapping[str, bytes]
     specification: Specification
+
+    def check(self) -> None:
+        """Refuse a specification that cannot go with this model, or that gives rows away."""
+        if self.specification.kind != self.manifest.inputs.kind:
+            raise DataError(
+                f"The model takes {self.manifest.inputs.kind} data, but its specification describes "
+                f"{self.specification.kind} data. Specify the data that it was trained on."
+            )
+        if self.specification.shows_rows:
+            raise PrivacyError(
+                "The specification rests on too few rows to hide them. Make it from more rows."
+            )
 
 
 class Listing(Card):
@@ -145,6 +163,55 @@ class Report(Record):
     collected: int
 
 
+class Resources(Record):
+    """The digests of what a market's specifications are made with."""
+
+    generators: tuple[str, ...]
+    image_encoder: str | None
+
+
+class Problem(Record):
+    """A failure as it travels between processes. `error` names a class in `learnmart.errors`."""
+
+    error: str
+    detail: str
+
+    def as_error(self) -> errors.LearnmartError:
+        kind = getattr(errors, self.error, None)
+        known = isinstance(kind, type) and issubclass(kind, errors.LearnmartError)
+        return (kind if kind and known else errors.LearnmartError)(self.detail)
+
+
+class TokenRequest(Record):
+    """What a new token may do, and for how many seconds."""
+
+    role: Role
+    owner: str | None = None
+    seconds: int | None = Field(default=None, ge=1, le=100 * 366 * 86400)
+    note: str = Field(default="", max_length=200, pattern=r"^[^\x00-\x1f]*$")
+
+    @field_validator("owner")
+    @classmethod
+    def _as_in_names(cls, owner: str | None) -> str | None:
+        if owner is not None and not re.fullmatch(NAME_PATTERN, owner := owner.lower()):
+            raise ValueError("write the part of a name before its slash, such as acme")
+        return owner
+
+    @model_validator(mode="after")
+    def _owner_goes_with_role(self) -> Self:
+        if (self.role == "owner") != (self.owner is not None):
+            raise ValueError("an owner's token needs the owner's name, and no other token takes one")
+        return self
+
+
+def token_id_of(text: str) -> str:
+    """The id in `text`, which is a token's id or the token itself."""
+    match = _TOKEN.fullmatch(text.strip())
+    if match is None:
+        raise UsageError("That is neither a token nor a token's id. `learnmart token list` shows the ids.")
+    return match[1]
+
+
 class Token(Record):
     """What is known of a token apart from its secret."""
 
@@ -170,6 +237,12 @@ class Token(Record):
     def may_write(self, owner: str) -> bool:
         """Whether it may publish and yank under that owner's names."""
         return self.role == "operator" or self.owner == owner
+
+
+class NewToken(Token):
+    """A token at the one moment when its secret is known."""
+
+    secret: str = Field(repr=False)
 
 
 class AuditEntry(Record):
@@ -226,6 +299,18 @@ class Backend(Protocol):
 
     def install_image_encoder(self, content: bytes, parts: Mapping[str, bytes]) -> None:
         """Set the image encoder. Installing the same one again does nothing."""
+
+    def create_token(self, request: TokenRequest) -> NewToken:
+        """Make a token for the market's servers."""
+
+    def list_tokens(self) -> list[Token]:
+        """Every token, oldest first."""
+
+    def revoke_token(self, token_id: str) -> Token:
+        """Make a token useless."""
+
+    def audit(self, *, before: int | None = None, limit: int = 100) -> list[AuditEntry]:
+        """The market's writes, newest first. Pass the last id as `before` for more."""
 
     def close(self) -> None:
         """Let go of connections."""

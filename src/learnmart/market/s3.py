@@ -1,11 +1,16 @@
 """Blobs in an S3 bucket. The endpoint and credentials come from the usual AWS settings."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import IO
 from urllib.parse import urlsplit
 
 from learnmart.errors import UnavailableError, require_extra
 from learnmart.market.blobs import DIGEST
+
+_IN_MEMORY_BYTES = 2**23
 
 
 class _Absent(Exception):
@@ -34,9 +39,14 @@ class S3Blobs:
         with self._explaining():
             self._client = boto3.Session().client("s3", config=settings)
 
-    def read(self, name: str) -> bytes | None:
+    def open(self, name: str) -> IO[bytes] | None:
+        # Fetched whole before it is handed over, so that every failure of the store surfaces here.
         with suppress(_Absent), self._explaining():
-            return self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)["Body"].read()
+            body = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)["Body"]
+            copy = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115 (the caller closes it)
+            shutil.copyfileobj(body, copy)
+            copy.seek(0)
+            return copy
         return None
 
     def write(self, name: str, content: bytes) -> None:

@@ -1,30 +1,41 @@
 """A market that this process reaches directly: a catalog and a blob store."""
 
 import copy
+import io
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Self
+from typing import IO, Self
 
-from learnmart.errors import ConflictError, DataError, FormatError, NotFoundError, UsageError
+import sqlalchemy as sa
+
+from learnmart.errors import ConflictError, FormatError, NotFoundError, UsageError
 from learnmart.market import catalog, integrity, resources
-from learnmart.market.blobs import DIGEST, Blobs, read_intact
+from learnmart.market.blobs import DIGEST, Blobs, is_intact, matches
 from learnmart.market.database import Change, Database
 from learnmart.market.ranking import Ranker
 from learnmart.market.records import (
+    MAX_HITS,
+    MAX_PAGE,
+    AuditEntry,
     Filters,
     Listing,
     Method,
+    NewToken,
     Page,
     Reference,
     Report,
     SearchResult,
     Submission,
+    Token,
+    TokenRequest,
 )
 from learnmart.market.tokens import Tokens
 from learnmart.specs.specification import Specification
-from learnmart.storage import digest
+from learnmart.storage import digest as digest_of
+
+_NO_BLOB = "0" * 64
 
 
 class StoredMarket:
@@ -48,24 +59,20 @@ class StoredMarket:
 
     def publish(self, submission: Submission) -> Listing:
         reference, manifest = submission.reference, submission.manifest
-        if submission.specification.kind != manifest.inputs.kind:
-            raise DataError(
-                f"The model takes {manifest.inputs.kind} data but its specification describes "
-                f"{submission.specification.kind} data. Specify the data that it was trained on."
-            )
-        described, specified = manifest.model_dump_json().encode(), submission.specification.to_bytes()
-        content = digest(b"\n".join([described, specified, submission.card.model_dump_json().encode()]))
-        blobs = [*manifest.parts, digest(described)]
+        submission.check()
+        described, specified = manifest.to_bytes(), submission.specification.to_bytes()
+        content = digest_of(b"\n".join([described, specified, submission.card.model_dump_json().encode()]))
+        blobs = [*manifest.parts, digest_of(described)]
         with self.database.reading() as connection:
             catalog.place(connection, reference, content)  # a conflict is found before anything is written
-        with self._storing(blobs, ChainMap({digest(described): described}, submission.parts)) as change:  # type: ignore[arg-type]
+        with self._storing(blobs, ChainMap({digest_of(described): described}, submission.parts)) as change:  # type: ignore[arg-type]
             version = catalog.place(change.connection, reference, content)
             if isinstance(version, Listing):
                 return version
-            listing = listing_of(submission, version, digest(described), digest(specified))
+            listing = listing_of(submission, version, digest_of(described), digest_of(specified))
             catalog.insert(change, listing, content, blobs)
             catalog.write_specification(change.connection, change.number, specified)
-            self._ranker.store(change, change.number, submission.specification)
+            refresh_shortlist(change.connection, change.number)
             change.record(self.actor, "publish", listing.ref)
         return listing
 
@@ -74,10 +81,9 @@ class StoredMarket:
             stored = catalog.read_specification(change.connection, listing.specification)
             extended = Specification.from_bytes(stored or b"").with_specnet(specification).to_bytes()
             if extended != stored:
-                listing = listing.model_copy(update={"specification": digest(extended)})
+                listing = listing.model_copy(update={"specification": digest_of(extended)})
                 catalog.write_specification(change.connection, key, extended)
                 catalog.update(change, key, listing)
-                self._ranker.store(change, key, Specification.from_bytes(extended))
                 change.record(self.actor, "add-specification", listing.ref)
         return listing
 
@@ -90,27 +96,45 @@ class StoredMarket:
             return catalog.history(connection, Reference.parse(name).name)
 
     def listings(self, filters: Filters, *, after: str | None = None, limit: int = 100) -> Page:
-        _require_positive(limit, "limit")
+        _require_within(limit, "limit", MAX_PAGE)
         with self.database.reading() as connection:
             return catalog.page(connection, filters, after, limit)
 
     def search(self, query: Specification, k: int, *, method: Method, filters: Filters) -> SearchResult:
-        _require_positive(k, "k")
+        _require_within(k, "k", MAX_HITS)
         return self._ranker.search(query, k, method, filters)
 
     def blob(self, digest: str) -> bytes:
+        with self.open_blob(digest) as stream:
+            content = stream.read()
+        if digest_of(content) != digest:
+            raise _damaged(digest)
+        return content
+
+    def open_blob(self, name: str) -> IO[bytes]:
+        """A blob as a stream, which the reader must check against its name."""
         # Only what the catalog names is handed out: not the remains of a purge or of a failed publish.
         with self.database.reading() as connection:
-            if not (DIGEST.fullmatch(digest) and catalog.is_used(connection, digest)):
-                raise NotFoundError(f"The market has no blob {digest!r}. Look its learnware up again.")
-            content = catalog.read_specification(connection, digest)
-        return _checked(digest, self.blobs.read(digest) if content is None else content)
+            if not (DIGEST.fullmatch(name) and catalog.is_used(connection, name)):
+                raise NotFoundError(f"The market has no blob {name!r}. Look its learnware up again.")
+            specification = catalog.read_specification(connection, name)
+        stream = self.blobs.open(name) if specification is None else io.BytesIO(specification)
+        if stream is None:
+            raise _damaged(name)
+        return stream
+
+    def check_blob(self, name: str) -> None:
+        """Raise what `blob` would, without holding the blob in memory."""
+        with self.open_blob(name) as stream:
+            if not matches(stream, name):
+                raise _damaged(name)
 
     def yank(self, reference: Reference, *, undo: bool = False) -> Listing:
         with self._changing(reference) as (change, key, listing):
             if listing.yanked == undo:
                 listing = listing.model_copy(update={"yanked": not undo})
                 catalog.update(change, key, listing)
+                refresh_shortlist(change.connection, key)
                 change.record(self.actor, "unyank" if undo else "yank", listing.ref)
         return listing
 
@@ -119,7 +143,7 @@ class StoredMarket:
             raise UsageError(f"A purge cannot be undone, so name the exact version, such as {reference}@1.")
         with self._changing(reference) as (change, key, listing):
             freed = catalog.bury(change, key, listing)
-            self._ranker.store(change, key, None)
+            refresh_shortlist(change.connection, key)
             change.record(self.actor, "purge", listing.ref)
         integrity.remove_unused(self.database, self.blobs, freed)
 
@@ -133,7 +157,7 @@ class StoredMarket:
     def install_generator(self, content: bytes) -> None:
         from learnmart.specs.specnet.generator import Generator
 
-        generator, name = Generator.from_bytes(content), digest(content)
+        generator, name = Generator.from_bytes(content), digest_of(content)
         with self._storing([name], {name: content}) as change:
             if name not in resources.in_use(change.connection, resources.GENERATOR):
                 resources.add_generator(change, name, generator)
@@ -144,7 +168,7 @@ class StoredMarket:
             return next(iter(resources.in_use(connection, resources.IMAGE_ENCODER)), None)
 
     def install_image_encoder(self, content: bytes, parts: Mapping[str, bytes]) -> None:
-        name = digest(content)
+        name = digest_of(content)
         _require_same_encoder(name, self.image_encoder())
         with self._storing([*parts, name], {**parts, name: content}) as change:
             if installed := resources.in_use(change.connection, resources.IMAGE_ENCODER):
@@ -152,6 +176,25 @@ class StoredMarket:
             else:
                 resources.add_image_encoder(change, name, parts)
                 change.record(self.actor, "install-image-encoder", name)
+
+    def create_token(self, request: TokenRequest) -> NewToken:
+        return self.tokens.create(request)
+
+    def list_tokens(self) -> list[Token]:
+        return self.tokens.all()
+
+    def revoke_token(self, token_id: str) -> Token:
+        return self.tokens.revoke(token_id)
+
+    def audit(self, *, before: int | None = None, limit: int = 100) -> list[AuditEntry]:
+        _require_within(limit, "limit", MAX_PAGE)
+        with self.database.reading() as connection:
+            return catalog.audit_log(connection, before, limit)
+
+    def check_health(self) -> None:
+        """Raise unless the catalog and the blob store both answer."""
+        self.image_encoder()
+        self.blobs.open(_NO_BLOB)
 
     def close(self) -> None:
         self.database.close()
@@ -166,7 +209,7 @@ class StoredMarket:
     def _storing(self, names: Iterable[str], contents: Mapping[str, bytes]) -> Iterator[Change]:
         """Start a change once these blobs are safe. Offering a damaged blob again mends it."""
         names = list(names)
-        offered = {name: _offered(name, contents) for name in names if read_intact(self.blobs, name) is None}
+        offered = {name: _offered(name, contents) for name in names if not is_intact(self.blobs, name)}
         self.database.create()
         for name, content in offered.items():
             self.blobs.write(name, content)
@@ -176,6 +219,14 @@ class StoredMarket:
                 if not catalog.is_used(change.connection, name) and not self.blobs.has(name):
                     self.blobs.write(name, _offered(name, contents))
             yield change
+
+
+def refresh_shortlist(connection: sa.Connection, key: int | None = None) -> None:
+    """Update what the database itself searches, for one version or for all. SQLite has no such thing."""
+    if connection.dialect.name == "postgresql":
+        from learnmart.market.shortlist import refresh_axes
+
+        refresh_axes(connection, key)
 
 
 def listing_of(submission: Submission, version: int, manifest: str, specification: str) -> Listing:
@@ -203,23 +254,21 @@ def listing_of(submission: Submission, version: int, manifest: str, specificatio
 
 def _offered(name: str, contents: Mapping[str, bytes]) -> bytes:
     content = contents.get(name)
-    if content is None or digest(content) != name:
+    if content is None or digest_of(content) != name:
         raise FormatError(f"The part {name} is missing or does not match its digest. Build the model again.")
     return content
 
 
-def _checked(name: str, content: bytes | None) -> bytes:
-    if content is None or digest(content) != name:
-        raise FormatError(
-            f"The market's blob {name} is {'missing' if content is None else 'damaged'}. "
-            "`learnmart verify` shows what needs it; publishing that again mends it."
-        )
-    return content
+def _damaged(name: str) -> FormatError:
+    return FormatError(
+        f"The market's blob {name} is missing or damaged. "
+        "`learnmart verify` shows what needs it, and publishing that again mends it."
+    )
 
 
-def _require_positive(number: int, name: str) -> None:
-    if number < 1:
-        raise UsageError(f"{name} must be at least 1, not {number}.")
+def _require_within(number: int, name: str, most: int) -> None:
+    if not 1 <= number <= most:
+        raise UsageError(f"{name} must be from 1 to {most:,}, not {number}.")
 
 
 def _require_same_encoder(name: str, installed: str | None) -> None:

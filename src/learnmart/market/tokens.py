@@ -1,15 +1,14 @@
-"""Who may do what on a server, and the log of what was done."""
+"""A market's tokens. Only their digests are stored: 256 random bits need no slow hash."""
 
 import secrets
 import time
-from datetime import timedelta
 
 import sqlalchemy as sa
 
-from learnmart.errors import AuthenticationError, NotFoundError, UsageError
+from learnmart.errors import AuthenticationError, NotFoundError
 from learnmart.market.database import Database
-from learnmart.market.records import AuditEntry, Reference, Role, Token
-from learnmart.market.tables import audit, tokens
+from learnmart.market.records import NewToken, Token, TokenRequest, token_id_of
+from learnmart.market.tables import tokens
 from learnmart.storage import digest
 
 _PUBLIC = [column for column in tokens.columns if column.name != "secret_digest"]
@@ -17,34 +16,27 @@ _BY_SECRET = sa.select(*_PUBLIC).where(tokens.c.secret_digest == sa.bindparam("s
 
 
 class Tokens:
-    """A market's tokens. Only their digests are stored: 256 random bits need no slow hash."""
-
     def __init__(self, database: Database, actor: str) -> None:
         self._database = database
         self._actor = actor
 
-    def create(
-        self, role: Role, *, owner: str | None = None, lifetime: timedelta | None = None, note: str = ""
-    ) -> tuple[Token, str]:
-        """A new token and its secret, which cannot be shown again."""
-        if (role == "owner") != (owner is not None):
-            raise UsageError("An owner's token needs the owner's name, and no other token takes one.")
-        now = time.time()
+    def create(self, request: TokenRequest) -> NewToken:
+        now, token_id = time.time(), secrets.token_hex(6)
+        secret = f"lm_{token_id}_{secrets.token_hex(32)}"
         row = {
-            "id": secrets.token_hex(4),
-            "role": role,
-            "owner": None if owner is None else _owner(owner),
-            "note": " ".join("".join(letter if letter.isprintable() else " " for letter in note).split()),
+            "id": token_id,
+            "role": request.role,
+            "owner": request.owner,
+            "note": request.note,
             "created": now,
-            "expires": None if lifetime is None else now + lifetime.total_seconds(),
+            "expires": None if request.seconds is None else now + request.seconds,
             "revoked": False,
         }
-        token = Token.model_validate(row)
-        secret = f"lm_{token.id}_{secrets.token_urlsafe(32)}"
+        token = NewToken.model_validate({**row, "secret": secret})
         with self._database.writing() as change:
             change.connection.execute(tokens.insert(), {**row, "secret_digest": digest(secret.encode())})
             change.record(self._actor, "create-token", token.actor)
-        return token, secret
+        return token
 
     def all(self) -> list[Token]:
         with self._database.reading() as connection:
@@ -52,9 +44,10 @@ class Tokens:
             return [Token.model_validate(dict(row)) for row in rows]
 
     def revoke(self, token_id: str) -> Token:
+        token_id = token_id_of(token_id)
         token = next((token for token in self.all() if token.id == token_id), None)
         if token is None:
-            raise NotFoundError("The market has no token with that id. `learnmart token list` shows the ids.")
+            raise NotFoundError(f"The market has no token {token_id}. `learnmart token list` shows the ids.")
         if not token.revoked:
             with self._database.writing() as change:
                 change.connection.execute(tokens.update().where(tokens.c.id == token.id).values(revoked=True))
@@ -71,19 +64,3 @@ class Tokens:
             problem = f"is {token.state}" if token else "is not one of this market's"
             raise AuthenticationError(f"That token {problem}. Ask the market's operator for a new one.")
         return token
-
-    def audit(self, *, before: int | None = None, limit: int = 100) -> list[AuditEntry]:
-        """The market's writes, newest first."""
-        query = sa.select(audit).order_by(audit.c.id.desc()).limit(limit)
-        with self._database.reading() as connection:
-            rows = connection.execute(query if before is None else query.where(audit.c.id < before))
-            return [AuditEntry.model_validate(dict(row)) for row in rows.mappings()]
-
-
-def _owner(name: str) -> str:
-    try:
-        return Reference.parse(f"{name}/any").owner
-    except UsageError:
-        raise UsageError(
-            f"{name!r} is not an owner's name. Give the part before the slash, such as acme."
-        ) from None

@@ -83,3 +83,11 @@ def upgrade() -> None:
         sa.Column("action", Key, nullable=False),
         sa.Column("subject", sa.Text, nullable=False),
     )
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        op.execute(
+            'CREATE TABLE axes (holder bigint NOT NULL, space text COLLATE "C" NOT NULL, '
+            "low real NOT NULL, high real NOT NULL, axis halfvec NOT NULL)"
+        )
+        op.create_index("axes_by_holder", "axes", ["holder"])
+        op.create_index("axes_by_space", "axes", ["space"])

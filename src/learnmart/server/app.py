@@ -1,0 +1,40 @@
+"""Puts a market's API, pages, limits and monitoring together."""
+
+import os
+
+from anyio import Semaphore
+from fastapi import FastAPI
+
+from learnmart import __version__
+from learnmart.market.stored import StoredMarket
+from learnmart.server.api import administration, learnwares, resources, status
+from learnmart.server.api.description import PROBLEMS, describe_bodies
+from learnmart.server.limits import Limiting, Limits
+from learnmart.server.monitoring import Metrics, Monitoring
+from learnmart.server.problems import add_problem_handlers
+
+
+def create_app(backend: StoredMarket, *, private: bool = False, limits: Limits | None = None) -> FastAPI:
+    """The ASGI app of a market. Writing always needs a token; if `private`, so does reading."""
+    app = FastAPI(
+        title="learnmart",
+        summary="A market of trained models. It receives specifications and packages, never rows.",
+        version=__version__,
+        # The interactive pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.backend = backend
+    app.state.private = private
+    app.state.limits = limits or Limits()
+    app.state.metrics = Metrics()
+    app.state.checks = Semaphore(min(4, os.cpu_count() or 1))
+    for module in (learnwares, resources, administration, status):
+        app.include_router(module.router, responses=PROBLEMS)
+    describe_bodies(app)
+    add_problem_handlers(app)
+    app.add_middleware(Limiting, limits=app.state.limits)
+    app.add_middleware(Monitoring, metrics=app.state.metrics)
+    return app

@@ -1,0 +1,51 @@
+"""The child process of `inspection`. It prints nothing for a sound upload, and a `Problem` for any other."""
+
+import json
+import math
+import sys
+from pathlib import Path
+
+from learnmart.errors import LearnmartError
+
+
+def main(subject: str, folder: str, name: str, seconds: str, memory: str) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        # The parent watches the clock; the CPU limit is for when the parent is killed.
+        cpu = math.ceil(float(seconds)) + 1
+        for limit, value in [("CPU", cpu), ("DATA", int(memory)), ("CORE", 0)]:
+            resource.setrlimit(getattr(resource, f"RLIMIT_{limit}"), (value, value))
+    blobs = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    try:
+        _CHECKS[subject](blobs.pop(name), blobs)
+    except LearnmartError as error:
+        print(json.dumps({"error": type(error).__name__, "detail": str(error)}))
+
+
+def _check_model(content: bytes, parts: dict[str, bytes]) -> None:
+    from learnmart.models.checks import trial_run
+    from learnmart.models.manifest import Manifest
+
+    trial_run(Manifest.from_bytes(content), parts)
+
+
+def _check_generator(content: bytes, _: dict[str, bytes]) -> None:
+    from learnmart.specs.specnet.generator import Generator
+
+    Generator.from_bytes(content)
+
+
+def _check_encoder(content: bytes, parts: dict[str, bytes]) -> None:
+    from PIL import Image
+
+    from learnmart.data.dataset import Images
+    from learnmart.models.encoder import ImageEncoder
+
+    ImageEncoder.from_bytes(content, parts.__getitem__).encode(Images([Image.new("RGB", (8, 8))]))
+
+
+_CHECKS = {"model": _check_model, "generator": _check_generator, "encoder": _check_encoder}
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
