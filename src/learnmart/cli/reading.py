@@ -48,7 +48,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "missing": {
         "metavar": "MARK",
         "multiple": True,
-        "help": "What marks a gap, in place of NA, ? and the like.",
+        "help": "Another mark for a gap; '' makes NA and ? plain values.",
     },
     "separator": {
         "metavar": "CHAR",

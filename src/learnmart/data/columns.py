@@ -31,7 +31,7 @@ def spell(value: Any) -> str:
     return str(value)
 
 
-def type_of(values: pd.Series) -> ColumnType:
+def type_of(values: pd.Series, *, alone: bool = False) -> ColumnType:
     """The type that a column's dtype, or else a sample of its values, suggests."""
     if values.dtype.kind in "biufm":
         return "number"
@@ -47,15 +47,20 @@ def type_of(values: pd.Series) -> ColumnType:
     words = as_strings(sample)
     if words.str.fullmatch(ISO_DATE).all():
         return "date"
-    return "text" if is_free_text(words) else "category"
+    return "text" if is_free_text(words, alone=alone) else "category"
 
 
-def is_free_text(words: pd.Series) -> bool:
-    """Whether strings read like sentences: several words each, and seldom the same twice."""
+def is_free_text(words: pd.Series, *, alone: bool = False) -> bool:
+    """Whether strings read like sentences: several words each, and seldom the same twice.
+
+    A column that is `alone` in its table may be shorter, since as categories it could teach nothing.
+    """
+    if words.empty:
+        return False
     # Chinese, Japanese and Thai have no spaces; a word there is about two characters.
     length = (words.str.strip().str.count(r"\s+") + 1 + words.str.count(_UNSPACED_SCRIPTS) / 2).mean()
-    variety = words.nunique() / max(len(words), 1)
-    return bool(length >= 8 or (length >= 3 and variety > 0.5))
+    variety = words.nunique() / len(words)
+    return bool(length >= 8 or (variety > 0.5 and (length >= 3 or (alone and len(words) >= 20))))
 
 
 def as_strings(values: pd.Series, speller: Callable[[Any], str] = spell) -> pd.Series:

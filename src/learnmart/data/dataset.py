@@ -241,7 +241,8 @@ def _folded(value: Any) -> str:
 def _recognise(X: Any, like: Schema | None) -> Dataset:
     if isinstance(X, str | bytes | os.PathLike) or not (isinstance(X, Iterable) or hasattr(X, "shape")):
         raise DataError(
-            f"Expected rows, not one {type(X).__name__}. Give a DataFrame, an array, or a list of texts or pictures."
+            f"Expected rows, not one {type(X).__name__}. "
+            "Give a DataFrame, an array, or a list of texts or pictures."
         )
     if hasattr(X, "to_pandas"):  # Arrow, Polars and Hugging Face tables
         X = X.to_pandas()
@@ -256,13 +257,8 @@ def _recognise(X: Any, like: Schema | None) -> Dataset:
         if X.ndim in (3, 4) and X.dtype.kind in "biuf" and X.size:
             # One scale for all, so that a dark picture is not taken for one in the range 0 to 1.
             return Images(to_eight_bits(X, np.nanmax(X)))
-    return _from_rows(
-        X.tolist() if getattr(X, "ndim", 0) == 1 else list(np.atleast_1d(X) if _bare(X) else X), like
-    )
-
-
-def _bare(X: Any) -> bool:
-    return isinstance(X, np.ndarray) and X.ndim == 0
+        X = np.atleast_1d(X)
+    return _from_rows(X.tolist() if getattr(X, "ndim", 0) == 1 else list(X), like)
 
 
 def _from_rows(rows: list[Any], like: Schema | None) -> Dataset:
@@ -293,6 +289,6 @@ def _from_frame(frame: pd.DataFrame, like: Schema | None) -> Dataset:
         values = frame.iloc[:, 0]
         if isinstance(values.iloc[0], Image.Image) or all(map(is_picture_path, values)):
             return Images(values.tolist())
-        if type_of(values) == "text":
+        if type_of(values, alone=True) == "text":
             return Texts(values)
     return Table(frame)

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from learnmart.data.columns import ISO_DATE
 
-WHOLE = r"^[+-]?\d{1,15}$"
+NO_NUMBER = r"^(None|NaT|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!))$"
+WHOLE = r"^[+-]?\d{1,300}$"
 CODE = r"^(0\d+|\d{16,})$"
 """Digits that a number would not keep: leading zeros, or more than a float holds."""
 
@@ -32,7 +33,7 @@ _TIME = r"(?:,? (\d\d?:\d\d.*))?"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Notation:
     type: Literal["number", "date", "truth"]
     choice: str | None
@@ -117,11 +118,22 @@ def _numbered_dates(words: pa.Array, order: str) -> pa.Array:
 
 
 POINT = Notation("number", ".", None, lambda words: _numbers(words, "."))
-COMMA = Notation("number", ",", "Read with decimal commas", lambda words: _numbers(words, ","))
+COMMA = Notation("number", ",", "Read decimal commas in", lambda words: _numbers(words, ","))
 TRUTH = Notation("truth", None, None, _truths)
-PLAIN_DATE = Notation("date", None, "Read as dates", _plain_dates)
-DAY_FIRST = Notation("date", "dmy", "Read as dates, day first", lambda words: _numbered_dates(words, "%d %m"))
+PLAIN_DATE = Notation("date", None, "Read dates in", _plain_dates)
+DAY_FIRST = Notation(
+    "date", "dmy", "Read dates, day first, in", lambda words: _numbered_dates(words, "%d %m")
+)
 MONTH_FIRST = Notation(
-    "date", "mdy", "Read as dates, month first", lambda words: _numbered_dates(words, "%m %d")
+    "date", "mdy", "Read dates, month first, in", lambda words: _numbered_dates(words, "%m %d")
 )
 NOTATIONS = (POINT, COMMA, TRUTH, PLAIN_DATE, DAY_FIRST, MONTH_FIRST)
+
+
+def native_notations(kind: pa.DataType) -> tuple[Notation, ...]:
+    """The notations under which values of this type need no parsing."""
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return POINT, COMMA
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return PLAIN_DATE, DAY_FIRST, MONTH_FIRST
+    return (TRUTH,) if pa.types.is_boolean(kind) else ()

@@ -36,5 +36,5 @@ class ReadOptions:
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
-    missing: Sequence[str] | None = None
-    """The marks for a missing value, in place of the usual ones."""
+    missing: Sequence[str] = ()
+    """More marks for a gap. An empty one turns the usual marks off."""

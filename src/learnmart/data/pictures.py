@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 import warnings
 from typing import Any
 
@@ -15,11 +16,32 @@ SUFFIXES = (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".
 
 # Pillow picks a decoder by content, and some of its others start outside programs.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
+_UNREADABLE = (
+    OSError,
+    ValueError,
+    TypeError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    OverflowError,
+    struct.error,
+)
 
 
 def is_picture_path(value: object) -> bool:
     """Whether `value` is a path or string that ends like the name of a picture."""
     return isinstance(value, str | os.PathLike) and os.fsdecode(value).lower().endswith(SUFFIXES)
+
+
+def is_encoded_picture(content: bytes) -> bool:
+    """Whether these bytes start like a picture's file."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(content), formats=_FORMATS):
+            return True
+    except Image.DecompressionBombError:
+        return True
+    except _UNREADABLE:
+        return False
 
 
 def open_picture(source: Any, name: str) -> Image.Image:
@@ -29,17 +51,18 @@ def open_picture(source: Any, name: str) -> Image.Image:
             source = _from_array(source)
         if isinstance(source, Image.Image):
             return _as_rgb(source, name)
-        with warnings.catch_warnings():
-            # Pillow's remarks on size and odd metadata give the user nothing to act on.
-            warnings.simplefilter("ignore")
+        # Pillow's remarks on size and odd metadata give the user nothing to act on.
+        with warnings.catch_warnings(action="ignore"):
             stream = io.BytesIO(source) if isinstance(source, bytes) else os.fspath(source)
             with Image.open(stream, formats=_FORMATS) as picture:
                 return _as_rgb(picture, name).copy()
+    except DataError:
+        raise
     except Image.DecompressionBombError as error:
         raise _too_large(name) from error
     except FileNotFoundError as error:
         raise DataError(f"There is no picture at {name}. Check the path.") from error
-    except (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError) as error:
+    except _UNREADABLE as error:
         raise DataError(
             f"Cannot read {name} as a picture: it is damaged or of another kind. Remove it."
         ) from error
@@ -49,6 +72,8 @@ def to_eight_bits(levels: np.ndarray, brightest: float) -> np.ndarray:
     """Levels on the smallest usual scale that holds `brightest` (1, 255 or 65,535), as 0 to 255."""
     if levels.dtype == np.uint8:
         return levels
+    if levels.min() < -0.01:
+        raise DataError("Some pixels are negative. Give pictures as 0 to 1 or 0 to 255, not standardised.")
     if levels.dtype == np.uint16 or brightest > 255:
         scale = 1 / 257
     else:

@@ -1,6 +1,6 @@
 """From the survey of a column to its type, and from raw values to that type."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,16 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnmart.data.columns import SAMPLE_ROWS, is_free_text
-from learnmart.data.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, TRUTH, Notation
+from learnmart.data.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, TRUTH, Notation, native_notations
 from learnmart.data.schema import ColumnType, label_key
 from learnmart.data.sources.base import Source
-from learnmart.data.survey import Survey, as_words, native_notations
+from learnmart.data.survey import Survey, as_words
 from learnmart.errors import DataError
 
 MOSTLY = 0.8
 """A column with this share of numbers or dates is meant to hold nothing else."""
 
+Preferences = Sequence[Collection[str | None]]
+"""Choices of decimal mark and date order that break ties, the strongest first."""
+
 _EXPECTED = {"number": "a number", "date": "a date", "truth": "true or false"}
+_STORED = {"number": pa.float64(), "date": pa.timestamp("us"), "truth": pa.bool_()}
 _ONLY_EMPTY = pa.array([""], pa.large_string())
 
 
@@ -35,28 +39,25 @@ class Plan:
     respelled: dict[str, str] = field(default_factory=dict)
     numeric_codes: bool = False
 
-    def read(self, values: pa.Array) -> pa.Array:
+    def convert(self, pieces: list[pa.Array], *, nullable: bool = False) -> Any:
+        """Raw pieces as one array for pandas. Whole numbers with gaps become floats, unless `nullable`."""
         if self.notation is None:
-            return self._strings(values)
-        kinds = {"number": pa.int64() if self.whole else pa.float64(), "date": pa.timestamp("us")}
-        kind = kinds.get(self.notation.type, pa.bool_())
-        if not native_notations(values.type) and not pa.types.is_null(values.type):
-            encoded = as_words(values, None).dictionary_encode()
-            values = self.notation.parse(as_words(encoded.dictionary, self.gaps)).take(encoded.indices)
-        return values.cast(kind, safe=False)
-
-    def to_pandas(self, pieces: list[pa.Array], *, nullable: bool = False) -> Any:
-        """Pieces from `read` as one array. Whole numbers with gaps become floats, unless `nullable`."""
-        values = pa.chunked_array(pieces)
-        if self.notation is None:
-            return pd.array(values, dtype="str")
+            return pd.array(pa.chunked_array(map(self._strings, pieces)), dtype="str")
+        values = pa.chunked_array([self._parsed(piece, self.notation) for piece in pieces])
         if self.gapless or not (self.whole or self.notation is TRUTH):
             return values.to_numpy()
         if self.whole and not nullable:
             return values.cast(pa.float64(), safe=False).to_numpy()
-        return values.to_pandas(
-            types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get
-        ).array
+        return pd.array(values, dtype="Int64" if self.whole else "boolean")
+
+    def _parsed(self, values: pa.Array, notation: Notation) -> pa.Array:
+        kind = pa.int64() if self.whole else _STORED[notation.type]
+        if not values.is_null(nan_is_null=True).false_count:
+            return pa.nulls(len(values), kind)
+        if not native_notations(values.type):
+            encoded = as_words(values, None).dictionary_encode()
+            values = notation.parse(as_words(encoded.dictionary, self.gaps)).take(encoded.indices)
+        return values.cast(kind, safe=False)
 
     def _strings(self, values: pa.Array) -> pa.Array:
         words = as_words(values, _ONLY_EMPTY if self.type == "text" and self.gaps is not None else self.gaps)
@@ -79,29 +80,29 @@ def settled_choices(surveys: Collection[Survey]) -> set[str]:
 
 
 def plan_column(
-    source: Source, survey: Survey, rows: int, declared: ColumnType | None, preferences: list[set[str]]
+    source: Source, survey: Survey, rows: int, declared: ColumnType | None, preferences: Preferences
 ) -> Plan:
-    """Settle a column's type. `preferences` break ties between notations, the strongest first."""
+    """Settle a column's type, unless it is `declared`, and its notation."""
     plan = Plan(survey.name, declared or "category", survey.gaps)
     notation = None if declared in ("category", "text") else _choose(source, survey, declared, preferences)
     if notation is not None:
         plan.notation, plan.type = notation, "date" if notation.type == "date" else "number"
-        plan.whole = notation.type == "number" and survey.whole and survey.count > 0
+        plan.whole = notation.type == "number" and survey.whole and survey.count > 0 and not survey.coded
         plan.gapless = survey.count - survey.blank_numbers == rows
         return plan
-    if declared is None and is_free_text(pd.Series(survey.sample, dtype="str")):
+    if declared is None and is_free_text(survey.sample):
         plan.type = "text"
     if plan.type == "category":
         plan.numeric_codes = POINT in survey.tallies and survey.tallies[POINT].miss is None
         commonest: dict[str, str] = {}
         for word, _ in survey.spellings.most_common() if survey.spellings else ():
-            if (usual := commonest.setdefault(label_key(word), word)) != word:
+            if (usual := commonest.setdefault(label_key(word).removesuffix("."), word)) != word:
                 plan.respelled[word] = usual
     return plan
 
 
 def _choose(
-    source: Source, survey: Survey, declared: ColumnType | None, preferences: list[set[str]]
+    source: Source, survey: Survey, declared: ColumnType | None, preferences: Preferences
 ) -> Notation | None:
     tallies = {
         notation: tally
@@ -109,7 +110,8 @@ def _choose(
         if declared is None or (notation.type == "date") == (declared == "date")
     }
     values = survey.count - survey.blank_numbers
-    if declared is None and (survey.code is not None or (survey.count and not values)):
+    fractions = not survey.whole and survey.readable == values
+    if declared is None and ((survey.coded and not fractions) or (survey.count and not values)):
         return None
     if fitting := [notation for notation, tally in tallies.items() if tally.miss is None]:
         return _break_tie(source, survey, fitting, preferences)
@@ -120,7 +122,8 @@ def _choose(
     if declared is None and survey.readable < MOSTLY * values and not late:
         return None
     place, value = miss
-    advice = f"Correct it, or add --missing {value[:40]!r} if it marks a gap"
+    mend = "Correct it" if tallies[best].hits_before_miss else "Correct it (or delete a row of units)"
+    advice = f"{mend}, or add --missing {value[:40]!r} if it marks a gap"
     if declared is None:
         advice += f", or --category {survey.name!r} if these are codes"
     raise DataError(
@@ -129,9 +132,7 @@ def _choose(
     )
 
 
-def _break_tie(
-    source: Source, survey: Survey, fitting: list[Notation], preferences: list[set[str]]
-) -> Notation:
+def _break_tie(source: Source, survey: Survey, fitting: list[Notation], preferences: Preferences) -> Notation:
     rivals = fitting[:2]
     if survey.doubt is None or rivals not in ([POINT, COMMA], [DAY_FIRST, MONTH_FIRST]):
         return fitting[0]
@@ -143,6 +144,6 @@ def _break_tie(
             return chosen[0]
     flags = "--decimal . or --decimal ," if POINT in rivals else "--dates dmy or --dates mdy"
     raise DataError(
-        f"{source.path}: {value!r} on {source.locate(place)}, column {survey.name!r}, can be read in two ways. "
-        f"Add {flags} to say which."
+        f"{source.path}: {value!r} on {source.locate(place)}, column {survey.name!r}, "
+        f"can be read in two ways. Add {flags} to say which."
     )

@@ -1,76 +1,59 @@
 """What was detected in a file, in plain words, with the flag that changes each choice."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator
 
 from learnmart.data.dataset import list_names
-from learnmart.data.options import ReadOptions
+from learnmart.data.layout import Layout
 from learnmart.data.plans import Plan
-from learnmart.data.roles import Roles
-from learnmart.data.sources.base import Source
-from learnmart.data.sources.grid import counted
+from learnmart.data.sources.base import counted
 from learnmart.data.survey import Survey
 
 
-def remarks_on(
-    source: Source,
-    rows: int,
-    surveys: Mapping[str, Survey],
-    roles: Roles,
-    features: Mapping[str, Plan],
-    outputs: Mapping[str, Plan],
-    options: ReadOptions,
-) -> list[str]:
+def remarks_on(layout: Layout) -> list[str]:
     """One line on the whole, then one for each choice that a person might want to overrule."""
-    remarks = [
-        f"Read {_contents(source, rows, surveys, roles, features)} from {source.path}.",
-        *source.notes.values(),
-    ]
-    columns: defaultdict[str, list[str]] = defaultdict(list)
+    columns: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     marks: set[str] = set()
-    for key, plan in {**features, **outputs}.items():
-        survey = surveys[key]
-        marks |= survey.marks if plan.type != "text" else set()
-        for remark in _on_column(survey, plan, options, in_table=key in features and roles.text is None):
+    for key, plan in (layout.features | layout.outputs).items():
+        if key == layout.roles.text:
+            continue
+        marks |= layout.surveys[key].marks if plan.type != "text" else set()
+        for remark in _on_column(layout.surveys[key], plan, detected=layout.options.like is None):
             columns[remark].append(plan.name)
-        if plan.respelled:
-            odd, usual = next(iter(plan.respelled.items()))
-            columns[f"Merged spellings, such as {odd!r} into {usual!r}, in \0."].append(plan.name)
-    remarks += [remark.replace("\0", list_names(names, 5)) for remark, names in columns.items()]
-    if marks := marks - {""}:
-        remarks.append(f"Read {list_names(sorted(marks))} as missing (--missing).")
-    return remarks
+    return [
+        f"Read {_contents(layout)} from {layout.source.path}.",
+        *layout.source.notes.values(),
+        *(f"{start} {list_names(names, 5)}{end}." for (start, end), names in columns.items()),
+        *([f"Read {list_names(sorted(marks))} as missing (--missing)."] if marks else []),
+    ]
 
 
-def _contents(
-    source: Source, rows: int, surveys: Mapping[str, Survey], roles: Roles, features: Mapping[str, Plan]
-) -> str:
-    if content := roles.image or roles.text:
-        column = "" if source.roles else f" in column {surveys[content].name!r}"
-        return counted(rows, "picture" if roles.image else "text") + column
-    types = ", ".join(
-        f"{count} {name}" for name, count in Counter(plan.type for plan in features.values()).most_common()
-    )
-    return f"{counted(rows, 'row')} of {counted(len(features), 'column')} ({types})"
+def _contents(layout: Layout) -> str:
+    if content := layout.roles.text or layout.roles.image:
+        column = "" if layout.source.roles else f" in column {layout.surveys[content].name!r}"
+        return counted(layout.rows, "text" if layout.roles.text else "picture") + column
+    types = Counter(plan.type for plan in layout.features.values())
+    shares = ", ".join(f"{count:,} {name}" for name, count in types.most_common())
+    return f"{counted(layout.rows, 'row')} of {counted(len(layout.features), 'column')} ({shares})"
 
 
-def _on_column(survey: Survey, plan: Plan, options: ReadOptions, *, in_table: bool) -> list[str]:
-    """Remarks with a NUL where the names of the columns go."""
-    remarks = []
-    if not survey.count and in_table:
-        remarks.append("No values in \0.")
+def _on_column(survey: Survey, plan: Plan, *, detected: bool) -> Iterator[tuple[str, str]]:
+    """The words before and after the names of the columns."""
+    if not survey.count:
+        yield "No values in", ""
     elif plan.notation is not None:
-        if plan.notation.note and survey.strings_only:
-            remarks.append(f"{plan.notation.note}: \0.")
+        if plan.notation.note and not survey.native_only:
+            yield plan.notation.note, ""
         if survey.blank_numbers:
-            remarks.append("Read None and spreadsheet errors as missing in \0.")
-        if any(word.endswith("%") for word in survey.sample[:20]):
-            remarks.append("Read percentages as fractions in \0.")
-    elif options.like is None:
-        if survey.code is not None and plan.type == "category":
-            remarks.append("Kept as codes, since a number would lose digits: \0.")
-        elif 2 * survey.readable > survey.count and survey.tallies and not options.category:
-            remarks.append("Read as categories, since only some values are numbers or dates: \0.")
-        if plan.type == "text" and in_table:
-            remarks.append("Free text in \0; to use one column alone, add --text COLUMN.")
-    return remarks
+            yield "Read None and spreadsheet errors as missing in", ""
+        if survey.percentages:
+            yield "Read percentages as fractions in", ""
+    elif detected and plan.type == "text":
+        yield "Free text in", "; to use one column alone, add --text COLUMN"
+    elif detected and survey.tallies and survey.coded:
+        yield "Kept as codes, since numbers would lose digits:", ""
+    elif detected and survey.tallies and survey.count < 2 * survey.readable < 2 * survey.count:
+        yield "Read as categories, since only some values are numbers or dates:", ""
+    if plan.respelled:
+        odd, usual = next(iter(plan.respelled.items()))
+        yield f"Merged spellings, such as {odd!r} into {usual!r}, in", ""

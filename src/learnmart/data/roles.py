@@ -1,12 +1,12 @@
 """Which columns are the label, the group, the id and the features."""
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from learnmart.data.columns import column_key
+from learnmart.data.columns import column_key, is_free_text
 from learnmart.data.dataset import list_names
+from learnmart.data.identifiers import ID_NAMES, is_identifier
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
 from learnmart.data.sources.base import Source
@@ -14,16 +14,13 @@ from learnmart.data.sources.grid import UNNAMED
 from learnmart.data.survey import Survey
 from learnmart.errors import DataError, UsageError
 
-_ID_NAME = re.compile(r"id|uuid|guid|unnamed: 0")
-_ID_LIKE_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|row|row[ _]?(no|number|id))$)|[a-z](Id|ID)$"
-)
-_UNIQUE_WORDS_FOR_AN_ID = 50
+Surveys = Mapping[str, Survey]
+"""By `name_key`."""
 
 
 @dataclass
 class Roles:
-    """Columns by their names in the file."""
+    """Columns by their `name_key`. The rows are the `text`, or else the `image`, or else the `features`."""
 
     label: str | None = None
     group: str | None = None
@@ -33,125 +30,139 @@ class Roles:
     features: list[str] = field(default_factory=list)
 
 
-def assign_roles(source: Source, surveys: Mapping[str, Survey], options: ReadOptions) -> Roles:
-    """`surveys` is keyed by `name_key`, and so are the roles."""
-
-    def find(name: str | None, flag: str) -> str | None:
-        if name is None:
-            return None
+def assign_roles(source: Source, surveys: Surveys, options: ReadOptions) -> Roles:
+    def find(name: str, flag: str) -> str:
         if column_key(name) not in surveys:
-            names = list_names([survey.name for survey in surveys.values()], 20)
-            raise DataError(f"{source.path} has no column {name!r} for {flag}. Its columns are {names}.")
+            raise DataError(
+                f"{source.path} has no column {name!r} for {flag}. It has {_names(surveys, surveys)}."
+            )
         return column_key(name)
 
+    def find_plain(name: str | None, flag: str) -> str | None:
+        if name is not None and surveys[find(name, flag)].objects:
+            raise DataError(f"Column {name!r} holds lists or objects. Name one with plain values for {flag}.")
+        return None if name is None else column_key(name)
+
     roles = Roles(
-        label=find(_label_name(source, surveys, options), "the labels"),
-        group=find(options.group, "--group"),
-        id=find(options.id or source.roles.get("id"), "--id"),
-        text=find(options.text or source.roles.get("text"), "--text"),
+        label=find_plain(_label_name(source, surveys, options), "the labels"),
+        group=find_plain(options.group, "--group"),
+        id=find_plain(options.id or source.roles.get("id"), "--id"),
+        text=find_plain(options.text or source.roles.get("text"), "--text"),
         image=source.roles.get("image"),
     )
     if roles.label is not None and roles.label in (roles.text, roles.id):
-        raise UsageError(
-            f"Column {surveys[roles.label].name!r} holds the labels. Name another for --text or --id."
-        )
-    for key in filter(None, (roles.label, roles.group, roles.id, roles.text)):
-        if surveys[key].nested or surveys[key].pictures:
-            raise DataError(
-                f"Column {surveys[key].name!r} holds lists or objects. Name one with plain values."
-            )
+        raise UsageError(f"Column {options.label!r} holds the labels. Name another for --text or --id.")
     for name in options.category:
         find(name, "--category")
-    kept = {find(name, "--keep") for name in options.keep}
-    kept |= {column.key for column in options.like.columns} if options.like else set()
-    taken = {find(name, "--ignore") for name in options.ignore} | {roles.label, roles.group, roles.id}
+    declared = {column.key: column.name for column in options.like.columns} if options.like else {}
+    kept = {find(name, "--keep") for name in options.keep} | set(declared)
+    ignored = [
+        part
+        for name in options.ignore
+        for part in ([name] if column_key(name) in surveys else name.split(","))
+    ]
+    taken = {find(name, "--ignore") for name in ignored} | {roles.label, roles.group} | ({roles.id} - kept)
     others = [
         key for key in surveys if key not in taken and (surveys[key].count or not key.startswith(UNNAMED))
     ]
 
     if roles.text is None and roles.image is None and (options.like is None or options.like.kind == "image"):
-        roles.image = next((key for key in others if _holds_pictures(source, surveys[key])), None)
-    candidates = [key for key in others if key not in kept and key not in (roles.text, roles.image)]
-    ids = [key for key in candidates if _is_id(surveys[key], alone=len(others) == 1)]
-    ids.sort(key=lambda key: (key.startswith(UNNAMED), not _ID_NAME.fullmatch(key)))
+        roles.image = _picture_column(source, surveys, others)
+    ids = _identifiers(
+        surveys, [key for key in others if key not in {*kept, roles.text, roles.image}], others
+    )
     roles.id = roles.id or next(iter(ids), None)
     if roles.text or roles.image:
         return roles
-    unusable = [key for key in others if surveys[key].nested or surveys[key].pictures]
-    if options.like is None:
-        if ids:
-            source.notes["ids"] = (
-                f"Left out as ids: {list_names([surveys[key].name for key in ids])} (--keep)."
-            )
-        if unusable:
-            source.notes["nested"] = (
-                f"Left out, for holding lists: {list_names([surveys[key].name for key in unusable])}."
-            )
-    left_out = {*ids, *unusable}
-    roles.features = [key for key in others if key not in left_out]
-    if options.like is not None and options.like.kind == "table":
-        roles.features = _declared(source, surveys, roles.features, options)
-    if not roles.features:
-        names = list_names([survey.name for survey in surveys.values()])
+    objects = [key for key in others if surveys[key].objects]
+    if ids and options.like is None:
+        source.notes["ids"] = f"Left out as ids: {_names(surveys, ids)} (--keep)."
+    if objects and options.like is None:
+        source.notes["objects"] = f"Left out for holding lists or objects: {_names(surveys, objects)}."
+    left_out = {*ids, *objects}
+    features = [key for key in others if key not in left_out]
+    if declared:
+        roles.features = _declared_features(source, surveys, features, declared)
+    elif not features:
         raise DataError(
-            f"{source.path} has no column left to learn from; it has {names}. Check --ignore and --keep."
+            f"{source.path} has no column of plain values to learn from among {_names(surveys, surveys)}. "
+            "Add one, or check --ignore and --keep."
         )
+    else:
+        roles.text = _text_column(surveys, features, options)
+        roles.features = [] if roles.text else features
     return roles
 
 
-def _label_name(source: Source, surveys: Mapping[str, Survey], options: ReadOptions) -> str | None:
+def _names(surveys: Surveys, keys: Iterable[str]) -> str:
+    return list_names([surveys[key].name for key in keys], 20)
+
+
+def _label_name(source: Source, surveys: Surveys, options: ReadOptions) -> str | None:
     if options.label is None and not options.labelled:
         return None
     if "id" in source.roles:  # a row for each file
         if "label" not in source.roles:
             raise DataError(
-                f"{source.path} has no subfolders. Put the files of each class in a folder named after it."
+                f"{source.path} has no subfolders to give labels. Put each class in one of its own."
             )
         return source.roles["label"]
     if options.label is None:
-        names = list_names([survey.name for survey in surveys.values()], 20)
-        raise UsageError(f"Say which column holds the labels with --label. {source.path} has {names}.")
+        raise UsageError(
+            f"Say which column holds the labels with --label. {source.path} has {_names(surveys, surveys)}."
+        )
     return options.label
 
 
-def _holds_pictures(source: Source, survey: Survey) -> bool:
-    if survey.pictures:
-        return True
-    paths = survey.sample[:20]
-    return (
-        bool(paths)
-        and all(map(is_picture_path, paths))
-        and any(os.path.isfile(source.path.parent / path) for path in paths)
-    )  # noqa: PTH113 (Path raises on odd names)
+def _identifiers(surveys: Surveys, candidates: list[str], others: list[str]) -> list[str]:
+    """The best one to carry to predictions comes first."""
+
+    def identifies(survey: Survey) -> bool:
+        measured = survey.readable > 0 and not (survey.coded and survey.whole)
+        return not survey.objects and is_identifier(survey.name, lambda: survey.sample, measured=measured)
+
+    ids = [key for key in candidates if identifies(surveys[key])]
+    if len(ids) == len(others):  # then the doubtful ones are all that there is to learn from
+        ids = [key for key in ids if key in ID_NAMES]
+    return sorted(ids, key=lambda key: (key.startswith(UNNAMED), key not in ID_NAMES))
 
 
-def _is_id(survey: Survey, *, alone: bool) -> bool:
-    if _ID_NAME.fullmatch(column_key(survey.name)):
-        return True
-    sample = survey.sample
-    if alone or len(sample) < 2 or len(set(sample)) < len(sample):
-        return False
-    if _ID_LIKE_NAME.search(survey.name):
-        return survey.whole or not survey.readable
-    # Words that never repeat, such as addresses or hashes, can teach nothing and would give rows away.
-    single_words = all(word.isascii() and " " not in word for word in sample)
-    return (
-        single_words
-        and len(sample) >= _UNIQUE_WORDS_FOR_AN_ID
-        and (not survey.readable or survey.code is not None and survey.whole)
-    )
+def _picture_column(source: Source, surveys: Surveys, keys: list[str]) -> str | None:
+    alone = sum(key not in ID_NAMES for key in keys) == 1
+    for key in sorted(keys, key=lambda key: not surveys[key].pictures):
+        survey = surveys[key]
+        if survey.pictures:
+            return key
+        paths = [] if survey.readable else survey.sample.iloc[:20].tolist()
+        # Unlike Path.is_file, this never raises for a name that is too long.
+        found = (os.path.isfile(source.path.parent / path) for path in paths)  # noqa: PTH113
+        if paths and all(map(is_picture_path, paths)) and (alone or any(found)):
+            return key
+    return None
 
 
-def _declared(
-    source: Source, surveys: Mapping[str, Survey], features: list[str], options: ReadOptions
+def _text_column(surveys: Surveys, features: list[str], options: ReadOptions) -> str | None:
+    alone = len(features) == 1
+    needed = options.like is not None and options.like.kind == "text"
+    if not needed and (not alone or options.category):
+        return None
+    worded = [key for key in features if 2 * surveys[key].readable < surveys[key].count]
+    prose = [key for key in worded if is_free_text(surveys[key].sample, alone=alone)]
+    if needed and len(prose) != 1 and not alone:
+        choices = _names(surveys, prose or features)
+        raise DataError(f"The model reads text. Say which of {choices} holds it with --text COLUMN.")
+    return prose[0] if prose else features[0] if needed else None
+
+
+def _declared_features(
+    source: Source, surveys: Surveys, features: list[str], declared: dict[str, str]
 ) -> list[str]:
-    declared = {column.key: column.name for column in options.like.columns} if options.like else {}
-    present = set(features) | ({column_key(options.id)} & set(surveys) if options.id else set())
+    present = set(features)
     if missing := [name for key, name in declared.items() if key not in present]:
-        spare = [surveys[key].name for key in features if key not in declared]
-        instead = f"; its other columns are {list_names(spare)}" if spare else ""
+        spare = [key for key in features if key not in declared]
+        instead = f"; its other columns are {_names(surveys, spare)}" if spare else ""
         raise DataError(
             f"The model needs {list_names(missing)}, which {source.path} lacks{instead}. "
-            "If they have other names there, add --rename OLD=NEW."
+            "Add what is missing, or use --rename OLD=NEW."
         )
-    return [key for key in surveys if key in declared]
+    return [key for key in features if key in declared]

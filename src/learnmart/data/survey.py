@@ -1,36 +1,26 @@
 """One pass over a column, in bounded memory, to learn how its values are written."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnmart.data.columns import SAMPLE_ROWS, spell
-from learnmart.data.notations import (
-    CODE,
-    COMMA,
-    DAY_FIRST,
-    MONTH_FIRST,
-    NOTATIONS,
-    PLAIN_DATE,
-    POINT,
-    TRUTH,
-    WHOLE,
-    Notation,
-    matching,
-)
-from learnmart.data.sources.parquet import is_picture_type
+from learnmart.data.notations import CODE, NO_NUMBER, NOTATIONS, WHOLE, Notation, matching, native_notations
+from learnmart.data.pictures import is_encoded_picture
+from learnmart.data.sources.base import Place, is_picture_struct
 
 MAX_SPELLINGS = 10_000
 SAMPLE_CHARACTERS = 300
 
-_NO_NUMBER = r"^(None|NaT|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!))$"
 _HOPELESS_MISSES = 200
 
-Place = int | str
+Finding = tuple[Place, str]
 
 
 @dataclass
@@ -39,33 +29,20 @@ class Tally:
 
     hits: int = 0
     distinct_misses: int = 0
-    miss: tuple[Place, str] | None = None
+    miss: Finding | None = None
     hits_before_miss: int = 0
-
-
-def is_string(values: pa.Array) -> bool:
-    return bool(pa.types.is_string(values.type) or pa.types.is_large_string(values.type))
-
-
-def native_notations(kind: pa.DataType) -> tuple[Notation, ...]:
-    """The notations under which values of this type need no parsing."""
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return POINT, COMMA
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return PLAIN_DATE, DAY_FIRST, MONTH_FIRST
-    return (TRUTH,) if pa.types.is_boolean(kind) else ()
 
 
 def as_words(values: pa.Array, gaps: pa.Array | None) -> pa.Array:
     """The values as trimmed strings, with null for `gaps`. With no `gaps`, strings stay as they are."""
-    if not is_string(values):
+    if values.type not in (pa.string(), pa.large_string()):
         spelled = [None if value is None or value != value else spell(value) for value in values.to_pylist()]
         return pa.array(spelled, pa.large_string())
     words = values.cast(pa.large_string())
     if gaps is None:
         return words
     words = pc.utf8_trim_whitespace(words)
-    if not pc.all(pc.string_is_ascii(words), min_count=0).as_py():
+    if pc.string_is_ascii(words).false_count:
         words = pc.utf8_normalize(words, "NFC")
     return pc.if_else(pc.is_in(words, gaps), pa.scalar(None, words.type), words)
 
@@ -77,131 +54,150 @@ class Survey:
         self.name = name
         self.gaps = gaps
         self.tallies = {notation: Tally() for notation in notations}
-        self.count = 0
-        self.readable = 0
-        """Values that one notation or another reads."""
-        self.blank_numbers = 0
-        """Values such as `#DIV/0!`, which are gaps among numbers and dates but not among strings."""
-        self.marks: set[str] = set()
-        self.spellings: Counter[str] | None = Counter()
-        self.sample: list[str] = []
-        self.whole = True
-        self.code: str | None = None
-        self.doubt: tuple[Place, str] | None = None
-        """A value that two notations read differently."""
         self.types: set[pa.DataType] = set()
+        self.count = 0
+        self.readable = 0  # values that one notation or another reads
+        self.blank_numbers = 0  # such as #DIV/0!, which is a gap among numbers but not among strings
+        self.marks: set[str] = set()  # the gaps that occur
+        self.spellings: Counter[str] | None = Counter()  # None once there are too many
+        self.whole = True  # nothing but digits, with or without a sign
+        self.coded = False  # some digits would not survive as a number
+        self.percentages = False
+        self.doubt: Finding | None = None  # a value that two notations read differently
+        self.objects = False
+        self.pictures = False
+        self._samples: list[pa.Array] = []
 
     @property
     def strings_only(self) -> bool:
         return bool(self.types) and not any(map(native_notations, self.types))
 
     @property
-    def pictures(self) -> bool:
-        return any(map(is_picture_type, self.types))
+    def native_only(self) -> bool:
+        return all(map(native_notations, self.types))
 
-    @property
-    def nested(self) -> bool:
-        return any(pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) for kind in self.types)
+    @functools.cached_property
+    def sample(self) -> pd.Series:
+        """The start of each of the first values, once the pass is over."""
+        pieces = [as_words(piece, None) for piece in self._samples]
+        return pd.Series(pa.chunked_array(pieces, pa.large_string()), dtype="str")
 
     def add(self, values: pa.Array, places: Sequence[Place]) -> None:
-        if pa.types.is_null(values.type):
+        kind = values.type
+        if values.null_count == len(values):
             return
-        self.types.add(values.type)
-        if self.pictures or self.nested:
+        self.types.add(kind)
+        binary = kind in (pa.binary(), pa.large_binary())
+        if binary and not self.objects:
+            self.pictures = is_encoded_picture(values.drop_null()[0].as_py())
+        self.pictures |= is_picture_struct(kind)
+        self.objects |= binary or pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)
+        if self.objects:
             self.count += len(values) - values.null_count
-        elif native := native_notations(values.type):
+        elif native := native_notations(kind):
             self._add_native(values, places, native)
         else:
-            self._add_words(values if is_string(values) else as_words(values, None), places)
+            self._add_words(_Words(as_words(values, None), places, self.gaps))
 
     def _add_native(self, values: pa.Array, places: Sequence[Place], native: tuple[Notation, ...]) -> None:
-        known = np.flatnonzero(~values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
+        known = np.flatnonzero(~_flags(values.is_null(nan_is_null=True)))
         if not len(known):
             return
         self.whole &= pa.types.is_integer(values.type)
-        self.sample += (
-            map(spell, values.take(known[: SAMPLE_ROWS - len(self.sample)]).to_pylist()) if self.whole else ()
-        )
+        if self.count < SAMPLE_ROWS:
+            self._samples.append(values.take(known[: SAMPLE_ROWS - self.count]))
         for notation, tally in self.tallies.items():
             if notation in native:
                 tally.hits += len(known)
             elif tally.miss is None:
-                tally.miss, tally.hits_before_miss = (
-                    (places[known[0]], spell(values[known[0]].as_py())),
-                    tally.hits,
-                )
+                tally.miss = places[known[0]], spell(values[known[0]].as_py())
+                tally.hits_before_miss = tally.hits
         self.count += len(known)
         self.readable += len(known)
 
-    def _add_words(self, values: pa.Array, places: Sequence[Place]) -> None:
-        encoded = values.dictionary_encode(null_encoding="encode")
-        codes = encoded.indices.to_numpy()
-        words = as_words(encoded.dictionary, self.gaps)
-        known = words.is_valid().to_numpy(zero_copy_only=False)
-        counts = np.bincount(codes, minlength=len(words)) * known
-        if words.null_count:
-            self.marks.update(
-                mark.strip() for mark in encoded.dictionary.filter(words.is_null()).drop_null().to_pylist()
-            )
-        if len(self.sample) < SAMPLE_ROWS:
-            first = words.take(codes[known[codes]][: SAMPLE_ROWS - len(self.sample)])
-            self.sample += pc.utf8_slice_codeunits(first, 0, SAMPLE_CHARACTERS).to_pylist()
-        self.count += int(counts.sum())
-        readable = self._try_notations(words, codes, counts, places) if self.tallies else np.zeros_like(known)
-        self.readable += int(counts[readable].sum())
-        if self.spellings is not None:
-            # Numbers and long texts have no spellings to merge, and are too many to keep.
-            short = pc.less(pc.binary_length(words), SAMPLE_CHARACTERS).fill_null(False)
-            kept = np.flatnonzero(short.to_numpy(zero_copy_only=False) & ~readable)
-            for word, count in zip(words.take(kept).to_pylist(), counts[kept].tolist(), strict=True):
+    def _add_words(self, words: "_Words") -> None:
+        if self.count < SAMPLE_ROWS:
+            first = words.distinct.take(words.codes[words.known[words.codes]][: SAMPLE_ROWS - self.count])
+            self._samples.append(pc.utf8_slice_codeunits(first, 0, SAMPLE_CHARACTERS))
+        self.marks |= words.marks
+        self.count += words.rows(words.known)
+        readable = words.rows(self._try_notations(words)) if self.tallies else 0
+        self.readable += readable
+        # Numbers and long texts have no spellings to merge, and are too many to keep.
+        if self.spellings is not None and readable < words.rows(words.known):
+            short = np.flatnonzero(_flags(pc.less(pc.binary_length(words.distinct), SAMPLE_CHARACTERS)))
+            for word, count in zip(
+                words.distinct.take(short).to_pylist(), words.counts[short].tolist(), strict=True
+            ):
                 self.spellings[word] += count
             if len(self.spellings) > MAX_SPELLINGS:
                 self.spellings = None
 
-    def _try_notations(
-        self, words: pa.Array, codes: np.ndarray, counts: np.ndarray, places: Sequence[Place]
-    ) -> np.ndarray:
-        def first(chosen: np.ndarray) -> tuple[Place, str]:
-            row = int(chosen[codes].argmax())
-            return places[row], words[codes[row]].as_py()
-
-        def where(pattern: str) -> np.ndarray:
-            return matching(words, pattern).fill_null(False).to_numpy(zero_copy_only=False)
-
-        wanted = counts > 0
-        whole = where(WHOLE)
-        if (wanted & ~whole).any():
-            blank = where(_NO_NUMBER) if self.gaps is not None else np.zeros_like(wanted)
-            self.blank_numbers += int(counts[blank].sum())
-            wanted &= ~blank
-            self.whole &= not (wanted & ~whole).any()
-        if self.code is None and (coded := where(CODE)).any():
-            self.code = first(coded)[1]
+    def _try_notations(self, words: "_Words") -> np.ndarray:
+        """Tally each notation, and say which of the distinct words any of them reads."""
+        whole, wanted = words.matching(WHOLE), words.known
+        if (wanted & ~whole).any() and self.gaps is not None:
+            blank = words.matching(NO_NUMBER)
+            self.blank_numbers += words.rows(blank)
+            wanted = wanted & ~blank
+        all_whole = not (wanted & ~whole).any()
+        self.whole &= all_whole
+        self.percentages |= not all_whole and pc.ends_with(words.distinct, "%").true_count > 0
+        self.coded = self.coded or bool(words.matching(CODE).any())
         readable = np.zeros_like(wanted)
         earlier: dict[str, pa.Array] = {}
-        for notation, tally in list(self.tallies.items()):
-            if notation.type == "number" and not (wanted & ~whole).any():
+        for notation in list(self.tallies):
+            if notation.type == "number" and all_whole:
                 read = whole
             elif notation.type not in earlier and not (wanted & ~readable).any():
                 read = np.zeros_like(wanted)  # a number is no date, so there is no need to try
             else:
-                parsed = notation.parse(words)
-                read = parsed.is_valid().to_numpy(zero_copy_only=False)
-                if notation.choice and self.doubt is None and notation.type in earlier:
-                    differ = pc.not_equal(parsed, earlier[notation.type]).fill_null(False)
-                    self.doubt = first(differ.to_numpy(zero_copy_only=False)) if differ.true_count else None
+                parsed = notation.parse(words.distinct)
+                read = _flags(parsed.is_valid())
+                if self.doubt is None and notation.type in earlier:
+                    self.doubt = words.first(_flags(pc.not_equal(parsed, earlier[notation.type])))
                 earlier[notation.type] = parsed
             readable |= read
-            missed = wanted & ~read
-            if tally.miss is None and missed.any():
-                tally.miss = first(missed)
-                tally.hits_before_miss = tally.hits + int(read[codes[: missed[codes].argmax()]].sum())
-            tally.hits += int(counts[read].sum())
-            tally.distinct_misses += int(missed.sum())
-            if (
-                tally.distinct_misses > _HOPELESS_MISSES
-                and 4 * tally.hits < self.count
-                and tally.hits_before_miss < SAMPLE_ROWS
-            ):
-                del self.tallies[notation]
+            self._tally(notation, words, read, wanted & ~read)
         return readable
+
+    def _tally(self, notation: Notation, words: "_Words", read: np.ndarray, missed: np.ndarray) -> None:
+        tally = self.tallies[notation]
+        if tally.miss is None and missed.any():
+            tally.miss = words.first(missed)
+            tally.hits_before_miss = tally.hits + int(read[words.codes[: missed[words.codes].argmax()]].sum())
+        tally.hits += words.rows(read)
+        tally.distinct_misses += int(missed.sum())
+        hopeless = tally.distinct_misses > _HOPELESS_MISSES and 4 * tally.hits < self.count
+        if hopeless and tally.hits_before_miss < SAMPLE_ROWS:
+            del self.tallies[notation]
+
+
+class _Words:
+    """A batch of strings, so that each distinct one is looked at once. Flags are per distinct string."""
+
+    def __init__(self, strings: pa.Array, places: Sequence[Place], gaps: pa.Array | None) -> None:
+        encoded = strings.dictionary_encode(null_encoding="encode")
+        self.places = places
+        self.codes = encoded.indices.to_numpy()
+        self.distinct = as_words(encoded.dictionary, gaps)
+        self.known = _flags(self.distinct.is_valid())
+        self.counts = np.bincount(self.codes, minlength=len(self.distinct))
+        unknown = encoded.dictionary.filter(~self.known).to_pylist() if self.distinct.null_count else []
+        self.marks = {mark.strip() for mark in unknown if mark and not mark.isspace()}
+
+    def matching(self, pattern: str) -> np.ndarray:
+        return _flags(matching(self.distinct, pattern))
+
+    def rows(self, flags: np.ndarray) -> int:
+        return int(self.counts[flags].sum())
+
+    def first(self, flags: np.ndarray) -> Finding | None:
+        if not flags.any():
+            return None
+        row = int(flags[self.codes].argmax())
+        return self.places[row], self.distinct[self.codes[row]].as_py()
+
+
+def _flags(truths: pa.Array) -> np.ndarray:
+    return (truths.fill_null(False) if truths.null_count else truths).to_numpy(zero_copy_only=False)

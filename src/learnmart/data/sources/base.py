@@ -1,5 +1,6 @@
 """What every source gives, and the pieces that several of them need."""
 
+import functools
 import gzip
 import re
 import zlib
@@ -11,10 +12,11 @@ from typing import IO, Any, TypeVar
 import chardet
 import pyarrow as pa
 
-from learnmart.data.columns import spell
+from learnmart.data.columns import column_key, spell
 from learnmart.errors import DataError, LimitError, UsageError
 
 T = TypeVar("T")
+Place = int | str
 
 MAX_LINE_LENGTH = 16_000_000
 BATCH_ROWS = 10_000
@@ -30,7 +32,11 @@ class Batch:
     """Some rows. `places` says where a person finds each: a line or row number, or a file's name."""
 
     columns: dict[str, pa.Array]
-    places: Sequence[int | str]
+    places: Sequence[Place]
+
+    @functools.cached_property
+    def keyed(self) -> dict[str, pa.Array]:
+        return {column_key(name): values for name, values in self.columns.items()}
 
 
 @dataclass
@@ -50,11 +56,20 @@ class Source:
     """The columns that the source itself made: its "text", "image", "label" and "id"."""
     notes: dict[str, str] = field(default_factory=dict)
 
-    def locate(self, place: int | str) -> str:
+    def locate(self, place: Place) -> str:
         return f"{self.unit} {place:,}" if isinstance(place, int) else place
 
 
-def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def is_picture_struct(kind: pa.DataType) -> bool:
+    """Encoded bytes with a path, as Hugging Face's datasets store pictures."""
+    return bool(pa.types.is_struct(kind)) and {field.name for field in kind} == {"bytes", "path"}
+
+
+def _open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
@@ -117,7 +132,7 @@ def _written(cell: Any) -> str:
 
 
 def _detect_encoding(source: Source, path: Path) -> str:
-    with open_bytes(path) as stream:
+    with _open_bytes(path) as stream:
         head = stream.read(_ENCODING_SAMPLE)
     found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_ENCODING_SAMPLE, compat_names=False)
     encoding = found["encoding"]

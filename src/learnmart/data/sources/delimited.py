@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from learnmart.data.options import ReadOptions
-from learnmart.data.sources.base import MAX_LINE_LENGTH, Batch, Source, read_lines
+from learnmart.data.sources.base import BATCH_BYTES, MAX_LINE_LENGTH, Batch, Source, in_batches, read_lines
 from learnmart.data.sources.grid import HEAD_ROWS, Row, grid_batches
 from learnmart.data.writing import unescape
 from learnmart.errors import DataError, UsageError
@@ -21,13 +21,12 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 
 def delimited_source(path: Path, options: ReadOptions) -> Source:
     # The default of 131,072 characters is shorter than many documents.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))
     source = Source(path)
-    lines = read_lines(source, options.encoding)
-    head = list(
-        itertools.islice(lines, max((options.header_row or 1) - 1, 0), (options.header_row or 1) + HEAD_ROWS)
-    )
-    stated = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
+    skipped = max((options.header_row or 0) - 1, 0)
+    lines = itertools.islice(read_lines(source, options.encoding), skipped, skipped + HEAD_ROWS + 1)
+    head = next(in_batches(lines, len), [])
+    stated = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head and not skipped else None
     tabbed = ".tsv" in (suffix.lower() for suffix in path.suffixes)
     separator = options.separator or (
         stated[1] if stated else _detect_separator(head, "\t" if tabbed else ",")
@@ -76,17 +75,25 @@ def _quoting_holds(head: list[str], separator: str) -> bool:
     try:
         list(csv.reader([*head, ""], delimiter=separator, strict=True))
     except csv.Error as error:
-        return "end of data" in str(error) and len(head) > HEAD_ROWS
+        return "end of data" in str(error) and (len(head) > HEAD_ROWS or sum(map(len, head)) >= BATCH_BYTES)
     return True
 
 
 def _rows(source: Source, lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
+    last = ""
+
+    def watched() -> Iterator[str]:
+        nonlocal last
+        for last in lines:  # noqa: UP028
+            yield last
+
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
+    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
     number = 1
     try:
         for cells in reader:
-            yield number, cells
+            # A line of spaces parses as "" does, but only "" is a value.
+            yield number, [] if last.isspace() else cells
             number = reader.line_num + 1
     except csv.Error as error:
         raise DataError(

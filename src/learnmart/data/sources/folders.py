@@ -10,8 +10,15 @@ import pyarrow as pa
 from learnmart.data.dataset import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import SUFFIXES as PICTURE_SUFFIXES
-from learnmart.data.sources.base import MAX_LINE_LENGTH, Batch, Source, in_batches, read_lines, unreadable
-from learnmart.data.sources.grid import counted
+from learnmart.data.sources.base import (
+    MAX_LINE_LENGTH,
+    Batch,
+    Source,
+    counted,
+    in_batches,
+    read_lines,
+    unreadable,
+)
 from learnmart.data.sources.parquet import parquet_source
 from learnmart.errors import DataError, LimitError
 

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from learnmart.data.columns import column_key, spell
 from learnmart.data.dataset import place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
-from learnmart.data.sources.base import CELL_BYTES, Batch, Source, in_batches
+from learnmart.data.sources.base import CELL_BYTES, Batch, Source, counted, in_batches
 from learnmart.errors import DataError, LimitError
 
 Row = tuple[int, list[Any]]
@@ -22,7 +22,7 @@ HEAD_ROWS = 100
 UNNAMED = "unnamed: "
 
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
-_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+_TOTALS = {"total", "total:", "totals", "totals:", "grand total"}
 
 
 def is_filled(cells: list[Any]) -> bool:
@@ -100,66 +100,56 @@ def _known_names(options: ReadOptions) -> set[str]:
 
 
 def _is_data(header: list[str], below: list[list[str]]) -> bool:
+    columns = [list(filter(None, cells)) for cells in itertools.zip_longest(*below)]
+    named = [(name, texts) for name, texts in zip(header, columns, strict=False) if name and texts]
+    over_numbers = [name for name, texts in named if all(map(_NUMBER.fullmatch, texts))]
+    if over_numbers:
+        return all(map(_NUMBER.fullmatch, over_numbers)) and not _is_series(header)
+    recurs = header not in below and any(texts.count(name) > 1 for name, texts in named)
+    return recurs or (len(header) == 1 and len(header[0].split()) > 3)
+
+
+def _is_series(header: list[str]) -> bool:
+    """Positions, years and wavelengths name columns too, but they rise in even steps."""
     numbers = [float(text.replace(",", ".")) for text in header if _NUMBER.fullmatch(text)]
-    columns = [
-        [row[place] for row in below if place < len(row) and row[place]] for place in range(len(header))
-    ]
-    numeric = [place for place, texts in enumerate(columns) if texts and all(map(_NUMBER.fullmatch, texts))]
-    if numeric:
-        # Positions, years and wavelengths name columns too, but they rise in even steps.
-        steps = {round(after - before, 6) for before, after in itertools.pairwise(numbers)}
-        counted = (len(steps) == 1 and min(steps) > 0 and (len(numbers) > 2 or steps == {1})) or header == [
-            "0"
-        ]
-        return (
-            all(_NUMBER.fullmatch(header[place]) or not header[place] for place in numeric)
-            and bool(numbers)
-            and not counted
-        )
-    repeats = any(texts.count(name) > 1 for name, texts in zip(header, columns, strict=True))
-    return (repeats and header not in below) or (len(header) == 1 and len(header[0].split()) > 3)
+    steps = {round(after - before, 6) for before, after in itertools.pairwise(numbers)}
+    return numbers == list(range(len(numbers))) or (len(numbers) > 3 and len(steps) == 1 and min(steps) > 0)
 
 
 def _body(source: Source, rows: Iterator[Row], header: list[Any] | None, width: int) -> Iterator[Row]:
-    empty = repeated = 0
+    empty = repeated = totals = 0
     held: Row | None = None
-    totals = 0
-    for number, cells in rows:
-        first = cells[0] if cells else ""
-        if (type(first) is str and not first.strip()) and not is_filled(cells):
+    for row in rows:
+        cells = row[1]
+        first = cells[0].strip() if cells and type(cells[0]) is str else ""
+        # In a table of one column, an empty cell is a row with a gap.
+        if not first and not is_filled(cells) and (width, len(cells)) != (1, 1):
             empty += 1
-            continue
-        if cells == header and width > 1:
+        elif cells == header and width > 1:
             repeated += 1
-            continue
-        if held is not None:
-            yield _fitted(source, held, header, width)
-        held = (number, cells)
-        totals += type(first) is str and first[:1] in "tTgG" and _TOTAL.fullmatch(first.strip()) is not None
-    if held is not None:
-        if totals == 1 and width > 1 and _TOTAL.fullmatch(spell(held[1][0]).strip()):
-            source.notes["total"] = f"Skipped the totals on {source.locate(held[0])}."
         else:
-            yield _fitted(source, held, header, width)
+            if held is not None:
+                yield held if len(held[1]) == width else _fitted(source, held, header, width)
+            held = row
+            totals += first.lower() in _TOTALS
+    if held is not None and totals == 1 and width > 1 and spell(held[1][0]).strip().lower() in _TOTALS:
+        source.notes["total"] = f"Skipped the totals on {source.locate(held[0])}."
+    elif held is not None:
+        yield _fitted(source, held, header, width)
     if empty:
         source.notes["empty"] = f"Skipped {counted(empty, 'empty row')}."
     if repeated:
         source.notes["repeated"] = f"Skipped {counted(repeated, 'repeat')} of the header."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
-def _fitted(source: Source, row: Row, header: Sequence[Any] | None, width: int) -> Row:
+def _fitted(source: Source, row: Row, header: list[Any] | None, width: int) -> Row:
+    """The row at the table's width, if it differs only by a separator at the end."""
     number, cells = row
-    if len(cells) == width:
-        return row
-    if is_filled(cells[width:]) or (
-        len(cells) < width and (header is None or is_filled(list(header[len(cells) :])))
-    ):
+    cut_short = len(cells) < width and (header is None or is_filled(header[len(cells) :]))
+    if cut_short or is_filled(cells[width:]):
         raise DataError(
             f"{source.path}: {source.locate(number)} has {counted(len(cells), 'field')} where the table has "
-            f"{width}. Mend that {source.unit} (quote values that hold the separator), or set --separator or --header-row."
+            f"{width}. Mend it (a value that holds the separator needs quotes), "
+            "or set --separator or --header-row."
         )
     return number, cells[:width] + [""] * (width - len(cells))

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
-from learnmart.data.sources.base import Batch, Source, in_batches, read_lines, unreadable
+from learnmart.data.sources.base import Batch, Source, counted, in_batches, read_lines, unreadable
 from learnmart.data.sources.delimited import delimited_source
 from learnmart.data.sources.folders import PARQUET_SUFFIXES, files_source, folder_source
-from learnmart.data.sources.grid import HEAD_ROWS, counted
+from learnmart.data.sources.grid import HEAD_ROWS
 from learnmart.data.sources.json_lines import json_source
 from learnmart.data.sources.parquet import parquet_source
 from learnmart.data.sources.workbook import workbook_source

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from learnmart.data.dataset import list_names, place_names
-from learnmart.data.sources.base import BATCH_BYTES, BATCH_ROWS, Batch, Source, unreadable
+from learnmart.data.sources.base import BATCH_BYTES, BATCH_ROWS, Batch, Source, is_picture_struct, unreadable
 from learnmart.errors import DataError
 
 _BUFFER_BYTES = 65_536
@@ -29,20 +29,13 @@ def parquet_source(path: Path, shards: Sequence[Path]) -> Source:
                 first_names = first_names or set(columns)
                 if differing := sorted(first_names ^ set(columns)):
                     raise DataError(
-                        f"{shard} and {shards[0].name} differ in {list_names(differing)}. Give one of the files."
+                        f"{shard} and {shards[0].name} differ in {list_names(differing)}. Give one of them."
                     )
                 yield Batch(columns, range(done + 1, done + rows + 1))
                 done += rows
 
     source.batches = batches
     return source
-
-
-def is_picture_type(kind: pa.DataType) -> bool:
-    """Encoded bytes, bare or with a path as Hugging Face's datasets store them."""
-    if pa.types.is_struct(kind):
-        return {field.name for field in kind} == {"bytes", "path"}
-    return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
 
 
 def _read(shard: Path) -> Iterator[dict[str, pa.Array]]:
@@ -72,13 +65,15 @@ def _read(shard: Path) -> Iterator[dict[str, pa.Array]]:
 def _flattened(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    if pa.types.is_struct(column.type) and not is_picture_type(column.type):
+    if pa.types.is_struct(column.type) and not is_picture_struct(column.type):
         for field, inner in zip(column.type, column.flatten(), strict=True):
             yield from _flattened(f"{name}.{field.name}", inner)
     elif pa.types.is_decimal(column.type):
         yield name, column.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_duration(column.type):
         yield name, pa.array(column.to_pandas().dt.total_seconds())
+    elif pa.types.is_fixed_size_binary(column.type) or pa.types.is_binary_view(column.type):
+        yield name, column.cast(pa.large_binary())
     elif pa.types.is_float16(column.type):
         yield name, column.cast(pa.float32())
     else:
