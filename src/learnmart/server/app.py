@@ -11,6 +11,7 @@ from learnmart.server.api import administration, learnwares, resources, status
 from learnmart.server.api.description import PROBLEMS, describe_bodies
 from learnmart.server.limits import Limiting, Limits
 from learnmart.server.monitoring import Metrics, Monitoring
+from learnmart.server.pages import add_pages
 from learnmart.server.problems import add_problem_handlers
 
 
@@ -37,4 +38,5 @@ def create_app(backend: StoredMarket, *, private: bool = False, limits: Limits |
     add_problem_handlers(app)
     app.add_middleware(Limiting, limits=app.state.limits)
     app.add_middleware(Monitoring, metrics=app.state.metrics)
+    add_pages(app)
     return app

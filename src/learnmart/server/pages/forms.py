@@ -1,0 +1,64 @@
+"""Reads what a page's form sent."""
+
+from typing import Annotated
+
+from pydantic import Field
+from starlette.datastructures import ImmutableMultiDict, UploadFile
+from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
+from starlette.requests import Request
+
+from learnmart.data.schema import Record
+from learnmart.errors import UsageError
+from learnmart.market.records import Filters
+from learnmart.validation import checked
+
+FILTER_FIELDS = ("keywords", "kind", "task", "owner", "tag", "classes", "license", "megabytes")
+
+_MAX_FIELDS = 100
+
+
+class _Size(Record):
+    megabytes: Annotated[float, Field(ge=0, le=1e9)]
+
+
+async def read_form(request: Request) -> tuple[ImmutableMultiDict[str, str], tuple[str, bytes] | None]:
+    """A form's fields, and its file's name and content. None of it touches the disk."""
+    limit = request.app.state.limits.body_bytes
+    parser: FormParser | MultiPartParser
+    if request.headers.get("content-type", "").startswith("multipart/form-data"):
+        parser = MultiPartParser(
+            request.headers, request.stream(), max_files=1, max_fields=_MAX_FIELDS, max_part_size=limit
+        )
+        parser.spool_max_size = limit
+    else:
+        parser = FormParser(request.headers, request.stream(), max_fields=_MAX_FIELDS)
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise UsageError(f"The form cannot be read: {error.message} Send it again from its page.") from error
+    fields = ImmutableMultiDict(
+        [(name, value) for name, value in form.multi_items() if isinstance(value, str)]
+    )
+    upload = next(
+        (value for value in form.values() if isinstance(value, UploadFile) and value.filename), None
+    )
+    file = None if upload is None else (upload.filename or "", await upload.read())
+    await form.close()
+    return fields, file
+
+
+def chosen_filters(fields: ImmutableMultiDict[str, str]) -> dict[str, str]:
+    """The filter fields that are filled in, as they were typed."""
+    return {name: value for name in FILTER_FIELDS if (value := fields.get(name, "").strip())}
+
+
+def read_filters(fields: ImmutableMultiDict[str, str]) -> Filters:
+    chosen = chosen_filters(fields)
+    tag, classes, size = (chosen.pop(name, None) for name in ("tag", "classes", "megabytes"))
+    return checked(
+        Filters,
+        **chosen,
+        tags=[tag] if tag else [],
+        classes=[name.strip() for name in (classes or "").split(",") if name.strip()],
+        max_size=size and round(1_000_000 * checked(_Size, megabytes=size).megabytes),
+    )

@@ -1,0 +1,75 @@
+"""The pages' addresses, and the checks that every visit passes first."""
+
+from collections.abc import Awaitable, Callable
+
+from fastapi import FastAPI
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from learnmart.errors import AuthenticationError, LearnmartError, NotFoundError
+from learnmart.server.frontend.rendering import Static
+from learnmart.server.frontend.safety import require_same_origin
+from learnmart.server.pages import accounts, finding, learnware
+from learnmart.server.pages.forms import read_form
+from learnmart.server.pages.visit import PACKAGE, Visit
+
+View = Callable[[Visit], Response]
+
+_ONE = "/learnwares/{owner}/{name}"
+_PAGES: list[tuple[str, str, View]] = [
+    ("GET", "/", finding.browse),
+    ("GET", "/search", finding.search_form),
+    ("POST", "/search", finding.search),
+    ("GET", "/map", finding.market_map),
+    ("GET", _ONE, learnware.show),
+    ("POST", f"{_ONE}/yank", learnware.yank),
+    ("POST", f"{_ONE}/restore", learnware.restore),
+]
+_OPEN_TO_ALL: list[tuple[str, str, View]] = [
+    ("GET", "/sign-in", accounts.sign_in_form),
+    ("POST", "/sign-in", accounts.sign_in),
+    ("POST", "/sign-out", accounts.sign_out),
+]
+
+
+def add_pages(app: FastAPI) -> None:
+    """Add the pages to a market's app, whose `state` has `backend` and `private`."""
+    for pages, closed in ((_PAGES, app.state.private), (_OPEN_TO_ALL, False)):
+        for method, path, view in pages:
+            endpoint = _endpoint(view, closed=closed)
+            app.add_api_route(path, endpoint, methods=[method], name=view.__name__, include_in_schema=False)
+    app.mount("/static", Static(PACKAGE))
+
+    no_such_route, no_such_page = app.router.default, _endpoint(_missing, closed=False)
+
+    async def not_found(scope: Scope, receive: Receive, send: Send) -> None:
+        browsing = scope.get("method") == "GET" and "text/html" in Request(scope).headers.get("accept", "")
+        answer = await no_such_page(Request(scope)) if browsing else no_such_route
+        await answer(scope, receive, send)
+
+    app.router.default = not_found
+
+
+def _endpoint(view: View, *, closed: bool) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        visit = Visit(request)
+        try:
+            await run_in_threadpool(accounts.recognise, visit)
+            if closed and visit.token is None:
+                raise AuthenticationError("This market is closed. Sign in with a token to read it.")
+            if request.method == "POST":
+                require_same_origin(request)
+                visit.fields, visit.file = await read_form(request)
+            return await run_in_threadpool(view, visit)
+        except AuthenticationError as error:
+            return accounts.ask_to_sign_in(visit, error)
+        except LearnmartError as error:
+            return visit.failure("failure.html", error)
+
+    return endpoint
+
+
+def _missing(visit: Visit) -> Response:
+    raise NotFoundError("There is no page at this address. Check it, or start from the list of learnwares.")
