@@ -6,11 +6,15 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from learnmart.errors import UsageError
+
+if TYPE_CHECKING:
+    from learnmart.market.client import Market
+    from learnmart.models.model import Model
 
 Command = Callable[..., Any]
 
@@ -38,6 +42,14 @@ def market_option(command: Command) -> Command:
             return command(*arguments, market=market, **options)
 
     return with_market
+
+
+def open_model(market: "Market", name: str) -> "Model":
+    """A `.lw` file, or else a learnware in the market."""
+    from learnmart.models.model import Model
+
+    is_file = name.lower().endswith(".lw") or Path(name).is_file()
+    return Model.load(name) if is_file else market.load(name)
 
 
 def refuse_overwriting(source: Path, output: Path) -> None:

@@ -63,9 +63,7 @@ def demo(location: str | None, web: bool, no_open: bool) -> None:
         if web:
             _open_pages(market, pool, models, Path(scratch), open_browser=not no_open)
         else:
-            say(
-                "\nNext: `learnmart demo --web` to label in a browser, or `learnmart --help` for your own data."
-            )
+            say("\nNext: `learnmart demo --web` to label in a browser, or `learnmart --help`.")
 
 
 def _open_pages(

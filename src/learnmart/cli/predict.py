@@ -11,6 +11,7 @@ from learnmart.cli.common import (
     json_option,
     market_option,
     note,
+    open_model,
     print_json,
     print_table,
     refuse_overwriting,
@@ -25,12 +26,6 @@ from learnmart.market.client import Market
 from learnmart.models.model import Model
 from learnmart.models.predictions import prediction_table
 from learnmart.progress import track
-
-
-def open_model(market: Market, name: str) -> Model:
-    """A `.lw` file, or else a learnware in the market."""
-    is_file = name.lower().endswith(".lw") or Path(name).is_file()
-    return Model.load(name) if is_file else market.load(name)
 
 
 @click.command()

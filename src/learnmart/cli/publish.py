@@ -98,7 +98,7 @@ def publish(
             model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
         submission = market.prepare(name, loaded.data, loaded.labels, model, **options)
     if dry_run:
-        _print_disclosure(submission, as_json)
+        print_disclosure(submission, as_json)
         return
     listing = market.submit(submission)
     if as_json:
@@ -109,7 +109,7 @@ def publish(
         say(f"Score on {listing.score.rows:,} held-out rows: {score(listing)}.")
 
 
-def _print_disclosure(submission: Submission, as_json: bool) -> None:
+def print_disclosure(submission: Submission, as_json: bool) -> None:
     from learnmart.models.disclosure import describe_model
     from learnmart.models.model import Model
     from learnmart.specs.disclosure import describe_specification

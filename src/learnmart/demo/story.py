@@ -44,7 +44,7 @@ def fill(market: Market) -> None:
             own.pictures,
             own.labels,
             task="classification",
-            description=f"Reads the handwritten digits {', '.join(digits)}. Trained on the UCI optical digits.",
+            description=f"Reads handwritten {', '.join(digits)}. Trained on the UCI optical digits.",
             license="CC-BY-4.0",
             tags=["digits", "handwriting"],
         )

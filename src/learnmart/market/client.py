@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from learnmart.errors import LearnmartWarning, UsageError
 from learnmart.market.backends import open_backend
@@ -16,6 +16,7 @@ from learnmart.market.records import (
     Filters,
     Hit,
     Listing,
+    Member,
     Method,
     Reference,
     Report,
@@ -37,15 +38,21 @@ if TYPE_CHECKING:
 class Hits(list[Hit]):
     """A search's hits, best first.
 
-    `left_out` names close models that need columns the data lacks, `mixture` is a small weighted set
-    that covers the data together, and `market_size` counts all the market's learnwares.
+    `left_out` names close models that need columns the data lacks, and `market_size` counts all the
+    market's learnwares.
     """
 
-    def __init__(self, result: SearchResult) -> None:
+    def __init__(self, search: Callable[..., SearchResult]) -> None:
+        result = search(mixture=False)
         super().__init__(result.hits)
         self.left_out = result.left_out
-        self.mixture = result.mixture
         self.market_size = result.market_size
+        self._search = search
+
+    @cached_property
+    def mixture(self) -> tuple[Member, ...]:
+        """At most five weighted learnwares that together cover the data. It takes a second search."""
+        return self._search(mixture=True).mixture if self else ()
 
 
 class Market:
@@ -143,6 +150,8 @@ class Market:
         """
         if k < 1:
             raise UsageError(f"k is {k}; ask for at least one hit.")
+        if method not in get_args(Method):
+            raise UsageError(f"There is no method {method!r}; use {', '.join(get_args(Method))}.")
         wanted = _filters(filters)
         if not isinstance(X, Specification):
             from learnmart.market.publishing import specify_query
@@ -150,7 +159,7 @@ class Market:
             X = specify_query(self, X, rkme=method == "rkme", epsilon=epsilon, sent="://" in self.location)
         elif epsilon is not None:
             raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
-        return Hits(self.backend.search(X, k, method=method, filters=wanted))
+        return Hits(partial(self.backend.search, X, k, method=method, filters=wanted))
 
     def load(self, ref: str) -> Model:
         """Download and check a model. A bare name means the newest version."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from learnmart.data.dataset import Dataset, Table, as_dataset
+from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import as_labels, infer_task, require_two_classes
 from learnmart.data.schema import Schema, Task
 from learnmart.errors import DataError, UsageError
@@ -63,6 +64,8 @@ def package(
     if model is None:
         from learnmart.models.training import train_model
 
+        # Files have had their id columns set apart, and the user may have chosen to keep one.
+        data = data if isinstance(X, Dataset) else without_identifiers(data)
         packaged = train_model(data, labels, task=task or infer_task(labels), encoder=encoder, seed=seed)
     else:
         from learnmart.models.conversion.convert import convert_model
