@@ -7,7 +7,6 @@ import click
 
 from learnmart.cli.common import json_option, market_option, note, print_json, say
 from learnmart.cli.reading import data_argument, read, reading_options
-from learnmart.errors import UsageError
 from learnmart.market.client import Market
 from learnmart.specs.fusion import Calibration
 
@@ -66,9 +65,7 @@ def train(
     """
     from learnmart.specs.specnet.training import train_generator
 
-    corpus = read(data, reading, label=label, group=group)
-    if corpus.labels is None:
-        raise UsageError("SpecNet learns from labelled data. Name the column of classes with --label.")
+    corpus = read(data, reading, label=label, group=group, labelled=True)
     # A market that cannot be opened should say so before the training, not after it.
     market.generators()
     encoder = market.image_encoder() if corpus.data.kind == "image" else None

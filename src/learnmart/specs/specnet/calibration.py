@@ -145,7 +145,8 @@ def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Gener
     """The novelty that best parts tasks of known classes from the same tasks with their classes held out."""
     known = replace(corpus, classes=[corpus.classes[at] for at in random.permutation(large)[:100]])
     means = np.stack([corpus.features[each.training].mean(axis=0) for each in known.classes])
-    seen, unseen = [], []
+    seen: list[float] = []
+    unseen: list[float] = []
     for _ in range(100):
         task = known.draw_task(random)
         rows = _draw_rows([each.validation for each in known.classes], task, USER_ROWS, random)

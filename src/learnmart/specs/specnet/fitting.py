@@ -94,7 +94,8 @@ def _keep_if_best(state: TrainingState, validation: Sequence[Batch], device: tor
 
 def _loss(network: torch.nn.Module, batch: Batch, device: torch.device) -> torch.Tensor:
     rows, sets, indicators = (torch.from_numpy(part).to(device) for part in batch)
-    return specnet_loss(*network(rows, sets), indicators, balance=BALANCE, margin=MARGIN)
+    vectors, logits = network(rows, sets)
+    return specnet_loss(vectors, logits, indicators, balance=BALANCE, margin=MARGIN)
 
 
 def _draw_batch(
@@ -102,7 +103,7 @@ def _draw_batch(
 ) -> Batch:
     """Rows, sets and indicators. Tasks share one pool of rows, since running h is what costs."""
     drawn = [
-        corpus.draw_task(random) if tasks is None else tasks[random.integers(len(tasks))]
+        corpus.draw_task(random) if tasks is None else tasks[int(random.integers(len(tasks)))]
         for _ in range(TASKS_PER_STEP)
     ]
     present = np.unique(np.concatenate(drawn))
