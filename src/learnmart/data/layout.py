@@ -1,14 +1,14 @@
 """The first pass over a file: the role of each column, and a plan for reading it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnmart.data.columns import MISSING_MARKS, column_key
 from learnmart.data.dataset import list_names, place_names
-from learnmart.data.notations import NOTATIONS, PLAIN_DATE, POINT, native_notations
+from learnmart.data.notations import COMMA, NOTATIONS, PLAIN_DATE, POINT, TRUTH, Notation, native_notations
 from learnmart.data.options import ReadOptions
 from learnmart.data.plans import Plan, Preferences, plan_column, settled_choices
 from learnmart.data.roles import assign_roles
@@ -42,6 +42,10 @@ def _without(marks: pa.Array, values: pa.Array) -> pa.Array:
     return pc.if_else(
         pc.is_in(values.cast(pa.float64(), safe=False), marks), pa.scalar(None, values.type), values
     )
+
+
+def _keys(*names: str | None) -> set[str]:
+    return {column_key(name) for name in names if name is not None}
 
 
 class Layout:
@@ -85,15 +89,20 @@ class Layout:
 
     def _new_survey(self, name: str, key: str) -> Survey:
         source, marks = self.source, [mark.strip() for mark in self.options.missing]
+        notations: Sequence[Notation] = NOTATIONS
+        if key in _keys(source.roles.get("label"), self.options.label, self.options.group):
+            notations = (POINT, COMMA, TRUTH)
+        elif key in _keys(*source.roles.values(), self.options.text):
+            notations = ()
         if key in source.roles.values():
-            return Survey(name, pa.array([""], pa.large_string()), NOTATIONS if key == "label" else ())
+            return Survey(name, pa.array([""], pa.large_string()), notations)
         if source.exact_values and not marks:
-            return Survey(name, None)
+            return Survey(name, None, notations)
         marks += [
             mark + ending for mark in marks if _NUMERIC_MARK.fullmatch(mark) for ending in (".0", ",0", ".00")
         ]
         usual = () if "" in marks or source.exact_values else MISSING_MARKS
-        return Survey(name, pa.array(["", *usual, *marks], pa.large_string()))
+        return Survey(name, pa.array(["", *usual, *marks], pa.large_string()), notations)
 
     def _plan(self, key: str, declared: ColumnType | None) -> Plan:
         return plan_column(self.source, self.surveys[key], self.rows, declared, self._preferences)
@@ -108,7 +117,6 @@ class Layout:
     def _output_plan(self, key: str, declared: ColumnType | None) -> Plan:
         """Labels and groups are numbers, truth values or classes, but never dates or prose."""
         survey = self.surveys[key]
-        survey.tallies = {each: tally for each, tally in survey.tallies.items() if each.type != "date"}
         named_by_folder = key == self.source.roles.get("label")
         if (self.source.exact_strings and survey.strings_only) or (named_by_folder and not survey.whole):
             survey.tallies = {}

@@ -31,6 +31,7 @@ class Tally:
     distinct_misses: int = 0
     miss: Finding | None = None
     hits_before_miss: int = 0
+    given_up: bool = False
 
 
 def as_words(values: pa.Array, gaps: pa.Array | None) -> pa.Array:
@@ -84,7 +85,7 @@ class Survey:
 
     def add(self, values: pa.Array, places: Sequence[Place]) -> None:
         kind = values.type
-        if values.null_count == len(values):
+        if values.null_count == len(values) and not pa.types.is_list(kind):
             return
         self.types.add(kind)
         binary = kind in (pa.binary(), pa.large_binary())
@@ -121,7 +122,7 @@ class Survey:
             self._samples.append(pc.utf8_slice_codeunits(first, 0, SAMPLE_CHARACTERS))
         self.marks |= words.marks
         self.count += words.rows(words.known)
-        readable = words.rows(self._try_notations(words)) if self.tallies else 0
+        readable = words.rows(self._try_notations(words)) if self._in_play() else 0
         self.readable += readable
         # Numbers and long texts have no spellings to merge, and are too many to keep.
         if self.spellings is not None and readable < words.rows(words.known):
@@ -146,7 +147,7 @@ class Survey:
         self.coded = self.coded or bool(words.matching(CODE).any())
         readable = np.zeros_like(wanted)
         earlier: dict[str, pa.Array] = {}
-        for notation in list(self.tallies):
+        for notation in self._in_play():
             if notation.type == "number" and all_whole:
                 read = whole
             elif notation.type not in earlier and not (wanted & ~readable).any():
@@ -169,8 +170,10 @@ class Survey:
         tally.hits += words.rows(read)
         tally.distinct_misses += int(missed.sum())
         hopeless = tally.distinct_misses > _HOPELESS_MISSES and 4 * tally.hits < self.count
-        if hopeless and tally.hits_before_miss < SAMPLE_ROWS:
-            del self.tallies[notation]
+        tally.given_up = hopeless and tally.hits_before_miss < SAMPLE_ROWS
+
+    def _in_play(self) -> list[Notation]:
+        return [notation for notation, tally in self.tallies.items() if not tally.given_up]
 
 
 class _Words:

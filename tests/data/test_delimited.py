@@ -1,0 +1,121 @@
+import gzip
+import unicodedata
+
+import pandas as pd
+import pytest
+
+from learnmart.data.reading import read_file
+from learnmart.data.schema import MAX_COLUMNS
+from learnmart.data.sources import base
+from learnmart.errors import DataError, LimitError, UsageError
+
+CLEAN = "city,pay,label\nZürich,1.5,yes\nOslo,,no\nZürich,20.25,yes\nOslo,3,no\n"
+HEADER, BODY = CLEAN.split("\n", 1)
+EXPECTED = pd.DataFrame({"city": ["Zürich", "Oslo"] * 2, "pay": [1.5, None, 20.25, 3]})
+
+AS_SAVED = {
+    "clean": (CLEAN, "4 rows of 2 columns"),
+    "semicolons": (CLEAN.replace(",", ";"), "semicolons"),
+    "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), "decimal commas in 'pay'"),
+    "tabs": (CLEAN.replace(",", "\t"), "tabs"),
+    "stated separator": ("sep=|\n" + CLEAN.replace(",", "|"), "bars"),
+    "spaces": (CLEAN.replace(",", " , ").replace("Oslo ,", ' "Oslo",'), ""),
+    "byte order mark": (CLEAN.encode("utf-8-sig"), ""),
+    "utf-16": (CLEAN.encode("utf-16"), ""),
+    "windows": (CLEAN.replace("\n", "\r\n").encode("cp1252"), "cp1252, giving 'Zürich'"),
+    "old mac": (CLEAN.replace("\n", "\r"), ""),
+    "separate accents": (unicodedata.normalize("NFD", CLEAN), ""),
+    "title": ("Pay, by city\n\n" + CLEAN, "line 3 as the header"),
+    "padded title": ("Pay,,\n,,\n" + CLEAN, "line 3 as the header"),
+    "empty rows": (CLEAN.replace("no\n", "no\n\n  \n,,\n"), "6 empty rows"),
+    "total": (CLEAN + "Total,24.75,\n", "totals on line 6"),
+    "header again": (CLEAN.replace("no\n", f"no\n{HEADER}\n", 1), "1 repeat of the header"),
+    "separator at the end": (CLEAN.replace("\n", ",\n"), ""),
+    "separator after rows only": (f"{HEADER}\n" + BODY.replace("\n", ",\n"), ""),
+    "question mark": (CLEAN.replace(",,", ",?,"), "'?' as missing"),
+    "spreadsheet error": (CLEAN.replace(",,", ",#DIV/0!,"), "errors as missing in 'pay'"),
+    "spellings": (CLEAN.replace("Oslo,3,no", "OSLO,3,No."), "'OSLO' into 'Oslo'"),
+    "label's name": (CLEAN.replace("label", " LABEL"), ""),
+    "pandas index": ("".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())), "ids"),
+}
+
+
+@pytest.mark.parametrize(("content", "remark"), AS_SAVED.values(), ids=AS_SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_result(read, content, remark):
+    loaded = read(content, label="label")
+    pd.testing.assert_frame_equal(loaded.data.frame, EXPECTED)
+    assert loaded.labels.tolist() == ["yes", "no"] * 2
+    assert remark in " ".join(loaded.notes)
+
+
+def test_a_compressed_file_is_read(read):
+    pd.testing.assert_frame_equal(
+        read(gzip.compress(CLEAN.encode()), "rows.csv.gz", label="label").data.frame, EXPECTED
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("\n \n", "no rows"),
+        (HEADER, "no rows"),
+        (CLEAN + "Bern,4", "line 6 has 2 fields"),
+        (CLEAN + "Bern,4,5,no\n", "line 6 has 4 fields"),
+        (CLEAN + '"Bern,4,no\nOslo,1,no\n', "quotation marks from line 6"),
+        ("a,A \n1,2\n", "same name"),
+        (BODY, "--header-row 0"),
+        ("5.1,3\n4.9,2\n4.7,8\n", "--header-row 0"),
+        (b"\x00\x01\x02\x03\x04\x05\x80\xff" * 40, "not a text file"),
+    ],
+)
+def test_a_broken_file_gets_a_message(read, content, cause):
+    with pytest.raises(DataError, match=cause):
+        read(content)
+
+
+def test_an_absent_file_gets_a_message(tmp_path):
+    with pytest.raises(DataError, match="no file or folder"):
+        read_file(tmp_path / "absent.csv")
+
+
+def test_flags_overrule_detection(read):
+    assert list(read(BODY, header_row=0, label="2").data.frame) == ["0", "1"]
+    assert list(read("x,y,z\n" + CLEAN, header_row=2).data.frame) == ["city", "pay", "label"]
+    assert list(read("a:b\n1:2\n", separator=":").data.frame) == ["a", "b"]
+    assert read("город,n\nТверь,1\n".encode("cp1251"), encoding="cp1251").data.frame["город"][0] == "Тверь"
+    with pytest.raises(DataError, match="--encoding"):
+        read(CLEAN.encode("cp1252"), encoding="utf-8")
+    with pytest.raises(UsageError, match="not an encoding"):
+        read(CLEAN, encoding="klingon")
+
+
+@pytest.mark.parametrize("header", ["0,1", "0,1,2", "2019,2020,2021,2022", "400.5,401,401.5,402"])
+def test_a_series_of_numbers_is_a_header(read, header):
+    row = ",".join(["7"] * len(header.split(",")))
+    assert list(read(f"{header}\n{row}\n{row}\n").data.frame) == header.split(",")
+
+
+def test_prose_keeps_its_separators_quotes_and_line_breaks(read):
+    loaded = read('review\n"good; very good, in fact"\n""\n\n"she said ""no"";\nand left, for good"\n')
+    assert loaded.data.texts == ["good; very good, in fact", "", 'she said "no";\nand left, for good']
+
+
+def test_tab_separated_prose_needs_no_quoting(read):
+    loaded = read(
+        'text\tlabel\n"Wow" is all I say\t1\n"an open quote, never closed\t0\n', "rows.tsv", label="label"
+    )
+    assert loaded.data.texts == ['"Wow" is all I say', '"an open quote, never closed']
+
+
+def test_a_text_file_has_a_row_on_each_line(read):
+    assert read('one, two\n\nNA\r\n"three\n', "rows.txt").data.texts == ["one, two", "NA", '"three']
+    assert read(CLEAN.replace(",", "\t").encode("utf-16"), "excel.txt").data.kind == "table"
+
+
+def test_limits_on_columns_and_lines(read, monkeypatch):
+    with pytest.raises(LimitError, match="columns"):
+        read("a," * MAX_COLUMNS + "a\n")
+    monkeypatch.setattr(base, "MAX_LINE_LENGTH", 100)
+    with pytest.raises(LimitError, match="line of over 100"):
+        read("x" * 200, "rows.txt")

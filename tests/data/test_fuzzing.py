@@ -1,0 +1,87 @@
+"""Whatever a file holds, reading it gives rows or one of our one-line errors."""
+
+import io
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from learnmart.data.reading import ReadOptions, read_file, stream_file
+from learnmart.data.schema import Column, Schema
+from learnmart.data.writing import write_table
+from learnmart.errors import LearnmartError
+
+ROUNDS = 40
+ROWS = pd.DataFrame(
+    {"n": [1.5, None, 3], "day": ["2024-01-31"] * 3, "city": ["Zürich", "a,b", None], "y": [0, 1, 0]}
+)
+NUMERALS = ["007", "1,234", "1.234", "5%", "1e999", "9" * 20]
+DATES = ["01/02/2024", "0000-01-01", "9999-12-31T23:59:59.123456789-12:00"]
+WORDS = ["", " ", "NA", "None", "true", "x", "X", "\0", "'=1", "a.png", "Total", "\ud83d"]
+CELLS = st.sampled_from([*NUMERALS, *DATES, *WORDS, None, 0, 2**70, 1.5, float("nan"), True, [1], {"k": 1}])
+
+
+def survives(path, options=None):
+    try:
+        loaded = read_file(path, options)
+        if loaded.data.kind == "table":
+            assert len(loaded.data.select(loaded.data.schema.columns)) == loaded.total
+        elif loaded.data.kind == "image":
+            assert loaded.data.open(0).mode == "RGB"
+        assert sum(len(piece.data) for piece in stream_file(path, options)) == len(loaded.data)
+    except LearnmartError as error:
+        assert "\n" not in str(error)
+
+
+def damaged(content, random):
+    damage = np.frombuffer(content, np.uint8).copy()
+    damage[random.integers(len(content), size=random.integers(1, 4))] = random.choice(
+        list(b'\0\n",;9<\xff\x80')
+    )
+    return damage[: random.integers(len(content)) if random.random() < 0.15 else None].tobytes()
+
+
+@pytest.mark.parametrize(
+    "suffix", [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".png", ".jpg", ".tiff", ".gif"]
+)
+def test_damaged_files(tmp_path, suffix):
+    path, random = tmp_path / f"rows{suffix}", np.random.default_rng(0)
+    if suffix in Image.registered_extensions():
+        Image.linear_gradient("L").resize((9, 9)).save(path)
+    else:
+        write_table(path, [ROWS])
+    content = path.read_bytes()
+    for _ in range(ROUNDS):
+        path.write_bytes(damaged(content, random))
+        survives(path)
+
+
+def test_damage_inside_a_workbook(tmp_path):
+    path, random = tmp_path / "rows.xlsx", np.random.default_rng(0)
+    write_table(path, [ROWS])
+    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as whole:
+        for _ in range(ROUNDS):
+            with zipfile.ZipFile(path, "w") as archive:
+                for name in whole.namelist():
+                    content = whole.read(name)
+                    archive.writestr(name, damaged(content, random) if "sheets/" in name else content)
+            survives(path)
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("declared", [None, "number", "category", "date", "text"])
+@given(st.lists(st.tuples(CELLS, CELLS, st.sampled_from([1, 7])), min_size=1, max_size=4))
+def test_odd_cells(tmp_path, declared, runs):
+    records = [{"x": x, "y": y} for x, y, count in runs for _ in range(count)]
+    like = declared and Schema(kind="table", columns=(Column(name="x", type=declared),))
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
+    (tmp_path / "rows.csv").write_bytes(
+        "".join(["x;y\n", *(f"{r['x']};{r['y']}\n" for r in records)]).encode(errors="replace")
+    )
+    for name in ("rows.jsonl", "rows.csv"):
+        survives(tmp_path / name, ReadOptions(label="y", allow_missing=True, like=like))

@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from learnmart.data.labels import as_labels, classes_of, infer_task, require_two_classes
+from learnmart.errors import DataError
+
+
+@pytest.mark.parametrize("values", [[1, 0], [True, False], ["1", "0"], [1.5, 2.0], ["007", "None"]])
+@pytest.mark.parametrize(
+    "holder", [list, np.array, pd.Series, pd.array, pd.Categorical, lambda v: pd.DataFrame({"y": v})]
+)
+def test_labels_keep_their_type(values, holder):
+    labels = as_labels(holder(values), 2)
+    assert repr(labels.tolist()) == repr(values)
+    assert repr(classes_of(labels)) == repr(sorted(values))
+
+
+def test_spellings_of_a_class_become_the_commonest():
+    assert as_labels(["SPAM", "spam", "ham", " spam ", "spam"], 5).tolist() == [
+        "spam",
+        "spam",
+        "ham",
+        "spam",
+        "spam",
+    ]
+
+
+def test_allowed_gaps_are_none_and_leave_integers_whole():
+    assert repr(as_labels(pd.Series([1, None], dtype="Int64"), 2, allow_missing=True).tolist()) == "[1, None]"
+    assert classes_of(as_labels(["b", " ", np.nan, "a"], 4, allow_missing=True)) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("y", "cause"),
+    [
+        ([1, 2], "3 rows but 2 labels"),
+        (["a", None, ""], "2 of 3 labels are missing, the first at position 1"),
+        (np.array([1, np.inf, 2]), "infinite"),
+        (np.eye(3), "shape"),
+        ([[1], [2, 3], []], "lists or objects"),
+        ("label", "not one str"),
+    ],
+)
+def test_bad_labels_are_named(y, cause):
+    with pytest.raises(DataError, match=cause):
+        as_labels(y, 3)
+
+
+def test_one_class_is_refused():
+    with pytest.raises(DataError, match="Every label is 'spam'"):
+        require_two_classes(as_labels(["spam", "Spam"], 2))
+
+
+@pytest.mark.parametrize(
+    ("labels", "task"),
+    [
+        (["a", "b"], "classification"),
+        ([0.0, 1.0, 2.0] * 5, "classification"),
+        ([None, 1, 2, 3], "classification"),
+        (list(range(100)) * 5, "classification"),
+        ([0.5, 1.25, 3.0], "regression"),
+        (list(range(100, 1100, 100)), "regression"),
+        (np.random.default_rng(0).poisson(40, 500), "regression"),
+        (np.random.default_rng(0).geometric(0.2, 5000), "regression"),
+    ],
+)
+def test_the_task_follows_from_the_labels(labels, task):
+    assert infer_task(as_labels(labels, len(labels), allow_missing=True)) == task

@@ -1,0 +1,133 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from learnmart.data.schema import Column, Schema
+from learnmart.errors import DataError
+
+
+@pytest.fixture
+def column(read):
+    """Column x of a file with semicolons that holds these values."""
+
+    def read_column(values, type=None, **options):
+        like = type and Schema(kind="table", columns=(Column(name="x", type=type),))
+        return read("x;n\n" + "".join(f"{value};1\n" for value in values), like=like, **options).data.frame[
+            "x"
+        ]
+
+    return read_column
+
+
+@pytest.mark.parametrize(
+    ("written", "numbers"),
+    [
+        (["1e3", "+.5", "-2."], [1000, 0.5, -2]),
+        (["1,234.5", "1,000", "12,34,567"], [1234.5, 1000, 1234567]),
+        (["1.234,5", "1.000", "1\u00a0234,5"], [1234.5, 1000, 1234.5]),
+        (["0,125", "1,250"], [0.125, 1.25]),
+        (["−3", "(4)", "5-", "１２"], [-3, -4, -5, 12]),
+        (["$1,200.50", "-$3", "4 €"], [1200.5, -3, 4]),
+        (["12%", "0.5%"], [0.12, 0.005]),
+        (["07", "2.5"], [7, 2.5]),
+        (["1", "None", "NA", ""], [1, np.nan, np.nan, np.nan]),
+        (["TRUE", "false"], [True, False]),
+    ],
+)
+def test_numbers_are_read_as_they_are_written(column, written, numbers):
+    np.testing.assert_array_equal(column(written), numbers)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024-01-31",
+        "2024/1/31",
+        "31/01/2024",
+        "1/31/24",
+        "31.01.2024",
+        "31 Jan 2024",
+        "31-JAN-24",
+        "January 31, 2024",
+    ],
+)
+def test_dates_are_read_as_they_are_written(column, written):
+    dates = column([written, f"{written} 14:05", f"{written} 2:05:00 PM"])
+    assert dates.tolist() == [pd.Timestamp(f"2024-01-31 {clock}") for clock in ("00:00", "14:05", "14:05")]
+
+
+@pytest.mark.parametrize(
+    ("written", "flag", "readings"),
+    [
+        ("1.234", "decimal", {".": 1.234, ",": 1234}),
+        ("1,234", "decimal", {".": 1234, ",": 1.234}),
+        ("01/02/2024", "dates", {"dmy": pd.Timestamp("2024-02-01"), "mdy": pd.Timestamp("2024-01-02")}),
+    ],
+)
+def test_a_value_in_doubt_is_never_guessed(column, written, flag, readings):
+    with pytest.raises(DataError, match=f"'{written}' on line 2.*--{flag}"):
+        column([written])
+    assert {choice: column([written], **{flag: choice})[0] for choice in readings} == readings
+
+
+def test_other_columns_settle_a_doubt(read):
+    frame = read("a;b;c;d\n1.234;0,5;01/02/2024;13/02/2024\n").data.frame
+    assert (frame["a"][0], frame["c"][0]) == (1234, pd.Timestamp("2024-02-01"))
+    assert read("a,b\n1.234,1\n").data.frame["a"][0] == 1.234
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["007", "12"],
+        ["1234567890123456789", "1"],
+        ["None", "Some"],
+        ["yes", "no"],
+        ["1.2.10", "1.3.11"],
+        ["1", "A"],
+    ],
+)
+def test_codes_stay_text(column, codes):
+    assert column(codes).tolist() == codes
+
+
+@pytest.mark.parametrize(
+    ("values", "odd"),
+    [
+        (["1"] * 9 + ["about 5"], "line 11 has 'about 5'"),
+        (["1.5", "1.5", "2,5"], "line 4 has '2,5'"),
+        (["2024-01-31"] * 9 + ["2024-02-30"], "line 11 has '2024-02-30'"),
+        (["31/01/2024", "31/01/2024", "01/31/2024"], "line 4 has '01/31/2024'"),
+        (["1"] * 1000 + ["A"] * 1000, "line 1,002 has 'A'"),
+    ],
+)
+def test_an_odd_value_is_named_with_its_line(column, values, odd):
+    with pytest.raises(DataError, match=f"{odd} in column 'x'.*--category"):
+        column(values)
+    assert column(values, category=["x"]).tolist() == values
+
+
+def test_marks_for_gaps_can_be_added_or_turned_off(column, read):
+    assert column(["1", "-", "NA", "-99.0"], missing=["-", "-99"]).isna().tolist() == [
+        False,
+        True,
+        True,
+        True,
+    ]
+    assert column(["EU", "NA"], missing=[""]).tolist() == ["EU", "NA"]
+    assert read('{"x": -99}\n{"x": 2}', "rows.jsonl", missing=["-99"]).data.frame["x"].isna().tolist() == [
+        True,
+        False,
+    ]
+
+
+def test_a_model_says_what_its_columns_are(column):
+    assert column(["1.0", "20.0"], "category").tolist() == ["1", "20"]
+    assert column(["007", "8"], "number").tolist() == [7, 8]
+    assert column(["", ""], "date").isna().all()
+    with pytest.raises(DataError, match="'red' in column 'x', where a number"):
+        column(["red", "blue"], "number")
+    with pytest.raises(DataError, match="'45322' in column 'x', where a date"):
+        column(["45322"], "date")
+    with pytest.raises(DataError, match="'w0' in column 'x', where a number"):
+        column([f"w{n}" for n in range(300)], "number")

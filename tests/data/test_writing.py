@@ -1,0 +1,66 @@
+import csv
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from learnmart.data import writing
+from learnmart.data.reading import ReadOptions, read_file
+from learnmart.data.writing import write_table
+from learnmart.errors import LimitError, UsageError
+
+RISKY = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", " =1", "'=1"]
+
+
+def test_no_csv_cell_starts_a_formula(tmp_path):
+    write_table(tmp_path / "out.csv", [pd.DataFrame({"=name": [*RISKY, "-1", "a\r=1"], "n": -2.5})])
+    with (tmp_path / "out.csv").open(newline="") as stream:
+        header, *rows = csv.reader(stream)
+    assert header == ["'=name", "n"]
+    assert rows == [[text, "-2.5"] for text in [*(f"'{text}" for text in RISKY), "-1", "a\r=1"]]
+
+
+def test_strings_stay_strings_in_a_workbook(tmp_path):
+    texts = [*RISKY, "007", "{=1}", "https://example.org"]
+    write_table(tmp_path / "out.xlsx", [pd.DataFrame({"text": texts})])
+    cells = [cell for (cell,) in openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows(min_row=2)]
+    assert [(cell.value, cell.data_type, cell.hyperlink) for cell in cells] == [
+        (text, "s", None) for text in texts
+    ]
+
+
+@given(
+    st.lists(st.text("ab1=+-@'\",;\t\n é", min_size=1).map(str.strip).filter(bool), min_size=1, max_size=8),
+    st.sampled_from([".csv", ".tsv", ".jsonl", ".parquet"]),
+)
+def test_reading_gives_back_what_was_written(tmp_path, texts, suffix):
+    frame = pd.DataFrame({"=text": texts, "id": range(len(texts))})
+    write_table(tmp_path / f"out{suffix}", [frame[:1], frame[1:]])
+    assert read_file(tmp_path / f"out{suffix}", ReadOptions(text="=text")).data.texts == texts
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet", ".xlsx"])
+def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path, suffix):
+    def frames():
+        yield pd.DataFrame({"x": [1]})
+        raise KeyboardInterrupt
+
+    (path := tmp_path / f"out{suffix}").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_table(path, frames())
+    assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, "old")]
+
+
+def test_a_dash_prints(capsys):
+    write_table("-", [pd.DataFrame({"x": [1]}), pd.DataFrame({"x": [2]})])
+    assert capsys.readouterr().out == "x\n1\n2\n"
+
+
+def test_what_cannot_be_written_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(UsageError, match=r"\.csv"):
+        write_table(tmp_path / "out.pdf", [])
+    monkeypatch.setattr(writing, "MAX_SHEET_ROWS", 2)
+    with pytest.raises(LimitError, match="sheet holds"):
+        write_table(tmp_path / "out.xlsx", [pd.DataFrame({"x": [1, 2]})])
