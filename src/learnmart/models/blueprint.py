@@ -16,7 +16,7 @@ from learnmart.models.parts import pack
 from learnmart.models.program import Program, identify
 from learnmart.models.records import one_line
 from learnmart.models.steps.base import Step
-from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities
+from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities, Select
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
@@ -59,6 +59,11 @@ class Blueprint:
         """The blocks side by side."""
         size = sum(map(self.size, blocks))
         return blocks[0] if len(blocks) == 1 else self.add(Join(inputs=tuple(blocks), size=size))
+
+    def select(self, x: int, places: np.ndarray, gains: Any = 1.0) -> int:
+        """The values of `x` at these places, each times its gain."""
+        content = pack(places=np.asarray(places, np.int64), gains=np.full(len(places), gains, np.float64))
+        return self.add(Select(inputs=(x,), size=len(places), part=self.part(content)))
 
     def probabilities(self, scores: int, link: Link = "softmax") -> int:
         """Scores as probabilities; a single score is that of the second of two classes."""

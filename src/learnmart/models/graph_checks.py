@@ -1,6 +1,6 @@
 """What an ONNX graph must pass before onnxruntime sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from math import prod
 from typing import Any, NoReturn
 
@@ -35,11 +35,7 @@ def check_graph(content: bytes) -> int:
     """Refuse a graph that could read files, loop or escape the limit on memory; count its inputs."""
     model = parse_graph(content)
     graph = model.graph
-    used = {
-        (node.domain.replace("ai.onnx", "", node.domain == "ai.onnx"), node.op_type) for node in graph.node
-    }
-    if banned := sorted(f"{domain}.{name}".lstrip(".") for domain, name in used - ALLOWED):
-        _refuse(f"uses operators that are not allowed: {ascii(', '.join(banned))[1:-1][:200]}")
+    check_operators(model)
     # A sparse tensor of a few bytes is expanded on loading, outside the limit on memory.
     nested = (onnx.GraphProto, onnx.FunctionProto, onnx.SparseTensorProto)
     if sum(isinstance(message, nested) for message in _messages(model)) != 1:
@@ -60,6 +56,12 @@ def check_graph(content: bytes) -> int:
     return len(inputs_of(model))
 
 
+def check_operators(model: onnx.ModelProto, but: Container[str] = ()) -> None:
+    used = {("" if node.domain == "ai.onnx" else node.domain, node.op_type) for node in model.graph.node}
+    if banned := sorted(f"{domain}.{name}".lstrip(".") for domain, name in used - ALLOWED if name not in but):
+        _refuse(f"uses operators that are not allowed: {ascii(', '.join(banned))[1:-1][:200]}")
+
+
 def inputs_of(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     """The inputs that must be fed; old exporters list their weights as inputs too."""
     weights = {tensor.name for tensor in model.graph.initializer}
@@ -68,6 +70,11 @@ def inputs_of(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
     return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def stores_rows(node: onnx.NodeProto) -> bool:
+    """Whether the operator compares its input with rows that the graph keeps."""
+    return node.op_type == "CDist" or any(a.name == "support_vectors" and a.floats for a in node.attribute)
 
 
 def _messages(message: Message) -> Iterator[Message]:

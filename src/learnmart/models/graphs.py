@@ -28,6 +28,9 @@ class GraphWriter:
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
+    def cast(self, values: str, dtype: type) -> str:
+        return self.add("Cast", values, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
     def unit_rows(self, rows: str) -> str:
         """Scale each row to length one; a row of zeros stays as it is."""
         length = self.add("ReduceL2", rows, np.array([1], np.int64))

@@ -7,7 +7,7 @@ from scipy import special
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.boosted_trees import boosted_trees_graph
+from learnmart.models.trees import add_histogram_boosting
 
 
 class LinearFit:
@@ -56,5 +56,5 @@ class TreeFit:
         )
 
     def write(self, blueprint: Blueprint, features: int) -> int:
-        scores = blueprint.graph(boosted_trees_graph(self._booster, blueprint.size(features)), [features])
+        scores = add_histogram_boosting(blueprint, features, self._booster)
         return blueprint.probabilities(scores) if self._classifies else scores

@@ -8,7 +8,7 @@ from learnmart.data.schema import Label, Record, Schema, Task, label_key
 from learnmart.errors import LimitError
 from learnmart.models.parts import Digest
 from learnmart.models.records import read_record
-from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities, Scale
+from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities, Scale, Select
 from learnmart.models.steps.image import Encode, Pictures
 from learnmart.models.steps.table import Dates, Lookup, Numbers, Strings
 from learnmart.models.steps.terms import Terms
@@ -33,6 +33,7 @@ AnyStep = Annotated[
     | Encode
     | Scale
     | Join
+    | Select
     | Linear
     | Probabilities
     | Graph,

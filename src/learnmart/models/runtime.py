@@ -22,6 +22,7 @@ MAX_FIXED_ROWS = 1024
 
 T = TypeVar("T")
 
+_MISSHAPEN = "The model's graph does not give one row of numbers for each row. Export it again."
 _PROVIDERS = {"cpu": ["CPUExecutionProvider"], "cuda": ["CUDAExecutionProvider", "CPUExecutionProvider"]}
 _TYPES = {"float": "float32", "double": "float64", "string": "object"}
 
@@ -61,15 +62,20 @@ class Session:
 
     def run(self, values: Sequence[np.ndarray], size: int | None = None) -> np.ndarray:
         """The first output, with `size` values for each row. Inputs take the graph's types and shapes."""
+        result = self.raw(values)
+        if result.dtype.kind not in "biuf" or (size and result[0].size != size):
+            raise ModelError(_MISSHAPEN)
+        return result.reshape(len(result), -1)
+
+    def raw(self, values: Sequence[np.ndarray]) -> np.ndarray:
+        """The first output, of whatever type, with one entry for each row."""
         rows, fixed = len(values[0]), self._fixed_rows
         if fixed and rows != fixed:
             # A graph exported for one batch size gets exactly that many rows, repeating the last.
             batches = (
                 np.minimum(np.arange(start, start + fixed), rows - 1) for start in range(0, rows, fixed)
             )
-            return np.concatenate([self.run([each[batch] for each in values], size) for batch in batches])[
-                :rows
-            ]
+            return np.concatenate([self.raw([each[batch] for each in values]) for batch in batches])[:rows]
         feed = {
             wanted.name: np.ascontiguousarray(_shaped(given, wanted.shape), dtype)
             for given, wanted, dtype in zip(values, self.inputs, self._types, strict=True)
@@ -79,12 +85,9 @@ class Session:
             lambda: self._session.run(self._output, feed, options),
             lambda: setattr(options, "terminate", True),
         )
-        numeric = isinstance(result, np.ndarray) and result.dtype.kind in "biuf"
-        if not numeric or result.shape[:1] != (rows,) or (size and result.size != rows * size):
-            raise ModelError(
-                "The model's graph does not give one row of numbers for each row. Export it again."
-            )
-        return result.reshape(rows, -1)
+        if not isinstance(result, np.ndarray) or result.shape[:1] != (rows,):
+            raise ModelError(_MISSHAPEN)
+        return result
 
 
 def _shaped(values: np.ndarray, shape: Sequence[int | str | None]) -> np.ndarray:

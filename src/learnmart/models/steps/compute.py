@@ -57,6 +57,30 @@ class Join(Step):
         return run
 
 
+class Select(Step):
+    """Some of its input's values, each times a gain. A sparse input stays sparse."""
+
+    op: Literal["select"] = "select"
+    part: Digest
+
+    def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
+        from scipy import sparse
+
+        tensors = parts[self.part].read(unpack)
+        places, gains = tensors["places"], tensors["gains"]
+        require(len(sizes) == 1 and places.shape == gains.shape == (self.size,), "its sizes differ")
+        require(places.dtype == np.int64 and 0 <= places.min() <= places.max() < sizes[0], "bad places")
+        scaled = (gains != 1).any()
+
+        def run(_: Batch, inputs: Sequence[Values]) -> Values:
+            chosen = inputs[0][:, places]
+            if not scaled:
+                return chosen
+            return (chosen * gains).tocsr() if sparse.issparse(chosen) else chosen * gains
+
+        return run
+
+
 class Linear(Step):
     """`input @ weights + bias`, where the input may be sparse."""
 

@@ -1,0 +1,158 @@
+"""Compare a converted model with its original: on the owner's rows, then with gaps and unseen values."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from learnmart.data.dataset import Dataset, Table, Texts, list_names
+from learnmart.data.schema import Column, name_key
+from learnmart.errors import LearnmartError, ModelError
+from learnmart.models.manifest import Agreement
+from learnmart.models.model import Model, run_all
+from learnmart.models.records import one_line
+from learnmart.models.steps.table import ColumnStep, Numbers
+from learnmart.models.steps.words import TextStep
+
+CLOSE = 1e-3
+FAR = 0.1
+SHARE_NOT_CLOSE = 0.02
+SHARE_TIED = 0.05
+PROBED_ROWS = 100
+UNSEEN_CATEGORY = "~unseen~"
+UNSEEN_CODE = 987_654
+ODD_TEXTS = ("", "zzyzx qwfpgj", "It's NAÏVE, café… 42 x_y İß", "数据 ข้อมูล", " a\tb\n\nc  ")
+
+
+class Answers(NamedTuple):
+    """What an original says: its probabilities or values, the position of its class, or both."""
+
+    outputs: np.ndarray | None
+    choices: np.ndarray | None = None
+
+
+Original = Callable[[Dataset], Answers]
+
+
+def ask(original: Original, data: Dataset) -> Answers:
+    """The original's answers on the owner's rows, which it must be able to give."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return original(data)
+    except LearnmartError:
+        raise
+    except Exception as error:
+        raise ModelError(
+            f"The model does not run on this data ({one_line(error)}). Give the data as it was for training."
+        ) from error
+
+
+def try_asking(original: Original, data: Dataset) -> Answers | None:
+    """The original's answers, or None where it refuses such rows."""
+    try:
+        answers = ask(original, data)
+    except LearnmartError:
+        return None
+    return answers if answers.outputs is None or np.isfinite(answers.outputs).all() else None
+
+
+def read_numbers(
+    original: Original, table: Table, columns: Sequence[Column], *, gaps: bool = True
+) -> Numbers:
+    """The step that feeds these columns; it fills gaps with the mean if the original cannot take them."""
+    columns = tuple(Column(name=column.name, type="number") for column in columns)
+    values = table.numbers(columns)
+    if gaps and try_asking(
+        original, _altered(table.take(range(1)), columns, np.ones((1, len(columns)), bool))
+    ):
+        return Numbers(columns=columns, size=len(columns))
+    means = pd.DataFrame(values).replace([np.inf, -np.inf], np.nan).mean().fillna(0)
+    return Numbers(columns=columns, size=len(columns), fill=tuple(float(f"{mean:.4g}") for mean in means))
+
+
+def compare(model: Model, original: Original, data: Dataset, advice: str, breaks_ties: bool) -> Agreement:
+    """How closely the two agree. Refuses a model that strays on any one kind of row."""
+    theirs = ask(original, data)
+    unit = 1.0
+    if not model.manifest.classes and theirs.outputs is not None:
+        unit = max(theirs.outputs.std(), 1e-3 * np.abs(theirs.outputs).max(), 1e-12)
+    trials = [("your rows", data, theirs)]
+    trials += [
+        (what, rows, said) for what, rows in _probes(model, data) if (said := try_asking(original, rows))
+    ]
+    differences, alike = [], []
+    for what, rows, said in trials:
+        difference, same = _differences(run_all([model], rows)[0], said, unit)
+        strays = (difference > CLOSE) | ~same
+        too_far = difference.max() > FAR or strays.mean() > SHARE_NOT_CLOSE
+        if (~same).mean() > SHARE_TIED if breaks_ties else too_far:
+            by = f", by up to {difference.max() * unit:.2g}" if difference.max() > CLOSE else ""
+            raise ModelError(
+                f"The converted model differs from the original on {strays.sum():,} of {len(rows):,} "
+                f"({what}){by}. {advice}."
+            )
+        differences.append(difference)
+        alike.append(same)
+    return Agreement(
+        rows=sum(map(len, alike)),
+        same=round(float(np.concatenate(alike).mean()), 4),
+        largest_difference=float(f"{np.concatenate(differences).max() * unit:.1g}"),
+    )
+
+
+def _differences(ours: np.ndarray, theirs: Answers, unit: float) -> tuple[np.ndarray, np.ndarray]:
+    difference = np.zeros(len(ours))
+    if theirs.outputs is not None:
+        if theirs.outputs.size != ours.size:
+            raise ModelError("The model predicts several targets at once. Publish one model for each.")
+        difference = np.nan_to_num(
+            np.abs(ours - theirs.outputs.reshape(ours.shape)).max(axis=1) / unit, nan=np.inf
+        )
+    if theirs.choices is None:
+        return difference, difference <= CLOSE
+    # Either answer to a tie is right.
+    return difference, ours[np.arange(len(ours)), theirs.choices] >= ours.max(axis=1) - 1e-6
+
+
+def _probes(model: Model, data: Dataset) -> Iterator[tuple[str, Dataset]]:
+    if isinstance(data, Texts):
+        yield "odd texts", Texts(ODD_TEXTS)
+    if not isinstance(data, Table):
+        return
+    rng = np.random.default_rng(0)
+    for step in model.manifest.steps:
+        if isinstance(step, TextStep) and step.column:
+            for text in ODD_TEXTS:
+                yield "odd texts", _altered(data.take(range(1)), [step.column], np.ones((1, 1), bool), text)
+        if not isinstance(step, ColumnStep):
+            continue
+        names = list_names([column.name for column in step.columns], most=3)
+        rows = data.take(np.arange(PROBED_ROWS) % len(data))
+        cells = rng.random((len(rows), len(step.columns))) < 0.2
+        cells[np.arange(len(rows)), np.arange(len(rows)) % len(step.columns)] = True
+        yield f"rows with gaps in {names}", _altered(rows, step.columns, cells)
+        if not isinstance(step, Numbers):
+            yield (
+                f"rows with unseen categories in {names}",
+                _altered(rows, step.columns, cells, UNSEEN_CATEGORY),
+            )
+
+
+def _altered(
+    table: Table, columns: Sequence[Column], cells: np.ndarray, value: str | float = np.nan
+) -> Table:
+    """The table with `value` in the marked cells of these columns."""
+    frame = {name_key(name): values.reset_index(drop=True) for name, values in table.frame.items()}
+    for column, marked in zip(columns, cells.T, strict=True):
+        values = frame[column.key]
+        new = UNSEEN_CODE if column.type == "number" and isinstance(value, str) else value
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            values = (
+                values if pd.isna(new) or new in values.cat.categories else values.cat.add_categories([new])
+            )
+        elif values.dtype.kind in "biu":
+            values = values.astype(float)
+        frame[column.key] = values.mask(marked, new)
+    return Table(pd.concat(frame.values(), axis=1), table.schema)

@@ -1,0 +1,131 @@
+"""One way in for every kind of model."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from learnmart.data.dataset import Dataset, as_dataset
+from learnmart.data.labels import as_labels, infer_task
+from learnmart.data.schema import Task, label_key
+from learnmart.errors import LearnmartError, ModelError
+from learnmart.models.conversion.classes import check_order, name_classes
+from learnmart.models.conversion.comparison import compare
+from learnmart.models.conversion.draft import Draft
+from learnmart.models.conversion.embedded_rows import refuse_estimator_with_rows, refuse_graphs_with_rows
+from learnmart.models.conversion.files import load_model_file
+from learnmart.models.conversion.onnx_graphs import convert_graph
+from learnmart.models.conversion.text_classifiers import convert_text_classifier
+from learnmart.models.conversion.torch_modules import convert_module
+from learnmart.models.conversion.wrappers import Estimator, OnnxModel, TextClassifier, TorchModel
+from learnmart.models.model import Model, run_all
+from learnmart.models.records import one_line
+
+__all__ = ["convert_model", "load_model_file"]
+
+COMPARED_ROWS = {"table": 2_000, "text": 500, "image": 64}
+TRANSFORMER_ROWS = 32
+
+
+def convert_model(
+    model: Any, data: Any, labels: Any = None, *, task: Task | None = None, allow_rows: bool = False
+) -> Model:
+    """The owner's model as a Model that agrees with it on a sample of `data`, or an error that says why not.
+
+    `model` is a fitted estimator or booster, a torch module, an ONNX graph, a path, a Model, or one of
+    the wrappers. `labels` name the classes where the model does not. The task comes from the model.
+    """
+    given, data = _wrapped(model), as_dataset(data)
+    labels = None if labels is None else as_labels(labels, len(data))
+    slow = isinstance(given, TextClassifier | Model) and data.kind == "text"
+    rows = np.sort(
+        np.random.default_rng(0).permutation(len(data))[
+            : TRANSFORMER_ROWS if slow else COMPARED_ROWS[data.kind]
+        ]
+    )
+    sample = data.take(rows)
+    if isinstance(given, Model):
+        _require_task(given.manifest.task, task)
+        given.predict(sample)
+        return given
+
+    draft = _draft(given, sample, task, None if labels is None else infer_task(labels), allow_rows)
+    found: Task = "regression" if draft.classes is None else "classification"
+    _require_task(found, task)
+    if (
+        draft.classes is None
+        and labels is not None
+        and labels.dtype == object
+        and infer_task(labels) != found
+    ):
+        _require_numbers(labels)
+    classes = None if draft.classes is None else name_classes(draft.classes, given.classes, labels)
+    converted = draft.blueprint.build(draft.output, task=found, classes=classes, rows=len(data))
+    if not allow_rows:
+        refuse_graphs_with_rows(converted, data)
+    (outputs,) = run_all([converted], sample)
+    guessed = given.classes is None and list(map(label_key, classes or ())) != list(
+        map(label_key, draft.classes or ())
+    )
+    if guessed and classes and labels is not None:
+        check_order(classes, outputs.argmax(axis=1), labels[rows])
+    if draft.original is None:
+        return converted
+    return converted.replace(
+        agreement=compare(converted, draft.original, sample, draft.advice, draft.breaks_ties)
+    )
+
+
+def _wrapped(model: Any) -> Model | Estimator | OnnxModel | TorchModel | TextClassifier:
+    if isinstance(model, str | os.PathLike):
+        return load_model_file(Path(model))
+    if isinstance(model, Model | Estimator | OnnxModel | TorchModel | TextClassifier):
+        return model
+    if isinstance(model, bytes | onnx.ModelProto):
+        return OnnxModel(model)
+    if hasattr(model, "state_dict"):
+        return TorchModel(model)
+    if hasattr(model, "predict"):
+        return Estimator(model)
+    raise ModelError(
+        f"A {type(model).__name__} is not a model that can predict. Give a fitted scikit-learn, LightGBM "
+        "or XGBoost model, a torch module, or an ONNX file."
+    )
+
+
+def _draft(given: Any, sample: Dataset, task: Task | None, expected: Task | None, allow_rows: bool) -> Draft:
+    try:
+        if isinstance(given, OnnxModel):
+            return convert_graph(given, sample, task, expected)
+        if isinstance(given, TorchModel):
+            return convert_module(given, sample, task, expected)
+        if isinstance(given, TextClassifier):
+            return convert_text_classifier(given, sample)
+        from learnmart.models.conversion.pipelines import convert_pipeline
+
+        if not allow_rows:
+            refuse_estimator_with_rows(given.estimator)
+        return convert_pipeline(given.estimator, sample)
+    except LearnmartError:
+        raise
+    except Exception as error:  # the owner's objects and files can be of any shape and age
+        raise ModelError(
+            f"The model cannot be converted ({type(error).__name__}: {one_line(error)}). "
+            "Simplify it, or publish without a model to have one trained."
+        ) from error
+
+
+def _require_task(found: Task, asked: Task | None) -> None:
+    if asked not in (None, found):
+        raise ModelError(f"The model is for {found}, not {asked}. Check the model and the task.")
+
+
+def _require_numbers(labels: np.ndarray) -> None:
+    try:
+        labels.astype(float)
+    except ValueError as error:
+        raise ModelError(
+            "The model predicts a number, but the labels are classes. Check the label column."
+        ) from error

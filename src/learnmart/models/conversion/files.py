@@ -1,0 +1,70 @@
+"""Open a model file that the owner names on the command line."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from learnmart.data.schema import Label
+from learnmart.errors import ModelError, NotFoundError, UsageError
+from learnmart.models.conversion.wrappers import Estimator, OnnxModel, TextClassifier, TorchModel
+from learnmart.models.model import Model
+from learnmart.models.records import one_line
+from learnmart.storage import PathLike
+
+PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".pt", ".pth")
+
+
+def load_model_file(
+    path: PathLike,
+    *,
+    trust_pickle: bool = False,
+    classes: Sequence[Label] | None = None,
+    pixels: Mapping[str, Any] | None = None,
+) -> Model | Estimator | OnnxModel | TorchModel | TextClassifier:
+    """What `convert_model` takes, from `.lw`, `.onnx`, a Hugging Face folder, or a trusted pickle."""
+    path = Path(path)
+    if not path.exists():
+        raise NotFoundError(f"There is no model at {path}. Check the path.")
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return TextClassifier(path, classes=classes)
+    if suffix == ".lw":
+        return Model.load(path)
+    if suffix == ".onnx":
+        return OnnxModel(path, classes=classes, pixels=pixels)
+    if suffix not in PICKLES:
+        raise UsageError(
+            f"{path} is not named like a model. Give .onnx, .lw, {', '.join(PICKLES)} or a folder."
+        )
+    if not trust_pickle:
+        raise UsageError(
+            f"Opening {path} would run whatever code it holds. If you made it yourself, add --trust-pickle "
+            "(in Python, load it and pass the object); only the converted model is stored."
+        )
+    loaded = _unpickled(path, by_torch=suffix in (".pt", ".pth"))
+    if hasattr(loaded, "state_dict"):
+        return TorchModel(loaded, classes=classes, pixels=pixels)
+    if not hasattr(loaded, "predict"):
+        raise ModelError(
+            f"{path} holds a {type(loaded).__name__}, which cannot predict. Save the whole model alone."
+        )
+    return Estimator(loaded, classes=classes)
+
+
+def _unpickled(path: Path, *, by_torch: bool) -> Any:
+    try:
+        # The comparison that follows says more than scikit-learn's warning about other versions.
+        with warnings.catch_warnings(action="ignore"):
+            if by_torch:
+                import torch
+
+                return torch.load(path, map_location="cpu", weights_only=False)
+            import joblib
+
+            return joblib.load(path)
+    except Exception as error:
+        raise ModelError(
+            f"Cannot open {path} ({type(error).__name__}: {one_line(error)}). "
+            "Install the packages that made it, or save it again."
+        ) from error
