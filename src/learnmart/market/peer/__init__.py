@@ -1,0 +1,1 @@
+"""Exchange table models with the `learnware` package, without running any of its Python."""

@@ -1,0 +1,137 @@
+"""Write a table model as a zip that the `learnware` package accepts and predicts with."""
+
+import tempfile
+import warnings
+import zipfile
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from learnmart.data.dataset import Table
+from learnmart.errors import LearnmartWarning, ModelError, UsageError
+from learnmart.market.peer.archive import LAYOUT_FILE, SEMANTICS_FILE
+from learnmart.market.peer.plan import Plan
+from learnmart.market.peer.runner import Runner
+from learnmart.market.peer.semantics import format_semantics
+from learnmart.market.records import Card
+from learnmart.models.model import Model, dataset_for, run_all
+from learnmart.specs.peer_files import TABLE_TYPE, format_peer_table
+from learnmart.specs.rkme import Rkme, raw_space
+from learnmart.specs.rkme_fitting import fit_rkme
+from learnmart.specs.specification import Specification
+from learnmart.storage import PathLike, replacing
+
+# The package's defaults. Its market compares specifications properly only when they share a gamma.
+GAMMA, POINTS = 0.1, 100
+
+_CHECKED_ROWS = 2_000
+_TABLE_FILE = "stat.json"
+_LAYOUT = {
+    "model": {"class_name": "ExportedModel", "kwargs": {}},
+    "stat_specifications": [
+        {
+            "module_path": "learnware.specification",
+            "class_name": TABLE_TYPE,
+            "file_name": _TABLE_FILE,
+            "kwargs": {},
+        }
+    ],
+}
+_WRAPPER = """\
+from pathlib import Path
+
+from learnware.model import BaseModel
+
+from .runner import Runner
+
+
+class ExportedModel(BaseModel):
+    def __init__(self):
+        self._runner = Runner(Path(__file__).parent)
+        super().__init__(input_shape=(self._runner.width,), output_shape=(self._runner.outputs,))
+
+    def predict(self, X):
+        return self._runner.predict(X)
+"""
+
+
+def export_learnware(
+    model: Model, path: PathLike, X: Any = None, *, card: Card | None = None, gamma: float | None = None
+) -> Rkme:
+    """Write `model` to a zip, and return the RKME inside it.
+
+    The package describes data in its own units, which a learnmart specification does not keep, so `X` must
+    give the rows that the model learnt from. A learnware that came from the package needs none.
+    """
+    plan = Plan(model)
+    table, rkme, rows = _stored_points(model, gamma) if X is None else _fit_points(model, plan, X, gamma)
+    files = plan.files()
+    _compare(model, plan, files, table)
+    card = card or Card(license=model.license)
+    if model.manifest.sources:
+        sources = (f"{each.name} ({each.license or 'no licence stated'})" for each in model.manifest.sources)
+        credited = f"{card.description}\n\nAdapted from {', '.join(sources)}.".strip()
+        card = card.model_copy(update={"description": credited})
+    outputs = [str(label) for label in model.manifest.classes] or ["prediction"]
+    graphs = any(step.op == "graph" for step in model.manifest.steps)
+    files |= {
+        LAYOUT_FILE: yaml.safe_dump(_LAYOUT).encode(),
+        "__init__.py": _WRAPPER.encode(),
+        "runner.py": resources.files(__package__).joinpath("runner.py").read_bytes(),
+        "requirements.txt": b"numpy\nscipy>=1.8\n" + b"onnxruntime\n" * graphs,
+        _TABLE_FILE: format_peer_table(rkme, rows),
+        SEMANTICS_FILE: format_semantics(
+            model.ref or Path(path).stem, card, model.manifest.task, plan.describe_inputs(), outputs
+        ),
+    }
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return rkme
+
+
+def _stored_points(model: Model, gamma: float | None) -> tuple[Table, Rkme, int]:
+    own = Specification.from_bytes(model.specification) if model.specification else None
+    columns = model.manifest.inputs.columns
+    if own is None or own.rkme is None or own.rkme.space != raw_space(len(columns)) or gamma is not None:
+        raise UsageError(
+            "The learnware package needs a specification in the table's own units. "
+            "Give the rows that the model learnt from, and one is made here."
+        )
+    return Table(pd.DataFrame(own.rkme.points, columns=[each.name for each in columns])), own.rkme, own.rows
+
+
+def _fit_points(model: Model, plan: Plan, X: Any, gamma: float | None) -> tuple[Table, Rkme, int]:
+    table = dataset_for(X, model.manifest.inputs)
+    assert isinstance(table, Table)
+    if model.specification and Specification.from_bytes(model.specification).privacy:
+        warnings.warn(
+            "This model was published with epsilon, but the exported specification is not private.",
+            LearnmartWarning,
+            stacklevel=3,
+        )
+    # The package fills gaps with the column's mean, so its users' specifications have them there too.
+    numbers = pd.DataFrame(plan.to_array(table)).replace([np.inf, -np.inf], np.nan)
+    filled = numbers.fillna(numbers.mean()).fillna(0).to_numpy()
+    rkme = fit_rkme(filled, raw_space(filled.shape[1]), gamma=GAMMA if gamma is None else gamma, size=POINTS)
+    return table, rkme, len(table)
+
+
+def _compare(model: Model, plan: Plan, files: dict[str, bytes], table: Table) -> None:
+    sample = table.take(np.unique(np.linspace(0, len(table) - 1, _CHECKED_ROWS).astype(int)))
+    # The model goes first, since only it runs under limits of time and memory.
+    (expected,) = run_all([model], sample)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        exported = Runner(Path(folder)).predict(plan.to_array(sample))
+    tolerance = 1e-4 * (1 if model.manifest.classes else np.abs(expected).max())
+    if not np.allclose(exported, expected, rtol=0, atol=tolerance):
+        raise ModelError(
+            "The exported model does not predict as the original does, so nothing was written. "
+            "Share the model as a .lw file instead."
+        )
