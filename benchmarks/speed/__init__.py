@@ -1,0 +1,1 @@
+"""Time and memory of learnmart beside the `learnware` package."""
