@@ -11,7 +11,7 @@ import numpy as np
 from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
 from learnmart.specs.blend import blend
-from learnmart.specs.comparison import Comparison, break_ties, compare
+from learnmart.specs.comparison import Comparison, break_ties, compare, pool_classes
 from learnmart.specs.entries import Entry, Query
 from learnmart.specs.fusion import Calibration, fuse, specnet_distances
 from learnmart.specs.pages import Page
@@ -25,7 +25,8 @@ Method = Literal["auto", "specnet", "summary", "rkme"]
 
 MAX_LEFT_OUT = 5
 # How many more than asked for are compared exactly, without SpecNet and with it.
-_SPARE, _SPARE_FOR_FUSION = 30, 100
+_SPARE, _SPARE_FOR_FUSION = 70, 120
+_MIXTURE_CANDIDATES = 25
 _RAW_COSINE_FITS = 0.9
 
 
@@ -121,7 +122,7 @@ class SpecIndex:
             ranked, distances = self._by_part(user, method, k, allowed, calibrations)
         else:
             trust = _trust(query, calibrations) if method == "auto" else None
-            count = 2 * k + (_SPARE if trust is None else _SPARE_FOR_FUSION)
+            count = k + (_SPARE if trust is None else _SPARE_FOR_FUSION)
             ranked, distances = _by_summary(user, scan.nearest(None if exhaustive else count), trust)
         matches = [
             Match(each.entry.key, distance, *judge(user, each))
@@ -202,17 +203,25 @@ def _trust(query: Specification, calibrations: Mapping[str, Calibration]) -> Tru
 def _by_summary(
     user: Query, entries: list[Entry], trust: Trust | None
 ) -> tuple[list[Comparison], np.ndarray]:
-    entries.sort(key=lambda entry: entry.key)
-    compared = compare(user, entries)
+    compared = compare(user, sorted(entries, key=lambda entry: entry.key))
+    compared = pool_classes(user, [compared[at] for at in _order(compared)[0]])
     distances = np.array([each.distance for each in compared])
     if trust is not None:
         space, vector, weight = trust
         absent = np.full(len(vector), np.nan)
-        held = [absent if (own := vector_of(entry, space, vector)) is None else own for entry in entries]
+        held = [absent if (own := vector_of(each.entry, space, vector)) is None else own for each in compared]
         distances = fuse(distances, specnet_distances(vector, np.reshape(held, (-1, len(vector)))), weight)
-    distances = break_ties(distances, np.array([entry.handicap for entry in entries]))
-    order = np.argsort(distances, kind="stable")
+    order, distances = _order(compared, distances)
     return [compared[at] for at in order], distances[order]
+
+
+def _order(
+    compared: Sequence[Comparison], distances: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    if distances is None:
+        distances = np.array([each.distance for each in compared])
+    distances = break_ties(distances, np.array([each.entry.handicap for each in compared]))
+    return np.argsort(distances, kind="stable"), distances
 
 
 def _runs(user: Query, entry: Entry) -> bool:
@@ -258,6 +267,6 @@ def _mixture(
     first = ranked[0].entry
 
     def look(point: np.ndarray) -> list[Entry]:
-        return Scan(pages, user.moved(first.layout, point), allowed).nearest(_SPARE)
+        return Scan(pages, user.moved(first.layout, point), allowed).nearest(_MIXTURE_CANDIDATES)
 
-    return blend(user, first, [each.entry for each in ranked[: 2 * _SPARE]], look)
+    return blend(user, first, [each.entry for each in ranked[: 2 * _MIXTURE_CANDIDATES]], look)

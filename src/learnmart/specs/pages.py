@@ -54,12 +54,12 @@ class Page:
         errors = mean_noise(np.diagonal(gram, axis1=1, axis2=2), counts, privacy, means.shape[2] // blocks)
         shares = counts / counts.sum(axis=1, keepdims=True)
         slope, intercept = _plane_projection(gram)
-        self._gram, self._slope, self._intercept, self._shares, self._errors = (
+        self._gram, self._slope, self._intercept, self._shares = (
             np.ascontiguousarray(np.moveaxis(array, 0, -1), np.float32)
-            for array in (gram, slope, intercept, shares, errors)
+            for array in (gram, slope, intercept, shares)
         )
         self._plain_length = _quadratic(self._gram, self._shares)
-        self._plain_noise = _inner(self._shares**2, self._errors)
+        self._noise = np.vecdot(shares**2, errors).astype(np.float32)
         self._handicaps = np.array([entry.handicap for entry in self.entries], np.float32)
 
     def estimate(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +80,7 @@ class Page:
         weights /= np.maximum(weights.sum(axis=0), 1e-6)
         hull = (lengths - 2 * _inner(weights, products) + _quadratic(self._gram, weights)) * scales
         plain = (lengths - 2 * _inner(self._shares, products) + self._plain_length) * scales
-        distances = summary_distance(hull, _inner(weights**2, self._errors), plain, self._plain_noise)
+        distances = summary_distance(hull, plain, self._noise)
         return break_ties(distances, self._handicaps), runs
 
     def _products(self, stack: _Stack, view: View) -> tuple[np.ndarray, np.ndarray]:

@@ -48,7 +48,7 @@ def judge(query: Query, comparison: Comparison) -> tuple[bool, str]:
 def measure(query: Query, comparison: Comparison) -> tuple[float, float]:
     """The distance that noise does not explain, and the noise, both on the scale of `TOLERANCE`."""
     view = query.view(comparison.entry.layout)
-    noise = view.noise + comparison.noise
+    noise = view.noise + float(comparison.weights**2 @ comparison.errors)
     if query.specification.kind == "table":
         return comparison.hull - noise, noise
     mix = comparison.weights @ comparison.entry.means
