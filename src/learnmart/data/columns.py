@@ -3,7 +3,9 @@
 import datetime
 import functools
 import numbers
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,11 @@ from learnmart.errors import DataError
 MISSING_MARKS = ("", "?", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
 ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?)?"
 SAMPLE_ROWS = 1_000
+SAMPLE_CHARACTERS = 300
 
-_UNSPACED_SCRIPTS = "[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]"
+_ISO_DATE = re.compile(ISO_DATE, re.ASCII)
+_STRINGS = pd.StringDtype(na_value=np.nan)
+_UNSPACED_SCRIPTS = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]")
 _TRUTH = {"true": "1", "false": "0"}
 
 column_key = functools.lru_cache(maxsize=65_536)(name_key)
@@ -39,39 +44,50 @@ def type_of(values: pd.Series, *, alone: bool = False) -> ColumnType:
         return "date"
     if isinstance(values.dtype, pd.CategoricalDtype):
         return "category"
-    sample = values.dropna().iloc[:SAMPLE_ROWS]
-    if values.dtype.kind == "c" or any(isinstance(v, list | dict | set | bytes | np.ndarray) for v in sample):
+    sample = first_values(values)
+    kinds = set(map(type, sample))
+    if any(issubclass(kind, list | dict | set | bytes | complex | np.ndarray) for kind in kinds):
         raise DataError(f"Column {values.name!r} holds lists or objects, not plain values. Leave it out.")
-    if all(isinstance(value, numbers.Number | np.bool_) for value in sample):
+    if all(issubclass(kind, numbers.Number | np.bool_) for kind in kinds):
         return "number"
-    words = as_strings(sample)
-    if words.str.fullmatch(ISO_DATE).all():
+    words = sample if kinds == {str} else list(map(spell, sample))
+    if all(map(_ISO_DATE.fullmatch, words)):
         return "date"
     return "text" if is_free_text(words, alone=alone) else "category"
 
 
-def is_free_text(words: pd.Series, *, alone: bool = False) -> bool:
+def first_values(values: pd.Series) -> list[Any]:
+    """Enough of a column to judge it by, without its gaps."""
+    return values.array[np.flatnonzero(pd.notna(values.array))[:SAMPLE_ROWS]].to_numpy(object).tolist()
+
+
+def is_free_text(words: Sequence[str], *, alone: bool = False) -> bool:
     """Whether strings read like sentences: several words each, and seldom the same twice.
 
     A column that is `alone` in its table may be shorter, since as categories it could teach nothing.
     """
-    if words.empty:
+    if not words:
         return False
+    counts = Counter(words)
+    length = sum(count * _word_count(text[:SAMPLE_CHARACTERS]) for text, count in counts.items()) / len(words)
+    varied = len(counts) > len(words) / 2
+    return length >= 8 or (varied and (length >= 3 or (alone and len(words) >= 20)))
+
+
+def _word_count(text: str) -> float:
     # Chinese, Japanese and Thai have no spaces; a word there is about two characters.
-    length = (words.str.strip().str.count(r"\s+") + 1 + words.str.count(_UNSPACED_SCRIPTS) / 2).mean()
-    variety = words.nunique() / len(words)
-    return bool(length >= 8 or (variety > 0.5 and (length >= 3 or (alone and len(words) >= 20))))
+    return len(text.split()) + len(_UNSPACED_SCRIPTS.findall(text)) / 2
 
 
 def as_strings(values: pd.Series, speller: Callable[[Any], str] = spell) -> pd.Series:
     """The values as text, with NaN for gaps."""
-    if speller is spell and isinstance(values.dtype, pd.StringDtype):
-        return values.astype("str")
-    if values.dtype == object:
+    if speller is spell and values.dtype == _STRINGS:
+        return values
+    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
         # Factorising would confuse True with 1, and cannot hash a list.
-        return values.map(speller, na_action="ignore").astype("str")
+        return values.map(speller, na_action="ignore").astype(_STRINGS)
     codes, distinct = pd.factorize(values)
-    spelled = pd.array([speller(value) for value in distinct.to_numpy(object)], dtype="str")
+    spelled = pd.array([speller(value) for value in distinct.to_numpy(object)], dtype=_STRINGS)
     return pd.Series(spelled.take(codes, allow_fill=True), index=values.index, name=values.name)
 
 

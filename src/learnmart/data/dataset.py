@@ -62,10 +62,13 @@ class Table(Dataset):
             frame = frame.set_axis([str(name) for name in frame.columns], axis="columns")
         self.frame = frame
         self._schema = schema
+        self._whole: Table | None = None
         self._places = place_names(tuple(frame.columns.tolist()))
 
     @property
     def schema(self) -> Schema:
+        if self._schema is None and self._whole is not None:
+            return self._whole.schema
         if self._schema is None:
             columns = (
                 Column(name=name, type="number" if dtype.kind in "biuf" else type_of(self.frame[name]))
@@ -82,16 +85,18 @@ class Table(Dataset):
             rows = self.frame.iloc[positions.start : positions.stop]
         else:
             rows = self.frame.take(np.asarray(positions, dtype=np.intp))
-        # A few rows could suggest other types than all of them do.
-        return type(self)(rows, self.schema)
+        part = type(self)(rows, self._schema)
+        if self._schema is None:
+            # A few rows could suggest other types than all of them do, and most callers never ask.
+            part._whole = self if self._whole is None else self._whole
+        return part
 
     def numbers(self, columns: Sequence[Column]) -> np.ndarray:
         """These columns as one float64 array, with NaN for gaps. It may be a read-only view."""
         places = self._find(columns)
         block = self.frame if places == list(range(self.frame.shape[1])) else self.frame.take(places, axis=1)
-        if all(dtype.kind in "biuf" for dtype in set(block.dtypes.tolist())):
-            plain = all(isinstance(dtype, np.dtype) for dtype in set(block.dtypes.tolist()))
-            return block.to_numpy("float64") if plain else block.to_numpy("float64", na_value=np.nan)
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(block.dtypes.tolist())):
+            return block.to_numpy("float64")
         return np.array([as_numbers(values) for _, values in block.items()]).T
 
     def select(self, columns: Sequence[Column], *, fold: bool = False) -> pd.DataFrame:
@@ -99,19 +104,20 @@ class Table(Dataset):
 
         With `fold`, categories come as their `label_key`, so that spellings of one category are equal.
         """
-        places = self._find(columns)
-        numeric = [column for column in columns if column.type == "number"]
-        selected = pd.DataFrame(self.numbers(numeric), columns=[c.name for c in numeric], copy=False)
         others: dict[str, Any] = {}
-        for column, place in zip(columns, places, strict=True):
+        for column, place in zip(columns, self._find(columns), strict=True):
             if column.type == "date":
                 others[column.name] = as_dates(self.frame.iloc[:, place])
             elif column.type != "number":
                 speller = _folded if fold and column.type == "category" else spell
                 others[column.name] = as_strings(self.frame.iloc[:, place], speller).array
+        if others and len(others) == len(columns):
+            return pd.DataFrame(others, copy=False)
+        numeric = [column for column in columns if column.type == "number"]
+        numbers = pd.DataFrame(self.numbers(numeric), columns=[c.name for c in numeric], copy=False)
         if not others:
-            return selected
-        return pd.concat([selected, pd.DataFrame(others, copy=False)], axis=1)[[c.name for c in columns]]
+            return numbers
+        return pd.concat([numbers, pd.DataFrame(others, copy=False)], axis=1)[[c.name for c in columns]]
 
     def _find(self, columns: Sequence[Column]) -> list[int]:
         places = [self._places.get(column_key(column.name), -1) for column in columns]

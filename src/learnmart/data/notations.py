@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from learnmart.data.columns import ISO_DATE
 
 NO_NUMBER = r"^(None|NaT|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!))$"
-WHOLE = r"^[+-]?\d{1,300}$"
+HOPEFUL = r"[0-9０-９]|^(?i:true|false)$"
+WHOLE = r"^[+-]?\d+$"
 CODE = r"^(0\d+|\d{16,})$"
 """Digits that a number would not keep: leading zeros, or more than a float holds."""
 
@@ -52,7 +53,7 @@ def _only(words: pa.Array, wanted: pa.Array) -> pa.Array:
 
 def _numbers(words: pa.Array, mark: str) -> pa.Array:
     divisor = None
-    if not pc.all(matching(words, _PLAIN[mark]), min_count=0).as_py():
+    if matching(words, _PLAIN[mark]).false_count:
         words = pc.utf8_normalize(_only(words, pc.less(pc.binary_length(words), 100)), "NFKC")
         divisor = pc.if_else(pc.ends_with(words, "%"), 100.0, 1.0)
         for pattern, replacement in _SIGNS:
@@ -68,6 +69,8 @@ def _truths(words: pa.Array) -> pa.Array:
 
 
 def _dates(words: pa.Array, formats: list[str]) -> pa.Array:
+    if words.null_count == len(words):
+        return pa.nulls(len(words), pa.timestamp("us"))
     unread = words.to_pandas().dropna()
     dates = pd.Series(pd.NaT, index=range(len(words)), dtype="datetime64[us, UTC]")
     for layout in formats:

@@ -1,5 +1,6 @@
 """From the survey of a column to its type, and from raw values to that type."""
 
+import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -55,7 +56,11 @@ class Plan:
         if not values.is_null(nan_is_null=True).false_count:
             return pa.nulls(len(values), kind)
         if not native_notations(values.type):
-            encoded = as_words(values, None).dictionary_encode()
+            words = as_words(values, None)
+            if self.gapless and notation is POINT:
+                with contextlib.suppress(pa.ArrowInvalid):  # plain numbers, the usual case, need only a cast
+                    return words.cast(kind)
+            encoded = words.dictionary_encode()
             values = notation.parse(as_words(encoded.dictionary, self.gaps)).take(encoded.indices)
         return values.cast(kind, safe=False)
 
@@ -90,7 +95,7 @@ def plan_column(
         plan.whole = notation.type == "number" and survey.whole and survey.count > 0 and not survey.coded
         plan.gapless = survey.count - survey.blank_numbers == rows
         return plan
-    if declared is None and is_free_text(survey.sample):
+    if declared is None and is_free_text(survey.sample()):
         plan.type = "text"
     if plan.type == "category":
         plan.numeric_codes = POINT in survey.tallies and survey.tallies[POINT].miss is None

@@ -119,7 +119,7 @@ def _identifiers(surveys: Surveys, candidates: list[str], others: list[str]) -> 
 
     def identifies(survey: Survey) -> bool:
         measured = survey.readable > 0 and not (survey.coded and survey.whole)
-        return not survey.objects and is_identifier(survey.name, lambda: survey.sample, measured=measured)
+        return not survey.objects and is_identifier(survey.name, survey.sample, measured=measured)
 
     ids = [key for key in candidates if identifies(surveys[key])]
     if len(ids) == len(others):  # then the doubtful ones are all that there is to learn from
@@ -133,7 +133,7 @@ def _picture_column(source: Source, surveys: Surveys, keys: list[str]) -> str | 
         survey = surveys[key]
         if survey.pictures:
             return key
-        paths = [] if survey.readable else survey.sample.iloc[:20].tolist()
+        paths = [] if survey.readable else survey.sample()[:20]
         # Unlike Path.is_file, this never raises for a name that is too long.
         found = (os.path.isfile(source.path.parent / path) for path in paths)  # noqa: PTH113
         if paths and all(map(is_picture_path, paths)) and (alone or any(found)):
@@ -147,7 +147,7 @@ def _text_column(surveys: Surveys, features: list[str], options: ReadOptions) ->
     if not needed and (not alone or options.category):
         return None
     worded = [key for key in features if 2 * surveys[key].readable < surveys[key].count]
-    prose = [key for key in worded if is_free_text(surveys[key].sample, alone=alone)]
+    prose = [key for key in worded if is_free_text(surveys[key].sample(), alone=alone)]
     if needed and len(prose) != 1 and not alone:
         choices = _names(surveys, prose or features)
         raise DataError(f"The model reads text. Say which of {choices} holds it with --text COLUMN.")

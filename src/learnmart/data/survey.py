@@ -1,22 +1,29 @@
 """One pass over a column, in bounded memory, to learn how its values are written."""
 
-import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnmart.data.columns import SAMPLE_ROWS, spell
-from learnmart.data.notations import CODE, NO_NUMBER, NOTATIONS, WHOLE, Notation, matching, native_notations
+from learnmart.data.columns import SAMPLE_CHARACTERS, SAMPLE_ROWS, spell
+from learnmart.data.notations import (
+    CODE,
+    HOPEFUL,
+    NO_NUMBER,
+    NOTATIONS,
+    WHOLE,
+    Notation,
+    matching,
+    native_notations,
+)
 from learnmart.data.pictures import is_encoded_picture
 from learnmart.data.sources.base import Place, is_picture_struct
 
 MAX_SPELLINGS = 10_000
-SAMPLE_CHARACTERS = 300
+
 
 _HOPELESS_MISSES = 200
 
@@ -77,11 +84,9 @@ class Survey:
     def native_only(self) -> bool:
         return all(map(native_notations, self.types))
 
-    @functools.cached_property
-    def sample(self) -> pd.Series:
-        """The start of each of the first values, once the pass is over."""
-        pieces = [as_words(piece, None) for piece in self._samples]
-        return pd.Series(pa.chunked_array(pieces, pa.large_string()), dtype="str")
+    def sample(self) -> list[str]:
+        """The start of each of the first values."""
+        return [word for piece in self._samples for word in as_words(piece, None).to_pylist()]
 
     def add(self, values: pa.Array, places: Sequence[Place]) -> None:
         kind = values.type
@@ -145,12 +150,14 @@ class Survey:
         self.whole &= all_whole
         self.percentages |= not all_whole and pc.ends_with(words.distinct, "%").true_count > 0
         self.coded = self.coded or bool(words.matching(CODE).any())
+        # Most categories have no digit, and one look rules out every notation for them.
+        hopeful = wanted if all_whole else wanted & words.matching(HOPEFUL)
         readable = np.zeros_like(wanted)
         earlier: dict[str, pa.Array] = {}
         for notation in self._in_play():
             if notation.type == "number" and all_whole:
                 read = whole
-            elif notation.type not in earlier and not (wanted & ~readable).any():
+            elif notation.type not in earlier and not (hopeful & ~readable).any():
                 read = np.zeros_like(wanted)  # a number is no date, so there is no need to try
             else:
                 parsed = notation.parse(words.distinct)
