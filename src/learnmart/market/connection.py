@@ -95,7 +95,7 @@ class Connection:
                 "redirects. If you trust that address, name it as the market."
             )
         try:
-            return Problem.model_validate_json(body, extra="ignore").as_error()
+            problem = Problem.model_validate_json(body, extra="ignore")
         except ValidationError:
             if response.status_code == LimitError.http_status:
                 return LimitError(f"A proxy before {self.address} answered {status}. Ask to raise its limit.")
@@ -104,6 +104,8 @@ class Connection:
             return UsageError(
                 f"{self.address} answered {status}, and not as a market does. Check the address."
             )
+        unavailable = response.status_code == UnavailableError.http_status
+        return UnavailableError(problem.detail) if unavailable else problem.as_error()
 
 
 def _checked_url(address: str) -> httpx2.URL:

@@ -20,6 +20,12 @@ _POOL = {"pool_size": 8, "max_overflow": 32, "hide_parameters": True}
 _MIGRATING = threading.Lock()
 
 
+class CatalogError(FormatError):
+    """A catalog that is damaged or too new. On a server, that is not the caller's fault."""
+
+    http_status = UnavailableError.http_status
+
+
 @dataclass(frozen=True)
 class Change:
     """A write in progress. No other write runs until it ends."""
@@ -120,7 +126,7 @@ class Database:
         with _MIGRATING, self._connected() as connection:
             self._lock_for_migration(connection)
             if _revision(connection) not in {None, *known}:
-                raise FormatError(
+                raise CatalogError(
                     f"The market {self.name} was written by a newer learnmart. Upgrade learnmart to open it."
                 )
             settings.attributes["connection"] = connection
@@ -142,13 +148,19 @@ class SqliteDatabase(Database):
         sa.event.listen(engine, "connect", _configure_sqlite)
         super().__init__(engine, str(path.parent))
         self._path = path
+        self._inode: int | None = None
 
     def exists(self) -> bool:
-        if not self._path.exists():
-            if self._current:
-                self._current = False
-                self.engine.dispose()
+        try:
+            inode = self._path.stat().st_ino
+        except (FileNotFoundError, NotADirectoryError):
             return False
+        except OSError as error:
+            raise self._explain(error) from error
+        if inode != self._inode:
+            # The file was deleted or restored, and open connections would go on using the old one.
+            self._inode, self._current = inode, False
+            self.engine.dispose()
         return super().exists()
 
     def create(self) -> None:
@@ -168,7 +180,7 @@ class SqliteDatabase(Database):
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             return UnavailableError(f"The market {self.name} is busy with another write. Try again shortly.")
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            return FormatError(f"The catalog {self._path} is damaged ({error}). Restore it from a copy.")
+            return CatalogError(f"The catalog {self._path} is damaged ({error}). Restore it from a copy.")
         return StorageError(
             f"Cannot use the catalog {self._path}: {error}. Check the disk's free space and permissions."
         )

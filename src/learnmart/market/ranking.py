@@ -4,7 +4,7 @@ import threading
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -14,12 +14,9 @@ from learnmart.market import catalog, resources, terms
 from learnmart.market.database import Database
 from learnmart.market.records import Filters, Hit, LeftOut, Listing, Member, Method, SearchResult
 from learnmart.market.tables import specifications, state, versions
-from learnmart.specs.index import SpecIndex
+from learnmart.specs.fusion import Calibration
+from learnmart.specs.index import Ranking, SpecIndex
 from learnmart.specs.specification import Specification
-
-if TYPE_CHECKING:
-    from learnmart.specs.fusion import Calibration
-    from learnmart.specs.index import Ranking
 
 _BATCH = 500
 _FILTERS_REMEMBERED = 32
@@ -30,6 +27,14 @@ ENTRIES = sa.select(
 ).outerjoin(specifications, specifications.c.digest == versions.c.specification)
 
 
+class Question(NamedTuple):
+    query: Specification
+    k: int
+    method: Method
+    filters: Filters
+    mixture: bool
+
+
 @dataclass
 class Moment:
     """What holds for every search until the market next changes."""
@@ -37,7 +42,7 @@ class Moment:
     identity: str
     changes: int
     size: int
-    calibrations: dict[str, "Calibration"]
+    calibrations: dict[str, Calibration]
     allowed: dict[Filters, np.ndarray] = field(default_factory=dict)
 
 
@@ -50,11 +55,11 @@ class Ranker:
         self._indexes: dict[tuple[str, str], tuple[SpecIndex, int]] = {}
         self._updating = threading.Lock()
 
-    def search(self, query: Specification, k: int, method: Method, filters: Filters) -> SearchResult:
+    def search(self, question: Question) -> SearchResult:
         moment = self._now()
-        ranking = self._rank(moment, query, k, method, filters)
-        keys = {match.key for match in ranking.matches}
-        keys |= {key for key, _ in (*ranking.left_out, *ranking.mixture)}
+        ranking = self._rank(moment, question)
+        mixture = ranking.mixture if question.mixture else []
+        keys = {match.key for match in ranking.matches} | {key for key, _ in (*ranking.left_out, *mixture)}
         with self._database.reading() as connection:
             found = catalog.listed(connection, [int(key) for key in keys])
         return SearchResult(
@@ -69,14 +74,13 @@ class Ranker:
                 if key in found
             ),
             mixture=tuple(
-                Member(ref=found[key].ref, weight=weight) for key, weight in ranking.mixture if key in found
+                Member(ref=found[key].ref, weight=weight) for key, weight in mixture if key in found
             ),
             market_size=moment.size,
         )
 
-    def _rank(
-        self, moment: Moment, query: Specification, k: int, method: Method, filters: Filters
-    ) -> "Ranking":
+    def _rank(self, moment: Moment, question: Question) -> Ranking:
+        query, k, method, filters, _ = question
         index, allowed = self._index(moment, query.kind), self._allowed(moment, filters)
         return index.search(query, k, allowed=allowed, method=method, calibrations=moment.calibrations)
 

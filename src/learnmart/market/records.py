@@ -273,8 +273,10 @@ class Backend(Protocol):
     def listings(self, filters: Filters, *, after: str | None = None, limit: int = 100) -> Page:
         """The newest version of each name that is not yanked, in order of name."""
 
-    def search(self, query: Specification, k: int, *, method: Method, filters: Filters) -> SearchResult:
-        """The `k` nearest learnwares that can run on the data behind `query`."""
+    def search(
+        self, query: Specification, k: int, *, method: Method, filters: Filters, mixture: bool = True
+    ) -> SearchResult:
+        """The `k` nearest learnwares that can run on the data behind `query`. A mixture takes longer."""
 
     def blob(self, digest: str) -> bytes:
         """The content of a blob, checked against its digest."""

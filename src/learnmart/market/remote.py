@@ -14,6 +14,7 @@ from learnmart.errors import (
     LearnmartError,
     LearnmartWarning,
     NotFoundError,
+    PrivacyError,
     UnavailableError,
 )
 from learnmart.market import records
@@ -74,9 +75,11 @@ class RemoteMarket:
         return self._read(records.Page, f"list {asked!r}", "GET", "/learnwares", params=asked)
 
     def search(
-        self, query: Specification, k: int, *, method: Method, filters: Filters
+        self, query: Specification, k: int, *, method: Method, filters: Filters, mixture: bool = True
     ) -> records.SearchResult:
-        asked, content = _parameters(filters, k=k, method=method), query.to_bytes()
+        if query.shows_rows:
+            raise PrivacyError("The specification rests on too few rows to hide them. Search with more rows.")
+        asked, content = _parameters(filters, k=k, method=method, mixture=mixture), query.to_bytes()
         question = f"search {asked!r} {digest_of(content)}"
         request = {"params": asked, "content": content, "headers": _JSON}
         return self._read(records.SearchResult, question, "POST", "/search", **request)

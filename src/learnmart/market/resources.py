@@ -8,10 +8,10 @@ import sqlalchemy as sa
 from learnmart.market import catalog
 from learnmart.market.database import Change
 from learnmart.market.tables import resources
+from learnmart.specs.fusion import Calibration
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
-    from learnmart.specs.fusion import Calibration
     from learnmart.specs.specnet.generator import Generator
 
 GENERATOR = "generator"
@@ -25,10 +25,8 @@ def in_use(connection: sa.Connection, role: str) -> list[str]:
     return list(connection.scalars(query))
 
 
-def calibrations(connection: sa.Connection) -> dict[str, "Calibration"]:
+def calibrations(connection: sa.Connection) -> dict[str, Calibration]:
     """How far to trust each SpecNet space, retired ones included: older specifications still use them."""
-    from learnmart.specs.fusion import Calibration
-
     rows = connection.execute(
         sa.select(resources).where(resources.c.calibration.is_not(None)).order_by(resources.c.id)
     )

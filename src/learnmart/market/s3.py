@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
@@ -11,6 +12,8 @@ from learnmart.errors import UnavailableError, require_extra
 from learnmart.market.blobs import DIGEST
 
 _IN_MEMORY_BYTES = 2**23
+# boto3's clients may be shared by threads, but the session that makes them may not.
+_CONNECTING = threading.Lock()
 
 
 class _Absent(Exception):
@@ -36,8 +39,8 @@ class S3Blobs:
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
         )
-        with self._explaining():
-            self._client = boto3.Session().client("s3", config=settings)
+        with _CONNECTING, self._explaining():
+            self._client = boto3.client("s3", config=settings)
 
     def open(self, name: str) -> IO[bytes] | None:
         # Fetched whole before it is handed over, so that every failure of the store surfaces here.

@@ -6,7 +6,6 @@ hull's distance for two classes and a close lower bound for more.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sqlalchemy as sa
@@ -14,16 +13,13 @@ from pgvector import HalfVector
 from pgvector.sqlalchemy import HALFVEC
 
 from learnmart.market import catalog, terms
-from learnmart.market.ranking import ENTRIES, Moment, Ranker, apply
-from learnmart.market.records import Filters, Method
+from learnmart.market.ranking import ENTRIES, Moment, Question, Ranker, apply
+from learnmart.market.records import Filters
 from learnmart.market.tables import versions
-from learnmart.specs.index import SpecIndex
+from learnmart.specs.index import Ranking, SpecIndex
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 from learnmart.storage import digest
-
-if TYPE_CHECKING:
-    from learnmart.specs.index import Ranking
 
 MAX_DIMENSIONS = 16_000
 
@@ -37,22 +33,21 @@ axes = sa.table("axes", *map(sa.column, ["holder", "space", "low", "high", "axis
 class ShortlistRanker(Ranker):
     """Holds no text or image summaries in memory. Tables, SpecNet alone and RKME use the in-memory index."""
 
-    def _rank(
-        self, moment: Moment, query: Specification, k: int, method: Method, filters: Filters
-    ) -> "Ranking":
+    def _rank(self, moment: Moment, question: Question) -> Ranking:
+        query, k, method, filters, mixture = question
         summary = _boxed_summary(query)
-        if summary is None or method not in ("auto", "summary"):
-            return super()._rank(moment, query, k, method, filters)
+        if summary is None or not moment.size or method not in ("auto", "summary"):
+            return super()._rank(moment, question)
         index, count = SpecIndex(), 2 * k + _SPARE
 
-        def rank_with_nearest(point: np.ndarray) -> tuple["Ranking", Sequence[sa.Row]]:
+        def rank_with_nearest(point: np.ndarray) -> tuple[Ranking, Sequence[sa.Row]]:
             with self._database.reading() as connection:
                 rows = _nearest(connection, _space(query), point, count, filters)
             apply(index, rows)
             return index.search(query, k, method=method, calibrations=moment.calibrations), rows
 
         ranking, rows = rank_with_nearest(summary.mean)
-        if len(index) == count and not ranking.matches[0].fits:
+        if mixture and len(index) == count and not ranking.matches[0].fits:
             # No one learnware will do, so a mixture also needs those near what the best leaves unexplained.
             best = next(row for row in rows if row.id == ranking.matches[0].key)
             ranking, _ = rank_with_nearest(_unexplained(summary.mean, Specification.from_bytes(best.content)))

@@ -14,7 +14,7 @@ from learnmart.errors import ConflictError, FormatError, NotFoundError, UsageErr
 from learnmart.market import catalog, integrity, resources
 from learnmart.market.blobs import DIGEST, Blobs, is_intact, matches
 from learnmart.market.database import Change, Database
-from learnmart.market.ranking import Ranker
+from learnmart.market.ranking import Question, Ranker
 from learnmart.market.records import (
     MAX_HITS,
     MAX_PAGE,
@@ -68,6 +68,7 @@ class StoredMarket:
         with self._storing(blobs, ChainMap({digest_of(described): described}, submission.parts)) as change:  # type: ignore[arg-type]
             version = catalog.place(change.connection, reference, content)
             if isinstance(version, Listing):
+                self._mend_specification(change, version, specified)
                 return version
             listing = listing_of(submission, version, digest_of(described), digest_of(specified))
             catalog.insert(change, listing, content, blobs)
@@ -100,9 +101,11 @@ class StoredMarket:
         with self.database.reading() as connection:
             return catalog.page(connection, filters, after, limit)
 
-    def search(self, query: Specification, k: int, *, method: Method, filters: Filters) -> SearchResult:
+    def search(
+        self, query: Specification, k: int, *, method: Method, filters: Filters, mixture: bool = True
+    ) -> SearchResult:
         _require_within(k, "k", MAX_HITS)
-        return self._ranker.search(query, k, method, filters)
+        return self._ranker.search(Question(query, k, method, filters, mixture))
 
     def blob(self, digest: str) -> bytes:
         with self.open_blob(digest) as stream:
@@ -198,6 +201,14 @@ class StoredMarket:
 
     def close(self) -> None:
         self.database.close()
+
+    def _mend_specification(self, change: Change, listing: Listing, content: bytes) -> None:
+        stored = catalog.read_specification(change.connection, listing.specification)
+        if stored != content and digest_of(content) == listing.specification:
+            key, _ = catalog.find(change.connection, Reference.parse(listing.ref))
+            catalog.write_specification(change.connection, key, content)
+            catalog.update(change, key, listing)
+            change.record(self.actor, "mend", listing.ref)
 
     @contextmanager
     def _changing(self, reference: Reference) -> Iterator[tuple[Change, int, Listing]]:

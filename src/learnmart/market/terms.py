@@ -44,7 +44,7 @@ def conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:
     if len(words) + len(facets) > MAX_CONDITIONS:
         raise LimitError(f"A search takes at most {MAX_CONDITIONS} keywords and filters. Use fewer.")
     matches = [terms.c.term == facet for facet in facets]
-    matches += [terms.c.term.between(word, word + _LAST_CHARACTER) for word in words]
+    matches += [(terms.c.term >= word) & (terms.c.term < word + _LAST_CHARACTER) for word in words]
     wanted: list[sa.ColumnElement[bool]] = [
         versions.c.id.in_(sa.select(terms.c.holder).where(match)) for match in matches
     ]

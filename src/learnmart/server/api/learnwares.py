@@ -44,6 +44,7 @@ class _Paging(_Conditions):
 class _Searching(_Conditions):
     k: int = Field(default=10, ge=1, le=MAX_HITS)
     method: Method = "auto"
+    mixture: bool = Field(default=True, description="Whether to work out a mixture, which takes longer.")
 
 
 @router.get("/learnwares")
@@ -58,7 +59,11 @@ async def search(request: Request, market: Reading, asked: Annotated[_Searching,
     body = await request.body()
     return await run_in_threadpool(
         lambda: market.search(
-            Specification.from_bytes(body), asked.k, method=asked.method, filters=asked.filters
+            Specification.from_bytes(body),
+            asked.k,
+            method=asked.method,
+            filters=asked.filters,
+            mixture=asked.mixture,
         )
     )
 

@@ -1,0 +1,289 @@
+"""Ways for a publish to go wrong. Each ends with the same examination of what the market holds."""
+
+import errno
+import itertools
+import os
+import random
+import resource
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import sqlalchemy as sa
+
+from benchmarks.markets import operator_token, server_process, submission
+from learnmart.errors import LearnmartError, StorageError
+from learnmart.market.backends import open_stored
+from learnmart.market.client import Market
+from learnmart.market.records import MAX_HITS, Listing
+from learnmart.server import running
+from learnmart.server.app import create_app
+
+
+@dataclass
+class Outcome:
+    """`problems` is empty if all that was acknowledged is there, and all that is there is whole."""
+
+    failures: int
+    acknowledged: int
+    visible: int
+    orphans: int
+    problems: list[str]
+
+
+def examine(location: str, acknowledged: list[Listing], failures: int) -> Outcome:
+    with Market(location) as market:
+        report, collection, after = market.verify(), market.verify(collect=True), market.verify()
+        problems = [*report.problems, *after.problems]
+        if collection.collected != report.orphans or after.orphans:
+            problems.append(f"{after.orphans} orphans could not be collected")
+        visible = {each.ref: each for newest in market.listings() for each in market.versions(newest.name)}
+        problems += [f"{each.ref} is lost" for each in acknowledged if visible.get(each.ref) != each]
+        logged = [entry.subject for entry in _whole_audit_log(market) if entry.action == "publish"]
+        if sorted(logged) != sorted(visible) or report.versions != len(visible):
+            problems.append("the audit log and the catalog disagree")
+        for ref in visible:
+            market.load(ref).predict(["goodness"])
+        found = market.search(submission("any/any").specification, k=MAX_HITS)
+        if len(found) != min(len(visible), MAX_HITS):
+            problems.append(f"search finds {len(found)} of {len(visible)}")
+    return Outcome(failures, len(acknowledged), len(visible), report.orphans, problems)
+
+
+def fail_each_step(location: str, how: str) -> Outcome:
+    """Let the first step of a publish fail, then the second, and so on, by an "error" or a "crash"."""
+    operator_token(location)
+    acknowledged, market = [], open_stored(location)
+    for step in itertools.count():
+
+        def publish(acknowledge: Callable[[Listing], None], step: int = step) -> None:
+            with _failing(market, step, how) as steps:
+                listing = market.publish(submission("acme/steps", weights=step))
+            acknowledge(listing)
+            os._exit(0 if next(steps) <= step else 1)
+
+        with _forked(publish, acknowledged) as child:
+            if os.waitpid(child, 0)[1] == 0:
+                break
+    return examine(location, acknowledged, step)
+
+
+def kill_publishers(location: str, kills: int, seed: int = 0) -> Outcome:
+    """kill -9 a process that does nothing but publish. The first few may die while creating the market."""
+    acknowledged, chance, market = [], random.Random(seed), open_stored(location)
+    for kill in range(kills):
+        waiting = [submission("acme/kills", weights=100 * kill + number) for number in range(12)]
+
+        def publish(acknowledge: Callable[[Listing], None], waiting: list = waiting) -> None:
+            for each in waiting:
+                acknowledge(market.publish(each))
+            signal.pause()
+
+        with _forked(publish, acknowledged) as child:
+            time.sleep(chance.uniform(0, 0.2))
+            _kill(child)
+    return examine(location, acknowledged, kills)
+
+
+def kill_servers(location: str, kills: int, seed: int = 0) -> Outcome:
+    """kill -9 a server while a client publishes, and start another on the same port."""
+    chance, token, acknowledged = random.Random(seed), operator_token(location), []
+    with closing(open_stored(location)) as first, running.serving(create_app(first)) as url:
+        # The servers inherit the result of this model's check, so their time goes to storing.
+        acknowledged.append(Market(url, token).submit(submission("acme/servers")))
+    app = create_app(open_stored(location))
+    with running.listen() as listener, Market(running.address_of(listener), token) as client:
+
+        def serve(_: object) -> None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+            running.serve(app, listener)
+
+        for kill in range(kills):
+            with _forked(serve, []) as child, ThreadPoolExecutor() as pool:
+                dead = threading.Event()
+                publishing = pool.submit(_publish_once_each, client, f"kill {kill}", dead)
+                time.sleep(chance.uniform(0.3, 0.6))
+                _kill(child)
+                dead.set()
+                # The publish that was cut off is retried, and this server must not make it twice.
+                with _forked(serve, []) as successor:
+                    acknowledged += publishing.result()
+                    _kill(successor)
+    outcome = examine(location, acknowledged, kills)
+    if outcome.visible != outcome.acknowledged:
+        outcome.problems.append("a retry published twice")
+    return outcome
+
+
+def limit_file_size(location: str, sizes: list[int]) -> Outcome:
+    """Stand in for a full disk: the kernel refuses to let any file grow past each size in turn."""
+    acknowledged, market, failures = [], open_stored(location), 0
+    for size in sizes:
+
+        def publish(acknowledge: Callable[[Listing], None], size: int = size) -> None:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+            with suppress(StorageError):
+                for number in range(20):
+                    acknowledge(market.publish(submission("acme/full", number, weights=size + number)))
+                os._exit(0)
+            os._exit(errno.ENOSPC)
+
+        with _forked(publish, acknowledged) as child:
+            failures += os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == errno.ENOSPC
+    with Market(location) as roomy:
+        acknowledged.append(roomy.submit(submission("acme/full")))
+    return examine(location, acknowledged, failures)
+
+
+def fill_disk(folder: Path, rounds: int) -> Outcome:
+    """Fill the small file system of `folder`, then free it a page at a time while publishing."""
+    location, ballast, failures = str(folder / "market"), folder / "ballast", 0
+    with Market(location) as market:
+        acknowledged = [market.submit(submission("acme/full"))]
+        with suppress(OSError), ballast.open("wb", buffering=0) as stream:
+            while stream.write(bytes(4096)):
+                pass
+        for number in range(1, rounds):
+            try:
+                acknowledged.append(market.submit(submission("acme/full", number % 20, weights=number)))
+            except StorageError:
+                failures += 1
+                market.load(acknowledged[-1].ref)
+                os.truncate(ballast, ballast.stat().st_size - 4096)
+    ballast.unlink()
+    return examine(location, acknowledged, failures)
+
+
+def restart_database(location: str, restarts: int, publishers: int = 4) -> Outcome:
+    """Crash and restart PostgreSQL while clients publish and search through a server."""
+    token, done = operator_token(location), threading.Event()
+    with server_process(location) as (url, _), ThreadPoolExecutor(publishers) as pool:
+        acknowledged = [Market(url, token).submit(submission("acme/servers"))]
+        work = [
+            pool.submit(_publish_once_each, Market(url, token), f"client {number}", done, search=True)
+            for number in range(publishers)
+        ]
+        try:
+            for _ in range(restarts):
+                time.sleep(1)
+                subprocess.run([os.environ["LEARNMART_TEST_SERVICES"], "restart-database"], check=True)
+            time.sleep(1)
+        finally:
+            done.set()
+        acknowledged += [listing for each in work for listing in each.result()]
+    outcome = examine(location, acknowledged, restarts)
+    if outcome.visible != outcome.acknowledged:
+        outcome.problems.append("a retry published twice")
+    return outcome
+
+
+def publish_together(location: str, publishers: int = 16, *, distinct_models: bool = True) -> Outcome:
+    """Publish to one name at one moment, through two servers, and search for each version through both."""
+    token, start = operator_token(location), threading.Barrier(publishers)
+    waiting = [
+        submission("acme/shared", topic, weights=topic * distinct_models) for topic in range(publishers)
+    ]
+    with server_process(location) as (first, _), server_process(location) as (second, _):
+        markets = [Market(first, token), Market(second, token)]
+        for market in markets:
+            market.search(waiting[0].specification)  # so that each must update an index that it already has
+
+        def publish(number: int) -> Listing:
+            start.wait()
+            return markets[number % 2].submit(waiting[number])
+
+        with ThreadPoolExecutor(publishers) as pool:
+            acknowledged = list(pool.map(publish, range(publishers)))
+        problems = [
+            f"{market.location} does not find {listing.ref}"
+            for market in markets
+            for each, listing in zip(waiting, acknowledged, strict=True)
+            if market.search(each.specification)[0].ref != listing.ref
+        ]
+    if sorted(listing.version for listing in acknowledged) != list(range(1, publishers + 1)):
+        problems.append("the versions are not distinct")
+    outcome = examine(location, acknowledged, 0)
+    outcome.problems += problems
+    return outcome
+
+
+def _publish_once_each(
+    client: Market, label: str, done: threading.Event, search: bool = False
+) -> list[Listing]:
+    acknowledged = []
+    while not done.is_set():
+        each = submission("acme/servers", description=f"{label}, publish {len(acknowledged)}")
+        acknowledged.append(client.submit(each))
+        if search:
+            client.search(each.specification)
+    return acknowledged
+
+
+@contextmanager
+def _failing(market, step: int, how: str) -> Iterator[Iterator[int]]:
+    """Count each statement, and each side of a commit, blob operation, flush and rename, and fail at one."""
+    steps = itertools.count()
+
+    def reach(*_: object) -> None:
+        if next(steps) == step:
+            if how == "crash":
+                os.kill(os.getpid(), signal.SIGKILL)
+            raise OSError(errno.EIO, "injected")
+
+    def between_steps(function: Callable) -> Callable:
+        def call(*arguments: object) -> object:
+            reach()
+            answer = function(*arguments)
+            reach()
+            return answer
+
+        return call
+
+    targets = [(market.blobs, name) for name in ("open", "write", "has")]
+    targets += [(os, "fsync"), (os, "replace"), (market.database.engine.dialect, "do_commit")]
+    sa.event.listen(market.database.engine, "before_cursor_execute", reach)
+    with ExitStack() as patches:
+        for target, name in targets:
+            patches.enter_context(mock.patch.object(target, name, between_steps(getattr(target, name))))
+        yield steps
+
+
+@contextmanager
+def _forked(work: Callable, acknowledged: list[Listing]) -> Iterator[int]:
+    """Run `work` in a copy of this process, and gather the listings that it acknowledged before it ended."""
+    reading, writing = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            with suppress(LearnmartError, OSError):
+                work(lambda listing: os.write(writing, listing.model_dump_json().encode() + b"\n"))
+        finally:
+            os._exit(1)
+    os.close(writing)
+    with os.fdopen(reading, "rb") as pipe:
+        try:
+            yield child
+        finally:
+            with suppress(ChildProcessError):
+                if os.waitpid(child, os.WNOHANG) == (0, 0):
+                    _kill(child)
+        acknowledged += map(Listing.model_validate_json, pipe)
+
+
+def _kill(child: int) -> None:
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+
+
+def _whole_audit_log(market: Market) -> Iterator:
+    before = None
+    while entries := market.backend.audit(before=before, limit=1000):
+        yield from entries
+        before = entries[-1].id

@@ -1,0 +1,104 @@
+"""Simulated learnwares as wide as real text and image ones, and a way to load very many of them at once.
+
+Classes come in families of similar ones, and some classes are far more common than others. An owner has 2
+to 10 classes in uneven shares, a slant of their own, and the sampling noise of their row counts.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.markets import submission
+from learnmart.data.schema import Schema
+from learnmart.market import catalog, tables
+from learnmart.market.records import Card, Reference
+from learnmart.market.stored import StoredMarket, listing_of, refresh_shortlist
+from learnmart.models.manifest import Score
+from learnmart.specs.specification import Specification
+from learnmart.specs.summary import TEXT_SPACE, Summary
+from learnmart.storage import digest
+
+DIMENSIONS = 512
+FAMILIES, FAMILY_SIZE = 50, 20
+TAGS = 50  # so that one tag keeps 2%
+CLASS_COUNTS = {2: 0.6, 3: 0.2, 4: 0.1, 5: 0.07, 10: 0.03}
+
+
+class World:
+    """Draws owners and users. The same number always gives the same owner."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self._seed = seed
+        random = np.random.default_rng(seed)
+        families = np.repeat(_directions(random, FAMILIES), FAMILY_SIZE, axis=0)
+        self._centres = 0.3 * families + 0.35 * _directions(random, FAMILIES * FAMILY_SIZE)
+        popularity = random.permutation(1 / np.arange(10, 10 + len(self._centres)))
+        self._popularity = popularity / popularity.sum()
+
+    def owner(self, number: int) -> Specification:
+        random = np.random.default_rng([self._seed, 1, number])
+        classes = self._classes(random)
+        counts = 10 + (random.dirichlet(np.full(len(classes), 2)) * 10 ** random.uniform(2.3, 4)).astype(int)
+        noise = 0.9 * _directions(random, len(classes)) / np.sqrt(counts)[:, None]
+        means = self._centres[classes] + 0.1 * _directions(random, 1) + noise
+        return _specification(means, counts, [f"class{each}" for each in classes])
+
+    def user(self, number: int, *, skewed: bool) -> Specification:
+        """200 rows of the classes of owner `number`, in equal shares or with 90% in one class."""
+        classes = self._classes(np.random.default_rng([self._seed, 1, number]))
+        random = np.random.default_rng([self._seed, 2, number])
+        shares = np.full(len(classes), 1 / len(classes))
+        if skewed:
+            shares = random.permutation([0.9, *np.full(len(classes) - 1, 0.1 / (len(classes) - 1))])
+        slant, noise = _directions(random, 2)
+        mean = shares @ self._centres[classes] + 0.1 * slant + 0.9 * noise / np.sqrt(200)
+        return _specification(mean[None], np.array([200]), [None])
+
+    def _classes(self, random: np.random.Generator) -> np.ndarray:
+        count = random.choice(list(CLASS_COUNTS), p=list(CLASS_COUNTS.values()))
+        return random.choice(len(self._centres), count, replace=False, p=self._popularity)
+
+
+def fill(market: StoredMarket, world: World, size: int) -> None:
+    """Put `size` learnwares into an empty market, in one transaction. They all share one real model."""
+    template = submission("any/any")
+    manifest = template.manifest.to_bytes()
+    blobs = {**template.parts, digest(manifest): manifest}
+    for name, content in blobs.items():
+        market.blobs.write(name, content)
+    with market.database.writing() as change:
+        for start in range(0, size, 1000):
+            batch = {}
+            for number in range(start, min(start + 1000, size)):
+                for table, rows in _rows(world, number, template, digest(manifest), blobs):
+                    batch.setdefault(table, []).extend(rows)
+            for table, rows in batch.items():
+                change.connection.execute(table.insert(), rows)
+        refresh_shortlist(change.connection)
+        change.connection.execute(tables.state.update().values(changes=size + 1))
+        replace(change, number=size + 1).record("local", "simulate", f"{size} learnwares")
+
+
+def _rows(world: World, number: int, template, manifest: str, blobs: dict) -> Iterator[tuple]:
+    specification = world.owner(number)
+    content = specification.to_bytes()
+    sent = replace(
+        template,
+        reference=Reference(f"owner{number % 997}/model{number}"),
+        card=Card(tags=(f"tag{number % TAGS}",)),
+    )
+    score = Score(metric="accuracy", value=0.7 + 0.3 * (number * 0.618 % 1), rows=100)
+    listing = listing_of(sent, 1, manifest, digest(content))
+    listing = listing.model_copy(update={"score": score, "rows": specification.rows})
+    yield from catalog.rows_of(number + 1, listing, digest(content), [*blobs, digest(content)]).items()
+    yield tables.specifications, [{"digest": digest(content), "content": content}]
+
+
+def _directions(random: np.random.Generator, count: int) -> np.ndarray:
+    return random.standard_normal((count, DIMENSIONS)) / np.sqrt(DIMENSIONS)
+
+
+def _specification(means: np.ndarray, counts: np.ndarray, labels: list) -> Specification:
+    summary = Summary.of(TEXT_SPACE, means, counts, labels)
+    return Specification(inputs=Schema(kind="text"), rows=int(counts.sum()), summary=summary)

@@ -1,0 +1,1 @@
+from tests.market.places import location, market, store  # noqa: F401
