@@ -51,12 +51,10 @@ def fit_model(features: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, flo
     centre = balance @ features / len(features)
     scaled = (np.sqrt(balance)[:, None] * (features - centre)).astype(np.float32)
     # The two forms give one answer; the smaller matrix is the quicker.
-    if len(scaled) < scaled.shape[1]:
-        solved = np.linalg.solve(scaled @ scaled.T + RIDGE * np.eye(len(scaled), dtype=np.float32), scaled)
-    else:
-        solved = np.linalg.solve(
-            scaled.T @ scaled + RIDGE * np.eye(scaled.shape[1], dtype=np.float32), scaled.T
-        ).T
+    few_rows = len(scaled) < scaled.shape[1]
+    gram = scaled @ scaled.T if few_rows else scaled.T @ scaled
+    inverse = np.linalg.inv(gram + RIDGE * np.eye(len(gram), dtype=np.float32))
+    solved = inverse @ scaled if few_rows else scaled @ inverse
     weights = (np.sqrt(balance) * targets) @ solved
     leverage = np.einsum("ij,ij->i", solved, scaled) + balance / len(features)
     left_out = ((features - centre) @ weights - leverage * targets) / (1 - leverage)
@@ -64,25 +62,29 @@ def fit_model(features: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, flo
 
 
 class Market:
+    """Markets of several sizes, each made of the first so many owners' tasks."""
+
     def __init__(
         self,
         images: ImageSet,
         pools: dict[str, Pools],
         tasks: list[Task],
+        sizes: tuple[int, ...],
         generators: dict[str, Generators],
         rkme_steps: int,
     ) -> None:
         self._images, self._generators, self._rkme_steps = images, generators, rkme_steps
-        self._index, self._plain_index = SpecIndex(), SpecIndex()
+        self._indexes = {size: (SpecIndex(), SpecIndex()) for size in sizes}
         weights, biases = [], []
         for key, task in enumerate(tasks):
             features = images.features[task.rows]
             weight, bias, score = fit_model(features, task.second)
             weights.append(weight)
             biases.append(bias)
-            facts = {"needs": PICTURES, "score": score, "rows": len(task.rows)}
-            self._index.add(key, self._specify(task, task.second), **facts)
-            self._plain_index.add(key, specify_features(features, space=SPACE), **facts)
+            specifications = self._specify(task, task.second), specify_features(features, space=SPACE)
+            for size in (size for size in sizes if key < size):
+                for index, specification in zip(self._indexes[size], specifications, strict=True):
+                    index.add(key, specification, needs=PICTURES, score=score, rows=len(task.rows))
         self._weights, self._biases = np.array(weights, np.float32).T, np.array(biases, np.float32)
         self._says_second = {name: self._predict(pool.users).mean(axis=0) for name, pool in pools.items()}
 
@@ -108,23 +110,22 @@ class Market:
     def _rankings(
         self, query: Specification, accuracy: np.ndarray, random: np.random.Generator
     ) -> Iterator[tuple]:
-        def rank(
-            method: str, cached: CachedGenerator | None = None, index: SpecIndex = self._index
-        ) -> list[int]:
+        full, means_only = self._indexes[len(accuracy)]
+
+        def rank(method: str, cached: CachedGenerator | None = None, index: SpecIndex = full) -> list[int]:
             generators = [cached.generator] if cached else []
             asked = query.model_copy(
                 update={"specnet": {each.space: query.specnet[each.space] for each in generators}}
             )
             calibrations = {each.space: each.calibration for each in generators}
-            allowed = np.arange(len(accuracy))
-            ranking = index.search(asked, HITS, allowed=allowed, method=method, calibrations=calibrations)
+            ranking = index.search(asked, HITS, method=method, calibrations=calibrations)
             return [match.key for match in ranking.matches]
 
         shared = {
             "Random": random.permutation(len(accuracy))[:HITS],
             "Best": np.argsort(-accuracy)[:HITS],
             "RKME": rank("rkme"),
-            "Plain mean": rank("summary", index=self._plain_index),
+            "Plain mean": rank("summary", index=means_only),
             "Summary": rank("summary"),
         }
         for trained_on, generators in self._generators.items():

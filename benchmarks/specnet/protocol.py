@@ -35,7 +35,7 @@ class Preset:
 
 PRESETS = {
     "paper": Preset(500, {TINY: (400, 500), CIFAR: (3000, 5000)}, 6000, 3000, 100, every_size=True),
-    "quick": Preset(60, {TINY: (160, 160), CIFAR: (160, 160)}, 1500, 400, 20, every_size=False),
+    "quick": Preset(50, {TINY: (160, 160), CIFAR: (160, 160)}, 1500, 400, 15, every_size=False),
 }
 
 
@@ -58,9 +58,10 @@ SETTINGS = [
         (CIFAR, 0, 200, {CIFAR: "CIFAR-10, seen", TINY: "Out of domain"}),
         (TINY, 10, 200, {TINY: "10 unseen"}),
         (TINY, 20, 400, {TINY: "20 unseen"}),
-        (TINY, 30, 600, {TINY: "30 unseen"}),
+        (TINY, 30, 400, {TINY: "30 unseen"}),
         (TINY, 40, 600, {TINY: "40 unseen"}),
     ]
+    if not (skewed and unseen in (20, 30))
 ]
 
 

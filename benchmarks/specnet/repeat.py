@@ -93,7 +93,7 @@ def _run_setting(
 
     sizes = MARKET_SIZES if preset.every_size or not (setting.unseen or setting.skewed) else (setting.size,)
     usual = preset.task_rows[setting.images]
-    market = Market(images, pools, draw("owners", max(sizes), usual), generators, preset.rkme_steps)
+    market = Market(images, pools, draw("owners", max(sizes), usual), sizes, generators, preset.rkme_steps)
     shares = "skewed" if setting.skewed else "even"
     for users, rows, searched in (("full", usual, sizes), ("few", (FEW_ROWS, FEW_ROWS), (setting.size,))):
         for task in draw("users", preset.users, rows):

@@ -66,11 +66,13 @@ def calibrate(
 
 
 def best_weight(trials: Sequence[Trial], evidence: float) -> float:
-    """The weight whose gain over the summary alone is greatest after `evidence` standard errors, or 0."""
+    """The middle of the best weights that beat the summary by `evidence` standard errors, or else 0."""
     outcomes = np.array([[trial.first_hit_overlap(weight) for weight in (0, *WEIGHTS)] for trial in trials])
     gains = outcomes[:, 1:] - outcomes[:, :1]
-    assured = gains.mean(axis=0) - evidence * gains.std(axis=0) / len(trials) ** 0.5
-    return float(WEIGHTS[assured.argmax()]) if assured.max() > 0 else 0.0
+    gain, error = gains.mean(axis=0), gains.std(axis=0) / len(trials) ** 0.5
+    # Several weights do about equally well, and the very best of them is so only by luck.
+    good = WEIGHTS[(gain > evidence * error) & (gain + error >= gain.max())]
+    return float(good[(len(good) - 1) // 2]) if len(good) else 0.0
 
 
 def _trials(generator: Generator, corpus: Corpus, random: np.random.Generator) -> Iterator[Trial]:
@@ -154,4 +156,5 @@ def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Gener
             novelty = Novelty(class_means)
             novelty.add(corpus.features[rows])
             found.append(novelty.value())
-    return (float(np.quantile(seen, 0.9)) + float(np.quantile(unseen, 0.1))) / 2
+    # Trusting SpecNet wrongly costs more than doubting it wrongly, so the limit lies nearer the seen tasks.
+    return float(0.75 * np.quantile(seen, 0.9) + 0.25 * np.quantile(unseen, 0.1))

@@ -24,8 +24,9 @@ class SetMaximum:
         self.rows += len(traits)
 
     def pooled(self) -> np.ndarray:
-        at_or_below = np.cumsum(self._counts[:, :-1], axis=1)
+        at_or_below = np.cumsum(self._counts[:, :-1], axis=1) / self.rows
         whole_set_at_or_below = np.ones(at_or_below.shape)
-        for drawn in range(self._set_size):
-            whole_set_at_or_below *= (at_or_below - drawn) / (self.rows - drawn)
-        return 1 - whole_set_at_or_below.mean(axis=1)
+        drawn_shares = np.arange(self._set_size) / self.rows
+        for drawn in drawn_shares:
+            whole_set_at_or_below *= at_or_below - drawn
+        return 1 - whole_set_at_or_below.mean(axis=1) / np.prod(1 - drawn_shares)
