@@ -34,8 +34,8 @@ def test_an_owner_sees_columns_classes_and_means_but_not_what_stays_behind():
         said = account(specify(PATIENTS, ["well"] * 400 + ["ill"] * 197 + ["rare"] * 3))
     for fact in [
         "597 rows",
-        "'age' (number)",
-        "'ward' (category)",
+        "1 number column: 'age'",
+        "1 category column: 'ward'",
         "'ill' (197)",
         "2 means of 32",
         "No noise",

@@ -40,12 +40,21 @@ def test_the_root_of_squared_mmd_is_a_metric(a, b, c):
     assert squared_mmd(x, z) ** 0.5 <= squared_mmd(x, y) ** 0.5 + squared_mmd(y, z) ** 0.5 + 1e-7
 
 
-def test_a_stack_gives_each_members_distance_and_cosine():
+def test_a_stack_gives_each_members_distance():
     members = [random_rkme(seed) for seed in range(20)]
-    distances, cosines = RkmeStack(members).compare(members[7])
+    distances, _ = RkmeStack(members).compare(members[7])
     assert distances == pytest.approx([squared_mmd(member, members[7]) for member in members], abs=1e-12)
-    assert cosines[7] == pytest.approx(1)
-    assert cosines.argmax() == 7
+
+
+@pytest.mark.parametrize("gamma", [0.001, 0.1, 1.0])
+def test_similarity_tells_sources_apart_under_wide_and_narrow_kernels(gamma):
+    random = np.random.default_rng(0)
+    user, same, other = (
+        Rkme.of("space", random.normal(shift, size=(400, 2)), np.full(400, 1 / 400), gamma)
+        for shift in (0, 0, 1)
+    )
+    _, (with_same, with_other) = RkmeStack([same, other]).compare(user)
+    assert with_same > 0.9 > with_other
 
 
 def test_rows_near_the_points_are_explained_best():

@@ -7,9 +7,9 @@ from learnmart.specs.summary import Summary
 
 _KINDS = {"table": "a table", "text": "text", "image": "pictures"}
 _WHAT_MEANS_SHOW = {
-    "table": "roughly how each column's values are spread, which of any guessed categories are common, "
-    "and the share of gaps; a column with one value throughout shows that value",
-    "text": "which of any guessed words are common, though they hold no words themselves",
+    "table": "how each column's values are spread, and its gaps. Over few rows, or in a column that hardly "
+    "varies, they can show single values, though not the rest of their rows",
+    "text": "which words are common, to someone who tries likely words against them",
     "image": "what the pictures broadly look like, such as the kinds of object in them",
 }
 
@@ -20,9 +20,10 @@ def describe_specification(specification: Specification) -> list[str]:
     lines = [
         f"That the data is {_KINDS[specification.kind]}, with {about}{_count(specification.rows, 'row')}."
     ]
-    if columns := specification.inputs.columns:
-        typed = (f"{column.name!r} ({column.type})" for column in columns)
-        lines.append(f"The name and type of {_count(len(columns), 'column')}: {', '.join(typed)}.")
+    columns = specification.inputs.columns
+    for kind in dict.fromkeys(column.type for column in columns):
+        names = [repr(column.name) for column in columns if column.type == kind]
+        lines.append(f"The name of {_count(len(names), f'{kind} column')}: {', '.join(names)}.")
     if specification.summary is not None:
         lines += _describe_summary(specification.summary, _WHAT_MEANS_SHOW[specification.kind], about)
     for space, vector in specification.specnet.items():

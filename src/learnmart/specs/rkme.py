@@ -142,12 +142,16 @@ class RkmeStack:
         self._squared_norms = np.array([inner_product(member, member) for member in members])
 
     def compare(self, query: Rkme) -> tuple[np.ndarray, np.ndarray]:
-        """Each member's squared MMD to `query`, and its cosine with it."""
+        """Each member's squared MMD to `query`, and its similarity to it, which is 1 if they are equal."""
         _require_comparable(self._first, query)
         across = np.add.reduceat(evaluate(query, self._points) * self._weights, self._starts)
         own = inner_product(query, query)
-        lengths = np.sqrt(np.maximum(own * self._squared_norms, np.finfo(float).tiny))
-        return np.maximum(own - 2 * across + self._squared_norms, 0), across / lengths
+        distances = np.maximum(own - 2 * across + self._squared_norms, 0)
+        # A narrow kernel shrinks all embeddings, and a wide one makes them all alike, so a distance is set
+        # against their length or against the spread of the rows in them, whichever is less.
+        lengths = own + self._squared_norms
+        scale = np.maximum(np.minimum(lengths, 1 - lengths / 2), 1e-12)
+        return distances, np.maximum(1 - distances / scale, 0)
 
 
 def _require_comparable(first: Rkme, second: Rkme) -> None:

@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -39,7 +40,7 @@ def pipeline(last):
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["ward", "floor"]),
         (make_pipeline(SimpleImputer(), StandardScaler()), ["age"]),
     )
-    return make_pipeline(columns, last)
+    return make_pipeline(columns, VarianceThreshold(0.23), last)
 
 
 MODELS = {
@@ -117,7 +118,7 @@ def test_an_imported_learnware_goes_back_without_data_and_others_do_not(wine, le
     ("X", "cause"),
     [
         ([f"the patient is {state} today" for state in ILL], "Only models of tables"),
-        (PATIENTS.assign(seen=pd.date_range("2020", periods=150)), "reads 'seen' as dates or text"),
+        (PATIENTS.assign(seen=pd.date_range("2020", periods=150)), "reads 'seen' as dates or strings"),
     ],
 )
 def test_models_that_need_more_than_numbers_are_refused(X, cause, tmp_path):

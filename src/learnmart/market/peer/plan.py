@@ -55,7 +55,8 @@ class Plan:
 
     def files(self) -> dict[str, bytes]:
         """What `Runner` reads, by name."""
-        steps, arrays = [], {}
+        steps = []
+        arrays: dict[str, np.ndarray] = {}
         for number, step in enumerate(self._model.manifest.steps):
             fields = self._translate(step)
             arrays |= {
@@ -110,9 +111,9 @@ def _positions(cells: list[str], names: list[str]) -> dict[str, int]:
 def _require_exportable(model: Model) -> None:
     if model.manifest.inputs.kind != "table":
         raise ModelError("Only models of tables can be exported. Share this one as a .lw file.")
-    readers = (step.reads() for step in model.manifest.steps if step.op not in OPERATIONS)
-    if names := [column.name for schema in readers if schema for column in schema.columns]:
+    if foreign := [step for step in model.manifest.steps if step.op not in OPERATIONS]:
+        names = [column.name for step in foreign if (read := step.reads()) for column in read.columns]
         raise ModelError(
             f"The learnware package gives a model only numbers, and this one reads {list_names(names)} as "
-            "dates or text. Publish it without those columns, and export that."
+            "dates or strings. Publish it without those columns, and export that."
         )

@@ -108,6 +108,7 @@ OPERATIONS: dict[str, Any] = {
     "lookup": _lookup,
     "scale": _scale,
     "join": lambda step, *blocks: np.hstack(blocks),
+    "select": lambda step, values: values[:, step["places"]] * step["gains"],
     "linear": lambda step, values: values @ step["weights"] + step["bias"],
     "probabilities": _probabilities,
     "graph": _graph,
