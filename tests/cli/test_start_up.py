@@ -12,7 +12,8 @@ HEAVY = {"PIL", "alembic", "onnx", "onnxruntime", "pandas", "pyarrow", "scipy", 
 WATCHED = """
 import json, sys
 connections = []
-sys.addaudithook(lambda event, details: event in ("socket.connect", "socket.getaddrinfo") and connections.append(event))
+network = ("socket.connect", "socket.getaddrinfo")
+sys.addaudithook(lambda event, details: event in network and connections.append(event))
 from learnmart.cli.main import cli
 status = cli(sys.argv[1:], standalone_mode=False)
 print(json.dumps({"status": status, "modules": list(sys.modules), "connections": connections}))

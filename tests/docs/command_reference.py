@@ -25,6 +25,7 @@ progress go to standard error. Commands that read a data file share the [reading
 | `LEARNMART_CACHE` | The folder for downloads and image features. It is safe to delete. |
 | `LEARNMART_THREADS` | The threads that onnxruntime may use. Default: all cores. |
 | `LEARNMART_DEVICE` | `cuda` runs models on onnxruntime's CUDA provider, where that is installed. Untried. |
+| `LEARNMART_MODEL_SECONDS`, `LEARNMART_MODEL_MEBIBYTES` | A model's [time and memory limits](models.md). |
 """
 
 
@@ -41,10 +42,8 @@ def leaves(group=cli, path="learnmart"):
 
 def option_table(context, options):
     records = [record for option in options if (record := option.get_help_record(context))]
-    rows = [
-        f"| `{flag}` | {meaning} |".replace("|", "\\|").replace("\\| ", "| ").replace(" \\|", " |")
-        for flag, meaning in records
-    ]
+    cells = [(f"`{flag}`", " ".join(meaning.split())) for flag, meaning in records]
+    rows = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in cells]
     return "\n".join(["| Flag | Meaning |", "| --- | --- |", *rows]) if rows else ""
 
 
@@ -63,7 +62,7 @@ def render():
     search = commands["learnmart search"]
     reading = [option for option in search.params if option.name.startswith("reading_")]
     failures = [
-        f"| {error.exit_code} | {error.http_status} | `{name}` | {error.__doc__.partition('. ')[0].rstrip('.')}. |"
+        f"| {error.exit_code} | {error.http_status} | `{name}` | {error.__doc__} |"
         for name, error in vars(errors).items()
         if isinstance(error, type) and issubclass(error, errors.LearnmartError)
     ]

@@ -92,7 +92,7 @@ def publish(
     else:
         loaded, model = read(data, reading, label=label, labelled=True), None
         if model_file is not None:
-            from learnmart.models.conversion.files import load_model_file
+            from learnmart.models.conversion.convert import load_model_file
 
             names = [each.strip() for each in classes.split(",")] if classes else None
             model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
@@ -105,6 +105,11 @@ def publish(
         print_json(listing)
         return
     say(f"Published {listing.ref} ({file_size(listing.size)}). It predicts {predicts(listing)}.")
+    if agreement := submission.manifest.agreement:
+        say(
+            f"It agrees with your original on {agreement.same:.1%} of {agreement.rows:,} rows; "
+            f"the largest difference is {agreement.largest_difference:.1g}."
+        )
     if listing.score:
         say(f"Score on {listing.score.rows:,} held-out rows: {score(listing)}.")
 
