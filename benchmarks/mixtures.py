@@ -1,0 +1,187 @@
+"""Mixtures without labels, on the two protocols that the `learnware` package publishes.
+
+`--tuning` runs the other tasks on which the settings were chosen.
+"""
+
+import itertools
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks import common
+from learnmart.data.dataset import as_dataset
+from learnmart.data.schema import Schema
+from learnmart.errors import LearnmartWarning
+from learnmart.reuse.mixture import all_classes, claims, combine, share_out
+from learnmart.specs.encoders import row_encoder
+from learnmart.specs.index import SpecIndex
+from learnmart.specs.specification import Specification
+from learnmart.specs.specify import specify_features
+
+METHODS = ["Market mean", "Best single", "First hit", "Averaging", "Job selector", "Default", "Members"]
+SUPERCLASSES = ["comp", "rec", "sci", "talk", "misc"]
+
+
+@dataclass
+class Trial:
+    """A market and its users. `outputs` holds each model's probabilities for every test row."""
+
+    inputs: Schema
+    space: str
+    owners: list[Specification]
+    outputs: list[np.ndarray]
+    classes: list[list[str]]
+    encoded: np.ndarray
+    truth: np.ndarray
+    users: list[np.ndarray]
+
+
+def build(inputs, space, encoded, features, labels, owners, users, learner) -> Trial:
+    """Train a model on each owner's rows. `owners` and `users` are positions, and share no row."""
+    test = np.unique(np.concatenate(users))
+    models = [learner().fit(features[rows], labels[rows]) for rows in owners]
+    return Trial(
+        inputs,
+        space,
+        [specify_features(encoded[rows], labels[rows], space=space, inputs=inputs) for rows in owners],
+        [model.predict_proba(features[test]).astype(np.float32) for model in models],
+        [model.classes_.tolist() for model in models],
+        encoded[test],
+        labels[test],
+        [np.searchsorted(test, rows) for rows in users],
+    )
+
+
+def picture_trial(folder: Path, name: str, owner_rows: int, user_rows: int, seed: int) -> Trial:
+    random = np.random.default_rng(seed)
+    parts = [common.image_features(folder, name, split) for split in ("train", "test")]
+    features, labels = (np.concatenate(each) for each in zip(*parts, strict=True))
+    is_test = np.arange(len(labels)) >= len(parts[0][1])
+    classes = random.choice(np.unique(labels), 10, replace=False)
+
+    def draw(among: np.ndarray, rows: int, shares: list[float]) -> np.ndarray:
+        chosen = zip(random.permutation(classes), shares, strict=False)
+        pools = [(np.flatnonzero(among & (labels == label)), round(rows * share)) for label, share in chosen]
+        return np.concatenate([random.choice(pool, count, replace=False) for pool, count in pools])
+
+    owners = [draw(~is_test, owner_rows, [0.4, 0.4, 0.1, 0.1]) for _ in range(50)]
+    users = [draw(is_test, user_rows, [0.3, 0.3, 0.1, 0.1, 0.1, 0.1]) for _ in range(100)]
+    inputs = Schema(kind="image")
+    return build(inputs, name, features, features, labels, owners, users, lambda: LogisticRegression(C=10))
+
+
+def text_trial(texts, labels, groups, is_test, owner_groups: int, user_groups: int, seed: int) -> Trial:
+    random = np.random.default_rng(seed)
+    data = as_dataset(texts)
+    encoder = row_encoder(data.schema)
+    names = sorted(set(groups))
+    owners = []
+    for chosen in itertools.islice(itertools.cycle(itertools.combinations(names, owner_groups)), 50):
+        rows = np.flatnonzero(~is_test & np.isin(groups, chosen))
+        owners.append(random.choice(rows, len(rows) // 2, replace=False))
+    users = [
+        np.flatnonzero(is_test & np.isin(groups, each)) for each in itertools.combinations(names, user_groups)
+    ]
+    words = CountVectorizer(stop_words="english", min_df=3).fit(texts[~is_test]).transform(texts)
+
+    def learner():
+        return make_pipeline(TfidfTransformer(), MultinomialNB(alpha=0.1))
+
+    return build(data.schema, encoder.space, encoder.encode(data), words, labels, owners, users, learner)
+
+
+def newsgroups_trial(folder: Path, seed: int) -> Trial:
+    posts = common.load(folder, "newsgroups")
+    groups = posts.label.str.partition(".")[0]
+    groups = groups.where(groups.isin(SUPERCLASSES), "misc").to_numpy(str)
+    return text_trial(
+        posts.text, posts.label.to_numpy(str), groups, (posts.split == "test").to_numpy(), 3, 2, seed
+    )
+
+
+def amazon_trial(folder: Path, seed: int) -> Trial:
+    reviews = common.load(folder, "amazon", seed)
+    is_test = np.arange(len(reviews)) % 3 == 0
+    return text_trial(
+        reviews.text, reviews.label.to_numpy(str), reviews.domain.to_numpy(str), is_test, 1, 2, seed
+    )
+
+
+def gas_trial(folder: Path, seed: int) -> Trial:
+    frame = common.load(folder, "gas_drift", seed)
+    data = as_dataset(frame.drop(columns=["group", "label"]))
+    encoder, is_test = row_encoder(data.schema), np.arange(len(frame)) % 2 == 0
+    names = sorted(set(frame.group))
+    owners = [np.flatnonzero(~is_test & (frame.group == name)) for name in names]
+    users = [np.flatnonzero(is_test & frame.group.isin(each)) for each in itertools.combinations(names, 3)]
+
+    def learner():
+        return make_pipeline(StandardScaler(), LogisticRegression(C=10, max_iter=300))
+
+    features, labels = data.frame.to_numpy(), frame.label.to_numpy(str)
+    return build(data.schema, encoder.space, encoder.encode(data), features, labels, owners, users, learner)
+
+
+def evaluate(trial: Trial) -> Iterator[list[float]]:
+    """One row of `METHODS` for each user."""
+    index = SpecIndex()
+    for key, specification in enumerate(trial.owners):
+        index.add(key, specification)
+    right = np.array(
+        [
+            np.array(own)[out.argmax(axis=1)] == trial.truth
+            for out, own in zip(trial.outputs, trial.classes, strict=True)
+        ]
+    )
+    for rows in trial.users:
+        encoded = trial.encoded[rows]
+        ranking = index.search(specify_features(encoded, space=trial.space, inputs=trial.inputs), 1)
+        keys, weights = zip(*ranking.mixture, strict=True)
+        claimed = np.column_stack([claims(encoded, trial.owners[key]) for key in keys])
+        outputs, classes = [trial.outputs[key][rows] for key in keys], [trial.classes[key] for key in keys]
+        single, mixed = right[:, rows].mean(axis=1), []
+        for rule in ("average", "route", "auto"):
+            combined = combine(outputs, classes, share_out(claimed, np.array(weights), rule))
+            mixed.append(
+                (np.array(all_classes(classes))[combined.argmax(axis=1)] == trial.truth[rows]).mean()
+            )
+        yield [single.mean(), single.max(), single[ranking.matches[0].key], *mixed, len(keys)]
+
+
+PUBLISHED = {
+    "CIFAR-10": lambda folder, seed: picture_trial(folder, "cifar10", 12_000, 3_000, seed),
+    "20 Newsgroups": newsgroups_trial,
+}
+TUNING = {
+    "Tiny-ImageNet": lambda folder, seed: picture_trial(folder, "tiny-imagenet", 1_000, 160, seed),
+    "Amazon": amazon_trial,
+    "gas_drift": gas_trial,
+}
+
+
+def main() -> None:
+    arguments = common.parser(__doc__)
+    arguments.add_argument("--repeats", type=int, default=3)
+    arguments.add_argument("--tuning", action="store_true")
+    options = arguments.parse_args()
+    warnings.simplefilter("ignore", LearnmartWarning)
+    table = []
+    for name, make in (TUNING if options.tuning else PUBLISHED).items():
+        runs = np.array([list(evaluate(make(options.data, seed))) for seed in range(options.repeats)])
+        means = runs.mean(axis=1)
+        margins = means[:, METHODS.index("Default")] - means[:, METHODS.index("Best single")]
+        *accuracies, members = means.mean(axis=0).tolist()
+        table.append([name, *accuracies, f"{members:.1f}", f"{margins.min():+.3f} to {margins.max():+.3f}"])
+    print(common.markdown_table(["Protocol", *METHODS, "Default less best, by repeat"], table))
+
+
+if __name__ == "__main__":
+    main()
