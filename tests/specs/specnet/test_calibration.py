@@ -47,27 +47,29 @@ def test_novelty_is_the_gap_to_the_nearest_mix_of_classes():
     assert [novelty(row) for row in ([0.8, 0], [0.3, 1], [3, 0])] == pytest.approx([0, 1 / 2, 4 / 5])
 
 
-def noisy_corpus(rows):
+def noisy_corpus(rows, groups=(None,) * 6):
     """Six classes that differ in small features, beside large ones that are only noise."""
     random = np.random.default_rng(0)
     features = np.c_[np.repeat(np.eye(6), rows, axis=0) * 0.3, random.normal(0, 0.4, (6 * rows, 6))]
-    classes = [CorpusClass.split(part) for part in np.split(np.arange(6 * rows), 6)]
+    classes = list(map(CorpusClass.split, np.split(np.arange(6 * rows), 6), groups))
     return Corpus(Schema(kind="image"), "noisy", features.astype(np.float32), classes)
 
 
-def test_the_say_on_unseen_classes_comes_from_a_stand_in_that_never_met_them():
+@pytest.mark.parametrize("groups", [(None,) * 6, "ababab"])
+def test_the_say_on_unseen_classes_comes_from_a_stand_in_that_never_met_them(groups):
     pytest.importorskip("torch")
     from learnmart.specs.specnet.fitting import fit_generator
 
     met = []
 
     def fit(corpus):
-        met.append(len(corpus.classes))
+        met.append([each.group for each in corpus.classes])
         return fit_generator(corpus, steps=60)
 
-    corpus = noisy_corpus(200)
+    corpus = noisy_corpus(200, groups)
     calibration = calibrate(fit(corpus), corpus, fit).calibration
-    assert met == [6, 3]
+    assert [len(classes) for classes in met] == [6, 3]
+    assert len(set(met[1])) == 1
     assert calibration.seen_weight > calibration.unseen_weight
 
 

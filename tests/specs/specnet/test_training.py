@@ -5,7 +5,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from learnmart.data.dataset import as_dataset  # noqa: E402
-from learnmart.errors import ConflictError, DataError, FormatError, LearnmartWarning, UsageError  # noqa: E402
+from learnmart.errors import ConflictError, DataError, FormatError, LearnmartWarning, LimitError, UsageError  # noqa: E402
 from learnmart.models.encoder import pixel_encoder  # noqa: E402
 from learnmart.specs.fusion import specnet_distances  # noqa: E402
 from learnmart.specs.specify import specify  # noqa: E402
@@ -135,3 +135,13 @@ def test_amounts_are_no_classes():
     table, _, _ = shops()
     with pytest.raises(DataError, match="amounts"):
         train_generator(table, table.price)
+
+
+def test_a_table_too_wide_for_the_file_is_refused_before_training():
+    with pytest.raises(LimitError, match="fewer columns"):
+        train_generator(np.zeros((30, 5000)), np.arange(30) % 3)
+
+
+def test_rows_that_are_all_alike_train_a_generator_without_a_say():
+    generator = train_generator(np.ones((210, 3)), np.arange(210) % 3, steps=2)
+    assert generator.calibration.seen_weight == 0

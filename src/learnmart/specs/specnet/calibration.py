@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -53,12 +53,13 @@ def calibrate(
         return generator
 
     seen_weight = best_weight(list(_trials(generator, corpus.only(large), random)), SEEN_EVIDENCE)
-    unseen_weight = 0.0
-    # What does not help on the classes that it learnt needs no trial on others.
-    if seen_weight and len(corpus.classes) >= 2 * MIN_CLASSES:
-        held_out = random.permutation(large)[: max(MIN_CLASSES, len(large) // 3)].tolist()
-        stand_in = train_on(corpus.only([at for at in range(len(corpus.classes)) if at not in held_out]))
-        unseen_weight = best_weight(list(_trials(stand_in, corpus.only(held_out), random)), UNSEEN_EVIDENCE)
+    held_out, unseen_weight = _hold_out(corpus, large, random), 0.0
+    rest = [at for at in range(len(corpus.classes)) if at not in held_out]
+    if seen_weight and len(rest) >= MIN_CLASSES:
+        stand_in = train_on(corpus.only(rest))
+        trials = list(_trials(stand_in, corpus.only([at for at in held_out if at in large]), random))
+        # Users' classes may be far stranger than the corpus's own, so they never earn the greater weight.
+        unseen_weight = min(best_weight(trials, UNSEEN_EVIDENCE), seen_weight)
     limit = _novelty_limit(corpus, large, random)
     return generator.calibrated(
         Calibration(novelty_limit=limit, seen_weight=seen_weight, unseen_weight=unseen_weight)
@@ -73,6 +74,20 @@ def best_weight(trials: Sequence[Trial], evidence: float) -> float:
     # Several weights do about equally well, and the very best of them is so only by luck.
     good = WEIGHTS[(gain > evidence * error) & (gain + error >= gain.max())]
     return float(good[(len(good) - 1) // 2]) if len(good) else 0.0
+
+
+def _hold_out(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> list[int]:
+    """A third of the large classes. Groups go whole, since a class is hardly unseen while its group is seen."""
+    held_out: set[int] = set()
+    for at in random.permutation(large).tolist():
+        if len(held_out.intersection(large)) >= max(MIN_CLASSES, len(large) // 3):
+            break
+        group = corpus.classes[at].group
+        held_out |= {
+            at,
+            *(other for other, each in enumerate(corpus.classes) if group and each.group == group),
+        }
+    return sorted(held_out)
 
 
 def _trials(generator: Generator, corpus: Corpus, random: np.random.Generator) -> Iterator[Trial]:
@@ -144,8 +159,8 @@ def _draw_rows(
 
 
 def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> float:
-    """The novelty that best parts tasks of known classes from the same tasks with their classes held out."""
-    known = replace(corpus, classes=[corpus.classes[at] for at in random.permutation(large)[:100]])
+    """A novelty that parts tasks of known classes from the same tasks with their classes held out."""
+    known = corpus.only(random.permutation(large)[:100].tolist())
     means = np.stack([corpus.features[each.training].mean(axis=0) for each in known.classes])
     seen: list[float] = []
     unseen: list[float] = []

@@ -29,6 +29,9 @@ class Novelty:
         sampling = (self._sum_of_squares / self._rows - mean @ mean) / (self._rows - 1)
         # Least squares against a row of ones gives the nearest point of the hull, up to a scale.
         offsets = (self._class_means - mean).T
-        shares, _ = nnls(np.vstack([offsets, np.ones(offsets.shape[1])]), np.append(np.zeros(len(mean)), 1))
+        system = np.vstack(
+            [offsets / (np.linalg.norm(offsets, axis=0).max() or 1), np.ones(offsets.shape[1])]
+        )
+        shares, _ = nnls(system, np.append(np.zeros(len(mean)), 1))
         gap = max(float(np.square(offsets @ shares / shares.sum()).sum() - sampling), 0.0)
         return gap / (gap + float(self._class_means.var(axis=0).sum()) + 1e-12)

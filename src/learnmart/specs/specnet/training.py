@@ -7,16 +7,18 @@ import numpy as np
 
 from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import as_labels, infer_task
-from learnmart.errors import DataError, UsageError, require_extra
+from learnmart.errors import DataError, LimitError, UsageError, require_extra
 from learnmart.models.encoder import ImageEncoder
 from learnmart.specs.encoders import row_encoder
 from learnmart.specs.specnet.calibration import calibrate
 from learnmart.specs.specnet.corpus import MIN_CLASS_ROWS, Corpus, sort_into_classes
 from learnmart.specs.specnet.generator import Generator, pixels_of
-from learnmart.specs.specnet.layout import Network
+from learnmart.specs.specnet.layout import MAX_BYTES, Network
 from learnmart.storage import PathLike
 
 DEFAULT_STEPS = {"features": 400, "conv": 3000}
+# Training holds the encoded corpus in memory, and these take 2 GiB.
+MAX_CELLS = 2**29
 
 
 def train_generator(
@@ -54,8 +56,9 @@ def train_generator(
     groups = None if groups is None else as_labels(groups, len(dataset))
     used, classes = sort_into_classes(labels, groups, rows_per_class, np.random.default_rng(seed))
     dataset = dataset.take(used)
-    pixels = pixels_of(dataset) if network == "conv" else None
     rows = row_encoder(dataset.schema, encoder)
+    _check_size(len(dataset), rows.dimensions, len(classes))
+    pixels = pixels_of(dataset) if network == "conv" else None
     corpus = Corpus(dataset.schema, rows.space, rows.encode(dataset), classes, pixels)
 
     def fit(part: Corpus, name: str = "stand-in") -> Generator:
@@ -65,3 +68,17 @@ def train_generator(
         )
 
     return calibrate(fit(corpus, "generator"), corpus, fit, seed)
+
+
+def _check_size(rows: int, dimensions: int, classes: int) -> None:
+    from learnmart.specs.specnet.network import HIDDEN
+
+    if 4 * dimensions * (HIDDEN + classes) > 0.95 * MAX_BYTES:
+        raise LimitError(
+            f"The generator would be over the limit of {MAX_BYTES >> 20} MiB. Use fewer columns or classes."
+        )
+    if rows * dimensions > MAX_CELLS:
+        raise LimitError(
+            f"{rows:,} rows of this width are too many to train on. "
+            f"Set --rows-per-class to {MAX_CELLS // dimensions // classes:,} or less."
+        )
