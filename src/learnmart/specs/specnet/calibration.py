@@ -77,7 +77,7 @@ def best_weight(trials: Sequence[Trial], evidence: float) -> float:
 
 
 def _hold_out(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> list[int]:
-    """A third of the large classes. Groups go whole, since a class is hardly unseen while its group is seen."""
+    """A third of the large classes. Groups go whole, since their classes resemble each other."""
     held_out: set[int] = set()
     for at in random.permutation(large).tolist():
         if len(held_out.intersection(large)) >= max(MIN_CLASSES, len(large) // 3):
