@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from learnmart.cli.common import json_option, market_option, note, print_json, print_table, say
+from learnmart.cli.common import json_option, market_option, note, open_model, print_json, print_table, say
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.errors import DataError, ModelError, UsageError
@@ -101,7 +101,7 @@ def adapt(
         )
     _refuse_overwriting(data, output, questions, export_labels)
     loaded, at_start = _read(data, reading, oracle, label)
-    models = [_load(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits)
+    models = [open_model(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits)
     truth = loaded.labels if oracle else None
     spellings = [each for model in models for each in model.manifest.classes]
     declared = None
@@ -163,12 +163,6 @@ def _read(path: Path, reading: Any, oracle: str | None, label: str | None) -> tu
         return loaded, loaded.labels if label else None
     known = read(path, reading, label=label, allow_missing=True, ignore=(oracle,))
     return read(path, reading, label=oracle, allow_missing=True, ignore=(label,)), known.labels
-
-
-def _load(market: Market, ref: str) -> Model:
-    from learnmart.models.model import Model
-
-    return Model.load(ref) if ref.endswith(".lw") or Path(ref).is_file() else market.load(ref)
 
 
 def _search(market: Market, data: Dataset, k: int) -> list[Model]:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from learnmart.data.dataset import as_dataset, list_names
+from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import as_labels
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.writing import write_table
@@ -69,7 +70,7 @@ class ActiveReuse:
         if encoder is None and self.data.kind == "image":
             encoder = encoder_of(self.models) or default_encoder()
         self._encoder, self._generators = encoder, generators
-        self._features = fit_features(self.data, encoder=encoder)
+        self._features = fit_features(without_identifiers(self.data), encoder=encoder)
         outputs = run_all(self.models, self.data) if self.models else []
         self._pool = Pool(self._features.transform(self.data), outputs, self._model_classes, seed)
         self._latest: tuple[object, Strategy, Assessor] | None = None

@@ -93,7 +93,10 @@ def specify_pool(
 ) -> bytes | None:
     """The pool's specification under its predicted labels, or None if no class can hide a row."""
     try:
-        return specify(data, labels, task=task, encoder=encoder, generators=generators).to_bytes()
+        with warnings.catch_warnings():
+            # These labels are mostly inferred, so the user can do nothing about a class that is too small.
+            warnings.filterwarnings("ignore", "Classes with fewer than", LearnmartWarning)
+            return specify(data, labels, task=task, encoder=encoder, generators=generators).to_bytes()
     except PrivacyError:
         warnings.warn(
             f"With only {len(data):,} rows the adapted model gets no specification. "

@@ -15,6 +15,12 @@ class Predictor:
     support: Rows
     dual: np.ndarray
     dense_weights: np.ndarray
+    prior_weights: np.ndarray | None = None
+    """The part of `dense_weights` that the models bring, where some of it lies on a view."""
+
+    def times(self, factor: float) -> "Predictor":
+        prior = None if self.prior_weights is None else factor * self.prior_weights
+        return Predictor(self.pool, self.support, factor * self.dual, factor * self.dense_weights, prior)
 
     def scores(self, rows: Rows) -> np.ndarray:
         from_dense = rows.dense @ self.dense_weights.astype(np.float32)
@@ -24,8 +30,13 @@ class Predictor:
         """Each model's share of how much the scores vary over the pool."""
         sample = self.pool.sample
         parts = [sample.dense[:, block] @ self.dense_weights[block] for block in self.pool.model_blocks]
-        sizes = np.array([_variation(part) for part in (*parts, self.scores(sample) - sum(parts))])
-        return sizes[:-1] / max(sizes.sum(), 1e-12)
+        from_models = sum(parts, np.zeros((len(sample.dense), self.dual.shape[1])))
+        if self.prior_weights is not None:
+            for block in self.pool.view_blocks.values():
+                from_models += sample.dense[:, block] @ self.prior_weights[block]
+        borrowed, learnt = _variation(from_models), _variation(self.scores(sample) - from_models)
+        sizes = np.array([_variation(part) for part in parts])
+        return sizes / max(sizes.sum(), 1e-30) * borrowed / max(borrowed + learnt, 1e-30)
 
 
 def _variation(scores: np.ndarray) -> float:

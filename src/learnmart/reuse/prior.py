@@ -7,7 +7,8 @@ import numpy as np
 from learnmart.data.schema import Label, label_key
 from learnmart.reuse.pool import Pool
 
-RANK_DECAY = 0.7
+RANK_DECAY = 0.75
+ANCHOR_DECAY = 0.5
 UNNAMED_TRUST = 0.02
 
 
@@ -45,11 +46,27 @@ def name_overlap(theirs: Sequence[Label], ours: Sequence[Label] | None) -> float
     """The share of our classes that a model knows by name; for regression, whether it gives values."""
     if ours is None:
         return float(not theirs)
-    return len({label_key(label) for label in theirs} & {label_key(label) for label in ours}) / len(ours)
+    return len(set(map(label_key, theirs)) & set(map(label_key, ours))) / len(ours)
 
 
-def first_weights(pool: Pool, classes: Sequence[Label] | None) -> np.ndarray:
-    """How far to trust each model before any label."""
-    overlap = np.array([name_overlap(theirs, classes) for theirs in pool.model_classes])
-    trust = np.maximum(overlap**2, UNNAMED_TRUST) * RANK_DECAY ** np.arange(len(overlap))
-    return trust / max(trust.sum(), 1e-12)
+def first_weights(pool: Pool, opinions: np.ndarray, overlap: np.ndarray) -> np.ndarray:
+    """How far to trust each model before any label: by class names, search rank, and agreement."""
+    weights = np.maximum(overlap**2, UNNAMED_TRUST) * RANK_DECAY ** np.arange(len(overlap))
+    if len(complete := np.flatnonzero(overlap == 1)) > 1:
+        weights[complete] *= _agreement(pool, opinions[complete])
+    return weights / weights.sum()
+
+
+def evened(pool: Pool, opinions: np.ndarray, weights: np.ndarray, classes: Sequence[Label]) -> np.ndarray:
+    """Opinions rescaled so that a class which few of the models know can still win their joint vote."""
+    knows = np.array([np.minimum(class_map(theirs, classes).sum(axis=0), 1) for theirs in pool.model_classes])
+    coverage = np.maximum(weights @ knows, 0.05)
+    return opinions * (coverage.mean() / coverage)
+
+
+def _agreement(pool: Pool, opinions: np.ndarray) -> np.ndarray:
+    """Each model's correlation with the best-ranked ones, which a crowd further down cannot outvote."""
+    said = (pool.sample.dense[:1_000, 1:] @ opinions[:, 1:]).reshape(len(opinions), -1)
+    said /= np.linalg.norm(said, axis=1, keepdims=True) + 1e-12
+    agreement = np.maximum(said @ said.T, 0.02) @ ANCHOR_DECAY ** np.arange(len(said))
+    return (agreement / agreement.max()) ** 2

@@ -1,0 +1,59 @@
+"""Gaussian-process regression whose mean and kernel are chosen by the evidence of a few labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from learnmart.reuse.hypotheses import Hypotheses
+
+ITERATIONS = 5
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the labels favour."""
+
+    mix: np.ndarray
+    """A weight for each expert."""
+    variances: np.ndarray
+    """A variance for each kernel."""
+    support: np.ndarray
+    """About how much each kernel adds to the log evidence."""
+    left_out: np.ndarray
+    """Each labelled row's scores had its own label been left out of the remainder."""
+
+
+def weigh_evidence(
+    hypotheses: Hypotheses,
+    opinions: np.ndarray,
+    kernels: np.ndarray,
+    usual: np.ndarray,
+    firmness: np.ndarray,
+    targets: np.ndarray,
+) -> Settings:
+    """Alternate between weighing the hypotheses and MacKay's update of the kernels' variances.
+
+    `opinions` is (experts, rows, outputs) and `kernels` (kernels, rows, rows). Each variance is drawn towards
+    its `usual` value as if by `firmness` labels.
+    """
+    rows, outputs = targets.shape
+    kernels, flat = kernels.reshape(len(kernels), -1), opinions.reshape(len(opinions), targets.size)
+    free_outputs, updated = max(outputs - 1, 1), usual
+    for _ in range(ITERATIONS):
+        variances = updated
+        inverse = invert((variances @ kernels).reshape(rows, rows))
+        whitened = (inverse @ opinions).reshape(flat.shape)
+        mix = hypotheses.mix(whitened @ flat.T, whitened @ targets.ravel())
+        dual = inverse @ (targets - (mix @ flat).reshape(targets.shape))
+        found = variances * (kernels @ (dual @ dual.T).ravel())
+        expected = variances * (kernels @ inverse.ravel()) * free_outputs
+        excess = np.sqrt(variances / usual)
+        updated = variances * (found + firmness / excess) / (expected + firmness * excess)
+    return Settings(mix, variances, (found - expected) / 2, targets - dual / inverse.diagonal()[:, None])
+
+
+def invert(kernel: np.ndarray) -> np.ndarray:
+    """The inverse of a positive definite matrix, in a third of the time of a general one."""
+    root, _ = lapack.dtrtri(np.linalg.cholesky(kernel), lower=True)
+    return root.T @ root
