@@ -191,6 +191,8 @@ def dataset_for(X: Any, inputs: Schema) -> Dataset:
                 4,
             )
             return Table(data.frame.set_axis(names, axis="columns"))
+    if isinstance(data, Table):
+        data._find(inputs.columns)  # names every missing column, where a step would name only its own
     return data
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_SIDE = 1024
+MAX_ASPECT = 8
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 
 
@@ -66,13 +67,14 @@ class Pixels(Record):
         method = Resampling[self.interpolation.upper()]
         if self.shorter_side is None:
             return picture.resize((self.width, self.height), method)
-        # Scaling only the part that is kept spares memory on very long pictures.
+        # Of a very long picture only the middle is scaled, since the whole could fill the memory.
+        longest = MAX_ASPECT * min(picture.size)
+        if max(picture.size) > longest:
+            picture = _middle(picture, min(picture.width, longest), min(picture.height, longest))
         wide, high = (self.shorter_side * side // min(picture.size) for side in picture.size)
-        left, top = round((wide - self.width) / 2), round((high - self.height) / 2)
-        box = (
-            left * picture.width / wide,
-            top * picture.height / high,
-            (left + self.width) * picture.width / wide,
-            (top + self.height) * picture.height / high,
-        )
-        return picture.resize((self.width, self.height), method, box)
+        return _middle(picture.resize((wide, high), method), self.width, self.height)
+
+
+def _middle(picture: Image, width: int, height: int) -> Image:
+    left, top = round((picture.width - width) / 2), round((picture.height - height) / 2)
+    return picture.crop((left, top, left + width, top + height))

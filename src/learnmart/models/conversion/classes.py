@@ -29,14 +29,15 @@ def name_classes(own: list[Label], stated: Sequence[Label] | None, labels: np.nd
     spelling = {label_key(label): label for label in found}
     counted = stated is None and own == list(range(len(own)))
     if counted and len(found) == len(own):
-        if set(spelling) != set(map(label_key, own)):
+        numbered = set(spelling) == set(map(label_key, own))
+        if found != own and not numbered:
             warnings.warn(
                 f"The model does not name its classes, so they are taken in order as {list_names(found)}.",
                 LearnmartWarning,
                 stacklevel=2,
             )
-            return found
-    elif not spelling.keys() & set(map(label_key, names)):
+        return [spelling[label_key(number)] for number in own] if numbered else found
+    if not spelling.keys() & set(map(label_key, names)):
         raise ModelError(
             f"The model's classes are {list_names(names)}, but the labels are {list_names(found)}. "
             "Check the label column, or name the model's classes in order with --classes (classes=)."

@@ -105,8 +105,6 @@ def compare(model: Model, original: Original, data: Dataset, advice: str, breaks
 def _differences(ours: np.ndarray, theirs: Answers, unit: float) -> tuple[np.ndarray, np.ndarray]:
     difference = np.zeros(len(ours))
     if theirs.outputs is not None:
-        if theirs.outputs.size != ours.size:
-            raise ModelError("The model predicts several targets at once. Publish one model for each.")
         difference = np.nan_to_num(
             np.abs(ours - theirs.outputs.reshape(ours.shape)).max(axis=1) / unit, nan=np.inf
         )

@@ -28,8 +28,9 @@ def convert_pipeline(model: Any, data: Dataset) -> Draft:
     else:
         _require_fitted(model)
     original = partial(_answers, model)
-    if try_asking(original, data) is None:
-        _explain_failure(model, data)
+    answers = try_asking(original, data) or _explain_failure(model, data)
+    if not hasattr(model, "classes_") and np.size(answers.outputs) > len(data):
+        refuse("predicts several targets at once", "Publish one model for each")
     conversion = Conversion(data, original)
     conversion.blueprint.order_columns(data.schema)
     with warnings.catch_warnings(action="ignore"):
@@ -51,7 +52,7 @@ def _require_fitted(model: Any) -> None:
         refuse("predicts several targets at once", "Publish one model for each")
 
 
-def _explain_failure(model: Any, data: Dataset) -> None:
+def _explain_failure(model: Any, data: Dataset) -> Answers:
     if isinstance(data, Table):
         present = {column.key for column in data.schema.columns}
         if missing := [name for name in _names(model) or () if name_key(name) not in present]:
@@ -59,7 +60,7 @@ def _explain_failure(model: Any, data: Dataset) -> None:
                 f"The model was fitted with {list_names(missing)}, which the data lacks. "
                 "Add or rename columns."
             )
-    ask(partial(_answers, model), data)
+    return ask(partial(_answers, model), data)
 
 
 def _names(model: Any) -> list[str] | None:

@@ -33,6 +33,8 @@ def tidied(model: onnx.ModelProto, output: str) -> onnx.ModelProto:
         plain.attribute.extend(sorted(node.attribute, key=lambda attribute: attribute.name))
         for attribute in plain.attribute:
             attribute.ClearField("doc_string")
+            if node.op_type == "OneHotEncoder" and attribute.name == "zeros":
+                attribute.i = 1  # other people's data has other categories, which must not stop the model
             if attribute.HasField("t"):
                 _strip(attribute.t, "")
         if node.op_type == "StringNormalizer" and all(each.name != "locale" for each in node.attribute):

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+
+from learnmart.errors import UnavailableError
+from learnmart.models.encoder import default_encoder, pixel_encoder
+from learnmart.models.training import train_model
+from tests.models.samples import bands, people, pictures, reviews
+
+
+@pytest.fixture(scope="session")
+def table_model():
+    frame, amount = people(gaps=True)
+    return train_model(frame, bands(amount))
+
+
+@pytest.fixture(scope="session")
+def regression_model():
+    return train_model(*people())
+
+
+@pytest.fixture(scope="session")
+def text_model():
+    return train_model(*reviews())
+
+
+@pytest.fixture(scope="session")
+def image_model():
+    return train_model(*pictures(), encoder=pixel_encoder())
+
+
+@pytest.fixture(scope="session")
+def resnet():
+    try:
+        return default_encoder()
+    except UnavailableError:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip("ResNet-18 cannot be downloaded")

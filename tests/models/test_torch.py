@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from learnmart.errors import ModelError, UsageError
+from learnmart.models.conversion.convert import convert_model
+from learnmart.models.conversion.wrappers import TorchModel
+from learnmart.models.pixels import Pixels
+from tests.models.samples import NUMBERS, people, pictures
+
+PIXELS = Pixels(width=8, height=8, shorter_side=10, mean=(0.5, 0.4, 0.3), std=(0.2,))
+
+
+def transform(picture):
+    """Resize, crop the middle and normalise, in the way that torchvision does."""
+    wide, high = (int(10 * side / min(picture.size)) for side in picture.size)
+    left, top = round((wide - 8) / 2), round((high - 8) / 2)
+    kept = picture.resize((wide, high), Image.Resampling.BILINEAR).crop((left, top, left + 8, top + 8))
+    return torch.tensor((np.asarray(kept) / 255 - (0.5, 0.4, 0.3)) / 0.2).permute(2, 0, 1).float()
+
+
+def network():
+    torch.manual_seed(0)
+    layers = torch.nn.Conv2d(3, 4, 3), torch.nn.BatchNorm2d(4), torch.nn.Dropout(), torch.nn.Flatten()
+    return torch.nn.Sequential(*layers, torch.nn.Linear(144, 2))
+
+
+def test_a_network_agrees_with_its_owners_transform_and_holds_no_paths():
+    module, (images, labels) = network(), pictures()
+    model = convert_model(
+        TorchModel(module, pixels=PIXELS, classes=["red", "blue"], transform=transform), images, labels
+    )
+    assert module.training, "the owner's module is left as it was"
+    fresh = pictures(seed=1)[0]
+    expected = module.eval()(torch.stack([transform(picture) for picture in fresh])).softmax(1).detach()
+    np.testing.assert_allclose(model.predict_proba(fresh), expected, atol=1e-5)
+    assert not any(b".py" in part or b"torch" in part for part in model.parts.values())
+
+
+def test_preprocessing_that_is_missing_or_misstated_is_refused():
+    with pytest.raises(UsageError, match="pixels="):
+        convert_model(network(), *pictures())
+    with pytest.raises(ModelError, match="Make pixels match your transform"):
+        convert_model(
+            TorchModel(
+                network(), pixels={"width": 8, "height": 8}, classes=["red", "blue"], transform=transform
+            ),
+            *pictures(),
+        )
+
+
+def test_a_bare_module_takes_a_table():
+    frame, amount = people()
+    module = torch.nn.Linear(3, 1)
+    expected = module(torch.tensor(frame[NUMBERS].to_numpy(np.float32))).detach().ravel()
+    np.testing.assert_allclose(
+        convert_model(module, frame[NUMBERS], amount).predict(frame), expected, atol=1e-4
+    )
