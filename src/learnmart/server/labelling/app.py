@@ -100,6 +100,7 @@ def _answers(request: Request) -> Response:
     for row, label in listed:
         if label is None or reuse.task == "classification":
             groups.setdefault("" if label is None else label_key(label), []).append((row, label))
+    order = sorted(groups, key=lambda key: (not key, key))  # the skipped rows last
     chosen = listed if asked.label is None else groups.get(label_key(asked.label), [])
     pages = max(1, -(-len(chosen) // ANSWERS_PER_PAGE))
     page = min(max(asked.page, 1), pages)
@@ -108,7 +109,7 @@ def _answers(request: Request) -> Response:
             {"shown": show(reuse.data, row, _PREVIEW_CHARACTERS), "label": label}
             for row, label in chosen[(page - 1) * ANSWERS_PER_PAGE : page * ANSWERS_PER_PAGE]
         ],
-        "counts": [{"label": groups[key][0][1], "rows": len(groups[key])} for key in sorted(groups)],
+        "counts": [{"label": groups[key][0][1], "rows": len(groups[key])} for key in order],
         "total": len(listed),
         "page": page,
         "pages": pages,

@@ -1,6 +1,7 @@
 """A row as a person sees it."""
 
 import io
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,7 +12,6 @@ from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.pictures import open_picture
 
 LONGEST_TEXT = 50_000
-_JPEG = b"\xff\xd8\xff"
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,11 @@ def picture(data: Images, row: int, side: int) -> tuple[bytes, str]:
 
 
 def _open(data: Images, row: int, side: int) -> Image.Image:
-    encoded = data.encoded(row)
-    if encoded is None or not encoded.startswith(_JPEG):
-        return data.open(row)
     # Decoding a camera's photograph at full size would take most of the time between two questions.
-    with Image.open(io.BytesIO(encoded), formats=["JPEG"]) as photograph:
+    with suppress(OSError), Image.open(io.BytesIO(data.encoded(row) or b""), formats=["JPEG"]) as photograph:
         photograph.draft("RGB", (side // 2, side // 2))
         return open_picture(photograph, data.name(row) or "the picture").copy()
+    return data.open(row)
 
 
 def _cut(text: str, longest: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from learnmart.server.pages.atlas import Map, Place
 
 _MARGIN = 34
-_DOT, _GAP = 7, 11
+_DOT, _GAP = 7, 13
 # At the style sheet's 12 px. The width is an estimate, on the generous side.
 _LETTER_WIDTH, _LINE_HEIGHT = 6.6, 15
 _LONGEST_NAME = 28

@@ -98,6 +98,11 @@ document.addEventListener("submit", async (event) => {
   }
 });
 
+// So is the second half of a double click.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("#question button")) event.preventDefault();
+});
+
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
