@@ -19,7 +19,7 @@ from learnmart.specs.specification import Specification, column_keys
 Rule = Literal["auto", "average", "route"]
 
 # A class mean's claim on a row falls by a factor of e with each such step of squared distance.
-TEMPERATURE = {"table": 0.01, "text": 0.01, "image": 0.05}
+TEMPERATURE = 0.05
 _ROWS_AT_ONCE = 1024
 
 
@@ -140,7 +140,7 @@ def claims(rows: np.ndarray, specification: Specification, places: np.ndarray | 
     # A noisy mean looks farther from every row than its class is.
     errors = mean_noise(lengths, np.array(summary.counts), privacy, means.shape[1] // blocks)
     closeness = 2 * rows @ means.T / blocks - (lengths - errors)
-    return logsumexp(closeness / TEMPERATURE[specification.kind] + np.log(summary.shares), axis=1)
+    return logsumexp(closeness / TEMPERATURE + np.log(summary.shares), axis=1)
 
 
 def share_out(claimed: np.ndarray, weights: np.ndarray, rule: Rule) -> np.ndarray:

@@ -4,59 +4,84 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from learnmart.specs.entries import Entry, Query
-from learnmart.specs.hull import nearest_weights
+from learnmart.specs.comparison import Comparison
+from learnmart.specs.entries import Entry, Query, View
+from learnmart.specs.hull import nearest_weights, vertices
+from learnmart.specs.verdict import judge
 
 MAX_MEMBERS = 5
 MIN_WEIGHT = 0.03
-# A member must take this fraction off the remaining distance.
+# Beside a learnware that fits, others are worth averaging if they are at most this many times as far.
+_AS_NEAR = 1.5
+# Where none fits, a further member must take this fraction off the remaining distance.
 _MIN_GAIN = 0.01
-_TRIALS = 8
+_TRIALS = 6
+
+Look = Callable[[np.ndarray], list[Entry]]
 
 
-def blend(
-    query: Query, first: Entry, near: Sequence[Entry], look: Callable[[np.ndarray], list[Entry]]
-) -> list[tuple[int, float]]:
-    """Keys and weights, heaviest first. Members join `first` one at a time, whichever helps most.
-
-    `near` are the candidates. `look` finds more of them near a point, here what the members fail to explain.
-    """
-    view = query.view(first.layout)
-
-    def offsets(entry: Entry) -> np.ndarray:
-        return view.means_of(entry) - view.mean
-
-    def solve(teams: list[list[Entry]]) -> list[tuple[np.ndarray, np.ndarray]]:
-        stacks = [np.concatenate([offsets(entry) for entry in team]) for team in teams]
-        weights = nearest_weights([stack @ stack.T / view.blocks for stack in stacks])
-        return [(mix, mix @ stack) for mix, stack in zip(weights, stacks, strict=True)]
-
-    members = [first]
-    ((weights, residual),) = solve([members])
-    candidates = {entry.key: entry for entry in near}
-    while len(members) < MAX_MEMBERS:
-        if residual @ residual > 3 * view.noise * view.blocks:
-            candidates.update((entry.key, entry) for entry in look(view.mean - residual))
-        others = [
-            entry
-            for entry in candidates.values()
-            if entry.layout.compared == first.layout.compared and entry not in members
+def blend(query: Query, ranked: Sequence[Comparison], look: Look) -> list[tuple[int, float]]:
+    """Keys and weights, heaviest first. `look` finds the learnwares near a point, beyond those `ranked`."""
+    first = ranked[0]
+    if judge(query, first)[0]:
+        equals = [
+            each.entry
+            for each in ranked[1 : 2 * MAX_MEMBERS]
+            if each.distance <= _AS_NEAR * first.distance
+            and set(each.entry.classes) & set(first.entry.classes)
+            and judge(query, each)[0]
         ]
-        others.sort(key=lambda entry: (-_promise(offsets(entry), residual), entry.key))
-        trials = solve([[*members, entry] for entry in others[:_TRIALS]])
-        best = min(range(len(trials)), key=lambda at: trials[at][1] @ trials[at][1], default=None)
-        if best is None or trials[best][1] @ trials[best][1] >= (1 - _MIN_GAIN) * (residual @ residual):
-            break
-        members.append(others[best])
-        weights, residual = trials[best]
-
+        members = [first.entry, *equals][:MAX_MEMBERS]
+        return [(entry.key, 1 / len(members)) for entry in members]
+    members, weights = _cover(query.view(first.entry.layout), [each.entry for each in ranked], look)
     shares = np.add.reduceat(weights, np.cumsum([0, *(len(entry.counts) for entry in members[:-1])]))
     kept = [at for at in np.argsort(-shares, kind="stable") if shares[at] >= MIN_WEIGHT]
     return [(members[at].key, float(shares[at] / shares[kept].sum())) for at in kept]
 
 
-def _promise(offsets: np.ndarray, residual: np.ndarray) -> float:
-    """How much nearer the mix gets by moving towards each of these class means alone, added up."""
-    steps = offsets - residual
-    pull = np.maximum(-(steps @ residual), 0)
-    return float((pull**2 / np.maximum(np.vecdot(steps, steps), 1e-12)).sum())
+def _cover(view: View, near: Sequence[Entry], look: Look) -> tuple[list[Entry], np.ndarray]:
+    """Members and their class means' weights. They join the nearest one by one, whichever helps most."""
+    first = near[0]
+    members, candidates = [first], dict.fromkeys(near)
+    weights, residual = _best_team(view, [members])[1:]
+    while len(members) < MAX_MEMBERS:
+        # The nearest may all repeat one part of the data, so look also where the members fall short.
+        candidates.update(dict.fromkeys(look(view.mean - residual)))
+        others = [entry for entry in candidates if _compatible(entry, first) and entry not in members]
+        if not others:
+            break
+        promising = np.argsort(-_promise(view, others, residual), kind="stable")[:_TRIALS]
+        team, team_weights, left = _best_team(view, [[*members, others[at]] for at in promising])
+        if left @ left >= (1 - _MIN_GAIN) * (residual @ residual):
+            break
+        members, weights, residual = team, team_weights, left
+    return members, weights
+
+
+def _compatible(entry: Entry, first: Entry) -> bool:
+    same_task = (entry.classes[0] is None) == (first.classes[0] is None)
+    return same_task and entry.layout.compared == first.layout.compared
+
+
+def _offsets(view: View, entries: Sequence[Entry]) -> np.ndarray:
+    return view.shared_part(np.concatenate([entry.means for entry in entries])) - view.mean
+
+
+def _best_team(view: View, teams: list[list[Entry]]) -> tuple[list[Entry], np.ndarray, np.ndarray]:
+    """The team whose joint hull is nearest, the nearest mix of its means, and what that leaves over."""
+    stacks = [_offsets(view, team) for team in teams]
+    real = vertices(np.array([len(stack) for stack in stacks]))
+    grams = np.zeros((*real.shape, real.shape[1]))
+    for gram, stack in zip(grams, stacks, strict=True):
+        gram[: len(stack), : len(stack)] = stack @ stack.T / view.blocks
+    weights = nearest_weights(grams, real)
+    best = int(np.einsum("na,nab,nb->n", weights, grams, weights).argmin())
+    mix = weights[best, real[best]]
+    return teams[best], mix, (mix @ stacks[best]).astype(np.float32)
+
+
+def _promise(view: View, entries: Sequence[Entry], residual: np.ndarray) -> np.ndarray:
+    """How much nearer the mix gets by moving towards each of an entry's class means alone, added up."""
+    steps = _offsets(view, entries) - residual
+    gains = np.maximum(-(steps @ residual), 0) ** 2 / np.maximum(np.vecdot(steps, steps), 1e-12)
+    return np.add.reduceat(gains, np.cumsum([0, *(len(entry.counts) for entry in entries[:-1])]))

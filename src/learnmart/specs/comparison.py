@@ -5,12 +5,12 @@ All squared distances are per block: for a table, the average over its columns.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from learnmart.specs.entries import Entry, Query, mean_noise
-from learnmart.specs.hull import nearest_weights
+from learnmart.specs.entries import Entry, Layout, Query, mean_noise
+from learnmart.specs.hull import nearest_weights, vertices
 
 # Needing other class shares than the owner's costs at most this fraction of the distance.
 SHIFT_COST = 0.1
@@ -21,12 +21,12 @@ TIE_BREAK = 0.3
 
 # Two class means count as samples of one class when they are within this many times their noise.
 SAME_CLASS = {"text": 1.15, "image": 1.5}
-_POOLED_MEANS = 128
+POOLED_MEANS = 128
 _OWN_SHARE = 0.05
+_SMALL_HULL = 16
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     """How one learnware relates to the query."""
 
     entry: Entry
@@ -38,54 +38,42 @@ class Comparison:
 
 def compare(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
     """Compare exactly. Each entry must share a column with the query."""
-    if not entries:
-        return []
-    grams, lengths = [], []
+    # Hulls are padded to one size, so a large one must not share a batch with small ones.
+    batches: dict[int, list[Entry]] = {}
     for entry in entries:
-        view = query.view(entry.layout)
-        means = view.means_of(entry)
-        offsets = means - view.mean
-        grams.append(offsets @ offsets.T / view.blocks)
-        lengths.append(np.vecdot(means, means) / view.blocks)
-    counts = np.array([count for entry in entries for count in entry.counts], dtype=float)
-    privacy = np.repeat([entry.privacy_noise for entry in entries], [len(gram) for gram in grams])
-    errors = mean_noise(np.concatenate(lengths), counts, privacy, query.space[1])
-    spans = _spans(entries)
-    return [
-        Comparison(entry, errors[span], *measured)
-        for entry, span, measured in zip(entries, spans, _measure(grams, counts, errors, spans), strict=True)
-    ]
+        batches.setdefault(((len(entry.counts) - 1) // _SMALL_HULL).bit_length(), []).append(entry)
+    compared = {each.entry.key: each for batch in batches.values() for each in _compare_batch(query, batch)}
+    return [compared[entry.key] for entry in entries]
 
 
-def pool_classes(query: Query, ranked: Sequence[Comparison]) -> list[Comparison]:
-    """The same comparisons, with the first ones' distances sharpened by what they tell about each other.
+def pooled_distances(query: Query, ranked: Sequence[Comparison]) -> np.ndarray:
+    """The distances, with the first ones sharpened by what those learnwares tell about each other.
 
     One owner's class mean is too noisy to show a class that makes up a tenth of the user's rows. Where
     several owners have the same class, the average of their means is not.
     """
+    distances = np.array([each.distance for each in ranked])
     limit = SAME_CLASS.get(query.specification.kind)
-    head = ranked[: (np.cumsum([len(each.errors) for each in ranked]) <= _POOLED_MEANS).sum()]
+    head = ranked[: (np.cumsum([len(each.errors) for each in ranked]) <= POOLED_MEANS).sum()]
     if limit is None or len(head) < 2:
-        return list(ranked)
-    entries = [each.entry for each in head]
-    offsets = np.concatenate([entry.means for entry in entries]) - query.view(entries[0].layout).mean
-    errors = np.maximum(np.concatenate([each.errors for each in head]), 1e-9)
-    owners = np.repeat(np.arange(len(head)), [len(each.errors) for each in head])
-    gram = (offsets @ offsets.T).astype(float)
-    apart = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
-    same = (apart < limit * (errors[:, None] + errors)) & (owners[:, None] != owners)
+        return distances
+    counts, real = _counts([each.entry for each in head])
+    offsets = np.concatenate([each.entry.means for each in head]) - query.view(head[0].entry.layout).mean
+    errors = np.maximum(np.concatenate([each.errors for each in head]), 1e-9).astype(np.float32)
+    owners = np.nonzero(real)[0]
+    gram = offsets @ offsets.T
+    slack = limit * errors - gram.diagonal()
+    same = (slack[:, None] + slack + 2 * gram > 0) & (owners[:, None] != owners)
     if not same.any():
-        return list(ranked)
-    mixing = (same | np.eye(len(gram), dtype=bool)) / errors
+        return distances
+    np.fill_diagonal(same, True)
+    mixing = same / errors
     mixing /= mixing.sum(axis=1, keepdims=True)
-    gram, spans = mixing @ gram @ mixing.T, _spans(entries)
-    counts = np.array([count for entry in entries for count in entry.counts], dtype=float)
-    pooled = _measure([gram[span, span] for span in spans], counts, mixing**2 @ errors, spans)
-    sharpened = [
-        replace(each, distance=_OWN_SHARE * each.distance + (1 - _OWN_SHARE) * distance)
-        for each, (_, _, distance) in zip(head, pooled, strict=True)
-    ]
-    return [*sharpened, *ranked[len(head) :]]
+    places = np.cumsum(real).reshape(real.shape) - 1
+    grams = (mixing @ gram @ mixing.T)[places[:, :, None], places[:, None, :]].astype(float)
+    pooled = _measure(grams, counts, (mixing**2 @ errors)[places], real)[2]
+    distances[: len(head)] = _OWN_SHARE * distances[: len(head)] + (1 - _OWN_SHARE) * pooled
+    return distances
 
 
 def summary_distance(hull: np.ndarray, plain: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -98,19 +86,41 @@ def break_ties(distances: np.ndarray, handicaps: np.ndarray) -> np.ndarray:
     return (distances + 1e-8) * (1 + TIE_BREAK * handicaps)
 
 
-def _spans(entries: Sequence[Entry]) -> list[slice]:
-    ends = np.cumsum([len(entry.counts) for entry in entries]).tolist()
-    return [slice(end - len(entry.counts), end) for entry, end in zip(entries, ends, strict=True)]
+def _compare_batch(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
+    counts, real = _counts(entries)
+    grams, lengths = np.zeros((*real.shape, real.shape[1])), np.zeros(real.shape)
+    alike: dict[tuple[Layout, int], list[int]] = {}
+    for place, entry in enumerate(entries):
+        alike.setdefault((entry.layout, len(entry.counts)), []).append(place)
+    for (layout, size), places in alike.items():
+        view = query.view(layout)
+        means = view.shared_part(np.concatenate([entries[place].means for place in places]))
+        means = means.reshape(len(places), size, -1)
+        lengths[places, :size] = np.vecdot(means, means) / view.blocks
+        means -= view.mean
+        grams[places, :size, :size] = means @ means.mT / view.blocks
+    privacy = np.array([entry.privacy_noise for entry in entries])[:, None]
+    errors = mean_noise(lengths, np.maximum(counts, 1), privacy, query.space[1])
+    weights, hull, distances = _measure(grams, counts, errors, real)
+    measured = zip(entries, errors, weights, hull.tolist(), distances.tolist(), strict=True)
+    return [
+        Comparison(entry, error[: len(entry.counts)], mix[: len(entry.counts)], nearest, distance)
+        for entry, error, mix, nearest, distance in measured
+    ]
+
+
+def _counts(entries: Sequence[Entry]) -> tuple[np.ndarray, np.ndarray]:
+    real = vertices(np.array([len(entry.counts) for entry in entries]))
+    counts = np.zeros(real.shape)
+    counts[real] = [count for entry in entries for count in entry.counts]
+    return counts, real
 
 
 def _measure(
-    grams: Sequence[np.ndarray], counts: np.ndarray, errors: np.ndarray, spans: Sequence[slice]
-) -> list[tuple[np.ndarray, float, float]]:
+    grams: np.ndarray, counts: np.ndarray, errors: np.ndarray, real: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each hull: the nearest mix, the squared distance to it, and the summary distance."""
-    starts = [span.start for span in spans]
-    shares = counts / np.repeat(np.add.reduceat(counts, starts), [len(gram) for gram in grams])
-    weights = nearest_weights(grams)
-    hull = np.array([mix @ gram @ mix for mix, gram in zip(weights, grams, strict=True)])
-    plain = np.array([shares[span] @ gram @ shares[span] for span, gram in zip(spans, grams, strict=True)])
-    distances = summary_distance(hull, plain, np.add.reduceat(shares**2 * errors, starts))
-    return list(zip(weights, hull.tolist(), distances.tolist(), strict=True))
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    weights = nearest_weights(grams, real)
+    hull, plain = (np.einsum("na,nab,nb->n", mix, grams, mix) for mix in (weights, shares))
+    return weights, hull, summary_distance(hull, plain, np.vecdot(shares**2, errors))

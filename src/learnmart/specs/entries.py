@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from learnmart.data.schema import Schema, name_key
+from learnmart.data.schema import Label, Schema, label_key, name_key
 from learnmart.specs.rkme import Rkme, shared_gamma
 from learnmart.specs.specification import Specification, column_keys
-from learnmart.specs.summary import BLOCK, GAP, WORD, WORD_MARK
+from learnmart.specs.summary import BLOCK, GAP, WORD
 
 _EMPTY = 0.9995
 _UNKNOWN_SCORE = 0.75
@@ -31,7 +31,8 @@ class Layout:
     """The columns that a model reads, and those it is compared over. Models with equal ones share it."""
 
     needs: tuple[Need, ...]
-    compared: tuple[str, ...]
+    compared: tuple[str, ...]  # keys
+    names: tuple[str, ...]  # of the compared columns
 
 
 @dataclass(slots=True, eq=False)
@@ -43,6 +44,7 @@ class Entry:
     layout: Layout
     means: np.ndarray
     counts: tuple[int, ...]
+    classes: tuple[str | None, ...]  # keys, or None for a group that is not one class
     privacy_noise: float
     handicap: float
     specnet: dict[str, np.ndarray] | None
@@ -66,7 +68,18 @@ class Entry:
         noise = specification.privacy.noise if specification.privacy else 0.0
         handicap = _handicap(score, rows or specification.rows)
         space = (summary.space, means.shape[1] // (len(layout.compared) or 1))
-        return cls(key, space, layout, means, summary.counts, noise, handicap, vectors or None, rkme)
+        return cls(
+            key,
+            space,
+            layout,
+            means,
+            summary.counts,
+            _class_keys(summary.labels),
+            noise,
+            handicap,
+            vectors or None,
+            rkme,
+        )
 
 
 @dataclass(frozen=True)
@@ -84,8 +97,8 @@ class View:
     def blocks(self) -> int:
         return len(self.shared)
 
-    def means_of(self, entry: Entry) -> np.ndarray:
-        return cut(entry.means, self.shared) if len(self.unshared) else entry.means
+    def shared_part(self, means: np.ndarray) -> np.ndarray:
+        return cut(means, self.shared) if len(self.unshared) else means
 
 
 class Query:
@@ -105,13 +118,14 @@ class Query:
         noise = specification.privacy.noise * math.sqrt(len(counts)) if specification.privacy else 0.0
         lengths = np.einsum("ij,ij->i", self._blocks, self._blocks)
         self._noise = mean_noise(lengths, sum(counts), noise, self._blocks.shape[1])
+        self.privacy_noise = noise / sum(counts)  # on each coordinate of the mean
         self.empty: set[str] = set()
         self._worded: set[str] = set()
         if keys:
-            doubt = _NOISE_DEVIATIONS * noise / sum(counts)
+            doubt = _NOISE_DEVIATIONS * self.privacy_noise
             gaps, words = self._blocks[:, GAP], self._blocks[:, WORD]
             self.empty = {keys[at] for at in np.flatnonzero(gaps > _EMPTY - min(doubt, 0.2))}
-            self._worded = {keys[at] for at in np.flatnonzero(words > doubt * (1 + WORD_MARK))}
+            self._worded = {keys[at] for at in np.flatnonzero(words > doubt)}
 
     def view(self, layout: Layout) -> View:
         if layout not in self._views:
@@ -170,11 +184,17 @@ def _layout(
     keys: tuple[str, ...], wanted: tuple[tuple[str, str], ...], empty: bytes
 ) -> tuple[Layout, np.ndarray | None]:
     needs = tuple(Need(name_key(name), name, kind in ("number", "date")) for name, kind in wanted)
-    needed = {need.key for need in needs}
+    needed = {need.key: need.name for need in needs}
     places = [place for place, key in enumerate(keys) if key in needed] or list(range(len(keys)))
     places = [place for place in places if not empty[place]] or places
-    layout = Layout(needs, tuple(keys[place] for place in places))
+    compared = tuple(keys[place] for place in places)
+    layout = Layout(needs, compared, tuple(needed.get(key, key) for key in compared))
     return layout, None if len(places) == len(keys) else np.array(places)
+
+
+@lru_cache(maxsize=4096)
+def _class_keys(labels: tuple[Label | None, ...]) -> tuple[str | None, ...]:
+    return tuple(None if label is None else label_key(label) for label in labels)
 
 
 def _handicap(score: float | None, rows: int) -> float:

@@ -11,7 +11,14 @@ import numpy as np
 from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
 from learnmart.specs.blend import blend
-from learnmart.specs.comparison import Comparison, break_ties, compare, pool_classes
+from learnmart.specs.comparison import (
+    POOLED_MEANS,
+    SAME_CLASS,
+    Comparison,
+    break_ties,
+    compare,
+    pooled_distances,
+)
 from learnmart.specs.entries import Entry, Query
 from learnmart.specs.fusion import Calibration, fuse, specnet_distances
 from learnmart.specs.pages import Page
@@ -25,9 +32,9 @@ Method = Literal["auto", "specnet", "summary", "rkme"]
 
 MAX_LEFT_OUT = 5
 # How many more than asked for are compared exactly, without SpecNet and with it.
-_SPARE, _SPARE_FOR_FUSION = 70, 120
+_SPARE, _SPARE_FOR_FUSION = 15, 120
 _MIXTURE_CANDIDATES = 25
-_RAW_COSINE_FITS = 0.9
+_RAW_SIMILARITY_FITS = 0.9
 
 
 class Match(NamedTuple):
@@ -122,8 +129,8 @@ class SpecIndex:
             ranked, distances = self._by_part(user, method, k, allowed, calibrations)
         else:
             trust = _trust(query, calibrations) if method == "auto" else None
-            count = k + (_SPARE if trust is None else _SPARE_FOR_FUSION)
-            ranked, distances = _by_summary(user, scan.nearest(None if exhaustive else count), trust)
+            entries = scan.nearest(None) if exhaustive else _shortlist(user, scan, k, trust)
+            ranked, distances = _by_summary(user, entries, trust)
         matches = [
             Match(each.entry.key, distance, *judge(user, each))
             for each, distance in zip(ranked[:k], distances[:k].tolist(), strict=True)
@@ -161,14 +168,17 @@ class SpecIndex:
         raise UsageError(f"No learnware that can run on your data has {advice}")
 
     def _search_raw(self, rkme: Rkme, k: int, allowed: np.ndarray | None) -> Ranking:
-        entries, distances, cosines = self._optional_parts().by_rkme(rkme, None)
+        entries, distances, similarities = self._optional_parts().by_rkme(rkme, None)
         matches = []
         for at in _first(entries, distances, k, allowed, lambda _: True):
-            fits = bool(cosines[at] >= _RAW_COSINE_FITS)
+            fits = bool(similarities[at] >= _RAW_SIMILARITY_FITS)
             reason = f"Your values {'resemble' if fits else 'differ from'} the owner's, column for column"
             matches.append(
                 Match(
-                    entries[at].key, float(distances[at]), fits, f"{reason} (similarity {cosines[at]:.2f})."
+                    entries[at].key,
+                    float(distances[at]),
+                    fits,
+                    f"{reason} (similarity {similarities[at]:.2f}).",
                 )
             )
         return Ranking(matches)
@@ -200,28 +210,34 @@ def _trust(query: Specification, calibrations: Mapping[str, Calibration]) -> Tru
     return max((each for each in options if each[2] > 0), key=lambda each: each[2], default=None)
 
 
+def _shortlist(user: Query, scan: Scan, k: int, trust: Trust | None) -> list[Entry]:
+    if trust is not None:
+        return scan.nearest(k + _SPARE_FOR_FUSION)
+    if user.specification.kind not in SAME_CLASS:
+        return scan.nearest(k + _SPARE)
+    entries = scan.nearest(k + _SPARE + POOLED_MEANS)
+    pooled = int((np.cumsum([len(entry.counts) for entry in entries]) <= POOLED_MEANS).sum())
+    return entries[: max(k, pooled) + _SPARE]
+
+
 def _by_summary(
     user: Query, entries: list[Entry], trust: Trust | None
 ) -> tuple[list[Comparison], np.ndarray]:
-    compared = compare(user, sorted(entries, key=lambda entry: entry.key))
-    compared = pool_classes(user, [compared[at] for at in _order(compared)[0]])
-    distances = np.array([each.distance for each in compared])
+    compared = compare(user, entries)
+    compared = _sorted(compared, np.array([each.distance for each in compared]))[0]
+    distances = pooled_distances(user, compared)
     if trust is not None:
         space, vector, weight = trust
         absent = np.full(len(vector), np.nan)
         held = [absent if (own := vector_of(each.entry, space, vector)) is None else own for each in compared]
         distances = fuse(distances, specnet_distances(vector, np.reshape(held, (-1, len(vector)))), weight)
-    order, distances = _order(compared, distances)
-    return [compared[at] for at in order], distances[order]
+    return _sorted(compared, distances)
 
 
-def _order(
-    compared: Sequence[Comparison], distances: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    if distances is None:
-        distances = np.array([each.distance for each in compared])
+def _sorted(compared: Sequence[Comparison], distances: np.ndarray) -> tuple[list[Comparison], np.ndarray]:
     distances = break_ties(distances, np.array([each.entry.handicap for each in compared]))
-    return np.argsort(distances, kind="stable"), distances
+    order = np.lexsort(([each.entry.key for each in compared], distances))
+    return [compared[at] for at in order.tolist()], distances[order]
 
 
 def _runs(user: Query, entry: Entry) -> bool:
@@ -269,4 +285,4 @@ def _mixture(
     def look(point: np.ndarray) -> list[Entry]:
         return Scan(pages, user.moved(first.layout, point), allowed).nearest(_MIXTURE_CANDIDATES)
 
-    return blend(user, first, [each.entry for each in ranked[: 2 * _MIXTURE_CANDIDATES]], look)
+    return blend(user, ranked[:_MIXTURE_CANDIDATES], look)

@@ -36,7 +36,7 @@ class Parts:
         return entries, specnet_distances(vector, matrix)
 
     def by_rkme(self, rkme: Rkme, query: Query | None) -> tuple[list[Entry], np.ndarray, np.ndarray]:
-        """The entries with a comparable RKME, their squared MMDs from `rkme`, and their cosines with it.
+        """The entries with a comparable RKME, their squared MMDs from `rkme`, and their similarities with it.
 
         With a `query`, a table is compared over each model's columns; without, by position.
         """
@@ -56,8 +56,8 @@ class Parts:
                     self._stacks[group] = RkmeStack(theirs)
                 measures.append((self._stacks[group] if whole else RkmeStack(theirs)).compare(own))
                 found += members
-        distances, cosines = (np.concatenate(values) for values in zip(*measures, strict=True))
-        return found, distances, cosines
+        distances, similarities = (np.concatenate(values) for values in zip(*measures, strict=True))
+        return found, distances, similarities
 
     @cached_property
     def _embedded(self) -> dict[tuple[Layout | None, str, float, int], Sequence[Entry]]:

@@ -59,10 +59,11 @@ class Scan:
         self._present = present
 
     def nearest(self, count: int | None, *, runnable: bool = True) -> list[Entry]:
-        """The nearest entries that can run, or that cannot, in no order; all of them if `count` is None."""
+        """The nearest entries that can run, or that cannot, nearest first; all of them if `count` is None."""
         places = np.flatnonzero(self._present & (self._runs == runnable))
         if count is not None and len(places) > count:
             places = places[np.argpartition(self._distances[places], count)[:count]]
+        places = places[np.argsort(self._distances[places], kind="stable")]
         pages = np.searchsorted(self._starts, places, side="right") - 1
         offsets = places - self._starts[pages]
         return [
