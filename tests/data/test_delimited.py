@@ -65,6 +65,7 @@ def test_a_compressed_file_is_read(read):
         (CLEAN + '"Bern,4,no\nOslo,1,no\n', "quotation marks from line 6"),
         ("a,A \n1,2\n", "same name"),
         (BODY, "--header-row 0"),
+        ("0,a fine kettle\n1,it broke\n", "--header-row 0"),
         ("5.1,3\n4.9,2\n4.7,8\n", "--header-row 0"),
         (b"\x00\x01\x02\x03\x04\x05\x80\xff" * 40, "not a text file"),
     ],

@@ -77,6 +77,11 @@ def test_only_a_models_columns_are_read(read):
         read(content, like=table_of("price"))
 
 
+def test_a_text_file_that_names_a_models_columns_is_a_table(read):
+    assert read(ORDERS, "rows.txt", like=table_of("paid")).data.frame["paid"].tolist() == [5, 7]
+    assert read(ORDERS, "rows.txt", like=table_of("weight")).data.kind == "text"
+
+
 @pytest.mark.parametrize(
     "options",
     [{flag: "nope"} for flag in ("label", "group", "id", "text")]

@@ -121,6 +121,12 @@ def test_marks_for_gaps_can_be_added_or_turned_off(column, read):
     ]
 
 
+def test_an_empty_column_is_reported_and_binds_no_model_to_numbers(read):
+    loaded = read("x,n\n,1\nNA,2\n")
+    assert loaded.data.schema.columns[0].type == "category"
+    assert "No values in 'x'." in loaded.notes
+
+
 def test_a_model_says_what_its_columns_are(column):
     assert column(["1.0", "20.0"], "category").tolist() == ["1", "20"]
     assert column(["007", "8"], "number").tolist() == [7, 8]

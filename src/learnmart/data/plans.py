@@ -13,7 +13,7 @@ from learnmart.data.columns import SAMPLE_ROWS, is_free_text
 from learnmart.data.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, TRUTH, Notation, native_notations
 from learnmart.data.schema import ColumnType, label_key
 from learnmart.data.sources.base import Source
-from learnmart.data.survey import Survey, as_words
+from learnmart.data.survey import Survey, Tally, as_words
 from learnmart.errors import DataError
 
 MOSTLY = 0.8
@@ -116,7 +116,8 @@ def _choose(
     }
     values = survey.count - survey.blank_numbers
     fractions = not survey.whole and survey.readable == values
-    if declared is None and ((survey.coded and not fractions) or (survey.count and not values)):
+    # An empty column is taken for categories, since a model can then accept anything in it later.
+    if declared is None and (not values or (survey.coded and not fractions)):
         return None
     if fitting := [notation for notation, tally in tallies.items() if tally.miss is None]:
         return _break_tie(source, survey, fitting, preferences)
@@ -127,14 +128,20 @@ def _choose(
     if declared is None and survey.readable < MOSTLY * values and not late:
         return None
     place, value = miss
-    mend = "Correct it" if tallies[best].hits_before_miss else "Correct it (or delete a row of units)"
-    advice = f"{mend}, or add --missing {value[:40]!r} if it marks a gap"
-    if declared is None:
-        advice += f", or --category {survey.name!r} if these are codes"
     raise DataError(
         f"{source.path}: {source.locate(place)} has {value[:40]!r} in column {survey.name!r}, "
-        f"where {_EXPECTED[best.type]} is expected. {advice}."
+        f"where {_EXPECTED[best.type]} is expected. {_advice(survey, tallies[best], value[:40], declared)}."
     )
+
+
+def _advice(survey: Survey, tally: Tally, value: str, declared: ColumnType | None) -> str:
+    if not tally.hits and declared == "date":
+        return "Write dates as in 2024-01-31; in a spreadsheet, format the cells as dates"
+    if not tally.hits:
+        return "The model learnt this column as numbers, so check that it holds the same thing"
+    mend = "Correct it" if tally.hits_before_miss else "Correct it (or delete a row of units)"
+    codes = "" if declared else f", or --category {survey.name!r} if these are codes"
+    return f"{mend}, or add --missing {value!r} if it marks a gap{codes}"
 
 
 def _break_tie(source: Source, survey: Survey, fitting: list[Notation], preferences: Preferences) -> Notation:

@@ -88,7 +88,8 @@ def read_lines(source: Source, encoding: str | None, path: Path | None = None) -
                 line = stream.readline(MAX_LINE_LENGTH)
     except UnicodeError as error:
         raise DataError(
-            f"{path} is not {encoding} text throughout. Name its encoding, as in --encoding cp1252."
+            f"{path} is not a text file, or not {encoding} throughout. "
+            "If it is text, name its encoding, as in --encoding cp1252."
         ) from error
     except LookupError as error:
         raise UsageError(f"{encoding!r} is not an encoding. Try utf-8, utf-16 or cp1252.") from error

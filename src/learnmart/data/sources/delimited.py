@@ -44,10 +44,8 @@ def delimited_source(path: Path, options: ReadOptions) -> Source:
     def batches() -> Iterator[Batch]:
         rows = _rows(source, read_lines(source, options.encoding), separator, quoted)
         for batch in grid_batches(source, itertools.islice(rows, bool(stated), None), options, _to_columns):
-            batch.columns = dict(
-                zip(unescape(pa.array(list(batch.columns))).to_pylist(), batch.columns.values(), strict=True)
-            )
-            yield batch
+            names = unescape(pa.array(list(batch.columns))).to_pylist()
+            yield Batch(dict(zip(names, batch.columns.values(), strict=True)), batch.places)
 
     source.batches = batches
     return source
@@ -63,9 +61,8 @@ def _detect_separator(head: list[str], usual: str) -> str:
         if width == 1 or count < len(widths) / 2:
             return 0, 0
         # Decimal commas split every row evenly too, but not the header.
-        return round(count / len(widths), 3) - 0.5 * (
-            width not in widths[:1] and widths[0] > 1
-        ), separator != ","
+        uneven_header = widths[0] not in (1, width)
+        return count / len(widths) - 0.4 * uneven_header, separator != ","
 
     best = max(SEPARATORS, key=evenness)
     return best if evenness(best)[0] else usual
@@ -87,8 +84,13 @@ def _rows(source: Source, lines: Iterable[str], separator: str, quoted: bool) ->
         for last in lines:  # noqa: UP028
             yield last
 
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
+    reader = csv.reader(
+        watched(),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
     number = 1
     try:
         for cells in reader:

@@ -113,7 +113,8 @@ def _is_series(header: list[str]) -> bool:
     """Positions, years and wavelengths name columns too, but they rise in even steps."""
     numbers = [float(text.replace(",", ".")) for text in header if _NUMBER.fullmatch(text)]
     steps = {round(after - before, 6) for before, after in itertools.pairwise(numbers)}
-    return numbers == list(range(len(numbers))) or (len(numbers) > 3 and len(steps) == 1 and min(steps) > 0)
+    positions = numbers == list(range(len(numbers))) and (len(numbers) > 1 or "".join(header) == "0")
+    return positions or (len(numbers) > 3 and len(steps) == 1 and min(steps) > 0)
 
 
 def _body(source: Source, rows: Iterator[Row], header: list[Any] | None, width: int) -> Iterator[Row]:

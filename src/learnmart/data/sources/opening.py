@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
+from learnmart.data.schema import name_key
 from learnmart.data.sources.base import Batch, Source, counted, in_batches, read_lines, unreadable
 from learnmart.data.sources.delimited import delimited_source
 from learnmart.data.sources.folders import PARQUET_SUFFIXES, files_source, folder_source
@@ -55,13 +56,14 @@ def open_source(path: Path, options: ReadOptions) -> Source:
 def _has_columns(path: Path, options: ReadOptions) -> bool:
     if options.label or options.text or options.id or options.separator or options.header_row is not None:
         return True
-    if options.like and options.like.kind == "table":
-        return True
     head = [
         line
         for line in itertools.islice(read_lines(Source(path), options.encoding), HEAD_ROWS)
         if line.strip()
     ]
+    needed = [column.key for column in options.like.columns] if options.like else []
+    if needed and head and all(key in name_key(head[0]) for key in needed):
+        return True
     # Excel saves "Text" with tabs between the columns.
     return len(head) > 1 and all("\t" in line.strip() for line in head)
 
