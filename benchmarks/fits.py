@@ -99,7 +99,7 @@ def table_family(frame: pd.DataFrame, other: pd.DataFrame) -> Family:
     foreign[numeric] = np.resize(other.select_dtypes("number").to_numpy().T, (len(numeric), len(other))).T[
         random.integers(len(other), size=len(sample))
     ]
-    groups = [rows.head(2000) for _, rows in frame.groupby("group") if len(rows) >= 100]
+    groups = [rows.head(2500) for _, rows in frame.groupby("group") if len(rows) >= 100]
     sources = [Source(encoder.encode(as_dataset(rows)), rows.label.to_numpy()) for rows in groups]
     strangers = [encoder.encode(as_dataset(each)) for each in (noise, moved, scaled, foreign)]
     return Family(data.schema, encoder.space, halves(sources), strangers)

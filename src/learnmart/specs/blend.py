@@ -7,13 +7,13 @@ import numpy as np
 from learnmart.specs.comparison import Comparison
 from learnmart.specs.entries import Entry, Query, View
 from learnmart.specs.hull import nearest_weights, vertices
-from learnmart.specs.verdict import judge
+from learnmart.specs.verdict import explains, judge
 
 MAX_MEMBERS = 5
 MIN_WEIGHT = 0.03
-# Beside a learnware that fits, others are worth averaging if they are at most this many times as far.
+# Beside a learnware that explains the data, others are worth averaging if they are at most this many times as far.
 _AS_NEAR = 1.5
-# Where none fits, a further member must take this fraction off the remaining distance.
+# Otherwise a further member must take this fraction off the remaining distance.
 _MIN_GAIN = 0.01
 _TRIALS = 6
 
@@ -23,30 +23,33 @@ Look = Callable[[np.ndarray], list[Entry]]
 def blend(query: Query, ranked: Sequence[Comparison], look: Look) -> list[tuple[int, float]]:
     """Keys and weights, heaviest first. `look` finds the learnwares near a point, beyond those `ranked`."""
     first = ranked[0]
-    if judge(query, first)[0]:
+    if explains(query, first):
         equals = [
             each.entry
             for each in ranked[1 : 2 * MAX_MEMBERS]
             if each.distance <= _AS_NEAR * first.distance
             and set(each.entry.classes) & set(first.entry.classes)
-            and judge(query, each)[0]
+            and explains(query, each)
         ]
         members = [first.entry, *equals][:MAX_MEMBERS]
         return [(entry.key, 1 / len(members)) for entry in members]
-    members, weights = _cover(query.view(first.entry.layout), [each.entry for each in ranked], look)
+    # Looking again costs as much as the search did, and is worth it only when nothing fits.
+    further = None if judge(query, first)[0] else look
+    members, weights = _cover(query.view(first.entry.layout), [each.entry for each in ranked], further)
     shares = np.add.reduceat(weights, np.cumsum([0, *(len(entry.counts) for entry in members[:-1])]))
     kept = [at for at in np.argsort(-shares, kind="stable") if shares[at] >= MIN_WEIGHT]
     return [(members[at].key, float(shares[at] / shares[kept].sum())) for at in kept]
 
 
-def _cover(view: View, near: Sequence[Entry], look: Look) -> tuple[list[Entry], np.ndarray]:
+def _cover(view: View, near: Sequence[Entry], look: Look | None) -> tuple[list[Entry], np.ndarray]:
     """Members and their class means' weights. They join the nearest one by one, whichever helps most."""
     first = near[0]
     members, candidates = [first], dict.fromkeys(near)
     weights, residual = _best_team(view, [members])[1:]
     while len(members) < MAX_MEMBERS:
-        # The nearest may all repeat one part of the data, so look also where the members fall short.
-        candidates.update(dict.fromkeys(look(view.mean - residual)))
+        if look is not None:
+            # The nearest may all repeat one part of the data, so look also where the members fall short.
+            candidates.update(dict.fromkeys(look(view.mean - residual)))
         others = [entry for entry in candidates if _compatible(entry, first) and entry not in members]
         if not others:
             break

@@ -13,7 +13,7 @@ from learnmart.specs.comparison import break_ties, summary_distance
 from learnmart.specs.entries import Entry, Layout, Query, View, cut, mean_noise
 
 # Large enough to spread NumPy's cost per call, small enough to rebuild between two searches.
-PAGE_ENTRIES = 4096
+PAGE_ENTRIES = 2**14
 PAGE_CELLS = 2**23
 _RIDGE = 1e-5
 
@@ -22,7 +22,7 @@ _RIDGE = 1e-5
 class _Stack:
     layout: Layout
     span: slice
-    means: np.ndarray  # entries, classes, dimensions
+    means: np.ndarray  # classes, entries, dimensions
 
 
 class Page:
@@ -36,14 +36,15 @@ class Page:
         self._stacks: list[_Stack] = []
         grams = []
         for layout, members in by_layout.items():
-            means = np.array([entry.means for entry in members])
-            for entry, own in zip(members, means, strict=True):
+            means = np.stack([entry.means for entry in members], axis=1)
+            by_entry = means.swapaxes(0, 1)
+            for entry, own in zip(members, by_entry, strict=True):
                 entry.means = own
             start = len(self.entries)
             self.entries += members
             self._stacks.append(_Stack(layout, slice(start, len(self.entries)), means))
             blocks = len(layout.compared) or 1
-            grams.append(means @ means.transpose(0, 2, 1) / blocks)
+            grams.append(by_entry @ by_entry.mT / blocks)
 
         self.keys = np.array([entry.key for entry in self.entries], np.int64)
         self.alive = np.ones(len(self.keys), bool)
@@ -73,7 +74,7 @@ class Page:
             if view.blocks:
                 width = view.blocks + len(view.unshared)
                 across, length = self._products(stack, view)
-                products[:, stack.span], lengths[stack.span] = across.T / width, length / width
+                products[:, stack.span], lengths[stack.span] = across / width, length / width
                 scales[stack.span], runs[stack.span] = width / view.blocks, not view.lacking
 
         weights = np.maximum(np.einsum("abn,bn->an", self._slope, products) + self._intercept, 0)
@@ -91,8 +92,8 @@ class Page:
         padded[view.shared] = view.mean.reshape(view.blocks, -1)
         # Columns that the query lacks are taken to be just like each owner's, so they add no distance.
         absent = cut(rows, view.unshared).reshape(*stack.means.shape[:2], -1)
-        filling = np.einsum("cn,ncd->nd", self._shares[:, stack.span], absent)
-        across = (rows @ padded.ravel()).reshape(absent.shape[:2]) + np.einsum("ncd,nd->nc", absent, filling)
+        filling = np.einsum("cn,cnd->nd", self._shares[:, stack.span], absent)
+        across = (rows @ padded.ravel()).reshape(absent.shape[:2]) + np.einsum("cnd,nd->cn", absent, filling)
         return across, view.mean @ view.mean + np.einsum("nd,nd->n", filling, filling)
 
 

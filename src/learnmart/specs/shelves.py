@@ -55,15 +55,19 @@ class Scan:
         distances, runs = zip(*(page.estimate(query) for page in pages), strict=True)
         self._distances = np.concatenate(distances)
         present &= self._distances < np.inf
-        self._runs = np.concatenate(runs)
-        self._present = present
+        can_run = np.concatenate(runs)
+        self._present = {True: present & can_run, False: present & ~can_run}
 
     def nearest(self, count: int | None, *, runnable: bool = True) -> list[Entry]:
         """The nearest entries that can run, or that cannot, nearest first; all of them if `count` is None."""
-        places = np.flatnonzero(self._present & (self._runs == runnable))
-        if count is not None and len(places) > count:
-            places = places[np.argpartition(self._distances[places], count)[:count]]
-        places = places[np.argsort(self._distances[places], kind="stable")]
+        present = self._present[runnable]
+        if not present.any():
+            return []
+        if count is not None and count < len(present):
+            limit = np.partition(np.where(present, self._distances, np.inf), count)[count]
+            present = present & (self._distances <= limit)
+        places = np.flatnonzero(present)
+        places = places[np.argsort(self._distances[places], kind="stable")[:count]]
         pages = np.searchsorted(self._starts, places, side="right") - 1
         offsets = places - self._starts[pages]
         return [

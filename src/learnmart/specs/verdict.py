@@ -52,6 +52,12 @@ def judge(query: Query, comparison: Comparison) -> tuple[bool, str]:
     return True, f"{agreed}; empty in your data: {empty}."
 
 
+def explains(query: Query, comparison: Comparison) -> bool:
+    """Stricter than fitting: whether the distance is no more than two samples of one source usually have."""
+    gap, excused = _unexplained(query, comparison)
+    return gap <= excused / 2
+
+
 def _unexplained(query: Query, comparison: Comparison) -> tuple[float, float]:
     """The distance less its expected noise, and how much of that could still be chance."""
     entry, weights, kind = comparison.entry, comparison.weights, query.specification.kind
