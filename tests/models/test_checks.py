@@ -108,6 +108,16 @@ def test_a_graph_that_wants_too_much_memory_is_stopped():
         offered(greedy).predict(ROWS)
 
 
+def test_rows_that_need_too_much_memory_together_are_run_apart():
+    # One row needs a single value here, and two need 4 GiB.
+    steep = graph(
+        "rows = Shape<end=1>(x) side = Pow(rows, power) big = ConstantOfShape(side) "
+        "zero = ReduceSum<keepdims=0>(big) y = Add(x, zero)",
+        weights="int64 power = {30}",
+    )
+    assert offered(steep).predict(np.arange(3.0)[:, None]).tolist() == [0, 1, 2]
+
+
 def test_a_graph_that_takes_too_long_is_stopped(monkeypatch):
     products = " ".join(f"m{k + 1} = MatMul(m{k}, m{k})" for k in range(2000))
     slow = graph(

@@ -14,7 +14,7 @@ from learnmart.models.records import one_line
 
 MAX_NODES = 50_000
 MAX_STRING_COPIES = 1_000
-MAX_STRING_BYTES = 1_000
+MAX_STRING_BYTES = 200
 
 
 def parse_graph(content: bytes) -> onnx.ModelProto:

@@ -97,6 +97,9 @@ class Manifest(Record):
                 raise ValueError(f"step {place} must read either the data or earlier steps")
             if read and (read.kind != self.inputs.kind or any(c.key not in declared for c in read.columns)):
                 raise ValueError(f"step {place} reads data that is not among the inputs")
+        # Each step reads its parts afresh, so a small file could otherwise ask for endless work.
+        if sum(self.parts[name] for step in self.steps for name in step.digests()) > 4 * self.size + 2**24:
+            raise ValueError("its parts are used over and over")
         if self.size > MAX_MODEL_BYTES:
             raise LimitError(
                 f"The model takes {self.size / 2**30:.1f} GiB, over the limit of 1 GiB. Use a smaller one."

@@ -170,7 +170,12 @@ def run_all(models: Sequence[Model], X: Any) -> list[np.ndarray]:
     data = dataset_for(X, models[0].manifest.inputs)
     for model in models[1:]:
         dataset_for(data, model.manifest.inputs)
-    results = run_programs([model.program for model in models], data, "Predicting")
+    try:
+        results = run_programs([model.program for model in models], data, "Predicting")
+    except DataError:
+        if isinstance(data, Table):  # a step names only the columns that it misses; this names them all
+            data.take(range(1)).select(models[0].manifest.inputs.columns)
+        raise
     return [_finished(model, pieces) for model, pieces in zip(models, results, strict=True)]
 
 
@@ -191,8 +196,6 @@ def dataset_for(X: Any, inputs: Schema) -> Dataset:
                 4,
             )
             return Table(data.frame.set_axis(names, axis="columns"))
-    if isinstance(data, Table):
-        data._find(inputs.columns)  # names every missing column, where a step would name only its own
     return data
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 
 from learnmart.data.dataset import Dataset
 from learnmart.errors import FormatError, LearnmartError, LimitError, ModelError
+from learnmart.models import limits
 from learnmart.models.parts import Part
 from learnmart.models.records import one_line
 from learnmart.models.steps.base import Batch, Step, Values
@@ -18,7 +20,7 @@ from learnmart.storage import digest
 
 BATCH_VALUES = 2**25
 MAX_ROW_VALUES = 2**28
-BATCH_ROWS = {"table": 32_768, "text": 4_096, "image": 256}
+BATCH_ROWS = {"table": 32_768, "text": 4_096, "image": 64}
 
 
 class Program:
@@ -48,8 +50,11 @@ class Program:
     def run(self, batch: Batch) -> Values:
         """The result of the last step."""
         results: list[Values] = []
+        deadline = time.monotonic() + limits.seconds()
         with np.errstate(all="ignore"):
             for step, name, runner in zip(self.steps, self._names, self._runners, strict=True):
+                if time.monotonic() > deadline:
+                    raise limits.too_slow()
                 with _blamed(step, "failed on this data"):
                     results.append(
                         batch.shared(name, partial(runner, batch, [results[i] for i in step.inputs]))

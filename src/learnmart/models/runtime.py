@@ -13,11 +13,10 @@ import numpy as np
 import onnxruntime
 
 from learnmart.errors import LimitError, MissingExtraError, ModelError, UsageError
+from learnmart.models import limits
 from learnmart.models.parts import Part
 from learnmart.models.records import one_line
 
-DEFAULT_SECONDS = 120
-DEFAULT_MEBIBYTES = 2048
 MAX_FIXED_ROWS = 1024
 
 T = TypeVar("T")
@@ -27,9 +26,15 @@ _PROVIDERS = {"cpu": ["CPUExecutionProvider"], "cuda": ["CUDAExecutionProvider",
 _TYPES = {"float": "float32", "double": "float64", "string": "object"}
 
 
+class _MemoryLimitError(LimitError):
+    """The one limit that fewer rows at a time may keep."""
+
+
 def session_of(part: Part) -> Session:
     """The part's session under the present settings; models that share the part share it."""
-    return part.read(Session, os.environ.get("LEARNMART_DEVICE") or "cpu", _setting("LEARNMART_THREADS", 0))
+    return part.read(
+        Session, os.environ.get("LEARNMART_DEVICE") or "cpu", limits.setting("LEARNMART_THREADS", 0)
+    )
 
 
 class Session:
@@ -76,6 +81,15 @@ class Session:
                 np.minimum(np.arange(start, start + fixed), rows - 1) for start in range(0, rows, fixed)
             )
             return np.concatenate([self.raw([each[batch] for each in values]) for batch in batches])[:rows]
+        try:
+            return self._call(values)
+        except _MemoryLimitError:
+            if fixed or rows == 1:
+                raise
+        halves = (slice(rows // 2), slice(rows // 2, None))
+        return np.concatenate([self.raw([each[half] for each in values]) for half in halves])
+
+    def _call(self, values: Sequence[np.ndarray]) -> np.ndarray:
         feed = {
             wanted.name: np.ascontiguousarray(_shaped(given, wanted.shape), dtype)
             for given, wanted, dtype in zip(values, self.inputs, self._types, strict=True)
@@ -85,7 +99,7 @@ class Session:
             lambda: self._session.run(self._output, feed, options),
             lambda: setattr(options, "terminate", True),
         )
-        if not isinstance(result, np.ndarray) or result.shape[:1] != (rows,):
+        if not isinstance(result, np.ndarray) or result.shape[:1] != (len(values[0]),):
             raise ModelError(_MISSHAPEN)
         return result
 
@@ -98,7 +112,7 @@ def _shaped(values: np.ndarray, shape: Sequence[int | str | None]) -> np.ndarray
 
 def _in_time(work: Callable[[], T], cancel: Callable[[], None]) -> T:
     """Do the work in a thread, so that neither the time limit nor Ctrl-C waits for onnxruntime."""
-    seconds = _setting("LEARNMART_MODEL_SECONDS", DEFAULT_SECONDS)
+    seconds = limits.seconds()
     outcome: Future[T] = Future()
 
     def attempt() -> None:
@@ -112,12 +126,10 @@ def _in_time(work: Callable[[], T], cancel: Callable[[], None]) -> T:
     try:
         return outcome.result(seconds)
     except TimeoutError:
-        raise LimitError(
-            f"The model ran for over {seconds} s on one batch. Use another, or raise LEARNMART_MODEL_SECONDS."
-        ) from None
+        raise limits.too_slow() from None
     except Exception as error:
         if any(sign in str(error) for sign in ("Available memory of", "Failed to allocate", "bad_alloc")):
-            raise LimitError(
+            raise _MemoryLimitError(
                 f"The model needs over {_limit_memory():,} MiB of working memory. "
                 "Use another, or raise LEARNMART_MODEL_MEBIBYTES."
             ) from error
@@ -133,7 +145,7 @@ def _in_time(work: Callable[[], T], cancel: Callable[[], None]) -> T:
 @cache
 def _limit_memory() -> int:
     """Give all sessions of this process one arena, of limited size, for their tensors."""
-    mebibytes = _setting("LEARNMART_MODEL_MEBIBYTES", DEFAULT_MEBIBYTES)
+    mebibytes = limits.mebibytes()
     memory = onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
     )
@@ -150,10 +162,3 @@ def _providers(device: str) -> list[str]:
             "Install onnxruntime-gpu in its place, or unset LEARNMART_DEVICE."
         )
     return _PROVIDERS[device]
-
-
-def _setting(name: str, default: int) -> int:
-    value = os.environ.get(name) or str(default)
-    if not value.isdecimal():
-        raise UsageError(f"{name} is {value!r}. Set it to a whole number.")
-    return int(value)

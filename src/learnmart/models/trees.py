@@ -77,7 +77,7 @@ def add_histogram_boosting(blueprint: Blueprint, source: int, booster: Any) -> i
         for output, tree in enumerate(iteration):
             nodes = tree.nodes
             members = np.unpackbits(tree.raw_left_cat_bitsets.view(np.uint8), axis=1, bitorder="little")
-            splits = np.flatnonzero(nodes["is_categorical"] > nodes["is_leaf"])
+            splits = np.flatnonzero(nodes["is_categorical"] > nodes["is_leaf"]).tolist()
             trees.append(
                 Tree(
                     nodes["feature_idx"],

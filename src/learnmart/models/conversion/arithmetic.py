@@ -18,7 +18,14 @@ from learnmart.models.conversion.general import add_general
 from learnmart.models.graphs import GraphWriter
 from learnmart.models.steps.base import dense
 
-_FUNCTIONS = {np.log: "Log", np.log1p: "Log", np.sqrt: "Sqrt", np.abs: "Abs", np.exp: "Exp", np.expm1: "Exp"}
+_FUNCTIONS: dict[np.ufunc, str] = {
+    np.log: "Log",
+    np.log1p: "Log",
+    np.sqrt: "Sqrt",
+    np.abs: "Abs",
+    np.exp: "Exp",
+    np.expm1: "Exp",
+}
 
 
 def add_arithmetic(conversion: Conversion, stage: Any, flow: Flow) -> int:

@@ -51,7 +51,7 @@ def check_order(classes: Sequence[Label], predicted: np.ndarray, labels: np.ndar
 
     places = {label_key(name): place for place, name in enumerate(classes)}
     counts = np.zeros((len(classes),) * 2)
-    np.add.at(counts, (predicted, [places[label_key(label)] for label in labels.tolist()]), 1)
+    np.add.at(counts, (predicted, np.array([places[label_key(label)] for label in labels.tolist()])), 1)
     _, best = linear_sum_assignment(counts, maximize=True)
     gain = counts[np.arange(len(classes)), best].sum() - counts.trace()
     # By chance alone, the best order gains about the square root of the rows for each class.

@@ -34,7 +34,9 @@ def _graph(stage: Any, features: int, output: int) -> onnx.ModelProto:
     from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
 
     # Many operators exist in single precision only, which shows when the graph is loaded.
-    for tensor in (DoubleTensorType, FloatTensorType):
+    # A network has no thresholds to fall foul of, and is twice as fast in single precision.
+    smooth = type(stage).__name__.startswith("MLP")
+    for tensor in (FloatTensorType,) if smooth else (DoubleTensorType, FloatTensorType):
         try:
             return _loadable(stage, tensor([None, features]), output)
         except Exception as error:  # skl2onnx raises whatever its converter happens to meet

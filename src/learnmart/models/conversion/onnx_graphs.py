@@ -86,7 +86,9 @@ def convert_graph(given: OnnxModel, data: Dataset, task: Task | None, expected: 
     if task == "regression":
         return Draft(blueprint, output, None, None)
     output = blueprint.probabilities(output, link_for(sample))
-    classes = named if len(named) == blueprint.size(output) else list(range(blueprint.size(output)))
+    classes: list[Label] = (
+        named if len(named) == blueprint.size(output) else list(range(blueprint.size(output)))
+    )
     return Draft(
         blueprint, output, classes, original, "Export it with probabilities that agree with its labels"
     )

@@ -29,7 +29,7 @@ def convert_pipeline(model: Any, data: Dataset) -> Draft:
         _require_fitted(model)
     original = partial(_answers, model)
     answers = try_asking(original, data) or _explain_failure(model, data)
-    if not hasattr(model, "classes_") and np.size(answers.outputs) > len(data):
+    if answers.choices is None and answers.outputs is not None and answers.outputs.size > len(data):
         refuse("predicts several targets at once", "Publish one model for each")
     conversion = Conversion(data, original)
     conversion.blueprint.order_columns(data.schema)

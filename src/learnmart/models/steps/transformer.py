@@ -30,8 +30,8 @@ class Transformer(TextStep):
     max_tokens: int = Field(ge=4, le=8192)
 
     def held(self, sizes: Sequence[int]) -> int:
-        # Small batches keep the progress bar moving.
-        return self.size + 2**20
+        # Small batches keep the progress bar moving, and each batch within the limit on time.
+        return self.size + 2**22
 
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         from learnmart.models.graph_checks import check_graph

@@ -92,6 +92,10 @@ class Text(TextStep):
 
     op: Literal["text"] = "text"
 
+    def held(self, sizes: Sequence[int]) -> int:
+        # Such graphs count terms in a dense array as wide as their vocabulary.
+        return 2**17
+
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         return lambda batch, _: np.array(batch.texts(self.column), object)[:, None]
 
