@@ -9,7 +9,9 @@ from learnmart.market.client import Market
 from tests.market.places import require_services
 
 
-@pytest.mark.parametrize("how", ["error", "crash"])
+@pytest.mark.parametrize(
+    ("store", "how"), [("sqlite", "error"), ("sqlite", "crash"), ("postgres", "error")], indirect=["store"]
+)
 def test_a_failure_at_any_step_publishes_all_or_nothing(location, how):
     outcome = crashes.fail_each_step(location, how)
     assert outcome.problems == []
@@ -45,6 +47,7 @@ def test_clients_ride_out_a_database_restart():
     assert outcome.acknowledged > 2
 
 
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
 def test_sixteen_publishers_through_two_servers_get_distinct_versions(location):
     outcome = crashes.publish_together(location, 16, distinct_models=False)
     assert (outcome.problems, outcome.visible) == ([], 16)

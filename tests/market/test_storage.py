@@ -94,6 +94,16 @@ def test_an_open_market_notices_that_its_folder_was_deleted(folder):
     assert [(hit.ref, hit.fits) for hit in market.search(reviews(0)[0])] == [("acme/y@1", False)]
 
 
+def test_an_open_market_notices_that_its_catalog_was_restored(folder):
+    market, backup = Market(folder), (folder / "catalog.sqlite").read_bytes()
+    market.submit(submission("acme/undone", topic=1))
+    assert market.search(reviews(1)[0])[0].ref == "acme/undone@1"
+    (folder / "catalog.sqlite").write_bytes(backup)
+    Market(folder).submit(submission("acme/later", topic=2))
+    Market(folder).yank("acme/x")
+    assert [(hit.ref, hit.fits) for hit in market.search(reviews(2)[0])] == [("acme/later@1", True)]
+
+
 def test_a_purge_leaves_no_trace_on_disk(folder):
     leak = submission("acme/x", topic=1, weights=1, description="hunter2hunter2", tags=["hunter2"])
     with Market(folder) as market:

@@ -1,7 +1,9 @@
 """Every route, with every kind of token and with none."""
 
+import re
 import time
 from importlib.resources import files
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -116,6 +118,11 @@ def test_every_route_with_every_token(backend, secrets, private):
             else:
                 assert response.status_code == (403 if caller in READERS else 401), (method, path, caller)
                 assert backend.audit(limit=1) == before
+
+
+def test_the_manual_lists_every_route():
+    manual = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+    assert set(re.findall(r"^\| `([A-Z]+) (/\S+)`", manual, re.MULTILINE)) == ALLOWED.keys()
 
 
 def test_no_secret_is_stored(secrets, tmp_path):

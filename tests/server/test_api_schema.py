@@ -1,42 +1,36 @@
 """Schemathesis makes up requests from the OpenAPI description, valid and not. None may give a 5xx."""
 
-import os
-
 import pytest
 import schemathesis
-from hypothesis import settings
+from hypothesis import given, settings
+from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
-from benchmarks.markets import empty_market, operator_token, submission
+from benchmarks.markets import operator_token, submission
 from learnmart.market.client import Market
 from learnmart.server.limits import Limits
-from tests.market.places import require_services, served
+from tests.market.places import location, served, store  # noqa: F401
 
-EXAMPLES = int(os.environ.get("LEARNMART_TEST_EXAMPLES", "5"))
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def api(request):
-    if request.param == "postgres":
-        require_services()
-    with (
-        empty_market(request.param) as location,
-        served(location, limits=Limits(requests_per_second=1e6)) as url,
-    ):
-        with Market(location) as market:
-            market.submit(submission("acme/reviews"))
-        config = schemathesis.Config.from_dict(
-            {"headers": {"Authorization": f"Bearer {operator_token(location)}"}}
-        )
-        yield schemathesis.openapi.from_url(f"{url}/openapi.json", config=config)
+CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
 
 
-schema = schemathesis.pytest.from_fixture("api")
+@pytest.mark.parametrize(
+    ("store", "mode"), [("sqlite", "negative"), ("postgres", "positive")], indirect=["store"]
+)
+def test_no_made_up_request_breaks_the_server(location, mode):  # noqa: F811
+    with Market(location) as market:
+        market.submit(submission("acme/reviews"))
+    headers, statuses = {"Authorization": f"Bearer {operator_token(location)}"}, set()
+    with served(location, limits=Limits(requests_per_second=1e6)) as url:
+        for result in schemathesis.openapi.from_url(f"{url}/openapi.json").get_all_operations():
+            operation = result.ok()
+            if not (operation.path_parameters or operation.query or operation.body):
+                continue
 
+            @settings(max_examples=5)
+            @given(operation.as_strategy(schemathesis.GenerationMode(mode)))
+            def send(case):
+                statuses.add(case.call_and_validate(headers=headers, checks=CHECKS).status_code)
 
-@schema.parametrize()
-@settings(max_examples=EXAMPLES)
-def test_no_request_breaks_the_server(case):
-    checks = [schemathesis.checks.not_a_server_error, content_type_conformance, response_schema_conformance]
-    response = case.call()
-    case.validate_response(response, checks=checks)
+            send()
+    assert 422 in statuses

@@ -46,11 +46,11 @@ def is_intact(blobs: Blobs, name: str) -> bool:
     if stream is None:
         return False
     with stream:
-        return matches(stream, name)
+        return stream_digest(stream) == name
 
 
-def matches(stream: IO[bytes], name: str) -> bool:
-    return hashlib.file_digest(stream, "sha256").hexdigest() == name  # type: ignore[arg-type]
+def stream_digest(stream: IO[bytes]) -> str:
+    return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 class FolderBlobs:

@@ -15,6 +15,10 @@ from learnmart.market import tables
 
 _LOCK_SECONDS = 60
 _MIGRATION_LOCK = 0x6C6561726E6D  # any number that other users of the database are unlikely to pick
+# A server that vanishes in the middle of a write must not hold the lock for ever.
+_POSTGRES_PATIENCE = (
+    f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = '10min'"
+)
 _POOL = {"pool_size": 8, "max_overflow": 32, "hide_parameters": True}
 # Alembic keeps the running migration in a global.
 _MIGRATING = threading.Lock()
@@ -69,7 +73,7 @@ class Database:
         else:
             with sa.create_engine("sqlite://", poolclass=sa.NullPool).connect() as connection:
                 tables.metadata.create_all(connection, checkfirst=False)
-                connection.execute(tables.state.insert(), {"identity": "", "changes": 0})
+                connection.execute(tables.state.insert(), {"changes": 0})
                 yield connection
 
     @contextmanager
@@ -88,6 +92,8 @@ class Database:
         """Wait for the market's one write lock."""
         self.create()
         with self._connected() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.exec_driver_sql(_POSTGRES_PATIENCE)
             connection.execute(tables.state.update().values(changes=tables.state.c.changes + 1))
             yield Change(connection, connection.execute(sa.select(tables.state.c.changes)).scalar_one())
 

@@ -4,23 +4,27 @@ import threading
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic_core import from_json, to_json
 
+from learnmart.data.schema import Schema
 from learnmart.errors import FormatError, LearnmartWarning
 from learnmart.market import catalog, resources, terms
 from learnmart.market.database import Database
 from learnmart.market.records import Filters, Hit, LeftOut, Listing, Member, Method, SearchResult
-from learnmart.market.tables import specifications, state, versions
+from learnmart.market.tables import audit, specifications, versions
 from learnmart.specs.fusion import Calibration
 from learnmart.specs.index import Ranking, SpecIndex
 from learnmart.specs.specification import Specification
 
 _BATCH = 500
 _FILTERS_REMEMBERED = 32
-_STATE = sa.select(state.c.identity, state.c.changes)
+_LISTINGS_REMEMBERED = 2_000
+_LAST_CHANGE = sa.select(audit.c.id, audit.c.time).order_by(audit.c.id.desc()).limit(1)
 
 ENTRIES = sa.select(
     versions.c.id, versions.c.changed, versions.c.status, versions.c.listing, specifications.c.content
@@ -39,11 +43,14 @@ class Question(NamedTuple):
 class Moment:
     """What holds for every search until the market next changes."""
 
-    identity: str
-    changes: int
-    size: int
-    calibrations: dict[str, Calibration]
+    changes: int = 0
+    time: float | None = None
+    size: int = 0
+    calibrations: dict[str, Calibration] = field(default_factory=dict)
+    # Each kind's index, and the last change in it. One moment hands them on to the next.
+    indexes: dict[str, tuple[SpecIndex, int]] = field(default_factory=dict)
     allowed: dict[Filters, np.ndarray] = field(default_factory=dict)
+    listings: dict[int, Listing] = field(default_factory=dict)
 
 
 class Ranker:
@@ -51,8 +58,7 @@ class Ranker:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._moment = Moment("", -1, 0, {})
-        self._indexes: dict[tuple[str, str], tuple[SpecIndex, int]] = {}
+        self._moment = Moment()
         self._updating = threading.Lock()
 
     def search(self, question: Question) -> SearchResult:
@@ -60,8 +66,7 @@ class Ranker:
         ranking = self._rank(moment, question)
         mixture = ranking.mixture if question.mixture else []
         keys = {match.key for match in ranking.matches} | {key for key, _ in (*ranking.left_out, *mixture)}
-        with self._database.reading() as connection:
-            found = catalog.listed(connection, [int(key) for key in keys])
+        found = self._listings(moment, keys)
         return SearchResult(
             hits=tuple(
                 Hit(**vars(found[match.key]), distance=match.distance, fits=match.fits, reason=match.reason)
@@ -85,13 +90,29 @@ class Ranker:
         return index.search(query, k, allowed=allowed, method=method, calibrations=moment.calibrations)
 
     def _now(self) -> Moment:
-        moment = self._moment
+        last = self._moment
         with self._database.reading() as connection:
-            identity, changes = connection.execute(_STATE).one()
-            if (identity, changes) != (moment.identity, moment.changes):
-                size = connection.execute(sa.select(sa.func.count()).where(catalog.LISTED)).scalar_one()
-                moment = self._moment = Moment(identity, changes, size, resources.calibrations(connection))
-        return moment
+            changes, time = connection.execute(_LAST_CHANGE).first() or (0, None)
+            if (changes, time) == (last.changes, last.time):
+                return last
+            # After a restore, the change that the indexes last saw is not in the log, and they start afresh.
+            continues = (
+                connection.scalar(sa.select(audit.c.time).where(audit.c.id == last.changes)) == last.time
+            )
+            size = connection.execute(sa.select(sa.func.count()).where(catalog.LISTED)).scalar_one()
+            calibrations = resources.calibrations(connection)
+        self._moment = now = Moment(changes, time, size, calibrations, last.indexes if continues else {})
+        return now
+
+    def _listings(self, moment: Moment, keys: set[int]) -> dict[int, Listing]:
+        found = {key: listing for key in keys if (listing := moment.listings.get(key))}
+        if len(found) < len(keys):
+            with self._database.reading() as connection:
+                found |= catalog.listed(connection, keys - found.keys())
+            if len(moment.listings) >= _LISTINGS_REMEMBERED:
+                moment.listings.clear()
+            moment.listings.update(found)
+        return found
 
     def _allowed(self, moment: Moment, filters: Filters) -> np.ndarray | None:
         allowed = moment.allowed.get(filters)
@@ -105,7 +126,7 @@ class Ranker:
 
     def _index(self, moment: Moment, kind: str) -> SpecIndex:
         with self._updating:
-            index, seen = self._indexes.get((moment.identity, kind)) or (SpecIndex(), 0)
+            index, seen = moment.indexes.get(kind) or (SpecIndex(), 0)
             while seen < moment.changes:
                 # In batches, so that a long load neither holds SQLite's read lock nor all rows at once.
                 newer = ENTRIES.where(versions.c.changed > seen, versions.c.kind == kind)
@@ -113,7 +134,7 @@ class Ranker:
                     rows = connection.execute(newer.order_by(versions.c.changed).limit(_BATCH)).all()
                 apply(index, rows)
                 seen = rows[-1].changed if len(rows) == _BATCH else moment.changes
-            self._indexes[moment.identity, kind] = index, seen
+            moment.indexes[kind] = index, seen
         return index
 
 
@@ -123,12 +144,26 @@ def apply(index: SpecIndex, rows: Iterable[sa.Row]) -> None:
         if row.status != "listed":
             index.remove(row.id)
             continue
-        listing = Listing.model_validate_json(row.listing)
+        # Validating every whole listing would take as long as all the rest of a load.
+        listing = from_json(row.listing)
         try:
             specification = Specification.from_bytes(row.content or b"")
         except FormatError:
-            message = f"Search skips {listing.ref}, whose specification is damaged. Run `learnmart verify`."
+            message = (
+                f"Search skips {listing['ref']}, whose specification is damaged. Run `learnmart verify`."
+            )
             warnings.warn(message, LearnmartWarning, stacklevel=1)
             continue
-        score = listing.score.value if listing.score else None
-        index.add(row.id, specification, needs=listing.inputs, score=score, rows=listing.rows)
+        score = listing["score"] and listing["score"]["value"]
+        index.add(
+            row.id,
+            specification,
+            needs=_schema(to_json(listing["inputs"])),
+            score=score,
+            rows=listing["rows"],
+        )
+
+
+@lru_cache(maxsize=64)
+def _schema(text: bytes) -> Schema:
+    return Schema.model_validate_json(text)

@@ -167,7 +167,9 @@ class RemoteMarket:
         assumed_down = kept is not None and time.monotonic() < self._down_until
         try:
             # While the server seems down, it gets one short try before the cache answers.
-            patience = {"retry": False, "seconds": 5} if assumed_down else {}
+            patience: dict[str, Any] = {"seconds": 30} if kept else {}
+            if assumed_down:
+                patience = {"retry": False, "seconds": 5}
             body = self._server.request(method, path, **patience, **request)
         except UnavailableError:
             if kept is None:

@@ -23,7 +23,8 @@ from learnmart.storage import digest
 
 MAX_DIMENSIONS = 16_000
 
-_SPARE = 180
+# The box knows nothing of scores or sampling noise, which also count in the exact ranking.
+_SPARE = 380
 _BATCH = 1_000
 
 # Derived from the catalog, and only in PostgreSQL.

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from learnmart.errors import ConflictError, FormatError, NotFoundError, UsageError
 from learnmart.market import catalog, integrity, resources
-from learnmart.market.blobs import DIGEST, Blobs, is_intact, matches
+from learnmart.market.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.database import Change, Database
 from learnmart.market.ranking import Question, Ranker
 from learnmart.market.records import (
@@ -129,7 +129,7 @@ class StoredMarket:
     def check_blob(self, name: str) -> None:
         """Raise what `blob` would, without holding the blob in memory."""
         with self.open_blob(name) as stream:
-            if not matches(stream, name):
+            if stream_digest(stream) != name:
                 raise _damaged(name)
 
     def yank(self, reference: Reference, *, undo: bool = False) -> Listing:

@@ -24,12 +24,7 @@ Serial = BigInteger().with_variant(Integer(), "sqlite")
 metadata = MetaData()
 
 # One row. Every write first adds one to `changes`, which queues writers and numbers their commits in order.
-state = Table(
-    "state",
-    metadata,
-    Column("identity", Key, primary_key=True),
-    Column("changes", BigInteger, nullable=False),
-)
+state = Table("state", metadata, Column("changes", BigInteger, primary_key=True, autoincrement=False))
 
 # `id` is the change that published the version, and `changed` the last one that touched it.
 versions = Table(

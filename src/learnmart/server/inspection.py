@@ -14,7 +14,7 @@ from learnmart.server.limits import MEGABYTE, Limits
 Subject = Literal["model", "generator", "encoder"]
 
 # The child gets none of the server's credentials.
-_INHERITED = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "SYSTEMROOT")
+_INHERITED = ("PATH", "PYTHONHOME", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "SYSTEMROOT")
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LEARNMART_THREADS")
 
 # A digest fixes all of an upload, so a retry, or the same model under another name, needs no second check.
@@ -27,10 +27,12 @@ def inspect(subject: Subject, folder: Path, name: str, limits: Limits) -> None:
         return
     command = [sys.executable, "-P", "-m", "learnmart.server.inspector", subject, str(folder), name]
     environment = {key: os.environ[key] for key in _INHERITED if key in os.environ}
+    environment |= {"PYTHONPATH": os.pathsep.join(sys.path), "LEARNMART_CACHE": str(folder)}
+    environment |= dict.fromkeys(_THREADS, "1")
     try:
         child = subprocess.run(
             [*command, str(limits.check_seconds), str(limits.check_memory_bytes)],
-            env=environment | dict.fromkeys(_THREADS, "1") | {"LEARNMART_CACHE": str(folder)},
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -4,7 +4,7 @@ import logging
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -42,7 +42,8 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
     handler.setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     LOGGER.setLevel(logging.INFO)
-    _server(app).run([listener])
+    with suppress(KeyboardInterrupt):
+        _server(app).run([listener])
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Receives the files of an upload, and has them checked before the market sees them."""
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 
 from learnmart.errors import FormatError, LimitError, NotFoundError, UsageError
+from learnmart.market.blobs import stream_digest
 from learnmart.market.stored import StoredMarket
 from learnmart.server.inspection import Subject, inspect
 from learnmart.server.limits import MEGABYTE, Limits
@@ -44,7 +44,7 @@ class Upload:
     ) -> Mapping[str, bytes]:
         """The parts that `content` names, once a child process has accepted the whole."""
         sent = {
-            hashlib.file_digest(value.file, "sha256").hexdigest(): value.file  # type: ignore[arg-type]
+            stream_digest(value.file): value.file
             for value in self._form.getlist("parts")
             if isinstance(value, UploadFile)
         }

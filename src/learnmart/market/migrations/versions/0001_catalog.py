@@ -1,7 +1,5 @@
 """The first catalog."""
 
-import uuid
-
 import sqlalchemy as sa
 from alembic import op
 
@@ -14,11 +12,9 @@ Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     state = op.create_table(
-        "state",
-        sa.Column("identity", Key, primary_key=True),
-        sa.Column("changes", sa.BigInteger, nullable=False),
+        "state", sa.Column("changes", sa.BigInteger, primary_key=True, autoincrement=False)
     )
-    op.bulk_insert(state, [{"identity": uuid.uuid4().hex, "changes": 0}])
+    op.bulk_insert(state, [{"changes": 0}])
     op.create_table(
         "versions",
         sa.Column("id", Serial, primary_key=True, autoincrement=False),
