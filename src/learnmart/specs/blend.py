@@ -11,7 +11,7 @@ from learnmart.specs.verdict import explains, judge
 
 MAX_MEMBERS = 5
 MIN_WEIGHT = 0.03
-# Beside a learnware that explains the data, others are worth averaging if they are at most this many times as far.
+# Beside a learnware that explains the data, others are worth averaging up to this many times as far.
 _AS_NEAR = 1.5
 # Otherwise a further member must take this fraction off the remaining distance.
 _MIN_GAIN = 0.01

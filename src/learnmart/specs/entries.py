@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from learnmart.data.schema import Label, Schema, label_key, name_key
+from learnmart.data.schema import ColumnType, Label, Schema, label_key, name_key
 from learnmart.specs.rkme import Rkme, shared_gamma
 from learnmart.specs.specification import Specification, column_keys
 from learnmart.specs.summary import BLOCK, GAP, WORD
@@ -23,7 +23,7 @@ class Need:
 
     key: str
     name: str
-    numeric: bool
+    type: ColumnType
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +120,18 @@ class Query:
         self._noise = mean_noise(lengths, sum(counts), noise, self._blocks.shape[1])
         self.privacy_noise = noise / sum(counts)  # on each coordinate of the mean
         self.empty: set[str] = set()
-        self._worded: set[str] = set()
+        # For each type that a model may ask for, the columns that cannot be read as it.
+        self._unreadable: dict[ColumnType, set[str]] = {}
         if keys:
             doubt = _NOISE_DEVIATIONS * self.privacy_noise
             gaps, words = self._blocks[:, GAP], self._blocks[:, WORD]
             self.empty = {keys[at] for at in np.flatnonzero(gaps > _EMPTY - min(doubt, 0.2))}
-            self._worded = {keys[at] for at in np.flatnonzero(words > doubt)}
+            worded = {keys[at] for at in np.flatnonzero(words > doubt)}
+            dates = {column.key for column in specification.inputs.columns if column.type == "date"}
+            self._unreadable = {
+                "number": (worded | dates) - self.empty,
+                "date": set(keys) - dates - self.empty,
+            }
 
     def view(self, layout: Layout) -> View:
         if layout not in self._views:
@@ -140,14 +146,14 @@ class Query:
         return other
 
     def _look(self, layout: Layout) -> View:
+        unreadable = {need.key for need in layout.needs if need.key in self._unreadable.get(need.type, ())}
         lacking = tuple(
-            f"{need.name} (as numbers or dates)" if need.key in self._places else need.name
+            f"{need.name} (as {need.type}s)" if need.key in unreadable else need.name
             for need in layout.needs
-            if need.key not in self._places or (need.numeric and need.key in self._worded)
+            if need.key in unreadable or need.key not in self._places
         )
         found = [self._places.get(key, -1) for key in layout.compared] or [0]
-        if self.empty or lacking:
-            unusable = self.empty | {need.key for need in layout.needs if need.numeric} & self._worded
+        if unusable := self.empty | unreadable:
             usable = [-1 if key in unusable else at for key, at in zip(layout.compared, found, strict=False)]
             found = usable if max(usable, default=-1) >= 0 else found
         places = np.array(found)
@@ -164,7 +170,8 @@ def mean_noise(
 
     Rows of length one vary by one less their mean's squared length, so no variance need be published.
     """
-    added = width * (privacy_noise / counts) ** 2
+    # A claim of more noise than the vector could hold would buy a better rank.
+    added = np.minimum(width * (privacy_noise / counts) ** 2, 3 * squared_lengths)
     sampling = np.maximum(1 - squared_lengths + added, 0) / np.maximum(counts - 1, 1)
     return np.where(counts == 1, 1, sampling) + added
 
@@ -181,9 +188,9 @@ def cut_rkme(rkme: Rkme, places: np.ndarray) -> Rkme:
 
 @lru_cache(maxsize=4096)
 def _layout(
-    keys: tuple[str, ...], wanted: tuple[tuple[str, str], ...], empty: bytes
+    keys: tuple[str, ...], wanted: tuple[tuple[str, ColumnType], ...], empty: bytes
 ) -> tuple[Layout, np.ndarray | None]:
-    needs = tuple(Need(name_key(name), name, kind in ("number", "date")) for name, kind in wanted)
+    needs = tuple(Need(name_key(name), name, kind) for name, kind in wanted)
     needed = {need.key: need.name for need in needs}
     places = [place for place, key in enumerate(keys) if key in needed] or list(range(len(keys)))
     places = [place for place in places if not empty[place]] or places

@@ -100,6 +100,8 @@ class Specification(Record):
             raise ValueError("tables, and only tables, have columns")
         if self.privacy is not None and (self.specnet or self.rkme is not None):
             raise ValueError("a private specification has only a summary")
+        if self.privacy is not None and self.privacy.noise > MAX_ROWS:
+            raise ValueError("its privacy noise is larger than any budget gives")
         if self.summary is None:
             if self.rkme is None or not self.rkme.is_raw:
                 raise ValueError("it has no summary")

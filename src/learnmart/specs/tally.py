@@ -15,6 +15,7 @@ from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.summary import MAX_GROUPS
 
 MAX_CLASSES = 20_000
+_MAX_CELLS = 2**26
 # Below this, one row is more than a twentieth of a mean.
 COMFORTABLE_ROWS = 20
 
@@ -80,9 +81,9 @@ class Tally:
     def _code(self, label: Label | None, dimensions: int) -> int:
         key = None if label is None else label_key(label)
         if key not in self._codes:
-            if len(self._codes) == MAX_CLASSES:
+            if len(self._codes) >= min(MAX_CLASSES, _MAX_CELLS // dimensions):
                 raise LimitError(
-                    f"The labels have over {MAX_CLASSES:,} classes. If they are amounts, ask for regression."
+                    f"The labels have over {len(self._codes):,} classes. For amounts, ask for regression."
                 )
             if isinstance(label, str) and len(label) > MAX_NAME_LENGTH:
                 raise DataError(
@@ -108,7 +109,7 @@ def large_enough(groups: Groups, row_norm: float) -> Groups:
         _warn(f"Classes with fewer than {MIN_ROWS} rows stay out of the specification: {list_names(small)}.")
     if kept.counts.sum() < COMFORTABLE_ROWS:
         _warn(f"A specification of only {kept.counts.sum()} rows hides each of them poorly. More are safer.")
-    elif (np.linalg.norm(kept.sums, axis=1) > kept.counts * row_norm * (1 - 1e-5)).any():
+    elif (np.linalg.norm(kept.sums, axis=1) > kept.counts * row_norm * (1 - 1e-4)).any():
         _warn("Some rows are all alike, so their mean in the specification shows them. Remove repeated rows.")
     return kept
 

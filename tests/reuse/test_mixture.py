@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from learnmart.errors import UsageError
+from learnmart.models.encoder import pixel_encoder
+from learnmart.models.predictions import prediction_table
+from learnmart.models.training import train_model
+from learnmart.reuse.mixture import mix
+from tests.specs.samples import patients, spec_of
+
+
+def learnware(X, labels, **options):
+    specification = spec_of(X, labels, **options).to_bytes()
+    return train_model(X, labels, **options).replace(specification=specification)
+
+
+@pytest.fixture(scope="module")
+def models():
+    """Each is right only at its own site. They spell one class differently, and only one knows the third."""
+    (first, first_labels), (second, second_labels) = patients(0, 150), patients(2, 150)
+    return learnware(first, first_labels), learnware(second, np.where(second_labels == "ill", "ILL", "cured"))
+
+
+@pytest.fixture(scope="module")
+def both_sites():
+    (first, first_labels), (second, second_labels) = patients(0, 100, 1), patients(2, 100, 1)
+    return pd.concat([first, second]), [*first_labels, *np.where(second_labels == "ill", "ill", "cured")]
+
+
+def test_averaging_aligns_classes_by_name(models, both_sites):
+    X = both_sites[0]
+    mixture = mix(models, [3, 1], rule="average")
+    first, second = (pd.DataFrame(model.predict_proba(X), columns=model.classes_) for model in models)
+    expected = np.column_stack([second.cured / 4, (3 * first.ill + second.ILL) / 4, 3 * first.well / 4])
+    assert mixture.classes_.tolist() == ["cured", "ill", "well"]
+    assert mixture.predict_proba(X) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rule", ["auto", "route"])
+def test_routing_sends_each_row_to_its_own_sites_model(models, both_sites, rule):
+    X, y = both_sites
+    mixture = mix(models, rule=rule)
+    says = mixture.responsibilities(X.assign(extra=1))
+    assert (says.argmax(axis=1) == [0] * 100 + [1] * 100).mean() > 0.95
+    assert np.isin(says, [0, 1]).all() == (rule == "route")
+    assert mixture.score(X, y) > 0.9 > 0.6 > max(model.score(X, y) for model in models)
+
+
+def test_members_may_read_different_columns(models, both_sites):
+    frame, labels = patients(2, 150)
+    narrow = learnware(frame.drop(columns="Age"), labels)
+    says = mix([narrow, models[0]]).responsibilities(both_sites[0])
+    assert (says.argmax(axis=1) == [1] * 100 + [0] * 100).mean() > 0.8
+
+
+def test_regressions_are_routed_too(both_sites):
+    members = [
+        learnware(frame, frame.Age * sign + 0.5)
+        for sign, frame in [(1, patients(0, 90)[0]), (-1, patients(2, 90)[0])]
+    ]
+    X = both_sites[0]
+    mixture = mix(members)
+    assert mixture.score(X, X.Age * np.repeat([1, -1], 100)) > 0.95
+    assert not hasattr(mixture, "classes_")
+    assert list(prediction_table(mixture, X)) == ["prediction"]
+    with pytest.raises(UsageError, match="no probabilities"):
+        mixture.predict_proba(X)
+
+
+def test_pictures_are_routed_with_the_models_own_encoder_and_keep_their_labels_type():
+    random = np.random.default_rng(0)
+    labels = np.arange(120) % 4
+    pictures = (random.random((4, 8, 8))[labels] * 200 + random.random((120, 8, 8)) * 50).astype(np.uint8)
+    members = [
+        learnware(pictures[half], labels[half], encoder=pixel_encoder()) for half in (labels < 2, labels >= 2)
+    ]
+    predicted = mix(members, rule="route").predict(pictures)
+    assert predicted.dtype.kind == "i" and np.array_equal(predicted, labels)
+
+
+def test_without_specifications_auto_averages_and_route_refuses(models, both_sites):
+    bare, X = [models[0].replace(specification=None), models[1]], both_sites[0]
+    assert np.array_equal(mix(bare).predict_proba(X), mix(models, rule="average").predict_proba(X))
+    with pytest.raises(UsageError, match="every model's specification"):
+        mix(bare, rule="route")
+
+
+def test_a_member_without_weight_has_no_say(models, both_sites):
+    assert mix(models, [1, 0]).predict_proba(both_sites[0]) == pytest.approx(
+        models[0].predict_proba(both_sites[0])
+    )
+
+
+@pytest.mark.parametrize("weights", [[1], [1, -1], [2, -1], [0, 0], [1, np.nan]])
+def test_senseless_weights_are_refused(models, weights):
+    with pytest.raises(UsageError, match="Give 2 weights"):
+        mix(models, weights)
+
+
+def test_senseless_mixtures_are_refused(models):
+    frame = patients(0, 60)[0]
+    with pytest.raises(UsageError, match="their task"):
+        mix([models[0], train_model(frame, frame.dose)])
+    with pytest.raises(UsageError, match="at least one"):
+        mix([])
+    with pytest.raises(UsageError, match="Choose from"):
+        mix(models, rule="vote")

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from tests.specs.samples import index_of, owner, patients, spec_of, user
+
+
+def reviews(topic, rows, seed):
+    random = np.random.default_rng(seed)
+    words = np.array([f"common{n}" for n in range(40)] + [f"{topic}{n}" for n in range(40)])
+    return [" ".join(random.choice(words, 12)) for _ in range(rows)]
+
+
+MAKERS = {
+    "table": lambda source, rows, seed: spec_of(patients(source, rows, seed)[0]),
+    "text": lambda source, rows, seed: spec_of(reviews("ab"[source], rows, seed)),
+    "image": lambda source, rows, seed: user({2 * source: rows // 2, 2 * source + 1: rows // 2}, seed),
+}
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+@pytest.mark.parametrize("rows", [30, 300])
+def test_it_fits_its_own_source_and_no_other(kind, rows):
+    make = MAKERS[kind]
+    index = index_of([make(0, 200, 99)])
+    own, other = (
+        [index.search(make(source, rows, seed)).matches[0].fits for seed in range(20)] for source in (0, 1)
+    )
+    assert sum(own) >= 19 and not any(other)
+
+
+def test_the_reason_names_the_column_in_other_units():
+    frame, labels = patients(0)
+    (match,) = index_of([spec_of(frame, labels)]).search(spec_of(frame.assign(Age=frame.Age * 12))).matches
+    assert (match.fits, match.reason) == (False, "Your values differ from the owner's, most in 'Age'.")
+
+
+def test_one_row_is_too_few_to_tell():
+    (match,) = index_of([owner({0: 100})]).search(user({0: 1}, allow_few_rows=True)).matches
+    assert not match.fits and "Too few rows" in match.reason
+
+
+def test_privacy_noise_is_not_taken_for_a_difference():
+    index = index_of([spec_of(*patients(0, 2000), epsilon=1), spec_of(*patients(1, 2000))])
+    matches = index.search(spec_of(patients(0, 2000, seed=1)[0], epsilon=1)).matches
+    assert [(match.key, match.fits) for match in matches] == [(0, True), (1, False)]
+
+
+def test_overwhelming_privacy_noise_gives_no_verdict():
+    rows = np.random.default_rng(0).normal(size=(150, 300))
+    (match,) = index_of([spec_of(rows, epsilon=1)]).search(spec_of(rows, epsilon=1)).matches
+    assert not match.fits
