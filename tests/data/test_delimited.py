@@ -3,6 +3,8 @@ import unicodedata
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from learnmart.data.reading import read_file
 from learnmart.data.schema import MAX_COLUMNS
@@ -95,6 +97,16 @@ def test_flags_overrule_detection(read):
 def test_a_series_of_numbers_is_a_header(read, header):
     row = ",".join(["7"] * len(header.split(",")))
     assert list(read(f"{header}\n{row}\n{row}\n").data.frame) == header.split(",")
+
+
+@given(
+    st.lists(st.text('a ,;|\t"\n').map("a{}a;".format), min_size=1, max_size=3),
+    st.sampled_from(["note", 'a "note";', "note, long"]),
+    st.sampled_from(",;\t"),
+)
+def test_no_value_is_taken_for_the_separator(read, texts, name, separator):
+    frame = pd.DataFrame({"n": 1.5, "m": 2, name: [*texts, "plain"] * 3})
+    assert read(frame.to_csv(sep=separator, index=False), text=name).data.texts == frame[name].tolist()
 
 
 def test_prose_keeps_its_separators_quotes_and_line_breaks(read):

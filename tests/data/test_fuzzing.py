@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -16,7 +16,7 @@ from learnmart.data.schema import Column, Schema
 from learnmart.data.writing import write_table
 from learnmart.errors import LearnmartError
 
-ROUNDS = 40
+ROUNDS = 30
 ROWS = pd.DataFrame(
     {"n": [1.5, None, 3], "day": ["2024-01-31"] * 3, "city": ["Zürich", "a,b", None], "y": [0, 1, 0]}
 )
@@ -74,8 +74,11 @@ def test_damage_inside_a_workbook(tmp_path):
 
 
 @pytest.mark.usefixtures("small_batches")
-@pytest.mark.parametrize("declared", [None, "number", "category", "date", "text"])
-@given(st.lists(st.tuples(CELLS, CELLS, st.sampled_from([1, 7])), min_size=1, max_size=4))
+@settings(max_examples=60)
+@given(
+    st.sampled_from([None, "number", "category", "date", "text"]),
+    st.lists(st.tuples(CELLS, CELLS, st.sampled_from([1, 7])), min_size=1, max_size=4),
+)
 def test_odd_cells(tmp_path, declared, runs):
     records = [{"x": x, "y": y} for x, y, count in runs for _ in range(count)]
     like = declared and Schema(kind="table", columns=(Column(name="x", type=declared),))

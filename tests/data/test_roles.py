@@ -85,7 +85,7 @@ def test_a_text_file_that_names_a_models_columns_is_a_table(read):
 @pytest.mark.parametrize(
     "options",
     [{flag: "nope"} for flag in ("label", "group", "id", "text")]
-    + [{flag: ["nope"]} for flag in ("ignore", "keep", "category")]
+    + [{flag: ["nope"]} for flag in ("ignore", "keep", "category", "number")]
     + [{"rename": {"nope": "x"}}],
 )
 def test_a_column_that_is_not_there_is_named_beside_those_that_are(read, options):

@@ -107,6 +107,10 @@ def test_an_odd_value_is_named_with_its_line(column, values, odd):
     assert column(values, category=["x"]).tolist() == values
 
 
+def test_codes_can_be_called_numbers(column):
+    assert column(["007", "12"], number=["x"]).tolist() == [7, 12]
+
+
 def test_marks_for_gaps_can_be_added_or_turned_off(column, read):
     assert column(["1", "-", "NA", "-99.0"], missing=["-", "-99"]).isna().tolist() == [
         False,

@@ -45,6 +45,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "multiple": True,
         "help": "Read this column as codes, not numbers or dates.",
     },
+    "number": {"metavar": "COLUMN", "multiple": True, "help": "Read this column as numbers, even 007."},
     "missing": {
         "metavar": "MARK",
         "multiple": True,

@@ -66,6 +66,7 @@ class Layout:
             settled_choices(self.surveys.values()),
         ]
         declared: dict[str, ColumnType] = {column_key(name): "category" for name in options.category}
+        declared |= {column_key(name): "number" for name in options.number}
         self.outputs = {
             key: self._output_plan(key, declared.get(key))
             for key in (roles.label, roles.group)

@@ -27,6 +27,8 @@ class ReadOptions:
     """Features that look like ids."""
     category: Sequence[str] = ()
     """Columns of codes that look like numbers or dates."""
+    number: Sequence[str] = ()
+    """Columns of numbers that look like codes."""
     rename: Mapping[str, str] = field(default_factory=dict)
 
     separator: str | None = None

@@ -138,7 +138,7 @@ def _advice(survey: Survey, tally: Tally, value: str, declared: ColumnType | Non
     if not tally.hits and declared == "date":
         return "Write dates as in 2024-01-31; in a spreadsheet, format the cells as dates"
     if not tally.hits:
-        return "The model learnt this column as numbers, so check that it holds the same thing"
+        return "Check that it is the column you mean"
     mend = "Correct it" if tally.hits_before_miss else "Correct it (or delete a row of units)"
     codes = "" if declared else f", or --category {survey.name!r} if these are codes"
     return f"{mend}, or add --missing {value!r} if it marks a gap{codes}"

@@ -51,7 +51,7 @@ def _on_column(survey: Survey, plan: Plan, *, detected: bool) -> Iterator[tuple[
     elif detected and plan.type == "text":
         yield "Free text in", "; to use one column alone, add --text COLUMN"
     elif detected and survey.tallies and survey.coded:
-        yield "Kept as codes, since numbers would lose digits:", ""
+        yield "Kept as codes, since numbers would lose digits:", " (--number)"
     elif detected and survey.tallies and survey.count < 2 * survey.readable < 2 * survey.count:
         yield "Read as categories, since only some values are numbers or dates:", ""
     if plan.respelled:

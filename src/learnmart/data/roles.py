@@ -52,8 +52,8 @@ def assign_roles(source: Source, surveys: Surveys, options: ReadOptions) -> Role
     )
     if roles.label is not None and roles.label in (roles.text, roles.id):
         raise UsageError(f"Column {options.label!r} holds the labels. Name another for --text or --id.")
-    for name in options.category:
-        find(name, "--category")
+    typed = {find(name, "--category") for name in options.category}
+    typed |= {find(name, "--number") for name in options.number}
     declared = {column.key: column.name for column in options.like.columns} if options.like else {}
     kept = {find(name, "--keep") for name in options.keep} | set(declared)
     ignored = [
@@ -68,9 +68,8 @@ def assign_roles(source: Source, surveys: Surveys, options: ReadOptions) -> Role
 
     if roles.text is None and roles.image is None and (options.like is None or options.like.kind == "image"):
         roles.image = _picture_column(source, surveys, others)
-    ids = _identifiers(
-        surveys, [key for key in others if key not in {*kept, roles.text, roles.image}], others
-    )
+    spoken_for = {*kept, *typed, roles.text, roles.image}
+    ids = _identifiers(surveys, [key for key in others if key not in spoken_for], others)
     roles.id = roles.id or next(iter(ids), None)
     if roles.text or roles.image:
         return roles

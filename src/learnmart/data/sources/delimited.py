@@ -53,24 +53,25 @@ def delimited_source(path: Path, options: ReadOptions) -> Source:
 
 def _detect_separator(head: list[str], usual: str) -> str:
     # csv.Sniffer takes letters and spaces for separators in prose, and gives up on a title.
-    def evenness(separator: str) -> tuple[float, int]:
-        widths = [
-            len(cells) for cells in csv.reader(head, delimiter=separator, skipinitialspace=True) if cells
-        ]
-        width, count = Counter(widths).most_common(1)[0] if widths else (1, 0)
-        if width == 1 or count < len(widths) / 2:
-            return 0, 0
-        # Decimal commas split every row evenly too, but not the header.
-        uneven_header = widths[0] not in (1, width)
-        return count / len(widths) - 0.4 * uneven_header, separator != ","
+    def fit(separator: str) -> tuple[float, bool, bool]:
+        rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        widths = Counter(len(cells) for cells in rows if cells)
+        width, count = widths.most_common(1)[0] if widths else (1, 0)
+        if width == 1 or 2 * count < widths.total():
+            return 0, False, False
+        # A wrong separator can pair the wrong quotes, and so swallow the lines that would count against it.
+        sound = _quoting_holds(head, separator)
+        evenness = count / widths.total() * (1 if sound or separator == "\t" else 0.75)
+        # In a tie, the commas are more likely decimal marks or punctuation.
+        return evenness, sound, separator != ","
 
-    best = max(SEPARATORS, key=evenness)
-    return best if evenness(best)[0] else usual
+    best = max(SEPARATORS, key=fit)
+    return best if fit(best)[0] else usual
 
 
 def _quoting_holds(head: list[str], separator: str) -> bool:
     try:
-        list(csv.reader([*head, ""], delimiter=separator, strict=True))
+        list(csv.reader([*head, ""], delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error as error:
         return "end of data" in str(error) and (len(head) > HEAD_ROWS or sum(map(len, head)) >= BATCH_BYTES)
     return True
