@@ -99,7 +99,9 @@ def adapt(
         raise UsageError(
             "--label gives a column's labels at once, --oracle only when asked. Give one of them."
         )
-    _refuse_overwriting(data, output, questions, export_labels)
+    state = output.with_suffix(".answers.json")
+    predictions = output.with_suffix(".predictions.csv") if web else None
+    _refuse_overwriting(data, output, state, predictions, answers or questions, export_labels)
     loaded, at_start = _read(data, reading, oracle, label)
     models = [open_model(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits)
     truth = loaded.labels if oracle else None
@@ -111,7 +113,6 @@ def adapt(
     elif truth is not None and (task := task or infer_task(truth)) == "classification":
         require_two_classes(truth)
         declared = classes_of(truth)
-    state = output.with_suffix(".answers.json")
     reuse = ActiveReuse(
         loaded.data,
         models,
@@ -138,7 +139,15 @@ def adapt(
         elif web:
             from learnmart.server.labelling import serve_labelling
 
-            serve_labelling(reuse, output=output, budget=budget, port=port, open_browser=not no_open)
+            serve_labelling(
+                reuse,
+                output=output,
+                budget=budget,
+                port=port,
+                open_browser=not no_open,
+                ids=loaded.ids,
+                announce=note,
+            )
         elif not answers:
             ask_terminal(reuse, budget)
     except KeyboardInterrupt:
@@ -212,7 +221,7 @@ def _report(reuse: ActiveReuse, output: Path, state: Path, as_json: bool) -> Non
         print_json({"model": str(output), "answers": str(state), "classes": reuse.classes, **asdict(status)})
         return
     known = f", beside {status.labels_at_start:,} known at the start" if status.labels_at_start else ""
-    say(f"Saved {output}, adapted with {status.labels_used:,} labels{known}.")
+    say(f"Saved {output}, adapted with {status.labels_used:,} label{'s' * (status.labels_used != 1)}{known}.")
     if status.estimate:
         say(f"Estimated {status.estimate}.")
     say(status.advice)

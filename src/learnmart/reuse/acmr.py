@@ -16,7 +16,7 @@ from learnmart.reuse.strategy import Answers
 SMOOTHING = 1.0
 """The paper's λ: the larger, the less one mistake moves the weights."""
 VOTE_LOGIT = 4.0
-OUTPUT_VARIANCE = 2.0
+OUTPUT_VARIANCE = 4.0
 
 
 def vote(weights: np.ndarray, opinions: np.ndarray) -> int:

@@ -38,7 +38,7 @@ def open_journal(
     journal = Journal(path, Log(fingerprint=fingerprint, rows=rows, task=likely))
     with journal.editing() as log:
         if not log.answers and wanted:
-            # Nothing rests on the earlier choice yet, so a mistyped class or task can be replaced.
+            # Nothing rests on the earlier choice yet, so a mistyped class or task can go.
             kept = () if wanted == "regression" or declared else log.classes
             log = log.model_copy(update={"task": wanted, "classes": kept})
         if wanted not in (None, log.task):

@@ -17,11 +17,21 @@ from learnmart.reuse.predictor import Predictor
 from learnmart.reuse.strategy import Answers
 
 # The usual variance of each part of the remainder, for targets of variance one.
-VARIANCES = {"bias": 0.015, "leading": 0.35, "curved": 0.3, "maps": 0.03, "features": 0.4, "noise": 0.35}
+VARIANCES = {
+    "bias": 0.015,
+    "leading": 0.35,
+    "whitened": 0.2,
+    "curved": 0.25,
+    "maps": 0.03,
+    "features": 0.4,
+    "noise": 0.35,
+}
 FIRMNESS, NOISE_FIRMNESS = 0.3, 1.0
 UNNAMED_MAP_FACTOR = 4
-LEAST_WEIGHT, LEAST_SUPPORT = 0.03, 0.5
-"""A model is let go unless it has this much weight, or its class map adds this much log evidence."""
+LEAST_WEIGHT, LEAST_MAP = 0.03, 0.05
+"""A model is let go unless it has this much weight, or its learnt class map moves the scores this much."""
+EVENING = 0.2
+"""Least squares underrates rare classes, so this much of each class's mean score is taken away."""
 TUNING_LABELS = 300
 
 
@@ -62,11 +72,11 @@ class Auto:
 
     def choose(self, answers: Answers, skipped: Collection[int], count: int) -> list[int]:
         return questions.choose(
-            self._pool, lambda: self._fit(tuple(answers.items()))[0], answers, skipped, count
+            self._pool, lambda known: self._fit(tuple(known.items()))[0], answers, skipped, count
         )
 
     def _posterior(self, items: tuple[tuple[int, float], ...]) -> tuple[Predictor, np.ndarray]:
-        """A predictor of values or of shifted probabilities, and left-out scores with the true class's first."""
+        """A predictor of values or shifted probabilities, and left-out scores, the true class's first."""
         pool, values = self._pool, np.array([label for _, label in items])
         rows = pool.at([row for row, _ in items])
         targets, experts, origin, unit = self._standardised(values)
@@ -85,7 +95,7 @@ class Auto:
         else:
             dual = self._solve_many(rows, spreads, settings.variances, remainder)
         weights = prior + spreads[:, None] * (rows.dense.T @ dual)
-        weights[0] += origin / unit
+        weights[0] = weights[0] * (1 - EVENING) if self._classes else weights[0] + origin / unit
         predictor = Predictor(pool, rows, settings.variances[-2] * dual, weights, prior).times(unit)
         truth_first = np.argsort(-targets[tuning], axis=1, kind="stable")
         return predictor, unit * np.take_along_axis(settings.left_out, truth_first, axis=1)
@@ -125,7 +135,10 @@ class Auto:
 
     def _without_idle_models(self, settings: Settings) -> Settings:
         mix, variances = settings.mix.reshape(2, -1), settings.variances.copy()
-        kept = (np.abs(mix).max(axis=0) >= LEAST_WEIGHT) | (settings.support[self._maps] >= LEAST_SUPPORT)
+        ranks = [max(len(theirs) - 1, 1) for theirs in self._pool.model_classes]
+        kept = (np.abs(mix).max(axis=0) >= LEAST_WEIGHT) | (
+            settings.energies[self._maps] / ranks >= LEAST_MAP**2
+        )
         variances[self._maps] *= kept
         # The weight of those let go passes to the others, or values would shrink towards zero.
         freed = np.abs(mix[0]).sum() / max(np.abs(mix[0, kept]).sum(), LEAST_WEIGHT)

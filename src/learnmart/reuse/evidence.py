@@ -18,8 +18,8 @@ class Settings:
     """A weight for each expert."""
     variances: np.ndarray
     """A variance for each kernel."""
-    support: np.ndarray
-    """About how much each kernel adds to the log evidence."""
+    energies: np.ndarray
+    """The squared length of the weights fitted to each kernel, for one output."""
     left_out: np.ndarray
     """Each labelled row's scores had its own label been left out of the remainder."""
 
@@ -50,7 +50,9 @@ def weigh_evidence(
         expected = variances * (kernels @ inverse.ravel()) * free_outputs
         excess = np.sqrt(variances / usual)
         updated = variances * (found + firmness / excess) / (expected + firmness * excess)
-    return Settings(mix, variances, (found - expected) / 2, targets - dual / inverse.diagonal()[:, None])
+    return Settings(
+        mix, variances, variances * found / free_outputs, targets - dual / inverse.diagonal()[:, None]
+    )
 
 
 def invert(kernel: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ class Hypotheses:
         return self._means[0].copy()
 
     def mix(self, products: np.ndarray, with_targets: np.ndarray) -> np.ndarray:
-        """The experts' posterior mean weights, from their whitened products with each other and the targets."""
+        """The experts' posterior mean, from their whitened products with each other and the targets."""
         explained = self._means @ products
         pull = self._freedoms @ (with_targets - explained)[:, :, None]
         precision = np.eye(2) + self._freedoms @ products @ self._freedoms.mT

@@ -7,9 +7,9 @@ import numpy as np
 from learnmart.reuse.pool import Pool, Rows
 from learnmart.reuse.predictor import Predictor
 
-FEATURE_VARIANCE = 10.0
-VIEW_VARIANCES = {"leading": 3.0, "curved": 10.0}
-BIAS_VARIANCE = 0.3
+FEATURE_VARIANCE = 5.0
+VIEW_VARIANCES = {"leading": 6.0, "whitened": 1.5, "curved": 3.0}
+BIAS_VARIANCE = 1.0
 MEMBERS = 5
 BAG_SHARE = 0.7
 ITERATIONS = 20

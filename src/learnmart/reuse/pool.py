@@ -1,8 +1,10 @@
 """The unlabelled rows as a learner sees them: their features and the models' outputs, as arrays."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -45,11 +47,9 @@ class Pool:
         ):
             features = features.toarray()
         self.features = features.astype(np.float32, copy=False)
-        self.outputs = [np.asarray(output, np.float32) for output in outputs]
-        self.model_classes = [tuple(classes) for classes in model_classes]
         self.seed = seed
         rng = np.random.default_rng(seed)
-        self.twin = _first_of_equal_rows(self.features, self.outputs, rng)
+        self.twin = _first_of_equal_rows(self.features, outputs, rng)
         shuffled = self.twin[rng.permutation(self.size)]
         self.order = shuffled[np.sort(np.unique(shuffled, return_index=True)[1])]
         """The distinct rows in a random order, so that any prefix is a fair sample."""
@@ -60,6 +60,17 @@ class Pool:
         self.views = fit_views(fitting, self.mean, rng)
 
         self.sampled = self.order[:SAMPLE_ROWS]
+        self._lay_out(outputs, model_classes)
+
+    def with_models(self, outputs: Sequence[np.ndarray], model_classes: Sequence[Sequence[Label]]) -> Self:
+        """The same rows, views and order, with other models."""
+        other = copy.copy(self)
+        other._lay_out(outputs, model_classes)
+        return other
+
+    def _lay_out(self, outputs: Sequence[np.ndarray], model_classes: Sequence[Sequence[Label]]) -> None:
+        self.outputs = [np.asarray(output, np.float32) for output in outputs]
+        self.model_classes = [tuple(classes) for classes in model_classes]
         widths = [1, *(len(view.bias) for view in self.views.values()), *(o.shape[1] for o in self.outputs)]
         blocks = [slice(end - width, end) for width, end in zip(widths, accumulate(widths), strict=True)]
         self.view_blocks = dict(zip(self.views, blocks[1:], strict=False))

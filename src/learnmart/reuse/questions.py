@@ -14,30 +14,36 @@ TYPICAL_QUESTIONS = 3
 """The first questions ignore doubt: only a row of which a model is sure can show it to be flipped."""
 WIDEST, NARROWEST, HALF_LIFE = 500, 30, 6
 """The shortlist of doubtful rows narrows as labels come in, from covering the pool to refining a boundary."""
+LOPSIDED, LOPSIDED_FROM = 0.7, 5
+"""When one class has this share of at least so many labels, the questions look for the others."""
+VOTE_HINT = 0.5
 REACH = 0.5
 DOUBT_DECAY = 3.0
-SEEK = 0
+
+Fit = Callable[[Answers], Predictor]
 
 
-def choose(
-    pool: Pool, fitted: Callable[[], Predictor], answers: Answers, skipped: Collection[int], count: int
-) -> list[int]:
-    """Uncertainty herding (Bae et al., 2025): each row adds the most to the coverage of the doubtful ones."""
+def choose(pool: Pool, fit: Fit, answers: Answers, skipped: Collection[int], count: int) -> list[int]:
+    """Uncertainty herding: each row adds the most to the coverage of the doubtful ones.
+
+    `fit` gives predictors whose class scores differ as probabilities do.
+    """
     chosen: list[int] = []
     covering = _directions(pool, pool.at(list(answers)))
     while len(chosen) < count:
         positions, rows, is_open = pool.open_rows([*answers, *skipped, *chosen])
         if not is_open.any():
             break
-        directions, margins = _directions(pool, rows), None
+        directions, doubts = _directions(pool, rows), None
         while len(chosen) < count and is_open.any():
-            turn = len(answers) + len(chosen)
+            turn, candidates = len(answers) + len(chosen), np.flatnonzero(is_open)
             if turn >= FIRST_RANDOM and (turn - FIRST_RANDOM) % RANDOM_EVERY == 0:
-                best = int(is_open.argmax())
+                best = candidates[0]
             else:
-                if margins is None:
-                    margins = _margins(fitted().scores(rows), answers)
-                best = _most_covering(directions, covering, margins, is_open, turn)
+                margins, widest = doubts = doubts or _doubts(fit, rows, answers)
+                size = NARROWEST + (widest - NARROWEST) * (0.5 ** (turn / HALF_LIFE) if margins.any() else 1)
+                shortlist = candidates[np.argsort(margins[candidates], kind="stable")[: int(size)]]
+                best = shortlist[_gains(directions[shortlist], margins[shortlist], covering).argmax()]
             chosen.append(int(positions[best]))
             is_open[best] = False
             covering = np.vstack([covering, directions[best]])
@@ -49,29 +55,26 @@ def _directions(pool: Pool, rows: Rows) -> np.ndarray:
     return rows.dense[:, block] + pool.centre[block]
 
 
-def _margins(scores: np.ndarray, answers: Answers) -> np.ndarray:
-    """How far the likeliest class leads the next; zero for values, where every row is as doubtful."""
+def _doubts(fit: Fit, rows: Rows, answers: Answers) -> tuple[np.ndarray, int]:
+    """Each row's margin, the smaller the more worth asking, and the widest shortlist to take by it."""
+    scores = fit(answers).scores(rows)
     if scores.shape[1] == 1 or len(answers) < TYPICAL_QUESTIONS:
-        return np.zeros(len(scores))
-    seen = np.isin(np.arange(scores.shape[1]), list(answers.values()))
-    if seen.sum() == 1 or (SEEK and not seen.all() and len(answers) % 2):
-        # With one class so far, the rows to ask are those likeliest to be of another.
-        return np.maximum(scores[:, seen].max(axis=1) - scores[:, ~seen].max(axis=1), 0)
-    best_two = np.partition(scores, -2, axis=1)[:, -2:]
-    return best_two[:, 1] - best_two[:, 0]
+        return np.zeros(len(scores)), WIDEST
+    counts = np.bincount(np.array(list(answers.values()), int))
+    if counts.max() < LOPSIDED * len(answers):
+        second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+        return first - second, WIDEST
+    if len(answers) % 2:
+        # Labels of one class make even a good model look useless, so its ranking gets every other turn.
+        scores = scores + VOTE_HINT * fit({}).scores(rows)
+    lead = scores[:, counts.argmax()] - np.delete(scores, counts.argmax(), axis=1).max(axis=1)
+    return lead, NARROWEST if len(answers) >= LOPSIDED_FROM else WIDEST
 
 
-def _most_covering(
-    directions: np.ndarray, covering: np.ndarray, margins: np.ndarray, is_open: np.ndarray, turn: int
-) -> int:
-    candidates = np.flatnonzero(is_open)
-    if margins.any():
-        size = int(NARROWEST + (WIDEST - NARROWEST) * 0.5 ** (turn / HALF_LIFE))
-        shortlist = candidates[np.argsort(margins[candidates], kind="stable")[:size]]
-    else:
-        shortlist = candidates[:WIDEST]
-    near = directions[shortlist]
-    closeness = np.exp((near @ near.T - 1) / REACH)
-    covered = np.exp(((near @ covering.T).max(axis=1, initial=-np.inf) - 1) / REACH)
-    gains = np.maximum(closeness - covered, 0) @ np.exp(-DOUBT_DECAY * margins[shortlist]).astype(np.float32)
-    return int(shortlist[gains.argmax()])
+def _gains(directions: np.ndarray, margins: np.ndarray, covering: np.ndarray) -> np.ndarray:
+    """How much nearer each row would bring a label to the others, weighed by their doubt."""
+    closeness = np.exp((directions @ directions.T - 1) / REACH)
+    covered = np.exp(((directions @ covering.T).max(axis=1, initial=-np.inf) - 1) / REACH)
+    return np.maximum(closeness - covered, 0) @ np.exp(-DOUBT_DECAY * (margins - margins.min())).astype(
+        np.float32
+    )

@@ -43,7 +43,7 @@ def read_answers(path: PathLike, fingerprint: str, task: Task) -> dict[int, Any]
     options = ReadOptions(label=ANSWER, text=QUESTION, allow_missing=True)
     if task == "classification":
         # Classes such as 007 or NA must stay as they were typed.
-        options = replace(options, category=(ANSWER,), missing=())
+        options = replace(options, category=(ANSWER,), missing=("",))
     sheet = read_file(path, options)
     assert isinstance(sheet.data, Texts) and sheet.labels is not None
     answers: dict[int, Any] = {}

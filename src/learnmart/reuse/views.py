@@ -32,13 +32,20 @@ class View:
 
 
 def fit_views(features: Matrix, mean: np.ndarray, rng: np.random.Generator) -> dict[str, View]:
-    """The pool's leading directions, and random Fourier features unless the rows are mostly words."""
+    """The pool's leading directions; unless the rows are mostly words, also whitened and curved views.
+
+    Topics and kinds of picture lie along the strongest directions, while a table's classes often lie along
+    weaker ones or behind a bend. The labels decide later which view counts.
+    """
     rows, width = features.shape
-    views = {}
+    views, dense = {}, not sparse.issparse(features)
     if count := min(DIRECTIONS, width, rows // ROWS_PER_DIRECTION):
-        directions = _leading_directions(features, mean, count, rng)
-        views["leading"] = View(directions, -mean @ directions, "unit")
-    if not sparse.issparse(features):
+        directions, strengths = _leading_directions(features, mean, count, rng)
+        for name, power in {"leading": 0.5, "whitened": -0.7}.items():
+            if dense or name == "leading":
+                weights = (directions * strengths**power).astype(np.float32)
+                views[name] = View(weights, -mean @ weights, "unit")
+    if dense:
         distances = pdist(features[:300])
         bandwidth = np.median(distances[distances > 0]) / 2**0.5 if distances.any() else 1.0
         frequencies = (rng.standard_normal((width, WAVES // 2)) / bandwidth).astype(np.float32)
@@ -50,8 +57,11 @@ def fit_views(features: Matrix, mean: np.ndarray, rng: np.random.Generator) -> d
 
 def _leading_directions(
     features: Matrix, mean: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Randomised PCA that centres on the fly, which scikit-learn's does not do for sparse rows."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Randomised PCA that centres on the fly, which scikit-learn's does not do for sparse rows.
+
+    Returns the directions and their standard deviations as shares of the first one's.
+    """
     basis = rng.standard_normal((features.shape[0], count + 8), dtype=np.float32)
     for _ in range(5):
         loadings = features.T @ basis - np.outer(mean, basis.sum(axis=0))
@@ -59,5 +69,6 @@ def _leading_directions(
     loadings = features.T @ basis - np.outer(mean, basis.sum(axis=0))
     variances, rotation = np.linalg.eigh((loadings.T @ loadings).astype(np.float64))
     variances, rotation = variances[::-1][:count], rotation[:, ::-1][:, :count]
-    scale = 1 / np.sqrt(np.maximum(variances, 1e-6 * variances[0] + 1e-12))
-    return (loadings @ (rotation * scale)).astype(np.float32)
+    # Past the rank of the rows there is only rounding error, which whitening must not blow up.
+    deviations = np.sqrt(np.maximum(variances, 1e-4 * variances[0] + 1e-12))
+    return loadings @ (rotation / deviations), deviations / deviations[0]

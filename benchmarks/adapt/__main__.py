@@ -1,0 +1,62 @@
+"""Accuracy against true labels on the ACMR paper's tasks, and on pictures, tables and regression."""
+
+import json
+import sys
+import warnings
+
+from benchmarks import common
+from benchmarks.adapt import report, tasks
+from benchmarks.adapt.trials import COMPARED, METHODS, Trial
+from learnmart.errors import LearnmartWarning
+from learnmart.storage import write_whole
+
+# Repeats of the paper's tasks, and of the other tasks, the ablations and the bad shortlists.
+PRESETS = {"full": (30, 10), "quick": (2, 1)}
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--preset", choices=PRESETS, default="full")
+    parser.add_argument("--tuning", action="store_true", help="run the tasks on which settings are chosen")
+    parser.add_argument("--resume", action="store_true", help="keep the runs saved by the last command")
+    parser.add_argument("--report", action="store_true", help="run nothing, and report the saved runs")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", LearnmartWarning)
+    recipes = (tasks.tuning if arguments.tuning else tasks.reported)(arguments.data)
+    folder = common.scratch(f"adapt/{'tuning' if arguments.tuning else arguments.preset}")
+    if not (arguments.resume or arguments.report):
+        for stale in folder.glob("*.json"):
+            stale.unlink()
+    if not arguments.report:
+        _run(recipes, folder, *PRESETS[arguments.preset])
+    runs = [run for path in sorted(folder.glob("*.json")) for run in json.loads(path.read_bytes())]
+    print(report.tables(runs))
+    plots = common.RESULTS if arguments.preset == "full" and not arguments.tuning else folder
+    report.plot(runs, plots / "adapt.png")
+
+
+def _run(recipes: tasks.Recipes, folder, paper_repeats: int, other_repeats: int) -> None:
+    loaded = {key: tasks.load_task(*key, recipe) for key, recipe in recipes.items()}
+    # Repeats are outermost, so that an interrupted command leaves every task with about as many.
+    for repeat in range(paper_repeats):
+        print(f"Repeat {repeat + 1} of {paper_repeats}", file=sys.stderr, flush=True)
+        for (family, name), task in loaded.items():
+            if repeat >= other_repeats and family not in tasks.PAPER_FAMILIES:
+                continue
+            path = folder / f"{family} {name} {repeat}.json"
+            runs = json.loads(path.read_bytes()) if path.exists() else []
+            missing = {
+                title: method
+                for title, method in (METHODS if repeat < other_repeats else COMPARED).items()
+                if all(run["method"] != title for run in runs)
+                and (task.classes or method.regression)
+                and (task.outputs or method.shortlist == "none")
+            }
+            if missing:
+                trial, about = Trial(task, repeat), {"family": family, "task": name, "repeat": repeat}
+                runs += [about | {"method": title} | trial.run(method) for title, method in missing.items()]
+                write_whole(path, json.dumps(runs).encode())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""A market of linear picture classifiers over cached features, ranked by the product's own search."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from learnmart.data.schema import Schema
+from learnmart.specs.index import SpecIndex
+from learnmart.specs.specify import specify_features
+
+OWNERS_ROWS = 200
+ROWS_PER_CLASS = 80
+
+
+def rows_of(labels: np.ndarray, name: str, side: str) -> np.ndarray:
+    """The rows of one class that are set aside for the owners, or the rest, which are the users'."""
+    rows = np.flatnonzero(labels == name)
+    return rows[:OWNERS_ROWS] if side == "owner" else rows[OWNERS_ROWS:]
+
+
+def draw(labels: np.ndarray, names: Sequence[str], side: str, rng: np.random.Generator) -> np.ndarray:
+    return np.concatenate(
+        [rng.choice(rows_of(labels, name, side), ROWS_PER_CLASS, replace=False) for name in names]
+    )
+
+
+class PictureMarket:
+    """One model for each set of classes."""
+
+    def __init__(
+        self,
+        features: np.ndarray,
+        labels: np.ndarray,
+        sets: Sequence[Sequence[str]],
+        rng: np.random.Generator,
+    ) -> None:
+        self.models, self._index = [], SpecIndex()
+        for key, names in enumerate(sets):
+            rows = draw(labels, names, "owner", rng)
+            self.models.append(LogisticRegression(C=10).fit(features[rows], labels[rows]))
+            specification = specify_features(features[rows], labels[rows])
+            self._index.add(key, specification, needs=Schema(kind="image"), score=None, rows=None)
+
+    def search(self, features: np.ndarray) -> list[int]:
+        return [match.key for match in self._index.search(specify_features(features), 10).matches]
+
+    def classes(self, key: int, named: bool) -> tuple[str, ...]:
+        names = self.models[key].classes_.tolist()
+        return tuple(names if named else (f"LABEL_{place}" for place in range(len(names))))
