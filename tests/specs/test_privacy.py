@@ -23,10 +23,22 @@ def exact_delta(epsilon, shift):
 def test_the_measured_noise_pays_for_counts_and_sums_together_with_little_waste(epsilon, row_norm):
     # The noise is unseeded. With 4,000 draws, each bound is over five standard errors away.
     counts = np.full(4000, 10_000)
-    released = release_sums(np.zeros((len(counts), 1)), counts, epsilon=epsilon, row_norm=row_norm)
-    shift = math.hypot(row_norm / released.sums.std(), 1 / (released.counts - counts).std())
+    count_noise = (release_sums(np.zeros((4000, 1)), counts, epsilon=epsilon).counts - counts).std()
+    released = release_sums(np.zeros((3, 4000)), counts[:3], epsilon=epsilon, row_norm=row_norm)
+    # The classes' noises are correlated, and an attacker would use that.
+    sum_shift = row_norm * np.linalg.inv(np.cov(released.sums))[0, 0] ** 0.5
+    shift = math.hypot(sum_shift, 1 / count_noise)
     assert exact_delta(epsilon, shift) < DELTA < exact_delta(epsilon, 1.25 * shift)
-    assert released.sums.std() == pytest.approx(released.privacy.noise, rel=0.07)
+    assert released.sums.sum(axis=0).std() == pytest.approx(released.privacy.noise * 3**0.5, rel=0.07)
+
+
+def test_the_total_is_hardly_noisier_for_many_classes_than_for_one():
+    def noise(classes):
+        return (
+            release_sums(np.zeros((classes, 1000)), np.full(classes, 500), epsilon=1).sums.sum(axis=0).std()
+        )
+
+    assert noise(10) < 1.7 * noise(1)
 
 
 def test_seeding_numpy_does_not_repeat_the_noise():

@@ -67,7 +67,10 @@ def _describe_rkme(rkme: Rkme) -> str:
             f"{points}, in the table's own units. If the learnware package made them, "
             "some may be copies of rows."
         )
-    return f"{points}, built from groups of at least {MIN_ROWS} similar rows. It shows more than means do."
+    return (
+        f"{points}, built from groups of at least {MIN_ROWS} similar rows. It shows more than means do: "
+        "typical rows, and far more clearly whether a known row was included."
+    )
 
 
 def _describe_protection(specification: Specification) -> str:

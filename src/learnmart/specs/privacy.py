@@ -1,9 +1,11 @@
-"""Differential privacy for a summary: one Gaussian release of every class's count and sum.
+"""Differential privacy for a summary: Gaussian noise on the classes' counts and sums, under one budget.
 
 Light to import. Two data sets are neighbours when one is the other with a row added. That row changes one
-class's count by 1 and its sum by at most the encoder's bound, so all classes share one budget. If it is the
-only row of its class, the danger is instead that the class shows at all, which a threshold makes rarer than
-delta. Whatever is worked out from the released numbers alone is covered too.
+class's count by 1, and its sum and the total by at most the encoder's bound. The counts are released first,
+then the sums of the classes large enough to keep. Both use one scale of noise, and their squared
+sensitivities add up to 1, so together they cost what one release of sensitivity 1 does (zCDP composition).
+If the row is the only one of its class, the danger is instead that the class shows at all, which the
+threshold makes rarer than delta. Whatever is worked out from the released numbers alone is covered too.
 """
 
 import math
@@ -24,6 +26,9 @@ MIN_ROWS = 10
 
 # The counts' share of the squared sensitivity. They are few, so the sums get nearly all of it.
 _COUNT_SHARE = 0.1
+# The total's share of the rest. Search leans most on the overall mean, and adding up the noised classes
+# alone would give it the noise of them all.
+_TOTAL_SHARE = 0.75
 # Covers rows whose float32 length rounds to just above the bound, and rounding in their sum.
 _ROUNDING_ALLOWANCE = 1.001
 
@@ -33,7 +38,8 @@ class Privacy(Record):
 
     epsilon: float = Field(ge=MIN_EPSILON, le=MAX_EPSILON)
     delta: float = Field(gt=0, lt=1)
-    noise: float = Field(gt=0)  # standard deviation on each coordinate of a sum; divide by a count for a mean
+    # Each coordinate of the total has this standard deviation, times the root of the number of classes.
+    noise: float = Field(gt=0)
 
 
 @dataclass(frozen=True)
@@ -71,23 +77,26 @@ def release_sums(
     small classes beforehand would let one row decide about ten. Unlabelled rows are one class.
     """
     check_epsilon(epsilon)
-    scale = _scale_for(epsilon)
-    sum_unit = row_norm * _ROUNDING_ALLOWANCE / math.sqrt(1 - _COUNT_SHARE)
-    count_unit = 1 / math.sqrt(_COUNT_SHARE)
-    exact = np.column_stack([np.asarray(sums, np.float64) / sum_unit, np.asarray(counts) / count_unit])
-    noised = np.reshape(_gaussian(scale, exact.size)(exact.ravel()), exact.shape)
-    noised_counts = noised[:, -1] * count_unit
+    noised_counts = _noised(np.asarray(counts), 1 / math.sqrt(_COUNT_SHARE), epsilon)
     kept = np.flatnonzero(noised_counts >= rows_needed(epsilon))
     if not kept.size:
         raise PrivacyError(
             f"Too few rows for epsilon {epsilon:g}: a class needs about {rows_needed(epsilon):,} to show "
             "through the noise. Give more rows or a larger epsilon."
         )
+    unit = row_norm * _ROUNDING_ALLOWANCE / math.sqrt(1 - _COUNT_SHARE)
+    exact = np.asarray(sums, np.float64)[kept]
+    by_class = _noised(exact, unit / math.sqrt(1 - _TOTAL_SHARE), epsilon)
+    total = _noised(exact.sum(axis=0), unit / math.sqrt(_TOTAL_SHARE), epsilon)
+    # Least squares reconciles the two accounts of the total.
+    precision = 1 - _TOTAL_SHARE + _TOTAL_SHARE * len(kept)
     return PrivateSums(
         kept=kept,
-        sums=noised[kept, :-1] * sum_unit,
+        sums=by_class + (total - by_class.sum(axis=0)) * _TOTAL_SHARE / precision,
         counts=np.rint(noised_counts[kept]).astype(np.int64),
-        privacy=Privacy(epsilon=epsilon, delta=DELTA, noise=scale * sum_unit),
+        privacy=Privacy(
+            epsilon=epsilon, delta=DELTA, noise=_scale_for(epsilon) * unit / math.sqrt(precision)
+        ),
     )
 
 
@@ -95,6 +104,12 @@ def rows_needed(epsilon: float) -> int:
     """The noised count that a class must reach. One of under ten rows does so with a chance below delta."""
     count_noise = _scale_for(epsilon) / math.sqrt(_COUNT_SHARE)
     return MIN_ROWS + math.ceil(count_noise * math.sqrt(2 * math.log(1 / DELTA)))
+
+
+def _noised(values: np.ndarray, unit: float, epsilon: float) -> np.ndarray:
+    """`values` with noise that spends the whole budget on a change of length `unit`."""
+    mechanism = _gaussian(_scale_for(epsilon), values.size)
+    return np.reshape(mechanism(values.ravel() / unit), values.shape) * unit
 
 
 @cache

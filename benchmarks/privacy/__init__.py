@@ -1,0 +1,1 @@
+"""What specifications give away, and what privacy costs search."""
