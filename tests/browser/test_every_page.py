@@ -83,7 +83,7 @@ def test_labelling_pages(page, label, stocked, kind):
         reuse.tell({row: row if kind == "table" else reuse.classes[row % 2] for row in reuse.ask(1)})
     page.reload()
     if kind == "table":
-        page.get_by_label("Value").fill(MARKUP)
+        page.get_by_label("Value", exact=True).fill(MARKUP)
     else:
         press(page, "1")
         assert list(reuse.answers.values())[-1] == MARKUP

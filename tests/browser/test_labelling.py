@@ -74,7 +74,7 @@ def test_the_panel_follows_the_answers_up_to_the_budget_and_beyond(page, label, 
 
 
 def test_classes_are_added_from_nothing_until_the_rows_run_out(page, label):
-    reuse = label(["one fish", "two birds"])
+    reuse = label(pd.DataFrame({"depth": [1.5, 80.0]}))
     expect(page.get_by_text("There are no classes yet")).to_be_visible()
     expect(page.get_by_label("New class")).to_be_focused()
     page.keyboard.type("sea 1")
@@ -112,12 +112,12 @@ def test_a_number_is_typed_for_regression(page, label, stocked):
     row = asked(page)
     expect(page.locator(".cells dt")).to_have_text(list(frame.columns))
     expect(page.locator(".cells dd").nth(1)).to_have_text(str(frame["rooms"][row]))
-    expect(page.get_by_label("Value")).to_be_focused()
+    expect(page.get_by_label("Value", exact=True)).to_be_focused()
     page.keyboard.type("3,5")
     press(page, "Enter")
     expect(page.get_by_role("status")).to_contain_text("give a value such as 3.5")
-    expect(page.get_by_label("Value")).to_have_value("3,5")
-    page.get_by_label("Value").fill("-2.5e2")
+    expect(page.get_by_label("Value", exact=True)).to_have_value("3,5")
+    page.get_by_label("Value", exact=True).fill("-2.5e2")
     press(page, "Enter")
     skipped = asked(page)
     press(page, "s")

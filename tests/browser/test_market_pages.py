@@ -2,6 +2,7 @@ import json
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from starlette.testclient import TestClient
@@ -11,7 +12,7 @@ from learnmart.server.app import create_app
 from learnmart.server.pages import finding
 from learnmart.specs.peer_files import format_peer_table
 from learnmart.specs.rkme import Rkme, raw_space
-from tests.browser.support import MARKUP, drop, houses
+from tests.browser.support import MARKUP, drop, houses, reviews
 
 EVERYONE = ["acme/books", "zeta/adapted", "zeta/houses", "zeta/mansions", "zeta/marked", "zeta/tools"]
 
@@ -161,8 +162,8 @@ def test_a_learnwares_page(page, site, stocked):
 
 
 def test_the_copied_commands_work(page, site, run, tmp_path):
-    houses()[0].to_csv(tmp_path / "data.csv", index=False)
-    page.goto(f"{site}/learnwares/zeta/houses")
+    pd.DataFrame({"text": reviews("tools")[0]}).to_csv(tmp_path / "data.csv", index=False)
+    page.goto(f"{site}/learnwares/zeta/tools")
 
     def copied(purpose):
         button = page.get_by_role("button", name=purpose)
@@ -170,12 +171,12 @@ def test_the_copied_commands_work(page, site, run, tmp_path):
         expect(button).to_contain_text("Copied")
         return page.evaluate("navigator.clipboard.readText()")
 
-    for purpose, made in (("Predict", "predictions.csv"), ("Download", "zeta-houses-1.lw")):
+    for purpose, made in (("Predict", "predictions.csv"), ("Download", "zeta-tools-1.lw")):
         assert run(*shlex.split(copied(purpose))[1:]).exit_code == 0
         assert (tmp_path / made).exists()
     variables = {}
     exec(copied("Load in Python"), variables)
-    assert variables["model"].ref == "zeta/houses@1"
+    assert variables["model"].ref == "zeta/tools@1"
     variables["market"].close()
 
 

@@ -43,7 +43,7 @@ def test_an_owner_yanks_and_restores_their_own_version(page, serve, own_market, 
     page.get_by_role("button", name="Yank version 1").click()
     expect(page.locator("#standing")).to_contain_text("This version is yanked")
     assert own_market.show("zeta/tools@1").yanked
-    entry = own_market.backend.tokens.audit(limit=1)[0]
+    entry = own_market.backend.audit(limit=1)[0]
     assert (entry.actor, entry.action) == (owner.actor, "yank")
 
     page.goto(f"{address}/learnwares/zeta/tools")
