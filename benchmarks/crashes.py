@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import multiprocessing
 import os
 import random
 import resource
@@ -76,18 +77,22 @@ def fail_each_step(location: str, how: str) -> Outcome:
 
 
 def kill_publishers(location: str, kills: int, seed: int = 0) -> Outcome:
-    """kill -9 a process that does nothing but publish. The first few may die while creating the market."""
+    """kill -9 a process that does nothing but publish. The first few die early, while creating the market."""
     acknowledged, chance, market = [], random.Random(seed), open_stored(location)
     for kill in range(kills):
         waiting = [submission("acme/kills", weights=100 * kill + number) for number in range(12)]
+        under_way = multiprocessing.Semaphore(0)
 
-        def publish(acknowledge: Callable[[Listing], None], waiting: list = waiting) -> None:
+        def publish(acknowledge: Callable[[Listing], None], waiting=waiting, under_way=under_way) -> None:
             for each in waiting:
                 acknowledge(market.publish(each))
+                under_way.release()
             signal.pause()
 
         with _forked(publish, acknowledged) as child:
-            time.sleep(chance.uniform(0, 0.2))
+            if kill >= 3 and not under_way.acquire(timeout=60):
+                raise TimeoutError("a publisher cannot go on after the last one was killed")
+            time.sleep(chance.uniform(0, 0.1))
             _kill(child)
     return examine(location, acknowledged, kills)
 

@@ -123,7 +123,7 @@ def run(size: int, users: int, seconds: float):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--users", type=int, default=30, help="for each case")
+    parser.add_argument("--users", type=int, default=25, help="for each case")
     parser.add_argument("--seconds", type=float, default=15, help="of load on each server")
     options = parser.parse_args()
     if not have_services():

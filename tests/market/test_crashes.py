@@ -21,8 +21,9 @@ def test_a_failure_at_any_step_publishes_all_or_nothing(location, how):
 
 
 def test_killed_publishers_lose_nothing(location):
-    outcome = crashes.kill_publishers(location, kills=5)
+    outcome = crashes.kill_publishers(location, kills=7)
     assert outcome.problems == []
+    assert outcome.acknowledged >= 4
 
 
 def test_a_publish_cut_off_by_a_killed_server_is_retried_once(location):
