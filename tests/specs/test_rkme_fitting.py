@@ -56,7 +56,7 @@ def test_a_narrow_kernel_does_not_draw_points_onto_rows():
 def test_weights_lie_on_the_simplex_for_any_scale_and_for_repeated_rows(count, width, scale, repeated):
     rows = np.random.default_rng(count).normal(size=(count, width))
     rkme = fit_rkme(scale * (np.sign(rows) if repeated else rows), "space", size=5)
-    assert min(rkme.weights) >= 0
+    assert min(rkme.weights) >= 10 / count
     assert sum(rkme.weights) == pytest.approx(1)
     assert rkme.points.shape[1] == width
 

@@ -2,7 +2,7 @@
 
 The rows are first gathered into disjoint groups of at least ten neighbours. Only each group's size, mean and
 spread go on to the optimiser, and every point stays an affine combination of those means. However long the
-optimiser runs, it has no row to move a point onto.
+optimiser runs, it has no row to move a point onto, and no point's weight falls below a group's.
 """
 
 from dataclasses import dataclass
@@ -150,10 +150,14 @@ def _optimise(
     offset -= (np.log(widening) / 2 + pull * groups.means).sum(axis=1)
     # A light point barely moves the objective, so it takes longer strides.
     stride = 1 / (np.sqrt(gamma) * start_weights[:, None] * len(start))
+    # Every point keeps one group's weight; the squares of `roots` share out what is spare.
+    floor = groups.shares.min()
+    spare = max(1 - floor * len(start), 0)
 
     def unpack(variables: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         roots = variables[start.size :] * _WEIGHT_STEP
-        return variables[: start.size].reshape(start.shape) * stride, roots**2 / (roots @ roots), roots
+        weights = floor + spare * roots**2 / (roots @ roots)
+        return variables[: start.size].reshape(start.shape) * stride, weights, roots
 
     def objective(variables: np.ndarray) -> tuple[float, np.ndarray]:
         points, weights, roots = unpack(variables)
@@ -164,11 +168,13 @@ def _optimise(
         repulsion = gamma * (to_points @ points - own[:, None] * points)
         attraction = to_groups @ pull - points * (to_groups @ sharpness)
         by_point = 4 * weights[:, None] * (repulsion - attraction) * stride
-        by_weight = 2 * (own - data)
-        by_root = 2 * roots * (by_weight - by_weight @ weights) / (roots @ roots) * _WEIGHT_STEP
+        by_share = 2 * spare * (own - data) / (roots @ roots)
+        by_root = 2 * roots * (by_share - by_share @ roots**2 / (roots @ roots)) * _WEIGHT_STEP
         return weights @ (own - 2 * data), np.concatenate([by_point.ravel(), by_root])
 
-    variables = np.concatenate([(start / stride).ravel(), np.sqrt(start_weights) / _WEIGHT_STEP])
+    # A root of zero would have no gradient, so each starts a little above its place.
+    roots = np.sqrt(start_weights - 0.9 * floor)
+    variables = np.concatenate([(start / stride).ravel(), roots / _WEIGHT_STEP])
     options = {"maxiter": steps, "ftol": 1e-9, "gtol": 0}
     points, weights, _ = unpack(
         minimize(objective, variables, jac=True, method="L-BFGS-B", options=options).x

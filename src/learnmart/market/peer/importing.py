@@ -82,7 +82,7 @@ def _columns_of(model: Any) -> list[str]:
 
 def _warn_of_rows(peer: Specification) -> None:
     assert peer.rkme is not None
-    if light := sum(weight * peer.rows < MIN_ROWS for weight in peer.rkme.weights):
+    if light := sum(round(weight * peer.rows) < MIN_ROWS for weight in peer.rkme.weights):
         warnings.warn(
             f"{light} of the specification's {len(peer.rkme.weights)} points stand for fewer than "
             f"{MIN_ROWS} rows, and may be copies of rows. Anyone who can read the market can read them.",
