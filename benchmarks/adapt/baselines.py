@@ -1,4 +1,4 @@
-"""The paper's baselines and ablations, and scikit-activeml's. All share ACMR's features, views and learner."""
+"""The paper's baselines and ablations, and scikit-activeml's, all with ACMR's features and learner."""
 
 from dataclasses import dataclass
 
@@ -80,7 +80,7 @@ class Safer(Random):
 class Actrak(Acmr):
     """After Shi et al. (2008): a transfer classifier, not the models, offers the free labels.
 
-    It splits the labelled rows by the models' vote, fits a learner to each part, and mixes those learners by the
+    It splits the labelled rows by the models' vote, fits a learner to each part, and mixes them by the
     models' probabilities. The gate's confidence is scaled by exp(-1 / labels), and the weights stay equal.
     """
 
@@ -155,7 +155,7 @@ class Uncertainty(Random):
 
 
 class Typical(Random):
-    """scikit-activeml's TypiClust. It clusters the leading view, since k-means does poorly on sparse words."""
+    """scikit-activeml's TypiClust. It takes no sparse rows, so it clusters the leading view."""
 
     batch = 30
 

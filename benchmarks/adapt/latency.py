@@ -74,7 +74,7 @@ def _spliced(reviews: pd.DataFrame, rows: int) -> tuple[list[str], list[str]]:
 
 
 def _outside_step(texts: list[str], answers: dict) -> float:
-    """Uncertainty sampling with logistic regression. It refuses sparse rows, so it gets a dense projection."""
+    """Uncertainty sampling with logistic regression, on a projection since it refuses sparse rows."""
     from skactiveml.classifier import SklearnClassifier
     from skactiveml.pool import UncertaintySampling
     from sklearn.linear_model import LogisticRegression

@@ -65,14 +65,14 @@ def test_regression_with_gaps_in_the_oracle_and_labels_at_the_start(run, mine):
 def test_named_classes_take_the_type_of_the_oracles(run, mine):
     mine.assign(label=(mine["label"] == "yes").astype(int)).to_csv("mine.csv", index=False)
     run(*ADAPT, "--oracle", "label", "--classes", "1,0", "--budget", 2, "--strategy", "acmr")
-    assert Model.load("mine.lw").classes_.tolist() == [1, 0]
+    assert Model.load("mine.lw").classes_.tolist() == [0, 1]
 
 
 def test_the_terminal_takes_names_numbers_and_commands(run, mine):
     result = run(*ASK, "--budget", 3, input="YES\n\nmabye\n/what\ns\n1\nu\n/add maybe\n/status\n3\n2\n")
     assert saved_labels() == ["yes", None, "maybe", "yes"]
     assert "'mabye' is not a class" in result.stderr and "height" in result.stderr
-    assert Model.load("mine.lw").classes_.tolist() == ["no", "yes", "maybe"]
+    assert Model.load("mine.lw").classes_.tolist() == ["maybe", "no", "yes"]
 
 
 def test_an_old_answer_can_be_corrected(run, mine):
@@ -97,8 +97,10 @@ def test_ctrl_c_keeps_the_answers(run, mine, monkeypatch):
 
 def test_a_text_is_shown_as_plain_text(run):
     texts = [f"[bold]review[/bold] number {n} is about \x1b[2J this and that" for n in range(30)]
-    pd.DataFrame({"text": texts}).to_csv("mine.csv", index=False)
-    shown = run(*ADAPT, "--classes", "a,b", "--budget", 1, input="a\n").stderr
+    pd.DataFrame({"text": texts}).to_parquet("mine.parquet")
+    shown = run(
+        "adapt", "mine.parquet", "-o", "mine.lw", "--classes", "a,b", "--budget", 1, input="a\n"
+    ).stderr
     assert "[bold]review[/bold]" in shown and "\x1b" not in shown
 
 

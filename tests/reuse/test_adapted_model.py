@@ -5,6 +5,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits
 from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import permutation_importance
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
 
 from learnmart.errors import LearnmartWarning
@@ -26,7 +27,9 @@ def test_the_saved_model_predicts_what_the_learner_does(
         "table": (patients.X, (patients.y > 5.5).tolist(), [patients.model]),
         "image": (digits.images[:120], digits.target[:120].tolist(), []),
     }[kind]
-    reuse = ActiveReuse(X, models, classes=sorted(set(y)), strategy=strategy, encoder=pixel_encoder())
+    reuse = ActiveReuse(
+        X, models, classes=sorted(set(y), reverse=True), strategy=strategy, encoder=pixel_encoder()
+    )
     answer(reuse, y, labels)
     reuse.model().save(tmp_path / "mine.lw")
     reuse.export_labels(tmp_path / "labels.parquet")
@@ -89,9 +92,10 @@ def test_a_pool_too_small_to_specify_still_gives_a_model(reviews):
 
 def test_it_serves_as_a_fitted_scikit_learn_estimator(patients, answer):
     X, y = patients.X, (patients.y > 5.5).astype(int)
-    reuse = ActiveReuse(X, classes=[0, 1])
+    reuse = ActiveReuse(X, classes=[1, 0])
     answer(reuse, y, 20)
     model = reuse.model()
     assert make_pipeline("passthrough", model).score(X, y) > 0.85
+    assert get_scorer("roc_auc")(model, X, y) > 0.9
     assert CalibratedClassifierCV(FrozenEstimator(model)).fit(X, y).score(X, y) > 0.85
     assert permutation_importance(model, X, y, n_repeats=2, random_state=0).importances_mean.argmax() == 1

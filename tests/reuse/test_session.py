@@ -113,6 +113,13 @@ def test_an_exhausted_pool_says_so(start, reviews, answer):
     assert (reuse.ask(3), status.exhausted, status.skipped, status.estimate.rows) == ([], True, 1, 11)
 
 
+def test_texts_with_no_word_in_common_are_all_asked(answer):
+    reuse = ActiveReuse(["one fish", "two birds", "one fish", "six cats"], classes=["a", "b"])
+    assert sorted(reuse.ask(9)) == [0, 1, 3]
+    answer(reuse, "abab", 2)
+    assert not reuse.status().exhausted
+
+
 def test_the_status_follows_an_easy_task_until_it_settles(answer):
     labels = np.arange(300) % 2
     reuse = ActiveReuse(np.random.default_rng(0).normal(size=(300, 4)) + 6 * labels[:, None], classes=[0, 1])

@@ -6,11 +6,10 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from learnmart.data.dataset import as_dataset, list_names
 from learnmart.data.identifiers import without_identifiers
-from learnmart.data.labels import as_labels
+from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.writing import write_table
 from learnmart.errors import UsageError
@@ -24,6 +23,7 @@ from learnmart.reuse.assessment import Assessor, advise
 from learnmart.reuse.auto import Auto
 from learnmart.reuse.journal import Log, Step
 from learnmart.reuse.pool import Pool
+from learnmart.reuse.predictor import Predictor
 from learnmart.reuse.status import Reliance, Status
 from learnmart.reuse.strategy import Answers, Strategy
 from learnmart.specs.specnet.generator import Generator
@@ -100,7 +100,11 @@ class ActiveReuse:
             raise UsageError(f"Cannot ask for {n!r} rows. Give a whole number, such as 5.")
         log = self._journal.read()
         _, strategy, _, answers = self._learning(log)
-        return strategy.choose(answers, log.skipped, int(n))
+        rows = strategy.choose(answers, log.skipped, int(n))
+        if len(rows) < n:
+            # Rows that differ only in rare words or ids teach the learner nothing new, so they come last.
+            rows += sheets.other_rows(self.data, [*answers, *log.skipped, *rows])[: n - len(rows)]
+        return rows
 
     def tell(self, answers: Mapping[int, Label]) -> None:
         """Record labels for any rows, asked or not, or correct old ones. One bad label records none."""
@@ -142,7 +146,7 @@ class ActiveReuse:
         _, strategy, assessor, answers = self._learning(log)
         history = assessor.history(answers, log.skipped, start=len(log.at_start))
         change = assessor.recent_change(answers)
-        exhausted = not self._pool.open_rows([*answers, *log.skipped])[2].any()
+        exhausted = not (self._pool.open_rows([*answers, *log.skipped])[2].any() or self.ask(1))
         settled, advice = advise(answers, change, exhausted, regression=self.task == "regression")
         weights = strategy.fit(answers).reliance().tolist()
         return Status(
@@ -160,29 +164,27 @@ class ActiveReuse:
     def model(self) -> Model:
         """One self-contained model from the answers so far, even if there are none."""
         log = self._journal.read()
-        classes, strategy, assessor, answers = self._learning(log)
-        labels = self._labelled(log)["label"].to_numpy()
+        _, _, assessor, answers = self._learning(log)
+        predictor, classes = self._predictor(log)
+        labels = packaging.label_pool(predictor, classes, log.answers)["label"].to_numpy()
+        specification = packaging.specify_pool(self.data, labels, self.task, self._encoder, self._generators)
+        estimate = assessor.estimate(answers, log.skipped)
         return packaging.package(
-            strategy.fit(answers),
-            self._features,
-            self.models,
-            classes,
-            rows=len(answers),
-            estimate=assessor.estimate(answers, log.skipped),
-            specification=packaging.specify_pool(
-                self.data, labels, self.task, self._encoder, self._generators
-            ),
+            predictor, self._features, self.models, classes, len(answers), estimate, specification
         )
 
     def predictions(self) -> np.ndarray:
         """A label for every row of the pool: the given one where there is one, else the predicted."""
-        return self._labelled(self._journal.read())["label"].to_numpy()
+        return self._labelled()["label"].to_numpy()
 
     def export_labels(self, path: PathLike, ids: pd.Series | None = None) -> None:
-        """Write every row's label, marked as given or inferred, to a CSV file or a spreadsheet."""
-        table = self._labelled(self._journal.read())
+        """Write every row's label, marked as given or inferred, to a CSV file or a spreadsheet.
+
+        `ids`, one for each row, go into a column of their own.
+        """
+        table = self._labelled()
         if ids is not None:
-            table.insert(1, "id", as_labels(ids, len(table), allow_missing=True))
+            table.insert(1, "id", ids.array)
         write_table(path, [table])
 
     def export_questions(self, path: PathLike, n: int) -> list[int]:
@@ -219,27 +221,19 @@ class ActiveReuse:
         }
         return classes, latest[1], latest[2], answers
 
-    def _labelled(self, log: Log) -> pd.DataFrame:
+    def _predictor(self, log: Log) -> tuple[Predictor, list[Label]]:
+        """The predictor and its classes, which are sorted because scikit-learn's metrics assume so."""
         classes, strategy, _, answers = self._learning(log)
-        if self.task == "classification" and not classes:
+        if self.task == "regression":
+            return strategy.fit(answers), []
+        if not classes:
             raise UsageError("No class is known yet. Name the classes, or answer a question first.")
-        predictor = strategy.fit(answers)
-        scores = np.concatenate([predictor.scores(rows) for rows in self._pool.chunks()])
-        given = np.isin(np.arange(len(scores)), list(answers))
-        values = scores.argmax(axis=1) if classes else scores[:, 0].astype(np.float64)
-        values[list(answers)] = list(answers.values())
-        table = pd.DataFrame(
-            {
-                "row": np.arange(len(scores)),
-                "label": as_labels(classes, len(classes))[values] if classes else values,
-                "source": np.where(given, "given", "inferred"),
-            }
-        )
-        if classes:
-            table["confidence"] = np.where(
-                given, 1, softmax(scores.astype(np.float64), axis=1).max(axis=1)
-            ).round(4)
-        return table
+        ordered = classes_of(np.array(classes, object))
+        return strategy.fit(answers).times(1, [classes.index(label) for label in ordered]), ordered
+
+    def _labelled(self) -> pd.DataFrame:
+        log = self._journal.read()
+        return packaging.label_pool(*self._predictor(log), log.answers)
 
 
 def _check_arguments(

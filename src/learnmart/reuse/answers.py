@@ -43,7 +43,7 @@ def open_journal(
             log = log.model_copy(update={"task": wanted, "classes": kept})
         if wanted not in (None, log.task):
             raise ConflictError(
-                f"The answers in {path} are for {log.task}, not {wanted}. Move that file away to start afresh."
+                f"The answers in {path} are for {log.task}, not {wanted}. Move it away to start afresh."
             )
         log = log.model_copy(update={"classes": merge_classes(log.classes, declared)})
         at_start = log.at_start | check_answers(starting, log, classes_in(log, model_classes))

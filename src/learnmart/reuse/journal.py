@@ -73,7 +73,9 @@ class Journal:
             if self._path is not None:
                 try:
                     self._path.parent.mkdir(parents=True, exist_ok=True)
-                    held.enter_context(FileLock(f"{self._path}.lock", timeout=LOCK_SECONDS))
+                    held.enter_context(
+                        FileLock(self._path.parent / f".{self._path.name}.lock", timeout=LOCK_SECONDS)
+                    )
                 except OSError as error:
                     cause = error.strerror or "another process holds it"
                     raise StorageError(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learnmart.errors import LimitError
 from learnmart.reuse.pool import Pool, Rows
 from learnmart.reuse.predictor import Predictor
 
@@ -13,6 +14,7 @@ BIAS_VARIANCE = 1.0
 MEMBERS = 5
 BAG_SHARE = 0.7
 ITERATIONS = 20
+MAX_LABELS = 3_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Logistic:
 
     def fit(self, rows: Rows, labels: np.ndarray, bags: np.ndarray | None = None) -> Predictor:
         """Fit once for each column of `bags`, which says which rows count. The scores lie side by side."""
+        if len(labels) > MAX_LABELS:
+            raise LimitError(
+                f"ACMR takes at most {MAX_LABELS:,} labels. Use the strategy 'auto', which has no limit."
+            )
         bags = np.ones((len(labels), 1)) if bags is None else bags
         kernel = FEATURE_VARIANCE * self.pool.kernel(rows) + (rows.dense * self.variances) @ rows.dense.T
         dual = _maximise(kernel, rows.dense @ self.centre, labels, bags)

@@ -1,12 +1,15 @@
-"""Turns a predictor into one self-contained model."""
+"""What the user takes away from a predictor: one self-contained model, and labels for the pool."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
+from scipy.special import softmax
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.schema import Label, Task
+from learnmart.data.labels import as_labels
+from learnmart.data.schema import Label, Task, label_key
 from learnmart.errors import LearnmartWarning, PrivacyError
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.encoder import ImageEncoder
@@ -27,7 +30,6 @@ def package(
     features: Features,
     models: Sequence[Model],
     classes: Sequence[Label],
-    *,
     rows: int,
     estimate: Estimate | None,
     specification: bytes | None,
@@ -82,6 +84,27 @@ def _score(estimate: Estimate | None) -> Score | None:
     if estimate is None or estimate.metric != "accuracy" or estimate.rows < FEWEST_SCORED_ROWS:
         return None
     return Score(metric=estimate.metric, value=estimate.value, rows=estimate.rows)
+
+
+def label_pool(predictor: Predictor, classes: Sequence[Label], given: Mapping[int, Label]) -> pd.DataFrame:
+    """Every row's label, whether it is given or inferred, and for a class how sure that is."""
+    scores = np.concatenate([predictor.scores(rows) for rows in predictor.pool.chunks()], dtype=np.float64)
+    rows = np.arange(len(scores))
+    is_given = np.isin(rows, list(given))
+    if classes:
+        places, codes = (
+            {label_key(label): place for place, label in enumerate(classes)},
+            scores.argmax(axis=1),
+        )
+        codes[list(given)] = [places[label_key(label)] for label in given.values()]
+        labels = as_labels(classes, len(classes))[codes]
+    else:
+        labels = scores[:, 0]
+        labels[list(given)] = list(given.values())
+    table = pd.DataFrame({"row": rows, "label": labels, "source": np.where(is_given, "given", "inferred")})
+    if classes:
+        table["confidence"] = np.where(is_given, 1, softmax(scores, axis=1).max(axis=1)).round(4)
+    return table
 
 
 def specify_pool(

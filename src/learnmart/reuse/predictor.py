@@ -1,5 +1,6 @@
 """What every strategy ends in: scores that are linear in a row's features, views and model outputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,9 +19,11 @@ class Predictor:
     prior_weights: np.ndarray | None = None
     """The part of `dense_weights` that the models bring, where some of it lies on a view."""
 
-    def times(self, factor: float) -> "Predictor":
-        prior = None if self.prior_weights is None else factor * self.prior_weights
-        return Predictor(self.pool, self.support, factor * self.dual, factor * self.dense_weights, prior)
+    def times(self, factor: float, columns: Sequence[int] | slice = slice(None)) -> "Predictor":
+        """The predictor of these columns' scores, multiplied by `factor`."""
+        dual, weights = factor * self.dual[:, columns], factor * self.dense_weights[:, columns]
+        prior = None if self.prior_weights is None else factor * self.prior_weights[:, columns]
+        return Predictor(self.pool, self.support, dual, weights, prior)
 
     def scores(self, rows: Rows) -> np.ndarray:
         from_dense = rows.dense @ self.dense_weights.astype(np.float32)

@@ -28,6 +28,12 @@ def show_rows(data: Dataset, rows: Sequence[int]) -> pd.DataFrame:
     return pd.DataFrame({"picture": [data.name(row) or f"picture {row}" for row in rows]})
 
 
+def other_rows(data: Dataset, closed: Sequence[int]) -> list[int]:
+    """One of each group of rows that look alike to a person, unless one of the group is `closed`."""
+    looks = pd.util.hash_pandas_object(show_rows(data, range(len(data))).astype(str), index=False)
+    return looks[~looks.isin(looks.iloc[list(closed)])].drop_duplicates().index.tolist()
+
+
 def write_questions(path: PathLike, data: Dataset, rows: Sequence[int], fingerprint: str) -> None:
     """Write a question code, an empty answer and the row itself. The code ties the sheet to this data."""
     shown = show_rows(data, rows)

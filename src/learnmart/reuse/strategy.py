@@ -1,7 +1,7 @@
 """What `ActiveReuse` needs of a way to choose questions and learn from answers."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from learnmart.data.schema import Label
 from learnmart.reuse.pool import Pool
@@ -14,7 +14,7 @@ Answers = Mapping[int, float]
 class Strategy(Protocol):
     """Its results depend on its arguments alone, which is what makes undo, correction and resuming exact."""
 
-    draws_random_rows: ClassVar[bool]
+    draws_random_rows: bool
     """Whether it asks for the rows of `pool.order` in turn, on which the estimate rests."""
 
     def __init__(self, pool: Pool, classes: Sequence[Label] | None, at_start: int = 0) -> None:

@@ -50,7 +50,7 @@ def fit_views(features: Matrix, mean: np.ndarray, rng: np.random.Generator) -> d
         bandwidth = np.median(distances[distances > 0]) / 2**0.5 if distances.any() else 1.0
         frequencies = (rng.standard_normal((width, WAVES // 2)) / bandwidth).astype(np.float32)
         # Each frequency gives a cosine and a sine, which halves the noise of the kernel they stand for.
-        phases = np.repeat(np.float32([0, np.pi / 2]), WAVES // 2)
+        phases = np.repeat(np.array([0, np.pi / 2], np.float32), WAVES // 2)
         views["curved"] = View(np.tile(frequencies, 2), phases, "cosine")
     return views
 
