@@ -37,7 +37,8 @@ def search(folder: Path, count: int) -> dict:
         Specification.load(folder / "our-query.json"),
     )
     found = market.search(query)[0].name == f"bench/{workloads.WANTED}"
-    return {"seconds": seconds(lambda: market.search(query), 101), "found": found}
+    mixed = seconds(lambda: market.search(query).mixture, 21)
+    return {"seconds": seconds(lambda: market.search(query), 101), "mixed": mixed, "found": found}
 
 
 def search_embedded(folder: Path, count: int) -> dict:

@@ -50,14 +50,24 @@ def warm(bench: Bench) -> Lines:
     _fill(bench, "theirs", MARKET_SIZE)
     _fill(bench, "ours", MARKET_SIZE)
     theirs, ours = _found(bench.theirs("search", MARKET_SIZE, 5)), _found(bench.ours("search", MARKET_SIZE))
+    large = None
     if bench.tenfold:
         _fill(bench, "ours", 10 * MARKET_SIZE)
+        large = _found(bench.ours("search", 10 * MARKET_SIZE))
     yield [
         "Warm search in 1,000 learnwares",
         _timed(ours),
         f"learnware: {_timed(theirs)}",
         *_faster(ours["seconds"], theirs["seconds"], 100),
-        _tenfold(bench, "search", MARKET_SIZE),
+        _timed(large) if large else "-",
+    ]
+    yield [
+        "The same, and then the mixture, which learnware always works out",
+        _duration(ours["mixed"]),
+        f"learnware: {_duration(theirs['seconds'])}",
+        f"{theirs['seconds'] / ours['mixed']:.1f} times faster",
+        *("-", "-"),
+        _duration(large["mixed"]) if large else "-",
     ]
 
 
