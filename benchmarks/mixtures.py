@@ -7,6 +7,7 @@ import itertools
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -74,8 +75,8 @@ def picture_trial(folder: Path, name: str, owner_rows: int, user_rows: int, seed
 
     owners = [draw(~is_test, owner_rows, [0.4, 0.4, 0.1, 0.1]) for _ in range(50)]
     users = [draw(is_test, user_rows, [0.3, 0.3, 0.1, 0.1, 0.1, 0.1]) for _ in range(100)]
-    inputs = Schema(kind="image")
-    return build(inputs, name, features, features, labels, owners, users, lambda: LogisticRegression(C=10))
+    inputs, learner = Schema(kind="image"), partial(LogisticRegression, C=10, max_iter=500)
+    return build(inputs, name, features, features, labels, owners, users, learner)
 
 
 def text_trial(texts, labels, groups, is_test, owner_groups: int, user_groups: int, seed: int) -> Trial:

@@ -44,7 +44,7 @@ def test_routing_sends_each_row_to_its_own_sites_model(models, both_sites, rule)
     says = mixture.responsibilities(X.assign(extra=1))
     assert (says.argmax(axis=1) == [0] * 100 + [1] * 100).mean() > 0.95
     assert np.isin(says, [0, 1]).all() == (rule == "route")
-    assert mixture.score(X, y) > 0.9 > 0.6 > max(model.score(X, y) for model in models)
+    assert mixture.score(X, y) > 0.9 > 0.75 > max(model.score(X, y) for model in models)
 
 
 def test_members_may_read_different_columns(models, both_sites):

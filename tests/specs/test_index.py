@@ -180,6 +180,18 @@ def test_a_mixture_covers_data_that_spans_learnwares_even_behind_many_repeats():
     assert mixture[0] == pytest.approx(0.3, abs=0.05)
 
 
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_mixture_joins_owners_of_whom_one_left_a_column_empty(share):
+    frame, labels = patients(3)
+    index = index_of([spec_of(*patients(0)), spec_of(frame.assign(pulse=np.nan), labels)])
+    parts = (
+        patients(0, round(1000 * share), 1)[0],
+        patients(3, 1000 - round(1000 * share), 1)[0].assign(pulse=np.nan),
+    )
+    mixture = dict(index.search(spec_of(pd.concat(parts))).mixture)
+    assert mixture == pytest.approx({0: share, 1: 1 - share}, abs=0.05)
+
+
 def test_a_mixture_is_one_learnware_when_that_one_explains_the_data(sites):
     assert sites.search(spec_of(patients(2, seed=1)[0])).mixture == [(2, 1.0)]
 

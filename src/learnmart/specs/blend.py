@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from learnmart.specs.comparison import Comparison
-from learnmart.specs.entries import Entry, Query, View
+from learnmart.specs.entries import Entry, Layout, Query, View, cut
 from learnmart.specs.hull import nearest_weights, vertices
+from learnmart.specs.summary import BLOCK, GAP
 from learnmart.specs.verdict import explains, judge
 
 MAX_MEMBERS = 5
@@ -63,11 +64,23 @@ def _cover(view: View, near: Sequence[Entry], look: Look | None) -> tuple[list[E
 
 def _compatible(entry: Entry, first: Entry) -> bool:
     same_task = (entry.classes[0] is None) == (first.classes[0] is None)
-    return same_task and entry.layout.compared == first.layout.compared
+    return same_task and (
+        entry.layout is first.layout
+        or {need.key for need in entry.layout.needs} >= set(first.layout.compared)
+    )
 
 
 def _offsets(view: View, entries: Sequence[Entry]) -> np.ndarray:
-    return view.shared_part(np.concatenate([entry.means for entry in entries])) - view.mean
+    return view.shared_part(np.concatenate([_over(view.layout, entry) for entry in entries])) - view.mean
+
+
+def _over(layout: Layout, entry: Entry) -> np.ndarray:
+    """The entry's means over another's columns, with gaps again in those that its owner left empty."""
+    if entry.layout.compared == layout.compared:
+        return entry.means
+    places = {key: place for place, key in enumerate(entry.layout.compared)}
+    gaps = np.tile(np.eye(BLOCK, dtype=np.float32)[GAP], (len(entry.means), 1))
+    return cut(np.hstack([entry.means, gaps]), np.array([places.get(key, -1) for key in layout.compared]))
 
 
 def _best_team(view: View, teams: list[list[Entry]]) -> tuple[list[Entry], np.ndarray, np.ndarray]:

@@ -86,6 +86,7 @@ class Entry:
 class View:
     """A query as one layout sees it. `shared` holds the layout's columns that the query has values for."""
 
+    layout: Layout
     lacking: tuple[str, ...]
     shared: np.ndarray
     unshared: np.ndarray
@@ -160,7 +161,7 @@ class Query:
         shared = np.flatnonzero(places >= 0)
         noise = float(self._noise[places[shared]].mean()) if len(shared) else 0.0
         mean = self._blocks[places[shared]].ravel()
-        return View(lacking, shared, np.flatnonzero(places < 0), places[shared], mean, noise)
+        return View(layout, lacking, shared, np.flatnonzero(places < 0), places[shared], mean, noise)
 
 
 def mean_noise(

@@ -236,7 +236,7 @@ def _by_summary(
 
 def _sorted(compared: Sequence[Comparison], distances: np.ndarray) -> tuple[list[Comparison], np.ndarray]:
     distances = break_ties(distances, np.array([each.entry.handicap for each in compared]))
-    order = np.lexsort(([each.entry.key for each in compared], distances))
+    order = np.lexsort((np.array([each.entry.key for each in compared]), distances))
     return [compared[at] for at in order.tolist()], distances[order]
 
 

@@ -12,17 +12,17 @@ from learnmart.specs.entries import Query, View
 class Standard(NamedTuple):
     """On the scale of one less a cosine for text and pictures, and of a column's distance for tables."""
 
-    tolerance: float  # what may remain of the distance once the expected noise is taken out
+    tolerance: float  # how far a source may drift, once the expected noise is taken out
     margin: float  # sampling noise varies, so this fraction of it is excused as well
     most_excused: float  # past this, unrelated data could be excused too
 
 
 STANDARDS = {
-    "table": Standard(0.015, 0.5, 0.1),
-    "text": Standard(0.03, 0.12, 0.2),
-    "image": Standard(0.06, 0.3, 0.2),
+    "table": Standard(0.015, 0.8, 0.1),
+    "text": Standard(0.06, 0.18, 0.25),
+    "image": Standard(0.05, 0.45, 0.25),
 }
-_DEVIATIONS = 2.5
+_DEVIATIONS = 3
 _NAMED_COLUMNS = 3
 
 
@@ -31,7 +31,7 @@ def judge(query: Query, comparison: Comparison) -> tuple[bool, str]:
     kind, layout = query.specification.kind, comparison.entry.layout
     view, standard = query.view(layout), STANDARDS[kind]
     gap, excused = _unexplained(query, comparison)
-    if gap > standard.tolerance + excused:
+    if gap > math.hypot(standard.tolerance, excused):
         if kind == "table":
             return False, f"Your values differ from the owner's, most in {_farthest(view, comparison)}."
         subject = "texts use other words than" if kind == "text" else "pictures show other things than"
@@ -55,7 +55,7 @@ def judge(query: Query, comparison: Comparison) -> tuple[bool, str]:
 def explains(query: Query, comparison: Comparison) -> bool:
     """Stricter than fitting: whether the distance is no more than two samples of one source usually have."""
     gap, excused = _unexplained(query, comparison)
-    return gap <= excused / 2
+    return gap <= excused / 3
 
 
 def _unexplained(query: Query, comparison: Comparison) -> tuple[float, float]:
