@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 import learnmart
 from learnmart.models.encoder import pixel_encoder
@@ -38,6 +40,7 @@ def test_text_is_published_found_adapted_and_published_again(run):
     reviews("kitchen", seed=1).to_csv("pool.csv", index=False)
     reviews("kitchen", seed=2).to_csv("test.csv", index=False)
 
+    assert "--text text" in run("search", "pool.csv").stdout
     hits = answer(run("search", "pool.csv", "--ignore", "label", "--json"))["hits"]
     assert [(hit["ref"], hit["fits"]) for hit in hits] == [("shop/kitchen@1", True), ("shop/books@1", False)]
 
@@ -162,6 +165,16 @@ def test_pickles_need_trust_and_embedded_rows_need_insisting(run):
     assert "clinic/own@1" in run(*publish, "linear.joblib", "--trust-pickle").stdout
     assert "--allow-rows" in run(*publish, "neighbours.joblib", "--trust-pickle").stderr
     assert "clinic/own@2" in run(*publish, "neighbours.joblib", "--trust-pickle", "--allow-rows").stdout
+
+
+def test_a_pipeline_that_was_handed_an_id_column_publishes_without_it(run):
+    rows = patients().assign(id=range(1000, 1120))
+    rows.to_csv("owner.csv", index=False)
+    pipeline = make_pipeline(make_column_transformer(("passthrough", ["pressure"])), LogisticRegression())
+    joblib.dump(pipeline.fit(rows.drop(columns="label"), rows["label"]), "own.joblib")
+    flags = ("--label", "label", "--model", "own.joblib", "--trust-pickle", "--json")
+    listing = answer(run("publish", "clinic/own", "owner.csv", *flags))
+    assert [column["name"] for column in listing["inputs"]["columns"]] == ["pressure"]
 
 
 def test_an_owners_words_cannot_steer_the_terminal(run):

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from rich.filesize import decimal as file_size
@@ -11,9 +11,13 @@ from learnmart.cli.browse import predicts, score
 from learnmart.cli.common import json_option, market_option, print_json, say
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
 from learnmart.cli.search import epsilon_option, rkme_option
+from learnmart.data.schema import name_key
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
 from learnmart.market.records import Reference, Submission
+
+if TYPE_CHECKING:
+    from learnmart.data.reading import Loaded
 
 _label_option = click.option(
     "--label", metavar="COLUMN", help="The column to predict. A folder uses its subfolders."
@@ -90,12 +94,13 @@ def publish(
             )
         submission = market.prepare(name, model=data, **options)
     else:
-        loaded, model = read(data, reading, label=label, labelled=True), None
+        model = None
         if model_file is not None:
             from learnmart.models.conversion.convert import load_model_file
 
             names = [each.strip() for each in classes.split(",")] if classes else None
             model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
+        loaded = _read_for(model, data, reading, label)
         submission = market.prepare(name, loaded.data, loaded.labels, model, **options)
     if dry_run:
         print_disclosure(submission, as_json)
@@ -112,6 +117,16 @@ def publish(
         )
     if listing.score:
         say(f"Score on {listing.score.rows:,} held-out rows: {score(listing)}.")
+
+
+def _read_for(model: Any, data: Path, reading: Reading, label: str | None) -> "Loaded":
+    """The owner's rows, with an id column too if their model was fitted with it."""
+    loaded = read(data, reading, label=label, labelled=True)
+    fitted_with = getattr(getattr(model, "estimator", model), "feature_names_in_", ())
+    if loaded.ids is not None and name_key(loaded.ids.name) in map(name_key, fitted_with):
+        keep = (*reading.get("keep", ()), loaded.ids.name)
+        return read(data, reading | {"keep": keep}, label=label, labelled=True)
+    return loaded
 
 
 def print_disclosure(submission: Submission, as_json: bool) -> None:

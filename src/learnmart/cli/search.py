@@ -1,6 +1,7 @@
 """`search` and `spec`."""
 
 import itertools
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,6 @@ from learnmart.market.client import Hits, Market
 from learnmart.market.records import Method
 from learnmart.specs.disclosure import describe_specification
 from learnmart.specs.peer_files import is_specification_file, read_specification
-from learnmart.specs.specification import Specification
 
 epsilon_option = click.option(
     "--epsilon", type=float, help="Make the specification differentially private, with this budget."
@@ -81,12 +81,6 @@ def search(
         read_specification(source) if is_specification_file(source) else query_rows(source, reading, label)
     )
     hits = market.search(query, k, method=method, epsilon=epsilon, **filters)
-    if not hits and hits.market_size and isinstance(query, Specification) and query.summary is None:
-        note(
-            "This file has no column names, so it is compared only with learnwares from "
-            "`learnmart peer import` that have as many columns. `learnmart peer spec` names its columns "
-            "for a search of all tables."
-        )
     if as_json:
         print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})
         if not hits:
@@ -118,11 +112,18 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
 def why_nothing(hits: Hits, *, filtered: bool) -> str:
     if hits.market_size == 0:
         return EMPTY_MARKET
+    prose = [column.name for column in hits.query.inputs.columns if column.type == "text"]
+    if hits.query.summary is None:
+        way_out = (
+            "This file has no column names, so only learnwares from `learnmart peer import` compare with it; "
+            "`learnmart peer spec` names its columns for a search of all tables."
+        )
+    elif prose:
+        way_out = f"It was read as a table; to look for text models, add --text {shlex.quote(prose[0])}."
+    else:
+        way_out = "`learnmart list` shows them; `learnmart adapt` can learn from your labels alone."
     passing = " and passes these filters" if filtered else ""
-    return (
-        f"None of this market's {hits.market_size:,} learnware(s) can run on your data{passing}. "
-        "`learnmart list` shows them; `learnmart adapt` can learn from your labels alone."
-    )
+    return f"None of this market's {hits.market_size:,} learnware(s) can run on your data{passing}. {way_out}"
 
 
 def query_rows(path: Path, reading: Reading, label: str | None = None) -> Any:

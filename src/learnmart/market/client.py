@@ -38,13 +38,14 @@ if TYPE_CHECKING:
 class Hits(list[Hit]):
     """A search's hits, best first.
 
-    `left_out` names close models that need columns the data lacks, and `market_size` counts all the
-    market's learnwares.
+    `query` is the specification that was sent, `left_out` names close models that need columns the data
+    lacks, and `market_size` counts all the market's learnwares.
     """
 
-    def __init__(self, search: Callable[..., SearchResult]) -> None:
-        result = search(mixture=False)
+    def __init__(self, query: Specification, search: Callable[..., SearchResult]) -> None:
+        result = search(query, mixture=False)
         super().__init__(result.hits)
+        self.query = query
         self.left_out = result.left_out
         self.market_size = result.market_size
         self._search = search
@@ -52,7 +53,7 @@ class Hits(list[Hit]):
     @cached_property
     def mixture(self) -> tuple[Member, ...]:
         """At most five weighted learnwares that together cover the data. It takes a second search."""
-        return self._search(mixture=True).mixture if self else ()
+        return self._search(self.query, mixture=True).mixture if self else ()
 
 
 class Market:
@@ -159,7 +160,7 @@ class Market:
             X = specify_query(self, X, rkme=method == "rkme", epsilon=epsilon, sent="://" in self.location)
         elif epsilon is not None:
             raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
-        return Hits(partial(self.backend.search, X, k, method=method, filters=wanted))
+        return Hits(X, partial(self.backend.search, k=k, method=method, filters=wanted))
 
     def load(self, ref: str) -> Model:
         """Download and check a model. A bare name means the newest version."""
