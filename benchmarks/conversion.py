@@ -224,21 +224,25 @@ def speed(folder):
         )
 
 
-def transformer(folder, exported_to, rows=160, labels=30, seeds=5):
+def transformer(folder, exported_to, rows=200, labels=30):
     """The classifier alone on each Amazon domain, then as the one source of ActiveReuse."""
     reviews = load(folder, "amazon")
     classifier = convert_model(exported_to, reviews["text"][:8], reviews["label"][:8])
+
+    def adapted(pool, models):
+        reuse = ActiveReuse(pool["text"], models, classes=list(classifier.classes_), seed=0)
+        for _ in range(labels):
+            (row,) = reuse.ask(1)
+            reuse.tell({row: pool["label"].iloc[row]})
+        return reuse.model()
+
+    scores = {}
     for domain, frame in reviews.groupby("domain"):
         pool, test = frame[:rows], frame[rows : 2 * rows]
-        results = {"source": [], "scratch": []}
-        for name, models in (("source", [classifier]), ("scratch", [])):
-            for seed in range(seeds):
-                reuse = ActiveReuse(pool["text"], models, classes=list(classifier.classes_), seed=seed)
-                for _ in range(labels):
-                    (row,) = reuse.ask(1)
-                    reuse.tell({row: pool["label"].iloc[row]})
-                results[name].append(reuse.model().score(test["text"], test["label"]))
-        yield domain, classifier.score(test["text"], test["label"]), *map(np.mean, results.values())
+        models = classifier, adapted(pool, [classifier]), adapted(pool, [])
+        scores[domain] = [model.score(test["text"], test["label"]) for model in models]
+    scores["mean"] = np.mean(list(scores.values()), axis=0)
+    return [(domain, *values) for domain, values in scores.items()]
 
 
 TABLES = {

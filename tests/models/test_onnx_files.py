@@ -169,7 +169,9 @@ def test_a_text_classifier_tokenises_cuts_and_names_its_classes(length, tmp_path
             }
         },
         {"normalizer": {"type": "Replace", "pattern": {"String": "a"}, "content": "aaaaaaaa"}},
-        {"normalizer": {"type": "Sequence", "normalizers": [{"type": "ByteLevel"}] * 15}},
+        {"normalizer": {"type": "Sequence", "normalizers": [{"type": "ByteLevel"}] * 9}},
+        {"normalizer": {"type": "Precompiled", "precompiled_charsmap": "AAAAAA" + "xxxx" * 99 + "=="}},
+        {"post_processor": {"type": "TemplateProcessing", "single": [{"Sequence": {"id": "A"}}] * 999}},
     ],
 )
 def test_a_tokenizer_that_could_hang_is_refused(stage, tmp_path):

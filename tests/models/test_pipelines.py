@@ -73,6 +73,20 @@ def test_only_the_columns_that_the_pipeline_uses_are_needed():
     np.testing.assert_allclose(model.predict_proba(as_in_a_file), original.predict_proba(frame), atol=1e-9)
 
 
+def test_a_pipeline_fitted_on_what_pandas_read_agrees_on_what_learnmart_reads():
+    by_pandas = pd.DataFrame(
+        {"job": FRAME.city.replace("Lima", "?"), "zip": FRAME.level, "kind": FRAME.level.astype(str)}
+    )
+    by_us = by_pandas.assign(
+        job=FRAME.city.replace("Lima", None), zip="00" + by_pandas.kind, kind=FRAME.level
+    )
+    original = make_pipeline(OneHotEncoder(), logistic()).fit(by_pandas, LABELS)
+    with pytest.warns(LearnmartWarning, match=r"gaps in 'job' only as the category '\?'"):
+        model = convert_model(original, by_us, LABELS)
+    for frame in (by_pandas, by_us):
+        np.testing.assert_allclose(model.predict_proba(frame), original.predict_proba(by_pandas))
+
+
 def test_a_pipeline_fitted_on_a_frame_of_text_takes_plain_texts():
     texts, labels = reviews()
     frame = pd.DataFrame({"review": texts})

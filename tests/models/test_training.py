@@ -60,6 +60,13 @@ def test_training_again_gives_the_same_bytes(table_model, text_model):
     assert train_model(*reviews()).manifest.to_bytes() == text_model.manifest.to_bytes()
 
 
+def test_the_commonest_features_are_kept_when_all_would_be_too_many(monkeypatch):
+    monkeypatch.setattr("learnmart.models.training.MAX_WEIGHTS", 60)
+    model = train_model(*reviews())
+    assert [step.size for step in model.manifest.steps if step.op == "select"] == [30]
+    assert model.score(*reviews(seed=1)) > 0.9
+
+
 def test_a_class_of_one_row_is_kept_with_a_warning():
     texts, moods = reviews()
     moods[0] = "mixed"

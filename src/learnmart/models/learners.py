@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from learnmart.models.blueprint import Blueprint
@@ -15,7 +15,13 @@ class LinearFit:
 
     def __init__(self, features: Any, targets: np.ndarray, freedom: float) -> None:
         self._classifies = targets.dtype.kind == "i"
-        learner = LogisticRegression(C=freedom, max_iter=300) if self._classifies else Ridge(1 / freedom)
+        # With a weight for every word and class, L-BFGS spends most of its time and memory on its history.
+        solver = "newton-cg" if sparse.issparse(features) else "lbfgs"
+        learner = (
+            LogisticRegression(C=freedom, solver=solver, max_iter=300)
+            if self._classifies
+            else Ridge(1 / freedom)
+        )
         learner.fit(features, targets)
         self._weights, self._bias = np.atleast_2d(learner.coef_).T, learner.intercept_
 

@@ -88,9 +88,9 @@ def _blamed(step: Step, fault: str) -> Iterator[None]:
     # Steps hand a stranger's bytes to five libraries, each with exceptions of its own.
     try:
         yield
-    except LearnmartError:
+    except (LearnmartError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:
+    except BaseException as error:  # a panic in a Rust library is no Exception
         kind = type(step).__name__.lower()
         raise ModelError(
             f"The model's {kind} step {fault} ({one_line(error)}). Use another model."

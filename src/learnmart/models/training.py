@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from learnmart.data.dataset import as_dataset, list_names
@@ -27,6 +26,7 @@ MIN_SCORED_ROWS = 400
 MIN_TREE_ROWS = 200
 MAX_TREE_CLASSES = 30
 MAX_TRAINED_CLASSES = 1_000
+MAX_WEIGHTS = 2_000_000
 SMALL_CLASS = 10
 
 Learner = Callable[[Any, np.ndarray], LinearFit | TreeFit]
@@ -60,9 +60,13 @@ def train_model(
 
     blueprint = Blueprint()
     source = blueprint.features(features)
+    most = MAX_WEIGHTS // max(len(classes), 1)
+    if rows.shape[1] > most:
+        commonest = np.sort(np.argsort(-(rows != 0).sum(axis=0), kind="stable")[:most])
+        rows, source = rows[:, commonest], blueprint.select(source, commonest)
     # Sums split over threads differ in their last bits, and a model that differs is a new version.
     with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore")  # a solver that stops short shows in the score
         chosen, score = _choose(rows, targets, data.kind == "table", seed)
         outputs = [learner(rows, targets).write(blueprint, source) for learner in chosen]
     output = outputs[0]
@@ -139,7 +143,7 @@ def _choose(rows: Any, targets: np.ndarray, table: bool, seed: int) -> tuple[lis
     value = (
         np.mean(fair.argmax(axis=1) == truth)
         if classifies
-        else 1 - np.mean((fair[:, 0] - truth) ** 2) / truth.var()
+        else 1 - np.mean((fair[:, 0] - truth) ** 2) / (truth.var() or 1)
     )
     score = Score(metric="accuracy" if classifies else "r2", value=round(float(value), 4), rows=len(truth))
     return options[loss.sum(axis=1).argmin()], score

@@ -61,7 +61,9 @@ def add_lookup(
         names[read] = [
             spell(float(value) if numeric and not isinstance(value, str) else value) for value in known
         ]
-        gap = None if any(value is None for value in categories[place]) else np.nan
+        gap: Any = None if any(value is None for value in categories[place]) else np.nan
+        if isinstance(flow.sample, pd.DataFrame):
+            gap = conversion.gap_marks.get(flow.sample.columns[place], gap)
         unseen = UNSEEN_CATEGORY if isinstance(usual[place], str) else UNSEEN_CODE
         rows = [outputs(place, known)] if known else []
         tables.append(sparse.vstack([*rows, tolerant(place, gap), tolerant(place, unseen)], format="csr"))

@@ -1,6 +1,5 @@
 """Find models that carry training rows inside them."""
 
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -8,6 +7,7 @@ from onnx import numpy_helper
 
 from learnmart.data.dataset import Dataset, Table
 from learnmart.errors import PrivacyError
+from learnmart.models.conversion.inspection import estimators_in
 from learnmart.models.graph_checks import parse_graph, stores_rows
 from learnmart.models.model import Model
 from learnmart.models.steps.compute import Graph
@@ -20,7 +20,7 @@ _STORES = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "component_indice
 def refuse_estimator_with_rows(estimator: Any) -> None:
     from learnmart.models.conversion.estimators import is_linear
 
-    for part in _estimators(estimator, set()):
+    for part in estimators_in(estimator):
         # A linear SVM is converted to its weights alone, unless skl2onnx meets it inside an ensemble.
         if any(hasattr(part, store) for store in _STORES) and not is_linear(part):
             _refuse(f"Its {type(part).__name__} keeps")
@@ -40,21 +40,6 @@ def refuse_graphs_with_rows(model: Model, data: Dataset) -> None:
             for rows in blocks:
                 if len(tensor.dims) == 2 and _shares_rows(numpy_helper.to_array(tensor), rows):
                     _refuse("Its weights hold")
-
-
-def _estimators(value: Any, seen: set[int]) -> Iterator[Any]:
-    if id(value) in seen:
-        return
-    if isinstance(value, list | tuple):
-        members = value
-    elif type(value).__module__.startswith("sklearn") or hasattr(value, "get_params"):
-        seen.add(id(value))
-        yield value
-        members = list(getattr(value, "__dict__", {}).values())
-    else:
-        return
-    for member in members:
-        yield from _estimators(member, seen)
 
 
 def _shares_rows(weights: np.ndarray, rows: np.ndarray) -> bool:

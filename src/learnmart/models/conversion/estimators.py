@@ -1,5 +1,6 @@
 """The last stage of a pipeline: what gives the probabilities or the value."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,15 @@ _FORESTS = (
 )
 _BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _HISTOGRAMS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+_FOLDED = (linear_model.LogisticRegression, linear_model.LinearRegression, linear_model.Ridge, svm.LinearSVC)
 _LOG_LINKED = (linear_model.PoissonRegressor, linear_model.GammaRegressor, linear_model.TweedieRegressor)
 
 
 def add_predictor(conversion: Conversion, model: Any, flow: Flow) -> int:
     """The step that gives what `predict_proba` gives or, for a regression, `predict`."""
     *transformers, last = stages_of(model)
+    if transformers and type(transformers[-1]) is StandardScaler and type(last) in _FOLDED:
+        last = _unscaled(last, transformers.pop())
     flow = follow(conversion, transformers, flow)
     blueprint = conversion.blueprint
     if boosters.is_booster(last):
@@ -102,6 +106,14 @@ def _scores(conversion: Conversion, model: Any, flow: Flow) -> tuple[int, Link]:
         return add_trees(blueprint, source, trees, base, rounded=True), "softmax"
     scores = add_general(conversion, model, source, len(getattr(model, "classes_", [0])))
     return scores, "share"
+
+
+def _unscaled(model: Any, scaler: StandardScaler) -> Any:
+    """A copy of a linear model that does the scaler's work too, which spares two passes over the rows."""
+    model = copy.copy(model)
+    model.coef_ = model.coef_ / (1 if scaler.scale_ is None else scaler.scale_)
+    model.intercept_ = model.intercept_ - (model.coef_ @ scaler.mean_ if scaler.with_mean else 0)
+    return model
 
 
 def _linear(conversion: Conversion, model: Any, flow: Flow) -> int:

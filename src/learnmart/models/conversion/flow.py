@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -46,6 +47,7 @@ class Conversion:
 
     data: Dataset
     original: Original
+    gap_marks: Mapping[str, str]
     blueprint: Blueprint = field(default_factory=Blueprint)
 
     def numbers(self, flow: Flow) -> int:

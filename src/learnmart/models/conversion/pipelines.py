@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
 from learnmart.data.schema import name_key
-from learnmart.errors import DataError, ModelError
+from learnmart.errors import DataError, LearnmartWarning, ModelError
 from learnmart.models.conversion.boosters import NativeBooster, is_booster
-from learnmart.models.conversion.comparison import Answers, ask, try_asking
+from learnmart.models.conversion.comparison import Answers, Original, ask, try_asking
 from learnmart.models.conversion.draft import Draft
 from learnmart.models.conversion.estimators import add_predictor
 from learnmart.models.conversion.flow import Conversion, Flow, refuse
+from learnmart.models.conversion.inspection import Habits
 from learnmart.models.conversion.transformers import stages_of
 
 ADVICE = "Replace its less common stages or options, or publish without a model to have one trained"
@@ -27,14 +28,22 @@ def convert_pipeline(model: Any, data: Dataset) -> Draft:
         model = NativeBooster(model)
     else:
         _require_fitted(model)
-    original = partial(_answers, model)
-    answers = try_asking(original, data) or _explain_failure(model, data)
+    habits = Habits(model)
+    original = partial(_answers, model, habits)
+    answers = try_asking(original, data) or _explain_failure(model, original, data)
     if answers.choices is None and answers.outputs is not None and answers.outputs.size > len(data):
         refuse("predicts several targets at once", "Publish one model for each")
-    conversion = Conversion(data, original)
+    if habits.gap_marks:
+        warnings.warn(
+            f"The model knows gaps in {list_names(list(habits.gap_marks))} only as the category "
+            f"{list_names(sorted(set(habits.gap_marks.values())))}, so gaps there are taken for that.",
+            LearnmartWarning,
+            stacklevel=2,
+        )
+    conversion = Conversion(data, original, habits.gap_marks)
     conversion.blueprint.order_columns(data.schema)
     with warnings.catch_warnings(action="ignore"):
-        output = add_predictor(conversion, model, _entry(model, data))
+        output = add_predictor(conversion, model, _entry(model, habits, data))
     classes = model.classes_.tolist() if hasattr(model, "classes_") else None
     return Draft(
         conversion.blueprint, output, classes, original, ADVICE, hasattr(stages_of(model)[-1], "n_neighbors")
@@ -52,7 +61,7 @@ def _require_fitted(model: Any) -> None:
         refuse("predicts several targets at once", "Publish one model for each")
 
 
-def _explain_failure(model: Any, data: Dataset) -> Answers:
+def _explain_failure(model: Any, original: Original, data: Dataset) -> Answers:
     if isinstance(data, Table):
         present = {column.key for column in data.schema.columns}
         if missing := [name for name in _names(model) or () if name_key(name) not in present]:
@@ -60,7 +69,7 @@ def _explain_failure(model: Any, data: Dataset) -> Answers:
                 f"The model was fitted with {list_names(missing)}, which the data lacks. "
                 "Add or rename columns."
             )
-    return ask(partial(_answers, model), data)
+    return ask(original, data)
 
 
 def _names(model: Any) -> list[str] | None:
@@ -69,7 +78,7 @@ def _names(model: Any) -> list[str] | None:
     return None if names is None or str(names[0]) == "Column_0" else list(names)
 
 
-def _entry(model: Any, data: Dataset) -> Flow:
+def _entry(model: Any, habits: Habits, data: Dataset) -> Flow:
     """The data in the form that the model was fitted on."""
     names, first = _names(model), stages_of(model)[0]
     if isinstance(data, Texts):
@@ -85,7 +94,7 @@ def _entry(model: Any, data: Dataset) -> Flow:
     if names is not None:
         places = {column.key: place for place, column in enumerate(columns)}
         found = {name: places[name_key(name)] for name in names if name_key(name) in places}
-        frame = frame.iloc[:, list(found.values())].set_axis(list(found), axis="columns")
+        frame = habits.restore(frame.iloc[:, list(found.values())].set_axis(list(found), axis="columns"))
         columns = tuple(columns[place] for place in found.values())
     elif len(columns) == 1 and columns[0].type != "number" and not hasattr(model, "n_features_in_"):
         return Flow(frame.iloc[:, 0].fillna(""), columns)
@@ -96,8 +105,8 @@ def _entry(model: Any, data: Dataset) -> Flow:
     return Flow(frame.to_numpy() if names is None else frame, columns)
 
 
-def _answers(model: Any, data: Dataset) -> Answers:
-    rows = _entry(model, data).sample
+def _answers(model: Any, habits: Habits, data: Dataset) -> Answers:
+    rows = _entry(model, habits, data).sample
     predicted = np.asarray(model.predict(rows))
     if not hasattr(model, "classes_"):
         return Answers(predicted.astype(np.float64))

@@ -144,8 +144,13 @@ class _Coder:
         from learnmart.data.columns import spell
 
         codes, distinct = values.array.factorize()
-        found = [
-            self._exact[name] if name in self._exact else self._folded.get(label_key(name), self._other)
-            for name in map(spell, distinct.tolist())
-        ]
+        found = [self._find(name) for name in map(spell, distinct.tolist())]
         return np.array([*found, self._gap])[codes]
+
+    def _find(self, name: str) -> int:
+        if name in self._exact:
+            return self._exact[name]
+        key = label_key(name)
+        if key not in self._folded and key.isdecimal():
+            key = key.lstrip("0") or "0"  # a model that was fitted on numbers knows the code 007 as 7
+        return self._folded.get(key, self._other)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
@@ -17,8 +18,8 @@ from learnmart.models.steps.words import TextStep
 MAX_TOKENIZER_BYTES = 64 * 2**20
 MAX_COMPONENTS = 16
 CHARACTERS_PER_TOKEN = 40
-# The one pattern that SentencePiece tokenizers carry; it only squeezes spaces.
-_HARMLESS_PATTERNS = (" {2,}",)
+# The patterns that SentencePiece tokenizers carry; they only squeeze spaces.
+_HARMLESS_PATTERNS = (" {2,}", r"\s{2,}|[\n\r\t]")
 
 
 class Transformer(TextStep):
@@ -65,6 +66,10 @@ def _check_tokenizer(content: bytes) -> None:
     require(len(content) <= MAX_TOKENIZER_BYTES, "its tokenizer is over 64 MiB")
     definition = json.loads(content)
     require(not definition["model"].get("dropout"), "its tokenizer is random")
+    require(
+        definition["model"].get("max_input_chars_per_word", 0) <= 200, "its tokenizer takes endless words"
+    )
+    require(len(str(definition.get("post_processor"))) <= 4096, "its tokenizer lengthens the text")
     components = list(_objects([definition.get("normalizer"), definition.get("pre_tokenizer")]))
     require(len(components) <= MAX_COMPONENTS, "its tokenizer has too many stages")
     for component in components:
@@ -72,8 +77,16 @@ def _check_tokenizer(content: bytes) -> None:
             component.get("Regex", " {2,}") in _HARMLESS_PATTERNS, "its tokenizer has a regular expression"
         )
         # Longer replacements, stage after stage, would grow a text exponentially.
-        require(len(component.get("content", "")) <= 1, "its tokenizer lengthens the text")
-        require(len(component.get("prepend", "")) <= 8, "its tokenizer lengthens the text")
+        longer = len(component.get("content", "")) > 1 or len(component.get("prepend", "")) > 8
+        require(not longer and _longest_mapping(component) <= 64, "its tokenizer lengthens the text")
+    kinds = [component.get("type") for component in components]
+    require(max(map(kinds.count, ("Precompiled", "ByteLevel"))) <= 1, "its tokenizer lengthens the text")
+
+
+def _longest_mapping(component: dict[str, Any]) -> int:
+    """SentencePiece's table is the size of a trie, the trie, and then strings that end in a zero byte."""
+    table = base64.b64decode(component.get("precompiled_charsmap") or "")
+    return max(map(len, table[4 + int.from_bytes(table[:4], "little") :].split(b"\0")))
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:
