@@ -97,6 +97,7 @@ def measure(world: World, dimensions: int, size: int, checked: int) -> list[obje
     start = time.process_time()
     index = load(stored, scores, queries[0])
     loading = time.process_time() - start
+    del stored, part
     matrix = world.random.standard_normal((sum(map(len, sources)), dimensions), np.float32)
     product = median_ms(lambda query=query: matrix @ query.summary.mean for query in queries)
     search = median_ms(lambda query=query: index.search(query).mixture for query in queries)

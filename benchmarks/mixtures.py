@@ -21,13 +21,23 @@ from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
 from learnmart.errors import LearnmartWarning
-from learnmart.reuse.mixture import all_classes, claims, combine, share_out
+from learnmart.reuse.mixture import all_classes, combine, share_out
 from learnmart.specs.encoders import row_encoder
 from learnmart.specs.index import SpecIndex
+from learnmart.specs.routing import Router
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify_features
 
-METHODS = ["Market mean", "Best single", "First hit", "Averaging", "Job selector", "Default", "Members"]
+METHODS = [
+    "Market mean",
+    "Best single",
+    "First hit",
+    "Averaging",
+    "Job selector",
+    "Default, no query",
+    "Default",
+    "Members",
+]
 SUPERCLASSES = ["comp", "rec", "sci", "talk", "misc"]
 
 
@@ -99,10 +109,12 @@ def text_trial(texts, labels, groups, is_test, owner_groups: int, user_groups: i
     return build(data.schema, encoder.space, encoder.encode(data), words, labels, owners, users, learner)
 
 
-def newsgroups_trial(folder: Path, seed: int) -> Trial:
+def newsgroups_trial(folder: Path, seed: int, *, regrouped: bool = False) -> Trial:
     posts = common.load(folder, "newsgroups")
     groups = posts.label.str.partition(".")[0]
     groups = groups.where(groups.isin(SUPERCLASSES), "misc").to_numpy(str)
+    if regrouped:
+        groups = np.random.default_rng(seed).permutation(20)[posts.label.factorize()[0]] % 5
     return text_trial(
         posts.text, posts.label.to_numpy(str), groups, (posts.split == "test").to_numpy(), 3, 2, seed
     )
@@ -144,16 +156,16 @@ def evaluate(trial: Trial) -> Iterator[list[float]]:
     )
     for rows in trial.users:
         encoded = trial.encoded[rows]
-        ranking = index.search(specify_features(encoded, space=trial.space, inputs=trial.inputs), 1)
-        keys, weights = zip(*ranking.mixture, strict=True)
-        claimed = np.column_stack([claims(encoded, trial.owners[key]) for key in keys])
+        query = specify_features(encoded, space=trial.space, inputs=trial.inputs)
+        ranking = index.search(query, 1)
+        keys, weights = map(np.array, zip(*ranking.mixture, strict=True))
+        router = Router.of([trial.owners[key] for key in keys], trial.inputs)
+        claims, odds = router.claims(encoded), router.class_odds(query, weights)
         outputs, classes = [trial.outputs[key][rows] for key in keys], [trial.classes[key] for key in keys]
-        single, mixed = right[:, rows].mean(axis=1), []
-        for rule in ("average", "route", "auto"):
-            combined = combine(outputs, classes, share_out(claimed, np.array(weights), rule))
-            mixed.append(
-                (np.array(all_classes(classes))[combined.argmax(axis=1)] == trial.truth[rows]).mean()
-            )
+        single, mixed, names = right[:, rows].mean(axis=1), [], np.array(all_classes(classes))
+        for rule, used in [("average", {}), ("route", {}), ("auto", {}), ("auto", odds)]:
+            combined = combine(outputs, classes, share_out(claims, weights, rule), used)
+            mixed.append((names[combined.argmax(axis=1)] == trial.truth[rows]).mean())
         yield [single.mean(), single.max(), single[ranking.matches[0].key], *mixed, len(keys)]
 
 
@@ -163,6 +175,7 @@ PUBLISHED = {
 }
 TUNING = {
     "Tiny-ImageNet": lambda folder, seed: picture_trial(folder, "tiny-imagenet", 1_000, 160, seed),
+    "Newsgroups in random superclasses": partial(newsgroups_trial, regrouped=True),
     "Amazon": amazon_trial,
     "gas_drift": gas_trial,
 }

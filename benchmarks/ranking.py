@@ -40,7 +40,7 @@ def outcomes(family: Family, seed: int) -> Iterator[tuple[str, bool, bool]]:
 
 def main() -> None:
     arguments = common.parser(__doc__)
-    arguments.add_argument("--splits", type=int, default=200)
+    arguments.add_argument("--splits", type=int, default=100)
     options = arguments.parse_args()
     warnings.simplefilter("ignore", LearnmartWarning)
     table = []

@@ -47,6 +47,15 @@ def test_routing_sends_each_row_to_its_own_sites_model(models, both_sites, rule)
     assert mixture.score(X, y) > 0.9 > 0.75 > max(model.score(X, y) for model in models)
 
 
+def test_the_users_specification_favours_their_common_class(models):
+    frame = patients(0, 400, 1, ill=0.05)[0]
+    plain, informed = (mix(models, query=query).predict_proba(frame) for query in (None, spec_of(frame)))
+    assert informed.sum(axis=1) == pytest.approx(1)
+    assert (informed[:, 2] / informed[:, 1] > 2 * plain[:, 2] / plain[:, 1]).all()
+    unrelated = spec_of(frame.drop(columns="Age"))
+    assert np.array_equal(mix(models, query=unrelated).predict_proba(frame), plain)
+
+
 def test_members_may_read_different_columns(models, both_sites):
     frame, labels = patients(2, 150)
     narrow = learnware(frame.drop(columns="Age"), labels)

@@ -196,6 +196,13 @@ def test_a_mixture_is_one_learnware_when_that_one_explains_the_data(sites):
     assert sites.search(spec_of(patients(2, seed=1)[0])).mixture == [(2, 1.0)]
 
 
+def test_owners_of_the_users_own_source_are_averaged_but_not_with_another_task():
+    frame, labels = patients(0, seed=2)
+    other_task = spec_of(frame, np.char.add(labels, "?"))
+    index = index_of([spec_of(frame, labels), spec_of(frame, labels), other_task, spec_of(*patients(1))])
+    assert index.search(spec_of(patients(0, seed=1)[0])).mixture == [(0, 0.5), (1, 0.5)]
+
+
 def test_a_mixture_does_not_join_a_regression_to_classifiers():
     frame = patients(3)[0]
     index = index_of([spec_of(*patients(0)), spec_of(frame, frame.dose)])

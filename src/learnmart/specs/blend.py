@@ -14,36 +14,48 @@ MAX_MEMBERS = 5
 MIN_WEIGHT = 0.03
 # Beside a learnware that explains the data, others are worth averaging up to this many times as far.
 _AS_NEAR = 1.5
-# Otherwise a further member must take this fraction off the remaining distance.
+# A team that leaves more than this of its distance has found no other source, only noise.
+_WORTH_COVERING = 2 / 3
+# A further member must take this fraction off the remaining distance.
 _MIN_GAIN = 0.01
 _TRIALS = 6
 
 Look = Callable[[np.ndarray], list[Entry]]
+# Members, the weights of all their class means, and what that mix leaves of the user's mean.
+Team = tuple[list[Entry], np.ndarray, np.ndarray]
 
 
 def blend(query: Query, ranked: Sequence[Comparison], look: Look) -> list[tuple[int, float]]:
     """Keys and weights, heaviest first. `look` finds the learnwares near a point, beyond those `ranked`."""
     first = ranked[0]
     if explains(query, first):
-        equals = [
-            each.entry
-            for each in ranked[1 : 2 * MAX_MEMBERS]
-            if each.distance <= _AS_NEAR * first.distance
-            and set(each.entry.classes) & set(first.entry.classes)
-            and explains(query, each)
-        ]
-        members = [first.entry, *equals][:MAX_MEMBERS]
-        return [(entry.key, 1 / len(members)) for entry in members]
+        return _equals(query, ranked)
+    view, fits = query.view(first.entry.layout), judge(query, first)[0]
     # Looking again costs as much as the search did, and is worth it only when nothing fits.
-    further = None if judge(query, first)[0] else look
-    members, weights = _cover(query.view(first.entry.layout), [each.entry for each in ranked], further)
+    members, weights, left = _cover(view, [each.entry for each in ranked], None if fits else look)
+    if fits and left @ left / view.blocks > _WORTH_COVERING * first.hull:
+        return _equals(query, ranked)
     shares = np.add.reduceat(weights, np.cumsum([0, *(len(entry.counts) for entry in members[:-1])]))
     kept = [at for at in np.argsort(-shares, kind="stable") if shares[at] >= MIN_WEIGHT]
     return [(members[at].key, float(shares[at] / shares[kept].sum())) for at in kept]
 
 
-def _cover(view: View, near: Sequence[Entry], look: Look | None) -> tuple[list[Entry], np.ndarray]:
-    """Members and their class means' weights. They join the nearest one by one, whichever helps most."""
+def _equals(query: Query, ranked: Sequence[Comparison]) -> list[tuple[int, float]]:
+    """The first, and those for the same task that fit about as well, to be averaged."""
+    first = ranked[0]
+    others = [
+        each.entry
+        for each in ranked[1 : 2 * MAX_MEMBERS]
+        if each.distance <= _AS_NEAR * first.distance
+        and set(each.entry.classes) & set(first.entry.classes)
+        and judge(query, each)[0]
+    ]
+    members = [first.entry, *others][:MAX_MEMBERS]
+    return [(entry.key, 1 / len(members)) for entry in members]
+
+
+def _cover(view: View, near: Sequence[Entry], look: Look | None) -> Team:
+    """Members join the nearest learnware one by one, each time whichever helps most."""
     first = near[0]
     members, candidates = [first], dict.fromkeys(near)
     weights, residual = _best_team(view, [members])[1:]
@@ -59,7 +71,7 @@ def _cover(view: View, near: Sequence[Entry], look: Look | None) -> tuple[list[E
         if left @ left >= (1 - _MIN_GAIN) * (residual @ residual):
             break
         members, weights, residual = team, team_weights, left
-    return members, weights
+    return members, weights, residual
 
 
 def _compatible(entry: Entry, first: Entry) -> bool:
@@ -83,7 +95,7 @@ def _over(layout: Layout, entry: Entry) -> np.ndarray:
     return cut(np.hstack([entry.means, gaps]), np.array([places.get(key, -1) for key in layout.compared]))
 
 
-def _best_team(view: View, teams: list[list[Entry]]) -> tuple[list[Entry], np.ndarray, np.ndarray]:
+def _best_team(view: View, teams: list[list[Entry]]) -> Team:
     """The team whose joint hull is nearest, the nearest mix of its means, and what that leaves over."""
     stacks = [_offsets(view, team) for team in teams]
     real = vertices(np.array([len(stack) for stack in stacks]))
