@@ -77,7 +77,7 @@ def _mixture(market: Market, data: Path, reading: Reading, rule: Any) -> Model:
         note("Warning: no single model fits this data, so check the predictions with `learnmart evaluate`.")
     note("Using " + ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture) + ".")
     models = [market.load(member.ref) for member in hits.mixture]
-    return mix(models, [member.weight for member in hits.mixture], rule=rule)
+    return mix(models, [member.weight for member in hits.mixture], rule=rule, query=hits.query)
 
 
 def _with_ids(table: pd.DataFrame, piece: Loaded, *, first: bool) -> pd.DataFrame:
