@@ -11,7 +11,7 @@ from learnmart.errors import LearnmartWarning
 from learnmart.storage import write_whole
 
 # Repeats of the paper's tasks, and of the other tasks, the ablations and the bad shortlists.
-PRESETS = {"full": (30, 10), "quick": (2, 1)}
+PRESETS = {"full": (30, 5), "quick": (2, 1)}
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """The paper's baselines and ablations, and scikit-activeml's, all with ACMR's features and learner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import nnls
@@ -27,7 +27,11 @@ class Random:
 
     def fit(self, answers):
         if self.learner is None:
-            return Auto(self.pool.with_models([], []), None).fit(answers)
+            # For values the learner is auto's, on the columns that come before the models' outputs.
+            plain = Auto(self.pool.with_models([], []), None).fit(answers)
+            return Blend(
+                lambda rows: plain.scores(replace(rows, dense=rows.dense[:, : len(plain.pool.centre)]))
+            )
         return self.learner.fit(*self.training_set(answers))
 
     def training_set(self, answers):

@@ -44,7 +44,9 @@ def plot(runs: list[dict], path: Path) -> None:
         for title, colour in zip(COMPARED, COLOURS, strict=True):
             part = frame[(frame["family"] == family) & (frame["method"] == title)]
             if len(part):
-                repeats = part.groupby("repeat")[list(CHECKPOINTS)].mean().iloc[:, title in FROM_SCRATCH :]
+                repeats = (
+                    part.groupby("repeat")[list(CHECKPOINTS)].mean().iloc[:, int(title in FROM_SCRATCH) :]
+                )
                 mean, spread = repeats.mean(), 1.96 * repeats.sem().fillna(0)
                 style = {
                     "linestyle": "--" if title in FROM_SCRATCH else "-",

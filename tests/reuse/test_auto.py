@@ -93,6 +93,13 @@ def test_regression_corrects_a_model_in_other_units(factor, shift):
     assert np.abs(strategy.fit(answers).scores(pool.at(range(300)))[:, 0] - values).mean() < 3
 
 
+def test_one_wild_value_does_not_spoil_a_regression():
+    features = np.random.default_rng(0).normal(size=(300, 4))
+    pool, values = Pool(features), 10 * features[:, 0]
+    answers = dict(enumerate(values[:30])) | {5: 200.0}
+    assert np.abs(Auto(pool, None).fit(answers).scores(pool.at(range(300)))[:, 0] - values).mean() < 2
+
+
 def test_a_first_batch_visits_every_cluster():
     rng = np.random.default_rng(0)
     cluster = rng.integers(6, size=600)

@@ -23,9 +23,11 @@ VARIANCES = {
     "whitened": 0.2,
     "curved": 0.25,
     "maps": 0.03,
-    "features": 0.4,
-    "noise": 0.35,
+    "features": 0.8,
+    "noise": 0.45,
 }
+VIEWS_FOR_VALUES = 0.35
+"""Values follow the plain features more than classes do, so the views start with less."""
 FIRMNESS, NOISE_FIRMNESS = 0.3, 1.0
 UNNAMED_MAP_FACTOR = 4
 LEAST_WEIGHT, LEAST_MAP = 0.03, 0.05
@@ -55,9 +57,10 @@ class Auto:
         lacks_map = (rivals.overlap < 1) & (self._classes != 2)
         self._usual = np.array(
             [
-                *(VARIANCES[name] for name in ("bias", *pool.views)),
+                VARIANCES["bias"],
+                *(VARIANCES[name] * (1 if classes else VIEWS_FOR_VALUES) for name in pool.views),
                 *VARIANCES["maps"] * rivals.chances * np.where(lacks_map, UNNAMED_MAP_FACTOR, 1),
-                VARIANCES["features"] / (2 if "curved" in pool.views else 1),
+                VARIANCES["features"] / (4 if "curved" in pool.views else 1),
                 VARIANCES["noise"],
             ]
         )
@@ -90,10 +93,13 @@ class Auto:
         for block, variance in zip(self._blocks, settings.variances[:-2] * self._scales, strict=True):
             spreads[block] = variance
         remainder = targets - rows.dense @ prior
+        noise = np.full(len(items), settings.variances[-1])
+        noise[tuning] *= settings.noise
         if tuned_on is rows:
-            dual = np.linalg.solve(np.tensordot(settings.variances, kernels, 1), remainder)
+            kernel = np.tensordot(settings.variances[:-1], kernels[:-1], 1) + np.diag(noise)
+            dual = np.linalg.solve(kernel, remainder)
         else:
-            dual = self._solve_many(rows, spreads, settings.variances, remainder)
+            dual = self._solve_many(rows, spreads, settings.variances[-2], noise, remainder)
         weights = prior + spreads[:, None] * (rows.dense.T @ dual)
         weights[0] = weights[0] * (1 - EVENING) if self._classes else weights[0] + origin / unit
         predictor = Predictor(pool, rows, settings.variances[-2] * dual, weights, prior).times(unit)
@@ -129,9 +135,19 @@ class Auto:
 
     def _tune(self, rows: Rows, kernels: np.ndarray, experts: np.ndarray, targets: np.ndarray) -> Settings:
         if not len(targets):
-            return Settings(self._hypotheses.first_mix, self._usual, np.zeros(len(kernels)), targets)
+            return Settings(
+                self._hypotheses.first_mix, self._usual, np.zeros(len(kernels)), np.ones(0), targets
+            )
         opinions = rows.dense.astype(np.float64) @ experts
-        return weigh_evidence(self._hypotheses, opinions, kernels, self._usual, self._firmness, targets)
+        return weigh_evidence(
+            self._hypotheses,
+            opinions,
+            kernels,
+            self._usual,
+            self._firmness,
+            targets,
+            heavy_tails=not self._classes,
+        )
 
     def _without_idle_models(self, settings: Settings) -> Settings:
         mix, variances = settings.mix.reshape(2, -1), settings.variances.copy()
@@ -145,17 +161,16 @@ class Auto:
         return replace(settings, mix=(mix * kept * min(freed, 1.5)).ravel(), variances=variances)
 
     def _solve_many(
-        self, rows: Rows, spreads: np.ndarray, variances: np.ndarray, remainder: np.ndarray
+        self, rows: Rows, spreads: np.ndarray, variance: float, noise: np.ndarray, remainder: np.ndarray
     ) -> np.ndarray:
         """The dual weights by conjugate gradients, in time and memory linear in the number of labels."""
 
         def times_kernel(flat: np.ndarray) -> np.ndarray:
             dual = flat.reshape(remainder.shape)
             along_dense = spreads[:, None] * (rows.dense.T @ dual.astype(np.float32))
-            through_features = variances[-2] * self._pool.kernel_times(rows, rows, dual)
-            return (
-                rows.dense @ along_dense.astype(np.float32) + through_features + variances[-1] * dual
-            ).ravel()
+            from_features = variance * self._pool.kernel_times(rows, rows, dual)
+            from_dense = rows.dense @ along_dense.astype(np.float32)
+            return (from_dense + from_features + noise[:, None] * dual).ravel()
 
         kernel = LinearOperator((remainder.size,) * 2, times_kernel, dtype=np.float64)
         return cg(kernel, remainder.ravel(), rtol=1e-3, maxiter=300)[0].reshape(remainder.shape)

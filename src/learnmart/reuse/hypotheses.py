@@ -10,11 +10,11 @@ from learnmart.reuse import prior
 from learnmart.reuse.pool import Pool
 
 # Prior odds that the weighted vote is right, that no model is, and that a single one is.
-VOTE, NONE, SINGLE = 0.6, 0.2, 0.15
+VOTE, NONE, SINGLE = 0.6, 0.07, 0.06
 FLIPPED = 0.1
 """The odds that two named classes are the wrong way round."""
 SCALE_SPREAD = 0.2
-SMOOTHING, SMOOTHING_SPREAD = 0.3, 0.4
+SMOOTHING, SMOOTHING_SPREAD = 0.25, 0.4
 """How far, and give or take how much, an opinion moves towards its fit on the pool's leading directions."""
 
 
