@@ -73,9 +73,8 @@ def of(market: Backend, listings: Sequence[Listing]) -> Map | None:
 
 def around(market: Backend, query: Specification, hits: Sequence[Hit]) -> Map | None:
     """The map of a query and its hits. A query from the learnware package has no summary to place."""
-    if query.summary is None or not hits:
-        return None
-    return _map([*_read(market, hits), (None, query)])
+    members = [] if query.summary is None else list(_read(market, hits))
+    return _map([*members, (None, query)]) if members else None
 
 
 def _read(market: Backend, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Specification]]:
@@ -104,7 +103,7 @@ def _map(members: Sequence[tuple[Listing | None, Specification]]) -> Map | None:
         return None
     points, kept = principal_plane(np.array([mean for _, mean in comparable], dtype=float))
     places = (
-        Place(listing and listing.ref, x, y, listing.fits if isinstance(listing, Hit) else None)
+        Place(listing.ref if listing else None, x, y, listing.fits if isinstance(listing, Hit) else None)
         for (listing, _), (x, y) in zip(comparable, points.round(6).tolist(), strict=True)
     )
     return Map(tuple(places), kept)

@@ -2,14 +2,15 @@
 
 import base64
 import binascii
-import shlex
 from typing import Any
 
 from starlette.responses import Response
 
+from learnmart.data.schema import Kind
 from learnmart.errors import FormatError, LimitError, UsageError
 from learnmart.market.records import Reference
 from learnmart.server.pages import atlas
+from learnmart.server.pages.commands import first_steps
 from learnmart.server.pages.drawing import draw
 from learnmart.server.pages.forms import chosen_filters, read_filters
 from learnmart.server.pages.visit import Visit
@@ -51,7 +52,7 @@ def search(visit: Visit) -> Response:
         file_name=name,
         # The page hands the file back with each change of filters, so that the server need not keep it.
         carried=base64.b64encode(content).decode(),
-        **_dressing(visit),
+        **_dressing(visit, query.kind),
     )
 
 
@@ -86,16 +87,9 @@ def _specification_file(visit: Visit) -> tuple[str, bytes]:
         raise FormatError("The specification was damaged on its way. Choose its file again.") from error
 
 
-def _dressing(visit: Visit) -> dict[str, Any]:
-    market = ["--market", visit.address]
+def _dressing(visit: Visit, kind: Kind = "table") -> dict[str, Any]:
     return {
         "filters": chosen_filters(visit.fields),
         "draw": draw,
-        "commands": {
-            "spec": shlex.join(["learnmart", "spec", "data.csv", "-o", "mine.spec.json", *market]),
-            "publish": shlex.join(
-                ["learnmart", "publish", "owner/name", "data.csv", "--label", "label", *market]
-            ),
-            "adapt": shlex.join(["learnmart", "adapt", "data.csv", "--web", "-o", "mine.lw", *market]),
-        },
+        "commands": first_steps(visit.address, kind),
     }

@@ -1,12 +1,10 @@
 """One learnware's page, and yanking from it."""
 
-import json
-import shlex
-
 from starlette.responses import Response
 
 from learnmart.errors import AuthenticationError, ForbiddenError, NotFoundError, UsageError
 from learnmart.market.records import Listing, Reference
+from learnmart.server.pages.commands import ways_to_use
 from learnmart.server.pages.visit import Visit
 
 _SOURCES_LINKED = 100
@@ -20,7 +18,7 @@ def show(visit: Visit) -> Response:
             {"ref": each.ref, "version": each.version, "published": each.published, "yanked": each.yanked}
             for each in visit.market.versions(listing.name)
         ],
-        "commands": _commands(listing, visit.address),
+        "commands": ways_to_use(visit.address, listing),
     }
     linked = {source.name for source in listing.sources[:_SOURCES_LINKED] if _is_here(visit, source.name)}
     may_yank = visit.token is not None and visit.token.may_write(_reference(visit).owner)
@@ -73,18 +71,3 @@ def _is_here(visit: Visit, name: str) -> bool:
     except (NotFoundError, UsageError):
         return False
     return True
-
-
-def _commands(listing: Listing, address: str) -> dict[str, str]:
-    data, market = "pictures/" if listing.kind == "image" else "data.csv", ["--market", address]
-    return {
-        "Predict": shlex.join(["learnmart", "predict", listing.ref, data, "-o", "predictions.csv", *market]),
-        "Adapt it with a few labels": shlex.join(
-            ["learnmart", "adapt", data, "--model", listing.ref, "--web", "-o", "mine.lw", *market]
-        ),
-        "Download": shlex.join(["learnmart", "pull", listing.ref, *market]),
-        "Load in Python": (
-            f"import learnmart\nmarket = learnmart.Market({json.dumps(address)})\n"
-            f"model = market.load({json.dumps(listing.ref)})"
-        ),
-    }
