@@ -45,7 +45,8 @@ def tables(results: pd.DataFrame) -> str:
 def draw(results: pd.DataFrame, folder: Path) -> None:
     full = results.query("users == 'full'")
     even = full.query("shares == 'even'")
-    by_size = {title: even[even.setting == title] for title in SEEN}
+    # Random is so far below the rest that it would hide their differences.
+    by_size = {title: even[(even.setting == title) & (even.method != "Random")] for title in SEEN}
     _plot(
         by_size,
         "size",
@@ -92,24 +93,26 @@ def _by_method(results: pd.DataFrame, keys: list[str], measure: str) -> str:
 
 
 def _margins(results: pd.DataFrame) -> str:
-    """In points, at the market size where each is worst."""
-    means = 100 * results.groupby(["setting", "shares", "users", "size", "method"]).mean()
-    accuracy, default = means.accuracy.unstack(), means.xs("Default", level="method")
-    behind_rivals = accuracy[RIVALS].max(axis=1) - accuracy.Default
+    """In points ± the standard error, against the rival and at the market size where each is worst."""
+    repeats = 100 * results.set_index(["users", "setting", "shares", "size", "seed", "method"])
+    accuracy, default = repeats.accuracy.unstack(), repeats.xs("Default", level="method")
+    behind_rivals = accuracy[RIVALS].sub(accuracy.Default, axis=0).stack()
     columns = {
-        "Below Best": (accuracy.Best - accuracy.Default, "full"),
-        "Below Best on own rows": (default.own_rows_gap, "full"),
-        f"Best of {HITS} below Best": (accuracy.Best - default.best_of_hits, "full"),
-        "Below best other method": (behind_rivals, "full"),
-        f"The same, {FEW_ROWS} rows": (behind_rivals, "few"),
-        "Taken as seen (%)": (default.recognised, "full"),
+        "Below Best": (accuracy.Best - accuracy.Default).loc["full"],
+        "Below Best on own rows": default.own_rows_gap.loc["full"],
+        f"Best of {HITS} below Best": (accuracy.Best - default.best_of_hits).loc["full"],
+        "Below best other method": behind_rivals.loc["full"],
+        f"The same, {FEW_ROWS} rows": behind_rivals.loc["few"],
+        "Taken as seen (%)": default.recognised.loc["full"],
     }
-    worst = {
-        name: values.xs(users, level="users").groupby(["setting", "shares"]).max()
-        for name, (values, users) in columns.items()
-    }
-    table = _in_order(pd.DataFrame(worst)).map(lambda value: f"{round(value, 1) + 0:.1f}")
+    table = _in_order(pd.DataFrame({name: _worst(values) for name, values in columns.items()}))
     return markdown_table(["Setting", "Shares", *columns], table.reset_index().to_numpy().tolist())
+
+
+def _worst(values: pd.Series) -> pd.Series:
+    cases = values.groupby([level for level in values.index.names if level != "seed"]).agg(["mean", "sem"])
+    worst = cases.sort_values("mean").groupby(["setting", "shares"]).last()
+    return worst.apply(lambda case: f"{round(case['mean'], 1) + 0:.1f} ± {case['sem']:.1f}", axis=1)
 
 
 def _plot(panels: dict[str, pd.DataFrame], x: str, y: str, labels: tuple[str, str], path: Path) -> None:
@@ -117,6 +120,8 @@ def _plot(panels: dict[str, pd.DataFrame], x: str, y: str, labels: tuple[str, st
     figure, axes = pyplot().subplots(rows, 2, figsize=(8.5, 0.7 + 2.9 * rows), sharey=True)
     for axis, (title, panel) in zip(axes.flat, panels.items(), strict=True):
         for method, style in STYLES.items():
+            if method not in set(panel.method):
+                continue
             repeats = panel[panel.method == method].groupby(x)[y]
             mean, spread = 100 * repeats.mean(), 100 * repeats.std()
             axis.plot(mean, label=method, **style)
