@@ -12,15 +12,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
-import sqlalchemy as sa
-
+from benchmarks.faults import failing, forked, kill_now
 from benchmarks.markets import operator_token, server_process, submission
-from learnmart.errors import LearnmartError, StorageError
+from learnmart.errors import StorageError, UnavailableError
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.market.records import MAX_HITS, Listing
@@ -65,12 +63,12 @@ def fail_each_step(location: str, how: str) -> Outcome:
     for step in itertools.count():
 
         def publish(acknowledge: Callable[[Listing], None], step: int = step) -> None:
-            with _failing(market, step, how) as steps:
+            with failing(market, step, how) as steps:
                 listing = market.publish(submission("acme/steps", weights=step))
             acknowledge(listing)
             os._exit(0 if next(steps) <= step else 1)
 
-        with _forked(publish, acknowledged) as child:
+        with forked(publish, acknowledged) as child:
             if os.waitpid(child, 0)[1] == 0:
                 break
     return examine(location, acknowledged, step)
@@ -89,11 +87,11 @@ def kill_publishers(location: str, kills: int, seed: int = 0) -> Outcome:
                 under_way.release()
             signal.pause()
 
-        with _forked(publish, acknowledged) as child:
+        with forked(publish, acknowledged) as child:
             if kill >= 3 and not under_way.acquire(timeout=60):
                 raise TimeoutError("a publisher cannot go on after the last one was killed")
             time.sleep(chance.uniform(0, 0.1))
-            _kill(child)
+            kill_now(child)
     return examine(location, acknowledged, kills)
 
 
@@ -111,16 +109,16 @@ def kill_servers(location: str, kills: int, seed: int = 0) -> Outcome:
             running.serve(app, listener)
 
         for kill in range(kills):
-            with _forked(serve, []) as child, ThreadPoolExecutor() as pool:
+            with forked(serve, []) as child, ThreadPoolExecutor() as pool:
                 dead = threading.Event()
                 publishing = pool.submit(_publish_once_each, client, f"kill {kill}", dead)
                 time.sleep(chance.uniform(0.3, 0.6))
-                _kill(child)
+                kill_now(child)
                 dead.set()
                 # The publish that was cut off is retried, and this server must not make it twice.
-                with _forked(serve, []) as successor:
+                with forked(serve, []) as successor:
                     acknowledged += publishing.result()
-                    _kill(successor)
+                    kill_now(successor)
     outcome = examine(location, acknowledged, kills)
     if outcome.visible != outcome.acknowledged:
         outcome.problems.append("a retry published twice")
@@ -140,7 +138,7 @@ def limit_file_size(location: str, sizes: list[int]) -> Outcome:
                 os._exit(0)
             os._exit(errno.ENOSPC)
 
-        with _forked(publish, acknowledged) as child:
+        with forked(publish, acknowledged) as child:
             failures += os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == errno.ENOSPC
     with Market(location) as roomy:
         acknowledged.append(roomy.submit(submission("acme/full")))
@@ -177,9 +175,9 @@ def restart_database(location: str, restarts: int, publishers: int = 4) -> Outco
         ]
         try:
             for _ in range(restarts):
-                time.sleep(1)
+                _await_publishes(url, token)
                 subprocess.run([os.environ["LEARNMART_TEST_SERVICES"], "restart-database"], check=True)
-            time.sleep(1)
+            _await_publishes(url, token)
         finally:
             done.set()
         acknowledged += [listing for each in work for listing in each.result()]
@@ -225,66 +223,27 @@ def _publish_once_each(
     acknowledged = []
     while not done.is_set():
         each = submission("acme/servers", description=f"{label}, publish {len(acknowledged)}")
-        acknowledged.append(client.submit(each))
+        acknowledged.append(_persist(client.submit, each))
         if search:
-            client.search(each.specification)
+            _persist(client.search, each.specification)
     return acknowledged
 
 
-@contextmanager
-def _failing(market, step: int, how: str) -> Iterator[Iterator[int]]:
-    """Count each statement, and each side of a commit, blob operation, flush and rename, and fail at one."""
-    steps = itertools.count()
-
-    def reach(*_: object) -> None:
-        if next(steps) == step:
-            if how == "crash":
-                os.kill(os.getpid(), signal.SIGKILL)
-            raise OSError(errno.EIO, "injected")
-
-    def between_steps(function: Callable) -> Callable:
-        def call(*arguments: object) -> object:
-            reach()
-            answer = function(*arguments)
-            reach()
-            return answer
-
-        return call
-
-    targets = [(market.blobs, name) for name in ("open", "write", "has")]
-    targets += [(os, "fsync"), (os, "replace"), (market.database.engine.dialect, "do_commit")]
-    sa.event.listen(market.database.engine, "before_cursor_execute", reach)
-    with ExitStack() as patches:
-        for target, name in targets:
-            patches.enter_context(mock.patch.object(target, name, between_steps(getattr(target, name))))
-        yield steps
+def _await_publishes(url: str, token: str) -> None:
+    with Market(url, token) as market:
+        start, deadline = market.backend.audit(limit=1)[0].id, time.monotonic() + 120
+        while market.backend.audit(limit=1)[0].id < start + 4:
+            if time.monotonic() > deadline:
+                raise TimeoutError("the clients have stopped publishing")
+            time.sleep(0.2)
 
 
-@contextmanager
-def _forked(work: Callable, acknowledged: list[Listing]) -> Iterator[int]:
-    """Run `work` in a copy of this process, and gather the listings that it acknowledged before it ended."""
-    reading, writing = os.pipe()
-    child = os.fork()
-    if child == 0:
-        try:
-            with suppress(LearnmartError, OSError):
-                work(lambda listing: os.write(writing, listing.model_dump_json().encode() + b"\n"))
-        finally:
-            os._exit(1)
-    os.close(writing)
-    with os.fdopen(reading, "rb") as pipe:
-        try:
-            yield child
-        finally:
-            with suppress(ChildProcessError):
-                if os.waitpid(child, os.WNOHANG) == (0, 0):
-                    _kill(child)
-        acknowledged += map(Listing.model_validate_json, pipe)
-
-
-def _kill(child: int) -> None:
-    os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)
+def _persist(action: Callable, argument: object):
+    """An outage may outlast the client's own retries, and then its user runs the command again."""
+    for _ in range(5):
+        with suppress(UnavailableError):
+            return action(argument)
+    return action(argument)
 
 
 def _whole_audit_log(market: Market) -> Iterator:

@@ -23,17 +23,17 @@ CHECKS = {
 
 
 def outcomes(small_disk: Path | None):
-    for store in ("sqlite", "postgres") if have_services() else ("sqlite",):
-        for name, check in CHECKS.items():
-            with empty_market(store) as location:
-                yield name, store, check(location)
-    if small_disk:
-        yield "A full disk", "sqlite", crashes.fill_disk(small_disk, 200)
     if have_services():
         with empty_market("postgres", alone=True) as location:
             yield "Database crash and restart, under load", "postgres", crashes.restart_database(location, 5)
     else:
         print(NO_SERVICES, file=sys.stderr)
+    if small_disk:
+        yield "A full disk", "sqlite", crashes.fill_disk(small_disk, 200)
+    for store in ("sqlite", "postgres") if have_services() else ("sqlite",):
+        for name, check in CHECKS.items():
+            with empty_market(store) as location:
+                yield name, store, check(location)
 
 
 def main() -> None:

@@ -50,7 +50,7 @@ def empty_market(store: str, *, alone: bool = False) -> Iterator[str]:
         with psycopg.connect(server, autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         try:
-            yield f"{server.rpartition('/')[0]}/{name}?blobs=s3://{BUCKET}/{name}"
+            yield f"{server.rpartition('/')[0]}/{name}?blobs=s3://{BUCKET}/{name}&index=pgvector"
         finally:
             with psycopg.connect(server, autocommit=True) as connection:
                 connection.execute(f"DROP DATABASE {name} WITH (FORCE)")

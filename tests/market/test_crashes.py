@@ -1,11 +1,16 @@
 """Small, seeded runs of the checks in benchmarks/durability.py."""
 
+import os
+import resource
+
 import pytest
 
 from benchmarks import crashes
+from benchmarks.faults import forked
 from benchmarks.markets import empty_market, submission
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
+from learnmart.storage import digest
 from tests.market.places import require_services
 
 
@@ -38,6 +43,7 @@ def test_files_that_cannot_grow_give_a_storage_error_and_lose_nothing(tmp_path):
     assert outcome.problems == []
     assert outcome.failures == len(sizes)
     assert outcome.acknowledged > 1
+    assert outcome.orphans == 0
 
 
 def test_clients_ride_out_a_database_restart():
@@ -67,6 +73,21 @@ def test_a_collection_between_the_blobs_and_the_commit_loses_nothing(location, m
     monkeypatch.setattr(publisher.blobs, "write", write_then_collect)
     publisher.publish(submission("acme/x"))
     assert (collected, publisher.verify().problems) == ([1], ())
+
+
+def test_orphans_can_be_collected_when_nothing_can_be_written(tmp_path):
+    market = open_stored(tmp_path)
+    market.publish(submission("acme/x"))
+    market.blobs.write(digest(b"orphan"), b"orphan")
+    market.close()
+
+    def collect(_):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        os._exit(0 if market.verify(collect=True).collected == 1 else 1)
+
+    with forked(collect, []) as child:
+        assert os.waitpid(child, 0)[1] == 0
+    assert market.verify().orphans == 0
 
 
 def test_the_examination_notices_a_lost_publish(tmp_path):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _MINUTE = "%Y-%m-%d %H:%M"
-_POSITIVE = click.FloatRange(min=0, min_open=True, max=1e9)
+_POSITIVE = click.IntRange(min=1)
 
 
 @click.command()
@@ -55,10 +55,10 @@ def serve(
     host: str,
     port: int,
     private: bool,
-    max_upload: float,
-    rate: float,
-    check_time: float,
-    check_memory: float,
+    max_upload: int,
+    rate: int,
+    check_time: int,
+    check_memory: int,
 ) -> None:
     """Serve a market's API and pages over HTTP.
 
@@ -74,10 +74,10 @@ def serve(
     from learnmart.server.limits import MEGABYTE, Limits
 
     limits = Limits(
-        upload_bytes=int(max_upload * MEGABYTE),
+        upload_bytes=max_upload * MEGABYTE,
         requests_per_second=rate,
         check_seconds=check_time,
-        check_memory_bytes=int(check_memory * MEGABYTE),
+        check_memory_bytes=check_memory * MEGABYTE,
     )
     backend = open_stored(market.location)
     backend.check_health()

@@ -1,5 +1,6 @@
 """Chooses a market's back end from its location."""
 
+import math
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from learnmart.market.stored import StoredMarket
 
 CATALOG_FILE = "catalog.sqlite"
+
+# How many learnwares of a PostgreSQL market each choice of index searches in memory, which is faster.
+_IN_MEMORY_UP_TO = {"auto": 20_000, "pgvector": 0, "memory": math.inf}
 
 
 def open_backend(location: PathLike, token: str | None = None, blobs: PathLike | None = None) -> Backend:
@@ -50,7 +54,6 @@ def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
     import sqlalchemy as sa
 
     from learnmart.market.database import PostgresDatabase
-    from learnmart.market.ranking import Ranker
     from learnmart.market.shortlist import ShortlistRanker
     from learnmart.market.stored import StoredMarket
 
@@ -64,11 +67,11 @@ def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
             "A PostgreSQL market needs a place for its blobs. End its address with ?blobs=s3://BUCKET/PREFIX "
             "or ?blobs=FOLDER."
         )
-    ranker = {"pgvector": ShortlistRanker, "memory": Ranker}.get(str(url.query.get("index", "pgvector")))
-    if ranker is None:
-        raise UsageError("The address's index must be pgvector, which is the default, or memory.")
+    threshold = _IN_MEMORY_UP_TO.get(url.normalized_query.get("index", ["auto"])[-1])
+    if threshold is None:
+        raise UsageError("The address's index must be auto, pgvector or memory.")
     database = PostgresDatabase(url.difference_update_query(["blobs", "index"]))
-    return StoredMarket(database, _open_blobs(blobs), ranker(database))
+    return StoredMarket(database, _open_blobs(blobs), ShortlistRanker(database, threshold))
 
 
 def _open_blobs(location: PathLike) -> Blobs:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from learnmart import __version__
 from learnmart.errors import LearnmartError, LearnmartWarning, LimitError, UnavailableError, UsageError
-from learnmart.market.records import Problem
+from learnmart.market.problem import Problem
 
 MAX_ANSWER_BYTES = 2**31
 

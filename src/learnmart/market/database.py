@@ -14,7 +14,7 @@ from learnmart.errors import FormatError, LearnmartError, StorageError, Unavaila
 from learnmart.market import tables
 
 _LOCK_SECONDS = 60
-_MIGRATION_LOCK = 0x6C6561726E6D  # any number that other users of the database are unlikely to pick
+_WRITE_LOCK = 0x6C6561726E6D  # any number that other users of the database are unlikely to pick
 # A server that vanishes in the middle of a write must not hold the lock for ever.
 _POSTGRES_PATIENCE = (
     f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = '10min'"
@@ -88,12 +88,17 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[Change]:
-        """Wait for the market's one write lock."""
+    def locked(self) -> Iterator[sa.Connection]:
+        """Wait for the market's one write lock. That writes nothing, so it works on a full disk."""
         self.create()
         with self._connected() as connection:
-            if connection.dialect.name == "postgresql":
-                connection.exec_driver_sql(_POSTGRES_PATIENCE)
+            self._lock(connection)
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Change]:
+        """Take the lock and the next change's number."""
+        with self.locked() as connection:
             connection.execute(tables.state.update().values(changes=tables.state.c.changes + 1))
             yield Change(connection, connection.execute(sa.select(tables.state.c.changes)).scalar_one())
 
@@ -105,7 +110,7 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    def _lock_for_migration(self, connection: sa.Connection) -> None:
+    def _lock(self, connection: sa.Connection) -> None:
         raise NotImplementedError
 
     def _explain(self, error: BaseException) -> LearnmartError:
@@ -130,7 +135,7 @@ class Database:
         settings.set_main_option("script_location", "learnmart.market:migrations")
         known = {step.revision for step in script.ScriptDirectory.from_config(settings).walk_revisions()}
         with _MIGRATING, self._connected() as connection:
-            self._lock_for_migration(connection)
+            self._lock(connection)
             if _revision(connection) not in {None, *known}:
                 raise CatalogError(
                     f"The market {self.name} was written by a newer learnmart. Upgrade learnmart to open it."
@@ -178,7 +183,7 @@ class SqliteDatabase(Database):
             ) from error
         super().create()
 
-    def _lock_for_migration(self, connection: sa.Connection) -> None:
+    def _lock(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def _explain(self, error: BaseException) -> LearnmartError:
@@ -203,8 +208,9 @@ class PostgresDatabase(Database):
         )
         super().__init__(engine, url.set(query={}).render_as_string(hide_password=True))
 
-    def _lock_for_migration(self, connection: sa.Connection) -> None:
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    def _lock(self, connection: sa.Connection) -> None:
+        connection.exec_driver_sql(_POSTGRES_PATIENCE)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
 
     def _explain(self, error: BaseException) -> LearnmartError:
         cause = str(error).partition("\n")[0]

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 import sqlalchemy as sa
 
+from learnmart.errors import StorageError
 from learnmart.market import catalog
 from learnmart.market.blobs import DIGEST, Blobs, is_intact
 from learnmart.market.database import Database
@@ -41,26 +43,28 @@ def verify(database: Database, blobs: Blobs, *, collect: bool, actor: str) -> Re
         for name, written in blobs.scan()
         if name not in used and (DIGEST.fullmatch(name) or written < abandoned)
     ]
-    collected = remove_unused(database, blobs, orphans, actor=actor) if collect else 0
+    collected = remove_unused(database, blobs, orphans) if collect else 0
+    if collected:
+        # Making room is the point, so it counts even if there is still too little for the log.
+        with suppress(StorageError), database.writing() as change:
+            change.record(actor, "collect", f"{collected} blobs")
     return Report(
         versions=count, blobs=len(used), problems=tuple(problems), orphans=len(orphans), collected=collected
     )
 
 
-def remove_unused(database: Database, blobs: Blobs, names: Iterable[str], *, actor: str | None = None) -> int:
-    """Delete those blobs that nothing uses, and enter that in the audit log if there is an `actor`.
+def remove_unused(database: Database, blobs: Blobs, names: Iterable[str]) -> int:
+    """Delete those blobs that nothing uses, and return their number.
 
     This holds the write lock, under which a publish looks for its blobs once more before it commits. So a
     blob is never lost between being written and being listed.
     """
     removed, remaining = 0, iter(names)
     while batch := list(islice(remaining, _BATCH)):
-        with database.writing() as change:
-            unused = [name for name in batch if not catalog.is_used(change.connection, name)]
+        with database.locked() as connection:
+            unused = [name for name in batch if not catalog.is_used(connection, name)]
             for name in unused:
                 blobs.delete(name)
-            if unused and actor:
-                change.record(actor, "collect", f"{len(unused)} blobs")
         removed += len(unused)
     return removed
 

@@ -8,7 +8,6 @@ from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from learnmart import errors
 from learnmart.data.schema import Kind, Label, Record, Schema, Task
 from learnmart.errors import DataError, PrivacyError, UsageError
 from learnmart.models.manifest import Manifest, Score, Source
@@ -168,18 +167,6 @@ class Resources(Record):
 
     generators: tuple[str, ...]
     image_encoder: str | None
-
-
-class Problem(Record):
-    """A failure as it travels between processes. `error` names a class in `learnmart.errors`."""
-
-    error: str
-    detail: str
-
-    def as_error(self) -> errors.LearnmartError:
-        kind = getattr(errors, self.error, None)
-        known = isinstance(kind, type) and issubclass(kind, errors.LearnmartError)
-        return (kind if kind and known else errors.LearnmartError)(self.detail)
 
 
 class TokenRequest(Record):

@@ -13,6 +13,7 @@ from pgvector import HalfVector
 from pgvector.sqlalchemy import HALFVEC
 
 from learnmart.market import catalog, terms
+from learnmart.market.database import Database
 from learnmart.market.ranking import ENTRIES, Moment, Question, Ranker, apply
 from learnmart.market.records import Filters
 from learnmart.market.tables import versions
@@ -32,12 +33,19 @@ axes = sa.table("axes", *map(sa.column, ["holder", "space", "low", "high", "axis
 
 
 class ShortlistRanker(Ranker):
-    """Holds no text or image summaries in memory. Tables, SpecNet alone and RKME use the in-memory index."""
+    """Holds no text or image summaries in memory once the market has over `threshold` learnwares.
+
+    Tables, SpecNet alone and RKME always use the in-memory index.
+    """
+
+    def __init__(self, database: Database, threshold: float) -> None:
+        super().__init__(database)
+        self._threshold = threshold
 
     def _rank(self, moment: Moment, question: Question) -> Ranking:
         query, k, method, filters, mixture = question
         summary = _boxed_summary(query)
-        if summary is None or not moment.size or method not in ("auto", "summary"):
+        if summary is None or moment.size <= self._threshold or method not in ("auto", "summary"):
             return super()._rank(moment, question)
         index, count = SpecIndex(), 2 * k + _SPARE
 
@@ -58,6 +66,8 @@ class ShortlistRanker(Ranker):
 def refresh_axes(connection: sa.Connection, key: int | None = None) -> None:
     """Rewrite the axes of one version, or of all, to match the catalog."""
     connection.execute(axes.delete() if key is None else axes.delete().where(axes.c.holder == key))
+    if key is None:
+        connection.exec_driver_sql("ANALYZE versions, specifications, uses, terms")
     listed = ENTRIES.where(catalog.LISTED, versions.c.kind != "table").order_by(versions.c.id).limit(_BATCH)
     listed, after = listed if key is None else listed.where(versions.c.id == key), 0
     while rows := connection.execute(listed.where(versions.c.id > after)).all():
@@ -70,7 +80,7 @@ def refresh_axes(connection: sa.Connection, key: int | None = None) -> None:
                     copy.write_row((row.id, *axis))
         after = rows[-1].id
     if key is None:
-        connection.exec_driver_sql("ANALYZE versions, specifications, uses, terms, axes")
+        connection.exec_driver_sql("ANALYZE axes")
 
 
 def box(means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -118,12 +128,8 @@ def _unexplained(point: np.ndarray, best: Specification) -> np.ndarray:
 
 def _boxed_summary(specification: Specification) -> Summary | None:
     # A table is compared over each model's own columns, so no one vector stands for its query.
-    summary = specification.summary
-    return (
-        summary
-        if summary and specification.kind != "table" and summary.dimensions <= MAX_DIMENSIONS
-        else None
-    )
+    summary = None if specification.kind == "table" else specification.summary
+    return summary if summary and summary.dimensions <= MAX_DIMENSIONS else None
 
 
 def _space(specification: Specification) -> str:

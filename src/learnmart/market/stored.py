@@ -2,15 +2,21 @@
 
 import copy
 import io
-from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import IO, Self
 
 import sqlalchemy as sa
 
-from learnmart.errors import ConflictError, FormatError, NotFoundError, UsageError
+from learnmart.errors import (
+    ConflictError,
+    FormatError,
+    LearnmartError,
+    NotFoundError,
+    StorageError,
+    UsageError,
+)
 from learnmart.market import catalog, integrity, resources
 from learnmart.market.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.database import Change, Database
@@ -65,7 +71,7 @@ class StoredMarket:
         blobs = [*manifest.parts, digest_of(described)]
         with self.database.reading() as connection:
             catalog.place(connection, reference, content)  # a conflict is found before anything is written
-        with self._storing(blobs, ChainMap({digest_of(described): described}, submission.parts)) as change:  # type: ignore[arg-type]
+        with self._storing(blobs, {**submission.parts, digest_of(described): described}) as change:
             version = catalog.place(change.connection, reference, content)
             if isinstance(version, Listing):
                 self._mend_specification(change, version, specified)
@@ -222,14 +228,20 @@ class StoredMarket:
         names = list(names)
         offered = {name: _offered(name, contents) for name in names if not is_intact(self.blobs, name)}
         self.database.create()
-        for name, content in offered.items():
-            self.blobs.write(name, content)
-        with self.database.writing() as change:
-            for name in names:
-                # A collection may have taken it for an orphan just now; none can while we hold the lock.
-                if not catalog.is_used(change.connection, name) and not self.blobs.has(name):
-                    self.blobs.write(name, _offered(name, contents))
-            yield change
+        try:
+            for name, content in offered.items():
+                self.blobs.write(name, content)
+            with self.database.writing() as change:
+                for name in names:
+                    # A collection may have taken it for an orphan just now; none can while we hold the lock.
+                    if not catalog.is_used(change.connection, name) and not self.blobs.has(name):
+                        self.blobs.write(name, _offered(name, contents))
+                yield change
+        except (StorageError, ConflictError):
+            # Or each failed attempt would leave a full disk fuller.
+            with suppress(LearnmartError):
+                integrity.remove_unused(self.database, self.blobs, offered)
+            raise
 
 
 def refresh_shortlist(connection: sa.Connection, key: int | None = None) -> None:

@@ -23,7 +23,7 @@ Serial = BigInteger().with_variant(Integer(), "sqlite")
 
 metadata = MetaData()
 
-# One row. Every write first adds one to `changes`, which queues writers and numbers their commits in order.
+# One row. Every write adds one to `changes` under the write lock, which numbers the commits in order.
 state = Table("state", metadata, Column("changes", BigInteger, primary_key=True, autoincrement=False))
 
 # `id` is the change that published the version, and `changed` the last one that touched it.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from learnmart.errors import LimitError, ModelError
-from learnmart.market.records import Problem
+from learnmart.market.problem import Problem
 from learnmart.server.limits import MEGABYTE, Limits
 
 Subject = Literal["model", "generator", "encoder"]

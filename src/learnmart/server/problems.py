@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from learnmart import errors
-from learnmart.market.records import Problem
+from learnmart.market.problem import Problem
 from learnmart.server.monitoring import log
 
 

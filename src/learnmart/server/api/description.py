@@ -9,7 +9,8 @@ from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
 from learnmart.data.schema import Record
-from learnmart.market.records import Problem, TokenRequest
+from learnmart.market.problem import Problem
+from learnmart.market.records import TokenRequest
 from learnmart.specs.specification import Specification
 
 PREFIX = "/api/v1"

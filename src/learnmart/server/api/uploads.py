@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -40,7 +40,7 @@ class Upload:
         return value.file.read()
 
     def checked_parts(
-        self, subject: Subject, content: bytes, names: Iterable[str] = ()
+        self, subject: Subject, content: bytes, names: Collection[str] = ()
     ) -> Mapping[str, bytes]:
         """The parts that `content` names, once a child process has accepted the whole."""
         sent = {
@@ -48,8 +48,8 @@ class Upload:
             for value in self._form.getlist("parts")
             if isinstance(value, UploadFile)
         }
-        parts, total = _Files(self._folder, list(names)), 0
-        for name in parts:
+        total = 0
+        for name in names:
             with (self._folder / name).open("wb") as target:
                 if name in sent:
                     sent[name].seek(0)
@@ -64,7 +64,7 @@ class Upload:
                 )
         (self._folder / digest(content)).write_bytes(content)
         inspect(subject, self._folder, digest(content), self._limits)
-        return parts
+        return {name: (self._folder / name).read_bytes() for name in names}
 
     def _already_held(self, name: str) -> bytes:
         try:
@@ -84,18 +84,3 @@ async def receive(request: Request, market: StoredMarket, handle: Callable[[Uplo
 
     async with request.form(max_fields=10) as form, request.app.state.checks:
         return await run_in_threadpool(in_folder, form)
-
-
-class _Files(Mapping[str, bytes]):
-    def __init__(self, folder: Path, names: list[str]) -> None:
-        self._folder = folder
-        self._names = names
-
-    def __getitem__(self, name: str) -> bytes:
-        return (self._folder / name).read_bytes()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
