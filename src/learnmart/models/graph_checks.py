@@ -92,7 +92,7 @@ def _check_trees(trees: dict[str, Any]) -> None:
     from scipy import sparse
 
     names = ("nodes_treeids", "nodes_nodeids", "nodes_truenodeids", "nodes_falsenodeids")
-    modes = np.array(trees.get("nodes_modes", []), "S")
+    modes = np.array(trees.get("nodes_modes", []), object)
     if not len(modes) or any(len(trees.get(name, ())) != len(modes) for name in names):
         _refuse("holds incomplete trees", "Export or fetch it again")
     tree, *nodes = (np.array(trees[name], np.int64) for name in names)
@@ -101,9 +101,9 @@ def _check_trees(trees: dict[str, Any]) -> None:
     distinct, places = np.unique([parent, parent, yes, no], return_inverse=True)
     starts, ends = places.reshape(2, -1)
     edges = sparse.coo_array((np.ones(len(starts)), (starts, ends)), shape=(len(distinct) + 1,) * 2)
-    if (starts == ends).any() or sparse.csgraph.connected_components(edges, connection="strong")[0] <= len(
-        distinct
-    ):
+    # Without a cycle, every node is a component by itself, and so is the spare one.
+    components, _ = sparse.csgraph.connected_components(edges, connection="strong")
+    if (starts == ends).any() or components <= len(distinct):
         _refuse("holds a tree with a cycle", "Export or fetch it again")
     if not 0 < trees.get("n_targets", 1) <= 2**16:
         _refuse("holds trees with too many outputs")
