@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from tests.specs.samples import index_of, owner, patients, spec_of, user
 
@@ -32,6 +33,13 @@ def test_the_reason_names_the_column_in_other_units():
     frame, labels = patients(0)
     (match,) = index_of([spec_of(frame, labels)]).search(spec_of(frame.assign(Age=frame.Age * 12))).matches
     assert (match.fits, match.reason) == (False, "Your values differ from the owner's, most in 'Age'.")
+
+
+def test_small_differences_across_a_wide_table_do_not_fit():
+    X, y = load_digits(return_X_y=True)
+    index = index_of(spec_of(X[digits][:300], y[digits][:300]) for digits in (y < 5, y >= 5))
+    matches = index.search(spec_of(X[y < 5][300:])).matches
+    assert [(match.key, match.fits) for match in matches] == [(0, True), (1, False)]
 
 
 def test_one_row_is_too_few_to_tell():

@@ -22,6 +22,8 @@ STANDARDS = {
     "text": Standard(0.06, 0.18, 0.25),
     "image": Standard(0.05, 0.45, 0.25),
 }
+# In a wide table every column may drift a little, and one, such as the year, a lot.
+_DRIFT_OF_ALL, _DRIFT_OF_ONE = 0.005, 0.15
 _DEVIATIONS = 3
 _NAMED_COLUMNS = 3
 
@@ -31,7 +33,10 @@ def judge(query: Query, comparison: Comparison) -> tuple[bool, str]:
     kind, layout = query.specification.kind, comparison.entry.layout
     view, standard = query.view(layout), STANDARDS[kind]
     gap, excused = _unexplained(query, comparison)
-    if gap > math.hypot(standard.tolerance, excused):
+    tolerance = standard.tolerance
+    if kind == "table":
+        tolerance = min(tolerance, _DRIFT_OF_ALL + _DRIFT_OF_ONE / view.blocks)
+    if gap > math.hypot(tolerance, excused):
         if kind == "table":
             return False, f"Your values differ from the owner's, most in {_farthest(view, comparison)}."
         subject = "texts use other words than" if kind == "text" else "pictures show other things than"
