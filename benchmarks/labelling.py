@@ -4,13 +4,13 @@ import io
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
@@ -102,8 +102,8 @@ CASES: dict[str, Callable[[Path], Case]] = {
 }
 
 
-def presses(page: Page, case: Case, reuse: ActiveReuse, count: int) -> Iterator[float]:
-    """Answer truthfully, faster than a person can, and give each answer's milliseconds."""
+def presses(page: Page, case: Case, reuse: ActiveReuse, count: int) -> Iterator[tuple[float, float]]:
+    """Answer truthfully, faster than a person can, and give each wait with the server's CPU time in it."""
     keys = {label: key for key, label in assign_keys(reuse.classes)}
     for _ in range(count):
         truth = case.labels[int(page.locator("#question").get_attribute("data-row"))]
@@ -111,8 +111,9 @@ def presses(page: Page, case: Case, reuse: ActiveReuse, count: int) -> Iterator[
             page.fill("#value", str(truth))
         page.wait_for_timeout(PAUSE_MILLISECONDS)
         page.evaluate(WATCH)
+        started = time.process_time()
         page.keyboard.press(keys[truth] if keys else "Enter")
-        yield page.evaluate("window.took")
+        yield page.evaluate("window.took"), 1000 * (time.process_time() - started)
 
 
 def measure(page: Page, name: str, case: Case, count: int) -> list[object]:
@@ -122,9 +123,9 @@ def measure(page: Page, name: str, case: Case, count: int) -> list[object]:
         reuse = ActiveReuse(case.rows, case.models, classes=classes, state=Path(folder, "answers.json"))
         with labelling(Desk(reuse, Path(folder, "model.lw"))) as address:
             page.goto(address)
-            took = pd.Series(presses(page, case, reuse, count))
+            took, worked = np.transpose(list(presses(page, case, reuse, count)))
         assert reuse.labels_used == count
-    times = [round(value) for value in took.quantile([0.5, 0.95, 1])]
+    times = [round(value) for value in (*np.quantile(took, [0.5, 0.95, 1]), np.median(worked))]
     late = f"{(took > TARGET_MILLISECONDS).sum()} of {count}"
     return [
         name,
@@ -160,6 +161,7 @@ def main() -> None:
         "Median, ms",
         "95th, ms",
         "Worst, ms",
+        "Server CPU, ms",
         f"Over {TARGET_MILLISECONDS} ms",
         "Load",
     ]
