@@ -12,20 +12,28 @@ from benchmarks.speed.workloads import GAMMA, POINTS, seconds
 
 
 def fill_market(folder: Path, count: int) -> None:
+    """Publish one learnware, and list the rest in one transaction. A search never loads their model."""
     from learnmart.data.dataset import as_dataset
-    from learnmart.market.records import Reference
+    from learnmart.market import catalog, tables
     from learnmart.specs.specify import specify
+    from learnmart.storage import digest
 
     with learnmart.Market(folder / f"market-{count}") as market:
-        # A search never loads the model, so all share one.
-        shared = market.prepare("bench/model", *workloads.source(0, POINTS))
-        for number in range(count):
-            rows, labels = workloads.source(number, POINTS)
-            own = {
-                "reference": Reference(f"bench/{number}"),
-                "specification": specify(as_dataset(rows), labels),
-            }
-            market.submit(dataclasses.replace(shared, **own))
+        first = market.publish("bench/0", *workloads.source(0, POINTS))
+        with market.backend.database.writing() as change:
+            for number in range(1, count):
+                rows, labels = workloads.source(number, POINTS)
+                content, name = specify(as_dataset(rows), labels).to_bytes(), f"bench/{number}"
+                own = {"name": name, "ref": f"{name}@1", "specification": digest(content)}
+                listed = catalog.rows_of(
+                    number + 1, first.model_copy(update=own), digest(content), [first.manifest]
+                )
+                listed[tables.specifications] = [{"digest": digest(content), "content": content}]
+                for table, entries in listed.items():
+                    if entries:
+                        change.connection.execute(table.insert(), entries)
+            change.connection.execute(tables.state.update().values(changes=count + 1))
+            dataclasses.replace(change, number=count + 1).record("local", "simulate", f"{count} learnwares")
         market.specify(workloads.source(workloads.WANTED, 1000, user=True)[0]).save(folder / "our-query.json")
 
 
