@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from benchmarks import common
-from benchmarks.adapt.pictures import PictureMarket, draw
+from benchmarks.adapt.pictures import PictureMarket, draw, rows_of
 from learnmart.reuse.auto import Auto
 from learnmart.reuse.pool import Pool
 
@@ -23,7 +23,9 @@ def main() -> None:
     market = PictureMarket(
         features, labels, [pairs[n] for n in rng.choice(len(pairs), MODELS, replace=False)], rng
     )
-    says_second = np.array([model.decision_function(test_features) > 0 for model in market.models])
+    weights = np.concatenate([model.coef_ for model in market.models], dtype=np.float32)
+    biases = np.concatenate([model.intercept_ for model in market.models], dtype=np.float32)
+    says_second = (test_features @ weights.T + biases > 0).T
 
     scores: dict[str, list[float]] = {}
     for user in range(USERS):
@@ -32,7 +34,18 @@ def main() -> None:
         truth, test_truth = labels[rows] == classes[1], test_labels[tested] == classes[1]
         hits = market.search(features[rows])
         by_position = (says_second[:, tested] == test_truth).mean(axis=1)
-        found = {"Best single model": by_position.max(), "First hit": by_position[hits[0]]}
+        # The best of 600 on a hundred test pictures is partly luck, so a second choice never sees them.
+        others = np.concatenate([rows_of(labels, name, "user") for name in classes])
+        chosen = (
+            ((labels[others] == classes[1]) == (features[others] @ weights.T + biases > 0).T)
+            .mean(axis=1)
+            .argmax()
+        )
+        found = {
+            "Best single model, picked on the test pictures": by_position.max(),
+            "Best single model, picked on 600 other labelled pictures": by_position[chosen],
+            "First hit": by_position[hits[0]],
+        }
         for title, keys, named in (
             ("Ten hits", hits, True),
             ("Ten unnamed hits", hits, False),

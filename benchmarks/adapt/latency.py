@@ -56,7 +56,7 @@ def main() -> None:
             f"scikit-activeml's refit and query at {LABELS} labels, best of {OUTSIDE_STEPS}",
             f"{1000 * outside:.0f} ms",
         ],
-        ["Its step over our worst", f"{outside / max(steps):.1f} times"],
+        ["Its best step over our worst", f"{outside / max(steps):.1f} times"],
     ]
     print(common.markdown_table([f"{len(texts):,} rows; {common.machine()}", "Result"], lines))
 
