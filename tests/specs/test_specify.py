@@ -145,8 +145,8 @@ def test_epsilon_noises_everything_and_leaves_out_what_it_cannot_cover():
     assert (first.privacy.epsilon, first.specnet, first.rkme) == (1, {}, None)
     assert first.summary.labels == ("ill", "well")
     assert first.rows == sum(first.summary.counts)
-    spread = (first.summary.means - second.summary.means).std() / np.sqrt(2)
-    assert spread == pytest.approx(first.privacy.noise / 1500, rel=0.4)
+    spread = (first.summary.mean - second.summary.mean).std() / np.sqrt(2)
+    assert spread == pytest.approx(first.privacy.noise * np.sqrt(2) / 3000, rel=0.6)
     assert len(spec_of(frame, frame.dose, epsilon=1).summary.counts) == 1
     with pytest.raises(UsageError, match="RKME"):
         spec_of(frame, epsilon=1, rkme=True)

@@ -53,6 +53,12 @@ def test_privacy_noise_is_not_taken_for_a_difference():
     assert [(match.key, match.fits) for match in matches] == [(0, True), (1, False)]
 
 
+def test_a_private_owner_fits_a_user_with_other_class_shares():
+    query = user({0: 950, 1: 50})
+    owners = [index_of([owner({0: 200, 1: 200}, epsilon=1)]) for _ in range(16)]
+    assert sum(index.search(query).matches[0].fits for index in owners) >= 8
+
+
 def test_overwhelming_privacy_noise_gives_no_verdict():
     rows = np.random.default_rng(0).normal(size=(150, 300))
     (match,) = index_of([spec_of(rows, epsilon=1)]).search(spec_of(rows, epsilon=1)).matches
