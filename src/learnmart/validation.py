@@ -9,7 +9,7 @@ from learnmart.errors import UsageError
 R = TypeVar("R", bound=BaseModel)
 
 
-def checked(record: type[R], **fields: Any) -> R:
+def checked(record: type[R], /, **fields: Any) -> R:
     """`record(**fields)`, or a `UsageError` that names the first bad argument."""
     try:
         return record(**fields)

@@ -41,7 +41,7 @@ def leaves(group=cli, path="learnmart"):
 
 
 def option_table(context, options):
-    records = [record for option in options if (record := option.get_help_record(context))]
+    records = [option.get_help_record(context) for option in options if isinstance(option, click.Option)]
     cells = [(f"`{flag}`", " ".join(meaning.split())) for flag, meaning in records]
     rows = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in cells]
     return "\n".join(["| Flag | Meaning |", "| --- | --- |", *rows]) if rows else ""

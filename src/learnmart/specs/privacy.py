@@ -29,6 +29,8 @@ _COUNT_SHARE = 0.1
 # The total's share of the rest. Search leans most on the overall mean, and adding up the noised classes
 # alone would give it the noise of them all.
 _TOTAL_SHARE = 0.75
+# How many times more is spent on the total than on the classes; `fits` allows for the difference.
+CONTRAST_NOISE = _TOTAL_SHARE / (1 - _TOTAL_SHARE)
 # Covers rows whose float32 length rounds to just above the bound, and rounding in their sum.
 _ROUNDING_ALLOWANCE = 1.001
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from learnmart.specs.comparison import Comparison
 from learnmart.specs.entries import Query, View
+from learnmart.specs.privacy import CONTRAST_NOISE
 
 
 class Standard(NamedTuple):
@@ -25,8 +26,6 @@ STANDARDS = {
 # In a wide table every column may drift a little, and one, such as the year, a lot.
 _DRIFT_OF_ALL, _DRIFT_OF_ONE = 0.005, 0.15
 _DEVIATIONS = 3
-# `release_sums` spends this many times as much on the total as on the classes.
-_CONTRAST_NOISE = 3
 _NAMED_COLUMNS = 3
 
 
@@ -74,7 +73,7 @@ def _unexplained(query: Query, comparison: Comparison) -> tuple[float, float]:
     if entry.privacy_noise:
         # Mixes other than the owner's own draw on the differences between classes, which are noisier.
         spread = weights * entry.privacy_noise / entry.counts
-        contrast = _CONTRAST_NOISE * len(spread) ** 2 * float(spread.var())
+        contrast = CONTRAST_NOISE * len(spread) ** 2 * float(spread.var())
         variance += float(spread @ spread) + contrast
         noise += contrast * query.space[1]
     # Privacy noise is spread evenly over all coordinates, so its size varies far less than a sample's.
