@@ -58,9 +58,10 @@ def image_features(folder: Path, name: str, split: str = "train") -> tuple[np.nd
 
 
 def _embed(folder: Path, name: str, split: str) -> tuple[np.ndarray, np.ndarray]:
+    from PIL import Image
+
     from learnmart.data.dataset import as_dataset
     from learnmart.models.encoder import default_encoder
-    from PIL import Image
 
     pictures, labels = load_images(folder, name, split)
     encoder = default_encoder()

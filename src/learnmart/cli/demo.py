@@ -2,14 +2,16 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import click
 
 from learnmart.cli.browse import predicts
-from learnmart.cli.common import print_table, say
+from learnmart.cli.common import note, print_table, say
 from learnmart.demo import story
 from learnmart.demo.digits import Digits
+from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.models.model import Model
 
@@ -30,6 +32,8 @@ def demo(location: str | None, web: bool, no_open: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch, Market(location or Path(scratch, "market")) as market:
         say(f"1. {len(story.OWNERS)} owners each publish a model that reads a few handwritten digits.")
         story.fill(market)
+        if location:
+            note(f"{location} compares pictures as thumbnails. Use another market for photographs.")
 
         pool, held_out = story.user_rows()
         say(
@@ -73,7 +77,7 @@ def _open_pages(
     from learnmart.server.labelling import serve_labelling
     from learnmart.server.running import serving
 
-    with serving(create_app(market.backend)) as address:
+    with closing(open_stored(market.location)) as stored, serving(create_app(stored)) as address:
         say(f"\nThe market is at {address}")
         if open_browser:
             click.launch(address)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 import pandas as pd
@@ -23,9 +22,9 @@ from learnmart.data.reading import Loaded
 from learnmart.data.writing import write_table
 from learnmart.errors import NotFoundError
 from learnmart.market.client import Market
-from learnmart.models.model import Model
 from learnmart.models.predictions import prediction_table
 from learnmart.progress import track
+from learnmart.reuse.mixture import Mixture, Rule, mix
 
 
 @click.command()
@@ -42,7 +41,7 @@ from learnmart.progress import track
 )
 @reading_options
 @market_option
-def predict(market: Market, name: str, data: Path, output: Path, rule: Any, reading: Reading) -> None:
+def predict(market: Market, name: str, data: Path, output: Path, rule: Rule, reading: Reading) -> None:
     """Predict every row, in order: a `prediction` column, then one probability per class.
 
     The name `mixture` searches the market and uses the few models that together cover the data.
@@ -67,9 +66,7 @@ def predict(market: Market, name: str, data: Path, output: Path, rule: Any, read
         say(f"Saved {rows:,} predictions as {output}.")
 
 
-def _mixture(market: Market, data: Path, reading: Reading, rule: Any) -> Model:
-    from learnmart.reuse.mixture import mix
-
+def _mixture(market: Market, data: Path, reading: Reading, rule: Rule) -> Mixture:
     hits = market.search(query_rows(data, reading))
     if not hits.mixture:
         raise NotFoundError(why_nothing(hits, filtered=False))

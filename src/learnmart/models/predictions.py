@@ -1,13 +1,14 @@
 """A model's predictions as a table to save."""
 
+from typing import Any
+
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
-from learnmart.models.model import Model
 
 
-def prediction_table(model: Model, data: Dataset) -> pd.DataFrame:
-    """A `prediction` column and, for a classifier, one probability per class."""
+def prediction_table(model: Any, data: Dataset) -> pd.DataFrame:
+    """A `prediction` column and, for a classifier, one probability per class. Takes a mixture too."""
     if model.manifest.task == "regression":
         return pd.DataFrame({"prediction": model.predict(data)})
     probabilities = model.predict_proba(data)
