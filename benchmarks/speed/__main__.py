@@ -1,10 +1,12 @@
 """Time learnmart and the `learnware` package side by side, on the same data, each job in a fresh process."""
 
 import argparse
+import compileall
 import sys
 import tempfile
 from pathlib import Path
 
+import learnmart
 from benchmarks.speed.processes import Bench
 from benchmarks.speed.rows import HEADER, ROWS
 
@@ -20,6 +22,8 @@ def main() -> None:
     if options.peer_python is None and (needing := {"cold", "warm", "table", "rkme"} & set(options.only)):
         parser.error(f"--peer-python is needed for: {', '.join(sorted(needing))}")
 
+    # pip compiles what it installs, as it did the other side, but not a checkout.
+    compileall.compile_dir(Path(learnmart.__file__).parent, quiet=1)
     lines = []
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.data, Path(folder), options.peer_python, tenfold=not options.usual_size)

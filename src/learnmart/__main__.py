@@ -1,6 +1,6 @@
 """`python -m learnmart` is the `learnmart` command."""
 
-from learnmart.cli.main import cli
+from learnmart.cli.main import main
 
 if __name__ == "__main__":
-    cli()
+    main()

@@ -1,5 +1,6 @@
 """The `learnmart` command: finds subcommands, and turns errors and warnings into single lines."""
 
+import gc
 import pkgutil
 import warnings
 from typing import Any
@@ -77,3 +78,13 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 @click.version_option(__version__, prog_name="learnmart")
 def cli() -> None:
     """Find trained models that suit your data without showing a row, then adapt them with a few labels."""
+
+
+def main() -> None:
+    """Run `cli` as a process of its own."""
+    # Imports make many objects that last until exit, and scanning them is a good part of a short command.
+    gc.set_threshold(100_000)
+    try:
+        cli()
+    finally:
+        gc.freeze()

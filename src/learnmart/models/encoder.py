@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 DEFAULT_SPACE = "d50e5fb5c120669e4f0ee5176e1b8e5abd991d617763b47819f3a0d5878b3771"
 
 BATCH = 32
-CHUNK = 256
+CHUNK = 512
 # A thumbnail is computed faster than it is looked up.
 MIN_CACHED_WIDTH = 32
 
@@ -71,8 +72,8 @@ class ImageEncoder:
             new = [row for row in rows if len(held.get(keys.get(row, b""), b"")) != vectors[row].nbytes]
             for row in set(rows).difference(new):
                 vectors[row] = np.frombuffer(held[keys[row]], np.float32)
-            for first in range(0, len(new), BATCH):
-                vectors[new[first : first + BATCH]] = self._run(images, new[first : first + BATCH])
+            if new:
+                vectors[new] = self._run(images, new)
             if keys and new:
                 vector_cache.remember({keys[row]: vectors[row].tobytes() for row in new if row in keys})
         return vectors
@@ -88,9 +89,16 @@ class ImageEncoder:
         from learnmart.models.runtime import session_of
 
         self._graph.read(check_graph)
-        return session_of(self._graph).run(
-            [self.definition.pixels.apply(map(images.open, rows))], self.dimensions
-        )
+        session = session_of(self._graph)
+        results: list[Future[np.ndarray]] = []
+        # One batch is decoded while the last one runs, which keeps the cores busy.
+        with ThreadPoolExecutor(1) as runner:
+            for first in range(0, len(rows), BATCH):
+                pixels = self.definition.pixels.apply(map(images.open, rows[first : first + BATCH]))
+                if len(results) > 1:
+                    results[-2].result()
+                results.append(runner.submit(session.run, [pixels], self.dimensions))
+        return np.concatenate([result.result() for result in results])
 
     @cached_property
     def _graph(self) -> Part:
