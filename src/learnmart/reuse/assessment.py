@@ -109,7 +109,8 @@ def _accuracy_interval(right: int, rows: int) -> tuple[float, float, float]:
 def _error_interval(errors: np.ndarray) -> tuple[float, float, float]:
     """Student's interval on the logarithm of the mean, since errors are positive and skewed."""
     mean = float(errors.mean())
-    # A small sample usually misses the long tail, so errors are taken to vary at least as exponential ones.
-    variation = max(errors.std(ddof=1) / max(mean, 1e-12), 1.0)
-    factor = float(np.exp(stdtrit(len(errors) - 1, 0.975) * variation / np.sqrt(len(errors))))
-    return mean, mean / factor, mean * factor
+    variation = errors.std(ddof=1) / max(mean, 1e-12)
+    step = stdtrit(len(errors) - 1, 0.975) / np.sqrt(len(errors))
+    # A small sample usually misses the long tail, so its own variation has a floor, which is higher above.
+    below, above = np.exp(step * np.maximum(variation, [1.0, 1.5])).tolist()
+    return mean, mean / below, mean * above
