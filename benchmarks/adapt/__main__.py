@@ -50,7 +50,7 @@ def _run(recipes: tasks.Recipes, folder, paper_repeats: int, other_repeats: int)
                 for title, method in (METHODS if repeat < other_repeats else COMPARED).items()
                 if all(run["method"] != title for run in runs)
                 and (task.classes or method.regression)
-                and (task.outputs or method.shortlist == "none")
+                and (task.outputs or method.shortlist == "none" or title == "auto")
             }
             if missing:
                 trial, about = Trial(task, repeat), {"family": family, "task": name, "repeat": repeat}

@@ -9,7 +9,16 @@ from benchmarks import common
 from benchmarks.adapt.trials import ASSESSED, CHECKPOINTS, COMPARED, METHODS
 
 SHOWN = (0, 10, 30, 60, 90)
-FAMILIES = ("Newsgroups", "Amazon", "Spam", "Images", "Tables", "No models", "Regression")
+FAMILIES = (
+    "Newsgroups",
+    "Amazon",
+    "Spam",
+    "Images",
+    "Tables",
+    "No models",
+    "Regression",
+    "Regression, no models",
+)
 FROM_SCRATCH = [title for title, method in METHODS.items() if method.shortlist == "none"]
 COLOURS = ("#111111", "#d55e00", "#e69f00", "#cc79a7", "#8c6d31", "#999999", "#0072b2", "#56b4e9", "#009e73")
 
@@ -19,7 +28,7 @@ def tables(runs: list[dict]) -> str:
     families = [
         (family, frame[frame["family"] == family]) for family in FAMILIES if family in set(frame["family"])
     ]
-    classifying = [(family, part) for family, part in families if family != "Regression"]
+    classifying = [(family, part) for family, part in families if "Regression" not in family]
     with_models = [(family, part) for family, part in classifying if family != "No models"]
     sections = {
         "The lead of auto over the best other method": _leads(families),
@@ -56,7 +65,7 @@ def plot(runs: list[dict], path: Path) -> None:
                 panel.fill_between(
                     list(mean.index), mean - spread, mean + spread, color=colour, alpha=0.15, lw=0
                 )
-        measure = "mean absolute error" if family == "Regression" else "accuracy"
+        measure = "mean absolute error" if "Regression" in family else "accuracy"
         panel.set(title=family, xlabel="true labels", ylabel=measure)
     figure.legend(*axes.flat[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(COMPARED))
     figure.savefig(path)
@@ -70,7 +79,7 @@ def _frame(runs: list[dict]) -> pd.DataFrame:
 
 
 def _size(part: pd.DataFrame) -> str:
-    measure = "mean absolute error" if part["family"].iloc[0] == "Regression" else "accuracy"
+    measure = "mean absolute error" if "Regression" in part["family"].iloc[0] else "accuracy"
     return f"{measure}, {part['task'].nunique()} tasks, {part['repeat'].nunique()} repeats"
 
 
@@ -90,7 +99,7 @@ def _leads(families) -> str:
     for family, part in families:
         means = _means(part, COMPARED)[[*SHOWN[1:], "area"]]
         ours, others = means.loc["auto"], means.drop("auto")
-        if family == "Regression":
+        if "Regression" in family:
             cells = (
                 f"{lead:+.1%} ({best})"
                 for lead, best in zip(1 - ours / others.min(), others.idxmin(), strict=True)

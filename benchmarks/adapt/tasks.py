@@ -112,7 +112,7 @@ def tuning(folder: Path) -> Recipes:
     recipes["No models", "breast cancer"] = build(_bundled, load_breast_cancer)
     for station in ("Dingling", "Wanliu"):
         recipes["Regression", station] = build(_grouped, folder, "beijing_pm25", [station], 5)
-    recipes["Regression", "diabetes"] = build(_bundled, load_diabetes)
+    recipes["Regression, no models", "diabetes"] = build(_bundled, load_diabetes)
     return recipes
 
 
