@@ -36,7 +36,7 @@ def main() -> None:
 
 
 def _run(recipes: tasks.Recipes, folder, paper_repeats: int, other_repeats: int) -> None:
-    loaded = {key: tasks.load_task(*key, recipe) for key, recipe in recipes.items()}
+    loaded = {key: recipe() for key, recipe in recipes.items()}
     # Repeats are outermost, so that an interrupted command leaves every task with about as many.
     for repeat in range(paper_repeats):
         print(f"Repeat {repeat + 1} of {paper_repeats}", file=sys.stderr, flush=True)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
@@ -40,15 +39,6 @@ class Task:
 
 
 Recipes = dict[tuple[str, str], Callable[[], Task]]
-
-
-def load_task(family: str, name: str, recipe: Callable[[], Task]) -> Task:
-    """A task, built once and then cached."""
-    path = common.scratch("adapt/tasks") / f"{family} {name}.joblib"
-    if not path.exists():
-        joblib.dump(recipe(), path.with_suffix(".partial"))
-        path.with_suffix(".partial").replace(path)
-    return joblib.load(path)
 
 
 def reported(folder: Path) -> Recipes:
