@@ -48,6 +48,7 @@ def test_text_is_published_found_adapted_and_published_again(run):
     scores = answer(run("evaluate", "mine.lw", "test.csv", "--label", "label", "--json"))
     assert scores["accuracy"] > 0.95 > 0.65 > scores["majority_baseline"]
 
+    assert "fewer than 10 labelled rows" in run("publish", "me/kitchen", "mine.lw", "--dry-run").stderr
     listing = answer(run("publish", "me/kitchen", "mine.lw", "--json"))
     assert {"name": "shop/kitchen@1", "license": "MIT"} in listing["sources"]
     hits = answer(run("search", "test.csv", "--text", "text", "--owner", "me", "--json"))["hits"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,8 @@ from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import as_labels, infer_task, require_two_classes
 from learnmart.data.schema import Schema, Task
-from learnmart.errors import DataError, UsageError
+from learnmart.errors import DataError, LearnmartWarning, UsageError
+from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify
 
@@ -50,6 +52,13 @@ def package(
         if rkme or epsilon is not None:
             raise UsageError(
                 "A model's own specification cannot be changed. Give its rows and labels as well."
+            )
+        if 0 < (model.manifest.rows or 0) < MIN_ROWS:
+            warnings.warn(
+                f"The model learnt from fewer than {MIN_ROWS} labelled rows, so its weights may resemble "
+                "them. Label more if they are private.",
+                LearnmartWarning,
+                stacklevel=4,
             )
         return model, Specification.from_bytes(model.specification)
     if y is None:
