@@ -55,8 +55,9 @@ def noisy_corpus(rows, groups=(None,) * 6):
     return Corpus(Schema(kind="image"), "noisy", features.astype(np.float32), classes)
 
 
-@pytest.mark.parametrize("groups", [(None,) * 6, "ababab"])
-def test_the_say_on_unseen_classes_comes_from_a_stand_in_that_never_met_them(groups):
+@pytest.mark.parametrize(("groups", "kept"), [((None,) * 6, 4), ("ababab", 3)])
+def test_the_say_on_unseen_classes_comes_from_a_stand_in_that_never_met_them(groups, kept, monkeypatch):
+    monkeypatch.setattr("learnmart.specs.specnet.calibration.MIN_HELD_OUT_CLASSES", 2)
     pytest.importorskip("torch")
     from learnmart.specs.specnet.fitting import fit_generator
 
@@ -68,7 +69,7 @@ def test_the_say_on_unseen_classes_comes_from_a_stand_in_that_never_met_them(gro
 
     corpus = noisy_corpus(200, groups)
     calibration = calibrate(fit(corpus), corpus, fit).calibration
-    assert [len(classes) for classes in met] == [6, 3]
+    assert [len(classes) for classes in met] == [6, kept]
     assert len(set(met[1])) == 1
     assert calibration.seen_weight > calibration.unseen_weight
 
@@ -77,3 +78,12 @@ def test_too_few_rows_to_calibrate_leave_specnet_without_a_say(generator):
     with pytest.warns(LearnmartWarning, match="default search ignores it"):
         result = calibrate(generator.calibrated(Calibration()), noisy_corpus(30), train_on=None)
     assert result.calibration == Calibration()
+
+
+def test_few_classes_earn_no_say_on_unseen_ones():
+    pytest.importorskip("torch")
+    from learnmart.specs.specnet.fitting import fit_generator
+
+    corpus = noisy_corpus(200)
+    calibration = calibrate(fit_generator(corpus, steps=60), corpus, train_on=None).calibration
+    assert calibration.seen_weight > 0 == calibration.unseen_weight

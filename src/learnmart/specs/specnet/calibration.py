@@ -19,6 +19,8 @@ from learnmart.specs.specnet.novelty import Novelty
 MARKETS = 4
 TASKS_PER_MARKET = 40
 MAX_TRIAL_CLASSES = 10
+# A gain on only a few held-out classes says little about other unseen ones.
+MIN_HELD_OUT_CLASSES = 10
 USER_ROWS, OWNER_ROWS = (30, 200), (100, 200)
 WEIGHTS = np.geomspace(0.001, 10, 9)
 # SpecNet gets a say only when its gain is this many standard errors above nothing.
@@ -55,7 +57,7 @@ def calibrate(
     seen_weight = best_weight(list(_trials(generator, corpus.only(large), random)), SEEN_EVIDENCE)
     held_out, unseen_weight = _hold_out(corpus, large, random), 0.0
     rest = [at for at in range(len(corpus.classes)) if at not in held_out]
-    if seen_weight and len(rest) >= MIN_CLASSES:
+    if seen_weight and len(rest) >= MIN_CLASSES and len(large) >= 3 * MIN_HELD_OUT_CLASSES:
         stand_in = train_on(corpus.only(rest))
         trials = list(_trials(stand_in, corpus.only([at for at in held_out if at in large]), random))
         # Users' classes may be far stranger than the corpus's own, so they never earn the greater weight.
@@ -80,7 +82,7 @@ def _hold_out(corpus: Corpus, large: Sequence[int], random: np.random.Generator)
     """A third of the large classes. Groups go whole, since their classes resemble each other."""
     held_out: set[int] = set()
     for at in random.permutation(large).tolist():
-        if len(held_out.intersection(large)) >= max(MIN_CLASSES, len(large) // 3):
+        if len(held_out.intersection(large)) >= len(large) / 3:
             break
         group = corpus.classes[at].group
         held_out |= {
