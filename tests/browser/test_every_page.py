@@ -10,6 +10,15 @@ from learnmart.server.app import create_app
 from tests.browser.support import MARKUP, houses, pictures, press, reviews, sign_in
 
 AXE = Axe()
+# Fonts differ between machines. This is the letter spacing that WCAG 1.4.12 asks a page to bear.
+WIDTH_IN_A_WIDER_FONT = """() => {
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("* { letter-spacing: 0.12em !important }");
+    document.adoptedStyleSheets = [sheet];
+    const width = document.documentElement.scrollWidth;
+    document.adoptedStyleSheets = [];
+    return width;
+}"""
 
 
 def inspect(page, *, marked=True):
@@ -21,6 +30,7 @@ def inspect(page, *, marked=True):
     faults += page.evaluate("axe.run({runOnly: ['color-contrast', 'target-size']})")["violations"]
     assert [(fault["id"], [node["html"] for node in fault["nodes"]]) for fault in faults] == []
     assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert page.evaluate(WIDTH_IN_A_WIDER_FONT) == 320
     page.emulate_media(color_scheme="light")
     page.set_viewport_size({"width": 1200, "height": 800})
 
