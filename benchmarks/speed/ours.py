@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -139,8 +140,11 @@ def specify_pictures(folder: Path, count: int) -> dict:
     market, paths = learnmart.Market(folder / "empty"), [_picture(folder, at) for at in range(count)]
     market.image_encoder()
     # With the weights in hand, an empty cache makes the first run encode every picture.
-    os.environ["LEARNMART_CACHE"] = str(folder / f"cache-{count}")
+    os.environ["LEARNMART_CACHE"] = tempfile.mkdtemp(dir=folder)
+    loading = seconds(lambda: market.specify(paths[:32]))
+    os.environ["LEARNMART_CACHE"] = tempfile.mkdtemp(dir=folder)
     return {
+        "loading": loading,
         "seconds": seconds(lambda: market.specify(paths)),
         "again": seconds(lambda: market.specify(paths)),
     }

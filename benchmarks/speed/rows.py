@@ -112,11 +112,14 @@ def rkme(bench: Bench) -> Lines:
 def images(bench: Bench) -> Lines:
     count = 5000
     bench.ours("write_pictures", bench.data.absolute(), 10 * count if bench.tenfold else count)
-    bare, ours = (bench.ours(job, count, threads=CORES) for job in ("run_bare_encoder", "specify_pictures"))
+    # Single runs differ by a fifth, so the two take turns and each gives its median.
+    jobs = ("run_bare_encoder", "specify_pictures")
+    turns = [[bench.ours(job, count, threads=CORES) for job in jobs] for _ in range(5)]
+    bare, ours = (sorted(runs, key=lambda run: run["seconds"])[2] for runs in zip(*turns, strict=True))
     large = bench.ours("specify_pictures", 10 * count, threads=CORES) if bench.tenfold else None
     yield [
         "Specification of 5,000 images, on two cores",
-        _timed(ours),
+        f"{_timed(ours)}, after {_duration(ours['loading'])} of loading",
         f"the bare encoder: {_timed(bare)}",
         *_within(ours["seconds"], bare["seconds"], 1.3),
         _timed(large) if large else "-",

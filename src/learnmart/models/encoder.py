@@ -86,17 +86,18 @@ class ImageEncoder:
 
     def _run(self, images: Images, rows: list[int]) -> np.ndarray:
         from learnmart.models.graph_checks import check_graph
-        from learnmart.models.runtime import session_of
+        from learnmart.models.runtime import session_of, thread_count
 
         self._graph.read(check_graph)
-        session = session_of(self._graph)
+        # Threads that share one batch all wait whenever decoding takes a core; those of two batches do not.
+        at_once = min(thread_count(), 2)
+        session = session_of(self._graph, at_once)
         results: list[Future[np.ndarray]] = []
-        # One batch is decoded while the last one runs, which keeps the cores busy.
-        with ThreadPoolExecutor(1) as runner:
+        with ThreadPoolExecutor(at_once) as runner:
             for first in range(0, len(rows), BATCH):
                 pixels = self.definition.pixels.apply(map(images.open, rows[first : first + BATCH]))
-                if len(results) > 1:
-                    results[-2].result()
+                if len(results) > at_once:
+                    results[-at_once - 1].result()
                 results.append(runner.submit(session.run, [pixels], self.dimensions))
         return np.concatenate([result.result() for result in results])
 

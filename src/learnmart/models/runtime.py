@@ -30,11 +30,18 @@ class _MemoryLimitError(LimitError):
     """The one limit that fewer rows at a time may keep."""
 
 
-def session_of(part: Part) -> Session:
-    """The part's session under the present settings; models that share the part share it."""
-    return part.read(
-        Session, os.environ.get("LEARNMART_DEVICE") or "cpu", limits.setting("LEARNMART_THREADS", 0)
-    )
+def thread_count() -> int:
+    """How many threads may run graphs at once."""
+    return limits.setting("LEARNMART_THREADS", 0) or os.cpu_count() or 1
+
+
+def session_of(part: Part, callers: int = 1) -> Session:
+    """The part's session under the present settings; models that share the part share it.
+
+    Each of the `callers` that run it at once computes on its own thread, so the session needs fewer.
+    """
+    threads = thread_count() - (callers - 1) if callers > 1 else limits.setting("LEARNMART_THREADS", 0)
+    return part.read(Session, os.environ.get("LEARNMART_DEVICE") or "cpu", threads)
 
 
 class Session:
