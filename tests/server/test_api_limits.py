@@ -1,6 +1,9 @@
 """Requests and uploads that a server must refuse, and stay well."""
 
+import os
 import socket
+import subprocess
+import sys
 from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -129,3 +132,19 @@ def test_a_damaged_generator_or_encoder_is_not_installed(start):
                 definition.model_dump_json().encode(), {definition.graph: b"no graph"}
             )
         assert (market.generators(), market.backend.image_encoder()) == ([], None)
+
+
+def test_requests_do_not_compete_for_the_threads_of_blas(tmp_path):
+    # The suite itself runs on one thread, so this takes a process with the usual number.
+    program = """
+import sys, httpx2, threadpoolctl
+from learnmart import Market
+from learnmart.server.app import create_app
+from learnmart.server.running import serving
+
+with serving(create_app(Market(sys.argv[1]).backend)) as url:
+    httpx2.get(f"{url}/health", trust_env=False).raise_for_status()
+    print({pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"})
+"""
+    settings = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path], env=settings) == b"{1}\n"

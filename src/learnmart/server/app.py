@@ -1,9 +1,12 @@
 """Puts a market's API, pages, limits and monitoring together."""
 
 import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from anyio import Semaphore
 from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
 
 from learnmart import __version__
 from learnmart.market.stored import StoredMarket
@@ -21,6 +24,7 @@ def create_app(backend: StoredMarket, *, private: bool = False, limits: Limits |
         title="learnmart",
         summary="A market of trained models. It receives specifications and packages, never rows.",
         version=__version__,
+        lifespan=_one_thread_for_each_request,
         # The interactive pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
@@ -40,3 +44,10 @@ def create_app(backend: StoredMarket, *, private: bool = False, limits: Limits |
     app.add_middleware(Monitoring, metrics=app.state.metrics)
     add_pages(app)
     return app
+
+
+@asynccontextmanager
+async def _one_thread_for_each_request(app: FastAPI) -> AsyncIterator[None]:
+    # Searches that compete for OpenBLAS's own threads run many times slower.
+    with threadpool_limits(1, user_api="blas"):
+        yield
