@@ -63,7 +63,7 @@ def _classification_scores(
 ) -> ClassificationScores:
     truth, guesses = ([label_key(label) for label in each.tolist()] for each in (labels, predictions))
     precision, recall, f1, rows = metrics.precision_recall_fscore_support(
-        truth, guesses, labels=[label_key(label) for label in classes], zero_division=0
+        truth, guesses, labels=[label_key(label) for label in classes], average=None, zero_division=0
     )
     return ClassificationScores(
         rows=len(truth),
