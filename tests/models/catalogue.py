@@ -324,6 +324,6 @@ REFUSED = {
         0,
         lightgbm.LGBMRegressor(linear_tree=True, **LIGHT),
         xgboost.XGBRegressor(booster="gblinear", **XG),
-        xgboost.XGBRegressor(booster="dart", **XG),
+        xgboost.XGBRegressor(booster="dart", rate_drop=0.5, **XG),
     ),
 }

@@ -26,9 +26,7 @@ def add_booster(conversion: Conversion, model: Any, flow: Flow) -> int:
     if objective in _LOGARITHMIC:
         return add_function(conversion, scores, np.exp)
     if hasattr(model, "classes_"):
-        return blueprint.probabilities(
-            scores,
-        )
+        return blueprint.probabilities(scores)
     return scores
 
 
@@ -135,9 +133,14 @@ def _xgboost(conversion: Conversion, model: Any, flow: Flow) -> tuple[int, str]:
     if not isinstance(model, NativeBooster) and hasattr(model, "best_iteration"):
         booster = booster[: model.best_iteration + 1]
     learner = json.loads(booster.save_raw("json"))["learner"]
-    if learner["gradient_booster"]["name"] != "gbtree" or not pd.isna(getattr(model, "missing", None)):
-        refuse("uses dart, gblinear or its own mark for gaps", "Use booster='gbtree', and NaN for gaps")
-    dump, objective = learner["gradient_booster"]["model"], learner["objective"]["name"]
+    dump, objective = learner["gradient_booster"].get("model", {}), learner["objective"]["name"]
+    # XGBoost 3.4 saves dart as gbtree, with a weight for each tree.
+    plain = learner["gradient_booster"]["name"] == "gbtree" and "weight_drop" not in dump
+    if not plain or not pd.isna(getattr(model, "missing", None)):
+        refuse(
+            "uses dart, gblinear or its own mark for gaps",
+            "Use booster='gbtree' without dropout, and NaN for gaps",
+        )
     trees = [
         _xgboost_tree(tree, output) for tree, output in zip(dump["trees"], dump["tree_info"], strict=True)
     ]
