@@ -61,7 +61,7 @@ def _embed(folder: Path, name: str, split: str) -> tuple[np.ndarray, np.ndarray]
     from PIL import Image
 
     from learnmart.data.dataset import as_dataset
-    from learnmart.models.encoder import default_encoder
+    from learnmart.encoders.pictures import default_encoder
 
     pictures, labels = load_images(folder, name, split)
     encoder = default_encoder()

@@ -27,10 +27,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.common import load, load_images, machine, markdown_table, parser
+from learnmart.encoders.pictures import default_encoder
 from learnmart.models.conversion.convert import convert_model
 from learnmart.models.conversion.wrappers import OnnxModel
-from learnmart.models.encoder import default_encoder
-from learnmart.models.training import train_model
+from learnmart.models.training.train import train_model
 from learnmart.reuse.active import ActiveReuse
 
 FOREST = {"n_estimators": 100, "min_samples_leaf": 5, "random_state": 0}

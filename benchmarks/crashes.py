@@ -21,7 +21,7 @@ from benchmarks.markets import operator_token, server_process, submission
 from learnmart.errors import StorageError, UnavailableError
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
-from learnmart.market.records import MAX_HITS, Listing
+from learnmart.market.protocol import MAX_HITS, Listing
 from learnmart.server import running
 from learnmart.server.app import create_app
 

@@ -6,8 +6,8 @@ The output is src/learnmart/models/resnet_centre.txt. Replacing that file makes 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from learnmart.models import resnet
-from learnmart.models.runtime import Session
+from learnmart.encoders import resnet
+from learnmart.graphs.runtime import Session
 
 CANVAS = 96
 # Half of the synthetic mean is a trait of drawn shapes: taking it all out would add it to every photograph.

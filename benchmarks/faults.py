@@ -11,7 +11,7 @@ from unittest import mock
 import sqlalchemy as sa
 
 from learnmart.errors import LearnmartError
-from learnmart.market.records import Listing
+from learnmart.market.protocol import Listing
 
 
 @contextmanager

@@ -9,9 +9,10 @@ import numpy as np
 
 from benchmarks import common
 from learnmart.data.schema import Column, Schema
-from learnmart.specs.index import SpecIndex
+from learnmart.encoders.spaces import BLOCK, GAP, TABLE_SPACE, WORD
+from learnmart.search.index import SpecIndex
 from learnmart.specs.specification import Specification
-from learnmart.specs.summary import BLOCK, GAP, TABLE_SPACE, WORD, Summary
+from learnmart.specs.summary import Summary
 
 CLASSES = 500
 QUERIES = 40

@@ -18,11 +18,11 @@ from benchmarks.common import load, load_images, machine, markdown_table, parser
 from learnmart import ActiveReuse, Model
 from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import classes_of, infer_task
-from learnmart.models.encoder import default_encoder
-from learnmart.models.training import train_model
-from learnmart.server.labelling.desk import Desk
+from learnmart.encoders.pictures import default_encoder
+from learnmart.models.training.train import train_model
 from learnmart.server.labelling.keys import assign_keys
 from learnmart.server.labelling.running import labelling
+from learnmart.server.labelling.session import Desk
 
 TARGET_MILLISECONDS = 200
 MODELS, ROWS_PER_MODEL = 10, 200

@@ -16,9 +16,9 @@ import numpy as np
 
 from learnmart.data.dataset import Texts
 from learnmart.market.backends import open_stored
-from learnmart.market.records import Card, Reference, Submission, TokenRequest
+from learnmart.market.protocol import Card, Reference, Submission, TokenRequest
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.features import fit_features
+from learnmart.models.training.features import fit_features
 from learnmart.specs.specify import specify
 
 BUCKET = "learnmart-tests"

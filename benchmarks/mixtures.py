@@ -20,11 +20,11 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
+from learnmart.encoders.registry import row_encoder
 from learnmart.errors import LearnmartWarning
 from learnmart.reuse.mixture import all_classes, combine, share_out
-from learnmart.specs.encoders import row_encoder
-from learnmart.specs.index import SpecIndex
-from learnmart.specs.routing import Router
+from learnmart.search.index import SpecIndex
+from learnmart.search.routing import Router
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify_features
 

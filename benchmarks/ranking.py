@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import common
 from benchmarks.fits import Family, Source, draw, families
 from learnmart.errors import LearnmartWarning
-from learnmart.specs.index import SpecIndex
+from learnmart.search.index import SpecIndex
 from learnmart.specs.specify import specify_features
 
 # A user's share of their half, or their number of rows, and whether their classes are skewed.

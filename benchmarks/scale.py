@@ -17,9 +17,9 @@ from benchmarks.common import machine, markdown_table
 from benchmarks.markets import NO_SERVICES, empty_market, have_services, server_process
 from benchmarks.simulation import TAGS, World, fill
 from learnmart.market.backends import open_stored
-from learnmart.market.copying import copy_market
-from learnmart.market.ranking import ENTRIES, apply
-from learnmart.specs.index import SpecIndex
+from learnmart.market.store.copying import copy_market
+from learnmart.market.store.ranking import ENTRIES, apply
+from learnmart.search.index import SpecIndex
 
 K, CLIENTS = 10, 32
 CASES = {

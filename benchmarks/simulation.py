@@ -11,12 +11,13 @@ import numpy as np
 
 from benchmarks.markets import submission
 from learnmart.data.schema import Schema
-from learnmart.market import catalog, tables
-from learnmart.market.records import Card, Reference
-from learnmart.market.stored import StoredMarket, listing_of, refresh_shortlist
-from learnmart.models.manifest import Score
+from learnmart.encoders.spaces import TEXT_SPACE
+from learnmart.market.protocol import Card, Reference
+from learnmart.market.store import catalog, tables
+from learnmart.market.store.stored import StoredMarket, listing_of, refresh_shortlist
+from learnmart.models.format.manifest import Score
 from learnmart.specs.specification import Specification
-from learnmart.specs.summary import TEXT_SPACE, Summary
+from learnmart.specs.summary import Summary
 from learnmart.storage import digest
 
 DIMENSIONS = 512

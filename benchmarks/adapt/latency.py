@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
-from learnmart.models.features import fit_features
-from learnmart.models.training import train_model
+from learnmart.models.training.features import fit_features
+from learnmart.models.training.train import train_model
 from learnmart.reuse.active import ActiveReuse
 
 MODELS, LABELS, SOURCE_ROWS = 10, 100, 200

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from learnmart.data.schema import Schema
-from learnmart.specs.index import SpecIndex
+from learnmart.search.index import SpecIndex
 from learnmart.specs.specify import specify_features
 
 OWNERS_ROWS = 200

@@ -9,11 +9,11 @@ from scipy.special import softmax
 
 from benchmarks.adapt import baselines
 from benchmarks.adapt.tasks import Task
-from learnmart.models.features import fit_features
-from learnmart.reuse.acmr import Acmr, RandomAcmr
-from learnmart.reuse.assessment import Assessor, advise
-from learnmart.reuse.auto import Auto
-from learnmart.reuse.pool import Pool, Rows
+from learnmart.models.training.features import fit_features
+from learnmart.reuse.session.assessment import Assessor, advise
+from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr
+from learnmart.reuse.strategies.auto import Auto
+from learnmart.reuse.strategies.pool import Pool, Rows
 
 POOL_SHARE = 0.75
 CHECKPOINTS = (0, 5, 10, 20, 30, 40, 50, 60, 75, 90)

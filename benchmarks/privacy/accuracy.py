@@ -15,9 +15,9 @@ from sklearn.linear_model import RidgeClassifier
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
+from learnmart.encoders.registry import row_encoder
 from learnmart.errors import PrivacyError
-from learnmart.specs.encoders import row_encoder
-from learnmart.specs.index import SpecIndex
+from learnmart.search.index import SpecIndex
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify_features
 

@@ -14,13 +14,13 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
-from learnmart.specs.encoders import row_encoder
-from learnmart.specs.rkme import Rkme
+from learnmart.encoders.registry import row_encoder
+from learnmart.search.specnet.corpus import Corpus, sort_into_classes
+from learnmart.search.specnet.fitting import fit_generator
+from learnmart.search.specnet.training import DEFAULT_STEPS
+from learnmart.specs.rkme.embedding import Rkme
 from learnmart.specs.specify import specify_features
-from learnmart.specs.specnet.corpus import Corpus, sort_into_classes
-from learnmart.specs.specnet.fitting import fit_generator
 from learnmart.specs.specnet.generator import Generator
-from learnmart.specs.specnet.training import DEFAULT_STEPS
 
 # Rows in a specification, and how many specifications are attacked.
 SIZES = {200: 20, 2000: 4}

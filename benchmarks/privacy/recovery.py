@@ -20,16 +20,16 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from benchmarks import common
 from benchmarks.speed.processes import Bench
 from learnmart.data.dataset import Table
+from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.spaces import BLOCK
 from learnmart.errors import PrivacyError
 from learnmart.market.peer.exporting import GAMMA, POINTS
-from learnmart.specs.encoders import row_encoder
+from learnmart.search.specnet.training import train_generator
 from learnmart.specs.peer_files import read_specification
-from learnmart.specs.rkme import raw_space
-from learnmart.specs.rkme_fitting import fit_rkme
+from learnmart.specs.rkme.embedding import raw_space
+from learnmart.specs.rkme.fitting import fit_rkme
 from learnmart.specs.specify import specify
 from learnmart.specs.specnet.generator import Generator
-from learnmart.specs.specnet.training import train_generator
-from learnmart.specs.summary import BLOCK
 
 RECOVERED, LOOKALIKE = 0.1, 0.5
 DIFFERENCED_ROWS = 5

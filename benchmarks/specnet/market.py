@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.specnet.protocol import ImageSet, Pools, Task
 from learnmart.data.schema import Schema
-from learnmart.specs.index import SpecIndex
-from learnmart.specs.rkme_fitting import fit_rkme
+from learnmart.search.index import SpecIndex
+from learnmart.specs.rkme.fitting import fit_rkme
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify_features
 from learnmart.specs.specnet.generator import Generator

@@ -24,11 +24,11 @@ from benchmarks.specnet.protocol import (
     deal_rows,
     draw_task,
 )
-from learnmart.specs.specnet.calibration import calibrate
-from learnmart.specs.specnet.corpus import Corpus, CorpusClass
-from learnmart.specs.specnet.fitting import fit_generator
+from learnmart.search.specnet.calibration import calibrate
+from learnmart.search.specnet.corpus import Corpus, CorpusClass
+from learnmart.search.specnet.fitting import fit_generator
+from learnmart.search.specnet.training import DEFAULT_STEPS
 from learnmart.specs.specnet.generator import Generator
-from learnmart.specs.specnet.training import DEFAULT_STEPS
 
 
 def run_repeat(images: dict[str, ImageSet], preset: Preset, seed: int) -> pd.DataFrame:

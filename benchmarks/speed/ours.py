@@ -15,7 +15,7 @@ from benchmarks.speed.workloads import GAMMA, POINTS, seconds
 def fill_market(folder: Path, count: int) -> None:
     """Publish one learnware, and list the rest in one transaction. A search never loads their model."""
     from learnmart.data.dataset import as_dataset
-    from learnmart.market import catalog, tables
+    from learnmart.market.store import catalog, tables
     from learnmart.specs.specify import specify
     from learnmart.storage import digest
 
@@ -53,11 +53,12 @@ def search(folder: Path, count: int) -> dict:
 def search_embedded(folder: Path, count: int) -> dict:
     """Search an index of two-class tables with eight columns, each drawn from one of 2,000 distributions."""
     from learnmart.data.dataset import as_dataset
-    from learnmart.specs.index import SpecIndex
+    from learnmart.encoders.spaces import BLOCK, TABLE_SPACE
+    from learnmart.search.index import SpecIndex
     from learnmart.specs.peer_files import numbered_columns
     from learnmart.specs.specification import Specification
     from learnmart.specs.specify import specify
-    from learnmart.specs.summary import BLOCK, TABLE_SPACE, Summary
+    from learnmart.specs.summary import Summary
 
     inputs, random, index = numbered_columns(8), np.random.default_rng(0), SpecIndex()
     columns = random.normal(random.normal(0, 2, 2000), random.uniform(0.2, 2, 2000), (100, 2000))
@@ -103,8 +104,8 @@ def write_rkme_rows(folder: Path, data: str) -> None:
 def fit_rkmes(folder: Path) -> dict:
     """For each array in `rkme-rows.npz`: our time, and both sides' exact squared MMD to all its rows."""
     from learnmart.specs.peer_files import read_specification
-    from learnmart.specs.rkme import evaluate, gaussian_kernel, inner_product, raw_space
-    from learnmart.specs.rkme_fitting import fit_rkme
+    from learnmart.specs.rkme.embedding import evaluate, gaussian_kernel, inner_product, raw_space
+    from learnmart.specs.rkme.fitting import fit_rkme
 
     def measure(name: str, rows: np.ndarray) -> dict:
         def fit():
@@ -122,7 +123,7 @@ def fit_rkmes(folder: Path) -> dict:
 
 
 def fit_large_rkme(folder: Path, rows: int) -> dict:
-    from learnmart.specs.rkme_fitting import fit_rkme
+    from learnmart.specs.rkme.fitting import fit_rkme
 
     values = workloads.table(rows)
     return {"seconds": seconds(lambda: fit_rkme(values, "clusters", gamma=GAMMA, size=POINTS))}
@@ -155,7 +156,7 @@ def run_bare_encoder(folder: Path, count: int) -> dict:
     import onnxruntime
     from PIL import Image
 
-    from learnmart.models.encoder import default_encoder
+    from learnmart.encoders.pictures import default_encoder
 
     encoder = default_encoder()
     pixels = encoder.definition.pixels.apply(

@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from learnmart import ActiveReuse, Market
-from learnmart.market.records import TokenRequest
+from learnmart.market.protocol import TokenRequest
 from learnmart.server.app import create_app
-from learnmart.server.labelling.desk import Desk
 from learnmart.server.labelling.running import labelling
+from learnmart.server.labelling.session import Desk
 from learnmart.server.running import serving
 from tests.browser.support import MARKUP, houses, reviews, without_browser
 

@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from learnmart.data.dataset import Images
-from learnmart.models.encoder import pixel_encoder
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.server.app import create_app
 from tests.browser.support import MARKUP, houses, pictures, press, reviews, sign_in
 

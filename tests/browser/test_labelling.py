@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from learnmart import Model
 from learnmart.data.dataset import Images, Table, Texts
-from learnmart.models.encoder import pixel_encoder
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.server.labelling import app, rows
 from learnmart.server.labelling.keys import assign_keys
 from tests.browser.support import MARKUP, asked, houses, pictures, press, reviews

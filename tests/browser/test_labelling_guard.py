@@ -12,8 +12,8 @@ from learnmart import ActiveReuse
 from learnmart.errors import UnavailableError
 from learnmart.server.labelling import serve_labelling
 from learnmart.server.labelling.app import create_app
-from learnmart.server.labelling.desk import Desk
 from learnmart.server.labelling.running import labelling
+from learnmart.server.labelling.session import Desk
 from tests.browser.support import reviews
 
 TEXTS, _ = reviews("books")

@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from starlette.testclient import TestClient
 
 from learnmart.server.app import create_app
-from learnmart.server.pages import atlas
+from learnmart.server.pages import map as atlas
 from learnmart.server.pages.drawing import draw
 from tests.browser.support import houses
 

@@ -11,7 +11,7 @@ from learnmart import Market
 from learnmart.server.app import create_app
 from learnmart.server.pages import finding
 from learnmart.specs.peer_files import format_peer_table
-from learnmart.specs.rkme import Rkme, raw_space
+from learnmart.specs.rkme.embedding import Rkme, raw_space
 from tests.browser.support import MARKUP, drop, houses, reviews
 
 EVERYONE = ["acme/books", "zeta/adapted", "zeta/houses", "zeta/mansions", "zeta/marked", "zeta/tools"]

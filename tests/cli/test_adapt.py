@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.client import Market
-from learnmart.models.encoder import pixel_encoder
 from learnmart.models.model import Model
 from learnmart.reuse.active import ActiveReuse
 

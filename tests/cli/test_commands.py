@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import learnmart
-from learnmart.models.encoder import pixel_encoder
+from learnmart.encoders.pictures import pixel_encoder
 from tests.samples import patients, pictures, reviews
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import learnmart
-from learnmart.models.encoder import pixel_encoder
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.specs.specnet.generator import Generator
 from tests import samples
 

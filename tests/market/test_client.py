@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import learnmart
 from learnmart.demo import digits, story
-from learnmart.models.encoder import pixel_encoder
+from learnmart.encoders.pictures import pixel_encoder
 from tests.samples import patients, reviews
 
 

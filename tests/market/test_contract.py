@@ -10,7 +10,7 @@ import pytest
 from benchmarks.markets import reviews, submission
 from learnmart import errors
 from learnmart.market.backends import open_stored
-from learnmart.market.records import TokenRequest
+from learnmart.market.protocol import TokenRequest
 from learnmart.models.model import Model
 from learnmart.specs.specify import specify
 from learnmart.storage import digest

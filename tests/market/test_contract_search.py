@@ -7,10 +7,10 @@ import pytest
 from benchmarks.markets import reviews, submission
 from learnmart import errors
 from learnmart.demo.digits import deal
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.client import Market
-from learnmart.market.records import Filters
-from learnmart.models.encoder import pixel_encoder
-from learnmart.specs.fusion import Calibration
+from learnmart.market.protocol import Filters
+from learnmart.specs.specnet.fusion import Calibration
 from learnmart.specs.specnet.generator import Generator
 
 CARDS = {

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from benchmarks.markets import submission
 from learnmart.data.schema import Schema
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.client import Market
-from learnmart.models.encoder import pixel_encoder
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 

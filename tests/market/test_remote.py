@@ -8,10 +8,10 @@ from starlette.responses import PlainTextResponse, RedirectResponse
 
 from benchmarks.markets import operator_token, reviews, submission
 from learnmart import errors
-from learnmart.market import connection, remote
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
-from learnmart.market.records import TokenRequest
+from learnmart.market.http import connection, remote
+from learnmart.market.protocol import TokenRequest
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
 from learnmart.specs.specify import specify

@@ -10,7 +10,7 @@ from benchmarks.markets import empty_market
 from benchmarks.simulation import World, fill
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
-from learnmart.market.shortlist import box
+from learnmart.market.store.shortlist import box
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 from tests.market.places import require_services

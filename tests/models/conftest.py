@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from learnmart.encoders.pictures import default_encoder, pixel_encoder
 from learnmart.errors import UnavailableError
-from learnmart.models.encoder import default_encoder, pixel_encoder
-from learnmart.models.training import train_model
+from learnmart.models.training.train import train_model
 from tests.models.samples import bands, people, pictures, reviews
 
 

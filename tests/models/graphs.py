@@ -3,7 +3,7 @@
 import onnx.parser
 
 from learnmart.data.schema import Column, Schema
-from learnmart.models.manifest import Manifest
+from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model
 from learnmart.models.steps.compute import Graph
 from learnmart.models.steps.table import Numbers, Strings

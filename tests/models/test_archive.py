@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from learnmart.errors import FormatError, LimitError, NotFoundError
-from learnmart.models.manifest import Source
+from learnmart.models.format.manifest import Source
 from learnmart.models.model import Model
 from tests.models.samples import pictures
 

@@ -10,7 +10,7 @@ from onnx import helper
 from learnmart.errors import FormatError, LimitError, MissingExtraError, ModelError, UsageError
 from learnmart.models.checks import check_model, trial_run
 from learnmart.models.conversion.convert import convert_model
-from learnmart.models.manifest import Manifest
+from learnmart.models.format.manifest import Manifest
 from learnmart.models.steps.table import Strings
 from learnmart.models.steps.terms import is_plain_pattern
 from tests.models.graphs import graph, offered

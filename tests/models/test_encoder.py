@@ -3,8 +3,9 @@ import pytest
 from PIL import Image
 
 from learnmart.data.dataset import Images
+from learnmart.encoders.pictures import DEFAULT_SPACE, ImageEncoder, default_encoder, pixel_encoder
 from learnmart.errors import FormatError, UnavailableError
-from learnmart.models.encoder import DEFAULT_SPACE, ImageEncoder, default_encoder, encoder_of, pixel_encoder
+from learnmart.models.model import encoder_of
 from tests.models.samples import pictures
 
 GRADIENT = Image.fromarray((np.indices((40, 50, 3)).T @ [3, 5, 70] % 256).T.astype(np.uint8))

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from learnmart.models import features as module
-from learnmart.models.features import fit_features
-from learnmart.models.training import train_model
+from learnmart.models.training import features as module
+from learnmart.models.training.features import fit_features
+from learnmart.models.training.train import train_model
 from tests.models.samples import people, reviews
 
 

@@ -18,11 +18,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from learnmart.errors import LearnmartError
+from learnmart.graphs.parts import pack, unpack
 from learnmart.models.checks import trial_run
 from learnmart.models.conversion.convert import convert_model
-from learnmart.models.manifest import Manifest
+from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model
-from learnmart.models.parts import pack, unpack
 from learnmart.storage import digest
 from tests.models.recipes import columns, exported, fitted, forest, logistic
 

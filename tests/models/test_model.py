@@ -16,12 +16,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from learnmart.data.dataset import Images
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import DataError, LearnmartWarning, ModelError
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.disclosure import describe_model
-from learnmart.models.encoder import pixel_encoder
 from learnmart.models.model import run_all
-from learnmart.models.training import train_model
+from learnmart.models.training.train import train_model
 from tests.models.samples import NUMBERS, bands, people, pictures, reviews
 
 FRAME, AMOUNT = people(seed=1, gaps=True)
@@ -125,7 +125,8 @@ def test_the_description_names_what_the_model_shows(table_model, text_model):
 
 
 def test_the_modules_on_the_cold_path_import_nothing_heavy():
-    code = "import sys, learnmart.models.manifest, learnmart.models.conversion.wrappers; print(*sys.modules)"
+    modules = "learnmart.models.format.manifest, learnmart.models.conversion.wrappers"
+    code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.models.model import Model
-from learnmart.models.training import train_model
+from learnmart.models.training.train import train_model
 from tests.models.samples import bands, people, pictures, reviews
 
 
@@ -61,7 +61,7 @@ def test_training_again_gives_the_same_bytes(table_model, text_model):
 
 
 def test_the_commonest_features_are_kept_when_all_would_be_too_many(monkeypatch):
-    monkeypatch.setattr("learnmart.models.training.MAX_WEIGHTS", 60)
+    monkeypatch.setattr("learnmart.models.training.train.MAX_WEIGHTS", 60)
     model = train_model(*reviews())
     assert [step.size for step in model.manifest.steps if step.op == "select"] == [30]
     assert model.score(*reviews(seed=1)) > 0.9

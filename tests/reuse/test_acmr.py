@@ -6,10 +6,10 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from learnmart.errors import UsageError
-from learnmart.reuse import logistic
-from learnmart.reuse.acmr import Acmr, RandomAcmr, ask_probability, updated_weights, vote
 from learnmart.reuse.active import ActiveReuse
-from learnmart.reuse.pool import Pool
+from learnmart.reuse.strategies import logistic
+from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr, ask_probability, updated_weights, vote
+from learnmart.reuse.strategies.pool import Pool
 
 DRAWS = 400_000
 ERROR_RATES = [(0.05, 0.05), (0.2, 0.1), (0.3, 0.3), (0.45, 0.2)]

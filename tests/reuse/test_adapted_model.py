@@ -8,8 +8,8 @@ from sklearn.inspection import permutation_importance
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
 
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import LearnmartWarning
-from learnmart.models.encoder import pixel_encoder
 from learnmart.models.model import Model
 from learnmart.reuse.active import ActiveReuse
 from learnmart.specs.specification import Specification

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import softmax
 
-from learnmart.reuse import auto
-from learnmart.reuse import pool as pools
-from learnmart.reuse.assessment import Assessor, random_rows
-from learnmart.reuse.auto import Auto
-from learnmart.reuse.pool import Pool
+from learnmart.reuse.session.assessment import Assessor, random_rows
+from learnmart.reuse.strategies import auto
+from learnmart.reuse.strategies import pool as pools
+from learnmart.reuse.strategies.auto import Auto
+from learnmart.reuse.strategies.pool import Pool
 
 
 def hard_task(classes=2, rows=400, seed=0, shares=None):

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import UsageError
-from learnmart.models.encoder import pixel_encoder
 from learnmart.models.predictions import prediction_table
-from learnmart.models.training import train_model
+from learnmart.models.training.train import train_model
 from learnmart.reuse.mixture import mix
 from tests.specs.samples import patients, spec_of
 

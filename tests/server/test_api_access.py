@@ -10,11 +10,11 @@ import pytest
 from fastapi.testclient import TestClient
 
 from benchmarks.markets import submission
+from learnmart.encoders import pictures as encoder
 from learnmart.errors import ForbiddenError
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
-from learnmart.market.records import TokenRequest
-from learnmart.models import encoder
+from learnmart.market.protocol import TokenRequest
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import as_dataset
-from learnmart.specs.index import SpecIndex
+from learnmart.search.index import SpecIndex
 from learnmart.specs.specify import specify, specify_features
 
 CENTRES = np.random.default_rng(0).normal(size=(40, 96)) * 0.07

@@ -15,7 +15,7 @@ from learnmart.specs.peer_files import (
     parse_specification,
     read_specification,
 )
-from learnmart.specs.rkme import squared_mmd
+from learnmart.specs.rkme.embedding import squared_mmd
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify
 

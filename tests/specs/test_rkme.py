@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from learnmart.errors import UsageError
-from learnmart.specs.rkme import Rkme, RkmeStack, evaluate, inner_product, raw_space, squared_mmd
+from learnmart.specs.rkme.embedding import Rkme, RkmeStack, evaluate, inner_product, raw_space, squared_mmd
 
 seeds = st.integers(0, 10_000)
 

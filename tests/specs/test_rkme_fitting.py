@@ -7,8 +7,8 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits
 
 from learnmart.errors import DataError, PrivacyError, UsageError
-from learnmart.specs.rkme import Rkme, squared_mmd
-from learnmart.specs.rkme_fitting import fit_rkme
+from learnmart.specs.rkme.embedding import Rkme, squared_mmd
+from learnmart.specs.rkme.fitting import fit_rkme
 
 DIGITS = load_digits().data / 16
 

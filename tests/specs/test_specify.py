@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from learnmart.data.dataset import Table, Texts, as_dataset
+from learnmart.encoders.pictures import pixel_encoder
+from learnmart.encoders.registry import row_encoder
 from learnmart.errors import DataError, LearnmartWarning, LimitError, PrivacyError, UsageError
-from learnmart.models.encoder import pixel_encoder
-from learnmart.specs.encoders import row_encoder
 from learnmart.specs.specify import specify, specify_features
 from learnmart.specs.summary import MAX_GROUPS
 from tests.specs.samples import index_of, patients, spec_of

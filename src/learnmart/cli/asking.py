@@ -13,7 +13,7 @@ from learnmart.data.schema import Label, label_key
 from learnmart.errors import DataError, UsageError
 from learnmart.progress import track
 from learnmart.reuse.active import ActiveReuse
-from learnmart.reuse.sheets import show_rows
+from learnmart.reuse.session.sheets import show_rows
 
 LONGEST_TEXT = 3_000
 STATUS_EVERY = 10

@@ -11,7 +11,7 @@ from learnmart.cli.common import json_option, market_option, note, print_json, p
 from learnmart.cli.filters import filter_options
 from learnmart.errors import FormatError
 from learnmart.market.client import Market
-from learnmart.market.records import Listing
+from learnmart.market.protocol import Listing
 
 EMPTY_MARKET = (
     "This market is empty. Add a model with `learnmart publish OWNER/NAME DATA --label COLUMN`, "

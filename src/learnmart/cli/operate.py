@@ -117,7 +117,7 @@ def create_token(
     Example:
       learnmart token create --owner acme --expires 90d --note "nightly build"
     """
-    from learnmart.market.records import TokenRequest
+    from learnmart.market.protocol import TokenRequest
     from learnmart.validation import checked
 
     chosen = {"owner": owner is not None, "reader": read_only, "operator": operator}
@@ -207,7 +207,7 @@ def copy(source: str, target: str) -> None:
     from contextlib import closing
 
     from learnmart.market.backends import open_stored
-    from learnmart.market.copying import copy_market
+    from learnmart.market.store.copying import copy_market
 
     with closing(open_stored(source)) as old, closing(open_stored(target)) as new:
         say(f"Copied {copy_market(old, new)} versions to {new.database.name}.")

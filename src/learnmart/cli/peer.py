@@ -17,7 +17,7 @@ from learnmart.cli.publish import print_disclosure
 from learnmart.cli.reading import Reading, read, reading_options
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
-from learnmart.market.records import Card
+from learnmart.market.protocol import Card
 from learnmart.specs.peer_files import read_specification
 
 _FILE = click.Path(path_type=Path)

@@ -14,7 +14,7 @@ from learnmart.cli.search import epsilon_option, rkme_option
 from learnmart.data.schema import name_key
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
-from learnmart.market.records import Reference, Submission
+from learnmart.market.protocol import Reference, Submission
 
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded

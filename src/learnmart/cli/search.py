@@ -21,7 +21,7 @@ from learnmart.cli.filters import filter_options
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.errors import UsageError
 from learnmart.market.client import Hits, Market
-from learnmart.market.records import Method
+from learnmart.market.protocol import Method
 from learnmart.specs.disclosure import describe_specification
 from learnmart.specs.peer_files import is_specification_file, read_specification
 

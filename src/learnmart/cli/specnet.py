@@ -8,7 +8,7 @@ import click
 from learnmart.cli.common import json_option, market_option, note, print_json, say
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.market.client import Market
-from learnmart.specs.fusion import Calibration
+from learnmart.specs.specnet.fusion import Calibration
 
 
 @click.group()
@@ -63,7 +63,7 @@ def train(
       learnmart specnet train pictures/
       learnmart specnet train reviews.csv --label sentiment --group shop
     """
-    from learnmart.specs.specnet.training import train_generator
+    from learnmart.search.specnet.training import train_generator
 
     corpus = read(data, reading, label=label, group=group, labelled=True)
     # A market that cannot be opened should say so before the training, not after it.

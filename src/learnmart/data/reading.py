@@ -14,14 +14,14 @@ import pandas as pd
 import pyarrow as pa
 
 from learnmart.data.dataset import Dataset, Images, Table, Texts, list_names
+from learnmart.data.inference.layout import Layout, adjusted_batches
+from learnmart.data.inference.notes import notes_on
+from learnmart.data.inference.survey import as_words
 from learnmart.data.labels import as_labels
-from learnmart.data.layout import Layout, adjusted_batches
 from learnmart.data.options import ReadOptions
-from learnmart.data.remarks import remarks_on
 from learnmart.data.sources.base import Batch
 from learnmart.data.sources.grid import UNNAMED
 from learnmart.data.sources.opening import open_source
-from learnmart.data.survey import as_words
 from learnmart.errors import DataError
 from learnmart.storage import PathLike
 
@@ -48,7 +48,7 @@ def read_file(path: PathLike, options: ReadOptions | None = None) -> Loaded:
     source = open_source(Path(path), options)
     batches = list(adjusted_batches(source, options))
     layout = Layout(source, options, batches)
-    return _Rows(layout, batches).load(remarks_on(layout))
+    return _Rows(layout, batches).load(notes_on(layout))
 
 
 def stream_file(path: PathLike, options: ReadOptions | None = None) -> Iterator[Loaded]:
@@ -58,7 +58,7 @@ def stream_file(path: PathLike, options: ReadOptions | None = None) -> Iterator[
     layout = Layout(source, options, adjusted_batches(source, options))
     done = 0
     for batch in adjusted_batches(source, options):
-        yield _Rows(layout, [batch]).load([] if done else remarks_on(layout))
+        yield _Rows(layout, [batch]).load([] if done else notes_on(layout))
         done += len(batch.places)
     if done != layout.rows:
         raise DataError(f"{path} changed while it was being read. Try again once it is complete.")

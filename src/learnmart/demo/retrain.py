@@ -2,9 +2,9 @@
 
 from learnmart.demo.digits import deal
 from learnmart.demo.story import GENERATOR
-from learnmart.models.encoder import pixel_encoder
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.progress import showing_progress
-from learnmart.specs.specnet.training import train_generator
+from learnmart.search.specnet.training import train_generator
 from learnmart.storage import write_whole
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from learnmart.demo.digits import Digits, deal
+from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.client import Market
-from learnmart.models.encoder import pixel_encoder
 from learnmart.models.model import Model
 from learnmart.progress import track
 from learnmart.reuse.active import ActiveReuse

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from learnmart.errors import UsageError, require_extra
-from learnmart.market.blobs import Blobs, FolderBlobs
-from learnmart.market.records import Backend
+from learnmart.market.protocol import Backend
+from learnmart.market.store.blobs import Blobs, FolderBlobs
 from learnmart.storage import PathLike
 
 if TYPE_CHECKING:
-    from learnmart.market.stored import StoredMarket
+    from learnmart.market.store.stored import StoredMarket
 
 CATALOG_FILE = "catalog.sqlite"
 
@@ -22,7 +22,7 @@ _IN_MEMORY_UP_TO = {"auto": 20_000, "pgvector": 0, "memory": math.inf}
 def open_backend(location: PathLike, token: str | None = None, blobs: PathLike | None = None) -> Backend:
     """The market in a folder, at an http(s):// address or in a postgresql:// database. Nothing is written."""
     if _scheme(location) in ("http", "https"):
-        from learnmart.market.remote import RemoteMarket
+        from learnmart.market.http.remote import RemoteMarket
 
         return RemoteMarket(str(location), token)
     return open_stored(location, blobs)
@@ -30,8 +30,8 @@ def open_backend(location: PathLike, token: str | None = None, blobs: PathLike |
 
 def open_stored(location: PathLike, blobs: PathLike | None = None) -> "StoredMarket":
     """The market in a folder or a database, for work that cannot be done through a server."""
-    from learnmart.market.database import SqliteDatabase
-    from learnmart.market.stored import StoredMarket
+    from learnmart.market.store.database import SqliteDatabase
+    from learnmart.market.store.stored import StoredMarket
 
     scheme = _scheme(location)
     if scheme in ("postgresql", "postgres", "postgresql+psycopg"):
@@ -53,9 +53,9 @@ def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
         require_extra(module, "postgres", "A PostgreSQL market")
     import sqlalchemy as sa
 
-    from learnmart.market.database import PostgresDatabase
-    from learnmart.market.shortlist import ShortlistRanker
-    from learnmart.market.stored import StoredMarket
+    from learnmart.market.store.database import PostgresDatabase
+    from learnmart.market.store.shortlist import ShortlistRanker
+    from learnmart.market.store.stored import StoredMarket
 
     try:
         url = sa.make_url(location)
@@ -77,7 +77,7 @@ def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
 def _open_blobs(location: PathLike) -> Blobs:
     scheme = _scheme(location)
     if scheme == "s3":
-        from learnmart.market.s3 import S3Blobs
+        from learnmart.market.store.s3 import S3Blobs
 
         return S3Blobs(str(location))
     if scheme:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 from learnmart.errors import LearnmartWarning, UsageError
 from learnmart.market.backends import open_backend
-from learnmart.market.records import (
+from learnmart.market.protocol import (
     Backend,
     Card,
     Filters,
@@ -23,14 +23,14 @@ from learnmart.market.records import (
     SearchResult,
     Submission,
 )
-from learnmart.models.manifest import Manifest
+from learnmart.models.format.manifest import Manifest
 from learnmart.specs.specification import Specification
 from learnmart.storage import PathLike, default_market
 from learnmart.validation import checked
 
 if TYPE_CHECKING:
     from learnmart.data.schema import Task
-    from learnmart.models.encoder import ImageEncoder
+    from learnmart.encoders.pictures import ImageEncoder
     from learnmart.models.model import Model
     from learnmart.specs.specnet.generator import Generator
 
@@ -223,7 +223,7 @@ class Market:
 
     def image_encoder(self) -> ImageEncoder:
         """The encoder that this market compares pictures with: its own, else the default one."""
-        from learnmart.models.encoder import ImageEncoder, default_encoder
+        from learnmart.encoders.pictures import ImageEncoder, default_encoder
 
         if self._encoder is None:
             digest = self.backend.image_encoder()

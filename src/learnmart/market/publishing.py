@@ -19,9 +19,9 @@ from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify
 
 if TYPE_CHECKING:
+    from learnmart.encoders.pictures import ImageEncoder
     from learnmart.market.client import Market
-    from learnmart.market.records import Listing
-    from learnmart.models.encoder import ImageEncoder
+    from learnmart.market.protocol import Listing
     from learnmart.models.model import Model
 
 
@@ -71,7 +71,7 @@ def package(
     require_two_classes(labels)
     encoder = _encoder(market, data)
     if model is None:
-        from learnmart.models.training import train_model
+        from learnmart.models.training.train import train_model
 
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         data = data if isinstance(X, Dataset) else without_identifiers(data)

@@ -10,19 +10,19 @@ from pydantic import ValidationError
 
 from learnmart.data.schema import Column, Label, Schema, Task
 from learnmart.errors import ModelError
-from learnmart.models.manifest import Manifest, Score, Source
+from learnmart.graphs.parts import pack
+from learnmart.models.format.manifest import Manifest, Score, Source
 from learnmart.models.model import Model
-from learnmart.models.parts import pack
 from learnmart.models.program import Program, identify
-from learnmart.models.records import one_line
 from learnmart.models.steps.base import Step
 from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities, Select
 from learnmart.storage import digest
+from learnmart.validation import one_line
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from learnmart.models.features import Features
+    from learnmart.models.training.features import Features
 
 Link = Literal["softmax", "sigmoid", "share"]
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.schema import Schema
-from learnmart.models.manifest import Manifest
+from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model
 
 _SAMPLE_VALUES = {"number": 1.0, "category": "a", "text": "a few words", "date": pd.Timestamp("2000-01-01")}

@@ -59,7 +59,7 @@ def _describe_step(step: Step, parts: Parts, most: int) -> Iterator[str]:
 
 
 def _describe_graph(content: bytes, most: int) -> Iterator[str]:
-    from learnmart.models.graph_checks import parse_graph, stores_rows
+    from learnmart.graphs.checks import parse_graph, stores_rows
 
     graph = parse_graph(content).graph
     if any(map(stores_rows, graph.node)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,10 +12,10 @@ import numpy as np
 from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.labels import as_labels
 from learnmart.data.schema import Schema, label_key
+from learnmart.encoders.pictures import ImageEncoder
 from learnmart.errors import DataError, FormatError, LearnmartWarning, ModelError
-from learnmart.models.archive import Bundle, read_archive, write_archive
-from learnmart.models.encoder import ImageEncoder
-from learnmart.models.manifest import Manifest
+from learnmart.models.format.archive import Bundle, read_archive, write_archive
+from learnmart.models.format.manifest import Manifest
 from learnmart.models.program import Program, run_programs
 from learnmart.models.steps.base import dense
 from learnmart.models.steps.image import Encode
@@ -177,6 +177,11 @@ def run_all(models: Sequence[Model], X: Any) -> list[np.ndarray]:
             data.take(range(1)).select(models[0].manifest.inputs.columns)
         raise
     return [_finished(model, pieces) for model, pieces in zip(models, results, strict=True)]
+
+
+def encoder_of(models: Iterable[Model]) -> ImageEncoder | None:
+    """The encoder inside the first of `models` that is built on one."""
+    return next((model.encoder for model in models if model.encoder is not None), None)
 
 
 def dataset_for(X: Any, inputs: Schema) -> Dataset:

@@ -11,12 +11,12 @@ import numpy as np
 
 from learnmart.data.dataset import Dataset
 from learnmart.errors import FormatError, LearnmartError, LimitError, ModelError
-from learnmart.models import limits
-from learnmart.models.parts import Part
-from learnmart.models.records import one_line
+from learnmart.graphs import limits
+from learnmart.graphs.parts import Part
 from learnmart.models.steps.base import Batch, Step, Values
 from learnmart.progress import showing_progress, track
 from learnmart.storage import digest
+from learnmart.validation import one_line
 
 BATCH_VALUES = 2**25
 MAX_ROW_VALUES = 2**28

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import numpy_helper
 
+from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.graphs import GraphWriter
 
 
 class Tree(NamedTuple):

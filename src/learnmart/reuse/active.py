@@ -12,20 +12,21 @@ from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.writing import write_table
+from learnmart.encoders.pictures import ImageEncoder, default_encoder
 from learnmart.errors import UsageError
-from learnmart.models.encoder import ImageEncoder, default_encoder, encoder_of
-from learnmart.models.features import fit_features
-from learnmart.models.model import Model, run_all
-from learnmart.reuse import answers as checks
-from learnmart.reuse import packaging, sheets
-from learnmart.reuse.acmr import Acmr, RandomAcmr
-from learnmart.reuse.assessment import Assessor, advise
-from learnmart.reuse.auto import Auto
-from learnmart.reuse.journal import Log, Step
-from learnmart.reuse.pool import Pool
-from learnmart.reuse.predictor import Predictor
-from learnmart.reuse.status import Reliance, Status
-from learnmart.reuse.strategy import Answers, Strategy
+from learnmart.models.model import Model, encoder_of, run_all
+from learnmart.models.training.features import fit_features
+from learnmart.reuse import packaging
+from learnmart.reuse.session import answers as checks
+from learnmart.reuse.session import sheets
+from learnmart.reuse.session.assessment import Assessor, advise
+from learnmart.reuse.session.journal import Log, Step
+from learnmart.reuse.session.status import Reliance, Status
+from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr
+from learnmart.reuse.strategies.auto import Auto
+from learnmart.reuse.strategies.pool import Pool
+from learnmart.reuse.strategies.predictor import Predictor
+from learnmart.reuse.strategies.strategy import Answers, Strategy
 from learnmart.specs.specnet.generator import Generator
 from learnmart.storage import PathLike
 

@@ -8,11 +8,11 @@ from scipy.special import softmax
 
 from learnmart.data.labels import as_labels
 from learnmart.data.schema import Label, Schema, Task, label_key
+from learnmart.encoders.pictures import DEFAULT_SPACE, ImageEncoder
+from learnmart.encoders.registry import RowEncoder, row_encoder
 from learnmart.errors import UsageError
-from learnmart.models.encoder import DEFAULT_SPACE, ImageEncoder
 from learnmart.models.model import Model, dataset_for, run_all
-from learnmart.specs.encoders import RowEncoder, row_encoder
-from learnmart.specs.routing import Router
+from learnmart.search.routing import Router
 from learnmart.specs.specification import Specification
 
 Rule = Literal["auto", "average", "route"]

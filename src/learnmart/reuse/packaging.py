@@ -10,15 +10,15 @@ from scipy.special import softmax
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_labels
 from learnmart.data.schema import Label, Task, label_key
+from learnmart.encoders.pictures import ImageEncoder
 from learnmart.errors import LearnmartWarning, PrivacyError
+from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.encoder import ImageEncoder
-from learnmart.models.features import Features
-from learnmart.models.graphs import GraphWriter
-from learnmart.models.manifest import Score, Source
+from learnmart.models.format.manifest import Score, Source
 from learnmart.models.model import Model
-from learnmart.reuse.predictor import Predictor
-from learnmart.reuse.status import Estimate
+from learnmart.models.training.features import Features
+from learnmart.reuse.session.status import Estimate
+from learnmart.reuse.strategies.predictor import Predictor
 from learnmart.specs.specify import specify
 from learnmart.specs.specnet.generator import Generator
 

@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from learnmart import __version__
-from learnmart.market.stored import StoredMarket
+from learnmart.market.store.stored import StoredMarket
 from learnmart.server.api import administration, learnwares, resources, status
 from learnmart.server.api.description import PROBLEMS, describe_bodies
 from learnmart.server.limits import Limiting, Limits

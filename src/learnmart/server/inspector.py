@@ -25,7 +25,7 @@ def main(subject: str, folder: str, name: str, seconds: str, memory: str) -> Non
 
 def _check_model(content: bytes, parts: dict[str, bytes]) -> None:
     from learnmart.models.checks import trial_run
-    from learnmart.models.manifest import Manifest
+    from learnmart.models.format.manifest import Manifest
 
     trial_run(Manifest.from_bytes(content), parts)
 
@@ -40,7 +40,7 @@ def _check_encoder(content: bytes, parts: dict[str, bytes]) -> None:
     from PIL import Image
 
     from learnmart.data.dataset import Images
-    from learnmart.models.encoder import ImageEncoder
+    from learnmart.encoders.pictures import ImageEncoder
 
     ImageEncoder.from_bytes(content, parts.__getitem__).encode(Images([Image.new("RGB", (8, 8))]))
 

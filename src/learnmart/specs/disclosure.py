@@ -1,7 +1,7 @@
 """Says in plain words what a specification gives to whoever receives it. Light to import."""
 
 from learnmart.specs.privacy import MIN_ROWS
-from learnmart.specs.rkme import Rkme
+from learnmart.specs.rkme.embedding import Rkme
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from learnmart.data.schema import Column, Record, Schema
 from learnmart.errors import FormatError, LimitError
-from learnmart.specs.rkme import MAX_POINTS, Rkme, raw_space
+from learnmart.specs.rkme.embedding import MAX_POINTS, Rkme, raw_space
 from learnmart.specs.specification import MAX_BYTES, Specification
 from learnmart.storage import PathLike
 

@@ -7,10 +7,11 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from learnmart.data.schema import Kind, Record, Schema, name_key
+from learnmart.encoders.spaces import BLOCK, TABLE_SPACE, TEXT_DIMENSIONS, TEXT_SPACE
 from learnmart.errors import FormatError, LimitError, PrivacyError, UsageError
 from learnmart.specs.privacy import MIN_ROWS, Privacy
-from learnmart.specs.rkme import Rkme
-from learnmart.specs.summary import BLOCK, MAX_ROWS, TABLE_SPACE, TEXT_DIMENSIONS, TEXT_SPACE, Space, Summary
+from learnmart.specs.rkme.embedding import Rkme
+from learnmart.specs.summary import MAX_ROWS, Space, Summary
 from learnmart.storage import PathLike, write_whole
 
 FORMAT = 1

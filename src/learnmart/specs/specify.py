@@ -10,15 +10,15 @@ import pandas as pd
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_labels, infer_task
 from learnmart.data.schema import Schema, Task
+from learnmart.encoders.pictures import ImageEncoder
+from learnmart.encoders.registry import row_encoder
 from learnmart.errors import DataError, LimitError, UsageError
-from learnmart.models.encoder import ImageEncoder
 from learnmart.progress import track
-from learnmart.specs.encoders import row_encoder
+from learnmart.specs.class_sums import Groups, Tally, large_enough
 from learnmart.specs.privacy import MIN_ROWS, bound_rows, check_epsilon, release_sums
-from learnmart.specs.rkme import Rkme, shared_gamma
+from learnmart.specs.rkme.embedding import Rkme, shared_gamma
 from learnmart.specs.specification import MAX_BYTES, Specification
 from learnmart.specs.summary import Summary
-from learnmart.specs.tally import Groups, Tally, large_enough
 
 if TYPE_CHECKING:
     from learnmart.specs.specnet.generator import Generator
@@ -226,7 +226,7 @@ def _extended(
     assert specification.summary is not None
     embedding: Rkme | None = None
     if sample is not None:
-        from learnmart.specs.rkme_fitting import fit_rkme
+        from learnmart.specs.rkme.fitting import fit_rkme
 
         embedding = fit_rkme(sample, specification.summary.space, gamma=shared_gamma(row_norm))
     if len(specification.summary.vectors) + len(embedding.coordinates if embedding else "") > 0.9 * MAX_BYTES:

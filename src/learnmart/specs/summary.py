@@ -8,17 +8,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from learnmart.data.schema import MAX_NAME_LENGTH, Label, Record
-from learnmart.storage import digest
-
-# A change to either encoder needs a new name here: stored vectors cannot be recomputed.
-TABLE_SPACE = digest(b"learnmart table encoder 1")
-TEXT_SPACE = digest(b"learnmart text encoder 1")
-TEXT_DIMENSIONS = 512
-
-# A table's column is one block of length one. Its first two coordinates mark gaps and words.
-BLOCK = 16
-GAP, WORD = 0, 1
-WORD_MARK = 0.25
 
 MAX_GROUPS = 100
 MAX_ROWS = 10**12

@@ -19,9 +19,9 @@ from learnmart.market.peer import runner
 from learnmart.market.peer.archive import read_learnware
 from learnmart.market.peer.exporting import export_learnware
 from learnmart.market.peer.importing import prepare_import
-from learnmart.market.records import Card
+from learnmart.market.protocol import Card
 from learnmart.models.conversion.convert import convert_model
-from learnmart.models.training import train_model
+from learnmart.models.training.train import train_model
 
 random = np.random.default_rng(0)
 PATIENTS = pd.DataFrame(

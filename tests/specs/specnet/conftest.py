@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from learnmart.data.dataset import as_dataset
-from learnmart.models.encoder import pixel_encoder
+from learnmart.encoders.pictures import pixel_encoder
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +19,7 @@ def digits():
 def generator(digits):
     """Trained on digits 0 to 6 among the first 1,000 pictures."""
     pytest.importorskip("torch")
-    from learnmart.specs.specnet.training import train_generator
+    from learnmart.search.specnet.training import train_generator
 
     pictures, _, labels = digits
     rows = np.flatnonzero(labels[:1000] < 7)

@@ -5,9 +5,9 @@ import pytest
 
 from learnmart.data.schema import Schema
 from learnmart.errors import LearnmartWarning
-from learnmart.specs.fusion import Calibration
-from learnmart.specs.specnet.calibration import UNSEEN_EVIDENCE, Trial, best_weight, calibrate
-from learnmart.specs.specnet.corpus import Corpus, CorpusClass
+from learnmart.search.specnet.calibration import UNSEEN_EVIDENCE, Trial, best_weight, calibrate
+from learnmart.search.specnet.corpus import Corpus, CorpusClass
+from learnmart.specs.specnet.fusion import Calibration
 from learnmart.specs.specnet.novelty import Novelty
 
 
@@ -57,9 +57,9 @@ def noisy_corpus(rows, groups=(None,) * 6):
 
 @pytest.mark.parametrize(("groups", "kept"), [((None,) * 6, 4), ("ababab", 3)])
 def test_the_say_on_unseen_classes_comes_from_a_stand_in_that_never_met_them(groups, kept, monkeypatch):
-    monkeypatch.setattr("learnmart.specs.specnet.calibration.MIN_HELD_OUT_CLASSES", 2)
+    monkeypatch.setattr("learnmart.search.specnet.calibration.MIN_HELD_OUT_CLASSES", 2)
     pytest.importorskip("torch")
-    from learnmart.specs.specnet.fitting import fit_generator
+    from learnmart.search.specnet.fitting import fit_generator
 
     met = []
 
@@ -82,7 +82,7 @@ def test_too_few_rows_to_calibrate_leave_specnet_without_a_say(generator):
 
 def test_few_classes_earn_no_say_on_unseen_ones():
     pytest.importorskip("torch")
-    from learnmart.specs.specnet.fitting import fit_generator
+    from learnmart.search.specnet.fitting import fit_generator
 
     corpus = noisy_corpus(200)
     calibration = calibrate(fit_generator(corpus, steps=60), corpus, train_on=None).calibration

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
-from learnmart.specs.fusion import specnet_distances
+from learnmart.specs.specnet.fusion import specnet_distances
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(20, 400), st.integers(1, 30))

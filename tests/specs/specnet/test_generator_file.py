@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from learnmart.errors import FormatError, LimitError
-from learnmart.specs.fusion import Calibration
+from learnmart.specs.specnet.fusion import Calibration
 from learnmart.specs.specnet.generator import Generator
 from learnmart.specs.specnet.layout import MAX_BYTES, MAX_MAGNITUDE
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 torch = pytest.importorskip("torch")
 
-from learnmart.specs.specnet.corpus import Corpus, CorpusClass  # noqa: E402
-from learnmart.specs.specnet.fitting import export_generator  # noqa: E402
+from learnmart.search.specnet.corpus import Corpus, CorpusClass  # noqa: E402
+from learnmart.search.specnet.fitting import export_generator  # noqa: E402
+from learnmart.search.specnet.loss import specnet_loss, triplet_loss  # noqa: E402
+from learnmart.search.specnet.network import TRAITS, SpecNet  # noqa: E402
 from learnmart.specs.specnet.generator import pixels_of  # noqa: E402
-from learnmart.specs.specnet.loss import specnet_loss, triplet_loss  # noqa: E402
-from learnmart.specs.specnet.network import TRAITS, SpecNet  # noqa: E402
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -17,11 +17,11 @@ from learnmart.market.peer.archive import LAYOUT_FILE, SEMANTICS_FILE
 from learnmart.market.peer.plan import Plan
 from learnmart.market.peer.runner import Runner
 from learnmart.market.peer.semantics import format_semantics
-from learnmart.market.records import Card
+from learnmart.market.protocol import Card
 from learnmart.models.model import Model, dataset_for, run_all
 from learnmart.specs.peer_files import TABLE_TYPE, format_peer_table
-from learnmart.specs.rkme import Rkme, raw_space
-from learnmart.specs.rkme_fitting import fit_rkme
+from learnmart.specs.rkme.embedding import Rkme, raw_space
+from learnmart.specs.rkme.fitting import fit_rkme
 from learnmart.specs.specification import Specification
 from learnmart.storage import PathLike, replacing
 

@@ -13,7 +13,7 @@ from learnmart.data.dataset import Table, as_dataset
 from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.market.client import Market
 from learnmart.market.peer.archive import read_learnware
-from learnmart.market.records import Submission
+from learnmart.market.protocol import Submission
 from learnmart.models.conversion.convert import convert_model, load_model_file
 from learnmart.models.conversion.wrappers import Estimator
 from learnmart.models.model import Model

@@ -10,9 +10,9 @@ import pandas as pd
 from learnmart.data.dataset import Table, list_names
 from learnmart.data.schema import label_key
 from learnmart.errors import ModelError
+from learnmart.graphs.parts import unpack
 from learnmart.market.peer.runner import OPERATIONS
 from learnmart.models.model import Model
-from learnmart.models.parts import unpack
 from learnmart.models.steps.compute import MAX_DEVIATIONS, Graph, Scale
 from learnmart.models.steps.table import ColumnStep, Lookup, Numbers
 

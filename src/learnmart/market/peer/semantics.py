@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_pascal
 
 from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Record, Task, name_key
 from learnmart.errors import FormatError
-from learnmart.market.records import Card
+from learnmart.market.protocol import Card
 from learnmart.validation import checked
 
 # The package accepts no other words in these two places.

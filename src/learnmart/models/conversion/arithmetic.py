@@ -13,9 +13,9 @@ from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 
+from learnmart.graphs.writer import GraphWriter
 from learnmart.models.conversion.flow import Conversion, Flow, refuse
 from learnmart.models.conversion.general import add_general
-from learnmart.models.graphs import GraphWriter
 from learnmart.models.steps.base import dense
 
 _FUNCTIONS: dict[np.ufunc, str] = {

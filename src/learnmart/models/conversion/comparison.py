@@ -10,11 +10,11 @@ import pandas as pd
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
 from learnmart.data.schema import Column, name_key
 from learnmart.errors import LearnmartError, ModelError
-from learnmart.models.manifest import Agreement
+from learnmart.models.format.manifest import Agreement
 from learnmart.models.model import Model, run_all
-from learnmart.models.records import one_line
 from learnmart.models.steps.table import ColumnStep, Numbers
 from learnmart.models.steps.words import TextStep
+from learnmart.validation import one_line
 
 CLOSE = 1e-3
 FAR = 0.1

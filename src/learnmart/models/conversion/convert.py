@@ -21,7 +21,7 @@ from learnmart.models.conversion.text_classifiers import convert_text_classifier
 from learnmart.models.conversion.torch_modules import convert_module
 from learnmart.models.conversion.wrappers import Estimator, OnnxModel, TextClassifier, TorchModel
 from learnmart.models.model import Model, run_all
-from learnmart.models.records import one_line
+from learnmart.validation import one_line
 
 __all__ = ["convert_model", "load_model_file"]
 

@@ -7,8 +7,8 @@ from onnx import numpy_helper
 
 from learnmart.data.dataset import Dataset, Table
 from learnmart.errors import PrivacyError
+from learnmart.graphs.checks import parse_graph, stores_rows
 from learnmart.models.conversion.inspection import estimators_in
-from learnmart.models.graph_checks import parse_graph, stores_rows
 from learnmart.models.model import Model
 from learnmart.models.steps.compute import Graph
 from learnmart.models.steps.table import Numbers

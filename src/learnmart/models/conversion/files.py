@@ -9,8 +9,8 @@ from learnmart.data.schema import Label
 from learnmart.errors import ModelError, NotFoundError, UsageError
 from learnmart.models.conversion.wrappers import Estimator, OnnxModel, TextClassifier, TorchModel
 from learnmart.models.model import Model
-from learnmart.models.records import one_line
 from learnmart.storage import PathLike
+from learnmart.validation import one_line
 
 PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".pt", ".pth")
 

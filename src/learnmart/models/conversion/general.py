@@ -7,12 +7,12 @@ import numpy as np
 import onnx
 from sklearn.base import is_classifier
 
+from learnmart.graphs.checks import check_graph
+from learnmart.graphs.runtime import Session
+from learnmart.graphs.writer import ML_OPSET, OPSET, GraphWriter
 from learnmart.models.conversion.flow import Conversion, refuse
 from learnmart.models.conversion.tidying import tidied
-from learnmart.models.graph_checks import check_graph
-from learnmart.models.graphs import ML_OPSET, OPSET, GraphWriter
-from learnmart.models.records import one_line
-from learnmart.models.runtime import Session
+from learnmart.validation import one_line
 
 
 def add_general(conversion: Conversion, stage: Any, source: int, size: int) -> int:

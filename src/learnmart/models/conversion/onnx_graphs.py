@@ -12,21 +12,21 @@ from pydantic import ValidationError
 
 from learnmart.data.dataset import Dataset, Table, list_names
 from learnmart.data.schema import Column, Label, Task, name_key
+from learnmart.encoders.pixels import Pixels
 from learnmart.errors import LearnmartWarning, LimitError, ModelError, NotFoundError, UsageError
+from learnmart.graphs.checks import check_graph, check_operators, inputs_of, parse_graph
+from learnmart.graphs.runtime import Session
 from learnmart.models.blueprint import Blueprint, Link
 from learnmart.models.conversion.comparison import Answers, Original, read_numbers
 from learnmart.models.conversion.draft import Draft
 from learnmart.models.conversion.tidying import tidied
 from learnmart.models.conversion.wrappers import OnnxModel
-from learnmart.models.graph_checks import check_graph, check_operators, inputs_of, parse_graph
-from learnmart.models.manifest import MAX_MODEL_BYTES
-from learnmart.models.pixels import Pixels
-from learnmart.models.records import one_line
-from learnmart.models.runtime import Session
+from learnmart.models.format.manifest import MAX_MODEL_BYTES
 from learnmart.models.steps.base import Batch, Step
 from learnmart.models.steps.image import Pictures
 from learnmart.models.steps.table import Numbers, Strings
 from learnmart.models.steps.words import Text
+from learnmart.validation import one_line
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from learnmart.data.dataset import Dataset
 from learnmart.errors import ModelError, UsageError
+from learnmart.graphs.checks import inputs_of
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.conversion.draft import Draft
 from learnmart.models.conversion.onnx_graphs import read_bounded, read_graph, scores_of
 from learnmart.models.conversion.tidying import tidied
 from learnmart.models.conversion.wrappers import TextClassifier
-from learnmart.models.graph_checks import inputs_of
 from learnmart.models.steps.transformer import Transformer
 
 

@@ -3,7 +3,7 @@
 import onnx
 from onnx import helper
 
-from learnmart.models.graph_checks import inputs_of
+from learnmart.graphs.checks import inputs_of
 
 MAX_IR_VERSION = 10
 

@@ -10,14 +10,14 @@ import numpy as np
 from learnmart.data.dataset import Dataset, Images, Table
 from learnmart.data.schema import Task
 from learnmart.errors import ModelError, UsageError, require_extra
+from learnmart.graphs.writer import OPSET
 from learnmart.models.conversion.comparison import Answers, ask
 from learnmart.models.conversion.draft import Draft
 from learnmart.models.conversion.onnx_graphs import columns_of, convert_graph, link_for, pictures_step
 from learnmart.models.conversion.wrappers import OnnxModel, TorchModel
-from learnmart.models.graphs import OPSET
-from learnmart.models.records import one_line
 from learnmart.models.steps.base import Batch
 from learnmart.models.steps.compute import Probabilities
+from learnmart.validation import one_line
 
 
 def convert_module(given: TorchModel, data: Dataset, task: Task | None, expected: Task | None) -> Draft:

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import ValidationError
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from learnmart.graphs.parts import pack
 from learnmart.models.conversion.flow import Conversion, Flow, refuse
-from learnmart.models.parts import pack
-from learnmart.models.records import one_line
 from learnmart.models.steps.terms import Terms, is_plain_pattern
+from learnmart.validation import one_line
 
 
 def add_terms(conversion: Conversion, flow: Flow, counter: CountVectorizer, weigher: Any = None) -> int:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from learnmart.data.schema import Label
-from learnmart.models.pixels import Pixels
+from learnmart.encoders.pixels import Pixels
 from learnmart.storage import PathLike
 
 

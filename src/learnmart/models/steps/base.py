@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from learnmart.data.schema import MAX_COLUMNS, Column, Record, Schema
-from learnmart.models.parts import Part
+from learnmart.graphs.parts import Part
 
 MAX_SIZE = 4_000_000
 

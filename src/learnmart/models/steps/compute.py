@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from learnmart.models.parts import Digest, unpack
+from learnmart.graphs.parts import Digest, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, dense, require
 
 MAX_DENSE_JOIN = 1024
@@ -132,8 +132,8 @@ class Graph(Step):
         return self.size + sum(sizes)
 
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
-        from learnmart.models.graph_checks import check_graph
-        from learnmart.models.runtime import session_of
+        from learnmart.graphs.checks import check_graph
+        from learnmart.graphs.runtime import session_of
 
         part = parts[self.part]
         require(part.read(check_graph) == len(sizes), "its graph takes another number of inputs")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from learnmart.data.schema import Schema
-from learnmart.models.encoder import EncoderDefinition, ImageEncoder
-from learnmart.models.pixels import Pixels
+from learnmart.encoders.pictures import EncoderDefinition, ImageEncoder
+from learnmart.encoders.pixels import Pixels
 from learnmart.models.steps.base import Parts, Runner, Step, require
 
 
@@ -42,7 +42,7 @@ class Encode(Step):
         return ImageEncoder(self.encoder, lambda name: parts[name].content)
 
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
-        from learnmart.models.graph_checks import check_graph
+        from learnmart.graphs.checks import check_graph
 
         require(self.size == self.encoder.dimensions, "its sizes differ")
         require(parts[self.encoder.graph].read(check_graph) == 1, "its graph takes more than pixels")

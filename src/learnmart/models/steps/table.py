@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from learnmart.data.schema import MAX_COLUMNS, Column, Schema, label_key
-from learnmart.models.parts import Digest, pack, strings, unpack
+from learnmart.graphs.parts import Digest, pack, strings, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, require
 
 

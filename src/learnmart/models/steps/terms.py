@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from learnmart.models.parts import Digest, strings, unpack
+from learnmart.graphs.parts import Digest, strings, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Values, require
 from learnmart.models.steps.words import TextStep, normalised
 

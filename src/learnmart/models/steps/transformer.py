@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from learnmart.errors import require_extra
-from learnmart.models.parts import Digest
+from learnmart.graphs.parts import Digest
 from learnmart.models.steps.base import Batch, Parts, Runner, Values, require
 from learnmart.models.steps.words import TextStep
 
@@ -35,8 +35,8 @@ class Transformer(TextStep):
         return self.size + 2**22
 
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
-        from learnmart.models.graph_checks import check_graph
-        from learnmart.models.runtime import session_of
+        from learnmart.graphs.checks import check_graph
+        from learnmart.graphs.runtime import session_of
 
         graph, tokenizer = parts[self.part], parts[self.tokenizer]
         require(1 <= graph.read(check_graph) <= 3, "its graph takes more than tokens, a mask and types")

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from learnmart.data.schema import Column, Schema
-from learnmart.models.parts import Digest, strings, unpack
+from learnmart.graphs.parts import Digest, strings, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, require
 
 # Thai and Lao, Myanmar, Khmer, kana, and Han with its extensions.

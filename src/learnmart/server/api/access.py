@@ -7,8 +7,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from learnmart.errors import AuthenticationError, ForbiddenError
-from learnmart.market.records import NAME_PATTERN, VERSION_PATTERN, Reference, Token
-from learnmart.market.stored import StoredMarket
+from learnmart.market.protocol import NAME_PATTERN, VERSION_PATTERN, Reference, Token
+from learnmart.market.store.stored import StoredMarket
 
 _bearer = HTTPBearer(auto_error=False, scheme_name="token", description="From `learnmart token create`.")
 

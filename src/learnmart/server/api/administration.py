@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from learnmart.market.records import MAX_PAGE, AuditEntry, NewToken, Report, Token, TokenRequest
+from learnmart.market.protocol import MAX_PAGE, AuditEntry, NewToken, Report, Token, TokenRequest
 from learnmart.server.api.access import Operating
 from learnmart.server.api.description import PREFIX, json_body
 

@@ -10,7 +10,7 @@ from pydantic.json_schema import models_json_schema
 
 from learnmart.data.schema import Record
 from learnmart.market.problem import Problem
-from learnmart.market.records import TokenRequest
+from learnmart.market.protocol import TokenRequest
 from learnmart.specs.specification import Specification
 
 PREFIX = "/api/v1"

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ConfigDict, Field
 
-from learnmart.market.records import (
+from learnmart.market.protocol import (
     MAX_HITS,
     MAX_PAGE,
     Card,
@@ -17,7 +17,7 @@ from learnmart.market.records import (
     SearchResult,
     Submission,
 )
-from learnmart.models.manifest import Manifest
+from learnmart.models.format.manifest import Manifest
 from learnmart.server.api.access import Named, Operating, Owning, Reading
 from learnmart.server.api.description import PREFIX, files_body, json_body
 from learnmart.server.api.uploads import Upload, receive

@@ -6,10 +6,10 @@ from typing import IO, Annotated
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import StreamingResponse
 
+from learnmart.encoders import pictures as encoder
 from learnmart.errors import ForbiddenError
-from learnmart.market.blobs import DIGEST
-from learnmart.market.records import Resources
-from learnmart.models import encoder
+from learnmart.market.protocol import Resources
+from learnmart.market.store.blobs import DIGEST
 from learnmart.server.api.access import Caller, Operating, Reading, Writing
 from learnmart.server.api.description import PREFIX, files_body
 from learnmart.server.api.uploads import Upload, receive

@@ -11,8 +11,8 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 
 from learnmart.errors import FormatError, LimitError, NotFoundError, UsageError
-from learnmart.market.blobs import stream_digest
-from learnmart.market.stored import StoredMarket
+from learnmart.market.store.blobs import stream_digest
+from learnmart.market.store.stored import StoredMarket
 from learnmart.server.inspection import Subject, inspect
 from learnmart.server.limits import MEGABYTE, Limits
 from learnmart.storage import digest

@@ -14,12 +14,12 @@ from starlette.routing import Mount, Route
 from learnmart.data.dataset import Images
 from learnmart.data.schema import Record, label_key
 from learnmart.errors import ConflictError, LearnmartError, NotFoundError
-from learnmart.reuse.answers import check_row
+from learnmart.reuse.session.answers import check_row
 from learnmart.server.frontend.rendering import Static, Templates, wants_json
 from learnmart.server.labelling.chart import chart
-from learnmart.server.labelling.desk import MORE_LABELS, Desk, Move
 from learnmart.server.labelling.guard import Guard
 from learnmart.server.labelling.rows import picture, show
+from learnmart.server.labelling.session import MORE_LABELS, Desk, Move
 from learnmart.validation import checked
 
 ANSWERS_PER_PAGE = 48

@@ -12,7 +12,7 @@ import pandas as pd
 
 from learnmart.reuse.active import ActiveReuse
 from learnmart.server.labelling.app import create_app
-from learnmart.server.labelling.desk import Desk
+from learnmart.server.labelling.session import Desk
 from learnmart.server.running import serving
 from learnmart.storage import PathLike
 

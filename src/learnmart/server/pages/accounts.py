@@ -6,7 +6,7 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from learnmart.errors import AuthenticationError, LearnmartError
-from learnmart.server.pages.visit import Visit
+from learnmart.server.pages.context import Visit
 
 # Browsers read "//host" and "/\host" as another site, also with a tab or a line break between.
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")

@@ -4,7 +4,7 @@ import json
 import shlex
 
 from learnmart.data.schema import Kind
-from learnmart.market.records import Listing
+from learnmart.market.protocol import Listing
 
 _DATA = {"table": "data.csv", "text": "data.csv", "image": "pictures/"}
 

@@ -8,12 +8,12 @@ from starlette.responses import Response
 
 from learnmart.data.schema import Kind
 from learnmart.errors import FormatError, LimitError, UsageError
-from learnmart.market.records import Reference
-from learnmart.server.pages import atlas
+from learnmart.market.protocol import Reference
+from learnmart.server.pages import map as atlas
 from learnmart.server.pages.commands import first_steps
+from learnmart.server.pages.context import Visit
 from learnmart.server.pages.drawing import draw
 from learnmart.server.pages.forms import chosen_filters, read_filters
-from learnmart.server.pages.visit import Visit
 from learnmart.specs.peer_files import parse_specification
 
 LISTINGS_PER_PAGE = 24

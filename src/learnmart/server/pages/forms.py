@@ -9,7 +9,7 @@ from starlette.requests import Request
 
 from learnmart.data.schema import Record
 from learnmart.errors import UsageError
-from learnmart.market.records import Filters
+from learnmart.market.protocol import Filters
 from learnmart.validation import checked
 
 FILTER_FIELDS = ("keywords", "kind", "task", "owner", "tag", "classes", "license", "megabytes")

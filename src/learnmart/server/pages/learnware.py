@@ -3,9 +3,9 @@
 from starlette.responses import Response
 
 from learnmart.errors import AuthenticationError, ForbiddenError, NotFoundError, UsageError
-from learnmart.market.records import Listing, Reference
+from learnmart.market.protocol import Listing, Reference
 from learnmart.server.pages.commands import ways_to_use
-from learnmart.server.pages.visit import Visit
+from learnmart.server.pages.context import Visit
 
 _SOURCES_LINKED = 100
 

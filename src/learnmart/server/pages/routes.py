@@ -12,8 +12,8 @@ from learnmart.errors import AuthenticationError, LearnmartError, NotFoundError
 from learnmart.server.frontend.rendering import Static
 from learnmart.server.frontend.safety import require_same_origin
 from learnmart.server.pages import accounts, finding, learnware
+from learnmart.server.pages.context import PACKAGE, Visit
 from learnmart.server.pages.forms import read_form
-from learnmart.server.pages.visit import PACKAGE, Visit
 
 View = Callable[[Visit], Response]
 

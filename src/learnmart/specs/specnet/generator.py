@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
-from learnmart.specs.fusion import Calibration
+from learnmart.specs.specnet.fusion import Calibration
 from learnmart.specs.specnet.layout import CONVOLUTIONS, PICTURE_SIDE, Header, Tensors, pack, unpack
 from learnmart.specs.specnet.novelty import Novelty
 from learnmart.specs.specnet.pooling import SetMaximum
@@ -24,7 +24,7 @@ ROWS_AT_ONCE = 256
 def pixels_of(images: Dataset) -> np.ndarray:
     """What the convolutional network sees: uint8, (rows, side, side, 3)."""
     from learnmart.data.dataset import Images
-    from learnmart.models.pixels import Pixels
+    from learnmart.encoders.pixels import Pixels
 
     if not isinstance(images, Images):
         raise UsageError("The convolutional SpecNet needs images. Use the network named 'features'.")
@@ -105,7 +105,7 @@ class Pooler:
         """Take in `data`, whose rows the row encoder turned into `features`."""
         generator = self._generator
         if data.kind == "table" and data.schema != generator.inputs:
-            from learnmart.specs.encoders import row_encoder
+            from learnmart.encoders.registry import row_encoder
 
             features = row_encoder(generator.inputs).encode(data)
         if features.shape[1] != generator.class_means.shape[1]:

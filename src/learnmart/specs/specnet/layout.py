@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from learnmart.data.schema import Record, Schema
 from learnmart.errors import FormatError, LimitError
-from learnmart.specs.fusion import Calibration
+from learnmart.specs.specnet.fusion import Calibration
 
 Network = Literal["features", "conv"]
 Tensors = dict[str, np.ndarray]

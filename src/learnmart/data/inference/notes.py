@@ -1,0 +1,59 @@
+"""What was detected in a file, in plain words, with the flag that changes each choice."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from learnmart.data.dataset import list_names
+from learnmart.data.inference.layout import Layout
+from learnmart.data.inference.plans import Plan
+from learnmart.data.inference.survey import Survey
+from learnmart.data.sources.base import counted
+
+
+def notes_on(layout: Layout) -> list[str]:
+    """One line on the whole, then one for each choice that a person might want to overrule."""
+    columns: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    marks: set[str] = set()
+    for key, plan in (layout.features | layout.outputs).items():
+        if key == layout.roles.text:
+            continue
+        marks |= layout.surveys[key].marks if plan.type != "text" else set()
+        for note in _on_column(layout.surveys[key], plan, detected=layout.options.like is None):
+            columns[note].append(plan.name)
+    return [
+        f"Read {_contents(layout)} from {layout.source.path}.",
+        *layout.source.notes.values(),
+        *(f"{start} {list_names(names, 5)}{end}." for (start, end), names in columns.items()),
+        *([f"Read {list_names(sorted(marks))} as missing (--missing)."] if marks else []),
+    ]
+
+
+def _contents(layout: Layout) -> str:
+    if content := layout.roles.text or layout.roles.image:
+        column = "" if layout.source.roles else f" in column {layout.surveys[content].name!r}"
+        return counted(layout.rows, "text" if layout.roles.text else "picture") + column
+    types = Counter(plan.type for plan in layout.features.values())
+    shares = ", ".join(f"{count:,} {name}" for name, count in types.most_common())
+    return f"{counted(layout.rows, 'row')} of {counted(len(layout.features), 'column')} ({shares})"
+
+
+def _on_column(survey: Survey, plan: Plan, *, detected: bool) -> Iterator[tuple[str, str]]:
+    """The words before and after the names of the columns."""
+    if not survey.count:
+        yield "No values in", ""
+    elif plan.notation is not None:
+        if plan.notation.note and not survey.native_only:
+            yield plan.notation.note, ""
+        if survey.blank_numbers:
+            yield "Read None and spreadsheet errors as missing in", ""
+        if survey.percentages:
+            yield "Read percentages as fractions in", ""
+    elif detected and plan.type == "text":
+        yield "Free text in", "; to use one column alone, add --text COLUMN"
+    elif detected and survey.tallies and survey.coded:
+        yield "Kept as codes, since numbers would lose digits:", " (--number)"
+    elif detected and survey.tallies and survey.count < 2 * survey.readable < 2 * survey.count:
+        yield "Read as categories, since only some values are numbers or dates:", ""
+    if plan.respelled:
+        odd, usual = next(iter(plan.respelled.items()))
+        yield f"Merged spellings, such as {odd!r} into {usual!r}, in", ""

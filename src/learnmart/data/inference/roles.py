@@ -1,0 +1,167 @@
+"""Which columns are the label, the group, the id and the features."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from learnmart.data.columns import column_key, is_free_text
+from learnmart.data.dataset import list_names
+from learnmart.data.identifiers import ID_NAMES, is_identifier
+from learnmart.data.inference.survey import Survey
+from learnmart.data.options import ReadOptions
+from learnmart.data.pictures import is_picture_path
+from learnmart.data.sources.base import Source
+from learnmart.data.sources.grid import UNNAMED
+from learnmart.errors import DataError, UsageError
+
+Surveys = Mapping[str, Survey]
+"""By `name_key`."""
+
+
+@dataclass
+class Roles:
+    """Columns by their `name_key`. The rows are the `text`, or else the `image`, or else the `features`."""
+
+    label: str | None = None
+    group: str | None = None
+    id: str | None = None
+    text: str | None = None
+    image: str | None = None
+    features: list[str] = field(default_factory=list)
+
+
+def assign_roles(source: Source, surveys: Surveys, options: ReadOptions) -> Roles:
+    def find(name: str, flag: str) -> str:
+        if column_key(name) not in surveys:
+            raise DataError(
+                f"{source.path} has no column {name!r} for {flag}. It has {_names(surveys, surveys)}."
+            )
+        return column_key(name)
+
+    def find_plain(name: str | None, flag: str) -> str | None:
+        if name is not None and surveys[find(name, flag)].objects:
+            raise DataError(f"Column {name!r} holds lists or objects. Name one with plain values for {flag}.")
+        return None if name is None else column_key(name)
+
+    roles = Roles(
+        label=find_plain(_label_name(source, surveys, options), "the labels"),
+        group=find_plain(options.group, "--group"),
+        id=find_plain(options.id or source.roles.get("id"), "--id"),
+        text=find_plain(options.text or source.roles.get("text"), "--text"),
+        image=source.roles.get("image"),
+    )
+    if roles.label is not None and roles.label in (roles.text, roles.id):
+        raise UsageError(f"Column {options.label!r} holds the labels. Name another for --text or --id.")
+    typed = {find(name, "--category") for name in options.category}
+    typed |= {find(name, "--number") for name in options.number}
+    declared = {column.key: column.name for column in options.like.columns} if options.like else {}
+    kept = {find(name, "--keep") for name in options.keep} | set(declared)
+    ignored = [
+        part
+        for name in options.ignore
+        for part in ([name] if column_key(name) in surveys else name.split(","))
+    ]
+    taken = {find(name, "--ignore") for name in ignored} | {roles.label, roles.group} | ({roles.id} - kept)
+    others = [
+        key for key in surveys if key not in taken and (surveys[key].count or not key.startswith(UNNAMED))
+    ]
+
+    if roles.text is None and roles.image is None and (options.like is None or options.like.kind == "image"):
+        roles.image = _picture_column(source, surveys, others)
+    spoken_for = {*kept, *typed, roles.text, roles.image}
+    ids = _identifiers(surveys, [key for key in others if key not in spoken_for], others)
+    roles.id = roles.id or next(iter(ids), None)
+    if roles.text or roles.image:
+        return roles
+    objects = [key for key in others if surveys[key].objects]
+    if ids and options.like is None:
+        source.notes["ids"] = f"Left out as ids: {_names(surveys, ids)} (--keep)."
+    if objects and options.like is None:
+        source.notes["objects"] = f"Left out for holding lists or objects: {_names(surveys, objects)}."
+    left_out = {*ids, *objects}
+    features = [key for key in others if key not in left_out]
+    if declared:
+        roles.features = _declared_features(source, surveys, features, declared)
+    elif not features:
+        raise DataError(
+            f"{source.path} has no column of plain values to learn from among {_names(surveys, surveys)}. "
+            "Add one, or check --ignore and --keep."
+        )
+    else:
+        roles.text = _text_column(surveys, features, options)
+        roles.features = [] if roles.text else features
+    return roles
+
+
+def _names(surveys: Surveys, keys: Iterable[str]) -> str:
+    return list_names([surveys[key].name for key in keys], 20)
+
+
+def _label_name(source: Source, surveys: Surveys, options: ReadOptions) -> str | None:
+    if options.label is None and not options.labelled:
+        return None
+    if "id" in source.roles:  # a row for each file
+        if "label" not in source.roles:
+            raise DataError(
+                f"{source.path} has no subfolders to give labels. Put each class in one of its own."
+            )
+        return source.roles["label"]
+    if options.label is None:
+        raise UsageError(
+            f"Say which column holds the labels with --label. {source.path} has {_names(surveys, surveys)}."
+        )
+    return options.label
+
+
+def _identifiers(surveys: Surveys, candidates: list[str], others: list[str]) -> list[str]:
+    """The best one to carry to predictions comes first."""
+
+    def identifies(survey: Survey) -> bool:
+        measured = survey.readable > 0 and not (survey.coded and survey.whole)
+        return not survey.objects and is_identifier(survey.name, survey.sample, measured=measured)
+
+    ids = [key for key in candidates if identifies(surveys[key])]
+    if len(ids) == len(others):  # then the doubtful ones are all that there is to learn from
+        ids = [key for key in ids if key in ID_NAMES]
+    return sorted(ids, key=lambda key: (key.startswith(UNNAMED), key not in ID_NAMES))
+
+
+def _picture_column(source: Source, surveys: Surveys, keys: list[str]) -> str | None:
+    alone = sum(key not in ID_NAMES for key in keys) == 1
+    for key in sorted(keys, key=lambda key: not surveys[key].pictures):
+        survey = surveys[key]
+        if survey.pictures:
+            return key
+        paths = [] if survey.readable else survey.sample()[:20]
+        # Unlike Path.is_file, this never raises for a name that is too long.
+        found = (os.path.isfile(source.path.parent / path) for path in paths)  # noqa: PTH113
+        if paths and all(map(is_picture_path, paths)) and (alone or any(found)):
+            return key
+    return None
+
+
+def _text_column(surveys: Surveys, features: list[str], options: ReadOptions) -> str | None:
+    alone = len(features) == 1
+    needed = options.like is not None and options.like.kind == "text"
+    if not needed and (not alone or options.category):
+        return None
+    worded = [key for key in features if 2 * surveys[key].readable < surveys[key].count]
+    prose = [key for key in worded if is_free_text(surveys[key].sample(), alone=alone)]
+    if needed and len(prose) != 1 and not alone:
+        choices = _names(surveys, prose or features)
+        raise DataError(f"The model reads text. Say which of {choices} holds it with --text COLUMN.")
+    return prose[0] if prose else features[0] if needed else None
+
+
+def _declared_features(
+    source: Source, surveys: Surveys, features: list[str], declared: dict[str, str]
+) -> list[str]:
+    present = set(features)
+    if missing := [name for key, name in declared.items() if key not in present]:
+        spare = [key for key in features if key not in declared]
+        instead = f"; its other columns are {_names(surveys, spare)}" if spare else ""
+        raise DataError(
+            f"The model needs {list_names(missing)}, which {source.path} lacks{instead}. "
+            "Add what is missing, or use --rename OLD=NEW."
+        )
+    return [key for key in features if key in declared]

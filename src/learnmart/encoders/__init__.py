@@ -1,0 +1,1 @@
+"""Frozen encoders, which turn rows of any kind into vectors."""

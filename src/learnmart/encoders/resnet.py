@@ -1,0 +1,76 @@
+"""ResNet-18 (He et al., 2016; weights by Wightman et al., 2021), assembled for ONNX without torch."""
+
+from collections.abc import Mapping
+from importlib import resources
+
+import numpy as np
+
+from learnmart.encoders.pixels import Pixels
+from learnmart.errors import UnavailableError
+from learnmart.graphs.writer import GraphWriter
+
+REPOSITORY = "timm/resnet18.a1_in1k"
+REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+PIXELS = Pixels(
+    width=64, height=64, interpolation="bicubic", mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)
+)
+DIMENSIONS = 512
+
+Weights = Mapping[str, np.ndarray]
+
+
+def download_weights() -> Weights:
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
+
+    try:
+        return load_file(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION))
+    except Exception as error:
+        raise UnavailableError(
+            f"Cannot download the image encoder {REPOSITORY} from Hugging Face ({type(error).__name__}). "
+            "Check the connection, or use a market that already holds it."
+        ) from error
+
+
+def shipped_centre() -> np.ndarray:
+    """What the network's outputs share, estimated on synthetic pictures.
+
+    It is stored, not computed, because the last bits of a convolution differ between processors, and
+    the encoder's bytes must not. `python -m benchmarks.encoder_centre` derives it again.
+    """
+    return np.array(
+        resources.files(__package__).joinpath("resnet_centre.txt").read_text().split(), np.float32
+    )
+
+
+def resnet_graph(weights: Weights, centre: np.ndarray) -> bytes:
+    """The graph from pixels to centred unit rows."""
+    graph = GraphWriter()
+
+    def convolve(x: str, name: str, norm: str, stride: int = 1) -> str:
+        kernel, bias = _fold_batch_norm(weights, name, norm)
+        return graph.add("Conv", x, kernel, bias, pads=[kernel.shape[-1] // 2] * 4, strides=[stride] * 2)
+
+    x = graph.add("Relu", convolve("pixels", "conv1", "bn1", stride=2))
+    x = graph.add("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2])
+    for block in (f"layer{layer}.{index}" for layer in (1, 2, 3, 4) for index in (0, 1)):
+        stride = 2 if f"{block}.downsample.0.weight" in weights else 1
+        shortcut = x if stride == 1 else convolve(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
+        x = graph.add("Relu", convolve(x, f"{block}.conv1", f"{block}.bn1", stride))
+        x = graph.add("Relu", graph.add("Add", convolve(x, f"{block}.conv2", f"{block}.bn2"), shortcut))
+    x = graph.add("Flatten", graph.add("GlobalAveragePool", x))
+    # No activation is negative, so all pictures share a level, which says nothing about any of them.
+    x = graph.unit_rows(graph.add("Sub", x, graph.add("ReduceMean", x, np.array([1], np.int64))))
+    x = graph.unit_rows(graph.add("Sub", x, centre))
+    return graph.finish({"pixels": (3, PIXELS.height, PIXELS.width)}, x, DIMENSIONS).SerializeToString()
+
+
+def _fold_batch_norm(weights: Weights, convolution: str, norm: str) -> tuple[np.ndarray, np.ndarray]:
+    # Only elementwise operations that IEEE 754 rounds exactly, so every platform gets the same bits.
+    gain, shift, mean, variance = (
+        weights[f"{norm}.{name}"].astype(np.float64)
+        for name in ("weight", "bias", "running_mean", "running_var")
+    )
+    scale = gain / np.sqrt(variance + 1e-5)
+    kernel = weights[f"{convolution}.weight"] * scale[:, None, None, None]
+    return kernel.astype(np.float32), (shift - mean * scale).astype(np.float32)

@@ -1,0 +1,1 @@
+"""A market behind a server."""

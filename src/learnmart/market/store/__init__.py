@@ -1,0 +1,1 @@
+"""A market in a database and a blob store."""

@@ -1,0 +1,169 @@
+"""Keeps an in-memory index of specifications in step with the catalog."""
+
+import threading
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic_core import from_json, to_json
+
+from learnmart.data.schema import Schema
+from learnmart.errors import FormatError, LearnmartWarning
+from learnmart.market.protocol import Filters, Hit, LeftOut, Listing, Member, Method, SearchResult
+from learnmart.market.store import catalog, keywords, resources
+from learnmart.market.store.database import Database
+from learnmart.market.store.tables import audit, specifications, versions
+from learnmart.search.index import Ranking, SpecIndex
+from learnmart.specs.specification import Specification
+from learnmart.specs.specnet.fusion import Calibration
+
+_BATCH = 500
+_FILTERS_REMEMBERED = 32
+_LISTINGS_REMEMBERED = 2_000
+_LAST_CHANGE = sa.select(audit.c.id, audit.c.time).order_by(audit.c.id.desc()).limit(1)
+
+ENTRIES = sa.select(
+    versions.c.id, versions.c.changed, versions.c.status, versions.c.listing, specifications.c.content
+).outerjoin(specifications, specifications.c.digest == versions.c.specification)
+
+
+class Question(NamedTuple):
+    query: Specification
+    k: int
+    method: Method
+    filters: Filters
+    mixture: bool
+
+
+@dataclass
+class Moment:
+    """What holds for every search until the market next changes."""
+
+    changes: int = 0
+    time: float | None = None
+    size: int = 0
+    calibrations: dict[str, Calibration] = field(default_factory=dict)
+    # Each kind's index, and the last change in it. One moment hands them on to the next.
+    indexes: dict[str, tuple[SpecIndex, int]] = field(default_factory=dict)
+    allowed: dict[Filters, np.ndarray] = field(default_factory=dict)
+    listings: dict[int, Listing] = field(default_factory=dict)
+
+
+class Ranker:
+    """Exact search. A kind's index is loaded when it is first asked for, and then only updated."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._moment = Moment()
+        self._updating = threading.Lock()
+
+    def search(self, question: Question) -> SearchResult:
+        moment = self._now()
+        ranking = self._rank(moment, question)
+        mixture = ranking.mixture if question.mixture else []
+        keys = {match.key for match in ranking.matches} | {key for key, _ in (*ranking.left_out, *mixture)}
+        found = self._listings(moment, keys)
+        return SearchResult(
+            hits=tuple(
+                Hit(**vars(found[match.key]), distance=match.distance, fits=match.fits, reason=match.reason)
+                for match in ranking.matches
+                if match.key in found
+            ),
+            left_out=tuple(
+                LeftOut(ref=found[key].ref, missing_columns=tuple(missing))
+                for key, missing in ranking.left_out
+                if key in found
+            ),
+            mixture=tuple(
+                Member(ref=found[key].ref, weight=weight) for key, weight in mixture if key in found
+            ),
+            market_size=moment.size,
+        )
+
+    def _rank(self, moment: Moment, question: Question) -> Ranking:
+        query, k, method, filters, _ = question
+        index, allowed = self._index(moment, query.kind), self._allowed(moment, filters)
+        return index.search(query, k, allowed=allowed, method=method, calibrations=moment.calibrations)
+
+    def _now(self) -> Moment:
+        last = self._moment
+        with self._database.reading() as connection:
+            changes, time = connection.execute(_LAST_CHANGE).first() or (0, None)
+            if (changes, time) == (last.changes, last.time):
+                return last
+            # After a restore, the change that the indexes last saw is not in the log, and they start afresh.
+            continues = (
+                connection.scalar(sa.select(audit.c.time).where(audit.c.id == last.changes)) == last.time
+            )
+            size = connection.execute(sa.select(sa.func.count()).where(catalog.LISTED)).scalar_one()
+            calibrations = resources.calibrations(connection)
+        self._moment = now = Moment(changes, time, size, calibrations, last.indexes if continues else {})
+        return now
+
+    def _listings(self, moment: Moment, keys: set[int]) -> dict[int, Listing]:
+        found = {key: listing for key in keys if (listing := moment.listings.get(key))}
+        if len(found) < len(keys):
+            with self._database.reading() as connection:
+                found |= catalog.listed(connection, keys - found.keys())
+            if len(moment.listings) >= _LISTINGS_REMEMBERED:
+                moment.listings.clear()
+            moment.listings.update(found)
+        return found
+
+    def _allowed(self, moment: Moment, filters: Filters) -> np.ndarray | None:
+        allowed = moment.allowed.get(filters)
+        if allowed is None and (wanted := keywords.conditions(filters)):
+            with self._database.reading() as connection:
+                allowed = np.fromiter(connection.scalars(sa.select(versions.c.id).where(*wanted)), np.int64)
+            if len(moment.allowed) >= _FILTERS_REMEMBERED:
+                moment.allowed.clear()
+            moment.allowed[filters] = allowed
+        return allowed
+
+    def _index(self, moment: Moment, kind: str) -> SpecIndex:
+        with self._updating:
+            index, seen = moment.indexes.get(kind) or (SpecIndex(), 0)
+            while seen < moment.changes:
+                # In batches, so that a long load neither holds SQLite's read lock nor all rows at once.
+                newer = ENTRIES.where(versions.c.changed > seen, versions.c.kind == kind)
+                with self._database.reading() as connection:
+                    rows = connection.execute(newer.order_by(versions.c.changed).limit(_BATCH)).all()
+                apply(index, rows)
+                seen = rows[-1].changed if len(rows) == _BATCH else moment.changes
+            moment.indexes[kind] = index, seen
+        return index
+
+
+def apply(index: SpecIndex, rows: Iterable[sa.Row]) -> None:
+    """Bring an index up to date with rows of `ENTRIES`."""
+    for row in rows:
+        if row.status != "listed":
+            index.remove(row.id)
+            continue
+        # Validating every whole listing would take as long as all the rest of a load.
+        listing = from_json(row.listing)
+        try:
+            specification = Specification.from_bytes(row.content or b"")
+        except FormatError:
+            message = (
+                f"Search skips {listing['ref']}, whose specification is damaged. Run `learnmart verify`."
+            )
+            warnings.warn(message, LearnmartWarning, stacklevel=1)
+            continue
+        score = listing["score"] and listing["score"]["value"]
+        index.add(
+            row.id,
+            specification,
+            needs=_schema(to_json(listing["inputs"])),
+            score=score,
+            rows=listing["rows"],
+        )
+
+
+@lru_cache(maxsize=64)
+def _schema(text: bytes) -> Schema:
+    return Schema.model_validate_json(text)

@@ -1,0 +1,1 @@
+"""The `.lw` file: its manifest and its archive."""

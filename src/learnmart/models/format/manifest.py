@@ -1,0 +1,119 @@
+"""What a model is, without its weights. Light to import."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from learnmart.data.schema import Label, Record, Schema, Task, label_key
+from learnmart.errors import LimitError
+from learnmart.graphs.parts import Digest
+from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities, Scale, Select
+from learnmart.models.steps.image import Encode, Pictures
+from learnmart.models.steps.table import Dates, Lookup, Numbers, Strings
+from learnmart.models.steps.terms import Terms
+from learnmart.models.steps.transformer import Transformer
+from learnmart.models.steps.words import Text, Words
+from learnmart.validation import read_record
+
+MAX_MANIFEST_BYTES = 16 * 2**20
+MAX_MODEL_BYTES = 2**30
+MAX_STEPS = 5_000
+MAX_CLASSES = 25_000
+
+AnyStep = Annotated[
+    Numbers
+    | Dates
+    | Strings
+    | Lookup
+    | Text
+    | Words
+    | Terms
+    | Transformer
+    | Pictures
+    | Encode
+    | Scale
+    | Join
+    | Select
+    | Linear
+    | Probabilities
+    | Graph,
+    Field(discriminator="op"),
+]
+
+
+class Source(Record):
+    """A model that this one was adapted from, and whose licence still applies."""
+
+    name: str = Field(max_length=500)
+    license: str | None = Field(default=None, max_length=200)
+
+
+class Score(Record):
+    """How the model did on `rows` rows whose labels it had not seen: `accuracy`, or `r2` for regression."""
+
+    metric: str = Field(max_length=40)
+    value: float
+    rows: NonNegativeInt
+
+
+class Agreement(Record):
+    """How a converted model compared with its original: on how many rows, and how closely."""
+
+    rows: NonNegativeInt
+    same: float = Field(ge=0, le=1, description="the share of rows with the same prediction")
+    largest_difference: float = Field(ge=0)
+
+
+class Manifest(Record):
+    """The steps, in order, from the data to probabilities or a value; `parts` gives their sizes in bytes."""
+
+    format: Literal[1] = 1
+    inputs: Schema
+    task: Task
+    classes: tuple[Label, ...] = Field(default=(), max_length=MAX_CLASSES)
+    steps: tuple[AnyStep, ...] = Field(min_length=1, max_length=MAX_STEPS)
+    parts: dict[Digest, NonNegativeInt]
+    sources: tuple[Source, ...] = Field(default=(), max_length=1_000)
+    score: Score | None = None
+    rows: int | None = Field(default=None, ge=0, lt=2**53)
+    agreement: Agreement | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.classes) != (self.task == "classification"):
+            raise ValueError("a classifier needs classes, and a regression has none")
+        if len(set(map(label_key, self.classes))) != len(self.classes):
+            raise ValueError("two classes have the same name")
+        if self.steps[-1].size != max(len(self.classes), 1):
+            raise ValueError(
+                f"the last step gives {self.steps[-1].size} values for {len(self.classes)} classes"
+            )
+        if {name for step in self.steps for name in step.digests()} != set(self.parts):
+            raise ValueError("the parts are not those that the steps use")
+        declared = {column.key for column in self.inputs.columns}
+        for place, step in enumerate(self.steps):
+            read = step.reads()
+            if any(earlier >= place for earlier in step.inputs) or bool(step.inputs) == (read is not None):
+                raise ValueError(f"step {place} must read either the data or earlier steps")
+            if read and (read.kind != self.inputs.kind or any(c.key not in declared for c in read.columns)):
+                raise ValueError(f"step {place} reads data that is not among the inputs")
+        # Each step reads its parts afresh, so a small file could otherwise ask for endless work.
+        if sum(self.parts[name] for step in self.steps for name in step.digests()) > 4 * self.size + 2**24:
+            raise ValueError("its parts are used over and over")
+        if self.size > MAX_MODEL_BYTES:
+            raise LimitError(
+                f"The model takes {self.size / 2**30:.1f} GiB, over the limit of 1 GiB. Use a smaller one."
+            )
+        return self
+
+    @property
+    def size(self) -> int:
+        """The bytes of all parts together."""
+        return sum(self.parts.values())
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        return read_record(cls, content, "The model's manifest", MAX_MANIFEST_BYTES)

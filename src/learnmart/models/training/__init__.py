@@ -1,0 +1,1 @@
+"""Trains a model for an owner who brings none."""

@@ -1,0 +1,168 @@
+"""Features fitted without labels, for the models trained here and for the active learner.
+
+They keep nothing that fewer than three rows hold: no such word, pair of words or category.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from learnmart.data.dataset import Dataset, Table, Texts, as_dataset
+from learnmart.data.schema import Column, Schema
+from learnmart.encoders.pictures import ImageEncoder, default_encoder
+from learnmart.graphs.parts import pack
+from learnmart.models.blueprint import Blueprint
+from learnmart.models.model import dataset_for
+from learnmart.models.program import Program, run_programs
+from learnmart.models.steps.base import Batch, dense
+from learnmart.models.steps.compute import MAX_DENSE_JOIN, Scale
+from learnmart.models.steps.image import Encode
+from learnmart.models.steps.table import Dates, Numbers, lookup_step
+from learnmart.models.steps.words import Tokens, Words
+
+MIN_ROWS = 3
+MAX_WORDS = 50_000
+MAX_PAIRS = 50_000
+MAX_CATEGORIES = 1_000
+PAIR_WEIGHT = 0.7
+FITTED_CHARACTERS = 20_000_000
+FITTED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Features:
+    """Text and pictures become rows of length one; a table becomes standard scores and one-hot columns."""
+
+    inputs: Schema
+    program: Program
+
+    @property
+    def dimensions(self) -> int:
+        return self.program.steps[-1].size
+
+    def transform(self, data: Any) -> sparse.csr_array | np.ndarray:
+        """float32 rows: sparse for text and for very wide tables, otherwise dense."""
+        (pieces,) = run_programs([self.program], dataset_for(data, self.inputs), "Computing features")
+        if sparse.issparse(pieces[0]) and (self.inputs.kind == "text" or self.dimensions > MAX_DENSE_JOIN):
+            return sparse.vstack(pieces, format="csr", dtype=np.float32)
+        return np.concatenate([dense(piece) for piece in pieces], dtype=np.float32)
+
+
+def fit_features(data: Any, *, encoder: ImageEncoder | None = None) -> Features:
+    """Features for rows like these. Pictures use `encoder`, or else the default one."""
+    data, blueprint = as_dataset(data), Blueprint()
+    if isinstance(data, Table):
+        output = _table(blueprint, _spread_sample(data, FITTED_ROWS))
+    elif isinstance(data, Texts):
+        output = _words(blueprint, data, None)
+    else:
+        encoder = encoder or default_encoder()
+        for content in encoder.parts.values():
+            blueprint.part(content)
+        output = blueprint.add(Encode(size=encoder.dimensions, encoder=encoder.definition))
+    return Features(blueprint.inputs(output), blueprint.program(output))
+
+
+def _spread_sample(data: Any, rows: int) -> Any:
+    if len(data) <= rows:
+        return data
+    return data.take(np.sort(np.random.default_rng(0).choice(len(data), rows, replace=False)))
+
+
+def _table(blueprint: Blueprint, table: Table) -> int:
+    blueprint.order_columns(table.schema)
+    numbers, dates, categories, texts = (
+        tuple(column for column in table.schema.columns if column.type == kind)
+        for kind in ("number", "date", "category", "text")
+    )
+    blocks = []
+    if numbers:
+        blocks.append(_scaled(blueprint, table, blueprint.add(Numbers(columns=numbers, size=len(numbers)))))
+    if dates:
+        blocks.append(_scaled(blueprint, table, blueprint.add(Dates(columns=dates, size=7 * len(dates)))))
+    blocks += [_words(blueprint, Texts(Batch(table).texts(column)), column) for column in texts]
+    common = {column: _common(table, column) for column in categories}
+    # A column in which nothing repeats holds names or ids: users of the model should not need it.
+    useful = {column: names for column, names in common.items() if names}
+    if useful or not blocks:
+        blocks.append(_one_hot(blueprint, useful or common))
+    return blueprint.join(blocks)
+
+
+def _scaled(blueprint: Blueprint, table: Dataset, source: int) -> int:
+    values = blueprint.program(source).run(Batch(table))
+    centre, gain = np.array([_centre_and_gain(column[np.isfinite(column)]) for column in values.T]).T
+    gaps = np.isnan(values).sum(axis=0)
+    flagged = (gaps >= MIN_ROWS) & (gaps <= len(values) - MIN_ROWS)
+    part = blueprint.part(pack(centre=centre, gain=gain, flagged=flagged))
+    return blueprint.add(Scale(inputs=(source,), size=len(centre) + int(flagged.sum()), part=part))
+
+
+def _centre_and_gain(values: np.ndarray) -> tuple[float, float]:
+    if len(values) < 2 * MIN_ROWS:
+        return 0.0, 0.0
+    # Pulling in the extremes keeps a wild value from flattening the rest, and from showing in the mean.
+    ordered = np.sort(values)
+    for cut in (max(MIN_ROWS - 1, len(values) // 200), MIN_ROWS - 1):
+        kept = ordered.clip(ordered[cut], ordered[-cut - 1])
+        if kept[-1] - kept[0] > 1e-12 * max(abs(kept[0]), 1e-100):
+            return kept.mean(), 1 / kept.std()
+    return 0.0, 0.0
+
+
+def _common(table: Table, column: Column) -> list[str]:
+    counts = table.select([column], fold=True).iloc[:, 0].value_counts().sort_index()
+    counts = counts[(counts >= MIN_ROWS) & (counts.index != "")]
+    return sorted(counts.sort_values(ascending=False, kind="stable").index[:MAX_CATEGORIES])
+
+
+def _one_hot(blueprint: Blueprint, categories: dict[Column, list[str]]) -> int:
+    # A gap has an output of its own; any other value has none.
+    blocks = [
+        sparse.eye_array(len(names) + 2, len(names) + 1, dtype=np.float32) for names in categories.values()
+    ]
+    return blueprint.add(lookup_step(categories, sparse.block_diag(blocks), blueprint.part))
+
+
+def _words(blueprint: Blueprint, data: Texts, column: Column | None) -> int:
+    characters = sum(map(len, data.texts))
+    data = _spread_sample(data, max(1_000, len(data) * FITTED_CHARACTERS // max(characters, 1)))
+    batches = [Tokens.of(chunk.texts) for chunk in data.chunks(4_096)]
+    seen: Counter[str] = Counter()
+    for tokens in batches:
+        codes, rows = _rows_holding(tokens.rows, tokens.codes)
+        seen.update(dict(zip(tokens.distinct, rows.tolist(), strict=True)))
+    words = sorted(word for word, rows in seen.items() if rows >= MIN_ROWS)
+    words = [words[place] for place in _commonest([seen[word] for word in words], MAX_WORDS)]
+
+    numbers = {word: number for number, word in enumerate(words)}
+    found = [_rows_holding(*tokens.pairs(tokens.words(numbers), len(words))) for tokens in batches]
+    codes, rows = map(np.concatenate, zip(*found, strict=True))
+    pairs, places = np.unique(codes, return_inverse=True)
+    pair_rows = np.bincount(places, rows)
+    kept = _commonest(pair_rows, MAX_PAIRS)
+
+    def rarity(rows: Any) -> np.ndarray:
+        return 1 + np.log((1 + len(data)) / (1 + np.asarray(rows)))
+
+    weights = np.concatenate([rarity([seen[word] for word in words]), PAIR_WEIGHT * rarity(pair_rows[kept])])
+    # Rows with nothing in common still get one feature, which is always zero.
+    weights = weights.astype(np.float32) if words else np.zeros(1, np.float32)
+    part = blueprint.part(pack(words=words, pairs=pairs[kept], weights=weights))
+    return blueprint.add(Words(column=column, size=len(weights), part=part))
+
+
+def _rows_holding(rows: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct codes, and in how many rows of the batch each occurs."""
+    together = np.sort(codes.astype(np.int64) * 4_096 + rows)
+    return np.unique(together[np.diff(together, prepend=-1) != 0] // 4_096, return_counts=True)
+
+
+def _commonest(rows: Sequence[int] | np.ndarray, most: int) -> np.ndarray:
+    rows = np.asarray(rows)
+    order = np.argsort(-rows, kind="stable")[:most]
+    return np.sort(order[rows[order] >= MIN_ROWS])

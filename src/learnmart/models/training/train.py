@@ -1,0 +1,163 @@
+"""Train a sound model for any kind of data, and score it on rows whose labels it has not seen."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from learnmart.data.dataset import as_dataset, list_names
+from learnmart.data.labels import as_labels, classes_of, infer_task, require_two_classes
+from learnmart.data.schema import Label, Task
+from learnmart.encoders.pictures import ImageEncoder
+from learnmart.errors import DataError, LearnmartWarning
+from learnmart.models.blueprint import Blueprint
+from learnmart.models.format.manifest import Score
+from learnmart.models.model import Model
+from learnmart.models.training.features import MIN_ROWS, fit_features
+from learnmart.models.training.learners import LinearFit, TreeFit
+from learnmart.progress import track
+
+FOLDS = 5
+MIN_TRAINING_ROWS = 2 * MIN_ROWS
+MIN_SCORED_ROWS = 400
+MIN_TREE_ROWS = 200
+MAX_TREE_CLASSES = 30
+MAX_TRAINED_CLASSES = 1_000
+MAX_WEIGHTS = 2_000_000
+SMALL_CLASS = 10
+
+Learner = Callable[[Any, np.ndarray], LinearFit | TreeFit]
+
+
+def train_model(
+    data: Any, labels: Any, *, task: Task | None = None, encoder: ImageEncoder | None = None, seed: int = 0
+) -> Model:
+    """A linear model on `fit_features` or, where a table does better so, boosted trees or an average of both.
+
+    Held-out rows choose the model and score it; it is then fitted to all rows. The same call gives the
+    same bytes.
+    """
+    data = as_dataset(data)
+    labels = as_labels(labels, len(data))
+    task = task or infer_task(labels)
+    classes, targets = _classes(labels) if task == "classification" else ([], _amounts(labels))
+    if len(data) < MIN_TRAINING_ROWS:
+        raise DataError(
+            f"There are only {len(data)} rows. Give at least {MIN_TRAINING_ROWS} to train a model."
+        )
+    features = fit_features(data, encoder=encoder)
+    rows = features.transform(data)
+    if not abs(rows).sum():
+        raise DataError(
+            f"No word or value sets {MIN_ROWS} rows apart, so nothing can be learnt. Give more rows."
+        )
+    # Standardised targets make one set of penalties, and single precision, suit any unit.
+    centre, spread = (0, 1) if classes else (targets.mean(), targets.std())
+    targets = targets if classes else (targets - centre) / spread
+
+    blueprint = Blueprint()
+    source = blueprint.features(features)
+    most = MAX_WEIGHTS // max(len(classes), 1)
+    if rows.shape[1] > most:
+        commonest = np.sort(np.argsort(-(rows != 0).sum(axis=0), kind="stable")[:most])
+        rows, source = rows[:, commonest], blueprint.select(source, commonest)
+    # Sums split over threads differ in their last bits, and a model that differs is a new version.
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a solver that stops short shows in the score
+        chosen, score = _choose(rows, targets, data.kind == "table", seed)
+        outputs = [learner(rows, targets).write(blueprint, source) for learner in chosen]
+    output = outputs[0]
+    if len(outputs) > 1 or not classes:
+        average = np.tile(np.eye(blueprint.size(output)), (len(outputs), 1)) / len(outputs)
+        output = blueprint.linear(blueprint.join(outputs), average * spread, centre, dtype=np.float64)
+    return blueprint.build(output, task=task, classes=classes, rows=len(data), score=score)
+
+
+def _classes(labels: np.ndarray) -> tuple[list[Label], np.ndarray]:
+    require_two_classes(labels)
+    classes = classes_of(labels)
+    if len(classes) > min(MAX_TRAINED_CLASSES, max(len(labels) // 2, 2)):
+        raise DataError(
+            f"There are {len(classes):,} classes in {len(labels):,} rows, too many to learn. "
+            "Check the label column, or merge classes."
+        )
+    numbers = {label: number for number, label in enumerate(classes)}
+    targets = np.array([numbers[label] for label in labels.tolist()])
+    if small := [classes[number] for number in np.flatnonzero(np.bincount(targets) < SMALL_CLASS)]:
+        warnings.warn(
+            f"Fewer than {SMALL_CLASS} rows are labelled {list_names(small)}, so the model's weights may "
+            "resemble those rows. Remove them if they are private.",
+            LearnmartWarning,
+            stacklevel=3,
+        )
+    return classes, targets
+
+
+def _amounts(labels: np.ndarray) -> np.ndarray:
+    try:
+        values = labels.astype(np.float64)
+    except ValueError as error:
+        raise DataError(
+            "A regression needs numbers as labels. Correct them, or train a classifier."
+        ) from error
+    if values.min() == values.max():
+        raise DataError(f"Every label is {values[0]:g}. Give rows that differ, or name another label column.")
+    return values
+
+
+def _choose(rows: Any, targets: np.ndarray, table: bool, seed: int) -> tuple[list[Learner], Score | None]:
+    """The learners to average, and the score of choosing them in this way."""
+    classifies = targets.dtype.kind == "i"
+    freedoms = (0.01, 0.1, 1, 10, 100) if table else (3, 30, 300) if classifies else (0.1, 1, 10)
+    options: list[list[Learner]] = [[partial(LinearFit, freedom=freedom)] for freedom in freedoms]
+    splits = _splits(targets, seed)
+    truth = targets[np.concatenate(splits)]
+
+    def held_out(learner: Learner) -> np.ndarray:
+        rests = (np.delete(np.arange(len(targets)), split) for split in splits)
+        fits = (learner(rows[rest], targets[rest]) for rest in rests)
+        return np.concatenate([fit.predict(rows[split]) for fit, split in zip(fits, splits, strict=True)])
+
+    def losses(predictions: list[np.ndarray]) -> np.ndarray:
+        wanted = np.eye(predictions[0].shape[1])[truth] if classifies else truth[:, None]
+        return np.array([((each - wanted) ** 2).sum(axis=1) for each in predictions])
+
+    predictions = [held_out(learner) for (learner,) in track(options, "Training")]
+    linear = losses(predictions).mean(axis=1)
+    suits_trees = (
+        table and isinstance(rows, np.ndarray) and (not classifies or targets.max() < MAX_TREE_CLASSES)
+    )
+    if suits_trees and len(targets) >= MIN_TREE_ROWS and linear.min() > 0.02:
+        trees: Learner = partial(TreeFit, seed=seed)
+        predictions.append(held_out(trees))
+        predictions.append((predictions[-1] + predictions[linear.argmin()]) / 2)
+        options += [[trees], [*options[linear.argmin()], trees]]
+
+    # Each row is scored by the option that the other rows prefer, so the choice does not flatter the score.
+    loss = losses(predictions)
+    preferred = (loss.sum(axis=1, keepdims=True) - loss).argmin(axis=0)
+    fair = np.array(predictions)[preferred, np.arange(len(truth))]
+    value = (
+        np.mean(fair.argmax(axis=1) == truth)
+        if classifies
+        else 1 - np.mean((fair[:, 0] - truth) ** 2) / (truth.var() or 1)
+    )
+    score = Score(metric="accuracy" if classifies else "r2", value=round(float(value), 4), rows=len(truth))
+    return options[loss.sum(axis=1).argmin()], score
+
+
+def _splits(targets: np.ndarray, seed: int) -> list[np.ndarray]:
+    """Stratified fifths of the rows: as many of them as it takes to score a few hundred rows."""
+    shuffled = np.random.default_rng(seed).permutation(len(targets))
+    if targets.dtype.kind == "i":
+        # The only row of a class must stay among the training rows.
+        shuffled = shuffled[np.bincount(targets)[targets[shuffled]] > 1]
+    ordered = shuffled[np.argsort(targets[shuffled], kind="stable")]
+    needed = -(-MIN_SCORED_ROWS * FOLDS // len(ordered))
+    return [
+        ordered[fold::FOLDS]
+        for fold in np.random.default_rng(seed).permutation(min(FOLDS, len(ordered)))[:needed]
+    ]

@@ -1,0 +1,1 @@
+"""The answers of a labelling session, and what they say of its progress."""

@@ -1,0 +1,1 @@
+"""Ways to choose questions and learn from the answers."""

@@ -1,0 +1,1 @@
+"""Ranks specifications, and says whether they fit."""

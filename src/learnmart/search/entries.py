@@ -1,0 +1,211 @@
+"""The two sides of a comparison: a learnware as the index keeps it, and a query. Light to import."""
+
+import copy
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from learnmart.data.schema import ColumnType, Label, Schema, label_key, name_key
+from learnmart.encoders.spaces import BLOCK, GAP, WORD
+from learnmart.specs.rkme.embedding import Rkme, shared_gamma
+from learnmart.specs.specification import Specification, column_keys
+
+_EMPTY = 0.9995
+_UNKNOWN_SCORE = 0.75
+_NOISE_DEVIATIONS = 5
+
+
+@dataclass(frozen=True)
+class Need:
+    """A column that a model reads."""
+
+    key: str
+    name: str
+    type: ColumnType
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The columns that a model reads, and those it is compared over. Models with equal ones share it."""
+
+    needs: tuple[Need, ...]
+    compared: tuple[str, ...]  # keys
+    names: tuple[str, ...]  # of the compared columns
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """One learnware. `means` covers only its layout's compared columns."""
+
+    key: int
+    space: tuple[str, int]  # the encoder's, and the width of a block
+    layout: Layout
+    means: np.ndarray
+    counts: tuple[int, ...]
+    classes: tuple[str | None, ...]  # keys, or None for a group that is not one class
+    privacy_noise: float
+    handicap: float
+    specnet: dict[str, np.ndarray] | None
+    rkme: Rkme | None
+
+    @classmethod
+    def of(
+        cls, key: int, specification: Specification, needs: Schema, score: float | None, rows: int | None
+    ) -> "Entry":
+        summary, rkme = specification.summary, specification.rkme
+        assert summary is not None
+        means = summary.means
+        # A column that the owner left empty taught the model nothing.
+        empty = (means[:, GAP::BLOCK].min(axis=0) > _EMPTY).tobytes() if specification.inputs.columns else b""
+        wanted = tuple([(column.name, column.type) for column in needs.columns])
+        layout, places = _layout(column_keys(specification.inputs), wanted, empty)
+        if places is not None:
+            means = cut(means, places)
+            rkme = rkme if rkme is None or rkme.is_raw else cut_rkme(rkme, places)
+        vectors = {space: np.array(vector, np.float32) for space, vector in specification.specnet.items()}
+        noise = specification.privacy.noise if specification.privacy else 0.0
+        handicap = _handicap(score, rows or specification.rows)
+        space = (summary.space, means.shape[1] // (len(layout.compared) or 1))
+        return cls(
+            key,
+            space,
+            layout,
+            means,
+            summary.counts,
+            _class_keys(summary.labels),
+            noise,
+            handicap,
+            vectors or None,
+            rkme,
+        )
+
+
+@dataclass(frozen=True)
+class View:
+    """A query as one layout sees it. `shared` holds the layout's columns that the query has values for."""
+
+    layout: Layout
+    lacking: tuple[str, ...]
+    shared: np.ndarray
+    unshared: np.ndarray
+    places: np.ndarray
+    mean: np.ndarray
+    noise: float
+
+    @property
+    def blocks(self) -> int:
+        return len(self.shared)
+
+    def shared_part(self, means: np.ndarray) -> np.ndarray:
+        return cut(means, self.shared) if len(self.unshared) else means
+
+
+class Query:
+    """A user's specification, prepared for comparison with many learnwares."""
+
+    def __init__(self, specification: Specification) -> None:
+        assert specification.summary is not None
+        self.specification = specification
+        keys = column_keys(specification.inputs)
+        self.space = (specification.summary.space, specification.summary.dimensions // (len(keys) or 1))
+        self._blocks = specification.summary.mean.reshape(len(keys) or 1, -1)
+        self._places = {key: place for place, key in enumerate(keys)}
+        self._views: dict[Layout, View] = {}
+
+        counts = specification.summary.counts
+        # Each group's sum was noised apart.
+        noise = specification.privacy.noise * math.sqrt(len(counts)) if specification.privacy else 0.0
+        lengths = np.einsum("ij,ij->i", self._blocks, self._blocks)
+        self._noise = mean_noise(lengths, sum(counts), noise, self._blocks.shape[1])
+        self.privacy_noise = noise / sum(counts)  # on each coordinate of the mean
+        self.empty: set[str] = set()
+        # For each type that a model may ask for, the columns that cannot be read as it.
+        self._unreadable: dict[ColumnType, set[str]] = {}
+        if keys:
+            doubt = _NOISE_DEVIATIONS * self.privacy_noise
+            gaps, words = self._blocks[:, GAP], self._blocks[:, WORD]
+            self.empty = {keys[at] for at in np.flatnonzero(gaps > _EMPTY - min(doubt, 0.2))}
+            worded = {keys[at] for at in np.flatnonzero(words > doubt)}
+            dates = {column.key for column in specification.inputs.columns if column.type == "date"}
+            self._unreadable = {
+                "number": (worded | dates) - self.empty,
+                "date": set(keys) - dates - self.empty,
+            }
+
+    def view(self, layout: Layout) -> View:
+        if layout not in self._views:
+            self._views[layout] = self._look(layout)
+        return self._views[layout]
+
+    def moved(self, layout: Layout, mean: np.ndarray) -> "Query":
+        """This query with another mean over the columns that it shares with `layout`."""
+        other, places = copy.copy(self), self.view(layout).places
+        other._blocks, other._views = self._blocks.copy(), {}
+        other._blocks[places] = mean.reshape(len(places), -1)
+        return other
+
+    def _look(self, layout: Layout) -> View:
+        unreadable = {need.key for need in layout.needs if need.key in self._unreadable.get(need.type, ())}
+        lacking = tuple(
+            f"{need.name} (as {need.type}s)" if need.key in unreadable else need.name
+            for need in layout.needs
+            if need.key in unreadable or need.key not in self._places
+        )
+        found = [self._places.get(key, -1) for key in layout.compared] or [0]
+        if unusable := self.empty | unreadable:
+            usable = [-1 if key in unusable else at for key, at in zip(layout.compared, found, strict=False)]
+            found = usable if max(usable, default=-1) >= 0 else found
+        places = np.array(found)
+        shared = np.flatnonzero(places >= 0)
+        noise = float(self._noise[places[shared]].mean()) if len(shared) else 0.0
+        mean = self._blocks[places[shared]].ravel()
+        return View(layout, lacking, shared, np.flatnonzero(places < 0), places[shared], mean, noise)
+
+
+def mean_noise(
+    squared_lengths: np.ndarray, counts: np.ndarray | int, privacy_noise: np.ndarray | float, width: int
+) -> np.ndarray:
+    """The expected squared error of a mean of unit blocks, from sampling and from privacy noise.
+
+    Rows of length one vary by one less their mean's squared length, so no variance need be published.
+    """
+    # A claim of more noise than the vector could hold would buy a better rank.
+    added = np.minimum(width * (privacy_noise / counts) ** 2, 3 * squared_lengths)
+    sampling = np.maximum(1 - squared_lengths + added, 0) / np.maximum(counts - 1, 1)
+    return np.where(counts == 1, 1, sampling) + added
+
+
+def cut(vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The blocks at `places` of each table vector."""
+    return vectors.reshape(len(vectors), -1, BLOCK)[:, places].reshape(len(vectors), -1)
+
+
+def cut_rkme(rkme: Rkme, places: np.ndarray) -> Rkme:
+    """A table's RKME over some of its columns."""
+    return Rkme.of(rkme.space, cut(rkme.points, places), rkme.weights, shared_gamma(math.sqrt(len(places))))
+
+
+@lru_cache(maxsize=4096)
+def _layout(
+    keys: tuple[str, ...], wanted: tuple[tuple[str, ColumnType], ...], empty: bytes
+) -> tuple[Layout, np.ndarray | None]:
+    needs = tuple(Need(name_key(name), name, kind) for name, kind in wanted)
+    needed = {need.key: need.name for need in needs}
+    places = [place for place, key in enumerate(keys) if key in needed] or list(range(len(keys)))
+    places = [place for place in places if not empty[place]] or places
+    compared = tuple(keys[place] for place in places)
+    layout = Layout(needs, compared, tuple(needed.get(key, key) for key in compared))
+    return layout, None if len(places) == len(keys) else np.array(places)
+
+
+@lru_cache(maxsize=4096)
+def _class_keys(labels: tuple[Label | None, ...]) -> tuple[str | None, ...]:
+    return tuple(None if label is None else label_key(label) for label in labels)
+
+
+def _handicap(score: float | None, rows: int) -> float:
+    """From 0, for a perfect score and very many rows, to 1."""
+    quality = _UNKNOWN_SCORE if score is None else min(max(score, 0), 1)
+    return 0.8 * (1 - quality) + 0.2 / (1 + math.log10(max(rows, 1)))

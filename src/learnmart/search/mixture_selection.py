@@ -1,0 +1,115 @@
+"""Which few learnwares, together, explain a user's data. Light to import."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from learnmart.encoders.spaces import BLOCK, GAP
+from learnmart.search.comparison import Comparison
+from learnmart.search.entries import Entry, Layout, Query, View, cut
+from learnmart.search.hull import nearest_weights, vertices
+from learnmart.search.verdict import explains, judge
+
+MAX_MEMBERS = 5
+MIN_WEIGHT = 0.03
+# Beside a learnware that explains the data, others are worth averaging up to this many times as far.
+_AS_NEAR = 1.5
+# A team that leaves more than this of its distance has found no other source, only noise.
+_WORTH_COVERING = 2 / 3
+# A further member must take this fraction off the remaining distance.
+_MIN_GAIN = 0.01
+_TRIALS = 6
+
+Look = Callable[[np.ndarray], list[Entry]]
+# Members, the weights of all their class means, and what that mix leaves of the user's mean.
+Team = tuple[list[Entry], np.ndarray, np.ndarray]
+
+
+def blend(query: Query, ranked: Sequence[Comparison], look: Look) -> list[tuple[int, float]]:
+    """Keys and weights, heaviest first. `look` finds the learnwares near a point, beyond those `ranked`."""
+    first = ranked[0]
+    if explains(query, first):
+        return _equals(query, ranked)
+    view, fits = query.view(first.entry.layout), judge(query, first)[0]
+    # Looking again costs as much as the search did, and is worth it only when nothing fits.
+    members, weights, left = _cover(view, [each.entry for each in ranked], None if fits else look)
+    if fits and left @ left / view.blocks > _WORTH_COVERING * first.hull:
+        return _equals(query, ranked)
+    shares = np.add.reduceat(weights, np.cumsum([0, *(len(entry.counts) for entry in members[:-1])]))
+    kept = [at for at in np.argsort(-shares, kind="stable") if shares[at] >= MIN_WEIGHT]
+    return [(members[at].key, float(shares[at] / shares[kept].sum())) for at in kept]
+
+
+def _equals(query: Query, ranked: Sequence[Comparison]) -> list[tuple[int, float]]:
+    """The first, and those for the same task that fit about as well, to be averaged."""
+    first = ranked[0]
+    others = [
+        each.entry
+        for each in ranked[1 : 2 * MAX_MEMBERS]
+        if each.distance <= _AS_NEAR * first.distance
+        and set(each.entry.classes) & set(first.entry.classes)
+        and judge(query, each)[0]
+    ]
+    members = [first.entry, *others][:MAX_MEMBERS]
+    return [(entry.key, 1 / len(members)) for entry in members]
+
+
+def _cover(view: View, near: Sequence[Entry], look: Look | None) -> Team:
+    """Members join the nearest learnware one by one, each time whichever helps most."""
+    first = near[0]
+    members, candidates = [first], dict.fromkeys(near)
+    weights, residual = _best_team(view, [members])[1:]
+    while len(members) < MAX_MEMBERS:
+        if look is not None:
+            # The nearest may all repeat one part of the data, so look also where the members fall short.
+            candidates.update(dict.fromkeys(look(view.mean - residual)))
+        others = [entry for entry in candidates if _compatible(entry, first) and entry not in members]
+        if not others:
+            break
+        promising = np.argsort(-_promise(view, others, residual), kind="stable")[:_TRIALS]
+        team, team_weights, left = _best_team(view, [[*members, others[at]] for at in promising])
+        if left @ left >= (1 - _MIN_GAIN) * (residual @ residual):
+            break
+        members, weights, residual = team, team_weights, left
+    return members, weights, residual
+
+
+def _compatible(entry: Entry, first: Entry) -> bool:
+    same_task = (entry.classes[0] is None) == (first.classes[0] is None)
+    return same_task and (
+        entry.layout is first.layout
+        or {need.key for need in entry.layout.needs} >= set(first.layout.compared)
+    )
+
+
+def _offsets(view: View, entries: Sequence[Entry]) -> np.ndarray:
+    return view.shared_part(np.concatenate([_over(view.layout, entry) for entry in entries])) - view.mean
+
+
+def _over(layout: Layout, entry: Entry) -> np.ndarray:
+    """The entry's means over another's columns, with gaps again in those that its owner left empty."""
+    if entry.layout.compared == layout.compared:
+        return entry.means
+    places = {key: place for place, key in enumerate(entry.layout.compared)}
+    gaps = np.tile(np.eye(BLOCK, dtype=np.float32)[GAP], (len(entry.means), 1))
+    return cut(np.hstack([entry.means, gaps]), np.array([places.get(key, -1) for key in layout.compared]))
+
+
+def _best_team(view: View, teams: list[list[Entry]]) -> Team:
+    """The team whose joint hull is nearest, the nearest mix of its means, and what that leaves over."""
+    stacks = [_offsets(view, team) for team in teams]
+    real = vertices(np.array([len(stack) for stack in stacks]))
+    grams = np.zeros((*real.shape, real.shape[1]))
+    for gram, stack in zip(grams, stacks, strict=True):
+        gram[: len(stack), : len(stack)] = stack @ stack.T / view.blocks
+    weights = nearest_weights(grams, real)
+    best = int(np.einsum("na,nab,nb->n", weights, grams, weights).argmin())
+    mix = weights[best, real[best]]
+    return teams[best], mix, (mix @ stacks[best]).astype(np.float32)
+
+
+def _promise(view: View, entries: Sequence[Entry], residual: np.ndarray) -> np.ndarray:
+    """How much nearer the mix gets by moving towards each of an entry's class means alone, added up."""
+    steps = _offsets(view, entries) - residual
+    gains = np.maximum(-(steps @ residual), 0) ** 2 / np.maximum(np.vecdot(steps, steps), 1e-12)
+    return np.add.reduceat(gains, np.cumsum([0, *(len(entry.counts) for entry in entries[:-1])]))

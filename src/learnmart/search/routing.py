@@ -1,0 +1,81 @@
+"""What the specifications of a mixture's members say about a user's rows and classes. Light to import."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from learnmart.data.schema import Schema, label_key
+from learnmart.search.entries import cut, mean_noise
+from learnmart.search.hull import nearest_weights
+from learnmart.specs.specification import Specification, column_keys
+
+# A class mean's claim on a row falls by a factor of e with each such step of squared distance.
+TEMPERATURE = 0.05
+
+
+class Router:
+    """Members' summaries in one space, over the columns in `inputs`. Build one with `Router.of`."""
+
+    def __init__(self, specifications: Sequence[Specification], inputs: Schema) -> None:
+        self.inputs = inputs
+        self._keys = column_keys(inputs)
+        self._summaries = [each.summary for each in specifications if each.summary is not None]
+        self.space = self._summaries[0].space
+        self._means, self._errors = zip(*map(self._measure, specifications), strict=True)
+
+    @classmethod
+    def of(cls, specifications: Sequence[Specification], inputs: Schema) -> "Router | None":
+        """A router over the columns of `inputs` that all members have, or None if they cannot be compared."""
+        spaces = {each.summary and (each.kind, each.summary.space) for each in specifications}
+        if len(spaces) > 1 or None in spaces or specifications[0].kind != inputs.kind:
+            return None
+        shared = set.intersection(*(set(column_keys(each.inputs)) for each in specifications))
+        columns = tuple(column for column in inputs.columns if column.key in shared)
+        if inputs.kind == "table" and not columns:
+            return None
+        return cls(specifications, Schema(kind=inputs.kind, columns=columns))
+
+    def claims(self, rows: np.ndarray) -> np.ndarray:
+        """How well each member's classes explain each encoded row: log-likelihoods, up to a constant."""
+        blocks, claimed = len(self._keys) or 1, []
+        for summary, means, errors in zip(self._summaries, self._means, self._errors, strict=True):
+            # A noisy mean looks farther from every row than its class is.
+            closeness = (2 * rows @ means.T - np.vecdot(means, means)) / blocks + errors
+            claimed.append(np.logaddexp.reduce(closeness / TEMPERATURE + np.log(summary.shares), axis=1))
+        return np.column_stack(claimed)
+
+    def class_odds(self, query: Specification, weights: np.ndarray) -> dict[str, float]:
+        """By `label_key`, how much likelier each class is for the user than for the weighted members.
+
+        The user's shares are those of the mix of class means nearest their own mean. That estimate is rough,
+        so it is smoothed by the query's noise and only its square root is used.
+        """
+        comparable = query.summary is not None and query.summary.space == self.space
+        if not comparable or self.inputs.missing_from(query.inputs):
+            return {}
+        means, errors = self._measure(query)
+        assert query.summary is not None
+        offsets = np.concatenate(self._means) - query.summary.shares @ means
+        gram = offsets @ offsets.T / (len(self._keys) or 1)
+        (nearest,) = nearest_weights(gram[None], np.ones((1, len(gram)), bool))
+        labels = [label for summary in self._summaries for label in summary.labels]
+        expected = np.concatenate([w * each.shares for w, each in zip(weights, self._summaries, strict=True)])
+        users: Counter[str] = Counter()
+        owners: Counter[str] = Counter()
+        for label, found, usual in zip(labels, nearest, expected, strict=True):
+            if label is not None:
+                users[label_key(label)] += found
+                owners[label_key(label)] += usual
+        smoothing = max(float(query.summary.shares**2 @ errors), 1e-4) ** 0.5
+        return {key: ((users[key] + smoothing) / (owners[key] + smoothing)) ** 0.5 for key in owners}
+
+    def _measure(self, specification: Specification) -> tuple[np.ndarray, np.ndarray]:
+        assert specification.summary is not None
+        means, blocks = specification.summary.means, len(self._keys) or 1
+        if self._keys:
+            places = {key: place for place, key in enumerate(column_keys(specification.inputs))}
+            means = cut(means, np.array([places[key] for key in self._keys]))
+        privacy = specification.privacy.noise if specification.privacy else 0.0
+        counts = np.array(specification.summary.counts)
+        return means, mean_noise(np.vecdot(means, means) / blocks, counts, privacy, means.shape[1] // blocks)

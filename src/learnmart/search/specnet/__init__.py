@@ -1,0 +1,1 @@
+"""Trains a SpecNet generator, and calibrates it in trial searches."""

@@ -1,0 +1,177 @@
+"""Find out, in trial searches on held-out rows and classes, where SpecNet improves on the summary."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from learnmart.errors import LearnmartWarning
+from learnmart.progress import track
+from learnmart.search.index import SpecIndex
+from learnmart.search.specnet.corpus import MIN_CLASSES, ClassSet, Corpus, draw_shares
+from learnmart.specs.privacy import MIN_ROWS
+from learnmart.specs.specify import specify_features
+from learnmart.specs.specnet.fusion import Calibration, fuse, specnet_distances
+from learnmart.specs.specnet.generator import Generator
+from learnmart.specs.specnet.novelty import Novelty
+
+MARKETS = 4
+TASKS_PER_MARKET = 40
+MAX_TRIAL_CLASSES = 10
+# A gain on only a few held-out classes says little about other unseen ones.
+MIN_HELD_OUT_CLASSES = 10
+USER_ROWS, OWNER_ROWS = (30, 200), (100, 200)
+WEIGHTS = np.geomspace(0.001, 10, 9)
+# SpecNet gets a say only when its gain is this many standard errors above nothing.
+SEEN_EVIDENCE, UNSEEN_EVIDENCE = 1.0, 2.5
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One search: each learnware's two distances, and how far its classes are the user's."""
+
+    summary: np.ndarray
+    specnet: np.ndarray
+    overlap: np.ndarray
+
+    def first_hit_overlap(self, weight: float) -> float:
+        return float(self.overlap[fuse(self.summary, self.specnet, weight).argmin()])
+
+
+def calibrate(
+    generator: Generator, corpus: Corpus, train_on: Callable[[Corpus], Generator], seed: int = 0
+) -> Generator:
+    """`generator` with its calibration. `train_on` trains a stand-in that never meets some of the classes."""
+    random = np.random.default_rng(seed)
+    large = [at for at, each in enumerate(corpus.classes) if len(each.validation) >= 2 * MIN_ROWS]
+    if len(large) < MIN_CLASSES:
+        warnings.warn(
+            f"Calibrating SpecNet takes {MIN_CLASSES} classes of about 70 rows. Until it is trained on that "
+            "many, the default search ignores it; --method specnet does not.",
+            LearnmartWarning,
+            stacklevel=3,
+        )
+        return generator
+
+    seen_weight = best_weight(list(_trials(generator, corpus.only(large), random)), SEEN_EVIDENCE)
+    held_out, unseen_weight = _hold_out(corpus, large, random), 0.0
+    rest = [at for at in range(len(corpus.classes)) if at not in held_out]
+    if seen_weight and len(rest) >= MIN_CLASSES and len(large) >= 3 * MIN_HELD_OUT_CLASSES:
+        stand_in = train_on(corpus.only(rest))
+        trials = list(_trials(stand_in, corpus.only([at for at in held_out if at in large]), random))
+        # Users' classes may be far stranger than the corpus's own, so they never earn the greater weight.
+        unseen_weight = min(best_weight(trials, UNSEEN_EVIDENCE), seen_weight)
+    limit = _novelty_limit(corpus, large, random)
+    return generator.calibrated(
+        Calibration(novelty_limit=limit, seen_weight=seen_weight, unseen_weight=unseen_weight)
+    )
+
+
+def best_weight(trials: Sequence[Trial], evidence: float) -> float:
+    """The middle of the best weights that beat the summary by `evidence` standard errors, or else 0."""
+    outcomes = np.array([[trial.first_hit_overlap(weight) for weight in (0, *WEIGHTS)] for trial in trials])
+    gains = outcomes[:, 1:] - outcomes[:, :1]
+    gain, error = gains.mean(axis=0), gains.std(axis=0) / len(trials) ** 0.5
+    # Several weights do about equally well, and the very best of them is so only by luck.
+    good = WEIGHTS[(gain > evidence * error) & (gain + error >= gain.max())]
+    return float(good[(len(good) - 1) // 2]) if len(good) else 0.0
+
+
+def _hold_out(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> list[int]:
+    """A third of the large classes. Groups go whole, since their classes resemble each other."""
+    held_out: set[int] = set()
+    for at in random.permutation(large).tolist():
+        if len(held_out.intersection(large)) >= len(large) / 3:
+            break
+        group = corpus.classes[at].group
+        held_out |= {
+            at,
+            *(other for other, each in enumerate(corpus.classes) if group and each.group == group),
+        }
+    return sorted(held_out)
+
+
+def _trials(generator: Generator, corpus: Corpus, random: np.random.Generator) -> Iterator[Trial]:
+    for _ in track(range(MARKETS), "Calibrating SpecNet"):
+        # Few classes make tasks overlap, and telling those apart is what is hard.
+        some = corpus.only(random.permutation(len(corpus.classes))[:MAX_TRIAL_CLASSES].tolist())
+        with warnings.catch_warnings(action="ignore", category=LearnmartWarning):
+            searches = _TrialMarket(generator, some, random).searches(random)
+        yield from searches
+
+
+class _TrialMarket:
+    """Owners made from one half of the validation rows, searched by users made from the other."""
+
+    def __init__(self, generator: Generator, corpus: Corpus, random: np.random.Generator) -> None:
+        self._generator, self._schema, self._space = generator, corpus.schema, corpus.encoder_space
+        rows = np.concatenate([each.validation for each in corpus.classes])
+        self._features, self._traits = corpus.features[rows], generator.traits(corpus.rows[rows])
+        labels = np.repeat(range(len(corpus.classes)), [len(each.validation) for each in corpus.classes])
+        members = [random.permutation(np.flatnonzero(labels == at)) for at in range(len(corpus.classes))]
+        self._user_rows = [each[1::2] for each in members]
+
+        self._tasks = sorted({corpus.draw_task(random) for _ in range(2 * TASKS_PER_MARKET)})
+        self._index = SpecIndex()
+        vectors = []
+        for key, task in enumerate(self._tasks):
+            owned = _draw_rows([each[::2] for each in members], task, OWNER_ROWS, random)
+            specification = specify_features(
+                self._features[owned],
+                labels[owned],
+                space=self._space,
+                inputs=self._schema,
+                task="classification",
+            )
+            self._index.add(key, specification, needs=self._schema, score=None, rows=None)
+            vectors.append(self._vector(owned))
+        self._vectors = np.array(vectors)
+
+    def searches(self, random: np.random.Generator) -> list[Trial]:
+        return [
+            self._search(self._tasks[at], random) for at in random.choice(len(self._tasks), TASKS_PER_MARKET)
+        ]
+
+    def _search(self, task: ClassSet, random: np.random.Generator) -> Trial:
+        rows = _draw_rows(self._user_rows, task, USER_ROWS, random)
+        query = specify_features(self._features[rows], space=self._space, inputs=self._schema)
+        matches = self._index.search(query, len(self._tasks), method="summary").matches
+        keys = [match.key for match in matches]
+        overlap = [len({*task} & {*self._tasks[key]}) / len({*task, *self._tasks[key]}) for key in keys]
+        specnet = specnet_distances(self._vector(rows), self._vectors[keys])
+        return Trial(np.array([match.distance for match in matches]), specnet, np.array(overlap))
+
+    def _vector(self, rows: np.ndarray) -> np.ndarray:
+        pooler = self._generator.pooler()
+        pooler.add_traits(self._traits[rows], self._features[rows])
+        vector = pooler.vector()
+        return np.full(self._generator.dimensions, np.nan) if vector is None else vector
+
+
+def _draw_rows(
+    pools: Sequence[np.ndarray], task: ClassSet, sizes: tuple[int, int], random: np.random.Generator
+) -> np.ndarray:
+    """Rows of a task in random shares, in a number between `sizes` as far as the pools allow."""
+    total = np.exp(random.uniform(*np.log(sizes))) * max(1, len(task) / 2)
+    counts = np.ceil(total * draw_shares(len(task), random)).astype(int)
+    return np.concatenate(
+        [random.permutation(pools[at])[:count] for at, count in zip(task, counts, strict=True)]
+    )
+
+
+def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> float:
+    """A novelty that parts tasks of known classes from the same tasks with their classes held out."""
+    known = corpus.only(random.permutation(large)[:100].tolist())
+    means = np.stack([corpus.features[each.training].mean(axis=0) for each in known.classes])
+    seen: list[float] = []
+    unseen: list[float] = []
+    for _ in range(100):
+        task = known.draw_task(random)
+        rows = _draw_rows([each.validation for each in known.classes], task, USER_ROWS, random)
+        for found, class_means in ((seen, means), (unseen, np.delete(means, task[: len(means) - 2], axis=0))):
+            novelty = Novelty(class_means)
+            novelty.add(corpus.features[rows])
+            found.append(novelty.value())
+    # Trusting SpecNet wrongly costs more than doubting it wrongly, so the limit lies nearer the seen tasks.
+    return float(0.75 * np.quantile(seen, 0.9) + 0.25 * np.quantile(unseen, 0.1))

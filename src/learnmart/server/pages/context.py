@@ -1,0 +1,69 @@
+"""One request for a page: who asks, what they sent, and the ways to answer."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from rich.filesize import decimal as file_size
+from starlette.datastructures import ImmutableMultiDict
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from learnmart.errors import LearnmartError
+from learnmart.market.protocol import Token
+from learnmart.market.store.stored import StoredMarket
+from learnmart.server.frontend.rendering import Templates, wants_json
+from learnmart.server.problems import problem_response
+
+PACKAGE = "learnmart.server.pages"
+
+# Not "no-store": Back could then not return to a search's results, which exist only in the browser.
+_templates = Templates(PACKAGE, {"Cache-Control": "private, no-cache", "Vary": "Cookie"})
+_templates.environment.filters["file_size"] = file_size
+
+
+class Visit:
+    """`fields` are the query's, or a posted form's. `token` is None until the visitor is recognised."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.market: StoredMarket = request.app.state.backend
+        self.private: bool = request.app.state.private
+        self.root: str = request.scope.get("root_path", "")
+        self.fields: ImmutableMultiDict[str, str] = request.query_params
+        self.file: tuple[str, bytes] | None = None
+        self.token: Token | None = None
+
+    @property
+    def address(self) -> str:
+        """The market's address, as `--market` takes it."""
+        return str(self.request.base_url).removesuffix("/")
+
+    @property
+    def here(self) -> str:
+        """The path to come back to after signing in."""
+        url = self.request.url
+        if self.request.method == "GET":
+            return f"{url.path}?{url.query}".removesuffix("?")
+        return url.path.rpartition("/")[0] or "/"  # a form posts to one step below its page
+
+    def page(self, template: str, content: Mapping[str, Any], **dressing: Any) -> Response:
+        """The page, or `content` alone as its JSON twin."""
+        if wants_json(self.request):
+            return _templates.json(content)
+        return self._html(template, {**content, **dressing}, 200)
+
+    def failure(self, template: str, error: LearnmartError, **dressing: Any) -> Response:
+        """A page with the `problem`, in the API's words, which keep the server's own paths out."""
+        answer = problem_response(error)
+        if wants_json(self.request):
+            return answer
+        problem = json.loads(bytes(answer.body))["detail"]
+        return self._html(template, {"problem": problem, **dressing}, answer.status_code)
+
+    def redirect(self, path: str) -> Response:
+        return RedirectResponse(path, 303, _templates.headers)
+
+    def _html(self, template: str, values: Mapping[str, Any], status: int) -> Response:
+        around = {"visit": self, "root": self.root, "problem": None, "status": status}
+        return _templates.html(template, {**around, **values}, status)

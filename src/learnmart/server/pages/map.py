@@ -1,0 +1,134 @@
+"""Places comparable specifications on a plane. The work is bounded whatever the market's size."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import get_args
+
+import numpy as np
+
+from learnmart.data.schema import Kind
+from learnmart.encoders.spaces import BLOCK
+from learnmart.errors import FormatError, NotFoundError
+from learnmart.market.protocol import Backend, Filters, Hit, Listing
+from learnmart.specs.specification import Specification, column_keys
+from learnmart.storage import digest
+
+MOST_PLACED = 200
+MOST_BYTES = 64 * 2**20
+
+
+@dataclass
+class Space:
+    """Learnwares that take the same inputs. `next` is where those of its kind that were not read begin."""
+
+    name: str
+    kind: Kind
+    columns: list[str]
+    next: str | None
+    listings: list[Listing] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A learnware on the plane, or with no `ref`, the query."""
+
+    ref: str | None
+    x: float
+    y: float
+    fits: bool | None = None
+
+
+@dataclass(frozen=True)
+class Map:
+    """`kept` is the share of the variation between the specifications that the plane shows."""
+
+    places: tuple[Place, ...]
+    kept: float
+
+
+def space_name(listing: Listing) -> str:
+    if listing.kind != "table":
+        return listing.kind
+    return "table-" + digest(ascii(sorted(column.key for column in listing.inputs.columns)).encode())[:12]
+
+
+def spaces(market: Backend, filters: Filters, after: str | None, mark: Listing | None) -> list[Space]:
+    """The spaces of `mark` and of each kind's first `MOST_PLACED` learnwares, fullest first."""
+    found: dict[str, Space] = {}
+    for kind in [filters.kind] if filters.kind else get_args(Kind):
+        page = market.listings(filters.model_copy(update={"kind": kind}), after=after, limit=MOST_PLACED)
+        listings = list(page.listings)
+        if mark is not None and mark.kind == kind:
+            listings = [mark, *(listing for listing in listings if listing.ref != mark.ref)]
+        for listing in listings:
+            name, columns = space_name(listing), [column.name for column in listing.inputs.columns]
+            found.setdefault(name, Space(name, kind, columns, page.next)).listings.append(listing)
+    return sorted(found.values(), key=lambda space: -len(space.listings))
+
+
+def of(market: Backend, listings: Sequence[Listing]) -> Map | None:
+    """The map of these learnwares."""
+    return _map(list(_read(market, listings)))
+
+
+def around(market: Backend, query: Specification, hits: Sequence[Hit]) -> Map | None:
+    """The map of a query and its hits. A query from the learnware package has no summary to place."""
+    members = [] if query.summary is None else list(_read(market, hits))
+    return _map([*members, (None, query)]) if members else None
+
+
+def _read(market: Backend, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Specification]]:
+    left = MOST_BYTES
+    for listing in listings:
+        try:
+            content = market.blob(listing.specification)
+            yield listing, Specification.from_bytes(content)
+        except (FormatError, NotFoundError):
+            continue  # damaged, or purged just now: the others still have their map
+        if (left := left - len(content)) < 0:
+            return
+
+
+def _map(members: Sequence[tuple[Listing | None, Specification]]) -> Map | None:
+    """Those that can be compared with the first, over the columns that it shares with the last."""
+    if not members:
+        return None
+    first, last = members[0][1], members[-1][1]
+    columns = sorted(set(column_keys(first.inputs)) & set(column_keys(last.inputs)))
+    means = [_mean(specification, first, columns) for _, specification in members]
+    comparable = [
+        (listing, mean) for (listing, _), mean in zip(members, means, strict=True) if mean is not None
+    ]
+    if not comparable:
+        return None
+    points, kept = principal_plane(np.array([mean for _, mean in comparable], dtype=float))
+    places = (
+        Place(listing.ref if listing else None, x, y, listing.fits if isinstance(listing, Hit) else None)
+        for (listing, _), (x, y) in zip(comparable, points.round(6).tolist(), strict=True)
+    )
+    return Map(tuple(places), kept)
+
+
+def _mean(specification: Specification, like: Specification, columns: Sequence[str]) -> np.ndarray | None:
+    summary, other = specification.summary, like.summary
+    if summary is None or other is None or summary.space != other.space:
+        return None
+    if specification.kind != "table":
+        return summary.mean if summary.dimensions == other.dimensions else None
+    blocks = dict(zip(column_keys(specification.inputs), summary.mean.reshape(-1, BLOCK), strict=True))
+    if not columns or not blocks.keys() >= set(columns):
+        return None
+    return np.concatenate([blocks[column] for column in columns])
+
+
+def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, float]:
+    """The vectors' first two principal components, and the share of their variance that these hold."""
+    centred = vectors - vectors.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred @ centred.T)
+    variances, axes = np.maximum(variances[::-1], 0), axes[:, ::-1]
+    if variances.sum() < 1e-12:
+        return np.zeros((len(vectors), 2)), 1.0
+    points = axes[:, :2] * np.sqrt(variances[:2])
+    # An axis's sign is arbitrary. Fixing it keeps the map from flipping between visits.
+    farthest = points[np.abs(points).argmax(axis=0), [0, 1]]
+    return points * np.where(farthest < 0, -1, 1), float(variances[:2].sum() / variances.sum())

@@ -1,0 +1,1 @@
+"""The reduced kernel mean embedding (RKME)."""
