@@ -8,9 +8,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks import crashes
 from benchmarks.common import markdown_table
-from benchmarks.markets import NO_SERVICES, empty_market, have_services
+from tests.harness import crashes
+from tests.harness.markets import NO_SERVICES, empty_market, have_services
 
 SMALL_DISK_BYTES = 2**26
 CHECKS = {

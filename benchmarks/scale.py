@@ -14,43 +14,17 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.common import machine, markdown_table
-from benchmarks.markets import NO_SERVICES, empty_market, have_services, server_process
-from benchmarks.simulation import TAGS, World, fill
 from learnmart.market.backends import open_stored
 from learnmart.market.store.copying import copy_market
-from learnmart.market.store.ranking import ENTRIES, apply
-from learnmart.search.index import SpecIndex
+from tests.harness.markets import NO_SERVICES, empty_market, have_services, server_process
+from tests.harness.simulation import CASES, K, World, ask_exhaustively, fill
 
-K, CLIENTS = 10, 32
-CASES = {
-    "even": (False, False),
-    "skewed": (True, False),
-    "even, 2%": (False, True),
-    "skewed, 2%": (True, True),
-}
+CLIENTS = 32
 RECALL = ["Learnwares", "Search", *(f"Recall@10, {case}" for case in CASES)]
 LOAD = [
     "Learnwares", "Search", "First search (s)", "Alone (ms)", "p50 (ms)", "p95 (ms)", "p99 (ms)",
     "Searches/s", "Errors", "Server memory (MB)", "Load average before",
 ]  # fmt: skip
-
-
-def ask_exhaustively(location: str, world: World, size: int, users: int) -> dict[str, list[tuple]]:
-    """For each case, requests and the names that an exact comparison with every learnware ranks first."""
-    index = SpecIndex()
-    with closing(open_stored(location)) as market, market.database.reading() as connection:
-        apply(index, connection.execute(ENTRIES))
-    random, cases = np.random.default_rng(1), {}
-    for case, (skewed, filtered) in CASES.items():
-        cases[case] = []
-        # Half of the users have the classes of an owner in the market, and half do not.
-        for number in random.integers(2 * size, size=users).tolist():
-            query, tag = world.user(number, skewed=skewed), int(random.integers(TAGS))
-            allowed = np.arange(tag, size, TAGS) + 1 if filtered else None
-            best = index.search(query, K, allowed=allowed, exhaustive=True).matches
-            options = {"k": K, "mixture": False} | ({"tags": f"tag{tag}"} if filtered else {})
-            cases[case].append((query.to_bytes(), options, {f"model{match.key - 1}" for match in best}))
-    return cases
 
 
 def measure(location: str, cases: dict[str, list[tuple]], seconds: float) -> tuple[list, list]:

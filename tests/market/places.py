@@ -5,11 +5,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from benchmarks.markets import NO_SERVICES, empty_market, have_services, operator_token
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
+from tests.harness.markets import NO_SERVICES, empty_market, have_services, operator_token
 
 
 def require_services():

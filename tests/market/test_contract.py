@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.markets import reviews, submission
 from learnmart import errors
 from learnmart.market.backends import open_stored
 from learnmart.market.protocol import TokenRequest
 from learnmart.models.model import Model
 from learnmart.specs.specify import specify
 from learnmart.storage import digest
+from tests.harness.markets import reviews, submission
 
 
 def refs(listings):

@@ -4,7 +4,6 @@ from importlib.resources import files
 
 import pytest
 
-from benchmarks.markets import reviews, submission
 from learnmart import errors
 from learnmart.demo.digits import deal
 from learnmart.encoders.pictures import pixel_encoder
@@ -12,6 +11,7 @@ from learnmart.market.client import Market
 from learnmart.market.protocol import Filters
 from learnmart.specs.specnet.fusion import Calibration
 from learnmart.specs.specnet.generator import Generator
+from tests.harness.markets import reviews, submission
 
 CARDS = {
     "acme/books": {

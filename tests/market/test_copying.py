@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.markets import operator_token, reviews, submission
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
+from tests.harness.markets import operator_token, reviews, submission
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ import resource
 
 import pytest
 
-from benchmarks import crashes
-from benchmarks.faults import forked
-from benchmarks.markets import empty_market, submission
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.storage import digest
+from tests.harness import crashes
+from tests.harness.faults import forked
+from tests.harness.markets import empty_market, submission
 from tests.market.places import require_services
 
 

@@ -6,12 +6,12 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.markets import submission
 from learnmart.data.schema import Schema
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.client import Market
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
+from tests.harness.markets import submission
 
 IMAGES = Schema(kind="image")
 

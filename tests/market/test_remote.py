@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from starlette.responses import PlainTextResponse, RedirectResponse
 
-from benchmarks.markets import operator_token, reviews, submission
 from learnmart import errors
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
@@ -15,6 +14,7 @@ from learnmart.market.protocol import TokenRequest
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
 from learnmart.specs.specify import specify
+from tests.harness.markets import operator_token, reviews, submission
 
 
 class Front:

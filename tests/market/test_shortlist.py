@@ -5,14 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import scale
-from benchmarks.markets import empty_market
-from benchmarks.simulation import World, fill
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.market.store.shortlist import box
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
+from tests.harness.markets import empty_market
+from tests.harness.simulation import World, ask_exhaustively, fill
 from tests.market.places import require_services
 
 SIZE = 1_200
@@ -40,7 +39,7 @@ def crowded():
 def test_a_market_larger_than_the_shortlist_ranks_as_an_exhaustive_search_does(crowded, index):
     found = []
     with Market(f"{crowded}&index={index}") as market:
-        for requests in scale.ask_exhaustively(crowded, World(), SIZE, users=3).values():
+        for requests in ask_exhaustively(crowded, World(), SIZE, users=3).values():
             for content, options, best in requests:
                 hits = market.search(Specification.from_bytes(content), tags=options.get("tags"))
                 found += [hit.name.split("/")[1] in best for hit in hits]

@@ -10,12 +10,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from benchmarks.markets import empty_market, reviews, submission
 from learnmart import errors
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.market.store import tables
 from learnmart.server.running import listen
+from tests.harness.markets import empty_market, reviews, submission
 from tests.market.places import require_services
 
 

@@ -9,7 +9,6 @@ from unittest import mock
 import pytest
 from fastapi.testclient import TestClient
 
-from benchmarks.markets import submission
 from learnmart.encoders import pictures as encoder
 from learnmart.errors import ForbiddenError
 from learnmart.market.backends import open_stored
@@ -17,6 +16,7 @@ from learnmart.market.client import Market
 from learnmart.market.protocol import TokenRequest
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
+from tests.harness.markets import submission
 
 INVALID = {"unknown", "expired", "revoked"}
 OPERATOR = {"operator"}

@@ -5,11 +5,11 @@ import json
 import httpx2
 from fastapi.testclient import TestClient
 
-from benchmarks.markets import reviews, server_process, submission
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.server.app import create_app
 from learnmart.server.running import listen
+from tests.harness.markets import reviews, server_process, submission
 
 
 def test_a_served_market_is_run_from_the_command_line(run, tmp_path):

@@ -11,13 +11,13 @@ from urllib.parse import urlsplit
 import httpx2
 import pytest
 
-from benchmarks.markets import operator_token, submission
 from learnmart import errors
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.client import Market
 from learnmart.models.format.manifest import Manifest
 from learnmart.server.limits import MEGABYTE, Limits
 from learnmart.storage import digest
+from tests.harness.markets import operator_token, submission
 from tests.market.places import served
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
-from benchmarks.markets import operator_token, submission
 from learnmart.market.client import Market
 from learnmart.server.limits import Limits
+from tests.harness.markets import operator_token, submission
 from tests.market.places import location, served, store  # noqa: F401
 
 CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]

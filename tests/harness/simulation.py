@@ -5,25 +5,38 @@ to 10 classes in uneven shares, a slant of their own, and the sampling noise of 
 """
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.markets import submission
 from learnmart.data.schema import Schema
 from learnmart.encoders.spaces import TEXT_SPACE
+from learnmart.market.backends import open_stored
 from learnmart.market.protocol import Card, Reference
 from learnmart.market.store import catalog, tables
+from learnmart.market.store.ranking import ENTRIES, apply
 from learnmart.market.store.stored import StoredMarket, listing_of, refresh_shortlist
 from learnmart.models.format.manifest import Score
+from learnmart.search.index import SpecIndex
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 from learnmart.storage import digest
+from tests.harness.markets import submission
 
 DIMENSIONS = 512
 FAMILIES, FAMILY_SIZE = 50, 20
 TAGS = 50  # so that one tag keeps 2%
 CLASS_COUNTS = {2: 0.6, 3: 0.2, 4: 0.1, 5: 0.07, 10: 0.03}
+
+K = 10
+# Whether the user's classes are skewed, and whether a tag filters the search.
+CASES = {
+    "even": (False, False),
+    "skewed": (True, False),
+    "even, 2%": (False, True),
+    "skewed, 2%": (True, True),
+}
 
 
 class World:
@@ -79,6 +92,24 @@ def fill(market: StoredMarket, world: World, size: int) -> None:
         refresh_shortlist(change.connection)
         change.connection.execute(tables.state.update().values(changes=size + 1))
         replace(change, number=size + 1).record("local", "simulate", f"{size} learnwares")
+
+
+def ask_exhaustively(location: str, world: World, size: int, users: int) -> dict[str, list[tuple]]:
+    """For each case, requests and the names that an exact comparison with every learnware ranks first."""
+    index = SpecIndex()
+    with closing(open_stored(location)) as market, market.database.reading() as connection:
+        apply(index, connection.execute(ENTRIES))
+    random, cases = np.random.default_rng(1), {}
+    for case, (skewed, filtered) in CASES.items():
+        cases[case] = []
+        # Half of the users have the classes of an owner in the market, and half do not.
+        for number in random.integers(2 * size, size=users).tolist():
+            query, tag = world.user(number, skewed=skewed), int(random.integers(TAGS))
+            allowed = np.arange(tag, size, TAGS) + 1 if filtered else None
+            best = index.search(query, K, allowed=allowed, exhaustive=True).matches
+            options = {"k": K, "mixture": False} | ({"tags": f"tag{tag}"} if filtered else {})
+            cases[case].append((query.to_bytes(), options, {f"model{match.key - 1}" for match in best}))
+    return cases
 
 
 def _rows(world: World, number: int, template, manifest: str, blobs: dict) -> Iterator[tuple]:

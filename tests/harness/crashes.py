@@ -16,14 +16,14 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.faults import failing, forked, kill_now
-from benchmarks.markets import operator_token, server_process, submission
 from learnmart.errors import StorageError, UnavailableError
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.market.protocol import MAX_HITS, Listing
 from learnmart.server import running
 from learnmart.server.app import create_app
+from tests.harness.faults import failing, forked, kill_now
+from tests.harness.markets import operator_token, server_process, submission
 
 
 @dataclass

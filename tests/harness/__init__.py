@@ -1,0 +1,1 @@
+"""Markets, servers and failures that the tests and the benchmarks both set up."""
