@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import softmax
 
+from learnmart.errors import LearnmartWarning
 from learnmart.reuse.session.assessment import Assessor, random_rows
 from learnmart.reuse.strategies import auto
 from learnmart.reuse.strategies import pool as pools
@@ -143,6 +144,13 @@ def test_many_labels_are_all_used(monkeypatch):
     monkeypatch.setattr(auto, "TUNING_LABELS", 249)
     iterated = Auto(pool, "ab").fit(answers).scores(pool.sample)
     assert np.corrcoef(exact[:, 0], iterated[:, 0])[0, 1] > 0.99
+
+
+def test_a_fit_that_does_not_converge_says_so(monkeypatch):
+    features, labels, _ = hard_task()
+    monkeypatch.setattr(auto, "SOLVER_STEPS", 1)
+    with pytest.warns(LearnmartWarning, match="not converged"):
+        Auto(Pool(features), "ab").fit(dict(enumerate(labels)))
 
 
 def test_the_estimate_rests_on_the_random_rows_alone():

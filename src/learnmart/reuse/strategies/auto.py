@@ -1,6 +1,7 @@
 """The default strategy: the models are a prior that the labels reweigh, and a kernel learns the rest."""
 
 import functools
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import logsumexp
 
 from learnmart.data.schema import Label
+from learnmart.errors import LearnmartWarning
 from learnmart.reuse.strategies import questions
 from learnmart.reuse.strategies.evidence import Settings, weigh_evidence
 from learnmart.reuse.strategies.hypotheses import Hypotheses
@@ -35,6 +37,7 @@ LEAST_WEIGHT, LEAST_MAP = 0.03, 0.05
 EVENING = 0.2
 """Least squares underrates rare classes, so this much of each class's mean score is taken away."""
 TUNING_LABELS = 300
+SOLVER_STEPS = 300
 
 
 class Auto:
@@ -173,7 +176,15 @@ class Auto:
             return (from_dense + from_features + noise[:, None] * dual).ravel()
 
         kernel = LinearOperator((remainder.size,) * 2, times_kernel, dtype=np.float64)
-        return cg(kernel, remainder.ravel(), rtol=1e-3, maxiter=300)[0].reshape(remainder.shape)
+        dual, unfinished = cg(kernel, remainder.ravel(), rtol=1e-3, maxiter=SOLVER_STEPS)
+        if unfinished:
+            warnings.warn(
+                f"The fit to {len(remainder):,} labels had not converged after {SOLVER_STEPS} steps, so the "
+                "model may be less accurate. Check its estimate.",
+                LearnmartWarning,
+                stacklevel=2,
+            )
+        return dual.reshape(remainder.shape)
 
 
 def _sharpness(left_out: np.ndarray, classes: int) -> float:
