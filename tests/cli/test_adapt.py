@@ -47,6 +47,14 @@ def test_it_searches_adapts_resumes_and_the_result_can_be_published(run, mine):
     assert run("publish", "me/shapes", "mine.lw").exit_code == 0
 
 
+@pytest.mark.parametrize("keep", [(), ("--keep", "shop_id")])
+def test_an_id_is_in_the_model_and_its_specification_only_if_kept(run, mine, keep):
+    mine.assign(shop_id=range(len(mine))).to_csv("mine.csv", index=False)
+    run(*ADAPT, "--oracle", "label", "--budget", 5, *keep)
+    model = Model.load("mine.lw")
+    assert ("shop_id" in model.feature_names_in_) == (b"shop_id" in model.specification) == bool(keep)
+
+
 def test_an_empty_market_means_learning_from_scratch(run, mine):
     result = run(*ADAPT, "--oracle", "label", "--budget", 20)
     assert "The market is empty" in result.stderr and "Estimated accuracy" in result.stdout

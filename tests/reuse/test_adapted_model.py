@@ -83,6 +83,15 @@ def test_its_specification_leaves_out_a_class_of_under_ten_rows(reviews):
     assert (sorted(summary.labels), sum(summary.counts)) == (["negative", "positive"], 195)
 
 
+def test_its_specification_describes_only_the_columns_that_it_reads(patients):
+    X = patients.X.assign(patient_id=np.arange(200) + 7_000, note=[f"seen by {n}" for n in range(200)])
+    with pytest.warns(LearnmartWarning, match="patient_id"):
+        model = ActiveReuse(X, labels=(patients.y > 5.5).tolist()).model()
+    described = Specification.from_bytes(model.specification).inputs
+    assert described == model.manifest.inputs
+    assert "age" in model.feature_names_in_ and b"patient_id" not in model.specification
+
+
 def test_a_pool_too_small_to_specify_still_gives_a_model(reviews):
     with pytest.warns(LearnmartWarning, match="no specification"):
         model = ActiveReuse(reviews.X[:4], [reviews.model]).model()

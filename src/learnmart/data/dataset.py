@@ -216,6 +216,12 @@ def as_dataset(X: Any, like: Schema | None = None) -> Dataset:
     return data
 
 
+def as_model_sees(data: Dataset, inputs: Schema) -> Dataset:
+    """The rows with only the columns that a model reads: the others are nobody's business."""
+    data = as_dataset(data, like=inputs)
+    return Table(data.select(inputs.columns), inputs) if isinstance(data, Table) else data
+
+
 @functools.lru_cache(maxsize=16)
 def place_names(names: tuple[str, ...]) -> Mapping[str, int]:
     """Where each column is, by `name_key`. Refuses names that are too many, too long or the same."""

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from learnmart.data.dataset import as_dataset, list_names
+from learnmart.data.dataset import Dataset, as_dataset, list_names
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, Task, label_key
@@ -20,7 +20,7 @@ from learnmart.reuse import packaging
 from learnmart.reuse.session import answers as checks
 from learnmart.reuse.session import sheets
 from learnmart.reuse.session.assessment import Assessor, advise
-from learnmart.reuse.session.journal import Log, Step
+from learnmart.reuse.session.journal import Log, Reply
 from learnmart.reuse.session.status import Reliance, Status
 from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr
 from learnmart.reuse.strategies.auto import Auto
@@ -71,7 +71,9 @@ class ActiveReuse:
         if encoder is None and self.data.kind == "image":
             encoder = encoder_of(self.models) or default_encoder()
         self._encoder, self._generators = encoder, generators
-        self._features = fit_features(without_identifiers(self.data), encoder=encoder)
+        # Files have had their id columns set apart, and the user may have chosen to keep one.
+        usable = self.data if isinstance(X, Dataset) else without_identifiers(self.data)
+        self._features = fit_features(usable, encoder=encoder)
         outputs = run_all(self.models, self.data) if self.models else []
         self._pool = Pool(self._features.transform(self.data), outputs, self._model_classes, seed)
         self._latest: tuple[object, Strategy, Assessor] | None = None
@@ -115,7 +117,7 @@ class ActiveReuse:
             classes = checks.classes_in(log, self._model_classes)
             told = checks.check_answers(answers, log, classes)
             known = log.answers
-            steps = [Step(row=row, label=label) for row, label in told.items() if known.get(row) != label]
+            steps = [Reply(row=row, label=label) for row, label in told.items() if known.get(row) != label]
             self._journal.write(steps=(*log.steps, *steps))
 
     def skip(self, *rows: int) -> None:
@@ -123,7 +125,7 @@ class ActiveReuse:
         positions = dict.fromkeys(checks.check_row(row, len(self.data)) for row in rows)
         with self._journal.editing() as log:
             closed = {*log.answers, *log.skipped}
-            steps = [Step(row=row, label=None) for row in positions if row not in closed]
+            steps = [Reply(row=row, label=None) for row in positions if row not in closed]
             self._journal.write(steps=(*log.steps, *steps))
 
     def undo(self) -> int | None:
@@ -168,11 +170,9 @@ class ActiveReuse:
         _, _, assessor, answers = self._learning(log)
         predictor, classes = self._predictor(log)
         labels = packaging.label_pool(predictor, classes, log.answers)["label"].to_numpy()
-        specification = packaging.specify_pool(self.data, labels, self.task, self._encoder, self._generators)
         estimate = assessor.estimate(answers, log.skipped)
-        return packaging.package(
-            predictor, self._features, self.models, classes, len(answers), estimate, specification
-        )
+        model = packaging.package(predictor, self._features, self.models, classes, len(answers), estimate)
+        return packaging.specified(model, self.data, labels, self._encoder, self._generators)
 
     def predictions(self) -> np.ndarray:
         """A label for every row of the pool: the given one where there is one, else the predicted."""

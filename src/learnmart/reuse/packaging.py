@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from learnmart.data.dataset import Dataset
+from learnmart.data.dataset import Dataset, as_model_sees
 from learnmart.data.labels import as_labels
-from learnmart.data.schema import Label, Task, label_key
+from learnmart.data.schema import Label, label_key
 from learnmart.encoders.pictures import ImageEncoder
-from learnmart.errors import LearnmartWarning, PrivacyError
+from learnmart.errors import LearnmartWarning
 from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.format.manifest import Score, Source
@@ -19,6 +19,7 @@ from learnmart.models.model import Model
 from learnmart.models.training.features import Features
 from learnmart.reuse.session.status import Estimate
 from learnmart.reuse.strategies.predictor import Predictor
+from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.specify import specify
 from learnmart.specs.specnet.generator import Generator
 
@@ -32,7 +33,6 @@ def package(
     classes: Sequence[Label],
     rows: int,
     estimate: Estimate | None,
-    specification: bytes | None,
 ) -> Model:
     """The model that scores rows as `predictor` does, less the views and models that have no weight."""
     blueprint, graph = Blueprint(), GraphWriter()
@@ -72,7 +72,6 @@ def package(
         sources=tuple(dict.fromkeys(sources)),
         rows=rows,
         score=_score(estimate),
-        specification=specification,
     )
 
 
@@ -107,24 +106,27 @@ def label_pool(predictor: Predictor, classes: Sequence[Label], given: Mapping[in
     return table
 
 
-def specify_pool(
+def specified(
+    model: Model,
     data: Dataset,
     labels: np.ndarray,
-    task: Task,
     encoder: ImageEncoder | None,
     generators: Sequence[Generator],
-) -> bytes | None:
-    """The pool's specification under its predicted labels, or None if no class can hide a row."""
-    try:
-        with warnings.catch_warnings():
-            # These labels are mostly inferred, so the user can do nothing about a class that is too small.
-            warnings.filterwarnings("ignore", "Classes with fewer than", LearnmartWarning)
-            return specify(data, labels, task=task, encoder=encoder, generators=generators).to_bytes()
-    except PrivacyError:
+) -> Model:
+    """`model` with the specification of the columns that it reads, if some class can hide a row."""
+    task, inputs, kept = model.manifest.task, model.manifest.inputs, np.arange(len(labels))
+    if task == "classification":
+        # These labels are mostly inferred, so a class that is too small is nothing to warn the user of.
+        codes = pd.factorize(labels)[0]
+        kept = kept[np.bincount(codes)[codes] >= MIN_ROWS]
+    if len(kept) < MIN_ROWS:
         warnings.warn(
             f"With only {len(data):,} rows the adapted model gets no specification. "
             "It predicts as usual; publishing it needs more rows.",
             LearnmartWarning,
             stacklevel=3,
         )
-        return None
+        return model
+    rows = as_model_sees(data.take(kept), inputs)
+    specification = specify(rows, labels[kept], task=task, encoder=encoder, generators=generators)
+    return model.replace(specification=specification.to_bytes())

@@ -17,7 +17,7 @@ FORMAT = 1
 LOCK_SECONDS = 30
 
 
-class Step(Record):
+class Reply(Record):
     """An answer, or a skip if it has no label. A later answer for the same row overrides it."""
 
     row: NonNegativeInt
@@ -33,7 +33,7 @@ class Log(Record):
     task: Task
     classes: tuple[Label, ...] = ()
     at_start: dict[NonNegativeInt, Label] = Field(default_factory=dict)
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Reply, ...] = ()
 
     @property
     def answers(self) -> dict[int, Label]:
