@@ -22,7 +22,7 @@ from learnmart.encoders.pictures import default_encoder
 from learnmart.models.training.train import train_model
 from learnmart.server.labelling.keys import assign_keys
 from learnmart.server.labelling.running import labelling
-from learnmart.server.labelling.session import Desk
+from learnmart.server.labelling.session import LabellingSession
 
 TARGET_MILLISECONDS = 200
 MODELS, ROWS_PER_MODEL = 10, 200
@@ -121,7 +121,7 @@ def measure(page: Page, name: str, case: Case, count: int) -> list[object]:
     count = min(count, len(case.labels) - 1)
     with tempfile.TemporaryDirectory() as folder:
         reuse = ActiveReuse(case.rows, case.models, classes=classes, state=Path(folder, "answers.json"))
-        with labelling(Desk(reuse, Path(folder, "model.lw"))) as address:
+        with labelling(LabellingSession(reuse, Path(folder, "model.lw"))) as address:
             page.goto(address)
             took, worked = np.transpose(list(presses(page, case, reuse, count)))
         assert reuse.labels_used == count

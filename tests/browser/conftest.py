@@ -9,7 +9,7 @@ from learnmart import ActiveReuse, Market
 from learnmart.market.protocol import TokenRequest
 from learnmart.server.app import create_app
 from learnmart.server.labelling.running import labelling
-from learnmart.server.labelling.session import Desk
+from learnmart.server.labelling.session import LabellingSession
 from learnmart.server.running import serving
 from tests.browser.support import MARKUP, houses, reviews, without_browser
 
@@ -124,7 +124,9 @@ def label(page, servers, tmp_path):
 
     def start(rows, models=(), budget=None, ids=None, **options):
         reuse = ActiveReuse(rows, models, state=tmp_path / "mine.answers.json", **options)
-        page.goto(servers.enter_context(labelling(Desk(reuse, tmp_path / "mine.lw", budget, ids))))
+        page.goto(
+            servers.enter_context(labelling(LabellingSession(reuse, tmp_path / "mine.lw", budget, ids)))
+        )
         return reuse
 
     return start

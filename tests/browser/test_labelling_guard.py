@@ -13,7 +13,7 @@ from learnmart.errors import UnavailableError
 from learnmart.server.labelling import serve_labelling
 from learnmart.server.labelling.app import create_app
 from learnmart.server.labelling.running import labelling
-from learnmart.server.labelling.session import Desk
+from learnmart.server.labelling.session import LabellingSession
 from tests.browser.support import reviews
 
 TEXTS, _ = reviews("books")
@@ -22,17 +22,17 @@ PATHS = ["", "?format=json", "question", "progress", "answers", "pictures/0", "s
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(ActiveReuse(TEXTS, classes=["bad", "good"]), tmp_path / "mine.lw")
+def session(tmp_path):
+    return LabellingSession(ActiveReuse(TEXTS, classes=["bad", "good"]), tmp_path / "mine.lw")
 
 
 @pytest.fixture
-def client(desk):
-    return TestClient(create_app(desk, "secret"), "http://127.0.0.1:8000")
+def client(session):
+    return TestClient(create_app(session, "secret"), "http://127.0.0.1:8000")
 
 
-def test_even_a_site_that_knows_the_address_gets_nothing(browser, serve, servers, desk):
-    address = servers.enter_context(labelling(desk))
+def test_even_a_site_that_knows_the_address_gets_nothing(browser, serve, servers, session):
+    address = servers.enter_context(labelling(session))
     with browser.new_page() as page:
         page.goto(serve(HTMLResponse(f'<iframe src="{address}"></iframe><a href="{address}">Open</a>')))
         outcomes = page.evaluate(
@@ -44,20 +44,20 @@ def test_even_a_site_that_knows_the_address_gets_nothing(browser, serve, servers
             [address, ANSWER],
         )
         assert outcomes == ["rejected", "rejected"]
-        assert desk.reuse.answers == {}
+        assert session.reuse.answers == {}
         assert "Which class" not in page.frames[1].content()
         page.get_by_role("link").click()
         expect(page.get_by_role("heading", level=1)).to_contain_text("Which class")
 
 
 @pytest.mark.parametrize("start", ["", "secre/", "secrets/", "é/", "other/secret/"])
-def test_nothing_is_served_without_the_secret(client, desk, start):
+def test_nothing_is_served_without_the_secret(client, session, start):
     for path in PATHS:
         response = client.get(f"/{start}{path}")
         assert response.status_code == 403
         assert "secret" not in response.text + str(response.headers)
     assert client.post(f"/{start}", data=ANSWER).status_code == 403
-    assert desk.reuse.answers == {}
+    assert session.reuse.answers == {}
 
 
 @pytest.mark.parametrize(
@@ -70,16 +70,16 @@ def test_nothing_is_served_without_the_secret(client, desk, start):
         {"sec-fetch-site": "same-site", "sec-fetch-dest": "image"},
     ],
 )
-def test_another_host_or_origin_is_refused_despite_the_secret(client, desk, headers):
+def test_another_host_or_origin_is_refused_despite_the_secret(client, session, headers):
     assert {client.get(f"/secret/{path}", headers=headers).status_code for path in PATHS} == {403}
     assert client.post("/secret/", data=ANSWER, headers=headers).status_code == 403
-    assert desk.reuse.answers == {}
+    assert session.reuse.answers == {}
 
 
-def test_a_forwarded_port_works_and_nothing_is_cached_or_referred(client, desk):
+def test_a_forwarded_port_works_and_nothing_is_cached_or_referred(client, session):
     headers = {"host": "localhost:9999", "origin": "http://localhost:9999"}
     response = client.post("/secret/", data=ANSWER, headers=headers)
-    assert desk.reuse.answers == {0: "bad"}
+    assert session.reuse.answers == {0: "bad"}
     assert (response.headers["cache-control"], response.headers["referrer-policy"]) == (
         "no-store",
         "same-origin",
@@ -87,15 +87,15 @@ def test_a_forwarded_port_works_and_nothing_is_cached_or_referred(client, desk):
     assert "default-src 'none'" in response.headers["content-security-policy"]
 
 
-def test_each_start_has_its_own_secret_on_loopback(desk):
-    with labelling(desk) as one, labelling(desk) as other:
+def test_each_start_has_its_own_secret_on_loopback(session):
+    with labelling(session) as one, labelling(session) as other:
         assert urlsplit(one).hostname == "127.0.0.1"
         assert urlsplit(one).path != urlsplit(other).path and len(urlsplit(one).path) > 32
 
 
-def test_a_busy_port_is_one_clear_error(desk):
+def test_a_busy_port_is_one_clear_error(session):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UnavailableError, match="--port"):
-        serve_labelling(desk.reuse, output=desk.output, port=taken.getsockname()[1], open_browser=False)
+        serve_labelling(session.reuse, output=session.output, port=taken.getsockname()[1], open_browser=False)
 
 
 @pytest.mark.parametrize(
@@ -111,11 +111,11 @@ def test_a_busy_port_is_one_clear_error(desk):
         ANSWER | {"label": "other"},
     ],
 )
-def test_a_bad_move_is_refused_and_changes_nothing(client, desk, move):
-    before = desk.revision
+def test_a_bad_move_is_refused_and_changes_nothing(client, session, move):
+    before = session.revision
     response = client.post("/secret/?format=json", data=move)
     assert response.status_code in (400, 422) and response.json()["notice"]
-    assert desk.revision == before
+    assert session.revision == before
 
 
 def test_each_page_has_a_json_twin(client):

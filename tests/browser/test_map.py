@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from starlette.testclient import TestClient
 
 from learnmart.server.app import create_app
-from learnmart.server.pages import map as atlas
+from learnmart.server.pages import maps
 from learnmart.server.pages.drawing import draw
 from tests.browser.support import houses
 
@@ -39,29 +39,29 @@ def test_a_query_lies_beside_its_source_whatever_other_columns_it_has(stocked):
 
 
 def test_a_large_market_is_mapped_a_part_at_a_time(stocked, monkeypatch):
-    monkeypatch.setattr(atlas, "MOST_PLACED", 3)
+    monkeypatch.setattr(maps, "MOST_PLACED", 3)
     client = TestClient(create_app(stocked.backend))
     first = client.get("/map?space=text&format=json").json()
     assert refs(first) == ["acme/books@2", "zeta/adapted@1", "zeta/marked@1"]
     assert refs(client.get(f"/map?space=text&after={first['next']}&format=json").json()) == ["zeta/tools@1"]
     assert "zeta/tools@1" in refs(client.get("/map?mark=zeta/tools&format=json").json())
-    monkeypatch.setattr(atlas, "MOST_BYTES", 1)
+    monkeypatch.setattr(maps, "MOST_BYTES", 1)
     assert refs(client.get("/map?space=text&format=json").json()) == ["acme/books@2"]
 
 
 def test_the_plane_is_that_of_principal_components():
     vectors = np.random.default_rng(0).normal(size=(12, 30))
     reference = PCA(2).fit(vectors)
-    points, kept = atlas.principal_plane(vectors)
+    points, kept = maps.principal_plane(vectors)
     assert pdist(points) == pytest.approx(pdist(reference.transform(vectors)))
     assert kept == pytest.approx(reference.explained_variance_ratio_.sum())
 
 
 @given(st.lists(st.tuples(*[st.sampled_from([0, 0.01, 0.5, 1, 3])] * 3), min_size=1, max_size=30))
 def test_dots_and_names_stay_in_the_frame_and_names_apart(vectors):
-    points, kept = atlas.principal_plane(np.array(vectors, dtype=float))
-    places = tuple(atlas.Place(f"owner/model-{at}@1", x, y) for at, (x, y) in enumerate(points))
-    dots = draw(atlas.Map(places, kept), 330, 400, mark=places[-1].ref)
+    points, kept = maps.principal_plane(np.array(vectors, dtype=float))
+    places = tuple(maps.Place(f"owner/model-{at}@1", x, y) for at, (x, y) in enumerate(points))
+    dots = draw(maps.Map(places, kept), 330, 400, mark=places[-1].ref)
     boxes = [dot.box for dot in dots if dot.box]
     assert dots[0].place == places[-1] and dots[0].box
     assert all(0 < dot.x < 330 and 0 < dot.y < 400 for dot in dots)

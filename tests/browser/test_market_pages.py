@@ -23,7 +23,7 @@ def client(stocked):
 
 
 def names(page):
-    return page.locator(".shelf h3")
+    return page.locator(".listings h3")
 
 
 def test_browsing_by_keyword_and_filter_with_the_keyboard(page, site):

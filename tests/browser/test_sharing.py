@@ -81,12 +81,12 @@ def test_a_move_that_arrives_many_times_at_once_counts_once(page, label):
 def in_browser(monkeypatch, page, steps):
     """Make the command's browser our tab: take `steps` there, then press Ctrl-C in the terminal."""
 
-    def visit(address):
+    def open_page(address):
         page.goto(address)
         steps()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(webbrowser, "open", visit)
+    monkeypatch.setattr(webbrowser, "open", open_page)
 
 
 def test_the_terminal_and_the_page_resume_each_other(page, run, monkeypatch, tmp_path):

@@ -60,6 +60,7 @@ class ActiveReuse:
         self.data = as_dataset(X, like=self.models[0].manifest.inputs if self.models else None)
         self._model_classes = [model.manifest.classes for model in self.models]
         self._fingerprint = self.data.fingerprint()
+        self.state = state
         self._journal = checks.open_journal(
             state, self._fingerprint, len(self.data), self._model_classes, task, classes, labels
         )

@@ -19,7 +19,7 @@ from learnmart.server.frontend.rendering import Static, Templates, wants_json
 from learnmart.server.labelling.chart import chart
 from learnmart.server.labelling.guard import Guard
 from learnmart.server.labelling.rows import picture, show
-from learnmart.server.labelling.session import MORE_LABELS, Desk, Move
+from learnmart.server.labelling.session import MORE_LABELS, LabellingSession, Move
 from learnmart.validation import checked
 
 ANSWERS_PER_PAGE = 48
@@ -41,7 +41,7 @@ class Asked(Record):
     format: str | None = None
 
 
-def create_app(desk: Desk, secret: str) -> Starlette:
+def create_app(session: LabellingSession, secret: str) -> Starlette:
     """The labelling page, under `/SECRET/`."""
     routes = [
         Route("/", _home),
@@ -57,22 +57,22 @@ def create_app(desk: Desk, secret: str) -> Starlette:
         middleware=[Middleware(Guard, secret)],
         exception_handlers={LearnmartError: _failure, HTTPException: _failure},
     )
-    app.state.desk, app.state.root = desk, f"/{secret}"
+    app.state.session, app.state.root = session, f"/{secret}"
     return app
 
 
 def _home(request: Request) -> Response:
-    desk = _desk(request)
-    question = desk.question(_asked(request).row)
-    return _respond(request, "label.html", {"question": question, **_standing(desk)})
+    session = _session(request)
+    question = session.question(_asked(request).row)
+    return _respond(request, "label.html", {"question": question, **_standing(session)})
 
 
 def _question(request: Request) -> Response:
-    return _respond(request, "question.html", {"question": _desk(request).question(_asked(request).row)})
+    return _respond(request, "question.html", {"question": _session(request).question(_asked(request).row)})
 
 
 def _progress(request: Request) -> Response:
-    return _respond(request, "progress.html", _standing(_desk(request)))
+    return _respond(request, "progress.html", _standing(_session(request)))
 
 
 async def _move(request: Request) -> Response:
@@ -83,17 +83,17 @@ async def _move(request: Request) -> Response:
 
 def _make(request: Request, move: Move) -> Response:
     """Reply with the next question alone: the estimate takes longer, so the page asks for it afterwards."""
-    desk, status = _desk(request), 200
+    session, status = _session(request), 200
     try:
-        notice = desk.make(move)
+        notice = session.make(move)
     except ConflictError as error:
         notice, status = str(error), error.http_status
-    question = desk.question(_asked(request).row)
+    question = session.question(_asked(request).row)
     return _respond(request, "reply.html", {"question": question, "notice": notice}, status)
 
 
 def _answers(request: Request) -> Response:
-    reuse, asked = _desk(request).reuse, _asked(request)
+    reuse, asked = _session(request).reuse, _asked(request)
     answers = reuse.answers
     listed = [*reversed(answers.items()), *((row, None) for row in reversed(reuse.skipped))]
     groups: dict[str, list] = {}
@@ -118,7 +118,7 @@ def _answers(request: Request) -> Response:
 
 
 def _picture(request: Request) -> Response:
-    data = _desk(request).reuse.data
+    data = _session(request).reuse.data
     if not isinstance(data, Images):
         raise NotFoundError("These rows are not pictures.")
     side = _THUMBNAIL_SIDE if "small" in request.query_params else _PICTURE_SIDE
@@ -135,19 +135,19 @@ def _failure(request: Request, error: Exception) -> Response:
     return _respond(request, "failure.html", {"notice": message}, status)
 
 
-def _standing(desk: Desk) -> dict[str, Any]:
-    return {"status": desk.reuse.status(), "budget": desk.budget, "saved": desk.saved}
+def _standing(session: LabellingSession) -> dict[str, Any]:
+    return {"status": session.reuse.status(), "budget": session.budget, "saved": session.saved}
 
 
 def _respond(request: Request, template: str, values: Mapping[str, Any], status: int = 200) -> Response:
     if wants_json(request):
         return templates.json(values, status)
-    around = {"root": request.app.state.root, "desk": _desk(request), "query": request.query_params}
+    around = {"root": request.app.state.root, "session": _session(request), "query": request.query_params}
     return templates.html(template, {**values, **around, "failed": status != 200}, status)
 
 
-def _desk(request: Request) -> Desk:
-    return request.app.state.desk
+def _session(request: Request) -> LabellingSession:
+    return request.app.state.session
 
 
 def _asked(request: Request) -> Asked:

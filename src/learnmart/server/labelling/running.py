@@ -12,7 +12,7 @@ import pandas as pd
 
 from learnmart.reuse.active import ActiveReuse
 from learnmart.server.labelling.app import create_app
-from learnmart.server.labelling.session import Desk
+from learnmart.server.labelling.session import LabellingSession
 from learnmart.server.running import serving
 from learnmart.storage import PathLike
 
@@ -31,7 +31,10 @@ def serve_labelling(
 
     The page's Save button writes the model to `output` and the predictions, with any `ids`, beside it.
     """
-    with labelling(Desk(reuse, Path(output), budget, ids), port) as address, suppress(KeyboardInterrupt):
+    with (
+        labelling(LabellingSession(reuse, Path(output), budget, ids), port) as address,
+        suppress(KeyboardInterrupt),
+    ):
         announce(f"Label at {address}\nEach answer is kept as you give it. Press Ctrl-C here to stop.")
         if open_browser:
             webbrowser.open(address)
@@ -40,8 +43,8 @@ def serve_labelling(
 
 
 @contextmanager
-def labelling(desk: Desk, port: int | None = None) -> Iterator[str]:
+def labelling(session: LabellingSession, port: int | None = None) -> Iterator[str]:
     """Serve the page in a thread, and give its secret address."""
     secret = token_urlsafe(24)
-    with serving(create_app(desk, secret), port=port or 0) as origin:
+    with serving(create_app(session, secret), port=port or 0) as origin:
         yield f"{origin}/{secret}/"

@@ -35,7 +35,7 @@ class Move(Record):
 
 
 @dataclass(frozen=True)
-class Question:
+class Prompt:
     """What to show next. `shown` is None when the budget is spent or no row is left."""
 
     shown: Shown | None
@@ -51,7 +51,7 @@ class Question:
         return self.budget is not None and self.labels_used >= self.budget
 
 
-class Desk:
+class LabellingSession:
     """One person's labelling, from any number of tabs."""
 
     def __init__(
@@ -71,7 +71,7 @@ class Desk:
     def saved(self) -> bool:
         return self._saved_revision == self.revision
 
-    def question(self, row: int | None = None) -> Question:
+    def question(self, row: int | None = None) -> Prompt:
         """The row most worth labelling, or the given one."""
         reuse = self.reuse
         with self._moving:
@@ -80,7 +80,7 @@ class Desk:
                 check_row(row, len(reuse.data))
             elif not self._spent():
                 row = next(iter(reuse.ask(1)), None)
-            return Question(
+            return Prompt(
                 shown=None if row is None else show(reuse.data, row),
                 label=None if row is None else reuse.answers.get(row),
                 classes=assign_keys(reuse.classes),

@@ -22,7 +22,7 @@ _templates = Templates(PACKAGE, {"Cache-Control": "private, no-cache", "Vary": "
 _templates.environment.filters["file_size"] = file_size
 
 
-class Visit:
+class Context:
     """`fields` are the query's, or a posted form's. `token` is None until the visitor is recognised."""
 
     def __init__(self, request: Request) -> None:
@@ -65,5 +65,5 @@ class Visit:
         return RedirectResponse(path, 303, _templates.headers)
 
     def _html(self, template: str, values: Mapping[str, Any], status: int) -> Response:
-        around = {"visit": self, "root": self.root, "problem": None, "status": status}
+        around = {"context": self, "root": self.root, "problem": None, "status": status}
         return _templates.html(template, {**around, **values}, status)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnmart.server.pages.map import Map, Place
+from learnmart.server.pages.maps import Map, Place
 
 _MARGIN = 34
 _DOT, _GAP = 7, 13

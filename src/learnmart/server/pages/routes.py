@@ -1,4 +1,4 @@
-"""The pages' addresses, and the checks that every visit passes first."""
+"""The pages' addresses, and the checks that every request passes first."""
 
 from collections.abc import Awaitable, Callable
 
@@ -12,10 +12,10 @@ from learnmart.errors import AuthenticationError, LearnmartError, NotFoundError
 from learnmart.server.frontend.rendering import Static
 from learnmart.server.frontend.safety import require_same_origin
 from learnmart.server.pages import accounts, finding, learnware
-from learnmart.server.pages.context import PACKAGE, Visit
+from learnmart.server.pages.context import PACKAGE, Context
 from learnmart.server.pages.forms import read_form
 
-View = Callable[[Visit], Response]
+View = Callable[[Context], Response]
 
 _ONE = "/learnwares/{owner}/{name}"
 _PAGES: list[tuple[str, str, View]] = [
@@ -54,22 +54,22 @@ def add_pages(app: FastAPI) -> None:
 
 def _endpoint(view: View, *, closed: bool) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        visit = Visit(request)
+        context = Context(request)
         try:
-            await run_in_threadpool(accounts.recognise, visit)
-            if closed and visit.token is None:
+            await run_in_threadpool(accounts.recognise, context)
+            if closed and context.token is None:
                 raise AuthenticationError("This market is closed. Sign in with a token to read it.")
             if request.method == "POST":
                 require_same_origin(request)
-                visit.fields, visit.file = await read_form(request)
-            return await run_in_threadpool(view, visit)
+                context.fields, context.file = await read_form(request)
+            return await run_in_threadpool(view, context)
         except AuthenticationError as error:
-            return accounts.ask_to_sign_in(visit, error)
+            return accounts.ask_to_sign_in(context, error)
         except LearnmartError as error:
-            return visit.failure("failure.html", error)
+            return context.failure("failure.html", error)
 
     return endpoint
 
 
-def _missing(visit: Visit) -> Response:
+def _missing(context: Context) -> Response:
     raise NotFoundError("There is no page at this address. Check it, or start from the list of learnwares.")
