@@ -1,10 +1,16 @@
 """Where files go, how they are named, and how they are written whole or not at all."""
 
 import hashlib
+import io
 import os
+import re
 import secrets
+import shutil
+import stat
+import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +18,12 @@ import platformdirs
 
 from learnmart.errors import StorageError
 
+if sys.platform != "win32":
+    import fcntl
+
 PathLike = str | os.PathLike[str]
+
+_PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
 
 
 def digest(content: bytes) -> str:
@@ -30,22 +41,26 @@ def default_market() -> str:
     return os.environ.get("LEARNMART_MARKET") or str(platformdirs.user_data_path("learnmart") / "market")
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is complete and on disk."""
-    target = Path(path)
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+def is_stream(path: PathLike) -> bool:
+    """Whether `path` leads to something to write into and not to replace: a pipe, a device or our output."""
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("xb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-        _sync_folder(target.parent)
+        found = Path(path).stat()
+    except OSError:
+        return False
+    return not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)) or bool(_own_output(Path(path)))
+
+
+@contextmanager
+def replacing(path: PathLike, *, seekable: bool = False) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is complete and on disk.
+
+    A symbolic link stays and its target is replaced, with the mode and owner that it had. A pipe or a
+    device is written into as the bytes come or, for a writer that needs a `seekable` file, at the end.
+    """
+    target = Path(path)
+    try:
+        with _streaming(target, seekable) if is_stream(target) else _swapping(target) as stream:
+            yield stream
     except OSError as error:
         raise StorageError(
             f"Cannot write {target}: {error.strerror or error}. Free some space or choose another place."
@@ -56,6 +71,97 @@ def write_whole(path: PathLike, content: bytes) -> None:
     """Write `content` to `path`, leaving the old file as it was on any failure."""
     with replacing(path) as stream:
         stream.write(content)
+
+
+class _Forwards(io.FileIO):
+    """Some devices accept a seek and ignore it, which would mislead a writer of zips."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+@contextmanager
+def _streaming(target: Path, seekable: bool) -> Iterator[BinaryIO]:
+    # Opening /dev/stdout anew would empty a file that the shell is appending to.
+    own = _own_output(target)
+    with io.BufferedWriter(_Forwards(os.dup(own) if own else target, "wb")) as stream:
+        if not seekable:
+            yield stream
+            return
+        with tempfile.TemporaryFile() as whole:
+            yield whole
+            whole.seek(0)
+            shutil.copyfileobj(whole, stream)
+
+
+def _own_output(path: Path) -> int | None:
+    """The descriptor of standard output or error, if `path` is a link to it."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if path.is_symlink() and os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+@contextmanager
+def _swapping(link: Path) -> Iterator[BinaryIO]:
+    target = Path(os.path.realpath(link))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        old = target.stat()
+    except FileNotFoundError:
+        old = None
+    _sweep(target.parent)
+    with ExitStack() as held:
+        partial = _new_partial(target.parent, 0o666 if old is None else 0o600, held)
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            if old is not None:
+                _pass_on_access(old, partial)
+            os.fsync(stream.fileno())
+        partial.replace(target)
+    _sync_folder(target.parent)
+
+
+def _new_partial(folder: Path, mode: int, held: ExitStack) -> Path:
+    """An empty file that no sweep will take while `held` is open, and that goes when it closes."""
+    while True:
+        partial = folder / f".{secrets.token_hex(8)}.partial"
+        partial.touch(mode, exist_ok=False)
+        held.callback(partial.unlink, missing_ok=True)
+        with suppress(OSError):  # a file system without locks is never swept
+            held.enter_context(_locked(partial, wait=True))
+        if partial.exists():  # else another process swept it before it was locked
+            return partial
+
+
+def _sweep(folder: Path) -> None:
+    """Delete what killed writers left here. A living writer holds a lock, which ends with its process."""
+    with suppress(OSError):
+        for name in filter(_PARTIAL.fullmatch, os.listdir(folder)):  # noqa: PTH208 (a Path for every name is slow)
+            with suppress(OSError), _locked(folder / name, wait=False):
+                (folder / name).unlink()
+
+
+@contextmanager
+def _locked(path: Path, *, wait: bool) -> Iterator[None]:
+    if sys.platform == "win32":  # which itself refuses to delete an open file
+        yield
+        return
+    with path.open("r+b", buffering=0) as stream:
+        fcntl.flock(stream, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+
+
+def _pass_on_access(old: os.stat_result, new: Path) -> None:
+    if sys.platform != "win32":
+        # Only root may give a file away, but any member of a group may keep that.
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(new, owner, group)
+    with suppress(PermissionError):  # file systems without modes refuse
+        new.chmod(stat.S_IMODE(old.st_mode))
 
 
 def _sync_folder(folder: Path) -> None:

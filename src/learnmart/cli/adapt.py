@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from learnmart.cli.adapt_files import answers_path, keep_starting_model, refuse_clashes
 from learnmart.cli.common import json_option, market_option, note, open_model, print_json, print_table, say
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.data.schema import Label, Task, label_key
@@ -99,10 +100,11 @@ def adapt(
         raise UsageError(
             "--label gives a column's labels at once, --oracle only when asked. Give one of them."
         )
-    state = output.with_suffix(".answers.json")
+    state = answers_path(output, data)
     predictions = output.with_suffix(".predictions.csv") if web else None
-    _refuse_overwriting(data, output, state, predictions, answers or questions, export_labels)
+    refuse_clashes(refs, output, data, state, predictions, answers or questions, export_labels)
     loaded, at_start = _read(data, reading, oracle, label)
+    refs = keep_starting_model(refs, output, state)
     models = [open_model(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits)
     truth = loaded.labels if oracle else None
     spellings = [each for model in models for each in model.manifest.classes]
@@ -157,12 +159,6 @@ def adapt(
     if export_labels:
         reuse.export_labels(export_labels, ids=loaded.ids)
     _report(reuse, output, state, as_json)
-
-
-def _refuse_overwriting(*paths: Path | None) -> None:
-    named = [Path(path).resolve() for path in paths if path is not None]
-    if len(set(named)) < len(named):
-        raise UsageError("One file is named twice, and would be overwritten. Give each output its own name.")
 
 
 def _read(path: Path, reading: Any, oracle: str | None, label: str | None) -> tuple[Loaded, Any]:

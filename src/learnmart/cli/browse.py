@@ -7,11 +7,13 @@ from typing import Any
 import click
 from rich.filesize import decimal as file_size
 
-from learnmart.cli.common import json_option, market_option, note, print_json, print_table, say
+from learnmart.cli.common import json_option, market_option, note, print_json, print_table, say, say_saved
 from learnmart.cli.filters import filter_options
-from learnmart.errors import FormatError
+from learnmart.errors import ConflictError, FormatError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Listing
+from learnmart.models.format.archive import starts_as_archive
+from learnmart.storage import is_stream
 
 EMPTY_MARKET = (
     "This market is empty. Add a model with `learnmart publish OWNER/NAME DATA --label COLUMN`, "
@@ -112,13 +114,17 @@ def pull(market: Market, ref: str, output: Path | None, as_json: bool) -> None:
     """
     listing = market.show(ref)
     output = output or Path(f"{listing.name.replace('/', '-')}-{listing.version}.lw")
+    if output.is_file() and not is_stream(output) and output.stat().st_size and not starts_as_archive(output):
+        raise ConflictError(
+            f"{output} exists and is not a learnware. Remove it, or name another file with -o."
+        )
     if listing.yanked:
         note(f"Warning: {listing.ref} was yanked by its owner.")
     market.load(listing.ref).save(output)
     if as_json:
         print_json({"ref": listing.ref, "path": str(output)})
     else:
-        say(f"Saved {listing.ref} as {output}.")
+        say_saved(output, f"Saved {listing.ref} as {output}.")
 
 
 @click.command()

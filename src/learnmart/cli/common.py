@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from learnmart.errors import UsageError
+from learnmart.storage import is_stream
 
 if TYPE_CHECKING:
     from learnmart.market.client import Market
@@ -52,10 +54,22 @@ def open_model(market: "Market", name: str) -> "Model":
     return Model.load(name) if is_file else market.load(name)
 
 
+def same_file(one: Path, other: Path) -> bool:
+    """Whether two names lead to one file, be it there already or not."""
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
 def refuse_overwriting(source: Path, output: Path) -> None:
     """Stop a command from writing over the file that it reads."""
-    if source.exists() and output.exists() and source.samefile(output):
-        raise UsageError(f"{output} is also this command's input. Choose another name with -o.")
+    if source.exists() and same_file(source, output):
+        raise UsageError(f"{output} is also this command's input. Give the output another name.")
+
+
+def say_saved(output: Path, text: str) -> None:
+    """Say what was written, though never into the pipe that the file itself went to."""
+    (note if is_stream(output) else say)(text)
 
 
 def plain(text: object) -> str:

@@ -15,6 +15,7 @@ from learnmart.cli.common import (
     print_table,
     refuse_overwriting,
     say,
+    say_saved,
 )
 from learnmart.cli.reading import Reading, data_argument, read, reading_options, stream
 from learnmart.cli.search import query_rows, why_nothing
@@ -52,6 +53,7 @@ def predict(market: Market, name: str, data: Path, output: Path, rule: Rule, rea
       learnmart predict mixture new.csv -o predictions.csv
     """
     refuse_overwriting(data, output)
+    refuse_overwriting(Path(name), output)
     model = _mixture(market, data, reading, rule) if name == "mixture" else open_model(market, name)
     rows = 0
 
@@ -63,7 +65,7 @@ def predict(market: Market, name: str, data: Path, output: Path, rule: Rule, rea
 
     write_table(output, tables())
     if str(output) != "-":
-        say(f"Saved {rows:,} predictions as {output}.")
+        say_saved(output, f"Saved {rows:,} predictions as {output}.")
 
 
 def _mixture(market: Market, data: Path, reading: Reading, rule: Rule) -> Mixture:

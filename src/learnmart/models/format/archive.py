@@ -41,12 +41,19 @@ def write_archive(path: PathLike, bundle: Bundle) -> None:
     if bundle.ref or bundle.license:
         entries["origin.json"] = Origin(ref=bundle.ref, license=bundle.license).model_dump_json().encode()
     entries |= {f"parts/{name}": content for name, content in sorted(bundle.parts.items())}
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with replacing(path, seekable=True) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in entries.items():
             # No date, system or compression, so that the bytes depend on the model alone.
             entry = zipfile.ZipInfo(name)
             entry.create_system, entry.external_attr = 3, 0o644 << 16
             archive.writestr(entry, content)
+
+
+def starts_as_archive(path: PathLike) -> bool:
+    """Whether a file is a `.lw` file, even one that is cut short or too new: a zip led by its manifest."""
+    with Path(path).open("rb") as stream:
+        head = stream.read(43)
+    return head.startswith(b"PK\x03\x04") and head.endswith(b"manifest.json")
 
 
 def read_archive(path: PathLike) -> Bundle:

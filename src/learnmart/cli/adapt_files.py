@@ -1,0 +1,51 @@
+"""The files that `adapt` reads and writes, kept from overwriting each other."""
+
+import filecmp
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+
+from learnmart.cli.common import note, refuse_overwriting, same_file
+from learnmart.errors import ConflictError, UsageError
+from learnmart.models.format.archive import read_archive
+from learnmart.storage import is_stream, write_whole
+
+
+def answers_path(output: Path, data: Path) -> Path:
+    """Where the answers are kept: beside the model or, if that goes into a pipe, in the current folder."""
+    return (Path(data.resolve().name) if is_stream(output) else output).with_suffix(".answers.json")
+
+
+def refuse_clashes(refs: Sequence[str], output: Path, *others: Path | None) -> None:
+    """Refuse a file that is named twice. Only the adapted model may take the place of a starting one."""
+    named = [path for path in others if path is not None]
+    if any(same_file(*pair) for pair in combinations([output, *named], 2)):
+        raise UsageError("One file is named twice, and would be overwritten. Give each output its own name.")
+    for ref in refs:
+        for path in named:
+            refuse_overwriting(Path(ref), path)
+
+
+def keep_starting_model(refs: Sequence[str], output: Path, state: Path) -> list[str]:
+    """`refs`, with the model that `output` will replace read from a copy, FILE.start.lw.
+
+    Later runs start from it too: the adapted model has learnt the answers, and would count them twice.
+    """
+    replaced = [ref for ref in refs if output.is_file() and same_file(Path(ref), output)]
+    if not replaced:
+        return list(refs)
+    start, pulled = output.with_suffix(".start.lw"), read_archive(output).ref is not None
+    adapted_here = state.exists() and not pulled
+    if not start.exists():
+        if adapted_here:
+            raise ConflictError(
+                f"{output} has already learnt the answers in {state}, which would count twice. "
+                "To go on labelling, name the models that you began with; to start afresh, choose another -o."
+            )
+        write_whole(start, output.read_bytes())
+        note(f"{output} will be replaced, so the model that it holds now is kept as {start}.")
+    elif not (adapted_here or filecmp.cmp(start, output, shallow=False)):
+        raise ConflictError(
+            f"{output} would be replaced, and {start} holds another model. Choose another -o."
+        )
+    return [str(start) if ref in replaced else ref for ref in refs]
