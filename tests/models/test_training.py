@@ -90,3 +90,17 @@ def test_a_class_of_one_row_is_kept_with_a_warning():
 def test_data_that_teaches_nothing_is_refused(X, y, task, message):
     with pytest.raises(DataError, match=message):
         train_model(X, y, task=task)
+
+
+@pytest.mark.parametrize(("unit", "message"), [(1e300, "over the limit"), (1e-300, "differ by under")])
+def test_amounts_that_no_model_can_hold_are_refused(unit, message):
+    frame, amount = people()
+    with pytest.raises(DataError, match=message):
+        train_model(frame, amount * unit, task="regression")
+
+
+def test_a_chosen_solver_that_stops_short_says_so(monkeypatch):
+    monkeypatch.setattr("learnmart.models.training.learners.MAX_ITERATIONS", 1)
+    with pytest.warns(LearnmartWarning, match="before it had converged") as caught:
+        train_model(*reviews())
+    assert len(caught) == 1

@@ -12,6 +12,8 @@ Label = bool | int | float | str
 
 MAX_COLUMNS = 10_000
 MAX_NAME_LENGTH = 500
+LARGEST_VALUE = 1e30
+"""The limit on a number to predict: single precision, in which graphs run, ends at 3e38."""
 
 
 class Record(BaseModel):

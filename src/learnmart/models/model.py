@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from learnmart.data.dataset import Dataset, Table, as_dataset
-from learnmart.data.labels import as_labels
+from learnmart.data.labels import as_labels, classes_of
 from learnmart.data.schema import Schema, label_key
 from learnmart.encoders.pictures import ImageEncoder
 from learnmart.errors import DataError, FormatError, LearnmartWarning, ModelError
+from learnmart.graphs.parts import pack
 from learnmart.models.format.archive import Bundle, read_archive, write_archive
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.program import Program, run_programs
 from learnmart.models.steps.base import dense
+from learnmart.models.steps.compute import Select
 from learnmart.models.steps.image import Encode
-from learnmart.storage import PathLike
+from learnmart.storage import PathLike, digest
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
@@ -68,6 +70,23 @@ class Model:
         self._require_classes("classes_")
         kinds = set(map(type, self.manifest.classes))
         return np.array(self.manifest.classes, dtype=object if str in kinds or len(kinds) > 1 else None)
+
+    def with_sorted_classes(self) -> Self:
+        """The same model with `classes_` in sorted order, which scikit-learn's scorers take for granted."""
+        order = self._sorting()
+        if order == sorted(order):
+            return self
+        part = pack(places=np.array(order, np.int64), gains=np.ones(len(order)))
+        last = Select(inputs=(len(self.manifest.steps) - 1,), size=len(order), part=digest(part))
+        changes: dict[str, Any] = {
+            "classes": [self.manifest.classes[place] for place in order],
+            "steps": [*self.manifest.steps, last],
+            "parts": self.manifest.parts | {last.part: len(part)},
+        }
+        manifest, parts = Manifest(**dict(self.manifest) | changes), {**self.parts, last.part: part}
+        return type(self)(
+            manifest, parts, specification=self.specification, ref=self.ref, license=self.license
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy or, for a regression, R² on these rows. The held-out score is `manifest.score`."""
@@ -132,6 +151,13 @@ class Model:
     def __sklearn_tags__(self) -> Tags:
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
+        if (order := self._sorting()) != sorted(order):
+            warnings.warn(
+                "This model's classes are not sorted, so scikit-learn's scorers of probabilities, such as "
+                "roc_auc, will misread it. Give them model.with_sorted_classes().",
+                LearnmartWarning,
+                stacklevel=1,  # one place, so that a cross-validation warns once
+            )
         classifier = bool(self.manifest.classes)
         return Tags(
             estimator_type="classifier" if classifier else "regressor",
@@ -157,6 +183,10 @@ class Model:
 
     # scikit-learn decides how to read a result by the name of the method that gave it.
     _predict_proba.__name__ = "predict_proba"
+
+    def _sorting(self) -> list[int]:
+        places = {label: place for place, label in enumerate(self.manifest.classes)}
+        return [places[label] for label in classes_of(np.array(self.manifest.classes, object))]
 
     def _require_classes(self, wanted: str) -> None:
         if not self.manifest.classes:

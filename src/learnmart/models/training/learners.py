@@ -9,6 +9,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.trees import add_histogram_boosting
 
+MAX_ITERATIONS = 300
+
 
 class LinearFit:
     """Logistic regression of class numbers, or ridge regression of standardised values."""
@@ -18,11 +20,12 @@ class LinearFit:
         # With a weight for every word and class, L-BFGS spends most of its time and memory on its history.
         solver = "newton-cg" if sparse.issparse(features) else "lbfgs"
         learner = (
-            LogisticRegression(C=freedom, solver=solver, max_iter=300)
+            LogisticRegression(C=freedom, solver=solver, max_iter=MAX_ITERATIONS)
             if self._classifies
             else Ridge(1 / freedom)
         )
         learner.fit(features, targets)
+        self.converged = not self._classifies or learner.n_iter_.max() < MAX_ITERATIONS
         self._weights, self._bias = np.atleast_2d(learner.coef_).T, learner.intercept_
 
     def predict(self, features: Any) -> np.ndarray:

@@ -6,18 +6,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from learnmart.data.dataset import as_dataset, list_names
 from learnmart.data.labels import as_labels, classes_of, infer_task, require_two_classes
-from learnmart.data.schema import Label, Task
+from learnmart.data.schema import LARGEST_VALUE, Label, Task
 from learnmart.encoders.pictures import ImageEncoder
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.format.manifest import Score
 from learnmart.models.model import Model
 from learnmart.models.training.features import MIN_ROWS, fit_features
-from learnmart.models.training.learners import LinearFit, TreeFit
+from learnmart.models.training.learners import MAX_ITERATIONS, LinearFit, TreeFit
 from learnmart.progress import track
 
 FOLDS = 5
@@ -66,9 +67,17 @@ def train_model(
         rows, source = rows[:, commonest], blueprint.select(source, commonest)
     # Sums split over threads differ in their last bits, and a model that differs is a new version.
     with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a solver that stops short shows in the score
+        # A candidate that stops short is judged by its score; only the chosen one is worth a warning.
+        warnings.simplefilter("ignore", ConvergenceWarning)
         chosen, score = _choose(rows, targets, data.kind == "table", seed)
-        outputs = [learner(rows, targets).write(blueprint, source) for learner in chosen]
+        fits = [learner(rows, targets) for learner in chosen]
+    if any(isinstance(fit, LinearFit) and not fit.converged for fit in fits):
+        warnings.warn(
+            f"Training stopped after {MAX_ITERATIONS} steps, before it had converged. Check the score.",
+            LearnmartWarning,
+            stacklevel=2,
+        )
+    outputs = [fit.write(blueprint, source) for fit in fits]
     output = outputs[0]
     if len(outputs) > 1 or not classes:
         average = np.tile(np.eye(blueprint.size(output)), (len(outputs), 1)) / len(outputs)
@@ -103,6 +112,15 @@ def _amounts(labels: np.ndarray) -> np.ndarray:
         raise DataError(
             "A regression needs numbers as labels. Correct them, or train a classifier."
         ) from error
+    if not (largest := np.abs(values).max()) < LARGEST_VALUE:
+        raise DataError(
+            f"A label of size {largest:.3g} is over the limit of {LARGEST_VALUE:g} that a model can hold. "
+            "Use a larger unit, or take logarithms."
+        )
+    if 0 < np.ptp(values) < 1 / LARGEST_VALUE:
+        raise DataError(
+            f"The labels differ by under {1 / LARGEST_VALUE:g}. Use a smaller unit, or take logarithms."
+        )
     if values.min() == values.max():
         raise DataError(f"Every label is {values[0]:g}. Give rows that differ, or name another label column.")
     return values
@@ -150,7 +168,10 @@ def _choose(rows: Any, targets: np.ndarray, table: bool, seed: int) -> tuple[lis
 
 
 def _splits(targets: np.ndarray, seed: int) -> list[np.ndarray]:
-    """Stratified fifths of the rows: as many of them as it takes to score a few hundred rows."""
+    """Stratified fifths of the rows: as many of them as it takes to score a few hundred rows.
+
+    StratifiedKFold would do for large classes, but it refuses small ones and cannot stratify numbers.
+    """
     shuffled = np.random.default_rng(seed).permutation(len(targets))
     if targets.dtype.kind == "i":
         # The only row of a class must stay among the training rows.

@@ -10,13 +10,12 @@ import pandas as pd
 
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import as_labels, classes_of, infer_task
-from learnmart.data.schema import MAX_NAME_LENGTH, Label, Task, label_key
+from learnmart.data.schema import LARGEST_VALUE, MAX_NAME_LENGTH, Label, Task, label_key
 from learnmart.errors import ConflictError, DataError, LimitError, UsageError
 from learnmart.reuse.session.journal import Journal, Log
 from learnmart.storage import PathLike
 
 MAX_CLASSES = 1_000
-LARGEST_VALUE = 1e30
 
 
 def open_journal(
