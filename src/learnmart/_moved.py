@@ -31,6 +31,7 @@ _MOVES = {
         "market.store": "blobs catalog copying database stored tables tokens",
         "market.http": "connection remote",
     },
+    "market.peer": {"market.peer": "plan>codes"},
 }
 MOVED = {
     f"learnmart.{source}.{names.split('>')[0]}": f"learnmart.{target}.{names.split('>')[-1]}"
@@ -38,7 +39,7 @@ MOVED = {
     for target, modules in targets.items()
     for names in modules.split()
 }
-RENAMED: dict[str, str] = {}
+RENAMED = {"learnmart.market.peer.plan.Plan": "learnmart.market.peer.codes:CodedModel"}
 
 
 class _Forwarder:

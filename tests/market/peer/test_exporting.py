@@ -15,12 +15,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from learnmart import Market
 from learnmart.errors import ModelError, UsageError
-from learnmart.market.peer import runner
 from learnmart.market.peer.archive import read_learnware
 from learnmart.market.peer.exporting import export_learnware
 from learnmart.market.peer.importing import prepare_import
 from learnmart.market.protocol import Card
 from learnmart.models.conversion.convert import convert_model
+from learnmart.models.export.graph import TRANSLATIONS
 from learnmart.models.training.train import train_model
 
 random = np.random.default_rng(0)
@@ -127,8 +127,9 @@ def test_models_that_need_more_than_numbers_are_refused(X, cause, tmp_path):
 
 
 def test_nothing_is_written_if_the_translation_disagrees(tmp_path, monkeypatch):
+    linear = TRANSLATIONS["linear"]
     monkeypatch.setitem(
-        runner.OPERATIONS, "linear", lambda step, values: values @ step["weights"] + 1e3 * step["bias"]
+        TRANSLATIONS, "linear", lambda writer, *rest: writer.add("Add", linear(writer, *rest), np.float64(1))
     )
     with pytest.raises(ModelError, match="does not predict as the original"):
         export_learnware(MODELS["trained regression"](), tmp_path / "out.zip", PATIENTS)

@@ -14,7 +14,7 @@ import yaml
 from learnmart.data.dataset import Table
 from learnmart.errors import LearnmartWarning, ModelError, UsageError
 from learnmart.market.peer.archive import LAYOUT_FILE, SEMANTICS_FILE
-from learnmart.market.peer.plan import Plan
+from learnmart.market.peer.codes import CodedModel
 from learnmart.market.peer.runner import Runner
 from learnmart.market.peer.semantics import format_semantics
 from learnmart.market.protocol import Card
@@ -67,25 +67,24 @@ def export_learnware(
     The package describes data in its own units, which a learnmart specification does not keep, so `X` must
     give the rows that the model learnt from. A learnware that came from the package needs none.
     """
-    plan = Plan(model)
-    table, rkme, rows = _stored_points(model, gamma) if X is None else _fit_points(model, plan, X, gamma)
-    files = plan.files()
-    _compare(model, plan, files, table)
+    coded = CodedModel(model)
+    table, rkme, rows = _stored_points(model, gamma) if X is None else _fit_points(model, coded, X, gamma)
+    files = coded.files()
+    _compare(model, coded, files, table)
     card = card or Card(license=model.license)
     if model.manifest.sources:
         sources = (f"{each.name} ({each.license or 'no licence stated'})" for each in model.manifest.sources)
         credited = f"{card.description}\n\nAdapted from {', '.join(sources)}.".strip()
         card = card.model_copy(update={"description": credited})
     outputs = [str(label) for label in model.manifest.classes] or ["prediction"]
-    graphs = any(step.op == "graph" for step in model.manifest.steps)
     files |= {
         LAYOUT_FILE: yaml.safe_dump(_LAYOUT).encode(),
         "__init__.py": _WRAPPER.encode(),
         "runner.py": resources.files(__package__).joinpath("runner.py").read_bytes(),
-        "requirements.txt": b"numpy\nscipy>=1.8\n" + b"onnxruntime\n" * graphs,
+        "requirements.txt": b"numpy\nonnxruntime\n",
         _TABLE_FILE: format_peer_table(rkme, rows),
         SEMANTICS_FILE: format_semantics(
-            model.ref or Path(path).stem, card, model.manifest.task, plan.describe_inputs(), outputs
+            model.ref or Path(path).stem, card, model.manifest.task, coded.describe_inputs(), outputs
         ),
     }
     with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -105,7 +104,7 @@ def _stored_points(model: Model, gamma: float | None) -> tuple[Table, Rkme, int]
     return Table(pd.DataFrame(own.rkme.points, columns=[each.name for each in columns])), own.rkme, own.rows
 
 
-def _fit_points(model: Model, plan: Plan, X: Any, gamma: float | None) -> tuple[Table, Rkme, int]:
+def _fit_points(model: Model, coded: CodedModel, X: Any, gamma: float | None) -> tuple[Table, Rkme, int]:
     table = dataset_for(X, model.manifest.inputs)
     assert isinstance(table, Table)
     if model.specification and Specification.from_bytes(model.specification).privacy:
@@ -115,20 +114,20 @@ def _fit_points(model: Model, plan: Plan, X: Any, gamma: float | None) -> tuple[
             stacklevel=3,
         )
     # The package fills gaps with the column's mean, so its users' specifications have them there too.
-    numbers = pd.DataFrame(plan.to_array(table)).replace([np.inf, -np.inf], np.nan)
+    numbers = pd.DataFrame(coded.to_array(table)).replace([np.inf, -np.inf], np.nan)
     filled = numbers.fillna(numbers.mean()).fillna(0).to_numpy()
     rkme = fit_rkme(filled, raw_space(filled.shape[1]), gamma=GAMMA if gamma is None else gamma, size=POINTS)
     return table, rkme, len(table)
 
 
-def _compare(model: Model, plan: Plan, files: dict[str, bytes], table: Table) -> None:
+def _compare(model: Model, coded: CodedModel, files: dict[str, bytes], table: Table) -> None:
     sample = table.take(np.unique(np.linspace(0, len(table) - 1, _CHECKED_ROWS).astype(int)))
     # The model goes first, since only it runs under limits of time and memory.
     (expected,) = run_all([model], sample)
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
-        exported = Runner(Path(folder)).predict(plan.to_array(sample))
+        exported = Runner(Path(folder)).predict(coded.to_array(sample))
     tolerance = 1e-4 * (1 if model.manifest.classes else np.abs(expected).max())
     if not np.allclose(exported, expected, rtol=0, atol=tolerance):
         raise ModelError(

@@ -1,6 +1,5 @@
 """The `learnware` package's semantic specification: the description that travels with a learnware."""
 
-import codecs
 import json
 from typing import Self
 
@@ -32,7 +31,7 @@ class _Choices(_Entry):
     values: tuple[str, ...] = Field(default=(), fail_fast=True)
 
 
-class _Words(_Entry):
+class _Phrase(_Entry):
     values: str = ""
 
 
@@ -47,15 +46,15 @@ class Semantics(_Entry):
     task: _Choices = _Choices()
     license: _Choices = _Choices()
     scenario: _Choices = _Choices()
-    name: _Words = _Words()
-    description: _Words = _Words()
+    name: _Phrase = _Phrase()
+    description: _Phrase = _Phrase()
     input: _Shape | None = None
     output: _Shape | None = None
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         try:
-            semantics = cls.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
+            semantics = cls.model_validate_json(content.decode("utf-8-sig", "replace"))
         except ValidationError as error:
             problem = error.errors()[0]
             raise _damaged(": ".join([*map(str, problem["loc"][:1]), problem["msg"]])) from error

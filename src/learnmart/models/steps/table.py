@@ -104,7 +104,7 @@ class Lookup(ColumnStep):
             (tensors["values"], tensors["indices"], tensors["offsets"]), shape=(starts[-1], self.size)
         )
         table.check_format(full_check=True)
-        coders = [_Coder(names) for names in categories]
+        coders = [Coder(names) for names in categories]
 
         def run(batch: Batch, _: Sequence[Values]) -> Values:
             frame = batch.data.select(self.columns)
@@ -132,7 +132,7 @@ def lookup_step(
     return Lookup(columns=tuple(categories), size=table.shape[1], part=keep(content))
 
 
-class _Coder:
+class Coder:
     """Finds categories by their exact spelling, or failing that without regard to case and spacing."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -144,10 +144,10 @@ class _Coder:
         from learnmart.data.columns import spell
 
         codes, distinct = values.array.factorize()
-        found = [self._find(name) for name in map(spell, distinct.tolist())]
+        found = [self.find(name) for name in map(spell, distinct.tolist())]
         return np.array([*found, self._gap])[codes]
 
-    def _find(self, name: str) -> int:
+    def find(self, name: str) -> int:
         if name in self._exact:
             return self._exact[name]
         key = label_key(name)
