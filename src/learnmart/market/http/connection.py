@@ -1,12 +1,13 @@
 """Requests to one server: its token, its retries, and its errors as ours."""
 
 import random
-import time
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import httpx2
 from pydantic import ValidationError
+from tenacity import Retrying
 
 from learnmart import __version__
 from learnmart.errors import LearnmartError, LearnmartWarning, LimitError, UnavailableError, UsageError
@@ -44,29 +45,37 @@ class Connection:
         self, method: str, path: str, *, retry: bool = True, seconds: float | None = 120, **content: Any
     ) -> bytes:
         """The body of a successful answer. Pass `retry=False` if doing it twice could do harm."""
-        busy, unreachable = (iter(PAUSES_WHEN_BUSY), iter(PAUSES_WHEN_UNREACHABLE))
-        while True:
-            try:
-                response, body = self._send(method, path, httpx2.Timeout(seconds, connect=5), content)
-            except httpx2.RequestError as cause:
-                error: LearnmartError = UnavailableError(
-                    f"Cannot reach the market at {self.address}: {str(cause).rstrip('.') or 'it timed out'}. "
-                    "Check the address and that its server is running."
-                )
-                pause = None if isinstance(cause, httpx2.ReadTimeout) else next(unreachable, None)
-            else:
-                if response.is_success:
-                    return body
-                error = self._error(response, body)
-                pause = next(busy, None) if response.status_code in _BUSY else None
-                if pause is not None and (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    pause = max(pause, min(float(asked), PAUSES_WHEN_BUSY[-1]))
-            if pause is None or not retry:
-                raise error
-            time.sleep(pause * random.uniform(1, 1.25))
+
+        def pauses(state: Any) -> Sequence[float]:
+            return state.outcome.result()[1][state.attempt_number - 1 :] if retry else ()
+
+        retrying = Retrying(
+            retry=lambda state: bool(pauses(state)),
+            wait=lambda state: pauses(state)[0] * random.uniform(1, 1.25),
+        )
+        answer, _ = retrying(self._attempt, method, path, httpx2.Timeout(seconds, connect=5), content)
+        if isinstance(answer, LearnmartError):
+            raise answer
+        return answer
 
     def close(self) -> None:
         self._client.close()
+
+    def _attempt(self, *request: Any) -> tuple[bytes | LearnmartError, Sequence[float]]:
+        """The body or the error, and the pauses that such an error deserves."""
+        try:
+            response, body = self._send(*request)
+        except httpx2.RequestError as cause:
+            error = UnavailableError(
+                f"Cannot reach the market at {self.address}: {str(cause).rstrip('.') or 'it timed out'}. "
+                "Check the address and that its server is running."
+            )
+            return error, () if isinstance(cause, httpx2.ReadTimeout) else PAUSES_WHEN_UNREACHABLE
+        if response.status_code not in _BUSY:
+            return body if response.is_success else self._error(response, body), ()
+        asked = response.headers.get("Retry-After", "")
+        least = min(float(asked), PAUSES_WHEN_BUSY[-1]) if asked.isdecimal() else 0
+        return self._error(response, body), [max(pause, least) for pause in PAUSES_WHEN_BUSY]
 
     def _send(
         self, method: str, path: str, timeout: httpx2.Timeout, content: dict[str, Any]
