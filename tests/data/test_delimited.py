@@ -132,3 +132,16 @@ def test_limits_on_columns_and_lines(read, monkeypatch):
     monkeypatch.setattr(base, "MAX_LINE_LENGTH", 100)
     with pytest.raises(LimitError, match="line of over 100"):
         read("x" * 200, "rows.txt")
+
+
+@pytest.mark.parametrize("word", ["Tromsø", "naïve", "25°C", "µg/m³", "5 €", "Straße"])
+def test_a_few_accents_are_enough_for_a_windows_file(read, word):
+    assert read(CLEAN.replace("Zürich", word).encode("cp1252")).data.frame["city"][0] == word
+
+
+@pytest.mark.parametrize(
+    ("saved", "named"), [("utf-8", "utf-8"), ("utf-16-le", "utf-16-le"), ("utf-8", "cp1252")]
+)
+def test_a_byte_order_mark_outranks_a_named_encoding(read, saved, named):
+    loaded = read(f"\ufeff{CLEAN}".encode(saved), encoding=named, label="label")
+    pd.testing.assert_frame_equal(loaded.data.frame, EXPECTED)

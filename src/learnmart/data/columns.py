@@ -1,27 +1,21 @@
-"""What type a column has, and how its values become another type."""
+"""How the values of a column become text, numbers or dates."""
 
 import datetime
 import functools
-import numbers
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from learnmart.data.schema import ColumnType, name_key
+from learnmart.data.schema import name_key
 from learnmart.errors import DataError
 
 MISSING_MARKS = ("", "?", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
-ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?)?"
 SAMPLE_ROWS = 1_000
 SAMPLE_CHARACTERS = 300
 
-_ISO_DATE = re.compile(ISO_DATE, re.ASCII)
 _STRINGS = pd.StringDtype(na_value=np.nan)
-_UNSPACED_SCRIPTS = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]")
 _TRUTH = {"true": "1", "false": "0"}
 
 column_key = functools.lru_cache(maxsize=65_536)(name_key)
@@ -36,47 +30,9 @@ def spell(value: Any) -> str:
     return str(value)
 
 
-def type_of(values: pd.Series, *, alone: bool = False) -> ColumnType:
-    """The type that a column's dtype, or else a sample of its values, suggests."""
-    if values.dtype.kind in "biufm":
-        return "number"
-    if values.dtype.kind == "M":
-        return "date"
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return "category"
-    sample = first_values(values)
-    kinds = set(map(type, sample))
-    if any(issubclass(kind, list | dict | set | bytes | complex | np.ndarray) for kind in kinds):
-        raise DataError(f"Column {values.name!r} holds lists or objects, not plain values. Leave it out.")
-    if all(issubclass(kind, numbers.Number | np.bool_) for kind in kinds):
-        return "number"
-    words = sample if kinds == {str} else list(map(spell, sample))
-    if all(map(_ISO_DATE.fullmatch, words)):
-        return "date"
-    return "text" if is_free_text(words, alone=alone) else "category"
-
-
 def first_values(values: pd.Series) -> list[Any]:
     """Enough of a column to judge it by, without its gaps."""
     return values.array[np.flatnonzero(pd.notna(values.array))[:SAMPLE_ROWS]].to_numpy(object).tolist()
-
-
-def is_free_text(words: Sequence[str], *, alone: bool = False) -> bool:
-    """Whether strings read like sentences: several words each, and seldom the same twice.
-
-    A column that is `alone` in its table may be shorter, since as categories it could teach nothing.
-    """
-    if not words:
-        return False
-    counts = Counter(words)
-    length = sum(count * _word_count(text[:SAMPLE_CHARACTERS]) for text, count in counts.items()) / len(words)
-    varied = len(counts) > len(words) / 2
-    return length >= 8 or (varied and (length >= 3 or (alone and len(words) >= 20)))
-
-
-def _word_count(text: str) -> float:
-    # Chinese, Japanese and Thai have no spaces; a word there is about two characters.
-    return len(text.split()) + len(_UNSPACED_SCRIPTS.findall(text)) / 2
 
 
 def as_strings(values: pd.Series, speller: Callable[[Any], str] = spell) -> pd.Series:

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from learnmart.data.columns import as_dates, as_numbers, as_strings, column_key, spell, type_of
+from learnmart.data.columns import as_dates, as_numbers, as_strings, column_key, spell
+from learnmart.data.inference.survey import type_of
 from learnmart.data.pictures import is_picture_path, open_picture, to_eight_bits
 from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Column, Kind, Schema, label_key
 from learnmart.errors import DataError, LimitError

@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from PIL import Image, ImageOps
 
 from learnmart.errors import DataError, LimitError
@@ -31,6 +32,11 @@ _UNREADABLE = (
 def is_picture_path(value: object) -> bool:
     """Whether `value` is a path or string that ends like the name of a picture."""
     return isinstance(value, str | os.PathLike) and os.fsdecode(value).lower().endswith(SUFFIXES)
+
+
+def is_picture_struct(kind: pa.DataType) -> bool:
+    """Encoded bytes with a path, as Hugging Face's datasets store pictures."""
+    return bool(pa.types.is_struct(kind)) and {field.name for field in kind} == {"bytes", "path"}
 
 
 def is_encoded_picture(content: bytes) -> bool:

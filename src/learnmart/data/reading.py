@@ -14,12 +14,12 @@ import pandas as pd
 import pyarrow as pa
 
 from learnmart.data.dataset import Dataset, Images, Table, Texts, list_names
-from learnmart.data.inference.layout import Layout, adjusted_batches
+from learnmart.data.inference.layout import FileLayout, adjusted_batches
 from learnmart.data.inference.notes import notes_on
 from learnmart.data.inference.survey import as_words
 from learnmart.data.labels import as_labels
 from learnmart.data.options import ReadOptions
-from learnmart.data.sources.base import Batch
+from learnmart.data.sources.base import RawBatch
 from learnmart.data.sources.grid import UNNAMED
 from learnmart.data.sources.opening import open_source
 from learnmart.errors import DataError
@@ -47,7 +47,7 @@ def read_file(path: PathLike, options: ReadOptions | None = None) -> Loaded:
     options = options or ReadOptions()
     source = open_source(Path(path), options)
     batches = list(adjusted_batches(source, options))
-    layout = Layout(source, options, batches)
+    layout = FileLayout(source, options, batches)
     return _Rows(layout, batches).load(notes_on(layout))
 
 
@@ -55,7 +55,7 @@ def stream_file(path: PathLike, options: ReadOptions | None = None) -> Iterator[
     """Read a file or folder in pieces of bounded size, which add up to what `read_file` gives."""
     options = options or ReadOptions()
     source = open_source(Path(path), options)
-    layout = Layout(source, options, adjusted_batches(source, options))
+    layout = FileLayout(source, options, adjusted_batches(source, options))
     done = 0
     for batch in adjusted_batches(source, options):
         yield _Rows(layout, [batch]).load([] if done else notes_on(layout))
@@ -67,7 +67,7 @@ def stream_file(path: PathLike, options: ReadOptions | None = None) -> Iterator[
 class _Rows:
     """Converts batches as their file's layout says."""
 
-    def __init__(self, layout: Layout, batches: list[Batch]) -> None:
+    def __init__(self, layout: FileLayout, batches: list[RawBatch]) -> None:
         self.layout, self.source, self.batches = layout, layout.source, batches
         self.places = [place for batch in batches for place in batch.places]
 

@@ -12,21 +12,18 @@ from importlib import resources
 import numpy as np
 
 from learnmart.data.dataset import Dataset, Texts
+from learnmart.data.scripts import UNSPACED_IN_HASHED_WORDS
 from learnmart.encoders.spaces import TEXT_DIMENSIONS, TEXT_SPACE
 from learnmart.errors import DataError
 
 # Ranges are spelled out because `\w` follows each Python's Unicode version, and cuts words at vowel signs.
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no spaces between words.
-_UNSPACED = (
-    "\u0e00-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-)
 _SEPARATORS = (
     "\x00-/:-`{-\xbf\xd7\xf7\u060c\u061b\u061f\u06d4\u0964\u0965\u2000-\u2bff\u2e00-\u303f\u30fb"
     "\ud800-\udfff\ufe00-\ufe6f\ufeff\ufffd"
 )
 _EMOJI = "\U0001f000-\U0001faff"
-_SPACED_WORD = re.compile(f"[^{_SEPARATORS}{_UNSPACED}{_EMOJI}]+|[{_EMOJI}]")
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_SPACED_WORD = re.compile(f"[^{_SEPARATORS}{UNSPACED_IN_HASHED_WORDS}{_EMOJI}]+|[{_EMOJI}]")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED_IN_HASHED_WORDS}]+")
 
 STOP_WORDS = frozenset(resources.files(__package__).joinpath("stop_words.txt").read_text("utf-8").split())
 

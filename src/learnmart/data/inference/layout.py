@@ -17,18 +17,18 @@ from learnmart.data.inference.notations import (
     Notation,
     native_notations,
 )
-from learnmart.data.inference.plans import Plan, Preferences, plan_column, settled_choices
+from learnmart.data.inference.plans import ColumnPlan, Preferences, plan_column, settled_choices
 from learnmart.data.inference.roles import assign_roles
 from learnmart.data.inference.survey import Survey
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import Column, ColumnType, Schema
-from learnmart.data.sources.base import Batch, Source
+from learnmart.data.sources.base import DataFile, RawBatch
 from learnmart.errors import DataError
 
 _NUMERIC_MARK = re.compile(r"-?(\d+(\.\d+)?|inf)", re.ASCII)
 
 
-def adjusted_batches(source: Source, options: ReadOptions) -> Iterator[Batch]:
+def adjusted_batches(source: DataFile, options: ReadOptions) -> Iterator[RawBatch]:
     """The source's batches after `rename`, and with null for stored numbers that mark a gap."""
     renames = {column_key(old): new for old, new in options.rename.items()}
     marks = pa.array([float(mark) for mark in options.missing if _NUMERIC_MARK.fullmatch(mark)], pa.float64())
@@ -38,7 +38,7 @@ def adjusted_batches(source: Source, options: ReadOptions) -> Iterator[Batch]:
         place_names(names)
         seen |= {column_key(name): name for name in batch.columns} if renames else {}
         columns = (_without(marks, values) for values in batch.columns.values())
-        yield Batch(dict(zip(names, columns, strict=True)), batch.places)
+        yield RawBatch(dict(zip(names, columns, strict=True)), batch.places)
     if seen and (absent := [old for old in options.rename if column_key(old) not in seen]):
         present = list_names(list(seen.values()), 20)
         raise DataError(f"{source.path} has no column {absent[0]!r} for --rename. It has {present}.")
@@ -56,10 +56,10 @@ def _keys(*names: str | None) -> set[str]:
     return {column_key(name) for name in names if name is not None}
 
 
-class Layout:
+class FileLayout:
     """Everything about a file that does not depend on which of its rows are at hand. Keys are `name_key`s."""
 
-    def __init__(self, source: Source, options: ReadOptions, batches: Iterable[Batch]) -> None:
+    def __init__(self, source: DataFile, options: ReadOptions, batches: Iterable[RawBatch]) -> None:
         self.source, self.options = source, options
         self.rows = 0
         self.surveys: dict[str, Survey] = {}
@@ -87,7 +87,7 @@ class Layout:
         if roles.text is not None:
             self.features = {roles.text: self._plan(roles.text, "text")}
 
-    def _survey(self, batch: Batch) -> None:
+    def _survey(self, batch: RawBatch) -> None:
         self.rows += len(batch.places)
         for name, values in batch.columns.items():
             if (key := column_key(name)) not in self.surveys:
@@ -113,17 +113,17 @@ class Layout:
         usual = () if "" in marks or source.exact_values else MISSING_MARKS
         return Survey(name, pa.array(["", *usual, *marks], pa.large_string()), notations)
 
-    def _plan(self, key: str, declared: ColumnType | None) -> Plan:
+    def _plan(self, key: str, declared: ColumnType | None) -> ColumnPlan:
         return plan_column(self.source, self.surveys[key], self.rows, declared, self._preferences)
 
-    def _feature_plan(self, key: str, declared: ColumnType | None) -> Plan:
+    def _feature_plan(self, key: str, declared: ColumnType | None) -> ColumnPlan:
         survey = self.surveys[key]
         if declared is None and self.source.exact_values and survey.strings_only:
             dates = survey.tallies.get(PLAIN_DATE)
             survey.tallies = {PLAIN_DATE: dates} if dates and dates.miss is None else {}
         return self._plan(key, declared)
 
-    def _output_plan(self, key: str, declared: ColumnType | None) -> Plan:
+    def _output_plan(self, key: str, declared: ColumnType | None) -> ColumnPlan:
         """Labels and groups are numbers, truth values or classes, but never dates or prose."""
         survey = self.surveys[key]
         named_by_folder = key == self.source.roles.get("label")

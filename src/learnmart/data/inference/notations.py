@@ -8,8 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnmart.data.columns import ISO_DATE
-
+ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?)?$"
 NO_NUMBER = r"^(None|NaT|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!))$"
 HOPEFUL = r"[0-9０-９]|^(?i:true|false)$"
 WHOLE = r"^[+-]?\d+$"
@@ -93,6 +92,10 @@ def _with_clocks(*days: str) -> list[str]:
     return [day + clock for clock in _CLOCKS for day in days]
 
 
+def _iso_dates(words: pa.Array) -> pa.Array:
+    return _dates(_only(words, matching(words, ISO_DATE)), ["ISO8601"])
+
+
 def _plain_dates(words: pa.Array) -> pa.Array:
     """Dates that can be read in one way only: year first, or with the month's name."""
     year_first = _rewritten(words, r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", r"\1 \2 \3 \4")
@@ -100,7 +103,7 @@ def _plain_dates(words: pa.Array) -> pa.Array:
         _rewritten(words, r"(\d\d?)[-. ]+([A-Za-z]{3,9})[-., ]+(\d{4}|\d\d)", r"\1 \2 \3 \4"),
         _rewritten(words, r"([A-Za-z]{3,9})[. ]+(\d\d?),? (\d{4})", r"\2 \1 \3 \4"),
     )
-    iso = _dates(_only(words, matching(words, f"^{ISO_DATE}$")), ["ISO8601"])
+    iso = _iso_dates(words)
     return pc.coalesce(
         iso,
         _dates(_only(year_first, pc.is_null(iso)), _with_clocks("%Y %m %d")),
@@ -123,6 +126,7 @@ def _numbered_dates(words: pa.Array, order: str) -> pa.Array:
 POINT = Notation("number", ".", None, lambda words: _numbers(words, "."))
 COMMA = Notation("number", ",", "Read decimal commas in", lambda words: _numbers(words, ","))
 TRUTH = Notation("truth", None, None, _truths)
+ISO = Notation("date", None, None, _iso_dates)
 PLAIN_DATE = Notation("date", None, "Read dates in", _plain_dates)
 DAY_FIRST = Notation(
     "date", "dmy", "Read dates, day first, in", lambda words: _numbered_dates(words, "%d %m")
@@ -138,5 +142,5 @@ def native_notations(kind: pa.DataType) -> tuple[Notation, ...]:
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return POINT, COMMA
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return PLAIN_DATE, DAY_FIRST, MONTH_FIRST
+        return ISO, PLAIN_DATE, DAY_FIRST, MONTH_FIRST
     return (TRUTH,) if pa.types.is_boolean(kind) else ()

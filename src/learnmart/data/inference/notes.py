@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from learnmart.data.dataset import list_names
-from learnmart.data.inference.layout import Layout
-from learnmart.data.inference.plans import Plan
+from learnmart.data.inference.layout import FileLayout
+from learnmart.data.inference.plans import ColumnPlan
 from learnmart.data.inference.survey import Survey
 from learnmart.data.sources.base import counted
 
 
-def notes_on(layout: Layout) -> list[str]:
+def notes_on(layout: FileLayout) -> list[str]:
     """One line on the whole, then one for each choice that a person might want to overrule."""
     columns: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     marks: set[str] = set()
@@ -28,7 +28,7 @@ def notes_on(layout: Layout) -> list[str]:
     ]
 
 
-def _contents(layout: Layout) -> str:
+def _contents(layout: FileLayout) -> str:
     if content := layout.roles.text or layout.roles.image:
         column = "" if layout.source.roles else f" in column {layout.surveys[content].name!r}"
         return counted(layout.rows, "text" if layout.roles.text else "picture") + column
@@ -37,7 +37,7 @@ def _contents(layout: Layout) -> str:
     return f"{counted(layout.rows, 'row')} of {counted(len(layout.features), 'column')} ({shares})"
 
 
-def _on_column(survey: Survey, plan: Plan, *, detected: bool) -> Iterator[tuple[str, str]]:
+def _on_column(survey: Survey, plan: ColumnPlan, *, detected: bool) -> Iterator[tuple[str, str]]:
     """The words before and after the names of the columns."""
     if not survey.count:
         yield "No values in", ""

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnmart.data.columns import SAMPLE_ROWS, is_free_text
+from learnmart.data.columns import SAMPLE_ROWS
 from learnmart.data.inference.notations import (
     COMMA,
     DAY_FIRST,
@@ -19,9 +19,9 @@ from learnmart.data.inference.notations import (
     Notation,
     native_notations,
 )
-from learnmart.data.inference.survey import Survey, Tally, as_words
+from learnmart.data.inference.survey import NotationTally, Survey, as_words
 from learnmart.data.schema import ColumnType, label_key
-from learnmart.data.sources.base import Source
+from learnmart.data.sources.base import DataFile
 from learnmart.errors import DataError
 
 MOSTLY = 0.8
@@ -36,7 +36,7 @@ _ONLY_EMPTY = pa.array([""], pa.large_string())
 
 
 @dataclass
-class Plan:
+class ColumnPlan:
     """How to read one column. With no notation it is strings."""
 
     name: str
@@ -84,29 +84,22 @@ class Plan:
 
 def settled_choices(surveys: Collection[Survey]) -> set[str]:
     """The decimal marks and date orders that some column shows beyond doubt."""
-    choices = set()
-    for survey in surveys:
-        fitting = [notation for notation, tally in survey.tallies.items() if tally.miss is None]
-        if len(fitting) == 1 and fitting[0].choice:
-            choices.add(fitting[0].choice)
-    return choices
+    fits = (survey.fitting() for survey in surveys)
+    return {fitting[0].choice for fitting in fits if len(fitting) == 1 and fitting[0].choice}
 
 
 def plan_column(
-    source: Source, survey: Survey, rows: int, declared: ColumnType | None, preferences: Preferences
-) -> Plan:
+    source: DataFile, survey: Survey, rows: int, declared: ColumnType | None, preferences: Preferences
+) -> ColumnPlan:
     """Settle a column's type, unless it is `declared`, and its notation."""
-    plan = Plan(survey.name, declared or "category", survey.gaps)
     notation = None if declared in ("category", "text") else _choose(source, survey, declared, preferences)
+    plan = ColumnPlan(survey.name, declared or survey.type(notation), survey.gaps, notation)
     if notation is not None:
-        plan.notation, plan.type = notation, "date" if notation.type == "date" else "number"
         plan.whole = notation.type == "number" and survey.whole and survey.count > 0 and not survey.coded
         plan.gapless = survey.count - survey.blank_numbers == rows
         return plan
-    if declared is None and is_free_text(survey.sample()):
-        plan.type = "text"
     if plan.type == "category":
-        plan.numeric_codes = POINT in survey.tallies and survey.tallies[POINT].miss is None
+        plan.numeric_codes = POINT in survey.fitting()
         commonest: dict[str, str] = {}
         for word, _ in survey.spellings.most_common() if survey.spellings else ():
             if (usual := commonest.setdefault(label_key(word).removesuffix("."), word)) != word:
@@ -115,7 +108,7 @@ def plan_column(
 
 
 def _choose(
-    source: Source, survey: Survey, declared: ColumnType | None, preferences: Preferences
+    source: DataFile, survey: Survey, declared: ColumnType | None, preferences: Preferences
 ) -> Notation | None:
     tallies = {
         notation: tally
@@ -142,7 +135,7 @@ def _choose(
     )
 
 
-def _advice(survey: Survey, tally: Tally, value: str, declared: ColumnType | None) -> str:
+def _advice(survey: Survey, tally: NotationTally, value: str, declared: ColumnType | None) -> str:
     if not tally.hits and declared == "date":
         return "Write dates as in 2024-01-31; in a spreadsheet, format the cells as dates"
     if not tally.hits:
@@ -152,7 +145,9 @@ def _advice(survey: Survey, tally: Tally, value: str, declared: ColumnType | Non
     return f"{mend}, or add --missing {value!r} if it marks a gap{codes}"
 
 
-def _break_tie(source: Source, survey: Survey, fitting: list[Notation], preferences: Preferences) -> Notation:
+def _break_tie(
+    source: DataFile, survey: Survey, fitting: list[Notation], preferences: Preferences
+) -> Notation:
     rivals = fitting[:2]
     if survey.doubt is None or rivals not in ([POINT, COMMA], [DAY_FIRST, MONTH_FIRST]):
         return fitting[0]

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from learnmart.data.columns import column_key, is_free_text
+from learnmart.data.columns import column_key
 from learnmart.data.dataset import list_names
 from learnmart.data.identifiers import ID_NAMES, is_identifier
 from learnmart.data.inference.survey import Survey
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
-from learnmart.data.sources.base import Source
+from learnmart.data.sources.base import DataFile
 from learnmart.data.sources.grid import UNNAMED
 from learnmart.errors import DataError, UsageError
 
@@ -30,7 +30,7 @@ class Roles:
     features: list[str] = field(default_factory=list)
 
 
-def assign_roles(source: Source, surveys: Surveys, options: ReadOptions) -> Roles:
+def assign_roles(source: DataFile, surveys: Surveys, options: ReadOptions) -> Roles:
     def find(name: str, flag: str) -> str:
         if column_key(name) not in surveys:
             raise DataError(
@@ -97,7 +97,7 @@ def _names(surveys: Surveys, keys: Iterable[str]) -> str:
     return list_names([surveys[key].name for key in keys], 20)
 
 
-def _label_name(source: Source, surveys: Surveys, options: ReadOptions) -> str | None:
+def _label_name(source: DataFile, surveys: Surveys, options: ReadOptions) -> str | None:
     if options.label is None and not options.labelled:
         return None
     if "id" in source.roles:  # a row for each file
@@ -126,7 +126,7 @@ def _identifiers(surveys: Surveys, candidates: list[str], others: list[str]) -> 
     return sorted(ids, key=lambda key: (key.startswith(UNNAMED), key not in ID_NAMES))
 
 
-def _picture_column(source: Source, surveys: Surveys, keys: list[str]) -> str | None:
+def _picture_column(source: DataFile, surveys: Surveys, keys: list[str]) -> str | None:
     alone = sum(key not in ID_NAMES for key in keys) == 1
     for key in sorted(keys, key=lambda key: not surveys[key].pictures):
         survey = surveys[key]
@@ -146,7 +146,7 @@ def _text_column(surveys: Surveys, features: list[str], options: ReadOptions) ->
     if not needed and (not alone or options.category):
         return None
     worded = [key for key in features if 2 * surveys[key].readable < surveys[key].count]
-    prose = [key for key in worded if is_free_text(surveys[key].sample(), alone=alone)]
+    prose = [key for key in worded if surveys[key].type(None, alone=alone) == "text"]
     if needed and len(prose) != 1 and not alone:
         choices = _names(surveys, prose or features)
         raise DataError(f"The model reads text. Say which of {choices} holds it with --text COLUMN.")
@@ -154,7 +154,7 @@ def _text_column(surveys: Surveys, features: list[str], options: ReadOptions) ->
 
 
 def _declared_features(
-    source: Source, surveys: Surveys, features: list[str], declared: dict[str, str]
+    source: DataFile, surveys: Surveys, features: list[str], declared: dict[str, str]
 ) -> list[str]:
     present = set(features)
     if missing := [name for key, name in declared.items() if key not in present]:

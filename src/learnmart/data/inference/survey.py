@@ -1,17 +1,21 @@
 """One pass over a column, in bounded memory, to learn how its values are written."""
 
+import numbers
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnmart.data.columns import SAMPLE_CHARACTERS, SAMPLE_ROWS, spell
+from learnmart.data.columns import SAMPLE_CHARACTERS, SAMPLE_ROWS, first_values, spell
 from learnmart.data.inference.notations import (
     CODE,
     HOPEFUL,
+    ISO,
     NO_NUMBER,
     NOTATIONS,
     WHOLE,
@@ -19,19 +23,22 @@ from learnmart.data.inference.notations import (
     matching,
     native_notations,
 )
-from learnmart.data.pictures import is_encoded_picture
-from learnmart.data.sources.base import Place, is_picture_struct
+from learnmart.data.pictures import is_encoded_picture, is_picture_struct
+from learnmart.data.schema import ColumnType
+from learnmart.data.scripts import UNSPACED
+from learnmart.errors import DataError
 
 MAX_SPELLINGS = 10_000
 
-
 _HOPELESS_MISSES = 200
+_UNSPACED_SCRIPTS = re.compile(f"[{UNSPACED}]")
 
-Finding = tuple[Place, str]
+Finding = tuple[int | str, str]
+"""A value, after the line, row or file where it stands."""
 
 
 @dataclass
-class Tally:
+class NotationTally:
     """How one notation fares: the values that it reads, and the first that it does not."""
 
     hits: int = 0
@@ -61,7 +68,7 @@ class Survey:
     def __init__(self, name: str, gaps: pa.Array | None, notations: Sequence[Notation] = NOTATIONS) -> None:
         self.name = name
         self.gaps = gaps
-        self.tallies = {notation: Tally() for notation in notations}
+        self.tallies = {notation: NotationTally() for notation in notations}
         self.types: set[pa.DataType] = set()
         self.count = 0
         self.readable = 0  # values that one notation or another reads
@@ -88,7 +95,17 @@ class Survey:
         """The start of each of the first values."""
         return [word for piece in self._samples for word in as_words(piece, None).to_pylist()]
 
-    def add(self, values: pa.Array, places: Sequence[Place]) -> None:
+    def fitting(self) -> list[Notation]:
+        """The notations that read every value."""
+        return [notation for notation, tally in self.tallies.items() if tally.miss is None]
+
+    def type(self, notation: Notation | None, *, alone: bool = False) -> ColumnType:
+        """The column's type when it is read in this notation, or else as strings."""
+        if notation is not None:
+            return "date" if notation.type == "date" else "number"
+        return "text" if _is_free_text(self.sample(), alone=alone) else "category"
+
+    def add(self, values: pa.Array, places: Sequence[int | str]) -> None:
         kind = values.type
         if values.null_count == len(values) and not pa.types.is_list(kind):
             return
@@ -105,7 +122,9 @@ class Survey:
         else:
             self._add_words(_Words(as_words(values, None), places, self.gaps))
 
-    def _add_native(self, values: pa.Array, places: Sequence[Place], native: tuple[Notation, ...]) -> None:
+    def _add_native(
+        self, values: pa.Array, places: Sequence[int | str], native: tuple[Notation, ...]
+    ) -> None:
         known = np.flatnonzero(~_flags(values.is_null(nan_is_null=True)))
         if not len(known):
             return
@@ -140,7 +159,7 @@ class Survey:
                 self.spellings = None
 
     def _try_notations(self, words: "_Words") -> np.ndarray:
-        """Tally each notation, and say which of the distinct words any of them reads."""
+        """NotationTally each notation, and say which of the distinct words any of them reads."""
         whole, wanted = words.matching(WHOLE), words.known
         if (wanted & ~whole).any() and self.gaps is not None:
             blank = words.matching(NO_NUMBER)
@@ -183,10 +202,47 @@ class Survey:
         return [notation for notation, tally in self.tallies.items() if not tally.given_up]
 
 
+def type_of(values: pd.Series, *, alone: bool = False) -> ColumnType:
+    """The type of a column in memory, whose strings stay strings unless they are ISO dates."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return "category"
+    if values.dtype.kind in "biufmM":
+        return "date" if values.dtype.kind == "M" else "number"
+    sample = first_values(values)
+    kinds = set(map(type, sample))
+    if any(issubclass(kind, list | dict | set | bytes | complex | np.ndarray) for kind in kinds):
+        raise DataError(f"Column {values.name!r} holds lists or objects, not plain values. Leave it out.")
+    if all(issubclass(kind, numbers.Number | np.bool_) for kind in kinds):
+        return "number"
+    survey = Survey(str(values.name), None, (ISO,))
+    survey.add(
+        pa.array([spell(value).encode(errors="replace") for value in sample], pa.string()), range(len(sample))
+    )
+    return survey.type(next(iter(survey.fitting()), None), alone=alone)
+
+
+def _is_free_text(words: Sequence[str], *, alone: bool = False) -> bool:
+    """Whether strings read like sentences: several words each, and seldom the same twice.
+
+    A column that is `alone` in its table may be shorter, since as categories it could teach nothing.
+    """
+    if not words:
+        return False
+    counts = Counter(words)
+    length = sum(count * _word_count(text[:SAMPLE_CHARACTERS]) for text, count in counts.items()) / len(words)
+    varied = len(counts) > len(words) / 2
+    return length >= 8 or (varied and (length >= 3 or (alone and len(words) >= 20)))
+
+
+def _word_count(text: str) -> float:
+    # Chinese, Japanese and Thai have no spaces; a word there is about two characters.
+    return len(text.split()) + len(_UNSPACED_SCRIPTS.findall(text)) / 2
+
+
 class _Words:
     """A batch of strings, so that each distinct one is looked at once. Flags are per distinct string."""
 
-    def __init__(self, strings: pa.Array, places: Sequence[Place], gaps: pa.Array | None) -> None:
+    def __init__(self, strings: pa.Array, places: Sequence[int | str], gaps: pa.Array | None) -> None:
         encoded = strings.dictionary_encode(null_encoding="encode")
         self.places = places
         self.codes = encoded.indices.to_numpy()

@@ -2,12 +2,11 @@
 
 import functools
 import gzip
-import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import chardet
 import pyarrow as pa
@@ -23,12 +22,14 @@ BATCH_ROWS = 10_000
 BATCH_BYTES = 2_000_000
 CELL_BYTES = 4
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
+# A table has too few accented letters to tell code pages apart: left free, chardet reads Tromsø as Baltic.
+_ENCODINGS = ("ascii", "utf-8", *_MARKED, "utf-16-le", "utf-16-be", "cp1252")
 _ENCODING_SAMPLE = 1_000_000
 
 
 @dataclass
-class Batch:
+class RawBatch:
     """Some rows. `places` says where a person finds each: a line or row number, or a file's name."""
 
     columns: dict[str, pa.Array]
@@ -40,11 +41,11 @@ class Batch:
 
 
 @dataclass
-class Source:
+class DataFile:
     """A file that can be read more than once, and what reading it has shown so far."""
 
     path: Path
-    batches: Callable[[], Iterator[Batch]] = lambda: iter(())
+    batches: Callable[[], Iterator[RawBatch]] = lambda: iter(())
     unit: str = "line"
     exact_strings: bool = False
     """The format has types of its own, so a label written as a string is one."""
@@ -64,28 +65,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
-def is_picture_struct(kind: pa.DataType) -> bool:
-    """Encoded bytes with a path, as Hugging Face's datasets store pictures."""
-    return bool(pa.types.is_struct(kind)) and {field.name for field in kind} == {"bytes", "path"}
-
-
-def _open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
-def read_lines(source: Source, encoding: str | None, path: Path | None = None) -> Iterator[str]:
+def read_lines(source: DataFile, encoding: str | None, path: Path | None = None) -> Iterator[str]:
     """The lines of a text file, each ending in a plain line feed."""
     path = path or source.path
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        encoding = encoding or _detect_encoding(source, path)
-        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rb") as stream:
+            encoding = _encoding_of(stream.read(_ENCODING_SAMPLE), encoding, source, path)
         with opener(path, "rt", encoding=encoding) as stream:
-            line = stream.readline(MAX_LINE_LENGTH).removeprefix("\N{BYTE ORDER MARK}")
-            while line:
+            while line := stream.readline(MAX_LINE_LENGTH):
                 if len(line) >= MAX_LINE_LENGTH:
                     raise LimitError(f"{path} has a line of over {MAX_LINE_LENGTH:,} characters. Split it.")
                 yield line
-                line = stream.readline(MAX_LINE_LENGTH)
     except UnicodeError as error:
         raise DataError(
             f"{path} is not a text file, or not {encoding} throughout. "
@@ -132,14 +123,14 @@ def _written(cell: Any) -> str:
     return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
 
 
-def _detect_encoding(source: Source, path: Path) -> str:
-    with _open_bytes(path) as stream:
-        head = stream.read(_ENCODING_SAMPLE)
+def _encoding_of(head: bytes, named: str | None, source: DataFile, path: Path) -> str:
     found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_ENCODING_SAMPLE, compat_names=False)
-    encoding = found["encoding"]
+    # As in a browser, a byte order mark outranks a name. Its codec leaves it out of the text.
+    encoding = named if named and found["encoding"] not in _MARKED else found["encoding"]
     if encoding is None:
         raise DataError(f"{path} is not a text file. Give it the ending of its format, or save it as CSV.")
-    if encoding == "cp1252" and (word := re.search(rb"[A-Za-z]{0,9}[\x80-\xff][A-Za-z\x80-\xff]{0,9}", head)):
-        sample = word[0].decode(encoding, errors="replace")
+    if encoding == "cp1252" and not named:
+        words = head.decode(encoding, "replace").replace(",", " ").split()
+        sample = next((word[:30] for word in words if not word.isascii()), "")
         source.notes["encoding"] = f"Read as cp1252, giving {sample!r}; if that is garbled, use --encoding."
     return "utf-8" if encoding == "ascii" else encoding

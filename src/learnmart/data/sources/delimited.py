@@ -11,7 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from learnmart.data.options import ReadOptions
-from learnmart.data.sources.base import BATCH_BYTES, MAX_LINE_LENGTH, Batch, Source, in_batches, read_lines
+from learnmart.data.sources.base import (
+    BATCH_BYTES,
+    MAX_LINE_LENGTH,
+    DataFile,
+    RawBatch,
+    in_batches,
+    read_lines,
+)
 from learnmart.data.sources.grid import HEAD_ROWS, Row, grid_batches
 from learnmart.data.writing import unescape
 from learnmart.errors import DataError, UsageError
@@ -19,10 +26,10 @@ from learnmart.errors import DataError, UsageError
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 
 
-def delimited_source(path: Path, options: ReadOptions) -> Source:
+def delimited_source(path: Path, options: ReadOptions) -> DataFile:
     # The default of 131,072 characters is shorter than many documents.
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))
-    source = Source(path)
+    source = DataFile(path)
     skipped = max((options.header_row or 0) - 1, 0)
     lines = itertools.islice(read_lines(source, options.encoding), skipped, skipped + HEAD_ROWS + 1)
     head = next(in_batches(lines, len), [])
@@ -41,18 +48,18 @@ def delimited_source(path: Path, options: ReadOptions) -> Source:
     # Tab-separated files often leave quotation marks as they are, with no quoting at all.
     quoted = separator != "\t" or _quoting_holds(head, separator)
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RawBatch]:
         rows = _rows(source, read_lines(source, options.encoding), separator, quoted)
         for batch in grid_batches(source, itertools.islice(rows, bool(stated), None), options, _to_columns):
             names = unescape(pa.array(list(batch.columns))).to_pylist()
-            yield Batch(dict(zip(names, batch.columns.values(), strict=True)), batch.places)
+            yield RawBatch(dict(zip(names, batch.columns.values(), strict=True)), batch.places)
 
     source.batches = batches
     return source
 
 
 def _detect_separator(head: list[str], usual: str) -> str:
-    # csv.Sniffer takes letters and spaces for separators in prose, and gives up on a title.
+    # csv.Sniffer and CleverCSV both take the commas of long prose for the separator.
     def fit(separator: str) -> tuple[float, bool, bool]:
         rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
         widths = Counter(len(cells) for cells in rows if cells)
@@ -77,7 +84,7 @@ def _quoting_holds(head: list[str], separator: str) -> bool:
     return True
 
 
-def _rows(source: Source, lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
+def _rows(source: DataFile, lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
     last = ""
 
     def watched() -> Iterator[str]:

@@ -12,8 +12,8 @@ from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import SUFFIXES as PICTURE_SUFFIXES
 from learnmart.data.sources.base import (
     MAX_LINE_LENGTH,
-    Batch,
-    Source,
+    DataFile,
+    RawBatch,
     counted,
     in_batches,
     read_lines,
@@ -31,7 +31,7 @@ _NOT_TEXTS = re.compile(r"(readme|licen[cs]e|_success)(\.\w+)?", re.IGNORECASE)
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
 
 
-def folder_source(folder: Path, options: ReadOptions) -> Source:
+def folder_source(folder: Path, options: ReadOptions) -> DataFile:
     names = sorted(_walk(folder), key=_natural_order)
     kinds: dict[str | None, list[str]] = {"image": [], "text": []}
     for name in names:
@@ -49,9 +49,9 @@ def folder_source(folder: Path, options: ReadOptions) -> Source:
     return source
 
 
-def files_source(folder: Path, names: list[str], kind: str, options: ReadOptions) -> Source:
+def files_source(folder: Path, names: list[str], kind: str, options: ReadOptions) -> DataFile:
     """A row for each of these files, which are named from `folder`."""
-    source = Source(folder, roles={kind: kind, "id": "path"})
+    source = DataFile(folder, roles={kind: kind, "id": "path"})
     subfolders = [name.split("/")[:-1] for name in names]
     tops = {parts[0].lower() for parts in subfolders if parts}
     depth = int(tops <= _SPLITS and any(len(parts) > 1 for parts in subfolders))
@@ -62,7 +62,7 @@ def files_source(folder: Path, names: list[str], kind: str, options: ReadOptions
     def content(name: str) -> str:
         return _read_text(source, folder / name, options.encoding) if kind == "text" else name
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RawBatch]:
         rows = zip(map(content, names), names, labels, strict=True)
         for batch in in_batches(rows, lambda row: len(row[0])):
             contents, paths, classes = zip(*batch, strict=True)
@@ -70,7 +70,7 @@ def files_source(folder: Path, names: list[str], kind: str, options: ReadOptions
             columns[kind] = pa.array(contents) if kind == "text" else columns["path"]
             if "label" in source.roles:
                 columns["label"] = pa.array([label and _printable(label) for label in classes], pa.string())
-            yield Batch(columns, paths)
+            yield RawBatch(columns, paths)
 
     source.batches = batches
     return source
@@ -114,7 +114,7 @@ def _printable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def _read_text(source: Source, path: Path, encoding: str | None) -> str:
+def _read_text(source: DataFile, path: Path, encoding: str | None) -> str:
     if not path.is_file():
         raise DataError(f"{path} is not a file that can be read. Remove it.")
     if path.stat().st_size > MAX_LINE_LENGTH:

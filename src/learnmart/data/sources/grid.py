@@ -12,7 +12,7 @@ from learnmart.data.columns import column_key, spell
 from learnmart.data.dataset import place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
-from learnmart.data.sources.base import CELL_BYTES, Batch, Source, counted, in_batches
+from learnmart.data.sources.base import CELL_BYTES, DataFile, RawBatch, counted, in_batches
 from learnmart.errors import DataError, LimitError
 
 Row = tuple[int, list[Any]]
@@ -30,11 +30,11 @@ def is_filled(cells: list[Any]) -> bool:
 
 
 def grid_batches(
-    source: Source,
+    source: DataFile,
     rows: Iterator[Row],
     options: ReadOptions,
     to_columns: Callable[[list[list[Any]]], list[pa.Array]],
-) -> Iterator[Batch]:
+) -> Iterator[RawBatch]:
     """The rows under the header. `to_columns` turns rows of equal length into columns."""
     rows = itertools.dropwhile(lambda row: row[0] < (options.header_row or 0), rows)
     head, filled = [], 0
@@ -58,7 +58,7 @@ def grid_batches(
     body = _body(source, itertools.chain(head[start:], rows), header if start else None, len(header))
     for batch in in_batches(body, _size):
         columns = to_columns([cells for _, cells in batch])
-        yield Batch(dict(zip(names, columns, strict=True)), [number for number, _ in batch])
+        yield RawBatch(dict(zip(names, columns, strict=True)), [number for number, _ in batch])
 
 
 def _size(row: Row) -> int:
@@ -71,7 +71,7 @@ def _size(row: Row) -> int:
         return 2 * CELL_BYTES * len(cells) // scale
 
 
-def _find_header(source: Source, head: list[Row], options: ReadOptions) -> int:
+def _find_header(source: DataFile, head: list[Row], options: ReadOptions) -> int:
     texts = [[spell(cell).strip() for cell in cells] for _, cells in head]
     filled = [{place for place, text in enumerate(row) if text} for row in texts]
     uses = Counter(place for places in filled for place in places)
@@ -117,7 +117,7 @@ def _is_series(header: list[str]) -> bool:
     return positions or (len(numbers) > 3 and len(steps) == 1 and min(steps) > 0)
 
 
-def _body(source: Source, rows: Iterator[Row], header: list[Any] | None, width: int) -> Iterator[Row]:
+def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width: int) -> Iterator[Row]:
     empty = repeated = totals = 0
     held: Row | None = None
     for row in rows:
@@ -143,7 +143,7 @@ def _body(source: Source, rows: Iterator[Row], header: list[Any] | None, width: 
         source.notes["repeated"] = f"Skipped {counted(repeated, 'repeat')} of the header."
 
 
-def _fitted(source: Source, row: Row, header: list[Any] | None, width: int) -> Row:
+def _fitted(source: DataFile, row: Row, header: list[Any] | None, width: int) -> Row:
     """The row at the table's width, if it differs only by a separator at the end."""
     number, cells = row
     cut_short = len(cells) < width and (header is None or is_filled(header[len(cells) :]))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from learnmart.data.dataset import place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
-from learnmart.data.sources.base import Batch, Source, as_column, in_batches, read_lines
+from learnmart.data.sources.base import DataFile, RawBatch, as_column, in_batches, read_lines
 from learnmart.errors import DataError, LimitError
 
 MAX_NESTING = 20
@@ -21,22 +21,22 @@ Entry = tuple[int, int, Any]
 """A record's number, its size in characters, and its value."""
 
 
-def json_source(path: Path, options: ReadOptions) -> Source:
-    source = Source(path, exact_strings=True, decimal=".")
+def json_source(path: Path, options: ReadOptions) -> DataFile:
+    source = DataFile(path, exact_strings=True, decimal=".")
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RawBatch]:
         for entries in in_batches(_entries(source, options.encoding), lambda entry: entry[1]):
             records = [_record(source, number, value) for number, _, value in entries]
             names = tuple(dict.fromkeys(itertools.chain.from_iterable(records)))
             place_names(names)
             columns = {name: _column([record.get(name) for record in records]) for name in names}
-            yield Batch(columns, [number for number, _, _ in entries])
+            yield RawBatch(columns, [number for number, _, _ in entries])
 
     source.batches = batches
     return source
 
 
-def _entries(source: Source, encoding: str | None) -> Iterator[Entry]:
+def _entries(source: DataFile, encoding: str | None) -> Iterator[Entry]:
     lines = (line for line in enumerate(read_lines(source, encoding), 1) if not line[1].isspace())
     for position, (number, line) in enumerate(lines):
         if position == 0 and line.lstrip().startswith("["):
@@ -45,7 +45,7 @@ def _entries(source: Source, encoding: str | None) -> Iterator[Entry]:
         yield number, len(line), _parse(source, line, number)
 
 
-def _array(source: Source, encoding: str | None) -> Iterator[Entry]:
+def _array(source: DataFile, encoding: str | None) -> Iterator[Entry]:
     lines, size = [], 0
     for line in read_lines(source, encoding):
         lines.append(line)
@@ -58,7 +58,7 @@ def _array(source: Source, encoding: str | None) -> Iterator[Entry]:
     return ((number, size // len(values), value) for number, value in enumerate(values, 1))
 
 
-def _parse(source: Source, text: str, first_line: int) -> Any:
+def _parse(source: DataFile, text: str, first_line: int) -> Any:
     try:
         return json.loads(text.rstrip(), strict=False)
     except RecursionError:
@@ -71,7 +71,7 @@ def _parse(source: Source, text: str, first_line: int) -> Any:
         ) from error
 
 
-def _record(source: Source, number: int, value: Any) -> dict[str, Any]:
+def _record(source: DataFile, number: int, value: Any) -> dict[str, Any]:
     if isinstance(value, str):
         source.roles["text"] = "text"
         return {"text": value}
@@ -84,7 +84,9 @@ def _record(source: Source, number: int, value: Any) -> dict[str, Any]:
     return dict(_flattened(source, value, "", 1)) if dict in map(type, value.values()) else value
 
 
-def _flattened(source: Source, record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+def _flattened(
+    source: DataFile, record: dict[str, Any], prefix: str, depth: int
+) -> Iterator[tuple[str, Any]]:
     if depth > MAX_NESTING:
         raise _too_deep(source)
     for name, value in record.items():
@@ -98,5 +100,5 @@ def _column(cells: list[Any]) -> pa.Array:
     return pa.nulls(len(cells), pa.list_(pa.null())) if list in map(type, cells) else as_column(cells)
 
 
-def _too_deep(source: Source) -> LimitError:
+def _too_deep(source: DataFile) -> LimitError:
     return LimitError(f"{source.path} is nested over {MAX_NESTING} levels deep. Flatten its records.")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
 from learnmart.data.schema import name_key
-from learnmart.data.sources.base import Batch, Source, counted, in_batches, read_lines, unreadable
+from learnmart.data.sources.base import DataFile, RawBatch, counted, in_batches, read_lines, unreadable
 from learnmart.data.sources.delimited import delimited_source
 from learnmart.data.sources.folders import PARQUET_SUFFIXES, files_source, folder_source
 from learnmart.data.sources.grid import HEAD_ROWS
@@ -21,7 +21,7 @@ from learnmart.errors import DataError
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_source(path: Path, options: ReadOptions) -> Source:
+def open_source(path: Path, options: ReadOptions) -> DataFile:
     try:
         if path.is_dir():
             return folder_source(path, options)
@@ -58,7 +58,7 @@ def _has_columns(path: Path, options: ReadOptions) -> bool:
         return True
     head = [
         line
-        for line in itertools.islice(read_lines(Source(path), options.encoding), HEAD_ROWS)
+        for line in itertools.islice(read_lines(DataFile(path), options.encoding), HEAD_ROWS)
         if line.strip()
     ]
     needed = [column.key for column in options.like.columns] if options.like else []
@@ -68,10 +68,10 @@ def _has_columns(path: Path, options: ReadOptions) -> bool:
     return len(head) > 1 and all("\t" in line.strip() for line in head)
 
 
-def _lines_source(path: Path, options: ReadOptions) -> Source:
-    source = Source(path, roles={"text": "text"})
+def _lines_source(path: Path, options: ReadOptions) -> DataFile:
+    source = DataFile(path, roles={"text": "text"})
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RawBatch]:
         empty = 0
         for lines in in_batches(
             enumerate(read_lines(source, options.encoding), 1), lambda line: len(line[1])
@@ -80,7 +80,7 @@ def _lines_source(path: Path, options: ReadOptions) -> Source:
             empty += len(lines) - len(filled)
             if filled:
                 numbers, texts = zip(*filled, strict=True)
-                yield Batch({"text": pa.array(texts)}, numbers)
+                yield RawBatch({"text": pa.array(texts)}, numbers)
         if empty:
             source.notes["empty"] = f"Skipped {counted(empty, 'empty line')}."
 

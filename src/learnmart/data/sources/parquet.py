@@ -8,19 +8,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from learnmart.data.dataset import list_names, place_names
-from learnmart.data.sources.base import BATCH_BYTES, BATCH_ROWS, Batch, Source, is_picture_struct, unreadable
+from learnmart.data.pictures import is_picture_struct
+from learnmart.data.sources.base import BATCH_BYTES, BATCH_ROWS, DataFile, RawBatch, unreadable
 from learnmart.errors import DataError
 
 _BUFFER_BYTES = 65_536
 _PROBE_ROWS = 64
 
 
-def parquet_source(path: Path, shards: Sequence[Path]) -> Source:
-    source = Source(path, unit="row", exact_strings=True, exact_values=True, decimal=".")
+def parquet_source(path: Path, shards: Sequence[Path]) -> DataFile:
+    source = DataFile(path, unit="row", exact_strings=True, exact_values=True, decimal=".")
     if len(shards) > 1:
         source.notes["shards"] = f"Joined {len(shards):,} files: {list_names([s.name for s in shards], 4)}."
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RawBatch]:
         done, first_names = 0, None
         for shard in shards:
             for columns in _read(shard):
@@ -31,7 +32,7 @@ def parquet_source(path: Path, shards: Sequence[Path]) -> Source:
                     raise DataError(
                         f"{shard} and {shards[0].name} differ in {list_names(differing)}. Give one of them."
                     )
-                yield Batch(columns, range(done + 1, done + rows + 1))
+                yield RawBatch(columns, range(done + 1, done + rows + 1))
                 done += rows
 
     source.batches = batches

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from learnmart.data.columns import column_key
 from learnmart.data.dataset import list_names
 from learnmart.data.options import ReadOptions
-from learnmart.data.sources.base import Batch, Source, as_column, unreadable
+from learnmart.data.sources.base import DataFile, RawBatch, as_column, unreadable
 from learnmart.data.sources.grid import grid_batches
 from learnmart.errors import DataError, LimitError
 
@@ -24,8 +24,8 @@ _CELL_COLUMN = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)\d""")
 _CELL_ROW = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,12})""")
 
 
-def workbook_source(path: Path, options: ReadOptions) -> Source:
-    source = Source(path, unit="row")
+def workbook_source(path: Path, options: ReadOptions) -> DataFile:
+    source = DataFile(path, unit="row")
     try:
         if zipfile.is_zipfile(path):
             _check_size(path)
@@ -44,7 +44,7 @@ def workbook_source(path: Path, options: ReadOptions) -> Source:
     ) as error:
         raise unreadable(path, error) from error
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RawBatch]:
         return grid_batches(source, enumerate(rows, 1), options, _to_columns)
 
     source.batches = batches
@@ -79,7 +79,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:6].upper())))
 
 
-def _read_sheet(source: Source, book: CalamineWorkbook, wanted: str | None) -> list[list[Any]]:
+def _read_sheet(source: DataFile, book: CalamineWorkbook, wanted: str | None) -> list[list[Any]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is not None:
         for sheet in sheets:

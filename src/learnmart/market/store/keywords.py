@@ -9,6 +9,7 @@ import unicodedata
 import sqlalchemy as sa
 
 from learnmart.data.schema import label_key
+from learnmart.data.scripts import UNSPACED
 from learnmart.errors import LimitError
 from learnmart.market.protocol import Filters, Listing
 from learnmart.market.store.tables import terms, versions
@@ -19,9 +20,7 @@ MAX_CONDITIONS = 100
 _WORD_LENGTH = 40
 _MAX_WORDS_INDEXED = 5_000
 _LAST_CHARACTER = "\U0010ffff"
-# Thai, Lao, Burmese, Khmer, kana and Han are written without spaces.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
-_RUNS = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+_RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
 
 
 def terms_of(listing: Listing) -> set[str]:

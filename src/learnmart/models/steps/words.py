@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,18 +12,11 @@ from typing import Literal
 import numpy as np
 
 from learnmart.data.schema import Column, Schema
+from learnmart.data.scripts import UNSPACED
 from learnmart.graphs.parts import Digest, strings, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, require
 
-# Thai and Lao, Myanmar, Khmer, kana, and Han with its extensions.
-_UNSPACED = (
-    (0xE00, 0xEFF),
-    (0x1000, 0x109F),
-    (0x1780, 0x17FF),
-    (0x3040, 0x30FF),
-    (0x3400, 0x9FFF),
-    (0x20000, 0x3FFFF),
-)
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 TYPICAL_TERMS = 4096
 
 
@@ -36,7 +30,7 @@ class _Spacing(dict[int, str | None]):
             self[point] = None
         elif category[0] not in "LNM" and category != "So":
             self[point] = " "
-        elif category == "So" or any(first <= point <= last for first, last in _UNSPACED):
+        elif category == "So" or _UNSPACED.match(character):
             # Emoji and characters of scripts without spaces stand alone; pairs then find most words.
             self[point] = f" {character} "
         else:
