@@ -6,11 +6,13 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from learnmart import Model
+from learnmart import ActiveReuse, Model
 from learnmart.data.dataset import Images, Table, Texts
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.server.labelling import app, rows
 from learnmart.server.labelling.keys import assign_keys
+from learnmart.server.labelling.running import labelling
+from learnmart.server.labelling.session import LabellingSession
 from tests.browser.support import MARKUP, asked, houses, pictures, press, reviews
 
 TEXTS, LABELS = reviews("books", seed=5)
@@ -120,10 +122,60 @@ def test_a_number_is_typed_for_regression(page, label, stocked):
     page.get_by_label("Value", exact=True).fill("-2.5e2")
     press(page, "Enter")
     skipped = asked(page)
+    page.keyboard.press("Escape")
     press(page, "s")
     page.keyboard.type("0")
     press(page, "Enter")
     assert (list(reuse.answers.values()), reuse.skipped) == ([-250, 0], [skipped])
+
+
+@pytest.mark.parametrize("typed", ["85 ug/m3", "12 units", "unknown", "Some", "sus"])
+def test_letters_typed_as_a_value_are_no_shortcuts(page, label, typed):
+    reuse = label(houses()[0], task="regression")
+    first = asked(page)
+    page.keyboard.type("63")
+    press(page, "Enter")
+    second = asked(page)
+    page.keyboard.type(typed, delay=20)
+    press(page, "Enter")
+    expect(page.get_by_label("Value", exact=True)).to_have_value(typed)
+    page.keyboard.type("85")
+    press(page, "Enter")
+    assert (reuse.answers, reuse.skipped) == ({first: 63, second: 85}, [])
+
+
+def test_a_number_begun_outside_the_field_goes_into_it(page, label):
+    reuse = label(houses()[0], task="regression")
+    page.keyboard.type("63")
+    press(page, "Enter")
+    page.locator("#subject").click()
+    page.keyboard.type("85 ug/m3", delay=20)
+    expect(page.get_by_label("Value", exact=True)).to_have_value("85 ug/m3")
+    assert list(reuse.answers.values()) == [63]
+    page.keyboard.press("Escape")
+    press(page, "u")
+    assert reuse.answers == {}
+
+
+def test_a_correction_replaces_the_old_value(page, label):
+    reuse = label(houses()[0], task="regression")
+    reuse.tell({4: 63})
+    for keys, kept in ((["7", "0", "Enter"], 70), (["9", "Escape"], 70)):
+        page.get_by_role("link", name="Answers").click()
+        page.get_by_role("link", name="Row 4").click()
+        page.wait_for_url("**/?row=4")
+        for key in keys:
+            page.keyboard.press(key)
+        page.wait_for_url("**/answers#row-4")
+        assert reuse.answers == {4: kept}
+
+
+def test_the_page_says_truly_where_the_answers_go(page, label, servers, tmp_path):
+    label(TEXTS, classes=CLASSES)
+    expect(page.get_by_text("Each answer is kept in mine.answers.json")).to_be_visible()
+    unsaved = LabellingSession(ActiveReuse(TEXTS, classes=CLASSES), tmp_path / "other.lw")
+    page.goto(servers.enter_context(labelling(unsaved)))
+    expect(page.get_by_text("The answers are in memory only")).to_be_visible()
 
 
 def test_past_answers_are_reviewed_and_corrected(page, label, monkeypatch):

@@ -109,7 +109,7 @@ def test_the_terminal_and_the_page_resume_each_other(page, run, monkeypatch, tmp
     assert list(answers.values()) == ["good", "bad", "good", "good", "bad"]
 
 
-def test_the_demo_opens_the_market_and_the_digits(page, run, monkeypatch):
+def test_the_demo_opens_both_sites_and_keeps_the_answers_after_ctrl_c(page, run, monkeypatch):
     monkeypatch.setattr(story, "learning_curve", lambda *_: [0.0] * len(story.BUDGETS))
     markets = []
     monkeypatch.setattr("click.launch", markets.append)
@@ -124,3 +124,6 @@ def test_the_demo_opens_the_market_and_the_digits(page, run, monkeypatch):
     in_browser(monkeypatch, page, steps)
     assert run("demo", "--web").exit_code == 0
     assert page.url.endswith("/map")
+
+    in_browser(monkeypatch, page, lambda: expect(page.locator("#used")).to_contain_text("1 of"))
+    assert "Your answers are in demo-digits.answers.json" in run("demo", "--web").output

@@ -15,6 +15,9 @@ from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.models.model import Model
 
+# In the working folder, since the demo's own is deleted on Ctrl-C.
+_MODEL, _ANSWERS = Path("demo-digits.lw"), Path("demo-digits.answers.json")
+
 
 @click.command()
 @click.option(
@@ -65,14 +68,12 @@ def demo(location: str | None, web: bool, no_open: bool) -> None:
         print_table(["Labels", "With the market", "From scratch"], zip(story.BUDGETS, *curves, strict=True))
 
         if web:
-            _open_pages(market, pool, models, Path(scratch), open_browser=not no_open)
+            _open_pages(market, pool, models, open_browser=not no_open)
         else:
             say("\nNext: `learnmart demo --web` to label in a browser, or `learnmart --help`.")
 
 
-def _open_pages(
-    market: Market, pool: Digits, models: Sequence[Model], scratch: Path, *, open_browser: bool
-) -> None:
+def _open_pages(market: Market, pool: Digits, models: Sequence[Model], *, open_browser: bool) -> None:
     from learnmart.server.app import create_app
     from learnmart.server.labelling import serve_labelling
     from learnmart.server.running import serving
@@ -81,7 +82,7 @@ def _open_pages(
         say(f"\nThe market is at {address}")
         if open_browser:
             click.launch(address)
-        reuse = story.start_adapting(pool, models, state=scratch / "answers")
-        serve_labelling(
-            reuse, output=Path("demo-digits.lw"), budget=story.BUDGETS[-1], port=0, open_browser=open_browser
-        )
+        reuse = story.start_adapting(pool, models, state=_ANSWERS)
+        serve_labelling(reuse, output=_MODEL, budget=story.BUDGETS[-1], port=0, open_browser=open_browser)
+    if reuse.labels_used:
+        note(f"Your answers are in {_ANSWERS}. Run the demo here again to go on, or delete that file.")

@@ -31,11 +31,9 @@ def serve_labelling(
 
     The page's Save button writes the model to `output` and the predictions, with any `ids`, beside it.
     """
-    with (
-        labelling(LabellingSession(reuse, Path(output), budget, ids), port) as address,
-        suppress(KeyboardInterrupt),
-    ):
-        announce(f"Label at {address}\nEach answer is kept as you give it. Press Ctrl-C here to stop.")
+    session = LabellingSession(reuse, Path(output), budget, ids)
+    with labelling(session, port) as address, suppress(KeyboardInterrupt):
+        announce(f"Label at {address}\n{session.keeping} Press Ctrl-C here to stop.")
         if open_browser:
             webbrowser.open(address)
         while True:

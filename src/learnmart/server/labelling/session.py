@@ -68,6 +68,13 @@ class LabellingSession:
         return digest(ascii((self.reuse.answers, self.reuse.skipped, self.reuse.classes)).encode())[:16]
 
     @property
+    def keeping(self) -> str:
+        """What becomes of the answers when the page stops."""
+        if self.reuse.state is None:
+            return "The answers are in memory only, and last as long as the program."
+        return f"Each answer is kept in {Path(self.reuse.state).name} as you give it."
+
+    @property
     def saved(self) -> bool:
         return self._saved_revision == self.revision
 

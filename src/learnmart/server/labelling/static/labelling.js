@@ -34,6 +34,12 @@ async function prepare(question) {
   });
 }
 
+// What is typed next replaces the value that stands there, such as the one being corrected.
+function offerValue() {
+  byId("value")?.focus({ preventScroll: true });
+  byId("value")?.select();
+}
+
 function show(question) {
   const old = byId("question");
   const focused = old.contains(document.activeElement) ? document.activeElement : null;
@@ -42,6 +48,7 @@ function show(question) {
   const same = focused && !focused.matches("input") ? byId(focused.id) : null;
   const next = question.querySelector("[autofocus]") ?? same ?? (focused && question);
   next?.focus({ preventScroll: true });
+  offerValue();
   if (question.getBoundingClientRect().top < 0) question.scrollIntoView();
 }
 
@@ -76,6 +83,8 @@ async function move(fields) {
     await prepare(question);
     show(question);
     refreshProgress();
+  } else if (body.get("action") === "answer" && document.activeElement.matches("input")) {
+    document.activeElement.select(); // it was refused, and is about to be typed again
   }
   tell(notice, ok);
 }
@@ -106,13 +115,18 @@ document.addEventListener("click", (event) => {
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  // The letters that skip and undo are no part of a number, so they work in its field too.
-  if (event.target.matches("input") && !(event.target.id === "value" && ["s", "u", "Escape"].includes(key))) {
+  const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
+  // Whatever is typed in a field is text. Escape leaves the field, unless the page has a use for it.
+  if (event.target.matches("input, textarea, select") && !(key === "Escape" && control)) {
     if (key === "Escape") byId("question").focus();
     return;
   }
+  // A number begun outside its field goes into it, so that a unit after it is not read as shortcuts.
+  if (byId("value") && /^[-+.0-9]$/.test(key)) {
+    offerValue();
+    return;
+  }
   if (event.repeat && key === "Enter") event.preventDefault();
-  const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
   if (!control) return;
   event.preventDefault();
   if (event.repeat) return;
@@ -134,5 +148,6 @@ async function catchUp() {
   refreshProgress();
 }
 
+offerValue();
 addEventListener("focus", catchUp);
 document.addEventListener("visibilitychange", catchUp);
