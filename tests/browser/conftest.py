@@ -1,6 +1,7 @@
 import os
 import shutil
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -19,13 +20,18 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
-def browser():
+def launch():
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         without_browser()
     is_root = os.name == "posix" and os.geteuid() == 0
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, chromium_sandbox=not is_root)
+        yield partial(playwright.chromium.launch, executable_path=program, chromium_sandbox=not is_root)
+
+
+@pytest.fixture(scope="package")
+def browser(launch):
+    return launch()
 
 
 @pytest.fixture(scope="package")

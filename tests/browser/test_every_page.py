@@ -45,7 +45,10 @@ def test_market_pages(page, site, path):
 
 @pytest.mark.parametrize("query", ["tools", "houses", "fewer-columns", "damaged"])
 def test_search_results(page, site, queries, query):
-    content = b'{"inputs": {' if query == "damaged" else (queries / f"{query}.json").read_bytes()
+    if query == "damaged":  # in a way that only the server sees
+        content = (queries / "tools.json").read_bytes().replace(b'"vectors":"', b'"vectors":"?')
+    else:
+        content = (queries / f"{query}.json").read_bytes()
     page.goto(site)
     with page.expect_navigation():
         page.get_by_label("Specification file").set_input_files(

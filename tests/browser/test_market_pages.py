@@ -12,7 +12,7 @@ from learnmart.server.app import create_app
 from learnmart.server.pages import finding
 from learnmart.specs.peer_files import format_peer_table
 from learnmart.specs.rkme.embedding import Rkme, raw_space
-from tests.browser.support import MARKUP, drop, houses, reviews
+from tests.browser.support import MARKUP, drop, reviews
 
 EVERYONE = ["acme/books", "zeta/adapted", "zeta/houses", "zeta/mansions", "zeta/marked", "zeta/tools"]
 
@@ -112,21 +112,6 @@ def test_a_search_names_the_columns_that_close_models_need(page, site, queries):
     drop(page, queries / "fewer-columns.json")
     expect(page.locator("#verdict")).to_contain_text("None of this market's 7 learnwares can run")
     expect(page.locator("#left-out li").first).to_contain_text(f"zeta/houses@1 needs {MARKUP[:30]}")
-
-
-@pytest.mark.parametrize("name", ["rows.csv", "rows.json", "rows.jsonl"])
-def test_rows_dropped_by_mistake_are_not_sent(page, site, tmp_path, name):
-    frame = houses()[0]
-    contents = {
-        "rows.csv": frame.to_csv(),
-        "rows.json": frame.to_json(),
-        "rows.jsonl": '{"inputs": {"age": 3}}',
-    }
-    (tmp_path / name).write_text(contents[name])
-    page.goto(site)
-    page.get_by_label("Specification file").set_input_files(tmp_path / name)
-    expect(page.get_by_role("alert")).to_contain_text(f"{name} is not a specification, so it was not sent")
-    assert page.url == f"{site}/"
 
 
 def test_a_search_leaves_nothing_in_the_market(own_market, queries, tmp_path):

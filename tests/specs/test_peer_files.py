@@ -55,6 +55,13 @@ def test_both_formats_are_recognised_however_they_were_saved(tmp_path, prefix, s
         assert read_specification(path) == expected
 
 
+@pytest.mark.parametrize("sort_keys", [False, True])
+def test_a_specification_far_longer_than_what_is_looked_at_is_recognised(tmp_path, sort_keys):
+    long = PEER | {"z": [[1 / 3] * 20] * 2000, "beta": [1 / 3] * 2000}
+    (tmp_path / "a.json").write_text(json.dumps(long, indent=4, sort_keys=sort_keys))
+    assert is_specification_file(tmp_path / "a.json")
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -62,6 +69,11 @@ def test_both_formats_are_recognised_however_they_were_saved(tmp_path, prefix, s
         ("a.json", '[{"z": [1]}]'),
         ("a.json", '{"z": 1}'),
         ("a.jsonl", '{"format": 1}'),
+        ("a.json", '{"inputs":{"age":45},"label":"disease"}\n' * 3),
+        ("a.txt", '{"inputs":{"kind":"text"},"label":"disease"}\n' * 3),
+        ("a.json", '{"format": 1, "rows": 2, "data": [{"inputs": {"kind": "table"}}]}'),
+        ("a.json", '{"z": [1.2, 0.3], "beta": [0.5, 0.1], "gamma": [1, 2]}'),
+        ("a.json", '{"z": [[1, 2]], "beta": [0.5]}'),
     ],
 )
 def test_data_files_are_not_taken_for_specifications(tmp_path, name, content):

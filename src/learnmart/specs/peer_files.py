@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError
+from pydantic_core import from_json
 
 from learnmart.data.schema import Column, Record, Schema
 from learnmart.errors import FormatError, LimitError
@@ -18,12 +19,16 @@ TABLE_TYPE = "RKMETableSpecification"
 TABLE_TYPES = (TABLE_TYPE, "RKMEStatSpecification")
 # The package's own files stop at 1,310,720 coordinates.
 MAX_NUMBERS = 1_500_000
+# Enough to see past the package's longest list of weights, which may come before its points.
+_HEAD_BYTES = 2**18
 
 _OUR_KEY = re.compile(rb'"inputs"\s*:\s*\{|"format"\s*:\s*\d')
 _PEER_KEY = re.compile(rb'"(z|beta)"\s*:\s*\[')
 
 
-class _TableFile(Record):
+class TableFile(Record):
+    """The `learnware` package's table specification."""
+
     model_config = ConfigDict(extra="ignore")
 
     type: str = TABLE_TYPE
@@ -37,8 +42,20 @@ def is_specification_file(path: PathLike) -> bool:
     """Whether `path` starts as a specification does, in either format, rather than as a data file."""
     if Path(path).suffix.lower() in (".jsonl", ".ndjson") or not Path(path).is_file():
         return False
-    head = _read(path, 4096).removeprefix(codecs.BOM_UTF8).lstrip()
-    return head.startswith(b"{") and bool(_OUR_KEY.search(head) or _PEER_KEY.search(head))
+    head = _read(path, _HEAD_BYTES)
+    try:
+        fields = from_json(head.removeprefix(codecs.BOM_UTF8), allow_partial=True)
+    except ValueError:
+        return False
+    # Rows may have a field called `inputs` or `z` too, so its content and its neighbours decide.
+    match fields:
+        case {"inputs": {**inputs}} if inputs and inputs.keys() <= Schema.model_fields.keys():
+            neighbours = {"format", "rows"}
+        case {"z": [[*_], *_]}:
+            neighbours = {"gamma", "num_points"}
+        case _:
+            return False
+    return len(head) == _HEAD_BYTES or not neighbours.isdisjoint(fields)
 
 
 def read_specification(path: PathLike) -> Specification:
@@ -65,7 +82,7 @@ def parse_peer_table(content: bytes) -> Specification:
             "Give the data itself instead."
         )
     try:
-        stored = _TableFile.model_validate_json(content.removeprefix(codecs.BOM_UTF8), strict=True)
+        stored = TableFile.model_validate_json(content.removeprefix(codecs.BOM_UTF8), strict=True)
         if len(stored.z) > MAX_POINTS:
             raise _too_large(f"{MAX_POINTS:,} points")
         if stored.type not in TABLE_TYPES:
@@ -84,7 +101,7 @@ def parse_peer_table(content: bytes) -> Specification:
 
 def format_peer_table(rkme: Rkme, rows: int) -> bytes:
     """A raw RKME of so many rows, as the `learnware` package stores it."""
-    stored = _TableFile(z=rkme.points.tolist(), beta=list(rkme.weights), gamma=rkme.gamma, num_points=rows)
+    stored = TableFile(z=rkme.points.tolist(), beta=list(rkme.weights), gamma=rkme.gamma, num_points=rows)
     return stored.model_dump_json().encode()
 
 

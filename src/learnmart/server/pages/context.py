@@ -13,13 +13,15 @@ from learnmart.errors import LearnmartError
 from learnmart.market.protocol import Token
 from learnmart.market.store.stored import StoredMarket
 from learnmart.server.frontend.rendering import Templates, wants_json
+from learnmart.server.pages import sendable
 from learnmart.server.problems import problem_response
 
 PACKAGE = "learnmart.server.pages"
 
-# Not "no-store": Back could then not return to a search's results, which exist only in the browser.
+# Not "no-store" for all: Back could then not return to a search's results, which exist only in the browser.
 _templates = Templates(PACKAGE, {"Cache-Control": "private, no-cache", "Vary": "Cookie"})
 _templates.environment.filters["file_size"] = file_size
+_templates.environment.globals["sendable_rules"] = sendable.rules
 
 
 class Context:

@@ -55,6 +55,14 @@ def add_pages(app: FastAPI) -> None:
 def _endpoint(view: View, *, closed: bool) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         context = Context(request)
+        response = await answer(context)
+        if context.token is not None:
+            # Back must not show it once the visitor has signed out or the token is revoked.
+            response.headers["Cache-Control"] = "no-store"
+        return response
+
+    async def answer(context: Context) -> Response:
+        request = context.request
         try:
             await run_in_threadpool(accounts.recognise, context)
             if closed and context.token is None:

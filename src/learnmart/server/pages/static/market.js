@@ -1,7 +1,6 @@
-// Copy buttons, and dropping a specification file on the page. Everything else works without a script.
+// Copy buttons, the search by specification, and forgetting a signed-in page. The rest needs no script.
 
-// How learnmart's specifications start, and the learnware package's.
-const SPECIFICATION = /^\s*\{[^]*("inputs"\s*:\s*\{|"(z|beta)"\s*:\s*\[)/;
+import { Refusal, sendable } from "./specification.js";
 
 for (const button of document.querySelectorAll("[data-copy]")) {
   const code = button.parentElement.querySelector("code");
@@ -20,27 +19,39 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
+// Browsers may keep a page whole for Back, even one marked no-store. A typed token must not come back with it,
+// and a page that needed a token is emptied, then asked for again.
+const signedIn = document.getElementById("who") !== null;
+addEventListener("pagehide", () => {
+  for (const field of document.querySelectorAll("[type=password]")) field.value = "";
+  if (signedIn) document.body.replaceChildren();
+});
+addEventListener("pageshow", (event) => event.persisted && signedIn && location.reload());
+
 const form = document.getElementById("drop");
 if (form) {
+  // The field that takes the user's file has no name, so the browser never sends it.
   const input = form.querySelector("[type=file]");
   const problem = form.querySelector("[role=alert]");
+  let checked = null;
 
-  // Someone who drops their data by mistake must not send it, so the file is looked at here first.
-  const send = async () => {
-    const [file] = input.files;
+  const send = async (file) => {
     if (!file) return;
-    const start = await file.slice(0, 4096).text().catch(() => "");
-    problem.hidden = SPECIFICATION.test(start) && !/\.(jsonl|ndjson)$/i.test(file.name);
-    if (problem.hidden) {
-      form.requestSubmit();
-    } else {
-      problem.textContent = `${file.name} is not a specification, so it was not sent. Make one with the command above.`;
+    try {
+      checked = new File([await sendable(file, JSON.parse(form.dataset.rules))], file.name);
+      problem.hidden = true;
+      form.submit();
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      problem.textContent = `${file.name} ${error.message}`;
+      problem.hidden = false;
       problem.scrollIntoView({ block: "nearest" });
       input.value = "";
     }
   };
 
-  input.addEventListener("change", send);
+  form.addEventListener("formdata", ({ formData }) => checked && formData.set("specification", checked));
+  input.addEventListener("change", () => send(input.files[0]));
   // After Back, choosing the same file again must count as a change.
   addEventListener("pageshow", (event) => event.persisted && form.reset());
   addEventListener("dragover", (event) => {
@@ -53,9 +64,6 @@ if (form) {
     if (!event.dataTransfer.files.length) return;
     event.preventDefault();
     form.classList.remove("dragging");
-    const first = new DataTransfer();
-    first.items.add(event.dataTransfer.files[0]);
-    input.files = first.files;
-    send();
+    send(event.dataTransfer.files[0]);
   });
 }
