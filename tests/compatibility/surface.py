@@ -1,0 +1,129 @@
+"""`python -m tests.compatibility.surface FILE` lists the installed release's names, flags and routes."""
+
+import dataclasses
+import importlib
+import inspect
+import json
+import pkgutil
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+from pydantic import BaseModel
+
+import learnmart
+from learnmart.cli.main import cli
+from learnmart.server.app import create_app
+from learnmart.server.labelling.app import create_app as create_labelling_app
+
+# The manual names these modules, so all that they define is public.
+MODULES = """
+    errors specs.disclosure specs.peer_files specs.specnet.training demo.retrain
+    market.peer.archive market.peer.exporting market.peer.importing
+"""
+# The extension points, and the records that public functions return.
+NAMES = """
+    server.labelling.serve_labelling models.encoder.ImageEncoder specs.encoders.RowEncoder
+    specs.encoders.row_encoder reuse.strategy.Strategy reuse.predictor.Predictor reuse.status.Status
+    market.records.Listing market.records.Hit market.client.Hits specs.specnet.generator.Generator
+"""
+
+
+def public_names():
+    names = [name for name in learnmart.__all__ if name != "errors"] + NAMES.split()
+    for module in MODULES.split():
+        loaded = importlib.import_module(f"learnmart.{module}")
+        own = [name for name, value in vars(loaded).items() if _is_defined_in(value, loaded)]
+        names += [f"{module}.{name}" for name in own if not name.startswith("_")]
+    return [f"learnmart.{name}" for name in names]
+
+
+def describe(name):
+    """The signatures of a function, or of a class ("") and its members. One that is not called has None."""
+    value = pkgutil.resolve_name(":".join(name.rsplit(".", 1)))
+    if inspect.isclass(value) and issubclass(value, BaseModel):
+        value.model_rebuild()  # until it is built, its signature is `**data`
+    found = {"": None if _is_exception_or_protocol(value) else _signature(value)}
+    if inspect.isclass(value):
+        fields = [each.name for each in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
+        for base in reversed(value.__mro__):
+            if base.__module__.startswith("learnmart."):
+                members = dict.fromkeys([*fields, *inspect.get_annotations(base), *vars(base)])
+                for member in (each for each in members if not each.startswith(("_", "model_config"))):
+                    held = getattr(value, member, None)
+                    found[member] = _signature(held) if callable(held) else None
+    return found
+
+
+def commands(group=cli, path="learnmart"):
+    """For each command, its arguments in order and each spelling of each flag. `!` marks those required."""
+    found, context = {}, click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            found |= commands(command, f"{path} {name}")
+            continue
+        arguments = [each for each in command.params if isinstance(each, click.Argument)]
+        found[f"{path} {name}"] = {
+            "arguments": [each.name + "!" * each.required for each in arguments],
+            "flags": {
+                flag: _takes(option) + "!" * option.required
+                for option in command.params
+                if option not in arguments
+                for flag in (*option.opts, *option.secondary_opts)
+            },
+        }
+    return found
+
+
+def routes():
+    """The routes of the API, the market's pages and the labelling page, with the API's parameters."""
+    with tempfile.TemporaryDirectory() as folder, learnmart.Market(Path(folder, "market")) as market:
+        app = create_app(market.backend)
+    [labelling] = create_labelling_app(None, "SECRET").routes
+    found = {
+        f"{method} {prefix}{route.path}": ""
+        for prefix, site in (("", app), (labelling.path, labelling))
+        for route in site.routes
+        for method in sorted((getattr(route, "methods", None) or set()) - {"HEAD"})
+    }
+    for path, operations in app.openapi()["paths"].items():
+        for method, operation in operations.items():
+            asked = operation.get("parameters", [])
+            found[f"{method.upper()} {path}"] = " ".join(
+                f"{each['name']}={'!' * each['required']}" for each in asked
+            )
+    return found
+
+
+def _signature(function):
+    """Such as `X! k *rest seed= **filters`: `!` marks what is required, and `=` what must be named."""
+    stars = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+    return " ".join(
+        stars[each.kind] + each.name
+        if each.kind in stars
+        else each.name + "=" * (each.kind == each.KEYWORD_ONLY) + "!" * (each.default is each.empty)
+        for each in inspect.signature(function).parameters.values()
+        if each.name != "self"
+    )
+
+
+def _takes(option):
+    if option.is_flag:
+        return "nothing"
+    return "|".join(map(str, option.type.choices)) if isinstance(option.type, click.Choice) else "value"
+
+
+def _is_defined_in(value, module):
+    return (inspect.isclass(value) or inspect.isfunction(value)) and value.__module__ == module.__name__
+
+
+def _is_exception_or_protocol(value):
+    return inspect.isclass(value) and (issubclass(value, Exception) or getattr(value, "_is_protocol", False))
+
+
+if __name__ == "__main__":
+    python = {name: describe(name) for name in public_names()}
+    surface = {"python": python, "commands": commands(), "routes": routes()}
+    Path(sys.argv[1]).write_text(json.dumps(surface, indent=1) + "\n", encoding="utf-8")
