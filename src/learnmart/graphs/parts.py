@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 from collections.abc import Callable, Hashable
 from typing import Annotated, Any, TypeVar
 from weakref import WeakValueDictionary
@@ -25,6 +26,12 @@ class Part:
     def __init__(self, content: bytes) -> None:
         self.content = content
         self._readings: dict[Hashable, Any] = {}
+        self._reading = threading.RLock()
+
+    @staticmethod
+    def held(name: str) -> Part | None:
+        """The part with this digest, if anything in this process still uses it."""
+        return _held.get(name)
 
     @staticmethod
     def verified(name: str, content: bytes) -> Part:
@@ -36,10 +43,15 @@ class Part:
         return _held.setdefault(name, Part(content))
 
     def read(self, reader: Callable[..., T], *options: Hashable) -> T:
-        """`reader(content, *options)`, computed once."""
-        if (reader, options) not in self._readings:
-            self._readings[reader, options] = reader(self.content, *options)
-        return self._readings[reader, options]
+        """`reader(content, *options)`, computed once even if several threads ask at the same time."""
+        with self._reading:
+            if (reader, options) not in self._readings:
+                self._readings[reader, options] = reader(self.content, *options)
+            return self._readings[reader, options]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Neither a lock nor a session can be copied, and a copy in this process should share them anyway.
+        return Part.verified, (digest(self.content), self.content)
 
 
 def pack(**tensors: np.ndarray | list[Any]) -> bytes:

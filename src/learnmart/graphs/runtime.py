@@ -15,6 +15,7 @@ import onnxruntime
 from learnmart.errors import LimitError, MissingExtraError, ModelError, UsageError
 from learnmart.graphs import limits
 from learnmart.graphs.parts import Part
+from learnmart.threads import usable_cores
 from learnmart.validation import one_line
 
 MAX_FIXED_ROWS = 1024
@@ -32,7 +33,7 @@ class _MemoryLimitError(LimitError):
 
 def thread_count() -> int:
     """How many threads may run graphs at once."""
-    return limits.setting("LEARNMART_THREADS", 0) or os.cpu_count() or 1
+    return limits.setting("LEARNMART_THREADS", 0) or usable_cores()
 
 
 def session_of(part: Part, callers: int = 1) -> Session:
@@ -40,7 +41,7 @@ def session_of(part: Part, callers: int = 1) -> Session:
 
     Each of the `callers` that run it at once computes on its own thread, so the session needs fewer.
     """
-    threads = thread_count() - (callers - 1) if callers > 1 else limits.setting("LEARNMART_THREADS", 0)
+    threads = max(thread_count() - (callers - 1), 1)
     return part.read(Session, os.environ.get("LEARNMART_DEVICE") or "cpu", threads)
 
 

@@ -1,6 +1,5 @@
 """Puts a market's API, pages, limits and monitoring together."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -16,6 +15,7 @@ from learnmart.server.limits import Limiting, Limits
 from learnmart.server.monitoring import Metrics, Monitoring
 from learnmart.server.pages import add_pages
 from learnmart.server.problems import add_problem_handlers
+from learnmart.threads import usable_cores
 
 
 def create_app(backend: StoredMarket, *, private: bool = False, limits: Limits | None = None) -> FastAPI:
@@ -35,7 +35,7 @@ def create_app(backend: StoredMarket, *, private: bool = False, limits: Limits |
     app.state.private = private
     app.state.limits = limits or Limits()
     app.state.metrics = Metrics()
-    app.state.checks = Semaphore(min(4, os.cpu_count() or 1))
+    app.state.checks = Semaphore(min(4, usable_cores()))
     for module in (learnwares, resources, administration, status):
         app.include_router(module.router, responses=PROBLEMS)
     describe_bodies(app)
