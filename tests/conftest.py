@@ -1,4 +1,5 @@
 import os
+from fnmatch import fnmatchcase
 
 # The suite runs in several processes, and thread pools in each would only fight for the cores.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LEARNMART_THREADS"):
@@ -19,6 +20,27 @@ settings.register_profile(
     suppress_health_check=HealthCheck,
 )
 settings.load_profile("seeded")
+
+# Marked slow, beside the single tests that carry the mark themselves. Each is the start of a test's id.
+SLOW = (
+    "tests/browser/",
+    "tests/server/test_api_",  # each upload starts a process
+    "tests/cli/test_start_up.py",
+    "tests/docs/test_manual.py::test_examples_run",
+    "tests/market/test_crashes.py",
+    "tests/market/test_shortlist.py",
+    "tests/models/test_catalogue.py",
+    "tests/models/test_torch.py",
+    "*/specnet/test_calibration.py",
+    "*/specnet/test_training.py",
+    "tests/market/*postgres",
+    "tests/market/*http",
+)
+
+
+def pytest_itemcollected(item):
+    if any(fnmatchcase(item.nodeid, f"{start}*") for start in SLOW):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
