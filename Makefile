@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: demo test
+.PHONY: demo test test-quick
 
 demo: .venv/.installed
 	$(BIN)/learnmart demo
@@ -11,15 +13,21 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(PYTEST)
 
-$(BIN)/pip:
+test-quick: .venv/.installed-dev
+	$(PYTEST) -m "not slow"
+
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
 
-.venv/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+.venv/.installed: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+# torch comes through pip, because uv does not read the pip settings that choose its CPU build.
+.venv/.installed-dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/pip install --quiet --no-compile --no-deps $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
+	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.installed
