@@ -7,9 +7,9 @@ torch = pytest.importorskip("torch")
 from learnmart.data.dataset import as_dataset  # noqa: E402
 from learnmart.encoders.pictures import pixel_encoder  # noqa: E402
 from learnmart.errors import ConflictError, DataError, FormatError, LearnmartWarning, LimitError, UsageError  # noqa: E402
+from learnmart.search.specnet import fitting  # noqa: E402
 from learnmart.search.specnet.training import train_generator  # noqa: E402
 from learnmart.specs.specify import specify  # noqa: E402
-from learnmart.search.specnet import fitting  # noqa: E402
 from learnmart.specs.specnet.fusion import specnet_distances  # noqa: E402
 
 # These corpora are too small to calibrate on, which keeps them quick.
