@@ -55,19 +55,17 @@ def warm(bench: Bench) -> Lines:
         _fill(bench, "ours", 10 * MARKET_SIZE)
         large = _found(bench.ours("search", 10 * MARKET_SIZE))
     yield [
-        "Warm search in 1,000 learnwares",
-        _timed(ours),
+        "Warm search in 1,000 learnwares, with the mixture",
+        _duration(ours["mixed"]),
         f"learnware: {_timed(theirs)}",
-        *_faster(ours["seconds"], theirs["seconds"], 100),
-        _timed(large) if large else "-",
+        *_faster(ours["mixed"], theirs["seconds"], 100),
+        _duration(large["mixed"]) if large else "-",
     ]
     yield [
-        "The same, and then the mixture, which learnware always works out",
-        _duration(ours["mixed"]),
-        f"learnware: {_duration(theirs['seconds'])}",
-        f"{theirs['seconds'] / ours['mixed']:.1f} times faster",
-        *("-", "-"),
-        _duration(large["mixed"]) if large else "-",
+        "The same without the mixture, which learnware cannot leave out",
+        _timed(ours),
+        *("-", "-", "-", "-"),
+        _timed(large) if large else "-",
     ]
 
 
