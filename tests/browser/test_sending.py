@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from learnmart import Specification
 from learnmart.server.app import create_app
+from learnmart.server.pages import sendable
 from learnmart.specs.peer_files import parse_specification
 from tests.browser.support import drop, houses, reviews
 
@@ -93,6 +94,24 @@ def test_only_the_fields_of_a_specification_are_sent(page, posted, stocked, tmp_
     assert SECRET.encode() in padded and SECRET.encode() not in posted[0]
     assert json.loads(sent(posted)) == fields
     assert parse_specification(sent(posted)) == parse_specification(json.dumps(fields).encode())
+
+
+def test_the_script_can_follow_every_field_of_the_formats():
+    """It refuses what it cannot follow, so a new kind of field would make sound files unsendable."""
+
+    def check(schema):
+        assert schema.keys() & {"$ref", "anyOf"} or isinstance(schema.get("type"), str), schema
+        inner = [*schema.get("anyOf", []), *schema.get("properties", {}).values()]
+        if schema.get("type") == "array":
+            inner.append(schema["items"])
+        if schema.get("type") == "object" and "properties" not in schema:
+            inner.append(schema["additionalProperties"])
+        for each in inner:
+            check(each)
+
+    schema = json.loads(sendable.rules())["schema"]
+    for each in (schema, *schema["$defs"].values()):
+        check(each)
 
 
 def test_a_specification_of_too_few_rows_is_not_sent(page, posted, queries, tmp_path):
