@@ -61,10 +61,10 @@ def _embed(folder: Path, name: str, split: str) -> tuple[np.ndarray, np.ndarray]
     from PIL import Image
 
     from learnmart.data.dataset import as_dataset
-    from learnmart.encoders.pictures import default_encoder
+    from learnmart.encoders.resnet import resnet_encoder
 
     pictures, labels = load_images(folder, name, split)
-    encoder = default_encoder()
+    encoder = resnet_encoder()
     batches = (pictures[start : start + 1000] for start in range(0, len(pictures), 1000))
     encoded = [
         encoder.encode(as_dataset([Image.open(io.BytesIO(raw)) for raw in batch])) for batch in batches

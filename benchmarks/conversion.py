@@ -27,7 +27,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.common import load, load_images, machine, markdown_table, parser
-from learnmart.encoders.pictures import default_encoder
+from learnmart.encoders.resnet import resnet_encoder
 from learnmart.models.conversion.convert import convert_model
 from learnmart.models.conversion.wrappers import OnnxModel
 from learnmart.models.training.train import train_model
@@ -211,7 +211,7 @@ def speed(folder):
     encoded, labels = load_images(folder, "cifar10", "test")
     pictures, encoder = (
         [Image.open(io.BytesIO(raw)).convert("RGB") for raw in encoded[::40]],
-        default_encoder(),
+        resnet_encoder(),
     )
     model, run = train_model(pictures, labels[::40]), bare(encoder.parts[encoder.definition.graph])
     for rows in (pictures, pictures[:1]):

@@ -17,7 +17,7 @@ from sklearn import datasets
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.registry import choose_encoder, open_encoder
 from learnmart.errors import LearnmartWarning, PrivacyError
 from learnmart.search.index import SpecIndex
 from learnmart.specs.specification import Specification
@@ -85,7 +85,7 @@ def table_family(frame: pd.DataFrame, other: pd.DataFrame) -> Family:
     random = np.random.default_rng(0)
     table = frame.drop(columns=["group", "label"])
     data = as_dataset(table)
-    encoder = row_encoder(data.schema)
+    encoder = choose_encoder(data)
     sample, numeric = table.head(1000), table.select_dtypes("number").columns
     noise, scaled = sample.copy(), sample.copy()
     for name, values in sample.items():
@@ -121,7 +121,7 @@ def families(folder: Path, tuning: bool) -> Iterator[tuple[str, Family]]:
             yield name, table_family(common.load(folder, name), cancer)
 
     text = Schema(kind="text")
-    encoder = row_encoder(text)
+    encoder = open_encoder("words")
     posts, reviews, mails = (common.load(folder, name) for name in ("newsgroups", "amazon", "spam"))
     posts = posts[posts.label.isin(sorted(set(posts.label))[tuning::2])]
     posts, reviews, mails = (

@@ -18,7 +18,7 @@ from benchmarks.common import load, load_images, machine, markdown_table, parser
 from learnmart import ActiveReuse, Model
 from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import classes_of, infer_task
-from learnmart.encoders.pictures import default_encoder
+from learnmart.encoders.resnet import resnet_encoder
 from learnmart.models.training.train import train_model
 from learnmart.server.labelling.keys import assign_keys
 from learnmart.server.labelling.running import labelling
@@ -56,7 +56,7 @@ class Case:
 def dealt(rows: Any, labels: Sequence[Any], pool: int | None = None) -> Case:
     """Train the models on the first rows, and keep the next ones as the pool."""
     data, labels = as_dataset(rows), np.asarray(labels)
-    options = {"task": infer_task(labels), "encoder": default_encoder() if data.kind == "image" else None}
+    options = {"task": infer_task(labels), "encoder": resnet_encoder() if data.kind == "image" else None}
     shares = np.arange(MODELS * ROWS_PER_MODEL).reshape(MODELS, -1)
     models = [train_model(data.take(share), labels[share], **options) for share in shares]
     rest = np.arange(shares.size, len(data))[:pool]

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.registry import choose_encoder
 from learnmart.errors import LearnmartWarning
 from learnmart.reuse.mixture import all_classes, combine, share_out
 from learnmart.search.index import SpecIndex
@@ -92,7 +92,7 @@ def picture_trial(folder: Path, name: str, owner_rows: int, user_rows: int, seed
 def text_trial(texts, labels, groups, is_test, owner_groups: int, user_groups: int, seed: int) -> Trial:
     random = np.random.default_rng(seed)
     data = as_dataset(texts)
-    encoder = row_encoder(data.schema)
+    encoder = choose_encoder(data)
     names = sorted(set(groups))
     owners = []
     for chosen in itertools.islice(itertools.cycle(itertools.combinations(names, owner_groups)), 50):
@@ -131,7 +131,7 @@ def amazon_trial(folder: Path, seed: int) -> Trial:
 def gas_trial(folder: Path, seed: int) -> Trial:
     frame = common.load(folder, "gas_drift", seed)
     data = as_dataset(frame.drop(columns=["group", "label"]))
-    encoder, is_test = row_encoder(data.schema), np.arange(len(frame)) % 2 == 0
+    encoder, is_test = choose_encoder(data), np.arange(len(frame)) % 2 == 0
     names = sorted(set(frame.group))
     owners = [np.flatnonzero(~is_test & (frame.group == name)) for name in names]
     users = [np.flatnonzero(is_test & frame.group.isin(each)) for each in itertools.combinations(names, 3)]

@@ -48,6 +48,8 @@ def _private_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LEARNMART_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("LEARNMART_MARKET", str(tmp_path_factory.mktemp("default") / "market"))
+        # Tests of the pretrained encoders ask for them; the others need no download and little time.
+        patch.setenv("LEARNMART_ENCODER", "words,resnet18")
         patch.delenv("LEARNMART_TOKEN", raising=False)
         yield
 

@@ -81,7 +81,7 @@ def _outside_step(texts: list[str], answers: dict) -> float:
     from sklearn.random_projection import SparseRandomProjection
 
     projection = SparseRandomProjection(OUTSIDE_DIMENSIONS, dense_output=True, random_state=0)
-    features = projection.fit_transform(fit_features(texts[::20]).transform(texts))
+    features = projection.fit_transform(fit_features(as_dataset(texts[::20])).transform(as_dataset(texts)))
     known = np.full(len(texts), np.nan)
     known[list(answers)] = [label == "positive" for label in answers.values()]
     learner, times = SklearnClassifier(LogisticRegression(), classes=[0, 1]), []

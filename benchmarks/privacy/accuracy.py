@@ -15,7 +15,7 @@ from sklearn.linear_model import RidgeClassifier
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.registry import choose_encoder
 from learnmart.errors import PrivacyError
 from learnmart.search.index import SpecIndex
 from learnmart.specs.specification import Specification
@@ -69,7 +69,7 @@ def settings(data: Path) -> Iterator[Setting]:
 
     def encoded(X) -> tuple[Schema, str, np.ndarray]:
         dataset = as_dataset(X)
-        encoder = row_encoder(dataset.schema)
+        encoder = choose_encoder(dataset)
         return dataset.schema, encoder.space, encoder.encode(dataset)
 
     features, labels = common.image_features(data, "cifar10")

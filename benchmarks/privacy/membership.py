@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.registry import choose_encoder
 from learnmart.search.specnet.corpus import Corpus, sort_into_classes
 from learnmart.search.specnet.fitting import fit_generator
 from learnmart.search.specnet.training import DEFAULT_STEPS
@@ -97,7 +97,7 @@ def populations(data: Path) -> Iterator[tuple[str, Population]]:
         ("adult", as_dataset(adult.drop(columns=["group", "label"])), adult["group"]),
         ("newsgroups", as_dataset(news["text"]), news["label"]),
     ]:
-        encoder = row_encoder(dataset.schema)
+        encoder = choose_encoder(dataset)
         yield title, Population(dataset.schema, encoder.space, encoder.encode(dataset), labels.to_numpy(str))
     yield "CIFAR-10", Population(Schema(kind="image"), "features", *common.image_features(data, "cifar10"))
 

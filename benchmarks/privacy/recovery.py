@@ -20,7 +20,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from benchmarks import common
 from benchmarks.speed.processes import Bench
 from learnmart.data.dataset import Table
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.registry import choose_encoder
 from learnmart.encoders.spaces import BLOCK
 from learnmart.errors import PrivacyError
 from learnmart.market.peer.exporting import GAMMA, POINTS
@@ -59,7 +59,7 @@ class Target:
         self._gaps = np.array([np.partition(cdist([row], self._scaled)[0], 1)[1] for row in self._scaled])
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
-        return row_encoder(table(rows).schema).encode(table(rows))
+        return choose_encoder(table(rows)).encode(table(rows))
 
     def decode(self, vectors: np.ndarray) -> np.ndarray:
         """For each vector, the row whose encoding is nearest."""

@@ -156,9 +156,9 @@ def run_bare_encoder(folder: Path, count: int) -> dict:
     import onnxruntime
     from PIL import Image
 
-    from learnmart.encoders.pictures import default_encoder
+    from learnmart.encoders.resnet import resnet_encoder
 
-    encoder = default_encoder()
+    encoder = resnet_encoder()
     pixels = encoder.definition.pixels.apply(
         Image.open(_picture(folder, at)).convert("RGB") for at in range(count)
     )

@@ -1,5 +1,7 @@
 from . import errors as errors
+from .encoders.base import Encoder as Encoder
 from .encoders.pixels import Pixels as Pixels
+from .encoders.registry import register_encoder as register_encoder
 from .errors import LearnmartError as LearnmartError
 from .errors import LearnmartWarning as LearnmartWarning
 from .market.client import Market as Market

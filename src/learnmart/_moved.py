@@ -5,6 +5,7 @@ import pkgutil
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 # For each old package, the packages that its modules went to. `old>new` marks a new name.
 _MOVES = {
@@ -13,10 +14,10 @@ _MOVES = {
         "graphs": "graphs>writer graph_checks>checks operators runtime limits parts",
         "encoders": "encoder>pictures pixels resnet vector_cache>cache",
         "models.format": "manifest archive",
-        "models.training": "features learners",
+        "models.training": "learners",
     },
     "specs": {
-        "encoders": "encoders>registry table_encoder>columns text_encoder>words",
+        "encoders": "encoders>registry",
         "search": "index comparison entries parts verdict routing hull",
         "specs.specnet": "fusion",
         "specs.rkme": "rkme_fitting>fitting",
@@ -39,7 +40,21 @@ MOVED = {
     for target, modules in targets.items()
     for names in modules.split()
 }
-RENAMED = {"learnmart.market.peer.plan.Plan": "learnmart.market.peer.codes:CodedModel"}
+RENAMED = {
+    "learnmart.market.peer.plan.Plan": "learnmart.market.peer.codes:CodedModel",
+    "learnmart.models.encoder.DEFAULT_SPACE": "learnmart.encoders.spaces:RESNET_SPACE",
+    "learnmart.models.encoder.EncoderDefinition": "learnmart.encoders.definitions:PictureDefinition",
+    "learnmart.models.encoder.default_encoder": "learnmart.encoders.resnet:resnet_encoder",
+    "learnmart.specs.encoders.RowEncoder": "learnmart.encoders.base:Encoder",
+    "learnmart.specs.encoders.row_encoder": "learnmart._moved:row_encoder",
+}
+
+
+def row_encoder(schema: Any, image_encoder: Any = None) -> Any:
+    """The encoder that release 0.1 used for data of this schema."""
+    registry = importlib.import_module("learnmart.encoders.registry")
+    choices = {"table": "columns", "text": "words", "image": image_encoder or "resnet18"}
+    return registry.open_encoder(choices[schema.kind]).for_inputs(schema)
 
 
 class _Forwarder:

@@ -1,6 +1,7 @@
 """Builds records from a caller's arguments or a stranger's JSON, with one-line errors."""
 
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, Literal, TypeVar, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -35,6 +36,33 @@ def read_record(kind: type[R], content: bytes, what: str, limit: int) -> R:
                 f"{what} has format {formats[0]}, which is newer than this release. Upgrade learnmart."
             ) from error
         raise FormatError(f"{what} is damaged ({one_line(error)}). Fetch or save it again.") from error
+
+
+def least_format(value: object) -> int:
+    """The lowest format that holds a record, so that earlier releases can read whatever they know.
+
+    A field that came after format 1 has `exclude_if`, and a record that did has a `format` of its own.
+    """
+    if isinstance(value, tuple):
+        return max(map(least_format, value), default=1) if value and isinstance(value[0], BaseModel) else 1
+    if not isinstance(value, BaseModel) or not _can_grow(type(value)):
+        return 1
+    formats = [1]
+    for name, field in type(value).model_fields.items():
+        held = getattr(value, name)
+        later = field.exclude_if is not None and not field.exclude_if(held)
+        own = vars(held).get("format") if isinstance(held, BaseModel) else None
+        formats.append(2 if later else own or least_format(held))
+    return max(formats)
+
+
+@cache
+def _can_grow(record: type[BaseModel]) -> bool:
+    """False for records of plain values, such as a table's thousands of columns."""
+    fields = record.model_fields.values()
+    return any(
+        f.exclude_if or not (f.annotation is str or get_origin(f.annotation) is Literal) for f in fields
+    )
 
 
 def one_line(error: BaseException) -> str:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from learnmart.data.dataset import Table, Texts, as_dataset
 from learnmart.encoders.pictures import pixel_encoder
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.registry import choose_encoder
 from learnmart.encoders.words import STOP_WORDS
 from learnmart.errors import DataError
 
@@ -31,7 +31,7 @@ GOLDEN_TEXTS = {
 
 
 def encode(data):
-    return row_encoder(data.schema).encode(data)
+    return choose_encoder(data).encode(data)
 
 
 def cells(values):
@@ -87,7 +87,7 @@ def test_columns_are_laid_out_by_name_and_extra_ones_are_skipped():
     table = Table(pd.DataFrame({"b": [1.0, 2.0], "A_x": ["u", "v"]}))
     respelled = Table(pd.DataFrame({"a x": ["u", "v"], "extra": [5, 6], "B": [1, 2]}))
     expected = np.hstack([cells(["u", "v"]), cells([1, 2])])
-    assert np.array_equal(row_encoder(table.schema).encode(respelled), expected)
+    assert np.array_equal(choose_encoder(table).encode(respelled), expected)
 
 
 def test_free_text_cells_are_near_when_they_share_words():
@@ -130,4 +130,4 @@ def test_an_encoder_refuses_another_kind_of_data():
     kinds = [Texts(["a"]), Table(pd.DataFrame({"x": [1]})), as_dataset(np.zeros((1, 8, 8), np.uint8))]
     for own, other in zip(kinds, kinds[1:] + kinds[:1], strict=True):
         with pytest.raises(DataError, match="one kind of data"):
-            row_encoder(own.schema, pixel_encoder()).encode(other)
+            choose_encoder(own, pixel_encoder()).encode(other)

@@ -2,9 +2,10 @@ import os
 
 import pytest
 
-from learnmart.encoders.pictures import default_encoder, pixel_encoder
+from learnmart.encoders.pictures import pixel_encoder
+from learnmart.encoders.resnet import resnet_encoder
 from learnmart.errors import UnavailableError
-from learnmart.models.training.train import train_model
+from tests.models.building import train_model
 from tests.models.samples import bands, people, pictures, reviews
 
 
@@ -32,7 +33,7 @@ def image_model():
 @pytest.fixture(scope="session")
 def resnet():
     try:
-        return default_encoder()
+        return resnet_encoder()
     except UnavailableError:
         if os.environ.get("CI"):
             raise

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from learnmart.errors import ModelError, PrivacyError
-from learnmart.models.conversion.convert import convert_model
 from learnmart.models.disclosure import describe_model
+from tests.models.building import convert_model
 from tests.models.catalogue import CONVERTS, HOLDS_ROWS, REFUSED
 from tests.models.recipes import data_for, fitted
 

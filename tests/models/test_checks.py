@@ -9,10 +9,10 @@ from onnx import helper
 
 from learnmart.errors import FormatError, LimitError, MissingExtraError, ModelError, UsageError
 from learnmart.models.checks import check_model, trial_run
-from learnmart.models.conversion.convert import convert_model
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.steps.table import Strings
 from learnmart.models.steps.terms import is_plain_pattern
+from tests.models.building import convert_model
 from tests.models.graphs import graph, offered
 
 ROWS = np.ones((2, 1))
@@ -157,7 +157,7 @@ def test_a_manifest_must_hold_together(text_model):
     fields = json.loads(text_model.manifest.to_bytes())
     first, second, third = fields["steps"]
     for error, message, change in [
-        (FormatError, "newer than this release", {"format": 2, "unknown": 1}),
+        (FormatError, "newer than this release", {"format": 3, "unknown": 1}),
         (FormatError, "earlier steps", {"steps": [first, second | {"inputs": [1]}, third]}),
         (FormatError, "not among the inputs", {"inputs": {"kind": "image"}}),
         (FormatError, "same name", {"classes": ["a", "A "]}),

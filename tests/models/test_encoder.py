@@ -3,9 +3,11 @@ import pytest
 from PIL import Image
 
 from learnmart.data.dataset import Images
-from learnmart.encoders.pictures import DEFAULT_SPACE, ImageEncoder, default_encoder, pixel_encoder
+from learnmart.encoders.pictures import ImageEncoder, pixel_encoder
+from learnmart.encoders.resnet import resnet_encoder
+from learnmart.encoders.spaces import RESNET_SPACE
 from learnmart.errors import FormatError, UnavailableError
-from learnmart.models.model import encoder_of
+from learnmart.models.model import encoders_of
 from tests.models.samples import pictures
 
 GRADIENT = Image.fromarray((np.indices((40, 50, 3)).T @ [3, 5, 70] % 256).T.astype(np.uint8))
@@ -13,7 +15,7 @@ GRADIENT = Image.fromarray((np.indices((40, 50, 3)).T @ [3, 5, 70] % 256).T.asty
 
 def test_the_default_encoder_never_changes(resnet):
     (vector,) = resnet.encode(Images([GRADIENT]))
-    assert resnet.space == DEFAULT_SPACE
+    assert resnet.space == RESNET_SPACE
     assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-5)
     np.testing.assert_allclose(vector[:6], [-0.0334, -0.0054, -0.012, -0.008, -0.0198, 0.0154], atol=1e-4)
 
@@ -24,7 +26,7 @@ def test_files_are_encoded_once_and_again_when_they_change(resnet, tmp_path, mon
 
     class Counted(Images):
         def open(self, position):
-            opened.append(position)
+            opened.append(paths.index(self.sources[position]))
             return super().open(position)
 
     for path, picture in zip(paths, pictures(2)[0], strict=True):
@@ -45,7 +47,7 @@ def test_the_pixel_encoder_never_changes_and_tells_black_from_white():
 
 
 def test_an_encoder_travels_as_json_and_parts(image_model, text_model):
-    encoder, images = encoder_of([text_model, image_model]), Images([GRADIENT])
+    encoder, images = encoders_of([text_model, image_model])[0], Images([GRADIENT])
     received = ImageEncoder.from_bytes(encoder.to_bytes(), encoder.parts.get)
     assert received.space == pixel_encoder().space
     np.testing.assert_array_equal(received.encode(images), pixel_encoder().encode(images))
@@ -59,4 +61,4 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(UnavailableError, match="Check the connection"):
-        default_encoder.__wrapped__()
+        resnet_encoder.__wrapped__()

@@ -8,10 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from learnmart.data.dataset import as_dataset
 from learnmart.models.training import features as module
-from learnmart.models.training.features import fit_features
-from learnmart.models.training.train import train_model
+from tests.models.building import train_model
 from tests.models.samples import people, reviews
+
+
+def fit_features(X):
+    return module.fit_features(as_dataset(X))
+
+
+def transform(features, X):
+    return features.transform(as_dataset(X, like=features.inputs))
 
 
 def vocabulary(features):
@@ -43,7 +51,7 @@ def test_text_features_are_sublinear_tf_idf(monkeypatch):
         vocabulary=vocabulary(features), token_pattern=r"\w", ngram_range=(1, 2), sublinear_tf=True
     )
     np.testing.assert_allclose(
-        features.transform(texts).toarray(), reference.fit_transform(texts).toarray(), atol=1e-6
+        transform(features, texts).toarray(), reference.fit_transform(texts).toarray(), atol=1e-6
     )
 
 
@@ -64,7 +72,7 @@ def test_words_are_found_in_any_script(text, term):
 
 @given(st.lists(st.text(st.characters()), min_size=1, max_size=5))
 def test_any_text_gives_a_row_of_length_one_or_zero(texts):
-    rows = fit_features(texts * 3).transform(texts).toarray()
+    rows = transform(fit_features(texts * 3), texts).toarray()
     assert set(np.linalg.norm(rows, axis=1).round(4)) <= {0, 1}
 
 
@@ -81,8 +89,8 @@ def test_a_table_keeps_no_id_rare_category_or_extreme_value():
 
 def test_a_table_gives_bounded_features_whatever_it_is_given():
     frame = people(gaps=True)[0]
-    rows = fit_features(frame).transform(
-        frame.assign(age=np.inf, income=np.nan, level=-1e300, city="Atlantis")
+    rows = transform(
+        fit_features(frame), frame.assign(age=np.inf, income=np.nan, level=-1e300, city="Atlantis")
     )
     assert rows.dtype == np.float32
     assert np.abs(rows).max() == 6

@@ -20,10 +20,10 @@ from sklearn.svm import SVC, SVR
 from learnmart.errors import LearnmartError
 from learnmart.graphs.parts import pack, unpack
 from learnmart.models.checks import trial_run
-from learnmart.models.conversion.convert import convert_model
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model
 from learnmart.storage import digest
+from tests.models.building import convert_model
 from tests.models.recipes import columns, exported, fitted, forest, logistic
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")

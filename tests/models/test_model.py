@@ -21,7 +21,7 @@ from learnmart.errors import DataError, LearnmartWarning, ModelError
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.disclosure import describe_model
 from learnmart.models.model import run_all
-from learnmart.models.training.train import train_model
+from tests.models.building import train_model
 from tests.models.samples import NUMBERS, bands, people, pictures, reviews
 
 FRAME, AMOUNT = people(seed=1, gaps=True)

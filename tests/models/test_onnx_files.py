@@ -13,8 +13,8 @@ from sklearn.svm import SVC
 
 from learnmart.errors import LearnmartWarning, ModelError, PrivacyError, UsageError
 from learnmart.models.checks import trial_run
-from learnmart.models.conversion.convert import convert_model
 from learnmart.models.conversion.wrappers import OnnxModel, TextClassifier
+from tests.models.building import convert_model
 from tests.models.graphs import graph
 from tests.models.recipes import exported, forest, logistic
 from tests.models.samples import NUMBERS, bands, people, pictures, reviews

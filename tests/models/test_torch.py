@@ -5,8 +5,8 @@ from PIL import Image
 
 from learnmart.encoders.pixels import Pixels
 from learnmart.errors import ModelError, UsageError
-from learnmart.models.conversion.convert import convert_model
 from learnmart.models.conversion.wrappers import TorchModel
+from tests.models.building import convert_model
 from tests.models.samples import NUMBERS, people, pictures
 
 PIXELS = Pixels(width=8, height=8, shorter_side=10, mean=(0.5, 0.4, 0.3), std=(0.2,))

@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.models.model import Model
-from learnmart.models.training.train import train_model
+from tests.models.building import train_model
 from tests.models.samples import bands, people, pictures, reviews
 
 

@@ -7,9 +7,8 @@ import pytest
 
 from learnmart.errors import ModelError
 from learnmart.graphs.runtime import onnxruntime
-from learnmart.models.conversion.convert import convert_model
 from learnmart.models.export.graph import whole_graph
-from learnmart.models.training.train import train_model
+from tests.models.building import convert_model, train_model
 
 random = np.random.default_rng(0)
 ROWS = pd.DataFrame({"n0": random.normal(size=90), "value": random.choice(["a", "b", None], 90)})

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from learnmart.data.dataset import as_dataset
-from learnmart.models.training.train import train_model
+from tests.models.building import train_model
 
 GOOD = ["great", "lovely", "superb", "sturdy", "works"]
 BAD = ["awful", "broken", "refund", "flimsy", "waste"]

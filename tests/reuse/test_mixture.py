@@ -5,8 +5,8 @@ import pytest
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import UsageError
 from learnmart.models.predictions import prediction_table
-from learnmart.models.training.train import train_model
 from learnmart.reuse.mixture import mix
+from tests.models.building import train_model
 from tests.specs.samples import patients, spec_of
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from learnmart.data.schema import Column, Schema
 from learnmart.errors import UsageError
-from learnmart.search import scan as shelves
+from learnmart.search import scan
 from learnmart.search.index import SpecIndex
 from tests.specs.samples import index_of, keys, owner, patients, spec_of, user
 
@@ -138,7 +138,7 @@ def test_the_shortlist_finds_what_exhaustive_ranking_does(crowd, allowed):
 def test_any_history_of_changes_ends_like_a_fresh_index(crowd, changes):
     owners, query = crowd[1], user({0: 30, 1: 30})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shelves, "PAGE_ENTRIES", 3)
+        patch.setattr(scan, "SEGMENT_ENTRIES", 3)
         index, held = SpecIndex(), {}
         for key, which, search in changes:
             if which is None:

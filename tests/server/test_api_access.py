@@ -37,6 +37,7 @@ ALLOWED = {
     ("HEAD", "/api/v1/blobs/{digest}"): READERS,
     ("GET", "/api/v1/resources"): READERS,
     ("PUT", "/api/v1/resources/image-encoder"): WRITERS,
+    ("PUT", "/api/v1/resources/encoder"): WRITERS,
     ("PUT", LEARNWARE): OWNERS,
     ("PATCH", f"{LEARNWARE}/specification"): OWNERS,
     ("PUT", f"{LEARNWARE}/yank"): OWNERS,
@@ -92,6 +93,7 @@ def requests(backend):
         ("PATCH", f"{LEARNWARE}/specification"): {"content": form["specification"]},
         ("PUT", LEARNWARE): {"files": form},
         ("PUT", "/api/v1/resources/image-encoder"): {"files": {"encoder": pixels.to_bytes()}},
+        ("PUT", "/api/v1/resources/encoder"): {"files": {"name": b"pixels", "encoder": pixels.to_bytes()}},
         ("PUT", "/api/v1/resources/generator"): {"files": {"generator": generator}},
         ("POST", "/api/v1/tokens"): {"json": {"role": "reader"}},
     }
@@ -136,6 +138,7 @@ def test_an_owner_may_install_only_the_default_image_encoder(backend, secrets, m
             market.install_image_encoder(encoder.pixel_encoder())
         assert backend.image_encoder() is None
         # The real default is a download, so the small encoder takes its place.
-        monkeypatch.setattr(encoder, "DEFAULT_SPACE", encoder.pixel_encoder().space)
+        usual = (encoder.pixel_encoder().space,)
+        monkeypatch.setattr("learnmart.server.api.resources.USUAL_PICTURE_SPACES", usual)
         market.install_image_encoder(encoder.pixel_encoder())
     assert backend.audit()[0].actor.startswith("owner acme")

@@ -26,6 +26,7 @@ def test_every_field_of_a_specification_is_accounted_for():
         "specnet",
         "rkme",
         "privacy",
+        "other_summaries",
     }
 
 

@@ -95,7 +95,7 @@ def test_a_file_comes_back_equal_with_its_labels_types(tmp_path, classes):
         (b"", "not a whole specification"),
         (GOLDEN[:-9], "not a whole specification"),
         (b"[" * 50_000, "not a whole specification"),
-        (b'{"format": 2, "novelty": 1}', "newer format"),
+        (b'{"format": 3, "novelty": 1}', "newer format"),
         (changed(["summary"], None), "no summary"),
         (changed(["summary", "vectors"], "not base64!"), "summary"),
         (changed(["summary", "vectors"], vectors(np.nan)), "must be numbers"),

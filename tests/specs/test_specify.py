@@ -6,7 +6,7 @@ import pytest
 
 from learnmart.data.dataset import Table, Texts, as_dataset
 from learnmart.encoders.pictures import pixel_encoder
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.registry import choose_encoder
 from learnmart.errors import DataError, LearnmartWarning, LimitError, PrivacyError, UsageError
 from learnmart.specs.specify import specify, specify_features
 from learnmart.specs.summary import MAX_GROUPS
@@ -39,7 +39,7 @@ def pieces(frame, labels, size):
 
 def test_an_owner_has_a_mean_per_class_and_a_user_one_in_all():
     frame, labels = patients(0)
-    rows = row_encoder(Table(frame).schema).encode(Table(frame))
+    rows = choose_encoder(Table(frame)).encode(Table(frame))
     owner, user = spec_of(frame, labels).summary, spec_of(frame).summary
     assert owner.labels == ("ill", "well")
     assert owner.counts == ((labels == "ill").sum(), (labels == "well").sum())

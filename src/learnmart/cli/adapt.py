@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from learnmart.cli.adapt_files import answers_path, keep_starting_model, refuse_clashes
-from learnmart.cli.common import json_option, market_option, note, open_model, print_json, print_table, say
+from learnmart.cli.common import (
+    encoder_option,
+    json_option,
+    market_option,
+    note,
+    open_model,
+    print_json,
+    print_table,
+    say,
+)
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.errors import DataError, ModelError, UsageError
@@ -54,6 +63,7 @@ INTERRUPTED = 130
     "--strategy", type=click.Choice(["auto", "acmr", "acmr-random"]), default="auto", show_default=True
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@encoder_option
 @reading_options
 @market_option
 @json_option
@@ -75,6 +85,7 @@ def adapt(
     no_open: bool,
     strategy: str,
     seed: int,
+    encoder: str | None,
     reading: Any,
     market: Market,
     as_json: bool,
@@ -105,7 +116,9 @@ def adapt(
     refuse_clashes(refs, output, data, state, predictions, answers or questions, export_labels)
     loaded, at_start = _read(data, reading, oracle, label)
     refs = keep_starting_model(refs, output, state)
-    models = [open_model(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits)
+    models = (
+        [open_model(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits, encoder)
+    )
     truth = loaded.labels if oracle else None
     spellings = [each for model in models for each in model.manifest.classes]
     declared = None
@@ -124,7 +137,7 @@ def adapt(
         seed=seed,
         state=state,
         labels=at_start,
-        encoder=market.image_encoder() if loaded.data.kind == "image" else None,
+        encoder=market.encoder(loaded.data, encoder, models),
         generators=market.generators(),
     )
     if reuse.labels_used:
@@ -170,11 +183,11 @@ def _read(path: Path, reading: Any, oracle: str | None, label: str | None) -> tu
     return read(path, reading, label=oracle, allow_missing=True, ignore=(label,)), known.labels
 
 
-def _search(market: Market, data: Dataset, k: int) -> list[Model]:
+def _search(market: Market, data: Dataset, k: int, encoder: str | None) -> list[Model]:
     """The first hits, whether or not they fit: the labels will judge them."""
     if not k:
         return []
-    hits, models = market.search(data, k=k), []
+    hits, models = market.search(data, k=k, encoder=encoder), []
     for hit in hits:
         try:
             model = market.load(hit.ref)

@@ -25,6 +25,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
+encoder_option = click.option(
+    "--encoder",
+    metavar="NAME",
+    help="For text or pictures: words, english, multilingual, dinov2, a Hugging Face id or a folder. "
+    "Default: one that suits the data.",
+)
+
 
 def market_option(command: Command) -> Command:
     """Add `--market` and `--token`, and pass the command a `Market` that opens on first use."""

@@ -36,6 +36,7 @@ COMMANDS = {
     "Run a market": {
         "serve": ("operate:serve", "Serve a market and its pages over HTTP."),
         "token": ("operate:token", "Create, list and revoke tokens."),
+        "encoders": ("encoders:encoders", "List and add the encoders that a market hands out."),
         "specnet": ("specnet:specnet", "Train the market's specification generator."),
         "verify": ("browse:verify", "Check every version against its blobs."),
         "copy": ("operate:copy", "Copy a whole market: move, back up or restore it."),

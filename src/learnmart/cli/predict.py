@@ -76,7 +76,8 @@ def _mixture(market: Market, data: Path, reading: Reading, rule: Rule) -> Mixtur
         note("Warning: no single model fits this data, so check the predictions with `learnmart evaluate`.")
     note("Using " + ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture) + ".")
     models = [market.load(member.ref) for member in hits.mixture]
-    return mix(models, [member.weight for member in hits.mixture], rule=rule, query=hits.query)
+    weights = [member.weight for member in hits.mixture]
+    return mix(models, weights, rule=rule, query=hits.query, encoder=market.encoders())
 
 
 def _with_ids(table: pd.DataFrame, piece: Loaded, *, first: bool) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import click
 from rich.filesize import decimal as file_size
 
 from learnmart.cli.browse import predicts, score
-from learnmart.cli.common import json_option, market_option, print_json, say
+from learnmart.cli.common import encoder_option, json_option, market_option, print_json, say
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
 from learnmart.cli.search import epsilon_option, rkme_option
 from learnmart.data.schema import name_key
@@ -53,6 +53,7 @@ def _json_object(
 @click.option("--description", default="", help="What it predicts, and from what.")
 @click.option("--license", metavar="ID", help="Its licence, such as MIT or CC-BY-4.0.")
 @click.option("--tag", "tags", multiple=True, help="A word to find it by. Repeatable.")
+@encoder_option
 @rkme_option
 @epsilon_option
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For training.")

@@ -9,6 +9,7 @@ import click
 
 from learnmart.cli.browse import EMPTY_MARKET, predicts, print_listings, score
 from learnmart.cli.common import (
+    encoder_option,
     json_option,
     market_option,
     note,
@@ -43,6 +44,7 @@ _label_option = click.option(
     default="auto",
     help="The part of the specifications to rank by. Default: the summary, fused with SpecNet.",
 )
+@encoder_option
 @epsilon_option
 @filter_options
 @_label_option
@@ -54,6 +56,7 @@ def search(
     source: Path | None,
     k: int,
     method: Method,
+    encoder: str | None,
     epsilon: float | None,
     filters: dict[str, Any],
     label: str | None,
@@ -80,7 +83,7 @@ def search(
     query = (
         read_specification(source) if is_specification_file(source) else query_rows(source, reading, label)
     )
-    hits = market.search(query, k, method=method, epsilon=epsilon, **filters)
+    hits = market.search(query, k, method=method, epsilon=epsilon, encoder=encoder, **filters)
     if as_json:
         print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})
         if not hits:
@@ -134,6 +137,7 @@ def query_rows(path: Path, reading: Reading, label: str | None = None) -> Any:
 @data_argument
 @click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The file to write.")
 @rkme_option
+@encoder_option
 @epsilon_option
 @_label_option
 @reading_options
@@ -143,6 +147,7 @@ def spec(
     data: Path,
     output: Path,
     rkme: bool,
+    encoder: str | None,
     epsilon: float | None,
     label: str | None,
     reading: Reading,
@@ -154,7 +159,9 @@ def spec(
       learnmart spec my-reviews.csv -o mine.spec.json
     """
     refuse_overwriting(data, output)
-    specification = market.specify(query_rows(data, reading, label), rkme=rkme, epsilon=epsilon)
+    specification = market.specify(
+        query_rows(data, reading, label), rkme=rkme, epsilon=epsilon, encoder=encoder
+    )
     specification.save(output)
     say(f"Saved {output}. A search sends this and nothing else:")
     for line in describe_specification(specification):

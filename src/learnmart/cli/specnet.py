@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from learnmart.cli.common import json_option, market_option, note, print_json, say
+from learnmart.cli.common import encoder_option, json_option, market_option, note, print_json, say
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.market.client import Market
 from learnmart.specs.specnet.fusion import Calibration
@@ -44,6 +44,7 @@ def specnet() -> None:
     type=click.Path(file_okay=False, path_type=Path),
     help="Save progress here. The same command resumes from it.",
 )
+@encoder_option
 @reading_options
 @json_option
 @market_option
@@ -52,6 +53,7 @@ def train(
     data: Path,
     label: str | None,
     group: str | None,
+    encoder: str | None,
     reading: Any,
     as_json: bool,
     **settings: Any,
@@ -68,8 +70,10 @@ def train(
     corpus = read(data, reading, label=label, group=group, labelled=True)
     # A market that cannot be opened should say so before the training, not after it.
     market.generators()
-    encoder = market.image_encoder() if corpus.data.kind == "image" else None
-    generator = train_generator(corpus.data, corpus.labels, groups=corpus.groups, encoder=encoder, **settings)
+    chosen = market.encoder(corpus.data, encoder)
+    generator = train_generator(corpus.data, corpus.labels, groups=corpus.groups, encoder=chosen, **settings)
+    if chosen.parts:
+        market.install_encoder(chosen)
     market.install_generator(generator)
 
     classes, calibration = len(generator.class_means), generator.calibration

@@ -10,6 +10,7 @@ Task = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "date", "text"]
 Label = bool | int | float | str
 
+KIND_NAMES: dict[Kind, str] = {"table": "a table", "text": "text", "image": "pictures"}
 MAX_COLUMNS = 10_000
 MAX_NAME_LENGTH = 500
 LARGEST_VALUE = 1e30

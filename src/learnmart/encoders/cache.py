@@ -1,4 +1,4 @@
-"""Encoded pictures kept on disk, by the digest of the encoder and the picture's file."""
+"""Encoded rows kept on disk, by the digest of the encoder and the row's content."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,11 +28,12 @@ def remember(vectors: Mapping[bytes, bytes]) -> None:
 
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection]:
-    path = cache_folder() / "image-vectors-1.sqlite"
+    path = cache_folder() / "vectors-1.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
-    # The vectors say much about the pictures, so other accounts may not read them.
+    # The vectors say much about the rows, so other accounts may not read them.
     path.touch(0o600)
     with closing(sqlite3.connect(path, timeout=1)) as database, database:
-        database.execute("PRAGMA page_size = 16384")
+        # Whatever a power cut damages can be computed again.
+        database.executescript("PRAGMA page_size = 16384; PRAGMA synchronous = OFF")
         database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
         yield database

@@ -15,8 +15,8 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset, Table
 from learnmart.data.schema import Column, Schema, label_key
+from learnmart.encoders.base import Encoder
 from learnmart.encoders.spaces import BLOCK, GAP, TABLE_SPACE, WORD, WORD_MARK
-from learnmart.errors import DataError
 
 # Turns per unit of asinh(value). The slowest wave tells magnitudes apart, the fastest one year from the next.
 _FREQUENCIES = 4.0 ** np.arange(-1, 6) / (2 * np.pi)
@@ -31,19 +31,23 @@ _SPELLED = {"true": 1.0, "false": 0.0} | dict.fromkeys(
 _WORDS_PER_CELL = 64
 
 
-class TableEncoder:
+class ColumnEncoder(Encoder):
     """One block per column of `schema`, in the order of the columns' keys."""
 
-    space = TABLE_SPACE
+    name, kind, space = "columns", "table", TABLE_SPACE
+    batch_rows = 2**20
+    definition = None
 
-    def __init__(self, schema: Schema) -> None:
-        self._columns = sorted(schema.columns, key=lambda column: column.key)
+    def __init__(self, schema: Schema | None = None) -> None:
+        self._columns = sorted(schema.columns if schema else (), key=lambda column: column.key)
         self.dimensions = BLOCK * len(self._columns)
         self.row_norm = math.sqrt(len(self._columns))
 
-    def encode(self, data: Dataset) -> np.ndarray:
-        if not isinstance(data, Table):
-            raise DataError(f"Expected a table, not {data.kind} data. Give one kind of data at a time.")
+    def for_inputs(self, inputs: Schema) -> Encoder:
+        return ColumnEncoder(inputs)
+
+    def encode_batch(self, data: Dataset) -> np.ndarray:
+        assert isinstance(data, Table)
         types = {column.key: column.type for column in data.schema.columns}
         numeric = [place for place, column in enumerate(self._columns) if types.get(column.key) == "number"]
         numbers = data.numbers([self._columns[place] for place in numeric]).T

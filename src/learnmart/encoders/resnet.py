@@ -1,10 +1,12 @@
 """ResNet-18 (He et al., 2016; weights by Wightman et al., 2021), assembled for ONNX without torch."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib import resources
 
 import numpy as np
 
+from learnmart.encoders.pictures import ImageEncoder
 from learnmart.encoders.pixels import Pixels
 from learnmart.errors import UnavailableError
 from learnmart.graphs.writer import GraphWriter
@@ -17,6 +19,12 @@ PIXELS = Pixels(
 DIMENSIONS = 512
 
 Weights = Mapping[str, np.ndarray]
+
+
+@cache
+def resnet_encoder() -> ImageEncoder:
+    """ResNet-18 at 64 pixels. Its weights (47 MB) are downloaded once, at a pinned revision."""
+    return ImageEncoder.of(PIXELS, resnet_graph(download_weights(), shipped_centre()), DIMENSIONS, "resnet18")
 
 
 def download_weights() -> Weights:

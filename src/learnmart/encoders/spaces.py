@@ -1,4 +1,4 @@
-"""The spaces of the encoders that are code, and the layout of a table's vector. Light to import."""
+"""The spaces of the built-in encoders, and the layout of a table's vector. Light to import."""
 
 from learnmart.storage import digest
 
@@ -6,6 +6,12 @@ from learnmart.storage import digest
 TABLE_SPACE = digest(b"learnmart table encoder 1")
 TEXT_SPACE = digest(b"learnmart text encoder 1")
 TEXT_DIMENSIONS = 512
+
+# A network's space is the digest of its definition. These are for those who must know it without a download.
+RESNET_SPACE = "d50e5fb5c120669e4f0ee5176e1b8e5abd991d617763b47819f3a0d5878b3771"
+PIXEL_SPACE = "11566029af41c12da45e6ef19f17f31539ba6c650051362caa6794dfe775c181"
+# The default for pictures, then that of earlier releases.
+USUAL_PICTURE_SPACES = (RESNET_SPACE,)
 
 # A table's column is one block of length one. Its first two coordinates mark gaps and words.
 BLOCK = 16

@@ -13,8 +13,8 @@ import numpy as np
 
 from learnmart.data.dataset import Dataset, Texts
 from learnmart.data.scripts import UNSPACED_IN_HASHED_WORDS
+from learnmart.encoders.base import Encoder
 from learnmart.encoders.spaces import TEXT_DIMENSIONS, TEXT_SPACE
-from learnmart.errors import DataError
 
 # Ranges are spelled out because `\w` follows each Python's Unicode version, and cuts words at vowel signs.
 _SEPARATORS = (
@@ -28,16 +28,15 @@ _UNSPACED_RUN = re.compile(f"[{UNSPACED_IN_HASHED_WORDS}]+")
 STOP_WORDS = frozenset(resources.files(__package__).joinpath("stop_words.txt").read_text("utf-8").split())
 
 
-class TextEncoder:
+class WordEncoder(Encoder):
     """Rows of length one. Texts without a telling word all share one direction."""
 
-    space = TEXT_SPACE
-    dimensions = TEXT_DIMENSIONS
-    row_norm = 1.0
+    name, kind, space, dimensions = "words", "text", TEXT_SPACE, TEXT_DIMENSIONS
+    batch_rows = 4096
+    definition = None
 
-    def encode(self, data: Dataset) -> np.ndarray:
-        if not isinstance(data, Texts):
-            raise DataError(f"Expected text, not {data.kind} data. Give one kind of data at a time.")
+    def encode_batch(self, data: Dataset) -> np.ndarray:
+        assert isinstance(data, Texts)
         rows = np.empty((len(data), TEXT_DIMENSIONS), np.float32)
         for row, text in zip(rows, data.texts, strict=True):
             slots = np.fromiter(map(_slot, _words(text)), np.intp)

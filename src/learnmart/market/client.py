@@ -1,4 +1,4 @@
-"""`Market`: what owners and users do with a market. Rows stop here; a back end never sees them."""
+"""`Market`: what owners and users do with a market. A back end never sees their rows."""
 
 from __future__ import annotations
 
@@ -30,7 +30,10 @@ from learnmart.validation import checked
 
 if TYPE_CHECKING:
     from learnmart.data.schema import Task
+    from learnmart.encoders.base import Encoder
     from learnmart.encoders.pictures import ImageEncoder
+    from learnmart.encoders.registry import Choice
+    from learnmart.market.encoders import MarketEncoders
     from learnmart.models.model import Model
     from learnmart.specs.specnet.generator import Generator
 
@@ -65,17 +68,22 @@ class Market:
         self.location = os.fspath(location) if location else default_market()
         self._token = token or os.environ.get("LEARNMART_TOKEN")
         self._blobs = blobs
-        self._generators: dict[str, Generator] = {}
-        self._encoder: ImageEncoder | None = None
 
     @cached_property
     def backend(self) -> Backend:
         return open_backend(self.location, token=self._token, blobs=self._blobs)
 
+    @cached_property
+    def _encoders(self) -> MarketEncoders:
+        from learnmart.market.encoders import MarketEncoders
+
+        return MarketEncoders(self.backend)
+
     def close(self) -> None:
         """Let go of connections. The market opens again if it is used."""
         if "backend" in self.__dict__:
             self.__dict__.pop("backend").close()
+            self.__dict__.pop("_encoders", None)
 
     def __enter__(self) -> Self:
         return self
@@ -102,6 +110,7 @@ class Market:
         epsilon: float | None = None,
         allow_rows: bool = False,
         seed: int = 0,
+        encoder: Choice = None,
     ) -> Submission:
         """Build all that `publish` would send, and send nothing.
 
@@ -111,16 +120,26 @@ class Market:
 
         reference = Reference.parse(name)
         card = checked(Card, description=description, license=license, tags=_several(tags))
-        packaged, specification = package(
-            self, X, y, model, task=task, rkme=rkme, epsilon=epsilon, allow_rows=allow_rows, seed=seed
+        packaged, specification, chosen = package(
+            self._encoders,
+            X,
+            y,
+            model,
+            encoder=encoder,
+            task=task,
+            rkme=rkme,
+            epsilon=epsilon,
+            allow_rows=allow_rows,
+            seed=seed,
         )
         card = card.model_copy(update={"license": license or packaged.license})
-        return Submission(reference, card, packaged.manifest, packaged.parts, specification)
+        return Submission(reference, card, packaged.manifest, packaged.parts, specification, chosen)
 
     def submit(self, submission: Submission) -> Listing:
         """Send what `prepare` built."""
-        if submission.manifest.inputs.kind == "image" and self.backend.image_encoder() is None:
-            self.install_image_encoder(self.image_encoder())
+        submission.check()
+        if (summary := submission.specification.summary) and submission.specification.kind != "table":
+            self._encoders.offer(summary.space, submission.encoder)
         listing = self.backend.publish(submission)
         if listing.yanked:
             message = (
@@ -134,19 +153,33 @@ class Market:
         from learnmart.market.publishing import respecify
 
         listing = self.show(ref)
-        return self.backend.add_specification(Reference.parse(listing.ref), respecify(self, listing, X, y))
+        return self.backend.add_specification(
+            Reference.parse(listing.ref), respecify(self._encoders, listing, X, y)
+        )
 
-    def specify(self, X: Any, *, rkme: bool = False, epsilon: float | None = None) -> Specification:
+    def specify(
+        self, X: Any, *, rkme: bool = False, epsilon: float | None = None, encoder: Choice = None
+    ) -> Specification:
         """The specification of `X`: all that a search sends. `X` may be an iterator of pieces."""
         from learnmart.market.publishing import specify_query
 
-        return specify_query(self, X, rkme=rkme, epsilon=epsilon, sent=True)
+        return specify_query(
+            self._encoders, X, encoder=encoder, rkme=rkme, epsilon=epsilon, sent=True, kept=True
+        )
 
     def search(
-        self, X: Any, k: int = 10, *, method: Method = "auto", epsilon: float | None = None, **filters: Any
+        self,
+        X: Any,
+        k: int = 10,
+        *,
+        method: Method = "auto",
+        epsilon: float | None = None,
+        encoder: Choice = None,
+        **filters: Any,
     ) -> Hits:
         """The `k` nearest learnwares that can run on `X`, which is data or a `Specification`.
 
+        Without `encoder`, the data is specified in every space that the market's learnwares use.
         The filters are `keywords`, `kind`, `task`, `classes`, `tags`, `license`, `owner` and `max_size`.
         """
         if k < 1:
@@ -157,7 +190,14 @@ class Market:
         if not isinstance(X, Specification):
             from learnmart.market.publishing import specify_query
 
-            X = specify_query(self, X, rkme=method == "rkme", epsilon=epsilon, sent="://" in self.location)
+            rkme, sent = method == "rkme", "://" in self.location
+            X = specify_query(
+                self._encoders, X, encoder=encoder, rkme=rkme, epsilon=epsilon, sent=sent, kept=False
+            )
+        elif encoder is not None:
+            raise UsageError(
+                "A finished specification has its encoders already; give the encoder with the data."
+            )
         elif epsilon is not None:
             raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
         return Hits(X, partial(self.backend.search, k=k, method=method, filters=wanted))
@@ -207,33 +247,37 @@ class Market:
 
     def generators(self) -> Sequence[Generator]:
         """The SpecNet generators in use."""
-        from learnmart.specs.specnet.generator import Generator
-
-        self._generators = {
-            digest: self._generators.get(digest) or Generator.from_bytes(self.backend.blob(digest))
-            for digest in self.backend.generators()
-        }
-        return list(self._generators.values())
+        return self._encoders.generators()
 
     def install_generator(self, generator: Generator) -> None:
         """Put a trained generator in use. Learnwares without its vector stay findable."""
-        if generator.inputs.kind == "image" and self.backend.image_encoder() is None:
-            self.install_image_encoder(self.image_encoder())
+        self._encoders.offer(generator.encoder_space, None)
         self.backend.install_generator(generator.to_bytes())
 
-    def image_encoder(self) -> ImageEncoder:
-        """The encoder that this market compares pictures with: its own, else the default one."""
-        from learnmart.encoders.pictures import ImageEncoder, default_encoder
+    def encoders(self) -> Sequence[Encoder]:
+        """The encoders that this market hands out. Their weights are fetched when they first run."""
+        return self._encoders.held()
 
-        if self._encoder is None:
-            digest = self.backend.image_encoder()
-            if digest is None:
-                return default_encoder()
-            self._encoder = ImageEncoder.from_bytes(self.backend.blob(digest), self.backend.blob)
-        return self._encoder
+    def encoder(self, X: Any, choice: Choice = None, models: Iterable[Model] = ()) -> Encoder:
+        """The encoder that a model of `X` gets here. A copy in the market or `models` spares a download."""
+        from learnmart.data.dataset import as_dataset
+        from learnmart.models.model import encoders_of
+
+        return self._encoders.choose(as_dataset(X), choice, encoders_of(models))
+
+    def install_encoder(self, encoder: Encoder | PathLike) -> Encoder:
+        """Have the market hand out an encoder, so that its users need no other download."""
+        from learnmart.encoders.registry import open_encoder
+
+        self._encoders.install(opened := open_encoder(encoder, self.encoders()))
+        return opened
+
+    def image_encoder(self) -> Encoder:
+        """The encoder that this market compares pictures with: its own, else the default one."""
+        return self._encoders.image_encoder()
 
     def install_image_encoder(self, encoder: ImageEncoder) -> None:
-        """Choose the image encoder of a market that has none yet."""
+        """Choose the default encoder of pictures, in a market that has none yet."""
         self.backend.install_image_encoder(encoder.to_bytes(), encoder.parts)
 
 

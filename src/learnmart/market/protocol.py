@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -12,6 +12,9 @@ from learnmart.data.schema import Kind, Label, Record, Schema, Task
 from learnmart.errors import DataError, PrivacyError, UsageError
 from learnmart.models.format.manifest import Manifest, Score, Source
 from learnmart.specs.specification import Specification
+
+if TYPE_CHECKING:
+    from learnmart.encoders.base import Encoder
 
 Method = Literal["auto", "specnet", "summary", "rkme"]
 Role = Literal["reader", "owner", "operator"]
@@ -67,6 +70,8 @@ class Submission:
     manifest: Manifest
     parts: Mapping[str, bytes]
     specification: Specification
+    encoder: "Encoder | None" = None
+    """That of the specification's first summary, for the market to hand out."""
 
     def check(self) -> None:
         """Refuse a specification that cannot go with this model, or that gives rows away."""
@@ -82,7 +87,10 @@ class Submission:
 
 
 class Listing(Card):
-    """One published version. `manifest` and `specification` are the digests of their blobs."""
+    """One published version. `manifest` and `specification` are the digests of their blobs.
+
+    `space` is the one that it is compared in, and `encoder` that space's name. Release 0.1 recorded neither.
+    """
 
     ref: str
     name: str
@@ -99,6 +107,8 @@ class Listing(Card):
     yanked: bool
     manifest: str
     specification: str
+    encoder: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    space: str | None = Field(default=None, exclude_if=lambda space: space is None)
 
 
 class Filters(Record):
@@ -163,10 +173,15 @@ class Report(Record):
 
 
 class Resources(Record):
-    """The digests of what a market's specifications are made with."""
+    """The digests of what a market's specifications are made with.
+
+    `encoders` gives each one's name. `spaces` lists those that each kind's learnwares use, commonest first.
+    """
 
     generators: tuple[str, ...]
     image_encoder: str | None
+    encoders: dict[str, str] = Field(default={})
+    spaces: dict[Kind, tuple[str, ...]] = Field(default={})
 
 
 class TokenRequest(Record):
@@ -282,6 +297,12 @@ class Backend(Protocol):
 
     def install_generator(self, content: bytes) -> None:
         """Put a generator in use."""
+
+    def resources(self) -> Resources:
+        """The market's generators and encoders, and the spaces that a query needs."""
+
+    def install_encoder(self, name: str, content: bytes, parts: Mapping[str, bytes]) -> None:
+        """Add an encoder to those that the market hands out. Adding it again does nothing."""
 
     def image_encoder(self) -> str | None:
         """The digest of the image encoder's description, if the market has one yet."""

@@ -9,36 +9,38 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from learnmart.data.dataset import Dataset, Table, as_dataset
+from learnmart.data.dataset import Dataset, as_dataset, as_model_sees
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import as_labels, infer_task, require_two_classes
-from learnmart.data.schema import Schema, Task
+from learnmart.data.schema import Task
 from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify
 
 if TYPE_CHECKING:
-    from learnmart.encoders.pictures import ImageEncoder
-    from learnmart.market.client import Market
+    from learnmart.encoders.base import Encoder
+    from learnmart.encoders.registry import Choice
+    from learnmart.market.encoders import MarketEncoders
     from learnmart.market.protocol import Listing
     from learnmart.models.model import Model
 
 
 def package(
-    market: Market,
+    market: MarketEncoders,
     X: Any,
     y: Any,
     model: Any,
     *,
+    encoder: Choice,
     task: Task | None,
     rkme: bool,
     epsilon: float | None,
     allow_rows: bool,
     seed: int,
-) -> tuple[Model, Specification]:
-    """A model that is safe to share, and the specification that goes with it."""
-    from learnmart.models.model import Model
+) -> tuple[Model, Specification, Encoder | None]:
+    """A model that is safe to share, its specification, and that specification's encoder if it is at hand."""
+    from learnmart.models.model import Model, encoders_of
 
     if model is None and y is None and (isinstance(X, Model) or _is_lw_file(X)):
         X, model = None, X
@@ -49,7 +51,7 @@ def package(
             raise UsageError(
                 "Give the rows and labels that the model was trained on; its specification needs them."
             )
-        if rkme or epsilon is not None:
+        if rkme or epsilon is not None or encoder is not None:
             raise UsageError(
                 "A model's own specification cannot be changed. Give its rows and labels as well."
             )
@@ -60,7 +62,13 @@ def package(
                 LearnmartWarning,
                 stacklevel=4,
             )
-        return model, Specification.from_bytes(model.specification)
+        specification = Specification.from_bytes(model.specification)
+        inside = {each.space: each for each in encoders_of([model])}
+        return (
+            model,
+            specification,
+            inside.get(specification.summary.space) if specification.summary else None,
+        )
     if y is None:
         raise DataError("Publishing needs labels. Give one for each row.")
     if task not in (None, "classification", "regression"):
@@ -69,34 +77,37 @@ def package(
     data = as_dataset(X, like=model.manifest.inputs if isinstance(model, Model) else None)
     labels = as_labels(y, len(data))
     require_two_classes(labels)
-    encoder = _encoder(market, data)
+    if encoder is None and isinstance(model, Model) and data.kind != "table":
+        encoder = model.encoder
+    chosen = market.choose(data, encoder)
     if model is None:
         from learnmart.models.training.train import train_model
 
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         data = data if isinstance(X, Dataset) else without_identifiers(data)
-        packaged = train_model(data, labels, task=task or infer_task(labels), encoder=encoder, seed=seed)
+        packaged = train_model(data, labels, task=task or infer_task(labels), encoder=chosen, seed=seed)
     else:
         from learnmart.models.conversion.convert import convert_model
 
         packaged = convert_model(model, data, labels, task=task, allow_rows=allow_rows)
-    return packaged, specify(
-        _as_model_sees(data, packaged.manifest.inputs),
+    specification = specify(
+        as_model_sees(data, packaged.manifest.inputs),
         labels,
         task=packaged.manifest.task,
-        encoder=encoder,
+        encoder=market.for_owner(chosen, private=epsilon is not None),
         generators=market.generators(),
         rkme=rkme,
         epsilon=epsilon,
     )
+    return packaged, specification, chosen
 
 
-def respecify(market: Market, listing: Listing, X: Any, y: Any) -> Specification:
+def respecify(market: MarketEncoders, listing: Listing, X: Any, y: Any) -> Specification:
     """A published model's specification, made again with the market's present generators."""
-    data = _as_model_sees(as_dataset(X, like=listing.inputs), listing.inputs)
+    data = as_model_sees(as_dataset(X, like=listing.inputs), listing.inputs)
     labels = None if y is None else as_labels(y, len(data))
     specification = specify(
-        data, labels, task=listing.task, encoder=_encoder(market, data), generators=market.generators()
+        data, labels, task=listing.task, encoder=market.for_generators(data), generators=market.generators()
     )
     if not specification.specnet:
         raise UsageError(
@@ -105,13 +116,25 @@ def respecify(market: Market, listing: Listing, X: Any, y: Any) -> Specification
     return specification
 
 
-def specify_query(market: Market, X: Any, *, rkme: bool, epsilon: float | None, sent: bool) -> Specification:
-    """A user's specification. One that is not `sent` stays in this process, so it may rest on few rows."""
+def specify_query(
+    market: MarketEncoders,
+    X: Any,
+    *,
+    encoder: Choice,
+    rkme: bool,
+    epsilon: float | None,
+    sent: bool,
+    kept: bool,
+) -> Specification:
+    """A user's specification. One that is not `sent` stays in this process, so it may rest on few rows.
+
+    One that is `kept` may be used in other markets than this.
+    """
     pieces = _pieces(X)
     first = next(pieces)
     return specify(
         itertools.chain([first], pieces),
-        encoder=_encoder(market, first),
+        encoder=market.for_user(first, encoder, private=epsilon is not None, elsewhere=kept),
         generators=market.generators(),
         rkme=rkme,
         epsilon=epsilon,
@@ -126,16 +149,6 @@ def _pieces(X: Any) -> Iterator[Dataset]:
         if head and (isinstance(head[0], Dataset) or hasattr(head[0], "columns")):
             return map(as_dataset, X)
     return iter([as_dataset(X)])
-
-
-def _encoder(market: Market, data: Dataset) -> ImageEncoder | None:
-    return market.image_encoder() if data.kind == "image" else None
-
-
-def _as_model_sees(data: Dataset, inputs: Schema) -> Dataset:
-    # Columns that the model does not use are nobody's business.
-    data = as_dataset(data, like=inputs)
-    return Table(data.select(inputs.columns), inputs) if isinstance(data, Table) else data
 
 
 def _is_lw_file(value: Any) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from learnmart.data.schema import Column, Label, Schema, Task
+from learnmart.encoders.base import Encoder
 from learnmart.errors import ModelError
 from learnmart.graphs.parts import pack
 from learnmart.models.format.manifest import Manifest, Score, Source
@@ -16,13 +17,14 @@ from learnmart.models.model import Model
 from learnmart.models.program import Program, identify
 from learnmart.models.steps.base import Step
 from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities, Select
+from learnmart.models.steps.encode import Encode
 from learnmart.storage import digest
 from learnmart.validation import one_line
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from learnmart.models.training.features import Features
+    from learnmart.models.features import Features
 
 Link = Literal["softmax", "sigmoid", "share"]
 
@@ -40,6 +42,12 @@ class Blueprint:
     def features(self, features: Features) -> int:
         self.order_columns(features.inputs)
         return self._splice(features.program)
+
+    def encoder(self, encoder: Encoder, column: Column | None = None) -> int:
+        """The encoder's vectors of the rows, or of the text in one column."""
+        assert encoder.definition is not None
+        self._parts |= encoder.parts
+        return self.add(Encode(size=encoder.dimensions, encoder=encoder.definition, column=column))
 
     def model(self, model: Model) -> int:
         """The model's probabilities or, for a regression, its value."""

@@ -6,7 +6,7 @@ from learnmart.data.dataset import list_names
 from learnmart.models.model import Model
 from learnmart.models.steps.base import Parts, Step
 from learnmart.models.steps.compute import Graph, Scale
-from learnmart.models.steps.image import Encode
+from learnmart.models.steps.encode import Encode
 from learnmart.models.steps.table import Lookup, Numbers
 from learnmart.models.steps.terms import Terms
 from learnmart.models.steps.transformer import Transformer
@@ -51,7 +51,7 @@ def _describe_step(step: Step, parts: Parts, most: int) -> Iterator[str]:
     elif isinstance(step, Numbers) and step.fill:
         yield _listed("Column means, to fill gaps", [column.name for column in step.columns], most)
     elif isinstance(step, Encode):
-        yield "The frozen image encoder, which has not seen your pictures."
+        yield f"The frozen {step.encoder.kind} encoder, which has not seen your rows."
     elif isinstance(step, Transformer):
         yield "The tokenizer, with its whole vocabulary."
     elif isinstance(step, Graph):

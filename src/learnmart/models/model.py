@@ -11,8 +11,8 @@ import numpy as np
 
 from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.labels import as_labels, classes_of
-from learnmart.data.schema import Schema, label_key
-from learnmart.encoders.pictures import ImageEncoder
+from learnmart.data.schema import KIND_NAMES, Schema, label_key
+from learnmart.encoders.base import Encoder
 from learnmart.errors import DataError, FormatError, LearnmartWarning, ModelError
 from learnmart.graphs.parts import pack
 from learnmart.models.format.archive import Bundle, read_archive, write_archive
@@ -20,13 +20,11 @@ from learnmart.models.format.manifest import Manifest
 from learnmart.models.program import Program, run_programs
 from learnmart.models.steps.base import dense
 from learnmart.models.steps.compute import Select
-from learnmart.models.steps.image import Encode
+from learnmart.models.steps.encode import Encode
 from learnmart.storage import PathLike, digest
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
-
-_KINDS = {"table": "a table", "text": "text", "image": "pictures"}
 
 
 class Model:
@@ -102,10 +100,9 @@ class Model:
         return float(r2_score(truth, predicted, sample_weight=sample_weight))
 
     @cached_property
-    def encoder(self) -> ImageEncoder | None:
-        """The frozen image encoder that the model is built on, if any."""
-        steps = (step for step in self.manifest.steps if isinstance(step, Encode))
-        return next((step.image_encoder(self.program.parts) for step in steps), None)
+    def encoder(self) -> Encoder | None:
+        """The frozen encoder that the model is built on, if any."""
+        return next(iter(encoders_of([self])), None)
 
     def save(self, path: PathLike) -> None:
         """Write a self-contained `.lw` file. The same model always gives the same bytes."""
@@ -174,9 +171,8 @@ class Model:
 
     def __repr__(self) -> str:
         gives = f"{len(self.manifest.classes)} classes" if self.manifest.classes else "a number"
-        return (
-            f"<Model {self.ref + ' ' if self.ref else ''}from {_KINDS[self.manifest.inputs.kind]} to {gives}>"
-        )
+        takes = KIND_NAMES[self.manifest.inputs.kind]
+        return f"<Model {self.ref + ' ' if self.ref else ''}from {takes} to {gives}>"
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         return run_all([self], X)[0]
@@ -209,17 +205,20 @@ def run_all(models: Sequence[Model], X: Any) -> list[np.ndarray]:
     return [_finished(model, pieces) for model, pieces in zip(models, results, strict=True)]
 
 
-def encoder_of(models: Iterable[Model]) -> ImageEncoder | None:
-    """The encoder inside the first of `models` that is built on one."""
-    return next((model.encoder for model in models if model.encoder is not None), None)
+def encoders_of(models: Iterable[Model]) -> list[Encoder]:
+    """The encoders inside these models, in order."""
+    steps = ((step, model) for model in models for step in model.manifest.steps)
+    return [step.restored(model.program.parts) for step, model in steps if isinstance(step, Encode)]
 
 
 def dataset_for(X: Any, inputs: Schema) -> Dataset:
     """`X` as the kind of data that a model with these inputs takes."""
+    if isinstance(X, Dataset) and X.kind == inputs.kind and len(X):
+        return X
     data = as_dataset(X, like=inputs)
     if data.kind != inputs.kind:
         raise DataError(
-            f"The model takes {_KINDS[inputs.kind]}, but was given {_KINDS[data.kind]}. "
+            f"The model takes {KIND_NAMES[inputs.kind]}, but was given {KIND_NAMES[data.kind]}. "
             "Search with this data to find a model that suits it."
         )
     if isinstance(X, np.ndarray) and isinstance(data, Table) and X.shape[1:] == (len(inputs.columns),):

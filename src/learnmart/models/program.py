@@ -50,7 +50,7 @@ class Program:
     def run(self, batch: Batch) -> Values:
         """The result of the last step."""
         results: list[Values] = []
-        deadline = time.monotonic() + limits.seconds()
+        deadline = time.monotonic() + limits.seconds() * max(step.patience for step in self.steps)
         with np.errstate(all="ignore"):
             for step, name, runner in zip(self.steps, self._names, self._runners, strict=True):
                 if time.monotonic() > deadline:

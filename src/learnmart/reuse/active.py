@@ -12,9 +12,9 @@ from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.writing import write_table
-from learnmart.encoders.pictures import ImageEncoder, default_encoder
+from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import UsageError
-from learnmart.models.model import Model, encoder_of, run_all
+from learnmart.models.model import Model, encoders_of, run_all
 from learnmart.models.training.features import fit_features
 from learnmart.reuse import packaging
 from learnmart.reuse.session import answers as checks
@@ -38,7 +38,8 @@ class ActiveReuse:
 
     Give `models` best first, as a search returns them. `labels` are those you already have: `{row: label}`,
     or one for each row with None for gaps. With `state`, every answer is saved in that file and a later
-    session resumes. `encoder` and `generators` are a market's, for the adapted model's specification.
+    session resumes. `encoder` turns the rows into features; by default the data and the models decide.
+    `generators` are a market's, for the adapted model's specification.
     """
 
     def __init__(
@@ -52,7 +53,7 @@ class ActiveReuse:
         seed: int = 0,
         state: PathLike | None = None,
         labels: Any = None,
-        encoder: ImageEncoder | None = None,
+        encoder: Choice = None,
         generators: Sequence[Generator] = (),
     ) -> None:
         self.models = [models] if isinstance(models, Model) else list(models)
@@ -69,12 +70,11 @@ class ActiveReuse:
         if self.task == "regression" and strategy != "auto":
             raise UsageError(f"Strategy {strategy!r} only classifies. Use 'auto' for regression.")
 
-        if encoder is None and self.data.kind == "image":
-            encoder = encoder_of(self.models) or default_encoder()
-        self._encoder, self._generators = encoder, generators
+        self.encoder = choose_encoder(self.data, encoder, encoders_of(self.models))
+        self._generators = generators
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         usable = self.data if isinstance(X, Dataset) else without_identifiers(self.data)
-        self._features = fit_features(usable, encoder=encoder)
+        self._features = fit_features(usable, encoder=self.encoder)
         outputs = run_all(self.models, self.data) if self.models else []
         self._pool = Pool(self._features.transform(self.data), outputs, self._model_classes, seed)
         self._latest: tuple[object, Strategy, Assessor] | None = None
@@ -173,7 +173,7 @@ class ActiveReuse:
         labels = packaging.label_pool(predictor, classes, log.answers)["label"].to_numpy()
         estimate = assessor.estimate(answers, log.skipped)
         model = packaging.package(predictor, self._features, self.models, classes, len(answers), estimate)
-        return packaging.specified(model, self.data, labels, self._encoder, self._generators)
+        return packaging.specified(model, self.data, labels, self.encoder, self._generators)
 
     def predictions(self) -> np.ndarray:
         """A label for every row of the pool: the given one where there is one, else the predicted."""

@@ -8,10 +8,10 @@ from scipy.special import softmax
 
 from learnmart.data.labels import as_labels
 from learnmart.data.schema import Label, Schema, Task, label_key
-from learnmart.encoders.pictures import DEFAULT_SPACE, ImageEncoder
-from learnmart.encoders.registry import RowEncoder, row_encoder
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.registry import encoder_in
 from learnmart.errors import UsageError
-from learnmart.models.model import Model, dataset_for, run_all
+from learnmart.models.model import Model, dataset_for, encoders_of, run_all
 from learnmart.search.routing import Router
 from learnmart.specs.specification import Specification
 
@@ -34,15 +34,15 @@ def mix(
     *,
     rule: Rule = "auto",
     query: Specification | None = None,
-    encoder: ImageEncoder | None = None,
+    encoder: Encoder | Sequence[Encoder] | None = None,
 ) -> "Mixture":
     """One predictor from several models, whose classes are aligned by name.
 
     "average" weighs every row alike. "route" is the job selector: each row goes to the member whose
     specification explains it best. "auto" shares each row among the members by how well they explain it, and
     favours the classes that are common in `query`, the user's specification; where the members'
-    specifications are missing or cannot be compared, it averages. `encoder` is the one behind image
-    specifications, if it is neither the default nor part of a model.
+    specifications are missing or cannot be compared, it averages. `encoder` is the one behind the
+    specifications, or all of `market.encoders()`; it is needed if it is neither built in nor in a model.
     """
     if rule not in get_args(Rule):
         raise UsageError(f"There is no rule {rule!r}. Choose from {', '.join(get_args(Rule))}.")
@@ -53,8 +53,9 @@ def mix(
         raise UsageError(f"Give {len(models)} weights, one for each model, none negative and not all zero.")
     if len({(model.manifest.inputs.kind, model.manifest.task) for model in models}) > 1:
         raise UsageError("These models differ in their kind of data or their task. Mix ones that agree.")
+    held = [encoder] if isinstance(encoder, Encoder) else list(encoder or ())
     members = [model for model, share in zip(models, shares, strict=True) if share > 0]
-    return Mixture(members, shares[shares > 0] / shares.sum(), rule, query, encoder)
+    return Mixture(members, shares[shares > 0] / shares.sum(), rule, query, held)
 
 
 class Mixture:
@@ -66,7 +67,7 @@ class Mixture:
         weights: np.ndarray,
         rule: Rule,
         query: Specification | None,
-        encoder: ImageEncoder | None,
+        held: Sequence[Encoder],
     ) -> None:
         self.models, self.weights, self.rule = tuple(models), weights, rule
         manifests = [model.manifest for model in models]
@@ -77,7 +78,10 @@ class Mixture:
         stored = [model.specification for model in models if model.specification]
         usable = rule != "average" and len(stored) == len(models)
         self._router = Router.of(list(map(Specification.from_bytes, stored)), inputs) if usable else None
-        self._encoder = _encoder_for(self._router, models, encoder) if len(models) > 1 else None
+        self._encoder = None
+        if self._router and len(models) > 1:
+            found = encoder_in(self._router.space, [*held, *encoders_of(models)])
+            self._encoder = found and found.for_inputs(self._router.inputs)
         if rule == "route" and len(models) > 1 and self._encoder is None:
             raise UsageError(
                 "Routing needs every model's specification, all from one encoder that is at hand. "
@@ -158,15 +162,3 @@ def combine(
         total *= [odds.get(key, 1.0) for key in places]
         total /= total.sum(axis=1, keepdims=True)
     return total
-
-
-def _encoder_for(
-    router: Router | None, models: Sequence[Model], given: ImageEncoder | None
-) -> RowEncoder | None:
-    if router is None:
-        return None
-    known = (given, *(model.encoder for model in models))
-    encoder = next((each for each in known if each is not None and each.space == router.space), None)
-    if router.inputs.kind == "image" and encoder is None and router.space != DEFAULT_SPACE:
-        return None
-    return row_encoder(router.inputs, encoder)

@@ -10,13 +10,14 @@ from scipy.special import softmax
 from learnmart.data.dataset import Dataset, as_model_sees
 from learnmart.data.labels import as_labels
 from learnmart.data.schema import Label, label_key
-from learnmart.encoders.pictures import ImageEncoder
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.registry import open_encoder
 from learnmart.errors import LearnmartWarning
 from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
+from learnmart.models.features import Features
 from learnmart.models.format.manifest import Score, Source
 from learnmart.models.model import Model
-from learnmart.models.training.features import Features
 from learnmart.reuse.session.status import Estimate
 from learnmart.reuse.strategies.predictor import Predictor
 from learnmart.specs.privacy import MIN_ROWS
@@ -110,7 +111,7 @@ def specified(
     model: Model,
     data: Dataset,
     labels: np.ndarray,
-    encoder: ImageEncoder | None,
+    encoder: Encoder,
     generators: Sequence[Generator],
 ) -> Model:
     """`model` with the specification of the columns that it reads, if some class can hide a row."""
@@ -128,5 +129,7 @@ def specified(
         )
         return model
     rows = as_model_sees(data.take(kept), inputs)
-    specification = specify(rows, labels[kept], task=task, encoder=encoder, generators=generators)
+    # Words need no download, so a second summary in their space lets anyone find the model.
+    spaces = [encoder, open_encoder("words")] if encoder.kind == "text" and encoder.definition else [encoder]
+    specification = specify(rows, labels[kept], task=task, encoder=spaces, generators=generators)
     return model.replace(specification=specification.to_bytes())

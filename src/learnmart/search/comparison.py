@@ -19,8 +19,6 @@ NOISE_FORGIVEN = 0.5
 # The worst score on the fewest rows costs this fraction of the distance.
 TIE_BREAK = 0.3
 
-# Two class means count as samples of one class when they are within this many times their noise.
-SAME_CLASS = {"text": 1.15, "image": 1.5}
 POOLED_MEANS = 128
 _OWN_SHARE = 0.05
 _SMALL_HULL = 16
@@ -53,9 +51,9 @@ def pooled_distances(query: Query, ranked: Sequence[Comparison]) -> np.ndarray:
     several owners have the same class, the average of their means is not.
     """
     distances = np.array([each.distance for each in ranked])
-    limit = SAME_CLASS.get(query.specification.kind)
+    limit = query.tolerance.same_class
     head = ranked[: (np.cumsum([len(each.errors) for each in ranked]) <= POOLED_MEANS).sum()]
-    if limit is None or len(head) < 2:
+    if not limit or len(head) < 2:
         return distances
     counts, real = _counts([each.entry for each in head])
     offsets = np.concatenate([each.entry.means for each in head]) - query.view(head[0].entry.layout).mean

@@ -9,6 +9,7 @@ import numpy as np
 
 from learnmart.data.schema import ColumnType, Label, Schema, label_key, name_key
 from learnmart.encoders.spaces import BLOCK, GAP, WORD
+from learnmart.encoders.tolerance import USUAL
 from learnmart.specs.rkme.embedding import Rkme, shared_gamma
 from learnmart.specs.specification import Specification, column_keys
 
@@ -108,6 +109,7 @@ class Query:
     def __init__(self, specification: Specification) -> None:
         assert specification.summary is not None
         self.specification = specification
+        self.tolerance = specification.summary.tolerance or USUAL[specification.kind]
         keys = column_keys(specification.inputs)
         self.space = (specification.summary.space, specification.summary.dimensions // (len(keys) or 1))
         self._blocks = specification.summary.mean.reshape(len(keys) or 1, -1)

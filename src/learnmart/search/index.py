@@ -1,7 +1,7 @@
 """Rank learnwares by their specifications, in memory. Light to import."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
@@ -12,18 +12,17 @@ from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
 from learnmart.search.comparison import (
     POOLED_MEANS,
-    SAME_CLASS,
     Comparison,
     break_ties,
     compare,
     pooled_distances,
 )
 from learnmart.search.entries import Entry, Query
-from learnmart.search.mixture_selection import blend
+from learnmart.search.mixture_selection import select_mixture
 from learnmart.search.parts import Parts, vector_of
-from learnmart.search.scan import Scan, Shelf
-from learnmart.search.segments import Page
-from learnmart.search.verdict import judge
+from learnmart.search.scan import Scan, SegmentList
+from learnmart.search.segments import Segment
+from learnmart.search.verdict import judge, remoteness
 from learnmart.specs.rkme.embedding import Rkme
 from learnmart.specs.specification import Specification
 from learnmart.specs.specnet.fusion import Calibration, fuse, specnet_distances
@@ -52,20 +51,28 @@ class Ranking:
 
     matches: list[Match]
     left_out: list[tuple[int, tuple[str, ...]]] = field(default_factory=list)
-    _blend: Callable[[], list[tuple[int, float]]] = field(default=list, repr=False, compare=False)
+    _select: Callable[[], list[tuple[int, float]]] = field(default=list, repr=False, compare=False)
 
     @cached_property
     def mixture(self) -> list[tuple[int, float]]:
         """Up to five keys that together explain the user's data, with weights. Found when first read."""
-        return self._blend()
+        return self._select()
+
+
+class _Ranked(NamedTuple):
+    user: Query
+    comparison: Comparison
+    distance: float
 
 
 class SpecIndex:
     """Specifications under integer keys. Any thread may change or search it."""
 
     def __init__(self) -> None:
-        self._entries: dict[int, Entry] = {}
-        self._shelves: dict[tuple[str, int], dict[int, Shelf]] = {}
+        # A learnware has an entry in each of its spaces, in the order that it prefers them.
+        self._entries: dict[int, list[Entry]] = {}
+        # By space, then by the number of classes and the spaces that the entries prefer to this one.
+        self._lists: dict[tuple[str, int], dict[tuple[int, frozenset[str]], SegmentList]] = {}
         self._parts: Parts | None = None
         self._lock = threading.Lock()
 
@@ -90,11 +97,14 @@ class SpecIndex:
         """
         if specification.summary is None:
             raise UsageError("A learnware's specification needs a summary. Make it from the model's data.")
-        entry = Entry.of(key, specification, needs or specification.inputs, score, rows)
+        entries = [
+            Entry.of(key, each, needs or each.inputs, score, rows) for each in specification.by_space()
+        ]
         with self._lock:
             self._forget(key)
-            self._entries[key] = entry
-            self._shelves.setdefault(entry.space, {}).setdefault(len(entry.counts), Shelf()).add(entry)
+            self._entries[key] = entries
+            for entry, segments in self._homes(entries):
+                segments.add(entry)
 
     def remove(self, key: int) -> None:
         """Forget a learnware, if it is there."""
@@ -113,48 +123,75 @@ class SpecIndex:
     ) -> Ranking:
         """The `k` nearest learnwares that can run on the query's data, among the `allowed` keys.
 
-        A fast pass shortlists and the shortlist is compared exactly; `exhaustive` compares them all.
+        A fast pass shortlists and the shortlist is compared exactly; `exhaustive` compares them all. Each
+        learnware is compared in the first of its spaces that the query has too.
         """
         _check(query, k, method)
         if query.summary is None:
             assert query.rkme is not None
             return self._search_raw(query.rkme, k, allowed)
-        user, calibrations = Query(query), calibrations or {}
-        with self._lock:
-            pages = [page for shelf in self._shelves.get(user.space, {}).values() for page in shelf.pages()]
-        if not pages:
+        users, calibrations = [Query(each) for each in query.by_space()], calibrations or {}
+        scans = [(user, scan) for user in users if (scan := self._scan(user, users, allowed))]
+        if not scans:
             return Ranking([])
-        scan = Scan(pages, user, allowed)
-        if method in ("specnet", "rkme") and scan.nearest(1):
-            ranked, distances = self._by_part(user, method, k, allowed, calibrations)
+        if method in ("specnet", "rkme") and any(scan.nearest(1) for _, scan in scans):
+            # These distances do not depend on the summary's space, so one list holds all the learnwares.
+            found = [self._by_part(users, method, k, allowed, calibrations)]
         else:
             trust = _trust(query, calibrations) if method == "auto" else None
-            entries = scan.nearest(None) if exhaustive else _shortlist(user, scan, k, trust)
-            ranked, distances = _by_summary(user, entries, trust)
-        matches = [
-            Match(each.entry.key, distance, *judge(user, each))
-            for each, distance in zip(ranked[:k], distances[:k].tolist(), strict=True)
-        ]
-        left_out = _left_out(user, scan.nearest(4 * MAX_LEFT_OUT, runnable=False), ranked[:1])
-        return Ranking(matches, left_out, lambda: _mixture(user, ranked, pages, allowed))
+            found = [_by_summary(user, scan, k, trust, exhaustive) for user, scan in scans]
+        ranked = _merged([each for each in found if each], k)
+        matches = [Match(each.entry.key, distance, *judge(user, each)) for user, each, distance in ranked[:k]]
+
+        user, scan = next((each for each in scans if ranked and each[0] is ranked[0].user), scans[0])
+        near = [each.comparison for each in ranked if each.user is user]
+        left_out = _left_out(user, scan.nearest(4 * MAX_LEFT_OUT, runnable=False), near[:1])
+        return Ranking(matches, left_out, lambda: _mixture(user, near, scan.segments, allowed))
+
+    def _scan(self, user: Query, users: Sequence[Query], allowed: np.ndarray | None) -> Scan | None:
+        offered = {each.space[0] for each in users}
+        with self._lock:
+            lists = self._lists.get(user.space, {}).items()
+            segments = [
+                one for (_, preferred), each in lists if not preferred & offered for one in each.segments()
+            ]
+        return Scan(segments, user, allowed) if segments else None
 
     def _forget(self, key: int) -> None:
         self._parts = None
-        if (entry := self._entries.pop(key, None)) is not None:
-            self._shelves[entry.space][len(entry.counts)].remove(key)
+        for _, segments in self._homes(self._entries.pop(key, [])):
+            segments.remove(key)
+
+    def _homes(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, SegmentList]]:
+        for place, entry in enumerate(entries):
+            group = len(entry.counts), frozenset(earlier.space[0] for earlier in entries[:place])
+            yield entry, self._lists.setdefault(entry.space, {}).setdefault(group, SegmentList())
 
     def _optional_parts(self) -> Parts:
         with self._lock:
-            self._parts = self._parts or Parts(self._entries.values())
+            self._parts = self._parts or Parts(
+                entry for entries in self._entries.values() for entry in entries
+            )
             return self._parts
 
     def _by_part(
-        self, user: Query, method: Method, k: int, allowed: np.ndarray | None, preferred: Mapping[str, object]
-    ) -> tuple[list[Comparison], np.ndarray]:
-        parts, query = self._optional_parts(), user.specification
+        self,
+        users: Sequence[Query],
+        method: Method,
+        k: int,
+        allowed: np.ndarray | None,
+        preferred: Mapping[str, object],
+    ) -> list[_Ranked]:
+        parts, query = self._optional_parts(), users[0].specification
+        by_space = {user.space: user for user in users}
+
+        def runs(entry: Entry) -> bool:
+            user = by_space.get(entry.space)
+            return user is not None and not (view := user.view(entry.layout)).lacking and view.blocks > 0
+
         if method == "rkme":
             assert query.rkme is not None
-            options = [parts.by_rkme(query.rkme, user)[:2]]
+            options = [parts.by_rkme(query.rkme, users[0])[:2]]
             advice = "an RKME. Owners add one when they publish; or search by the summary."
         else:
             spaces = sorted(query.specnet, key=lambda space: space not in preferred)
@@ -163,8 +200,11 @@ class SpecIndex:
             ]
             advice = "a vector in your SpecNet space. Owners can add one; or search by the summary."
         for entries, distances in options:
-            if places := _first(entries, distances, k, allowed, lambda entry: _runs(user, entry)):
-                return compare(user, [entries[at] for at in places]), distances[places]
+            if places := _first(entries, distances, k, allowed, runs):
+                chosen = [(by_space[entries[at].space], entries[at], float(distances[at])) for at in places]
+                return [
+                    _Ranked(user, compare(user, [entry])[0], distance) for user, entry, distance in chosen
+                ]
         raise UsageError(f"No learnware that can run on your data has {advice}")
 
     def _search_raw(self, rkme: Rkme, k: int, allowed: np.ndarray | None) -> Ranking:
@@ -213,17 +253,15 @@ def _trust(query: Specification, calibrations: Mapping[str, Calibration]) -> Tru
 def _shortlist(user: Query, scan: Scan, k: int, trust: Trust | None) -> list[Entry]:
     if trust is not None:
         return scan.nearest(k + _SPARE_FOR_FUSION)
-    if user.specification.kind not in SAME_CLASS:
+    if not user.tolerance.same_class:
         return scan.nearest(k + _SPARE)
     entries = scan.nearest(k + _SPARE + POOLED_MEANS)
     pooled = int((np.cumsum([len(entry.counts) for entry in entries]) <= POOLED_MEANS).sum())
     return entries[: max(k, pooled) + _SPARE]
 
 
-def _by_summary(
-    user: Query, entries: list[Entry], trust: Trust | None
-) -> tuple[list[Comparison], np.ndarray]:
-    compared = compare(user, entries)
+def _by_summary(user: Query, scan: Scan, k: int, trust: Trust | None, exhaustive: bool) -> list[_Ranked]:
+    compared = compare(user, scan.nearest(None) if exhaustive else _shortlist(user, scan, k, trust))
     compared = _sorted(compared, np.array([each.distance for each in compared]))[0]
     distances = pooled_distances(user, compared)
     if trust is not None:
@@ -231,17 +269,29 @@ def _by_summary(
         absent = np.full(len(vector), np.nan)
         held = [absent if (own := vector_of(each.entry, space, vector)) is None else own for each in compared]
         distances = fuse(distances, specnet_distances(vector, np.reshape(held, (-1, len(vector)))), weight)
-    return _sorted(compared, distances)
+    compared, distances = _sorted(compared, distances)
+    return [_Ranked(user, *each) for each in zip(compared, distances.tolist(), strict=True)]
+
+
+def _merged(rankings: Sequence[list[_Ranked]], k: int) -> list[_Ranked]:
+    """Several spaces' rankings as one, on the scale that they share. Each keeps its own order."""
+    if len(rankings) == 1:
+        return rankings[0]
+    merged = []
+    for ranking in rankings:
+        head = ranking[: k + _MIXTURE_CANDIDATES]
+        scaled = np.array([remoteness(each.user, each.comparison) for each in head])
+        scaled = np.sort(break_ties(scaled, np.array([each.comparison.entry.handicap for each in head])))
+        merged += [
+            each._replace(distance=distance) for each, distance in zip(head, scaled.tolist(), strict=True)
+        ]
+    return sorted(merged, key=lambda each: each.distance)
 
 
 def _sorted(compared: Sequence[Comparison], distances: np.ndarray) -> tuple[list[Comparison], np.ndarray]:
     distances = break_ties(distances, np.array([each.entry.handicap for each in compared]))
     order = np.lexsort((np.array([each.entry.key for each in compared]), distances))
     return [compared[at] for at in order.tolist()], distances[order]
-
-
-def _runs(user: Query, entry: Entry) -> bool:
-    return entry.space == user.space and not (view := user.view(entry.layout)).lacking and view.blocks > 0
 
 
 def _first(
@@ -253,13 +303,13 @@ def _first(
 ) -> list[int]:
     keys = np.array([entry.key for entry in entries], np.int64)
     order = np.lexsort((keys, distances))
-    places: list[int] = []
+    places: dict[int, int] = {}
     for at in order if allowed is None else order[np.isin(keys[order], allowed)]:
         if len(places) == k:
             break
         if accept(entries[at]):
-            places.append(int(at))
-    return places
+            places.setdefault(entries[at].key, int(at))
+    return list(places.values())
 
 
 def _left_out(
@@ -276,13 +326,13 @@ def _left_out(
 
 
 def _mixture(
-    user: Query, ranked: Sequence[Comparison], pages: Sequence[Page], allowed: np.ndarray | None
+    user: Query, ranked: Sequence[Comparison], segments: Sequence[Segment], allowed: np.ndarray | None
 ) -> list[tuple[int, float]]:
     if not ranked:
         return []
     first = ranked[0].entry
 
     def look(point: np.ndarray) -> list[Entry]:
-        return Scan(pages, user.moved(first.layout, point), allowed).nearest(_MIXTURE_CANDIDATES)
+        return Scan(segments, user.moved(first.layout, point), allowed).nearest(_MIXTURE_CANDIDATES)
 
-    return blend(user, ranked[:_MIXTURE_CANDIDATES], look)
+    return select_mixture(user, ranked[:_MIXTURE_CANDIDATES], look)

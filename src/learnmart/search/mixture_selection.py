@@ -25,7 +25,7 @@ Look = Callable[[np.ndarray], list[Entry]]
 Team = tuple[list[Entry], np.ndarray, np.ndarray]
 
 
-def blend(query: Query, ranked: Sequence[Comparison], look: Look) -> list[tuple[int, float]]:
+def select_mixture(query: Query, ranked: Sequence[Comparison], look: Look) -> list[tuple[int, float]]:
     """Keys and weights, heaviest first. `look` finds the learnwares near a point, beyond those `ranked`."""
     first = ranked[0]
     if explains(query, first):

@@ -27,8 +27,13 @@ class Router:
     @classmethod
     def of(cls, specifications: Sequence[Specification], inputs: Schema) -> "Router | None":
         """A router over the columns of `inputs` that all members have, or None if they cannot be compared."""
-        spaces = {each.summary and (each.kind, each.summary.space) for each in specifications}
-        if len(spaces) > 1 or None in spaces or specifications[0].kind != inputs.kind:
+        if any(each.kind != inputs.kind for each in specifications):
+            return None
+        by_space = (
+            [each.in_space(own.space) for each in specifications] for own in specifications[0].summaries
+        )
+        specifications = next(([each for each in group if each] for group in by_space if all(group)), [])
+        if not specifications:
             return None
         shared = set.intersection(*(set(column_keys(each.inputs)) for each in specifications))
         columns = tuple(column for column in inputs.columns if column.key in shared)
@@ -51,9 +56,10 @@ class Router:
         The user's shares are those of the mix of class means nearest their own mean. That estimate is rough,
         so it is smoothed by the query's noise and only its square root is used.
         """
-        comparable = query.summary is not None and query.summary.space == self.space
-        if not comparable or self.inputs.missing_from(query.inputs):
+        comparable = query.in_space(self.space)
+        if comparable is None or self.inputs.missing_from(query.inputs):
             return {}
+        query = comparable
         means, errors = self._measure(query)
         assert query.summary is not None
         offsets = np.concatenate(self._means) - query.summary.shares @ means

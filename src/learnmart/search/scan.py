@@ -1,58 +1,58 @@
-"""Where the index keeps its entries: in pages that change only by being replaced. Light to import."""
+"""Where the index keeps its entries: in segments that change only by being replaced. Light to import."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from learnmart.search.entries import Entry, Query
-from learnmart.search.segments import PAGE_CELLS, PAGE_ENTRIES, Page
+from learnmart.search.segments import SEGMENT_CELLS, SEGMENT_ENTRIES, Segment
 
 
-class Shelf:
+class SegmentList:
     """The entries of one space that have equally many classes. The caller holds a lock around changes."""
 
     def __init__(self) -> None:
-        self._pages: list[Page] = []
+        self._segments: list[Segment] = []
         self._waiting: dict[int, Entry] = {}
         self._waiting_cells = 0
 
     def add(self, entry: Entry) -> None:
         self._waiting[entry.key] = entry
         self._waiting_cells += entry.means.size
-        if len(self._waiting) >= PAGE_ENTRIES or self._waiting_cells >= PAGE_CELLS:
-            self.pages()
+        if len(self._waiting) >= SEGMENT_ENTRIES or self._waiting_cells >= SEGMENT_CELLS:
+            self.segments()
 
     def remove(self, key: int) -> None:
         if self._waiting.pop(key, None) is not None:
             return
-        page = next(page for page in self._pages if (page.alive & (page.keys == key)).any())
-        page.alive = page.alive & (page.keys != key)
-        if 2 * page.alive.sum() < len(page.alive):
-            self._pages.remove(page)
-            self._waiting.update((entry.key, entry) for entry in _living(page))
+        segment = next(segment for segment in self._segments if (segment.alive & (segment.keys == key)).any())
+        segment.alive = segment.alive & (segment.keys != key)
+        if 2 * segment.alive.sum() < len(segment.alive):
+            self._segments.remove(segment)
+            self._waiting.update((entry.key, entry) for entry in _living(segment))
 
-    def pages(self) -> list[Page]:
-        """Every entry, in pages. Small pages merge as they double, so an entry is rarely copied."""
+    def segments(self) -> list[Segment]:
+        """Every entry, in segments. Small segments merge as they double, so an entry is rarely copied."""
         if self._waiting:
             entries, cells = list(self._waiting.values()), self._waiting_cells
-            while self._pages and _should_merge(self._pages[-1], len(entries), cells):
-                cells += self._pages[-1].cells
-                entries = _living(self._pages.pop()) + entries
-            self._pages.append(Page(entries))
+            while self._segments and _should_merge(self._segments[-1], len(entries), cells):
+                cells += self._segments[-1].cells
+                entries = _living(self._segments.pop()) + entries
+            self._segments.append(Segment(entries))
             self._waiting, self._waiting_cells = {}, 0
-        return self._pages
+        return self._segments
 
 
 class Scan:
     """Every entry's estimated distance from a query."""
 
-    def __init__(self, pages: Sequence[Page], query: Query, allowed: np.ndarray | None) -> None:
-        self._pages = pages
-        self._starts = np.cumsum([0, *(len(page.keys) for page in pages)])
-        present = np.concatenate([page.alive for page in pages])
+    def __init__(self, segments: Sequence[Segment], query: Query, allowed: np.ndarray | None) -> None:
+        self.segments = segments
+        self._starts = np.cumsum([0, *(len(segment.keys) for segment in segments)])
+        present = np.concatenate([segment.alive for segment in segments])
         if allowed is not None:
-            present &= np.isin(np.concatenate([page.keys for page in pages]), allowed)
-        distances, runs = zip(*(page.estimate(query) for page in pages), strict=True)
+            present &= np.isin(np.concatenate([segment.keys for segment in segments]), allowed)
+        distances, runs = zip(*(segment.estimate(query) for segment in segments), strict=True)
         self._distances = np.concatenate(distances)
         present &= self._distances < np.inf
         can_run = np.concatenate(runs)
@@ -68,17 +68,18 @@ class Scan:
             present = present & (self._distances <= limit)
         places = np.flatnonzero(present)
         places = places[np.argsort(self._distances[places], kind="stable")[:count]]
-        pages = np.searchsorted(self._starts, places, side="right") - 1
-        offsets = places - self._starts[pages]
+        segments = np.searchsorted(self._starts, places, side="right") - 1
+        offsets = places - self._starts[segments]
         return [
-            self._pages[page].entries[at] for page, at in zip(pages.tolist(), offsets.tolist(), strict=True)
+            self.segments[segment].entries[at]
+            for segment, at in zip(segments.tolist(), offsets.tolist(), strict=True)
         ]
 
 
-def _living(page: Page) -> list[Entry]:
-    return [entry for entry, alive in zip(page.entries, page.alive, strict=True) if alive]
+def _living(segment: Segment) -> list[Entry]:
+    return [entry for entry, alive in zip(segment.entries, segment.alive, strict=True) if alive]
 
 
-def _should_merge(last: Page, entries: int, cells: int) -> bool:
-    fits = len(last.keys) + entries <= PAGE_ENTRIES and last.cells + cells <= PAGE_CELLS
+def _should_merge(last: Segment, entries: int, cells: int) -> bool:
+    fits = len(last.keys) + entries <= SEGMENT_ENTRIES and last.cells + cells <= SEGMENT_CELLS
     return fits and len(last.keys) <= max(2 * entries, 256)

@@ -13,8 +13,8 @@ from learnmart.search.comparison import break_ties, summary_distance
 from learnmart.search.entries import Entry, Layout, Query, View, cut, mean_noise
 
 # Large enough to spread NumPy's cost per call, small enough to rebuild between two searches.
-PAGE_ENTRIES = 2**14
-PAGE_CELLS = 2**23
+SEGMENT_ENTRIES = 2**14
+SEGMENT_CELLS = 2**23
 _RIDGE = 1e-5
 
 
@@ -25,7 +25,7 @@ class _Stack:
     means: np.ndarray  # classes, entries, dimensions
 
 
-class Page:
+class Segment:
     """Entries of one space with equally many classes. Per-entry arrays have the entry as their last axis."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:

@@ -1,53 +1,54 @@
 """Whether a learnware fits, judged without looking at any other, and why. Light to import."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from learnmart.encoders.spaces import TEXT_SPACE
+from learnmart.encoders.tolerance import USUAL
 from learnmart.search.comparison import Comparison
 from learnmart.search.entries import Query, View
 from learnmart.specs.privacy import CONTRAST_NOISE
 
-
-class Standard(NamedTuple):
-    """On the scale of one less a cosine for text and pictures, and of a column's distance for tables."""
-
-    tolerance: float  # how far a source may drift, once the expected noise is taken out
-    margin: float  # sampling noise varies, so this fraction of it is excused as well
-    most_excused: float  # past this, unrelated data could be excused too
-
-
-STANDARDS = {
-    "table": Standard(0.015, 0.8, 0.1),
-    "text": Standard(0.06, 0.18, 0.25),
-    "image": Standard(0.05, 0.45, 0.25),
-}
 # In a wide table every column may drift a little, and one, such as the year, a lot.
 _DRIFT_OF_ALL, _DRIFT_OF_ONE = 0.005, 0.15
 _DEVIATIONS = 3
 _NAMED_COLUMNS = 3
+_LIKENESS = {
+    "words": {
+        "same": "Your texts use the same words as the owner's",
+        "related": "Your texts share only some of their words with the owner's",
+        "other": "Your texts use other words than the owner's",
+    },
+    "text": {
+        "same": "Your texts are about the same things as the owner's",
+        "related": "Your texts are related to the owner's, but differ in topic or style",
+        "other": "Your texts are about other things than the owner's",
+    },
+    "image": {
+        "same": "Your pictures look like the owner's",
+        "related": "Your pictures show things like the owner's, but in another style or mix",
+        "other": "Your pictures show other things than the owner's",
+    },
+}
 
 
 def judge(query: Query, comparison: Comparison) -> tuple[bool, str]:
     """The verdict, and one sentence that gives its reason."""
     kind, layout = query.specification.kind, comparison.entry.layout
-    view, standard = query.view(layout), STANDARDS[kind]
+    view, tolerance = query.view(layout), query.tolerance.drift
     gap, excused = _unexplained(query, comparison)
-    tolerance = standard.tolerance
     if kind == "table":
         tolerance = min(tolerance, _DRIFT_OF_ALL + _DRIFT_OF_ONE / view.blocks)
     if gap > math.hypot(tolerance, excused):
         if kind == "table":
             return False, f"Your values differ from the owner's, most in {_farthest(view, comparison)}."
-        subject = "texts use other words than" if kind == "text" else "pictures show other things than"
-        return False, f"Your {subject} the owner's (similarity {max(1 - gap, 0):.2f})."
-    if excused > standard.most_excused:
+        return False, _likeness(query, "related" if gap <= query.tolerance.related else "other", gap)
+    if excused > query.tolerance.most_excused:
         noised = query.privacy_noise > 0 or comparison.entry.privacy_noise > 0
         return False, f"Too few rows{' for the privacy noise' if noised else ''} to tell whether it fits."
     if kind != "table":
-        subject = "texts use the same words as" if kind == "text" else "pictures look like"
-        return True, f"Your {subject} the owner's (similarity {min(1 - gap, 1):.2f})."
+        return True, _likeness(query, "same", gap)
     agreed = f"Your values resemble the owner's over {view.blocks} column{'s' * (view.blocks != 1)}"
     emptied = query.empty.intersection(layout.compared)
     if not emptied:
@@ -64,6 +65,18 @@ def explains(query: Query, comparison: Comparison) -> bool:
     return gap <= excused / 3
 
 
+def remoteness(query: Query, comparison: Comparison) -> float:
+    """The distance on a scale that all encoders of text, or of pictures, share. 1 is unrelated."""
+    gap, own, usual = _unexplained(query, comparison)[0], query.tolerance, USUAL[query.specification.kind]
+    marks = [0, own.drift, max(own.related, own.drift), 1, 2]
+    return float(np.interp(gap, marks, [0, usual.drift, usual.related, 1, 2]))
+
+
+def _likeness(query: Query, degree: str, gap: float) -> str:
+    compared = "words" if query.space[0] == TEXT_SPACE else query.specification.kind
+    return f"{_LIKENESS[compared][degree]} (similarity {np.clip(1 - gap, 0, 1):.2f})."
+
+
 def _unexplained(query: Query, comparison: Comparison) -> tuple[float, float]:
     """The distance less its expected noise, and how much of that could still be chance."""
     entry, weights, kind = comparison.entry, comparison.weights, query.specification.kind
@@ -78,7 +91,7 @@ def _unexplained(query: Query, comparison: Comparison) -> tuple[float, float]:
         noise += contrast * query.space[1]
     # Privacy noise is spread evenly over all coordinates, so its size varies far less than a sample's.
     private = variance * query.space[1]
-    margin = STANDARDS[kind].margin
+    margin = query.tolerance.margin
     if kind == "table":
         margin = max(margin, _DEVIATIONS / math.sqrt(view.blocks))
     excused = margin * max(noise - private, 0) + _DEVIATIONS * math.sqrt(2 / len(view.mean)) * private

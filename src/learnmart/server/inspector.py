@@ -37,12 +37,13 @@ def _check_generator(content: bytes, _: dict[str, bytes]) -> None:
 
 
 def _check_encoder(content: bytes, parts: dict[str, bytes]) -> None:
-    from PIL import Image
+    from learnmart.data.schema import Schema
+    from learnmart.encoders.definitions import read_definition
+    from learnmart.encoders.registry import restore_encoder
+    from learnmart.models.checks import synthetic_row
 
-    from learnmart.data.dataset import Images
-    from learnmart.encoders.pictures import ImageEncoder
-
-    ImageEncoder.from_bytes(content, parts.__getitem__).encode(Images([Image.new("RGB", (8, 8))]))
+    encoder = restore_encoder(read_definition(content), parts.__getitem__)
+    encoder.encode(synthetic_row(Schema(kind=encoder.kind)))
 
 
 _CHECKS = {"model": _check_model, "generator": _check_generator, "encoder": _check_encoder}

@@ -45,7 +45,7 @@ class Groups:
         )
 
 
-class Tally:
+class ClassSums:
     """The sum and the count of each class's rows, in memory that does not grow with the rows."""
 
     def __init__(self) -> None:

@@ -1,15 +1,17 @@
 """Says in plain words what a specification gives to whoever receives it. Light to import."""
 
+from learnmart.data.schema import KIND_NAMES
+from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.rkme.embedding import Rkme
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 
-_KINDS = {"table": "a table", "text": "text", "image": "pictures"}
 _WHAT_MEANS_SHOW = {
     "table": "how each column's values are spread, and its gaps. Over few rows, or in a column that hardly "
     "varies, they can show single values, though not the rest of their rows",
-    "text": "which words are common, to someone who tries likely words against them",
+    "words": "which words are common, to someone who tries likely words against them",
+    "text": "what the texts are broadly about. Over few texts, they can show the gist of single ones",
     "image": "what the pictures broadly look like, such as the kinds of object in them",
 }
 
@@ -18,14 +20,17 @@ def describe_specification(specification: Specification) -> list[str]:
     """One sentence or two for each thing in `specification`. Names are listed in full, since all are sent."""
     about = "about " if specification.privacy else ""
     lines = [
-        f"That the data is {_KINDS[specification.kind]}, with {about}{_count(specification.rows, 'row')}."
+        f"That the data is {KIND_NAMES[specification.kind]}, with {about}{_count(specification.rows, 'row')}."
     ]
     columns = specification.inputs.columns
     for kind in dict.fromkeys(column.type for column in columns):
         names = [repr(column.name) for column in columns if column.type == kind]
         lines.append(f"The name of {_count(len(names), f'{kind} column')}: {', '.join(names)}.")
     if specification.summary is not None:
-        lines += _describe_summary(specification.summary, _WHAT_MEANS_SHOW[specification.kind], about)
+        lines += _describe_classes(specification.summary, about)
+    for summary in specification.summaries:
+        shown = "words" if summary.space == TEXT_SPACE else specification.kind
+        lines.append(_describe_means(summary, _WHAT_MEANS_SHOW[shown], about))
     for space, vector in specification.specnet.items():
         lines.append(
             f"A SpecNet vector of {len(vector)} numbers, pooled over the rows (generator {space[:12]})."
@@ -37,26 +42,27 @@ def describe_specification(specification: Specification) -> list[str]:
     return lines
 
 
-def _describe_summary(summary: Summary, shown: str, about: str) -> list[str]:
-    lines = []
+def _describe_classes(summary: Summary, about: str) -> list[str]:
     classes = [
         f"{label!r} ({about}{count:,})"
         for label, count in zip(summary.labels, summary.counts, strict=True)
         if label is not None
     ]
-    if classes:
-        lines.append(
-            f"The name and row count of {_count(len(classes), 'class', 'classes')}: {', '.join(classes)}."
-        )
+    listed = f"The name and row count of {_count(len(classes), 'class', 'classes')}: {', '.join(classes)}."
+    return [listed] if classes else []
+
+
+def _describe_means(summary: Summary, shown: str, about: str) -> str:
     if len(summary.counts) == 1:
         means = f"One mean of {summary.dimensions:,} numbers, over {about}{_count(summary.counts[0], 'row')}"
     else:
         means = (
             f"{len(summary.counts)} means of {summary.dimensions:,} numbers, "
-            f"one per {'class' if classes else 'range of the labels'}; "
+            f"one per {'class' if summary.labels[0] is not None else 'range of the labels'}; "
             f"the smallest is over {about}{_count(min(summary.counts), 'row')}"
         )
-    return [*lines, f"{means}. Means show {shown}."]
+    source = f", from the encoder {summary.encoder!r}" if summary.encoder else ""
+    return f"{means}{source}. Means show {shown}."
 
 
 def _describe_rkme(rkme: Rkme) -> str:

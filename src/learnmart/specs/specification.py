@@ -13,35 +13,61 @@ from learnmart.specs.privacy import MIN_ROWS, Privacy
 from learnmart.specs.rkme.embedding import Rkme
 from learnmart.specs.summary import MAX_ROWS, Space, Summary
 from learnmart.storage import PathLike, write_whole
+from learnmart.validation import least_format
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 32 * 2**20
 # Bounds the parser's memory, which is many times the file's size when the values are short.
 MAX_VALUES = 100_000
 MAX_SPECNET_SPACES = 32
+MAX_SUMMARIES = 8
 
 Vector = Annotated[tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...], Field(min_length=2, max_length=2048)]
 
 
 class Specification(Record):
-    """A data set's schema and the vectors that describe its rows. `specify` makes one."""
+    """A data set's schema and the vectors that describe its rows. `specify` makes one.
 
-    format: Literal[1] = 1
+    `summary` is in the space that its maker prefers, and `other_summaries` describe the same rows in others.
+    """
+
+    format: Literal[1, 2] = 1
     inputs: Schema
     rows: int = Field(ge=1, le=MAX_ROWS)
     summary: Summary | None = None
     specnet: dict[Space, Vector] = Field(default={}, max_length=MAX_SPECNET_SPACES, repr=False)
     rkme: Rkme | None = None
     privacy: Privacy | None = None
+    other_summaries: tuple[Summary, ...] = Field(
+        default=(), max_length=MAX_SUMMARIES - 1, exclude_if=lambda summaries: not summaries
+    )
 
     @property
     def kind(self) -> Kind:
         return self.inputs.kind
 
     @property
+    def summaries(self) -> tuple[Summary, ...]:
+        return () if self.summary is None else (self.summary, *self.other_summaries)
+
+    def by_space(self) -> list[Self]:
+        """One specification for each summary. The RKME stays with the first, in whose space it is."""
+        if not self.other_summaries:
+            return [self]
+        alone = [
+            {"summary": self.summary},
+            *({"summary": each, "rkme": None} for each in self.other_summaries),
+        ]
+        return [self.model_copy(update=each | {"other_summaries": ()}) for each in alone]
+
+    def in_space(self, space: str) -> Self | None:
+        """This specification with only its summary in `space`, if it has one."""
+        return next((each for each in self.by_space() if each.summary and each.summary.space == space), None)
+
+    @property
     def shows_rows(self) -> bool:
         """Whether a mean rests on too few rows to hide them, so that it must stay on this machine."""
-        return self.summary is not None and min(self.summary.counts) < MIN_ROWS
+        return any(min(summary.counts) < MIN_ROWS for summary in self.summaries)
 
     def to_bytes(self) -> bytes:
         """JSON that is the same for equal specifications."""
@@ -104,18 +130,24 @@ class Specification(Record):
         if self.privacy is not None and self.privacy.noise > MAX_ROWS:
             raise ValueError("its privacy noise is larger than any budget gives")
         if self.summary is None:
-            if self.rkme is None or not self.rkme.is_raw:
+            if self.rkme is None or not self.rkme.is_raw or self.other_summaries:
                 raise ValueError("it has no summary")
             return self
-        frozen = {"table": (TABLE_SPACE, BLOCK * columns), "text": (TEXT_SPACE, TEXT_DIMENSIONS)}
-        shape = (self.summary.space, self.summary.dimensions)
-        if shape != frozen.get(self.kind, shape) or (
-            self.kind == "image" and self.summary.space in (TABLE_SPACE, TEXT_SPACE)
-        ):
+        if not all(_belongs(summary, self.kind, columns) for summary in self.summaries):
             raise ValueError("its summary does not belong to its inputs")
-        if self.rkme is not None and not self.rkme.is_raw and self.rkme.points.shape[1] != shape[1]:
+        if len({summary.space for summary in self.summaries}) < len(self.summaries):
+            raise ValueError("two summaries are in one space")
+        if self.rkme and not self.rkme.is_raw and self.rkme.points.shape[1] != self.summary.dimensions:
             raise ValueError("its RKME is not as wide as its summary")
+        vars(self)["format"] = least_format(self)
         return self
+
+
+def _belongs(summary: Summary, kind: Kind, columns: int) -> bool:
+    fixed = {TABLE_SPACE: ("table", BLOCK * columns), TEXT_SPACE: ("text", TEXT_DIMENSIONS)}
+    if summary.space in fixed:
+        return fixed[summary.space] == (kind, summary.dimensions)
+    return kind == "image" or (kind == "text" and summary.encoder is not None)
 
 
 def column_keys(schema: Schema) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Make a specification from rows, in one pass and in constant memory."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,16 @@ import pandas as pd
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_labels, infer_task
 from learnmart.data.schema import Schema, Task
-from learnmart.encoders.pictures import ImageEncoder
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.registry import Choice, choose_encoder
+from learnmart.encoders.spaces import TEXT_SPACE
+from learnmart.encoders.tolerance import USUAL
 from learnmart.errors import DataError, LimitError, UsageError
 from learnmart.progress import track
-from learnmart.specs.class_sums import Groups, Tally, large_enough
+from learnmart.specs.class_sums import ClassSums, Groups, large_enough
 from learnmart.specs.privacy import MIN_ROWS, bound_rows, check_epsilon, release_sums
 from learnmart.specs.rkme.embedding import Rkme, shared_gamma
+from learnmart.specs.sampling import Labelled, even_sample
 from learnmart.specs.specification import MAX_BYTES, Specification
 from learnmart.specs.summary import Summary
 
@@ -24,12 +28,12 @@ if TYPE_CHECKING:
     from learnmart.specs.specnet.generator import Generator
 
 Piece = Dataset | tuple[Dataset, Any]
-Labelled = tuple[Dataset, np.ndarray | None]
 
 _CELLS_AT_ONCE = 2**21
-_PICTURES_AT_ONCE = 512
 _RKME_ROWS, _RKME_CELLS = 20_000, 2**23
 _LABEL_RANGES = 4
+# With a costly encoder, this many rows give a mean within a few percent, and an owner's small classes too.
+USER_SAMPLE, OWNER_SAMPLE = 1_000, 20_000
 
 
 def specify(
@@ -37,7 +41,7 @@ def specify(
     labels: Any = None,
     *,
     task: Task | None = None,
-    encoder: ImageEncoder | None = None,
+    encoder: Choice | Sequence[Encoder] = None,
     generators: Iterable["Generator"] = (),
     rkme: bool = False,
     epsilon: float | None = None,
@@ -45,9 +49,10 @@ def specify(
 ) -> Specification:
     """Describe `data`, which is one Dataset or a stream of Datasets or of (Dataset, labels) pairs.
 
-    Owners give labels; classes of fewer than ten rows then enter no vector. `epsilon` makes the result
-    differentially private, and leaves SpecNet out. `allow_few_rows` describes unlabelled data of fewer than
-    ten rows, for a search that stays on this machine.
+    There is one summary for each `encoder`, and an RKME in the space of the first. Owners give labels;
+    classes of fewer than ten rows then enter no vector. `epsilon` makes the result differentially private,
+    and leaves SpecNet out. `allow_few_rows` describes unlabelled data of fewer than ten rows, for a search
+    that stays on this machine.
     """
     if epsilon is not None:
         check_epsilon(epsilon)
@@ -57,28 +62,39 @@ def specify(
     head = next(pieces, None)
     if head is None:
         raise DataError("The data has no rows. Give at least one.")
+
     schema = head[0].schema
-    rows = row_encoder(schema, encoder)
+    choices: Sequence[Choice] = encoder if isinstance(encoder, list | tuple) else [encoder]  # type: ignore[list-item]
+    encoders = [choose_encoder(head[0], choice) for choice in choices]
     grouping = _Grouping(head[1], task, private=epsilon is not None)
-    usable = [each for each in generators if epsilon is None and each.accepts(schema, rows.space)]
-    details = _Details(usable, min(_RKME_ROWS, max(_RKME_CELLS // rows.dimensions, 100)) if rkme else 0)
-    size = _PICTURES_AT_ONCE if schema.kind == "image" else max(_CELLS_AT_ONCE // rows.dimensions, 1)
-    total = -(-len(data) // size) if isinstance(data, Dataset) else None
-    chunks = _chunks(itertools.chain([head], pieces), size)
+    usable = list(generators) if epsilon is None else []
+    details = [
+        _Details(
+            [one for one in usable if one.accepts(schema, each.space)], each, rkme and each is encoders[0]
+        )
+        for each in encoders
+    ]
+    width = sum(each.dimensions for each in encoders)
+    size = min(max(_CELLS_AT_ONCE // width, 1), *(each.batch_rows for each in encoders))
+    rows = len(data) if isinstance(data, Dataset) else None
+    pieces = itertools.chain([head], pieces)
     del head
+    # Under epsilon no row may push another out of a sample, and every row helps against the noise.
+    if epsilon is None and any(each.costly for each in encoders):
+        sample = even_sample(pieces, OWNER_SAMPLE if grouping.labelled else USER_SAMPLE)
+        pieces, rows = iter(sample), sum(len(piece) for piece, _ in sample)
 
-    tally = Tally()
-    for chunk, chunk_labels in track(chunks, "Summarising", total):
-        features = rows.encode(chunk)
-        bounded = features if epsilon is None else bound_rows(features, rows.row_norm)
-        codes = tally.add(bounded, grouping.of(chunk_labels))
-        if usable or rkme:
-            details.add(chunk, features, codes, (tally.counts >= MIN_ROWS) | (not grouping.by_class))
+    sums = ClassSums()
+    for chunk, chunk_labels in track(_chunks(pieces, size), "Summarising", rows and -(-rows // size)):
+        encoded = [each.encode(chunk) for each in encoders]
+        codes = sums.add(_joined(encoded, encoders, bounded=epsilon is not None), grouping.of(chunk_labels))
+        for detail, features in zip(details, encoded, strict=True):
+            detail.add(chunk, features, codes, (sums.counts >= MIN_ROWS) | (not grouping.by_class))
 
-    groups = grouping.finish(tally.groups())
     few_allowed = allow_few_rows and not grouping.labelled
-    specification = _publishable(groups, schema, rows.space, rows.row_norm, epsilon, few_allowed)
-    return _extended(specification, details.vectors(), details.sample() if rkme else None, rows.row_norm)
+    specification = _publishable(grouping.finish(sums.groups()), schema, encoders, epsilon, few_allowed)
+    vectors = {space: vector for detail in details for space, vector in detail.vectors().items()}
+    return _extended(specification, vectors, details[0].sample() if rkme else None, encoders[0].row_norm)
 
 
 def specify_features(
@@ -92,17 +108,21 @@ def specify_features(
     rkme: bool = False,
     epsilon: float | None = None,
     allow_few_rows: bool = False,
+    encoder: Encoder | None = None,
 ) -> Specification:
-    """As `specify`, for rows that are already encoded. Without `inputs` they count as pictures."""
-    inputs = inputs or Schema(kind="image")
-    row_norm = max(len(inputs.columns), 1) ** 0.5
+    """As `specify`, for rows that `encoder` gave. Without it or `inputs`, they count as pictures."""
+    inputs = inputs or Schema(kind=encoder.kind if encoder else "image")
+    if encoder is None:
+        encoder = Encoder()
+        encoder.name, encoder.kind, encoder.space = space, inputs.kind, space
+        encoder.dimensions, encoder.row_norm = features.shape[1], max(len(inputs.columns), 1) ** 0.5
     known = None if labels is None else as_labels(labels, len(features))
-    grouping, tally = _Grouping(known, task, private=epsilon is not None), Tally()
-    codes = tally.add(features if epsilon is None else bound_rows(features, row_norm), grouping.of(known))
-    groups = grouping.finish(tally.groups())
-    specification = _publishable(groups, inputs, space, row_norm, epsilon, allow_few_rows and known is None)
-    shown = features[(tally.counts[codes] >= MIN_ROWS) | (not grouping.by_class)] if rkme else None
-    return _extended(specification, specnet or {}, shown, row_norm)
+    grouping, sums = _Grouping(known, task, private=epsilon is not None), ClassSums()
+    codes = sums.add(_joined([features], [encoder], bounded=epsilon is not None), grouping.of(known))
+    groups = grouping.finish(sums.groups())
+    specification = _publishable(groups, inputs, [encoder], epsilon, allow_few_rows and known is None)
+    shown = features[(sums.counts[codes] >= MIN_ROWS) | (not grouping.by_class)] if rkme else None
+    return _extended(specification, specnet or {}, shown, encoder.row_norm)
 
 
 class _Grouping:
@@ -134,14 +154,16 @@ class _Grouping:
 class _Details:
     """Feeds SpecNet and the RKME's sample, holding a class's rows back until it is known to have ten."""
 
-    def __init__(self, generators: Sequence["Generator"], sample_size: int) -> None:
+    def __init__(self, generators: Sequence["Generator"], encoder: Encoder, rkme: bool) -> None:
         self._poolers = {generator.space: generator.pooler() for generator in generators}
         self._waiting: list[tuple[Dataset, np.ndarray, np.ndarray]] = []
-        self._sample_size = sample_size
+        self._sample_size = min(_RKME_ROWS, max(_RKME_CELLS // encoder.dimensions, 100)) if rkme else 0
         self._sample: list[tuple[np.ndarray, np.ndarray]] = []
         self._random = np.random.default_rng(0)
 
     def add(self, chunk: Dataset, features: np.ndarray, codes: np.ndarray, large: np.ndarray) -> None:
+        if not (self._poolers or self._sample_size):
+            return
         batches, self._waiting = [*self._waiting, (chunk, features, codes)], []
         for rows, encoded, classes in batches:
             ready, waiting = np.flatnonzero(large[classes]), np.flatnonzero(~large[classes])
@@ -202,10 +224,17 @@ def _amounts(labels: np.ndarray) -> np.ndarray:
     return amounts
 
 
+def _joined(encoded: Sequence[np.ndarray], encoders: Sequence[Encoder], *, bounded: bool) -> np.ndarray:
+    """All spaces side by side, so that they share their groups, and under epsilon one budget."""
+    if bounded:
+        encoded = [bound_rows(rows, each.row_norm) for rows, each in zip(encoded, encoders, strict=True)]
+    return encoded[0] if len(encoded) == 1 else np.hstack(encoded)
+
+
 def _publishable(
-    groups: Groups, inputs: Schema, space: str, row_norm: float, epsilon: float | None, few_allowed: bool
+    groups: Groups, inputs: Schema, encoders: Sequence[Encoder], epsilon: float | None, few_allowed: bool
 ) -> Specification:
-    privacy = None
+    privacy, row_norm = None, math.hypot(*(each.row_norm for each in encoders))
     if epsilon is not None:
         noised = release_sums(groups.sums, groups.counts, epsilon=epsilon, row_norm=row_norm)
         groups = Groups([groups.labels[at] for at in noised.kept], noised.sums, noised.counts)
@@ -213,8 +242,21 @@ def _publishable(
     elif not few_allowed:
         groups = large_enough(groups, row_norm)
     groups = groups.capped()
-    summary = Summary.of(space, groups.sums / groups.counts[:, None], groups.counts, groups.labels)
-    return Specification(inputs=inputs, rows=sum(summary.counts), summary=summary, privacy=privacy)
+    ends = np.cumsum([each.dimensions for each in encoders])[:-1]
+    first, *others = (
+        _described(Summary.of(each.space, means, groups.counts, groups.labels), each)
+        for each, means in zip(encoders, np.hsplit(groups.sums / groups.counts[:, None], ends), strict=True)
+    )
+    return Specification(
+        inputs=inputs, rows=sum(first.counts), summary=first, other_summaries=tuple(others), privacy=privacy
+    )
+
+
+def _described(summary: Summary, encoder: Encoder) -> Summary:
+    """With the encoder's name and tolerance, so that a market need not know it, unless format 1 will do."""
+    if encoder.tolerance == USUAL[encoder.kind] and (encoder.kind != "text" or encoder.space == TEXT_SPACE):
+        return summary
+    return summary.model_copy(update={"encoder": encoder.name, "tolerance": encoder.tolerance})
 
 
 def _extended(
@@ -229,7 +271,8 @@ def _extended(
         from learnmart.specs.rkme.fitting import fit_rkme
 
         embedding = fit_rkme(sample, specification.summary.space, gamma=shared_gamma(row_norm))
-    if len(specification.summary.vectors) + len(embedding.coordinates if embedding else "") > 0.9 * MAX_BYTES:
+    size = sum(len(summary.vectors) for summary in specification.summaries)
+    if size + len(embedding.coordinates if embedding else "") > 0.9 * MAX_BYTES:
         raise LimitError(
             f"The specification would be over the limit of {MAX_BYTES >> 20} MB. Use fewer columns."
         )

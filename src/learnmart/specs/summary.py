@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from learnmart.data.schema import MAX_NAME_LENGTH, Label, Record
+from learnmart.encoders.tolerance import Tolerance
 
 MAX_GROUPS = 100
 MAX_ROWS = 10**12
@@ -24,6 +25,9 @@ class Summary(Record):
     labels: tuple[Label | None, ...] = Field(min_length=1, max_length=MAX_GROUPS)
     counts: tuple[Annotated[int, Field(ge=1, le=MAX_ROWS)], ...] = Field(max_length=MAX_GROUPS)
     vectors: str = Field(repr=False)  # base64 of little-endian float16, mean after mean
+    # Both are left out for the encoders of format 1.
+    encoder: Space | None = Field(default=None, exclude_if=lambda name: name is None)
+    tolerance: Tolerance | None = Field(default=None, exclude_if=lambda tolerance: tolerance is None)
 
     @classmethod
     def of(cls, space: str, means: np.ndarray, counts: np.ndarray, labels: Sequence[Label | None]) -> Self:

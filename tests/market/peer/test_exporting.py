@@ -19,9 +19,8 @@ from learnmart.market.peer.archive import read_learnware
 from learnmart.market.peer.exporting import export_learnware
 from learnmart.market.peer.importing import prepare_import
 from learnmart.market.protocol import Card
-from learnmart.models.conversion.convert import convert_model
 from learnmart.models.export.graph import TRANSLATIONS
-from learnmart.models.training.train import train_model
+from tests.models.building import convert_model, train_model
 
 random = np.random.default_rng(0)
 PATIENTS = pd.DataFrame(

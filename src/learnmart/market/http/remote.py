@@ -114,13 +114,19 @@ class RemoteMarket:
         return self._ask(protocol.Report, "POST", "/verify", params={"collect": collect}, seconds=None)
 
     def generators(self) -> list[str]:
-        return list(self._resources().generators)
+        return list(self.resources().generators)
 
     def install_generator(self, content: bytes) -> None:
         self._upload("/resources/generator", {"generator": content}, {})
 
+    def resources(self) -> protocol.Resources:
+        return self._read(protocol.Resources, "resources", "GET", "/resources")
+
+    def install_encoder(self, name: str, content: bytes, parts: Mapping[str, bytes]) -> None:
+        self._upload("/resources/encoder", {"name": name.encode(), "encoder": content}, parts)
+
     def image_encoder(self) -> str | None:
-        return self._resources().image_encoder
+        return self.resources().image_encoder
 
     def install_image_encoder(self, content: bytes, parts: Mapping[str, bytes]) -> None:
         self._upload("/resources/image-encoder", {"encoder": content}, parts)
@@ -141,9 +147,6 @@ class RemoteMarket:
 
     def close(self) -> None:
         self._server.close()
-
-    def _resources(self) -> protocol.Resources:
-        return self._read(protocol.Resources, "resources", "GET", "/resources")
 
     def _upload(self, path: str, files: dict[str, bytes], parts: Mapping[str, bytes]) -> bytes:
         fields = [*files.items()]

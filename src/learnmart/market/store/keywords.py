@@ -20,6 +20,9 @@ MAX_CONDITIONS = 100
 _WORD_LENGTH = 40
 _MAX_WORDS_INDEXED = 5_000
 _LAST_CHARACTER = "\U0010ffff"
+# Starts the term that names a version's space. No keyword holds it.
+SPACE = "#"
+IS_SPACE = (terms.c.term > SPACE) & (terms.c.term < SPACE + _LAST_CHARACTER)
 _RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
 
 
@@ -34,7 +37,7 @@ def terms_of(listing: Listing) -> set[str]:
         license=listing.license,
         owner=listing.name.partition("/")[0],
     )
-    return {*words, *_facets(facets)}
+    return {*words, *_facets(facets), *([SPACE + listing.space] if listing.space else [])}
 
 
 def conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:

@@ -11,7 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 
-from learnmart.data.schema import Schema
+from learnmart.data.schema import Kind, Schema
 from learnmart.errors import FormatError, LearnmartWarning
 from learnmart.market.protocol import Filters, Hit, LeftOut, Listing, Member, Method, SearchResult
 from learnmart.market.store import catalog, keywords, resources
@@ -31,7 +31,7 @@ ENTRIES = sa.select(
 ).outerjoin(specifications, specifications.c.digest == versions.c.specification)
 
 
-class Question(NamedTuple):
+class SearchRequest(NamedTuple):
     query: Specification
     k: int
     method: Method
@@ -51,6 +51,7 @@ class Moment:
     indexes: dict[str, tuple[SpecIndex, int]] = field(default_factory=dict)
     allowed: dict[Filters, np.ndarray] = field(default_factory=dict)
     listings: dict[int, Listing] = field(default_factory=dict)
+    spaces: dict[Kind, tuple[str, ...]] | None = None
 
 
 class Ranker:
@@ -61,10 +62,10 @@ class Ranker:
         self._moment = Moment()
         self._updating = threading.Lock()
 
-    def search(self, question: Question) -> SearchResult:
+    def search(self, request: SearchRequest) -> SearchResult:
         moment = self._now()
-        ranking = self._rank(moment, question)
-        mixture = ranking.mixture if question.mixture else []
+        ranking = self._rank(moment, request)
+        mixture = ranking.mixture if request.mixture else []
         keys = {match.key for match in ranking.matches} | {key for key, _ in (*ranking.left_out, *mixture)}
         found = self._listings(moment, keys)
         return SearchResult(
@@ -84,8 +85,16 @@ class Ranker:
             market_size=moment.size,
         )
 
-    def _rank(self, moment: Moment, question: Question) -> Ranking:
-        query, k, method, filters, _ = question
+    def spaces(self) -> dict[Kind, tuple[str, ...]]:
+        """The spaces that a query of each kind needs."""
+        moment = self._now()
+        if moment.spaces is None:
+            with self._database.reading() as connection:
+                moment.spaces = resources.spaces(connection)
+        return moment.spaces
+
+    def _rank(self, moment: Moment, request: SearchRequest) -> Ranking:
+        query, k, method, filters, _ = request
         index, allowed = self._index(moment, query.kind), self._allowed(moment, filters)
         return index.search(query, k, allowed=allowed, method=method, calibrations=moment.calibrations)
 

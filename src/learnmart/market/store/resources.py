@@ -1,20 +1,26 @@
-"""The generators and the image encoder that a market serves to its owners and users."""
+"""The generators and encoders that a market serves to its owners and users."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from learnmart.market.store import catalog
+from learnmart.data.schema import Kind
+from learnmart.encoders.spaces import RESNET_SPACE, TEXT_SPACE
+from learnmart.market.store import catalog, keywords
 from learnmart.market.store.database import Change
-from learnmart.market.store.tables import resources
+from learnmart.market.store.tables import resources, terms, versions
 from learnmart.specs.specnet.fusion import Calibration
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
     from learnmart.specs.specnet.generator import Generator
 
+MAX_SPACES = 100
 GENERATOR = "generator"
+ENCODER = "encoder"
+# The one encoder that is the market's own choice for pictures.
 IMAGE_ENCODER = "image-encoder"
 
 
@@ -42,8 +48,32 @@ def add_generator(change: Change, name: str, generator: "Generator") -> None:
     )
 
 
-def add_image_encoder(change: Change, name: str, parts: Iterable[str]) -> None:
-    _add(change, [name, *parts], role=IMAGE_ENCODER, slot="", digest=name)
+def encoders(connection: sa.Connection) -> dict[str, str]:
+    """The name of each encoder by its space, newest first."""
+    query = sa.select(resources).where(resources.c.role == ENCODER).order_by(resources.c.id.desc())
+    return {row.digest: row.slot for row in connection.execute(query)}
+
+
+def image_encoder(connection: sa.Connection) -> str | None:
+    return next(iter(in_use(connection, IMAGE_ENCODER)), None)
+
+
+def add_encoder(change: Change, role: str, name: str, space: str, parts: Iterable[str]) -> None:
+    _add(change, [space, *parts], role=role, slot=name, digest=space)
+
+
+def spaces(connection: sa.Connection) -> dict[Kind, tuple[str, ...]]:
+    """The spaces that listed learnwares of text and of pictures are compared in, commonest first."""
+    listed = sa.select(versions.c.kind, sa.func.count()).where(catalog.LISTED, versions.c.kind != "table")
+    marked = listed.join(terms, terms.c.holder == versions.c.id).where(keywords.IS_SPACE)
+    counts: dict[Kind, Counter[str]] = defaultdict(Counter)
+    for kind, count, term in connection.execute(marked.add_columns(terms.c.term).group_by("kind", "term")):
+        counts[kind][term.removeprefix(keywords.SPACE)] = count
+    # Release 0.1 marked no version with its space, since each kind had only one.
+    released = {"text": TEXT_SPACE, "image": image_encoder(connection) or RESNET_SPACE}
+    for kind, count in connection.execute(listed.group_by(versions.c.kind)):
+        counts[kind] += Counter({released[kind]: count - counts[kind].total()})
+    return {kind: tuple(space for space, _ in used.most_common(MAX_SPACES)) for kind, used in counts.items()}
 
 
 def _add(change: Change, blobs: Iterable[str], **row: object) -> None:

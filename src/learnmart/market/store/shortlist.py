@@ -5,7 +5,7 @@ So the database holds the box around each hull, one row per axis, and sums the d
 hull's distance for two classes and a close lower bound for more.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,7 +15,7 @@ from pgvector.sqlalchemy import HALFVEC
 from learnmart.market.protocol import Filters
 from learnmart.market.store import catalog, keywords
 from learnmart.market.store.database import Database
-from learnmart.market.store.ranking import ENTRIES, Moment, Question, Ranker, apply
+from learnmart.market.store.ranking import ENTRIES, Moment, Ranker, SearchRequest, apply
 from learnmart.market.store.tables import versions
 from learnmart.search.index import Ranking, SpecIndex
 from learnmart.specs.specification import Specification
@@ -42,24 +42,28 @@ class ShortlistRanker(Ranker):
         super().__init__(database)
         self._threshold = threshold
 
-    def _rank(self, moment: Moment, question: Question) -> Ranking:
-        query, k, method, filters, mixture = question
-        summary = _boxed_summary(query)
-        if summary is None or moment.size <= self._threshold or method not in ("auto", "summary"):
-            return super()._rank(moment, question)
+    def _rank(self, moment: Moment, request: SearchRequest) -> Ranking:
+        query, k, method, filters, mixture = request
+        if not _boxed(query) or moment.size <= self._threshold or method not in ("auto", "summary"):
+            return super()._rank(moment, request)
         index, count = SpecIndex(), 2 * k + _SPARE
+        fetched: dict[int, bytes] = {}
 
-        def rank_with_nearest(point: np.ndarray) -> tuple[Ranking, Sequence[sa.Row]]:
-            with self._database.reading() as connection:
-                rows = _nearest(connection, _space(query), point, count, filters)
-            apply(index, rows)
-            return index.search(query, k, method=method, calibrations=moment.calibrations), rows
+        def rank_with_nearest(points: Mapping[str, np.ndarray]) -> Ranking:
+            for space, point in points.items():
+                with self._database.reading() as connection:
+                    rows = _nearest(connection, space, point, count, filters)
+                apply(index, rows)
+                fetched.update((row.id, row.content) for row in rows)
+            return index.search(query, k, method=method, calibrations=moment.calibrations)
 
-        ranking, rows = rank_with_nearest(summary.mean)
-        if mixture and len(index) == count and not ranking.matches[0].fits:
+        means = {space: summary.mean for space, summary in _boxed(query).items()}
+        ranking = rank_with_nearest(means)
+        if mixture and len(index) >= count and ranking.matches and not ranking.matches[0].fits:
             # No one learnware will do, so a mixture also needs those near what the best leaves unexplained.
-            best = next(row for row in rows if row.id == ranking.matches[0].key)
-            ranking, _ = rank_with_nearest(_unexplained(summary.mean, Specification.from_bytes(best.content)))
+            best = _boxed(Specification.from_bytes(fetched[ranking.matches[0].key]))
+            space = next(space for space in best if space in means)
+            ranking = rank_with_nearest({space: _unexplained(means[space], best[space])})
         return ranking
 
 
@@ -92,9 +96,9 @@ def box(means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _axes(specification: Specification) -> Iterator[tuple[str, float, float, bytes]]:
-    if summary := _boxed_summary(specification):
+    for space, summary in _boxed(specification).items():
         for direction, low, high in zip(*box(summary.means), strict=True):
-            yield _space(specification), float(low), float(high), HalfVector(direction).to_binary()
+            yield space, float(low), float(high), HalfVector(direction).to_binary()
 
 
 def _nearest(
@@ -119,19 +123,17 @@ def _nearest(
     return connection.execute(ENTRIES.where(versions.c.id.in_(nearest))).all()
 
 
-def _unexplained(point: np.ndarray, best: Specification) -> np.ndarray:
-    assert best.summary is not None
-    directions = box(best.summary.means)[0]
+def _unexplained(point: np.ndarray, best: Summary) -> np.ndarray:
+    directions = box(best.means)[0]
     rest = point - (directions @ point) @ directions
     return rest * np.linalg.norm(point) / max(np.linalg.norm(rest), 1e-6)
 
 
-def _boxed_summary(specification: Specification) -> Summary | None:
+def _boxed(specification: Specification) -> dict[str, Summary]:
+    """The summaries that have axes, by the name of their space in that table."""
     # A table is compared over each model's own columns, so no one vector stands for its query.
-    summary = None if specification.kind == "table" else specification.summary
-    return summary if summary and summary.dimensions <= MAX_DIMENSIONS else None
-
-
-def _space(specification: Specification) -> str:
-    assert specification.summary is not None
-    return digest(f"{specification.summary.dimensions} {specification.summary.space}".encode())[:16]
+    return {
+        digest(f"{summary.dimensions} {summary.space}".encode())[:16]: summary
+        for summary in specification.summaries
+        if specification.kind != "table" and summary.dimensions <= MAX_DIMENSIONS
+    }

@@ -9,6 +9,7 @@ from typing import IO, Self
 
 import sqlalchemy as sa
 
+from learnmart.data.schema import MAX_NAME_LENGTH
 from learnmart.errors import (
     ConflictError,
     FormatError,
@@ -28,6 +29,7 @@ from learnmart.market.protocol import (
     Page,
     Reference,
     Report,
+    Resources,
     SearchResult,
     Submission,
     Token,
@@ -36,8 +38,8 @@ from learnmart.market.protocol import (
 from learnmart.market.store import catalog, integrity, resources
 from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
-from learnmart.market.store.ranking import Question, Ranker
-from learnmart.market.store.tokens import Tokens
+from learnmart.market.store.ranking import Ranker, SearchRequest
+from learnmart.market.store.tokens import TokenStore
 from learnmart.specs.specification import Specification
 from learnmart.storage import digest as digest_of
 
@@ -60,8 +62,8 @@ class StoredMarket:
         return view
 
     @property
-    def tokens(self) -> Tokens:
-        return Tokens(self.database, self.actor)
+    def tokens(self) -> TokenStore:
+        return TokenStore(self.database, self.actor)
 
     def publish(self, submission: Submission) -> Listing:
         reference, manifest = submission.reference, submission.manifest
@@ -111,7 +113,7 @@ class StoredMarket:
         self, query: Specification, k: int, *, method: Method, filters: Filters, mixture: bool = True
     ) -> SearchResult:
         _require_within(k, "k", MAX_HITS)
-        return self._ranker.search(Question(query, k, method, filters, mixture))
+        return self._ranker.search(SearchRequest(query, k, method, filters, mixture))
 
     def blob(self, digest: str) -> bytes:
         with self.open_blob(digest) as stream:
@@ -172,19 +174,36 @@ class StoredMarket:
                 resources.add_generator(change, name, generator)
                 change.record(self.actor, "install-generator", name)
 
+    def resources(self) -> Resources:
+        with self.database.reading() as connection:
+            generators = tuple(resources.in_use(connection, resources.GENERATOR))
+            own, encoders = resources.image_encoder(connection), resources.encoders(connection)
+        return Resources(
+            generators=generators, image_encoder=own, encoders=encoders, spaces=self._ranker.spaces()
+        )
+
+    def install_encoder(self, name: str, content: bytes, parts: Mapping[str, bytes]) -> None:
+        if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+            raise UsageError(f"An encoder's name is up to {MAX_NAME_LENGTH} printable characters. Change it.")
+        space = digest_of(content)
+        with self._storing([*parts, space], {**parts, space: content}) as change:
+            if space not in resources.encoders(change.connection):
+                resources.add_encoder(change, resources.ENCODER, name, space, parts)
+                change.record(self.actor, "install-encoder", space)
+
     def image_encoder(self) -> str | None:
         with self.database.reading() as connection:
-            return next(iter(resources.in_use(connection, resources.IMAGE_ENCODER)), None)
+            return resources.image_encoder(connection)
 
     def install_image_encoder(self, content: bytes, parts: Mapping[str, bytes]) -> None:
-        name = digest_of(content)
-        _require_same_encoder(name, self.image_encoder())
-        with self._storing([*parts, name], {**parts, name: content}) as change:
-            if installed := resources.in_use(change.connection, resources.IMAGE_ENCODER):
-                _require_same_encoder(name, installed[0])
+        space = digest_of(content)
+        _require_same_encoder(space, self.image_encoder())
+        with self._storing([*parts, space], {**parts, space: content}) as change:
+            if installed := resources.image_encoder(change.connection):
+                _require_same_encoder(space, installed)
             else:
-                resources.add_image_encoder(change, name, parts)
-                change.record(self.actor, "install-image-encoder", name)
+                resources.add_encoder(change, resources.IMAGE_ENCODER, "", space, parts)
+                change.record(self.actor, "install-image-encoder", space)
 
     def create_token(self, request: TokenRequest) -> NewToken:
         return self.tokens.create(request)
@@ -254,7 +273,9 @@ def refresh_shortlist(connection: sa.Connection, key: int | None = None) -> None
 
 def listing_of(submission: Submission, version: int, manifest: str, specification: str) -> Listing:
     """How a submission appears once it is published under that number, with those digests."""
-    model = submission.manifest
+    model, summary = submission.manifest, submission.specification.summary
+    if model.inputs.kind == "table":
+        summary = None
     return Listing(
         **vars(submission.card),
         ref=f"{submission.reference.name}@{version}",
@@ -272,6 +293,8 @@ def listing_of(submission: Submission, version: int, manifest: str, specificatio
         yanked=False,
         manifest=manifest,
         specification=specification,
+        encoder=summary.encoder if summary else None,
+        space=summary.space if summary else None,
     )
 
 
@@ -297,6 +320,6 @@ def _require_within(number: int, name: str, most: int) -> None:
 def _require_same_encoder(name: str, installed: str | None) -> None:
     if installed not in (None, name):
         raise ConflictError(
-            "The market already has another image encoder, and its learnwares could not be compared with "
-            "this one's. Use the market's encoder, or start a new market."
+            "The market already has another image encoder as its default. "
+            "Add this one beside it with install_encoder, and choose it with encoder=."
         )

@@ -15,7 +15,7 @@ _PUBLIC = [column for column in tokens.columns if column.name != "secret_digest"
 _BY_SECRET = sa.select(*_PUBLIC).where(tokens.c.secret_digest == sa.bindparam("secret_digest"))
 
 
-class Tokens:
+class TokenStore:
     def __init__(self, database: Database, actor: str) -> None:
         self._database = database
         self._actor = actor

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from learnmart.data.dataset import Dataset, as_dataset
+from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_labels, infer_task
 from learnmart.data.schema import Task, label_key
 from learnmart.errors import LearnmartError, ModelError
@@ -30,14 +30,14 @@ TRANSFORMER_ROWS = 32
 
 
 def convert_model(
-    model: Any, data: Any, labels: Any = None, *, task: Task | None = None, allow_rows: bool = False
+    model: Any, data: Dataset, labels: Any = None, *, task: Task | None = None, allow_rows: bool = False
 ) -> Model:
     """The owner's model as a Model that agrees with it on a sample of `data`, or an error that says why not.
 
     `model` is a fitted estimator or booster, a torch module, an ONNX graph, a path, a Model, or one of
     the wrappers. `labels` name the classes where the model does not. The task comes from the model.
     """
-    given, data = _wrapped(model), as_dataset(data)
+    given = _wrapped(model)
     labels = None if labels is None else as_labels(labels, len(data))
     slow = isinstance(given, TextClassifier | Model) and data.kind == "text"
     rows = np.sort(

@@ -8,17 +8,22 @@ from learnmart.data.schema import Label, Record, Schema, Task, label_key
 from learnmart.errors import LimitError
 from learnmart.graphs.parts import Digest
 from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities, Scale, Select
-from learnmart.models.steps.image import Encode, Pictures
+from learnmart.models.steps.encode import Encode
+from learnmart.models.steps.image import Pictures
 from learnmart.models.steps.table import Dates, Lookup, Numbers, Strings
 from learnmart.models.steps.terms import Terms
 from learnmart.models.steps.transformer import Transformer
 from learnmart.models.steps.words import Text, Words
-from learnmart.validation import read_record
+from learnmart.validation import least_format, read_record
 
 MAX_MANIFEST_BYTES = 16 * 2**20
 MAX_MODEL_BYTES = 2**30
 MAX_STEPS = 5_000
 MAX_CLASSES = 25_000
+_FIRST_OPS = frozenset(
+    """numbers dates strings lookup text words terms transformer pixels encode
+    scale join select linear probabilities graph""".split()  # noqa: SIM905
+)
 
 AnyStep = Annotated[
     Numbers
@@ -67,7 +72,7 @@ class Agreement(Record):
 class Manifest(Record):
     """The steps, in order, from the data to probabilities or a value; `parts` gives their sizes in bytes."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     inputs: Schema
     task: Task
     classes: tuple[Label, ...] = Field(default=(), max_length=MAX_CLASSES)
@@ -104,6 +109,7 @@ class Manifest(Record):
             raise LimitError(
                 f"The model takes {self.size / 2**30:.1f} GiB, over the limit of 1 GiB. Use a smaller one."
             )
+        vars(self)["format"] = least_format(self) if all(step.op in _FIRST_OPS for step in self.steps) else 2
         return self
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
@@ -42,6 +42,9 @@ Runner = Callable[[Batch, Sequence[Values]], Values]
 
 class Step(Record):
     """Makes `size` values for each row, from the data or from the earlier steps listed in `inputs`."""
+
+    patience: ClassVar[int] = 1
+    """How many times the limit on a batch's time a model with this step may take."""
 
     inputs: tuple[NonNegativeInt, ...] = Field(default=(), max_length=MAX_COLUMNS)
     size: int = Field(ge=1, le=MAX_SIZE)

@@ -5,22 +5,19 @@ They keep nothing that fewer than three rows hold: no such word, pair of words o
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from learnmart.data.dataset import Dataset, Table, Texts, as_dataset
-from learnmart.data.schema import Column, Schema
-from learnmart.encoders.pictures import ImageEncoder, default_encoder
+from learnmart.data.dataset import Dataset, Table, Texts
+from learnmart.data.schema import Column
+from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.graphs.parts import pack
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.model import dataset_for
-from learnmart.models.program import Program, run_programs
-from learnmart.models.steps.base import Batch, dense
-from learnmart.models.steps.compute import MAX_DENSE_JOIN, Scale
-from learnmart.models.steps.image import Encode
+from learnmart.models.features import Features
+from learnmart.models.steps.base import Batch
+from learnmart.models.steps.compute import Scale
 from learnmart.models.steps.table import Dates, Numbers, lookup_step
 from learnmart.models.steps.words import Tokens, Words
 
@@ -33,37 +30,16 @@ FITTED_CHARACTERS = 20_000_000
 FITTED_ROWS = 100_000
 
 
-@dataclass(frozen=True)
-class Features:
-    """Text and pictures become rows of length one; a table becomes standard scores and one-hot columns."""
-
-    inputs: Schema
-    program: Program
-
-    @property
-    def dimensions(self) -> int:
-        return self.program.steps[-1].size
-
-    def transform(self, data: Any) -> sparse.csr_array | np.ndarray:
-        """float32 rows: sparse for text and for very wide tables, otherwise dense."""
-        (pieces,) = run_programs([self.program], dataset_for(data, self.inputs), "Computing features")
-        if sparse.issparse(pieces[0]) and (self.inputs.kind == "text" or self.dimensions > MAX_DENSE_JOIN):
-            return sparse.vstack(pieces, format="csr", dtype=np.float32)
-        return np.concatenate([dense(piece) for piece in pieces], dtype=np.float32)
-
-
-def fit_features(data: Any, *, encoder: ImageEncoder | None = None) -> Features:
-    """Features for rows like these. Pictures use `encoder`, or else the default one."""
-    data, blueprint = as_dataset(data), Blueprint()
-    if isinstance(data, Table):
+def fit_features(data: Dataset, *, encoder: Choice = None) -> Features:
+    """Features for rows like these: the vectors of `encoder`, or fitted ones for words and tables."""
+    chosen, blueprint = choose_encoder(data, encoder), Blueprint()
+    if chosen.definition is not None:
+        output = blueprint.encoder(chosen)
+    elif isinstance(data, Table):
         output = _table(blueprint, _spread_sample(data, FITTED_ROWS))
-    elif isinstance(data, Texts):
-        output = _words(blueprint, data, None)
     else:
-        encoder = encoder or default_encoder()
-        for content in encoder.parts.values():
-            blueprint.part(content)
-        output = blueprint.add(Encode(size=encoder.dimensions, encoder=encoder.definition))
+        assert isinstance(data, Texts)
+        output = _words(blueprint, data, None)
     return Features(blueprint.inputs(output), blueprint.program(output))
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from learnmart.data.dataset import as_dataset, list_names
+from learnmart.data.dataset import Dataset, list_names
 from learnmart.data.labels import as_labels, classes_of, infer_task, require_two_classes
 from learnmart.data.schema import LARGEST_VALUE, Label, Task
-from learnmart.encoders.pictures import ImageEncoder
+from learnmart.encoders.registry import Choice
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.format.manifest import Score
@@ -34,14 +34,13 @@ Learner = Callable[[Any, np.ndarray], LinearFit | TreeFit]
 
 
 def train_model(
-    data: Any, labels: Any, *, task: Task | None = None, encoder: ImageEncoder | None = None, seed: int = 0
+    data: Dataset, labels: Any, *, task: Task | None = None, encoder: Choice = None, seed: int = 0
 ) -> Model:
     """A linear model on `fit_features` or, where a table does better so, boosted trees or an average of both.
 
     Held-out rows choose the model and score it; it is then fitted to all rows. The same call gives the
     same bytes.
     """
-    data = as_dataset(data)
     labels = as_labels(labels, len(data))
     task = task or infer_task(labels)
     classes, targets = _classes(labels) if task == "classification" else ([], _amounts(labels))

@@ -7,8 +7,7 @@ import numpy as np
 
 from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import as_labels, infer_task
-from learnmart.encoders.pictures import ImageEncoder
-from learnmart.encoders.registry import row_encoder
+from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import DataError, LimitError, UsageError, require_extra
 from learnmart.search.specnet.calibration import calibrate
 from learnmart.search.specnet.corpus import MIN_CLASS_ROWS, Corpus, sort_into_classes
@@ -26,7 +25,7 @@ def train_generator(
     labels: Any,
     *,
     groups: Any = None,
-    encoder: ImageEncoder | None = None,
+    encoder: Choice = None,
     network: Network = "features",
     seed: int = 0,
     checkpoint: PathLike | None = None,
@@ -35,7 +34,7 @@ def train_generator(
 ) -> Generator:
     """Train SpecNet on tasks made of the corpus's classes, and calibrate its say in the default search.
 
-    With `groups`, each group and label pair is a class. `encoder` is the market's image encoder. Progress
+    With `groups`, each group and label pair is a class. `encoder` is the one to learn over. Progress
     is saved in the folder `checkpoint`, and the same call with the same folder resumes from it.
     """
     if network not in get_args(Network):
@@ -56,7 +55,7 @@ def train_generator(
     groups = None if groups is None else as_labels(groups, len(dataset))
     used, classes = sort_into_classes(labels, groups, rows_per_class, np.random.default_rng(seed))
     dataset = dataset.take(used)
-    rows = row_encoder(dataset.schema, encoder)
+    rows = choose_encoder(dataset, encoder)
     _check_size(len(dataset), rows.dimensions, len(classes))
     pixels = pixels_of(dataset) if network == "conv" else None
     corpus = Corpus(dataset.schema, rows.space, rows.encode(dataset), classes, pixels)

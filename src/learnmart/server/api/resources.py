@@ -1,4 +1,4 @@
-"""Routes for blobs, and for the generators and image encoder that a market serves."""
+"""Routes for blobs, and for the generators and encoders that a market serves."""
 
 from collections.abc import Iterator
 from typing import IO, Annotated
@@ -6,7 +6,9 @@ from typing import IO, Annotated
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import StreamingResponse
 
-from learnmart.encoders import pictures as encoder
+from learnmart.encoders.definitions import PictureDefinition, read_definition
+from learnmart.encoders.registry import name_of
+from learnmart.encoders.spaces import USUAL_PICTURE_SPACES
 from learnmart.errors import ForbiddenError
 from learnmart.market.protocol import Resources
 from learnmart.market.store.blobs import DIGEST
@@ -39,8 +41,8 @@ def find_blob(market: Reading, digest: Digest) -> None:
 
 @router.get("/resources")
 def list_resources(market: Reading) -> Resources:
-    """The digests of the generators and the image encoder that specifications should be made with."""
-    return Resources(generators=tuple(market.generators()), image_encoder=market.image_encoder())
+    """The digests of the generators and encoders that specifications should be made with."""
+    return market.resources()
 
 
 @router.put(
@@ -58,23 +60,42 @@ async def install_generator(request: Request, market: Operating) -> None:
 
 
 @router.put(
+    "/resources/encoder",
+    status_code=204,
+    openapi_extra=files_body(name="Its name.", encoder="Its definition.", parts="Its graph and tokenizer."),
+)
+async def install_encoder(request: Request, market: Writing, token: Caller) -> None:
+    """Add an encoder to those that the market hands out. Owners may add only the built-in ones."""
+
+    def check_and_install(upload: Upload) -> None:
+        content, name = upload.file("encoder"), upload.file("name").decode(errors="replace")
+        built_in = name_of(digest_of(content))
+        if token.role != "operator" and not built_in:
+            raise ForbiddenError("Only the operator may add an encoder that is not built in. Ask them.")
+        parts = upload.checked_parts("encoder", content, read_definition(content).digests())
+        market.install_encoder(built_in or name, content, parts)
+
+    await receive(request, market, check_and_install)
+
+
+@router.put(
     "/resources/image-encoder",
     status_code=204,
     openapi_extra=files_body(encoder="The encoder's definition.", parts="Its graph."),
 )
 async def install_image_encoder(request: Request, market: Writing, token: Caller) -> None:
-    """Set the image encoder of a market that has none. Owners may install only the default one."""
+    """Set the default encoder of pictures, in a market that has none. Owners may set only the usual one."""
 
     def check_and_install(upload: Upload) -> None:
         content = upload.file("encoder")
         if token.role != "operator" and digest_of(content) not in (
-            encoder.DEFAULT_SPACE,
+            *USUAL_PICTURE_SPACES,
             market.image_encoder(),
         ):
             raise ForbiddenError(
                 "Only the operator may choose another image encoder than the default. Ask them."
             )
-        graph = encoder.EncoderDefinition.model_validate_json(content).graph
+        graph = PictureDefinition.model_validate_json(content).graph
         market.install_image_encoder(content, upload.checked_parts("encoder", content, [graph]))
 
     await receive(request, market, check_and_install)

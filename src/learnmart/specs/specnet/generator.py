@@ -105,9 +105,9 @@ class Pooler:
         """Take in `data`, whose rows the row encoder turned into `features`."""
         generator = self._generator
         if data.kind == "table" and data.schema != generator.inputs:
-            from learnmart.encoders.registry import row_encoder
+            from learnmart.encoders.columns import ColumnEncoder
 
-            features = row_encoder(generator.inputs).encode(data)
+            features = ColumnEncoder(generator.inputs).encode(data)
         if features.shape[1] != generator.class_means.shape[1]:
             raise UsageError(
                 "This generator was trained with another encoder. Train it again for this market."

@@ -1,0 +1,100 @@
+"""Encoders that are a network: a definition and the parts that it names, and so safe to take from anyone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from learnmart.encoders import cache
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.definitions import read_definition
+from learnmart.encoders.tolerance import Tolerance
+from learnmart.graphs.parts import Part
+from learnmart.storage import digest
+
+if TYPE_CHECKING:
+    from learnmart.data.dataset import Dataset
+
+Fetch = Callable[[str], bytes]
+
+
+class NetworkEncoder(Encoder):
+    """Its space is the digest of its definition. `fetch` gives a part by digest, when it is first needed."""
+
+    costly = True
+
+    def __init__(
+        self, definition: Any, fetch: Fetch, name: str | None = None, tolerance: Tolerance | None = None
+    ) -> None:
+        self._definition, self._fetch, self._tolerance = definition, fetch, tolerance
+        self.kind, self.dimensions = definition.kind, definition.dimensions
+        self.space = digest(self.to_bytes())
+        self.name = name or self.space[:12]
+
+    @classmethod
+    def from_bytes(cls, content: bytes, fetch: Fetch) -> Self:
+        return cls(read_definition(content), fetch)
+
+    def to_bytes(self) -> bytes:
+        """The definition, as JSON."""
+        return self._definition.model_dump_json().encode()
+
+    @property
+    def definition(self) -> Any:
+        return self._definition
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return self._tolerance or super().tolerance
+
+    @property
+    def parts(self) -> Mapping[str, bytes]:
+        return {name: part.content for name, part in self._parts.items()}
+
+    def check(self) -> None:
+        """Refuse parts that are unsafe to run, or that do not suit the definition."""
+        raise NotImplementedError
+
+    def encode_batch(self, rows: Dataset) -> np.ndarray:
+        """Rows that the cache folder holds are not computed again, and equal rows are computed once."""
+        if not self.costly:
+            return self._compute(rows)
+        keys = [digest((self.space + digest(content)).encode()).encode() for content in self._contents(rows)]
+        held = {key: kept for key, kept in cache.recall(keys).items() if len(kept) == 4 * self.dimensions}
+        if new := {key: row for row, key in enumerate(keys) if key not in held}:
+            computed = self._compute(rows.take(list(new.values())))
+            found = {key: vector.tobytes() for key, vector in zip(new, computed, strict=True)}
+            cache.remember(found)
+            held |= found
+        return np.stack([np.frombuffer(held[key], np.float32) for key in keys])
+
+    def _contents(self, rows: Any) -> Iterable[bytes]:
+        """For each row, bytes that settle its vector."""
+        raise NotImplementedError
+
+    def _compute(self, rows: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _run(self, batches: Iterable[Sequence[np.ndarray]]) -> np.ndarray:
+        """The graph's outputs for these batches of inputs, each prepared while earlier ones run."""
+        from learnmart.graphs.runtime import session_of, thread_count
+
+        self.check()
+        # Threads that share one batch all wait whenever preparing takes a core; those of two batches do not.
+        at_once = min(thread_count(), 2)
+        session = session_of(self._parts[self._definition.graph], at_once)
+        results: list[Future[np.ndarray]] = []
+        with ThreadPoolExecutor(at_once) as runner:
+            for inputs in batches:
+                if len(results) > at_once:
+                    results[-at_once - 1].result()
+                results.append(runner.submit(session.run, inputs, self.dimensions))
+        return np.concatenate([result.result() for result in results], dtype=np.float32)
+
+    @cached_property
+    def _parts(self) -> Mapping[str, Part]:
+        return {name: Part.verified(name, self._fetch(name)) for name in self._definition.digests()}
