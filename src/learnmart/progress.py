@@ -1,6 +1,6 @@
 """Progress bars for long work. They are silent unless a caller turns them on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -30,3 +30,16 @@ def track(steps: Iterable[T], description: str, total: int | None = None) -> Ite
     return progress.track(
         steps, description, total=total, console=terminal, transient=True, disable=not terminal.is_terminal
     )
+
+
+@contextmanager
+def transfer(description: str, total: int) -> Iterator[Callable[[float], None]]:
+    """A bar of `total` bytes when bars are on. Yields what to call with the size of each piece."""
+    from rich import console, progress
+
+    terminal = console.Console(stderr=True)
+    columns = (*progress.Progress.get_default_columns(), progress.DownloadColumn())
+    hidden = not (_shown.get() and terminal.is_terminal)
+    with progress.Progress(*columns, console=terminal, transient=True, disable=hidden) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda size: bar.advance(task, size)

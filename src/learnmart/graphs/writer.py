@@ -1,4 +1,4 @@
-"""Write small ONNX graphs whose bytes are the same on every platform."""
+"""Write ONNX graphs whose bytes are the same on every platform."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +13,7 @@ ML_OPSET = 3
 IR_VERSION = 8
 
 Shape = Sequence[int | str]
+Pieces = list[bytes | memoryview]
 
 
 class GraphWriter:
@@ -20,13 +21,19 @@ class GraphWriter:
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[onnx.TensorProto] = []
+        self._constants: dict[str, np.ndarray] = {}
 
     def add(self, operator: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         result = f"n{len(self._nodes)}"
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
+
+    def constant(self, value: np.ndarray | np.generic) -> str:
+        """A name for `value`, which several nodes may use. It is not copied until the graph is finished."""
+        name = f"c{len(self._constants)}"
+        self._constants[name] = np.asarray(value)
+        return name
 
     def cast(self, values: str, dtype: type) -> str:
         return self.add("Cast", values, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
@@ -46,7 +53,37 @@ class GraphWriter:
         gives: type = np.float32,
     ) -> onnx.ModelProto:
         """The graph from `inputs`, each given by the shape of one row, to `width` values a row."""
+        model = self._without_constants(inputs, output, width, takes, gives)
+        model.graph.initializer.extend(
+            numpy_helper.from_array(value, name) for name, value in self._constants.items()
+        )
+        return model
 
+    def to_bytes(
+        self, inputs: Mapping[str, Shape], output: str, width: int, *, takes: type = np.float32
+    ) -> bytes:
+        """`finish(...).SerializeToString()` for large numeric weights: one copy of them, rather than four."""
+        model = self._without_constants(inputs, output, width, takes, np.float32)
+        # A message is its fields one after another, in the order of their numbers.
+        graph: Pieces = [onnx.GraphProto(node=model.graph.node, name=model.graph.name).SerializeToString()]
+        for name, value in self._constants.items():
+            element = helper.np_dtype_to_tensor_dtype(value.dtype)
+            header = onnx.TensorProto(dims=value.shape, data_type=element, name=name).SerializeToString()
+            values = np.ascontiguousarray(value, value.dtype.newbyteorder("<")).ravel().view(np.uint8).data
+            tensor = [header, *_field(onnx.TensorProto.RAW_DATA_FIELD_NUMBER, [values])]
+            graph += _field(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, tensor)
+        graph.append(onnx.GraphProto(input=model.graph.input, output=model.graph.output).SerializeToString())
+        return b"".join(
+            [
+                onnx.ModelProto(ir_version=IR_VERSION).SerializeToString(),
+                *_field(onnx.ModelProto.GRAPH_FIELD_NUMBER, graph),
+                onnx.ModelProto(opset_import=model.opset_import).SerializeToString(),
+            ]
+        )
+
+    def _without_constants(
+        self, inputs: Mapping[str, Shape], output: str, width: int, takes: type, gives: type
+    ) -> onnx.ModelProto:
         def declared(name: str, dtype: type, shape: Shape) -> onnx.ValueInfoProto:
             element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
             return helper.make_tensor_value_info(name, element, ["rows", *shape])
@@ -56,14 +93,17 @@ class GraphWriter:
             "learnmart",
             [declared(name, takes, shape) for name, shape in inputs.items()],
             [declared(output, gives, [width])],
-            self._constants,
         )
         opsets = [helper.make_opsetid("", OPSET)]
         if any(node.domain for node in self._nodes):
             opsets.append(helper.make_opsetid("ai.onnx.ml", ML_OPSET))
         return onnx.ModelProto(ir_version=IR_VERSION, opset_import=opsets, graph=graph)
 
-    def _constant(self, value: np.ndarray | np.generic) -> str:
-        name = f"c{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+
+def _field(number: int, pieces: Pieces) -> Pieces:
+    """The pieces as one protobuf field: its tag, its length in groups of seven bits, and its content."""
+    start, length = bytearray([number << 3 | 2]), sum(map(len, pieces))
+    while length > 127:
+        start.append(length & 127 | 128)
+        length >>= 7
+    return [bytes([*start, length]), *pieces]

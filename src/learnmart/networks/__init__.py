@@ -1,0 +1,1 @@
+"""Builds the ONNX graphs of pretrained networks from Hugging Face repositories, without torch."""
