@@ -31,7 +31,7 @@ def integers(*values: int) -> np.ndarray:
 
 
 class Layers:
-    """Adds a checkpoint's layers to a graph, in the patterns that onnxruntime fuses."""
+    """Adds a checkpoint's layers to a graph, in the forms that onnxruntime fuses."""
 
     def __init__(self, graph: GraphWriter, weights: Checkpoint) -> None:
         self.graph, self.weights = graph, weights
