@@ -1,6 +1,6 @@
 """Write ONNX graphs whose bytes are the same on every platform."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,10 +54,11 @@ class GraphWriter:
     ) -> onnx.ModelProto:
         """The graph from `inputs`, each given by the shape of one row, to `width` values a row."""
         model = self._without_constants(inputs, output, width, takes, gives)
-        model.graph.initializer.extend(
-            numpy_helper.from_array(value, name) for name, value in self._constants.items()
-        )
+        model.graph.initializer.extend(self.initializers())
         return model
+
+    def initializers(self) -> Iterator[onnx.TensorProto]:
+        return (numpy_helper.from_array(value, name) for name, value in self._constants.items())
 
     def to_bytes(
         self, inputs: Mapping[str, Shape], output: str, width: int, *, takes: type = np.float32

@@ -1,4 +1,4 @@
-"""A Hugging Face repository, on the Hub or in a folder. Only its JSON, text and safetensors are read."""
+"""A Hugging Face repository, on the Hub or in a folder. Only data is read: never code or a pickle."""
 
 from __future__ import annotations
 
@@ -25,9 +25,11 @@ from learnmart.validation import one_line
 
 SCHEME = "hf://"
 WEIGHTS = "model.safetensors"
+EXPORTS = ("model.onnx", "onnx/model.onnx")
 # Protobuf holds no more, so larger weights could not become one graph.
 MAX_WEIGHTS_BYTES = 2**31
 MAX_TEXT_BYTES = 64 * 2**20
+MAX_LICENSE_LENGTH = 200
 # The client's own timeouts and retries suit downloads; finding that there is no network must be quick.
 CONNECT_SECONDS = 4
 ANSWER_SECONDS = 10
@@ -56,7 +58,7 @@ class Repository:
         self.folder = Path(self.name) if on_disk else None
         if self.folder is None:
             named = _NAME.fullmatch(self.name.removeprefix(SCHEME))
-            if not named or re.search(r"\.\.|--", named["name"]):
+            if not named or re.search(r"\.\.|--", self.name):
                 raise UsageError(
                     f"{self.name!r} is neither a folder nor a Hugging Face model. "
                     "Give hf://ORG/NAME or hf://ORG/NAME@REVISION, or check the path."
@@ -91,7 +93,7 @@ class Repository:
         """Where the file is on disk, once downloaded."""
         if not self.has(file):
             raise ModelError(f"{self} has no {file}. Use a model that was saved by transformers.")
-        held, limit = self._held(file), MAX_WEIGHTS_BYTES if file == WEIGHTS else MAX_TEXT_BYTES
+        held, limit = self._held(file), MAX_WEIGHTS_BYTES if file in (WEIGHTS, *EXPORTS) else MAX_TEXT_BYTES
         size = held.stat().st_size if held else self._size(file)
         if size > limit:
             raise LimitError(f"{file} of {self} is over {limit // 2**20:,} MiB. Use a smaller model.")
@@ -123,11 +125,11 @@ class Repository:
     @cached_property
     def _listing_on_hub(self) -> Listing:
         from httpx2 import Timeout
-        from huggingface_hub import model_info
+        from huggingface_hub import HfApi
 
         with self._asking_the_hub():
             timeout = Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
-            info = model_info(self.name, revision=self.revision, timeout=timeout)
+            info = HfApi().model_info(self.name, revision=self.revision, timeout=timeout)
             files = frozenset(each.rfilename for each in info.siblings or ())
             listing = Listing(commit=info.sha, files=files, license=_license(info.card_data))
         with suppress(StorageError):  # a cache that cannot be written only costs a request next time
@@ -221,4 +223,5 @@ def _license(card: Any) -> str | None:
     named = card and card.get("license")
     if named == "other":
         named = card.get("license_name") or named
-    return " AND ".join(map(str, named)) if isinstance(named, list) else str(named) if named else None
+    names = named if isinstance(named, list) else [named] if named else []
+    return ", ".join(map(str, names))[:MAX_LICENSE_LENGTH] or None

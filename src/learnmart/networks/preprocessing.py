@@ -7,6 +7,7 @@ from learnmart.networks.checkpoint import Checkpoint
 _INTERPOLATIONS = {0: "nearest", 2: "bilinear", 3: "bicubic", 4: "box"}
 _USUAL_PROCESSORS = {"vit": "ViT", "dinov2": "Bit", "resnet": "ConvNext"}
 # What each of transformers' processors does where its file is silent.
+_SHARED: dict[str, Any] = {"image_mean": 0.5, "image_std": 0.5, "rescale_factor": 1 / 255}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "ViT": {"size": 224, "resample": 2, "do_center_crop": False},
     "ConvNext": {"size": 384, "resample": 3, "crop_pct": 224 / 256},
@@ -31,7 +32,7 @@ def pixel_fields(weights: Checkpoint, side: int | None = None) -> dict[str, Any]
     kind = named.partition("ImageProcessor")[0].partition("FeatureExtractor")[0]
     kind = kind or _USUAL_PROCESSORS[weights.family]
     weights.refuse_if(kind not in _DEFAULTS, f"prepares pictures with {named[:60]}, which is not supported")
-    settings = {"image_mean": 0.5, "image_std": 0.5, "rescale_factor": 1 / 255} | _DEFAULTS[kind] | stated
+    settings = _SHARED | _DEFAULTS[kind] | stated
     weights.refuse_if(not settings.get("do_resize", True), "takes pictures of any size")
     weights.refuse_if(settings["resample"] not in _INTERPOLATIONS, "scales pictures by an unsupported filter")
     width, height, shorter = _sizes(weights, kind, settings)
@@ -55,7 +56,7 @@ def pixel_fields(weights: Checkpoint, side: int | None = None) -> dict[str, Any]
 def _sizes(weights: Checkpoint, kind: str, settings: dict[str, Any]) -> tuple[int, int, int | None]:
     """The width and height that the network takes, and the shorter side if they are cut from a larger one."""
     size = settings["size"]
-    shorter = size.get("shortest_edge") if isinstance(size, dict) else None if kind == "ViT" else size
+    shorter: Any = size.get("shortest_edge") if isinstance(size, dict) else None if kind == "ViT" else size
     if kind == "ConvNext":
         cut = shorter < CONVNEXT_STRETCHES_FROM
         return shorter, shorter, int(shorter / settings["crop_pct"]) if cut else None

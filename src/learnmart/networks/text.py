@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,15 +95,21 @@ def text_classifier(repository: Repository) -> TextNetwork:
         return TextNetwork(_to_bytes(graph, layers.linear(rows, last), size), tokenizer, window, size)
 
 
-def first_position(config: dict) -> int:
+def first_position(config: dict[str, Any]) -> int:
     """RoBERTa and its heirs count positions from after the padding token, so 514 of them hold 512 tokens."""
     heirs = ("roberta", "camembert", "mpnet", "longformer", "data2vec-text", "xmod", "ibert")
     offset = any(name in str(config.get("model_type")) for name in heirs)
     return int(config.get("pad_token_id", 1)) + 1 if offset else 0
 
 
+def positions_of(config: dict[str, Any]) -> int | None:
+    """How many tokens the network has positions for, if its settings say."""
+    count = config.get("max_position_embeddings")
+    return None if count is None else int(count) - first_position(config)
+
+
 def _window(weights: Checkpoint, trained: int | None = None) -> int:
-    positions = int(weights.config["max_position_embeddings"]) - first_position(weights.config)
+    positions = positions_of(weights.config) or 512  # transformers' default
     stated = trained or weights.repository.json("tokenizer_config.json").get("model_max_length")
     return int(min(positions, stated or positions))
 

@@ -29,8 +29,7 @@ class Tokenizer:
     def __init__(self, content: bytes) -> None:
         import tokenizers
 
-        check_tokenizer(content)
-        plain = json.dumps(json.loads(content) | {"truncation": None, "padding": None, "decoder": None})
+        plain = json.dumps(_checked(content) | {"truncation": None, "padding": None, "decoder": None})
         try:
             loaded: Any = tokenizers.Tokenizer.from_str(plain)
             # Encoding moved to a compiled object in tokenizers 1.0, and transformers pins an older release.
@@ -66,11 +65,16 @@ class Tokenizer:
 
 def check_tokenizer(content: bytes) -> None:
     """Refuse a tokenizer that is random, or that could take time or memory without bound."""
+    _checked(content)
+
+
+def _checked(content: bytes) -> dict[str, Any]:
     _require(len(content) <= MAX_TOKENIZER_BYTES, "is over 64 MiB")
     try:
-        _check(json.loads(content))
+        _check(definition := json.loads(content))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ModelError(f"The tokenizer is damaged ({one_line(error)}). Fetch it again.") from error
+    return definition
 
 
 def _check(definition: dict[str, Any]) -> None:
@@ -90,7 +94,7 @@ def _check(definition: dict[str, Any]) -> None:
 
 def _require(condition: object, fault: str) -> None:
     if not condition:
-        raise ModelError(f"The model's tokenizer {fault}. Use another model.")
+        raise ModelError(f"The model is not safe to run: its tokenizer {fault}. Use another model.")
 
 
 def _longest_mapping(component: dict[str, Any]) -> int:

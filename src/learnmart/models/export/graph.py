@@ -48,6 +48,7 @@ class ModelWriter(GraphWriter):
         self.model, self.spellings = model, spellings
         self.columns = {column.key: column for column in model.manifest.inputs.columns}
         self._rows: int | str = "rows"
+        self._inlined: list[onnx.TensorProto] = []
         self._graphs = {
             step.part: onnx.ModelProto.FromString(model.parts[step.part])
             for step in model.manifest.steps
@@ -84,7 +85,7 @@ class ModelWriter(GraphWriter):
             to = wanted.type.tensor_type.elem_type
             self._nodes.append(helper.make_node("Cast", [shaped], [wanted.name], to=to))
         self._nodes += graph.graph.node
-        self._constants += graph.graph.initializer
+        self._inlined += graph.graph.initializer
         return graph.graph.output[0].name
 
     def whole(self, result: str) -> onnx.ModelProto:
@@ -97,7 +98,7 @@ class ModelWriter(GraphWriter):
         while any(column.name == output for column in columns):
             output += "_"
         # Only inputs and outputs go without a prefix, so that a column may have any name.
-        inner = helper.make_graph(self._nodes, "learnmart", [], [], self._constants)
+        inner = helper.make_graph(self._nodes, "learnmart", [], [], [*self.initializers(), *self._inlined])
         graph = helper.make_graph(
             [helper.make_node("Identity", [each.name], [f"/{_tensor_name(each)}"]) for each in columns]
             + [_prefixed(node) for node in inner.node]
