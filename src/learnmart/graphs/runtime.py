@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import platform
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -19,6 +21,7 @@ from learnmart.threads import usable_cores
 from learnmart.validation import one_line
 
 MAX_FIXED_ROWS = 1024
+LARGE_GRAPH_BYTES = 2**25
 
 T = TypeVar("T")
 
@@ -58,6 +61,7 @@ class Session:
         options.add_session_config_entry("session.load_model_format", "ONNX")
         # Several sessions take turns in one model, and idle ones would spin on the cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        _release_memory(graph)
         self._session = _in_time(
             # Folding constants would compute outside the limit on memory.
             lambda: onnxruntime.InferenceSession(
@@ -65,6 +69,7 @@ class Session:
             ),
             lambda: options.set_load_cancellation_flag(True),
         )
+        _release_memory(graph)
         if providers[0] not in self._session.get_providers():
             raise MissingExtraError("CUDA did not start. Check its drivers, or unset LEARNMART_DEVICE.")
         self.inputs = self._session.get_inputs()
@@ -148,6 +153,12 @@ def _in_time(work: Callable[[], T], cancel: Callable[[], None]) -> T:
         if not outcome.done():
             cancel()
             worker.join(1)
+
+
+def _release_memory(graph: bytes) -> None:
+    """Checking and loading a graph each free two copies of it, which glibc would keep from the system."""
+    if len(graph) > LARGE_GRAPH_BYTES and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @cache
