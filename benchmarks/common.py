@@ -26,6 +26,11 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return arguments
 
 
+def use_light_encoders() -> None:
+    """Read text as words and pictures with ResNet-18, here and in child processes."""
+    os.environ["LEARNMART_ENCODER"] = "words,resnet18"
+
+
 def scratch(name: str) -> Path:
     """A folder for cached features and partial results."""
     folder = cache_folder() / "benchmarks" / name
@@ -47,7 +52,7 @@ def load_images(folder: Path, name: str, split: str = "train") -> tuple[list[byt
 
 
 def image_features(folder: Path, name: str, split: str = "train") -> tuple[np.ndarray, np.ndarray]:
-    """The default encoder's features and the labels, in the order of `load_images`. Computed once."""
+    """ResNet-18's features and the labels, in the order of `load_images`. Computed once."""
     path = scratch("features") / f"{name}-{split}.npz"
     if not path.exists():
         features, labels = _embed(folder, name, split)

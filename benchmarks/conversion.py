@@ -26,7 +26,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.common import load, load_images, machine, markdown_table, parser
+from benchmarks.common import load, load_images, machine, markdown_table, parser, use_light_encoders
 from learnmart.encoders.resnet import resnet_encoder
 from learnmart.models.conversion.convert import convert_model
 from learnmart.models.conversion.wrappers import OnnxModel
@@ -253,6 +253,7 @@ TABLES = {
 
 
 def main():
+    use_light_encoders()
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=[*TABLES, "transformer"])
     arguments.add_argument("--transformer", type=Path, help="a folder with DistilBERT (SST-2) as ONNX")

@@ -17,12 +17,14 @@ from sklearn import datasets
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
+from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import choose_encoder, open_encoder
 from learnmart.errors import LearnmartWarning, PrivacyError
 from learnmart.search.index import SpecIndex
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify_features
 
+USERS = ("own", "unrelated", "sibling")
 USER_ROWS = (30, 100, 400)
 OWNER_ROWS = (100, 300, 1000)
 # Tiny-ImageNet's look-alikes of CIFAR-10's classes are not unrelated to them.
@@ -52,8 +54,8 @@ class Source:
 class Family:
     """Sources of one sort, of which a market holds some, and rows of other sorts altogether."""
 
-    inputs: Schema
-    space: str
+    inputs: Schema | None
+    space: Encoder | str
     split: Callable[[np.random.Generator], tuple[Sequence[Source], Sequence[Source]]]
     strangers: Sequence[np.ndarray]
 
@@ -199,7 +201,7 @@ def main() -> None:
     options = arguments.parse_args()
     warnings.simplefilter("ignore", LearnmartWarning)
     sizes = (1000,) if options.epsilon else USER_ROWS
-    columns = list(itertools.product(("own", "unrelated", "sibling"), sizes))
+    columns = list(itertools.product(USERS, sizes))
     table, totals = [], defaultdict(list)
     for name, family in families(options.data, options.tuning):
         verdicts = defaultdict(list)

@@ -182,6 +182,7 @@ TUNING = {
 
 
 def main() -> None:
+    common.use_light_encoders()
     arguments = common.parser(__doc__)
     arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--tuning", action="store_true")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks import common
 from benchmarks.common import RESULTS, parser, scratch
 from benchmarks.specnet.protocol import CIFAR, PRESETS, TINY, load_image_set
 from benchmarks.specnet.repeat import run_repeat
@@ -13,6 +14,7 @@ from learnmart.storage import write_whole
 
 
 def main() -> None:
+    common.use_light_encoders()
     arguments = parser(__doc__)
     arguments.add_argument("--preset", choices=PRESETS, default="quick")
     arguments.add_argument("--seeds", type=int, nargs="+", default=range(10), help="one repeat for each")

@@ -7,11 +7,13 @@ import tempfile
 from pathlib import Path
 
 import learnmart
+from benchmarks import common
 from benchmarks.speed.processes import Bench
 from benchmarks.speed.rows import HEADER, ROWS
 
 
 def main() -> None:
+    common.use_light_encoders()
     # benchmarks.common loads pandas, and a child's peak memory starts from its parent's, so it comes last.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the benchmark data")

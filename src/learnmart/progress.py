@@ -1,5 +1,6 @@
 """Progress bars for long work. They are silent unless a caller turns them on."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -18,6 +19,12 @@ def showing_progress(shown: bool = True) -> Iterator[None]:
         yield
     finally:
         _shown.reset(token)
+
+
+def announce(text: str, *, always: bool = False) -> None:
+    """Say on standard error what was decided or is about to take long: where bars are on, or `always`."""
+    if always or _shown.get():
+        print(text, file=sys.stderr, flush=True)
 
 
 def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:

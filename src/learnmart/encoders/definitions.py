@@ -27,6 +27,28 @@ class PictureDefinition(Record):
         return (self.graph,)
 
 
+class SentenceDefinition(Record):
+    """A tokenizer, and a graph from its tokens and their mask to one vector.
+
+    A text is cut into at most `most_windows` windows of `window` tokens. What the vectors of `neutral_texts`
+    share is taken from every text's.
+    """
+
+    kind: ClassVar[Kind] = "text"
+
+    format: Literal[2] = 2
+    type: Literal["sentences"] = "sentences"
+    graph: Digest
+    tokenizer: Digest
+    dimensions: Dimensions
+    window: int = Field(ge=4, le=8192)
+    most_windows: int = Field(ge=1, le=16)
+    neutral_texts: tuple[Name, ...] = Field(min_length=1, max_length=256, repr=False)
+
+    def digests(self) -> tuple[str, ...]:
+        return self.graph, self.tokenizer
+
+
 class CodeDefinition(Record):
     """Names an encoder that is Python. Whoever runs the model must have registered it themselves."""
 
@@ -47,7 +69,9 @@ def _type_of(definition: Any) -> Any:
 
 
 Definition = Annotated[
-    Annotated[PictureDefinition, Tag("pictures")] | Annotated[CodeDefinition, Tag("code")],
+    Annotated[PictureDefinition, Tag("pictures")]
+    | Annotated[SentenceDefinition, Tag("sentences")]
+    | Annotated[CodeDefinition, Tag("code")],
     Discriminator(lambda value: _type_of(value) if isinstance(value, dict | Record) else None),
 ]
 

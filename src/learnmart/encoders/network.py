@@ -18,6 +18,7 @@ from learnmart.storage import digest
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset
+    from learnmart.graphs.runtime import Session
 
 Fetch = Callable[[str], bytes]
 
@@ -26,6 +27,7 @@ class NetworkEncoder(Encoder):
     """Its space is the digest of its definition. `fetch` gives a part by digest, when it is first needed."""
 
     costly = True
+    usual_tolerance: Tolerance | None = None
 
     def __init__(
         self, definition: Any, fetch: Fetch, name: str | None = None, tolerance: Tolerance | None = None
@@ -49,7 +51,7 @@ class NetworkEncoder(Encoder):
 
     @property
     def tolerance(self) -> Tolerance:
-        return self._tolerance or super().tolerance
+        return self._tolerance or self.usual_tolerance or super().tolerance
 
     @property
     def parts(self) -> Mapping[str, bytes]:
@@ -81,12 +83,7 @@ class NetworkEncoder(Encoder):
 
     def _run(self, batches: Iterable[Sequence[np.ndarray]]) -> np.ndarray:
         """The graph's outputs for these batches of inputs, each prepared while earlier ones run."""
-        from learnmart.graphs.runtime import session_of, thread_count
-
-        self.check()
-        # Threads that share one batch all wait whenever preparing takes a core; those of two batches do not.
-        at_once = min(thread_count(), 2)
-        session = session_of(self._parts[self._definition.graph], at_once)
+        session, at_once = self._session()
         results: list[Future[np.ndarray]] = []
         with ThreadPoolExecutor(at_once) as runner:
             for inputs in batches:
@@ -94,6 +91,15 @@ class NetworkEncoder(Encoder):
                     results[-at_once - 1].result()
                 results.append(runner.submit(session.run, inputs, self.dimensions))
         return np.concatenate([result.result() for result in results], dtype=np.float32)
+
+    def _session(self) -> tuple[Session, int]:
+        """The loaded graph, and how many batches to run on it at once."""
+        from learnmart.graphs.runtime import session_of, thread_count
+
+        self.check()
+        # Threads that share one batch all wait whenever preparing takes a core; those of two batches do not.
+        at_once = min(thread_count(), 2)
+        return session_of(self._parts[self._definition.graph], at_once), at_once
 
     @cached_property
     def _parts(self) -> Mapping[str, Part]:

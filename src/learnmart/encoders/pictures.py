@@ -11,6 +11,7 @@ import numpy as np
 from learnmart.encoders.definitions import PictureDefinition
 from learnmart.encoders.network import NetworkEncoder
 from learnmart.encoders.pixels import Pixels
+from learnmart.encoders.tolerance import Tolerance
 from learnmart.errors import ModelError
 from learnmart.storage import digest
 
@@ -29,10 +30,17 @@ class ImageEncoder(NetworkEncoder):
     batch_rows = 128
 
     @classmethod
-    def of(cls, pixels: Pixels, graph: bytes, dimensions: int, name: str | None = None) -> ImageEncoder:
+    def of(
+        cls,
+        pixels: Pixels,
+        graph: bytes,
+        dimensions: int,
+        name: str | None = None,
+        tolerance: Tolerance | None = None,
+    ) -> ImageEncoder:
         """The encoder that runs an ONNX graph on pictures preprocessed in this way."""
         definition = PictureDefinition(pixels=pixels, graph=digest(graph), dimensions=dimensions)
-        return cls(definition, {definition.graph: graph}.__getitem__, name)
+        return cls(definition, {definition.graph: graph}.__getitem__, name, tolerance)
 
     @property
     def costly(self) -> bool:  # type: ignore[override]

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import warnings
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from learnmart.data.schema import KIND_NAMES, Kind
 from learnmart.encoders import spaces
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.definitions import CodeDefinition, Definition
+from learnmart.encoders.language import encoder_for_language
 from learnmart.encoders.network import Fetch
 from learnmart.encoders.pictures import ImageEncoder
-from learnmart.encoders.tolerance import Tolerance
-from learnmart.errors import ModelError, UsageError
+from learnmart.encoders.sentences import SentenceEncoder
+from learnmart.encoders.tolerance import DINOV2, SENTENCES, Tolerance
+from learnmart.errors import LearnmartWarning, ModelError, NotFoundError, UnavailableError, UsageError
+from learnmart.progress import announce
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset
@@ -31,17 +36,34 @@ class Registration(NamedTuple):
     tolerance: Tolerance | None = None
 
 
-def _later(function: str) -> Callable[[], Encoder]:
-    return lambda: pkgutil.resolve_name(f"learnmart.encoders.{function}")()
+def _later(function: str, *arguments: object) -> Callable[[], Encoder]:
+    return lambda: pkgutil.resolve_name(f"learnmart.encoders.{function}")(*arguments)
 
+
+def _hub(name: str, kind: Kind, space: str, tolerance: Tolerance, repository: str) -> dict[str, Registration]:
+    return {
+        name: Registration(kind, space, _later("pretrained:built_in", name, repository, tolerance), tolerance)
+    }
+
+
+_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+_MULTILINGUAL = (
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+)
+_DINOV2 = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
 ENCODERS = {
     "columns": Registration("table", spaces.TABLE_SPACE, _later("columns:ColumnEncoder")),
     "words": Registration("text", spaces.TEXT_SPACE, _later("words:WordEncoder")),
+    **_hub("english", "text", spaces.ENGLISH_SPACE, SENTENCES, _ENGLISH),
+    **_hub("multilingual", "text", spaces.MULTILINGUAL_SPACE, SENTENCES, _MULTILINGUAL),
+    **_hub("dinov2", "image", spaces.DINOV2_SPACE, DINOV2, _DINOV2),
     "resnet18": Registration("image", spaces.RESNET_SPACE, _later("resnet:resnet_encoder")),
     "pixels": Registration("image", spaces.PIXEL_SPACE, _later("pictures:pixel_encoder")),
 }
-_DEFAULTS = {"table": "columns", "text": "words", "image": "resnet18"}
+# Defaults that could not be downloaded. Trying again in this process would only repeat the wait.
+_unavailable: set[str] = set()
+_OFFLINE = {"text": "words", "image": "resnet18"}
 
 
 def register_encoder(encoder: Encoder) -> None:
@@ -74,34 +96,43 @@ def restore_encoder(definition: Definition, fetch: Fetch, name: str | None = Non
                 "Get that encoder from its author, and pass it to learnmart.register_encoder."
             )
         return known.load()
-    encoder = ImageEncoder(definition, fetch, name)
+    encoder = (ImageEncoder if definition.kind == "image" else SentenceEncoder)(definition, fetch, name)
     if registered := name_of(encoder.space):
         return type(encoder)(definition, fetch, registered, ENCODERS[registered].tolerance)
     return encoder
 
 
-def open_encoder(choice: Encoder | str | os.PathLike[str], held: Iterable[Encoder] = ()) -> Encoder:
-    """The encoder of this name."""
+def open_encoder(choice: Encoder | str | os.PathLike[str], held: Sequence[Encoder] = ()) -> Encoder:
+    """The encoder of this name, Hugging Face id or folder. One of those `held` spares the download."""
     if isinstance(choice, Encoder):
         return choice
-    if choice not in ENCODERS:
-        raise UsageError(f"There is no encoder {choice!r}. Use one of {', '.join(ENCODERS)}.")
-    return encoder_in(ENCODERS[str(choice)].space, held) or ENCODERS[str(choice)].load()
+    if not isinstance(choice, str | os.PathLike):
+        raise UsageError(f"A {type(choice).__name__} is not an encoder. Give a name, such as 'english'.")
+    name = os.fspath(choice)
+    if known := ENCODERS.get(name.strip().lower()) or ENCODERS.get(name):
+        return encoder_in(known.space, held) or known.load()
+    if not Path(name).is_dir():
+        if named := [each for each in held if each.name == name.removeprefix("hf://")]:
+            return named[0]
+        if "/" not in name:
+            raise UsageError(
+                f"There is no encoder {name!r}. Use one of {', '.join(ENCODERS)}, a Hugging Face id such as "
+                "ORG/NAME, or a folder."
+            )
+    from learnmart.encoders.pretrained import pretrained
+    from learnmart.networks.hub import Repository
+
+    built = pretrained(Repository(name))
+    # The repository may be one of the built-in ones, with a name and a tolerance of its own.
+    return restore_encoder(built.definition, built.parts.__getitem__, built.name)
 
 
-def _default(data: Dataset, held: Sequence[Encoder]) -> Encoder | str:
-    # Pictures keep the encoder that the models at hand were built on, such as that of thumbnails.
-    own = (each for each in held if each.kind == data.kind == "image" and each.space != spaces.RESNET_SPACE)
-    return next(own, _DEFAULTS[data.kind])
-
-
-def choose_encoder(data: Dataset, choice: Choice = None, held: Iterable[Encoder] = ()) -> Encoder:
-    """The encoder for `data`: the chosen one, or else the default for its kind.
+def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder] = ()) -> Encoder:
+    """The encoder for `data`: the chosen one, or else one that suits it.
 
     `held` are those at hand, in models or a market. They need no download.
     """
-    held = list(held)
-    encoder = open_encoder(choice or _default(data, held), held)
+    encoder = _default(data, held) if choice is None else open_encoder(choice, held)
     if encoder.kind != data.kind:
         if isinstance(choice, ImageEncoder):  # 0.1 took a market's image encoder along with any data
             return choose_encoder(data, None, held)
@@ -111,3 +142,39 @@ def choose_encoder(data: Dataset, choice: Choice = None, held: Iterable[Encoder]
             f"Use {suitable}, or leave the choice out."
         )
     return encoder.for_inputs(data.schema)
+
+
+def default_encoder(name: str, held: Sequence[Encoder] = ()) -> Encoder:
+    """The encoder of this name or, where it cannot be downloaded, the one of earlier releases."""
+    kind = ENCODERS[name].kind
+    if name not in _unavailable or any(each.space == ENCODERS[name].space for each in held):
+        try:
+            return open_encoder(name, held)
+        except (UnavailableError, NotFoundError) as error:
+            fallback = open_encoder(_OFFLINE[kind], held)
+            _unavailable.add(name)
+            message = f"{error} The encoder {fallback.name} is used instead, which learns more slowly."
+            warnings.warn(message, LearnmartWarning, stacklevel=2)
+    return open_encoder(_OFFLINE[kind], held)
+
+
+def preferred_encoder(kind: Kind) -> str | None:
+    """The one that LEARNMART_ENCODER names for this kind of data."""
+    names = [name.strip() for name in os.environ.get("LEARNMART_ENCODER", "").split(",") if name.strip()]
+    if unknown := [name for name in names if name not in ENCODERS]:
+        raise UsageError(f"LEARNMART_ENCODER holds {unknown[0]!r}. Use names among {', '.join(ENCODERS)}.")
+    return next((name for name in names if ENCODERS[name].kind == kind), None)
+
+
+def _default(data: Dataset, held: Sequence[Encoder]) -> Encoder:
+    if data.kind == "table":
+        return open_encoder("columns")
+    # Pictures keep a special encoder that the models at hand were built on, such as that of thumbnails.
+    usual = spaces.USUAL_PICTURE_SPACES
+    if own := [each for each in held if each.kind == data.kind == "image" and each.space not in usual]:
+        return own[0]
+    if name := preferred_encoder(data.kind):
+        return open_encoder(name, held)
+    encoder = default_encoder(encoder_for_language(data.texts) if data.kind == "text" else "dinov2", held)  # type: ignore[attr-defined]
+    announce(f"Using the encoder {encoder.name} (--encoder).")
+    return encoder

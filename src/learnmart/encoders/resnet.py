@@ -1,7 +1,7 @@
 """ResNet-18 (He et al., 2016; weights by Wightman et al., 2021), assembled for ONNX without torch."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 
 import numpy as np
@@ -10,6 +10,7 @@ from learnmart.encoders.pictures import ImageEncoder
 from learnmart.encoders.pixels import Pixels
 from learnmart.errors import UnavailableError
 from learnmart.graphs.writer import GraphWriter
+from learnmart.networks import convolutions
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
@@ -55,10 +56,7 @@ def resnet_graph(weights: Weights, centre: np.ndarray) -> bytes:
     """The graph from pixels to centred unit rows."""
     graph = GraphWriter()
 
-    def convolve(x: str, name: str, norm: str, stride: int = 1) -> str:
-        kernel, bias = _fold_batch_norm(weights, name, norm)
-        return graph.add("Conv", x, kernel, bias, pads=[kernel.shape[-1] // 2] * 4, strides=[stride] * 2)
-
+    convolve = partial(convolutions.convolve, graph, weights)
     x = graph.add("Relu", convolve("pixels", "conv1", "bn1", stride=2))
     x = graph.add("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2])
     for block in (f"layer{layer}.{index}" for layer in (1, 2, 3, 4) for index in (0, 1)):
@@ -71,14 +69,3 @@ def resnet_graph(weights: Weights, centre: np.ndarray) -> bytes:
     x = graph.unit_rows(graph.add("Sub", x, graph.add("ReduceMean", x, np.array([1], np.int64))))
     x = graph.unit_rows(graph.add("Sub", x, centre))
     return graph.finish({"pixels": (3, PIXELS.height, PIXELS.width)}, x, DIMENSIONS).SerializeToString()
-
-
-def _fold_batch_norm(weights: Weights, convolution: str, norm: str) -> tuple[np.ndarray, np.ndarray]:
-    # Only elementwise operations that IEEE 754 rounds exactly, so every platform gets the same bits.
-    gain, shift, mean, variance = (
-        weights[f"{norm}.{name}"].astype(np.float64)
-        for name in ("weight", "bias", "running_mean", "running_var")
-    )
-    scale = gain / np.sqrt(variance + 1e-5)
-    kernel = weights[f"{convolution}.weight"] * scale[:, None, None, None]
-    return kernel.astype(np.float32), (shift - mean * scale).astype(np.float32)

@@ -10,8 +10,11 @@ TEXT_DIMENSIONS = 512
 # A network's space is the digest of its definition. These are for those who must know it without a download.
 RESNET_SPACE = "d50e5fb5c120669e4f0ee5176e1b8e5abd991d617763b47819f3a0d5878b3771"
 PIXEL_SPACE = "11566029af41c12da45e6ef19f17f31539ba6c650051362caa6794dfe775c181"
+ENGLISH_SPACE = "fa1f04900584b559d2c8fde9266b82272faf24d543624f3ccd5df7fbc1dcca42"
+MULTILINGUAL_SPACE = "e49c49142a0a0bdc9fe0346c768074c65ad4cca627951110f068d6d3944813da"
+DINOV2_SPACE = "fd2a3249ab2ba53b4d5e64a4519b9fa90cb1063ae804d0331a4dd295cb792c5a"
 # The default for pictures, then that of earlier releases.
-USUAL_PICTURE_SPACES = (RESNET_SPACE,)
+USUAL_PICTURE_SPACES = (DINOV2_SPACE, RESNET_SPACE)
 
 # A table's column is one block of length one. Its first two coordinates mark gaps and words.
 BLOCK = 16

@@ -13,9 +13,10 @@ from learnmart.encoders.network import NetworkEncoder
 from learnmart.encoders.registry import (
     Choice,
     choose_encoder,
+    default_encoder,
     encoder_in,
     name_of,
-    open_encoder,
+    preferred_encoder,
     restore_encoder,
 )
 from learnmart.encoders.spaces import TABLE_SPACE, TEXT_SPACE, USUAL_PICTURE_SPACES
@@ -55,7 +56,9 @@ class MarketEncoders:
     def image_encoder(self) -> Encoder:
         """The market's own encoder of pictures, or else the default one."""
         space, held = self._backend.image_encoder(), self.held()
-        return (space and encoder_in(space, held)) or open_encoder("resnet18", held)
+        return (space and encoder_in(space, held)) or default_encoder(
+            preferred_encoder("image") or "dinov2", held
+        )
 
     def choose(self, data: Dataset, choice: Choice = None, others: Sequence[Encoder] = ()) -> Encoder:
         """The encoder for a model of `data`. A market's own encoder of pictures is the default there."""

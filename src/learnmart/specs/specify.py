@@ -101,19 +101,18 @@ def specify_features(
     features: np.ndarray,
     labels: Any = None,
     *,
-    space: str = "features",
+    space: Encoder | str = "features",
     inputs: Schema | None = None,
     task: Task | None = None,
     specnet: Mapping[str, np.ndarray] | None = None,
     rkme: bool = False,
     epsilon: float | None = None,
     allow_few_rows: bool = False,
-    encoder: Encoder | None = None,
 ) -> Specification:
-    """As `specify`, for rows that `encoder` gave. Without it or `inputs`, they count as pictures."""
-    inputs = inputs or Schema(kind=encoder.kind if encoder else "image")
-    if encoder is None:
-        encoder = Encoder()
+    """As `specify`, for rows that are already encoded. A bare name of a `space` counts as pictures."""
+    encoder = space if isinstance(space, Encoder) else Encoder()
+    inputs = inputs or Schema(kind=getattr(encoder, "kind", "image"))
+    if isinstance(space, str):
         encoder.name, encoder.kind, encoder.space = space, inputs.kind, space
         encoder.dimensions, encoder.row_norm = features.shape[1], max(len(inputs.columns), 1) ** 0.5
     known = None if labels is None else as_labels(labels, len(features))

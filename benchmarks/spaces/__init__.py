@@ -1,0 +1,1 @@
+"""Search, `fits`, privacy and speed in the spaces of the pretrained encoders."""

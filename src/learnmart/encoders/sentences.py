@@ -1,0 +1,93 @@
+"""Sentence encoders: a tokenizer and a network that map a text to a vector of its meaning."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from learnmart.encoders.network import NetworkEncoder
+from learnmart.encoders.tolerance import SENTENCES
+from learnmart.errors import ModelError
+from learnmart.networks.tokens import Tokenizer, check_tokenizer
+
+if TYPE_CHECKING:
+    from learnmart.data.dataset import Texts
+
+# Links, mentions and their usual stand-ins, which would make all posts look alike. Every sentence space
+# depends on this pattern and on the next number, so neither may change.
+BOILERPLATE = re.compile(r"(?<![\w@])(?:(?:https?://|www\.)\S+|@\w+:?|RT(?= @)|(?:http|HTTPURL)(?!\w))")
+MAX_CHARACTERS = 100_000
+# Larger batches no longer fit the processor's cache, and are slower for each token.
+TOKENS_AT_ONCE = 1024
+
+
+class SentenceEncoder(NetworkEncoder):
+    """Maps texts to centred rows of length one. A long text is the mean of several windows of it."""
+
+    usual_tolerance = SENTENCES
+
+    def check(self) -> None:
+        from learnmart.graphs.checks import check_graph
+
+        if self._parts[self.definition.graph].read(check_graph) != 2:
+            raise ModelError("The encoder's graph does not take tokens and a mask. Use another encoder.")
+        self._parts[self.definition.tokenizer].read(check_tokenizer)
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """What this network's vectors of all texts share.
+
+        It is computed, not stored: its last bits differ between processors, and the definition must not.
+        """
+        mean = self._uncentred(self.definition.neutral_texts).mean(axis=0)
+        # James and Stein's shrinkage, doubled since the texts are no random sample. Taking out all of a
+        # short mean would put more of its error into every vector than it removed of what they share.
+        squared = max(float(mean @ mean), 1e-12)
+        return mean * max(1 - 2 * (1 - squared) / (len(self.definition.neutral_texts) * squared), 0)
+
+    def _contents(self, rows: Texts) -> Iterator[bytes]:
+        return (text.encode(errors="replace") for text in rows.texts)
+
+    def _compute(self, rows: Texts) -> np.ndarray:
+        return _unit(self._uncentred(rows.texts) - self.centre)
+
+    def _uncentred(self, texts: Sequence[str]) -> np.ndarray:
+        # Loading the graph briefly takes twice its size, so it goes before the tokenizer takes its share.
+        self._session()
+        tokenizer = self._parts[self.definition.tokenizer].read(Tokenizer)
+        room, most = max(tokenizer.room(self.definition.window), 1), self.definition.most_windows
+        tokens = tokenizer.ids(without_boilerplate(text[:MAX_CHARACTERS]) for text in texts)
+        pieces = [(row, piece) for row, ids in enumerate(tokens) for piece in windows(ids, room, most)]
+        # A batch holds windows of one length: no work goes on padding, and no row affects another.
+        pieces.sort(key=lambda each: len(each[1]))
+
+        def batches() -> Iterator[list[np.ndarray]]:
+            for length, group in itertools.groupby((piece for _, piece in pieces), len):
+                while batch := list(itertools.islice(group, max(TOKENS_AT_ONCE // max(length, 1), 1))):
+                    yield tokenizer.batch(batch)
+
+        sums = np.zeros((len(texts), self.dimensions), np.float32)
+        np.add.at(sums, [row for row, _ in pieces], _unit(self._run(batches())))
+        return _unit(sums)
+
+
+def without_boilerplate(text: str) -> str:
+    """The text less its links and mentions, unless it holds nothing else."""
+    return BOILERPLATE.sub(" ", text).strip() or text
+
+
+def windows(ids: list[int], room: int, most: int) -> list[list[int]]:
+    """Equal pieces that cover the tokens or, if `most` cannot, are spread from the start to the end."""
+    count = min(max(-(-len(ids) // room), 1), most)
+    length = min(-(-len(ids) // count), room)
+    starts = (piece * (len(ids) - length) // max(count - 1, 1) for piece in range(count))
+    return [ids[start : start + length] for start in starts]
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-12))
