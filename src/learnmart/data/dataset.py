@@ -1,6 +1,5 @@
 """Tables, text and images behind one interface, and the way from whatever the caller has to one of them."""
 
-import functools
 import hashlib
 import os
 from abc import ABC, abstractmethod
@@ -14,9 +13,10 @@ from PIL import Image
 
 from learnmart.data.columns import as_dates, as_numbers, as_strings, column_key, spell
 from learnmart.data.inference.survey import type_of
+from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_path, open_picture, to_eight_bits
-from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Column, Kind, Schema, label_key
-from learnmart.errors import DataError, LimitError
+from learnmart.data.schema import Column, Kind, Schema, label_key
+from learnmart.errors import DataError
 
 Positions = Sequence[int] | np.ndarray
 
@@ -94,7 +94,7 @@ class Table(Dataset):
 
     def numbers(self, columns: Sequence[Column]) -> np.ndarray:
         """These columns as one float64 array, with NaN for gaps. It may be a read-only view."""
-        places = self._find(columns)
+        places = self.require(columns)
         block = self.frame if places == list(range(self.frame.shape[1])) else self.frame.take(places, axis=1)
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(block.dtypes.tolist())):
             return block.to_numpy("float64")
@@ -106,7 +106,7 @@ class Table(Dataset):
         With `fold`, categories come as their `label_key`, so that spellings of one category are equal.
         """
         others: dict[str, Any] = {}
-        for column, place in zip(columns, self._find(columns), strict=True):
+        for column, place in zip(columns, self.require(columns), strict=True):
             if column.type == "date":
                 others[column.name] = as_dates(self.frame.iloc[:, place])
             elif column.type != "number":
@@ -120,7 +120,12 @@ class Table(Dataset):
             return numbers
         return pd.concat([numbers, pd.DataFrame(others, copy=False)], axis=1)[[c.name for c in columns]]
 
-    def _find(self, columns: Sequence[Column]) -> list[int]:
+    def column(self, name: str) -> pd.Series:
+        """One column as it came."""
+        return self.frame.iloc[:, self.require([Column(name=name, type="text")])[0]]
+
+    def require(self, columns: Sequence[Column]) -> list[int]:
+        """Where these columns are. The error names all that are missing."""
         places = [self._places.get(column_key(column.name), -1) for column in columns]
         if -1 in places:
             missing = [column.name for column, place in zip(columns, places, strict=True) if place < 0]
@@ -221,30 +226,6 @@ def as_model_sees(data: Dataset, inputs: Schema) -> Dataset:
     """The rows with only the columns that a model reads: the others are nobody's business."""
     data = as_dataset(data, like=inputs)
     return Table(data.select(inputs.columns), inputs) if isinstance(data, Table) else data
-
-
-@functools.lru_cache(maxsize=16)
-def place_names(names: tuple[str, ...]) -> Mapping[str, int]:
-    """Where each column is, by `name_key`. Refuses names that are too many, too long or the same."""
-    if len(names) > MAX_COLUMNS:
-        raise LimitError(
-            f"The data has {len(names):,} columns, over the limit of {MAX_COLUMNS:,}. Drop some."
-        )
-    places: dict[str, int] = {}
-    for place, name in enumerate(names):
-        if len(name) > MAX_NAME_LENGTH:
-            raise LimitError(
-                f"The column name {name[:30]!r}... is over {MAX_NAME_LENGTH} characters. Shorten it."
-            )
-        if (first := places.setdefault(column_key(name), place)) != place:
-            raise DataError(f"Columns {names[first]!r} and {name!r} have the same name. Rename one of them.")
-    return places
-
-
-def list_names(names: Sequence[object], most: int = 8) -> str:
-    """Names for a one-line message."""
-    listed = ", ".join(repr(str(name)[:60]) for name in names[:most])
-    return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
 
 
 def _folded(value: Any) -> str:

@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Callable
 
 from learnmart.data.columns import column_key, first_values, spell
-from learnmart.data.dataset import Dataset, Table, as_dataset, list_names
+from learnmart.data.dataset import Dataset, Table, as_dataset
+from learnmart.data.names import list_names
 from learnmart.data.schema import Column
 from learnmart.errors import LearnmartWarning
 

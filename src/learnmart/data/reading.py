@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from learnmart.data.dataset import Dataset, Images, Table, Texts, list_names
+from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.inference.layout import FileLayout, adjusted_batches
 from learnmart.data.inference.notes import notes_on
 from learnmart.data.inference.survey import as_words
 from learnmart.data.labels import as_labels
+from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import RawBatch
 from learnmart.data.sources.grid import UNNAMED

@@ -13,7 +13,7 @@ from learnmart.data.dataset import Dataset
 from learnmart.errors import FormatError, LearnmartError, LimitError, ModelError
 from learnmart.graphs import limits
 from learnmart.graphs.parts import Part
-from learnmart.models.steps.base import Batch, Step, Values
+from learnmart.models.steps.base import Batch, Step, Values, require
 from learnmart.progress import showing_progress, track
 from learnmart.storage import digest
 from learnmart.validation import one_line
@@ -45,6 +45,7 @@ class Program:
         for step, taken in zip(steps, sizes, strict=True):
             self._names.append(identify(step, self._names))
             with _blamed(step, "is not valid"):
+                require(not step.mapping or getattr(step.takes(), "columns", ()), "it has no columns to map")
                 self._runners.append(step.prepare(self.parts, taken))
 
     def run(self, batch: Batch) -> Values:
@@ -56,9 +57,8 @@ class Program:
                 if time.monotonic() > deadline:
                     raise limits.too_slow()
                 with _blamed(step, "failed on this data"):
-                    results.append(
-                        batch.shared(name, partial(runner, batch, [results[i] for i in step.inputs]))
-                    )
+                    inputs = [results[earlier] for earlier in step.inputs]
+                    results.append(batch.shared(name, partial(runner, step.mapped(batch), inputs)))
         return results[-1]
 
 

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnmart.data.columns import MISSING_MARKS, column_key
-from learnmart.data.dataset import list_names, place_names
 from learnmart.data.inference.notations import (
     COMMA,
     NOTATIONS,
@@ -20,6 +19,7 @@ from learnmart.data.inference.notations import (
 from learnmart.data.inference.plans import ColumnPlan, Preferences, plan_column, settled_choices
 from learnmart.data.inference.roles import assign_roles
 from learnmart.data.inference.survey import Survey
+from learnmart.data.names import list_names, place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import Column, ColumnType, Schema
 from learnmart.data.sources.base import DataFile, RawBatch

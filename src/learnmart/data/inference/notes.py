@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from learnmart.data.dataset import list_names
 from learnmart.data.inference.layout import FileLayout
 from learnmart.data.inference.plans import ColumnPlan
 from learnmart.data.inference.survey import Survey
+from learnmart.data.names import list_names
 from learnmart.data.sources.base import counted
 
 

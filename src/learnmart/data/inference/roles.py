@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from learnmart.data.columns import column_key
-from learnmart.data.dataset import list_names
 from learnmart.data.identifiers import ID_NAMES, is_identifier
 from learnmart.data.inference.survey import Survey
+from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
 from learnmart.data.sources.base import DataFile

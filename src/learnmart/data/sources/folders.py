@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from learnmart.data.dataset import list_names
+from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import SUFFIXES as PICTURE_SUFFIXES
 from learnmart.data.sources.base import (

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from learnmart.data.columns import column_key, spell
-from learnmart.data.dataset import place_names
+from learnmart.data.names import place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
 from learnmart.data.sources.base import CELL_BYTES, DataFile, RawBatch, counted, in_batches

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from learnmart.data.dataset import place_names
+from learnmart.data.names import place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
 from learnmart.data.sources.base import DataFile, RawBatch, as_column, in_batches, read_lines

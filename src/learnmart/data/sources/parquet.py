@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from learnmart.data.dataset import list_names, place_names
+from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_struct
 from learnmart.data.sources.base import BATCH_BYTES, BATCH_ROWS, DataFile, RawBatch, unreadable
 from learnmart.errors import DataError

@@ -11,7 +11,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from learnmart.data.columns import column_key
-from learnmart.data.dataset import list_names
+from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import DataFile, RawBatch, as_column, unreadable
 from learnmart.data.sources.grid import grid_batches

@@ -12,8 +12,10 @@ import onnx
 import pandas as pd
 from onnx import compose, helper, version_converter
 
-from learnmart.data.dataset import list_names
-from learnmart.data.schema import Column
+from learnmart.data.columns import spell
+from learnmart.data.mapping import ColumnRule, code_key
+from learnmart.data.names import list_names
+from learnmart.data.schema import Column, name_key
 from learnmart.errors import ModelError
 from learnmart.graphs.checks import inputs_of
 from learnmart.graphs.parts import unpack
@@ -61,8 +63,16 @@ class ModelWriter(GraphWriter):
     def tensors(self, part: str) -> dict[str, np.ndarray]:
         return self.model.program.parts[part].read(unpack)
 
-    def column(self, column: Column) -> str:
-        return _tensor_name(self.columns[column.key])
+    def source(self, rule: ColumnRule) -> tuple[str, Column]:
+        """The input that a rule reads, already in the model's unit, and its column."""
+        column = self.columns[name_key(rule.source)]
+        cells = _tensor_name(column)
+        if rule.converts:
+            cells = self.add("Add", self.add("Mul", cells, np.float64(rule.scale)), np.float64(rule.offset))
+        return cells, column
+
+    def constant_column(self, value: np.generic) -> str:
+        return self.add("Expand", value, self.add("Shape", _tensor_name(next(iter(self.columns.values())))))
 
     def side_by_side(self, *blocks: str) -> str:
         return self.add("Concat", *blocks, axis=1)
@@ -126,16 +136,37 @@ def _prefixed(node: onnx.NodeProto) -> onnx.NodeProto:
 
 
 def _numbers(writer: ModelWriter, step: Numbers) -> str:
-    if worded := [each.name for each in step.columns if writer.columns[each.key].type != "number"]:
-        raise ModelError(f"The model reads {list_names(worded)} as two types at once. Share its .lw file.")
-    values = writer.side_by_side(*map(writer.column, step.columns))
+    values = writer.side_by_side(
+        *(_number(writer, step.mapping.rule(column.name)) for column in step.columns)
+    )
     return writer.add("Where", writer.add("IsNaN", values), np.array(step.fill or [None], float), values)
+
+
+def _number(writer: ModelWriter, rule: ColumnRule) -> str:
+    if rule.source is None:
+        return writer.constant_column(_as_numbers([rule.fill])[0])
+    cells, column = writer.source(rule)
+    if not rule.values:
+        if column.type != "number":
+            raise ModelError(f"The model reads {column.name!r} as two types at once. Share its .lw file.")
+        return cells
+    listed = _chosen(writer, rule, list(rule.values), _as_numbers([*rule.values.values(), None, None]))
+    return (
+        writer.add("Where", writer.add("IsNaN", listed), cells, listed) if column.type == "number" else listed
+    )
 
 
 def _lookup(writer: ModelWriter, step: Lookup) -> str:
     rows, start = [], 0
     for column, names in zip(step.columns, step.categories(writer.model.program.parts), strict=True):
-        rows.append(writer.add("Add", _codes(writer, column, names), np.int64(start)))
+        rule, coder = step.mapping.rule(column.name), Coder(names)
+        if rule.source is None:
+            place = len(names) if rule.fill is None else coder.find(spell(rule.fill))
+            rows.append(writer.constant_column(np.int64(start + place)))
+        else:
+            codes = [*rule.values, *names]
+            found = [coder.find(spell(rule.value_of(code))) for code in codes]
+            rows.append(_chosen(writer, rule, codes, start + np.array([*found, len(names), len(names) + 1])))
         start += len(names) + 2
     # The sparse table's rows are padded to one length, and added into zeros at their places.
     tensors, chosen = writer.tensors(step.part), writer.side_by_side(*rows)
@@ -149,18 +180,25 @@ def _lookup(writer: ModelWriter, step: Lookup) -> str:
     return writer.add("ScatterElements", zeros, *scattered, axis=1, reduction="add")
 
 
-def _codes(writer: ModelWriter, column: Column, names: list[str]) -> str:
-    """Each cell's place among `names`; the two places after them are for a gap and for anything else."""
-    cells = writer.column(column)
-    if writer.columns[column.key].type == "number":
-        keys = pd.to_numeric(pd.Series([*names, None, None]), errors="coerce").to_numpy(float)
+def _chosen(writer: ModelWriter, rule: ColumnRule, codes: list[str], results: np.ndarray) -> str:
+    """For each cell, the result of its code. The last two results are for a gap and for anything else."""
+    (cells, column), gap, other = writer.source(rule), np.int64(len(codes)), np.int64(len(codes) + 1)
+    if column.type == "number":
+        keys = _as_numbers([*map(code_key, codes), None])
         found = writer.add("ArgMax", writer.cast(writer.add("Equal", cells, keys), np.int32), axis=1)
         known = writer.add("Equal", cells, writer.add("Gather", keys, found))
-        gap = writer.add("Where", writer.add("IsNaN", cells), np.int64(len(names)), np.int64(len(names) + 1))
-        return writer.add("Where", known, found, gap)
-    words = list(dict.fromkeys([*names, "", *writer.spellings.get(column.key, ())]))
-    table = {"keys_strings": words, "values_int64s": list(map(Coder(names).find, words))}
-    return writer.add("LabelEncoder", cells, domain="ai.onnx.ml", default_int64=len(names) + 1, **table)
+        places = writer.add(
+            "Where", known, found, writer.add("Where", writer.add("IsNaN", cells), gap, other)
+        )
+    else:
+        words = list(dict.fromkeys([*codes, "", *writer.spellings.get(column.key, ())]))
+        table = {"keys_strings": words, "values_int64s": list(map(Coder(codes).find, words))}
+        places = writer.add("LabelEncoder", cells, domain="ai.onnx.ml", default_int64=int(other), **table)
+    return writer.add("Gather", results, places)
+
+
+def _as_numbers(values: list[Any]) -> np.ndarray:
+    return pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(float)
 
 
 def _scale(writer: ModelWriter, step: Scale, values: str) -> str:

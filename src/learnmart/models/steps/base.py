@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
+from learnmart.data.mapping import ColumnMapping
 from learnmart.data.schema import MAX_COLUMNS, Column, Record, Schema
 from learnmart.graphs.parts import Part
 
@@ -48,10 +49,21 @@ class Step(Record):
 
     inputs: tuple[NonNegativeInt, ...] = Field(default=(), max_length=MAX_COLUMNS)
     size: int = Field(ge=1, le=MAX_SIZE)
+    mapping: ColumnMapping = Field(default=ColumnMapping(), exclude_if=lambda mapping: not mapping)
+
+    def takes(self) -> Schema | None:
+        """The data that the step works on, if it does not work on other steps."""
+        return None
 
     def reads(self) -> Schema | None:
-        """What the step takes from the data itself."""
-        return None
+        """What the caller's data must have for that: the same, unless there is a `mapping`."""
+        taken = self.takes()
+        return self.mapping.reads(taken) if taken and self.mapping else taken
+
+    def mapped(self, batch: Batch) -> Batch:
+        """The rows as the step takes them."""
+        taken = self.takes() if self.mapping else None
+        return batch if taken is None else Batch(self.mapping.apply(batch.data, taken))
 
     def digests(self) -> tuple[str, ...]:
         """The parts that it needs."""

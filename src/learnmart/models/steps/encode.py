@@ -25,7 +25,7 @@ class Encode(Step):
     encoder: Definition
     column: Column | None = Field(default=None, exclude_if=lambda column: column is None)
 
-    def reads(self) -> Schema:
+    def takes(self) -> Schema:
         return Schema(kind="table", columns=(self.column,)) if self.column else Schema(kind=self.encoder.kind)
 
     def digests(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from learnmart.models.steps.base import Parts, Runner, Step, require
 class Pictures(Step, Pixels):
     """Preprocessed pixels, for a graph that takes them."""
 
-    def reads(self) -> Schema:
+    def takes(self) -> Schema:
         return Schema(kind="image")
 
     def held(self, sizes: Sequence[int]) -> int:

@@ -16,7 +16,7 @@ from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, requ
 class ColumnStep(Step):
     columns: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
 
-    def reads(self) -> Schema:
+    def takes(self) -> Schema:
         return Schema(kind="table", columns=self.columns)
 
 

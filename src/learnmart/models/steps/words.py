@@ -74,7 +74,7 @@ class TextStep(Step):
 
     column: Column | None = None
 
-    def reads(self) -> Schema:
+    def takes(self) -> Schema:
         return Schema(kind="text") if self.column is None else Schema(kind="table", columns=(self.column,))
 
     def held(self, sizes: Sequence[int]) -> int:
