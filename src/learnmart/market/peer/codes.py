@@ -4,8 +4,10 @@ import json
 
 import numpy as np
 
-from learnmart.data.dataset import Table, list_names
+from learnmart.data.dataset import Table
+from learnmart.data.names import list_names
 from learnmart.errors import ModelError
+from learnmart.mapping.tables import known_categories
 from learnmart.models.export.graph import whole_graph
 from learnmart.models.model import Model
 from learnmart.models.steps.table import Coder, Lookup, Numbers
@@ -18,13 +20,11 @@ class CodedModel:
         _require_exportable(model)
         self._model = model
         self._columns = model.manifest.inputs.columns
-        seen: dict[str, set[str]] = {each.key: set() for each in self._columns if each.type != "number"}
-        for step in model.manifest.steps:
-            if isinstance(step, Lookup):
-                for column, names in zip(step.columns, step.categories(model.program.parts), strict=True):
-                    seen.get(column.key, set()).update(names)
+        known = known_categories(model)
         # A category's code is its position here.
-        self._categories = {key: sorted(names) for key, names in seen.items()}
+        self._categories = {
+            each.key: sorted(known.get(each.key, ())) for each in self._columns if each.type != "number"
+        }
 
     def describe_inputs(self) -> list[str]:
         """Each column's name and, where it holds categories, their codes."""

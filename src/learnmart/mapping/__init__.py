@@ -1,0 +1,1 @@
+"""Proposes how a table that only almost matches becomes the one that a model takes."""

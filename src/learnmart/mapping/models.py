@@ -1,0 +1,107 @@
+"""Models fitted to a user's table by a mapping."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from learnmart.data.dataset import Dataset, Table
+from learnmart.data.mapping import ColumnMapping
+from learnmart.data.names import list_names
+from learnmart.data.schema import Column, name_key
+from learnmart.errors import DataError, LearnmartWarning, UsageError
+from learnmart.mapping.absent import with_best_fills
+from learnmart.mapping.files import read_map
+from learnmart.mapping.profiles import Profile
+from learnmart.mapping.proposal import Proposal, propose
+from learnmart.mapping.tables import model_profile, table_profile
+from learnmart.models.model import Model, dataset_for
+from learnmart.models.training.features import MIN_ROWS
+from learnmart.storage import PathLike
+
+MappingChoice = ColumnMapping | PathLike | None
+
+
+class Candidate(NamedTuple):
+    """A model that takes the user's table, and how it was made to. A `second_choice` follows its first."""
+
+    model: Model
+    proposal: Proposal
+    second_choice: bool = False
+
+
+def propose_mapping(model: Model, X: Any, mapping: MappingChoice = None) -> Proposal:
+    """How the columns of `X` could become the model's. The rules in `mapping` are kept as they are."""
+    if model.manifest.inputs.kind != "table":
+        raise UsageError("Only a model of tables has columns to map. This one takes its data as it is.")
+    table = dataset_for(X, model.manifest.inputs)
+    assert isinstance(table, Table)
+    return _proposal(model, table, table_profile(table), _checked(mapping, [model], table))
+
+
+def apply_mapping(model: Model, mapping: ColumnMapping | PathLike) -> Model:
+    """The same model, taking the user's columns. `mapping` may be a file from `learnmart map`."""
+    rules = _checked(mapping, [model], None)
+    inputs = rules.reads(model.manifest.inputs)
+    if not inputs.columns:
+        raise UsageError("The mapping leaves the model no column at all. Name at least one with `from`.")
+    if not any(rule.changes for rule in rules.rules):
+        return model
+    steps = [
+        step.model_copy(update={"mapping": step.mapping.after(rules, read.columns)})
+        if (read := step.takes())
+        else step
+        for step in model.manifest.steps
+    ]
+    # The owner's specification and score are of the owner's columns.
+    return model.replace(inputs=inputs, steps=steps, specification=None, score=None, agreement=None)
+
+
+def candidates_for(models: Sequence[Model], data: Dataset, mapping: MappingChoice) -> list[Candidate]:
+    """Each model as it can run on `data`; twice, if its mapping is in doubt, for the labels to choose."""
+    if not isinstance(data, Table) or not models:
+        if mapping is not None and data.kind != "table":
+            raise UsageError("Only a table has columns to map. Leave the mapping out.")
+        return [Candidate(model, Proposal()) for model in models]
+    # An adapted model may be published, and then names nothing that only a row or two hold.
+    given, user, found = _checked(mapping, models, data), table_profile(data, MIN_ROWS), []
+    for model in models:
+        inputs = model.manifest.inputs
+        proposal = _proposal(model, data, user, given) if inputs.columns else Proposal()
+        if not proposal.related and proposal.absent:
+            message = (
+                f"Leaving out {model.ref or 'a model'}: the data lacks {list_names(proposal.absent)}, so it "
+                "seems to be of another subject. If it is not, name the columns with `learnmart map`."
+            )
+            warnings.warn(message, LearnmartWarning, stacklevel=3)
+            continue
+        choices = [each for each in proposal.candidates() if not each or each.reads(inputs).columns]
+        found += [
+            Candidate(apply_mapping(model, each) if each else model, proposal, place > 0)
+            for place, each in enumerate(choices)
+        ]
+    return found
+
+
+def _proposal(model: Model, table: Table, user: Profile, given: ColumnMapping) -> Proposal:
+    owner = model_profile(model)
+    return with_best_fills(propose(owner, user, given), model, owner, table, given)
+
+
+def _checked(choice: MappingChoice, models: Sequence[Model], table: Table | None) -> ColumnMapping:
+    if isinstance(choice, str | os.PathLike):
+        choice = read_map(choice)[0]
+    if not isinstance(choice, ColumnMapping | None):
+        raise UsageError(f"A {type(choice).__name__} is no mapping. Give a ColumnMapping or a file's name.")
+    mapping = choice or ColumnMapping()
+    names = {column.key: column.name for model in models for column in model.manifest.inputs.columns}
+    if strays := [rule.column for rule in mapping.rules if name_key(rule.column) not in names]:
+        raise DataError(
+            f"The mapping is for {list_names(strays)}, which the model does not take. Its columns are "
+            f"{list_names(list(names.values()), 20)}. Correct the names, or run `learnmart map` again."
+        )
+    if table is not None:
+        table.require(
+            [Column(name=rule.source, type="text") for rule in mapping.rules if rule.source is not None]
+        )
+    return mapping
