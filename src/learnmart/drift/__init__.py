@@ -1,0 +1,1 @@
+"""Whether new rows still resemble those that a model learnt from."""

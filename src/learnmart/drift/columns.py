@@ -1,0 +1,120 @@
+"""Drift in a table, column by column: codes that the model does not know, and values far from its summary.
+
+An alarm needs a change that is both large and beyond chance, so neither few rows nor many raise one alone.
+"""
+
+import math
+
+import numpy as np
+
+from learnmart.data.columns import MISSING_MARKS, as_strings
+from learnmart.data.dataset import Table
+from learnmart.data.mapping import code_key
+from learnmart.data.names import list_names
+from learnmart.data.schema import Column
+from learnmart.drift.chance import CHANCE, most_by_chance
+from learnmart.drift.findings import ColumnDrift
+from learnmart.encoders.spaces import GAP
+from learnmart.mapping.profiles import Profile
+from learnmart.mapping.tables import blocks_of, code_shares
+from learnmart.models.steps.table import Coder
+from learnmart.models.training.features import MAX_CATEGORIES, MIN_ROWS
+
+FAR = 0.2
+"""The usual bar of the population stability index; for a bell curve, a move of 0.45 standard deviations."""
+
+# Keeps a direction in which the sample hardly varies from counting for too much: a rare value may be missing
+# from either side's rows, and the summary is rounded.
+_UNSEEN_ROWS, _LEAST_VARIANCE = 2, 0.002
+_NAMED_CODES = 5
+
+
+def column_drift(owner: Profile, known: dict[str, list[str]], rows: Table) -> list[ColumnDrift]:
+    """A finding for each of the owner's columns. `known` are the model's categories, by column key."""
+    blocks = blocks_of(rows, owner.columns)
+    user = Profile(owner.columns, blocks.mean(axis=0, dtype=float), len(rows))
+    distances, beyond_chance = _distances(owner, blocks)
+    findings = []
+    for at, column in enumerate(owner.columns):
+        names = known.get(column.key, [])
+        codes, share = _unknown_codes(rows, column, names, owner.rows, CHANCE / len(known or [0]))
+        # A column that the owner left empty taught the model nothing, so nothing in it can mislead.
+        far = bool(beyond_chance[at] and distances[at] > FAR and not owner.empty[at])
+        reason = _difference(owner, user, at, names) if far else ""
+        if codes:
+            reason = f"{share:.0%} of rows hold codes that the model does not know: {list_names(codes, 3)}"
+        findings.append(
+            ColumnDrift(
+                name=column.name,
+                drifted=bool(reason),
+                distance=None if owner.empty[at] else round(float(distances[at]), 4),
+                unknown_codes=tuple(codes[:_NAMED_CODES]),
+                unknown_share=round(share, 4),
+                reason=reason,
+            )
+        )
+    return findings
+
+
+def _distances(owner: Profile, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Hotelling's test of each column's mean block, with a ridge: the effect, and whether it is real."""
+    mean = blocks.mean(axis=0, dtype=float)
+    centred, apart = (blocks - mean.astype(np.float32)).transpose(1, 0, 2), mean - owner.blocks
+    # New rows are expected to have later dates, so of dates only the gaps are compared.
+    dated = np.array([column.type == "date" for column in owner.columns])
+    centred[dated, :, GAP + 1 :] = apart[dated, GAP + 1 :] = 0
+    variances, axes = np.linalg.eigh((centred.transpose(0, 2, 1) @ centred).astype(float) / len(blocks))
+    sampling = 1 / len(blocks) + 1 / owner.rows
+    ridge = max(_UNSEEN_ROWS / min(len(blocks), owner.rows), _LEAST_VARIANCE)
+    expected = variances * sampling + owner.noise**2
+    weights = expected / (expected + ridge * sampling)
+    statistic = (np.einsum("cb,cba->ca", apart, axes) ** 2 / (expected + ridge * sampling)).sum(axis=1)
+    bar = most_by_chance(weights, CHANCE / len(owner.columns), largest=1)
+    return np.maximum(statistic - weights.sum(axis=1), 0) * sampling, statistic > bar
+
+
+def _unknown_codes(
+    rows: Table, column: Column, names: list[str], owner_rows: int, chance: float
+) -> tuple[list[str], float]:
+    """The unknown codes, commonest first, and their share; none unless one is too common to be chance."""
+    if not names or len(names) >= MAX_CATEGORIES:
+        return [], 0.0
+    counts = as_strings(rows.column(column.name)).value_counts()
+    coder, keys = Coder(names), set(map(code_key, names))
+    is_known = [
+        coder.find(code) <= len(names)
+        or code.strip() in MISSING_MARKS
+        or (column.type == "number" and code_key(code) in keys)
+        for code in counts.index
+    ]
+    unknown = counts[~np.array(is_known, bool)]
+    if unknown.empty:
+        return [], 0.0
+    # A model does not keep what fewer than three rows hold. Could all but two of these rows be the user's?
+    total, theirs = int(unknown.iloc[0]) + MIN_ROWS - 1, owner_rows / (owner_rows + len(rows))
+    odds = sum(
+        math.comb(total, held) * theirs**held * (1 - theirs) ** (total - held) for held in range(MIN_ROWS)
+    )
+    if odds * len(counts) > chance:
+        return [], 0.0
+    return unknown.index.tolist(), float(unknown.sum() / len(rows))
+
+
+def _difference(owner: Profile, user: Profile, at: int, names: list[str]) -> str:
+    """The plainest thing that can be said of how a column has changed."""
+    if abs(user.known[at] - owner.known[at]) > 0.1 or owner.columns[at].type == "date":
+        return f"{1 - user.known[at]:.0%} of rows are empty, where the model saw {1 - owner.known[at]:.0%}"
+    if names:
+        (before, _), (now, _) = (code_shares(side, at, names) for side in (owner, user))
+        most = int(np.abs(now - before).argmax())
+        return (
+            f"about {now[most]:.0%} of rows are {names[most][:60]!r}, where the model saw {before[most]:.0%}"
+        )
+    if owner.worded[at] or user.worded[at]:
+        return "it holds other words than the model saw"
+    (_, centre, spread), (_, new_centre, new_spread) = owner.shape, user.shape
+    if abs(new_centre[at] - centre[at]) > 0.2 * spread[at]:
+        return f"it is typically {user.typical(at):g}, where the model saw {owner.typical(at):g}"
+    if abs(widened := math.log(new_spread[at] / spread[at])) > 0.2:
+        return f"it varies {'more' if widened > 0 else 'less'} than the model saw"
+    return "it has the usual centre and spread, but other values than the model saw"
