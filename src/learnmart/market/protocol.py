@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from learnmart.data.schema import Kind, Label, Record, Schema, Task
 from learnmart.errors import DataError, PrivacyError, UsageError
+from learnmart.mapping.proposal import Proposal
 from learnmart.models.format.manifest import Manifest, Score, Source
 from learnmart.specs.specification import Specification
 
@@ -132,11 +133,17 @@ class Page(Record):
 
 
 class Hit(Listing):
-    """A learnware that can run on the user's data, and how near it is."""
+    """A learnware that can run on the user's data, and how near it is.
+
+    In a partial search, a table model may come with a `proposal` for mapping the user's columns to its own.
+    It is `partial` if it cannot run without one.
+    """
 
     distance: float
     fits: bool
     reason: str
+    partial: bool = Field(default=False, exclude_if=lambda partial: not partial)
+    proposal: Proposal | None = Field(default=None, exclude_if=lambda proposal: proposal is None)
 
 
 class LeftOut(Record):
@@ -276,9 +283,19 @@ class Backend(Protocol):
         """The newest version of each name that is not yanked, in order of name."""
 
     def search(
-        self, query: Specification, k: int, *, method: Method, filters: Filters, mixture: bool = True
+        self,
+        query: Specification,
+        k: int,
+        *,
+        method: Method,
+        filters: Filters,
+        mixture: bool = True,
+        partial: bool = False,
     ) -> SearchResult:
-        """The `k` nearest learnwares that can run on the data behind `query`. A mixture takes longer."""
+        """The `k` nearest learnwares that can run on the data behind `query`. A mixture takes longer.
+
+        With `partial`, near matches are among them.
+        """
 
     def blob(self, digest: str) -> bytes:
         """The content of a blob, checked against its digest."""

@@ -19,6 +19,7 @@ from learnmart.search.comparison import (
 )
 from learnmart.search.entries import Entry, Query
 from learnmart.search.mixture_selection import select_mixture
+from learnmart.search.near import NearIndex, NearMatch
 from learnmart.search.parts import Parts, vector_of
 from learnmart.search.scan import Scan, SegmentList
 from learnmart.search.segments import Segment
@@ -74,6 +75,7 @@ class SpecIndex:
         # By space, then by the number of classes and the spaces that the entries prefer to this one.
         self._lists: dict[tuple[str, int], dict[tuple[int, frozenset[str]], SegmentList]] = {}
         self._parts: Parts | None = None
+        self._near, self._near_is_stale = NearIndex([]), False
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -148,6 +150,18 @@ class SpecIndex:
         left_out = _left_out(user, scan.nearest(4 * MAX_LEFT_OUT, runnable=False), near[:1])
         return Ranking(matches, left_out, lambda: _mixture(user, near, scan.segments, allowed))
 
+    def near(
+        self, query: Specification, k: int = 10, *, allowed: np.ndarray | None = None
+    ) -> list[NearMatch]:
+        """The `k` nearest table learnwares that would suit the query better, or at all, through a mapping."""
+        if query.kind != "table" or query.summary is None:
+            return []
+        with self._lock:
+            if self._near_is_stale:
+                self._near = NearIndex((entries[0] for entries in self._entries.values()), self._near)
+            near, self._near_is_stale = self._near, False
+        return near.search(Query(query), k, allowed)
+
     def _scan(self, user: Query, users: Sequence[Query], allowed: np.ndarray | None) -> Scan | None:
         offered = {each.space[0] for each in users}
         with self._lock:
@@ -158,7 +172,7 @@ class SpecIndex:
         return Scan(segments, user, allowed) if segments else None
 
     def _forget(self, key: int) -> None:
-        self._parts = None
+        self._parts, self._near_is_stale = None, True
         for _, segments in self._homes(self._entries.pop(key, [])):
             segments.remove(key)
 

@@ -75,11 +75,19 @@ class RemoteMarket:
         return self._read(protocol.Page, f"list {asked!r}", "GET", "/learnwares", params=asked)
 
     def search(
-        self, query: Specification, k: int, *, method: Method, filters: Filters, mixture: bool = True
+        self,
+        query: Specification,
+        k: int,
+        *,
+        method: Method,
+        filters: Filters,
+        mixture: bool = True,
+        partial: bool = False,
     ) -> protocol.SearchResult:
         if query.shows_rows:
             raise PrivacyError("The specification rests on too few rows to hide them. Search with more rows.")
-        asked, content = _parameters(filters, k=k, method=method, mixture=mixture), query.to_bytes()
+        asked = _parameters(filters, k=k, method=method, mixture=mixture, partial=partial or None)
+        content = query.to_bytes()
         question = f"search {asked!r} {digest_of(content)}"
         request = {"params": asked, "content": content, "headers": _JSON}
         return self._read(protocol.SearchResult, question, "POST", "/search", **request)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -17,7 +17,8 @@ from learnmart.market.protocol import Filters, Hit, LeftOut, Listing, Member, Me
 from learnmart.market.store import catalog, keywords, resources
 from learnmart.market.store.database import Database
 from learnmart.market.store.tables import audit, specifications, versions
-from learnmart.search.index import Ranking, SpecIndex
+from learnmart.search.index import Match, Ranking, SpecIndex
+from learnmart.search.near import NearMatch
 from learnmart.specs.specification import Specification
 from learnmart.specs.specnet.fusion import Calibration
 
@@ -62,22 +63,22 @@ class Ranker:
         self._moment = Moment()
         self._updating = threading.Lock()
 
-    def search(self, request: SearchRequest) -> SearchResult:
+    def search(self, request: SearchRequest, *, partial: bool = False) -> SearchResult:
         moment = self._now()
         ranking = self._rank(moment, request)
         mixture = ranking.mixture if request.mixture else []
-        keys = {match.key for match in ranking.matches} | {key for key, _ in (*ranking.left_out, *mixture)}
-        found = self._listings(moment, keys)
+        near = []
+        if partial and request.query.kind == "table":
+            allowed = self._allowed(moment, request.filters)
+            near = self._index(moment, "table").near(request.query, request.k, allowed=allowed)
+        hits = _with_near(ranking.matches, near)[: request.k]
+        found = self._listings(moment, {key for key, _ in (*hits, *ranking.left_out, *mixture)})
         return SearchResult(
-            hits=tuple(
-                Hit(**vars(found[match.key]), distance=match.distance, fits=match.fits, reason=match.reason)
-                for match in ranking.matches
-                if match.key in found
-            ),
+            hits=tuple(Hit(**vars(found[key]), **verdict) for key, verdict in hits if key in found),
             left_out=tuple(
                 LeftOut(ref=found[key].ref, missing_columns=tuple(missing))
                 for key, missing in ranking.left_out
-                if key in found
+                if key in found and key not in dict(hits)
             ),
             mixture=tuple(
                 Member(ref=found[key].ref, weight=weight) for key, weight in mixture if key in found
@@ -145,6 +146,20 @@ class Ranker:
                 seen = rows[-1].changed if len(rows) == _BATCH else moment.changes
             moment.indexes[kind] = index, seen
         return index
+
+
+def _with_near(matches: list[Match], near: list[NearMatch]) -> list[tuple[int, dict[str, Any]]]:
+    """Each hit's key and verdict. Those that fit as they are stay first, and need no mapping."""
+    hits: dict[int, dict[str, Any]] = {
+        each.key: {"distance": each.distance, "fits": each.fits, "reason": each.reason} for each in matches
+    }
+    fitting = {each.key for each in matches if each.fits}
+    for key, distance, proposal, runs in near:
+        if key not in fitting:
+            verdict = {"distance": distance, "fits": False, "reason": proposal.outline}
+            hits[key] = verdict | {"partial": not runs, "proposal": proposal}
+    ranked = list(hits.items())
+    return sorted(ranked, key=lambda hit: (hit[0] not in fitting, hit[1]["distance"])) if near else ranked
 
 
 def apply(index: SpecIndex, rows: Iterable[sa.Row]) -> None:

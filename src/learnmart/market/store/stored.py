@@ -110,10 +110,17 @@ class StoredMarket:
             return catalog.page(connection, filters, after, limit)
 
     def search(
-        self, query: Specification, k: int, *, method: Method, filters: Filters, mixture: bool = True
+        self,
+        query: Specification,
+        k: int,
+        *,
+        method: Method,
+        filters: Filters,
+        mixture: bool = True,
+        partial: bool = False,
     ) -> SearchResult:
         _require_within(k, "k", MAX_HITS)
-        return self._ranker.search(SearchRequest(query, k, method, filters, mixture))
+        return self._ranker.search(SearchRequest(query, k, method, filters, mixture), partial=partial)
 
     def blob(self, digest: str) -> bytes:
         with self.open_blob(digest) as stream:

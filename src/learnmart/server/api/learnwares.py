@@ -45,6 +45,9 @@ class _Searching(_Conditions):
     k: int = Field(default=10, ge=1, le=MAX_HITS)
     method: Method = "auto"
     mixture: bool = Field(default=True, description="Whether to work out a mixture, which takes longer.")
+    partial: bool = Field(
+        default=False, description="Whether to add table models whose columns only almost match."
+    )
 
 
 @router.get("/learnwares")
@@ -64,6 +67,7 @@ async def search(request: Request, market: Reading, asked: Annotated[_Searching,
             method=asked.method,
             filters=asked.filters,
             mixture=asked.mixture,
+            partial=asked.partial,
         )
     )
 
