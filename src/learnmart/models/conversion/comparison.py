@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
-from learnmart.data.schema import Column, name_key
+from learnmart.data.schema import LARGEST_VALUE, Column, name_key
 from learnmart.errors import LearnmartError, ModelError
 from learnmart.models.format.manifest import Agreement
 from learnmart.models.model import Model, run_all
@@ -77,7 +77,7 @@ def compare(model: Model, original: Original, data: Dataset, advice: str, breaks
     theirs = ask(original, data)
     unit = 1.0
     if not model.manifest.classes and theirs.outputs is not None:
-        unit = max(theirs.outputs.std(), 1e-3 * np.abs(theirs.outputs).max(), 1e-12)
+        unit = _unit(theirs.outputs)
     trials = [("your rows", data, theirs)]
     trials += [
         (what, rows, said) for what, rows in _probes(model, data) if (said := try_asking(original, rows))
@@ -100,6 +100,21 @@ def compare(model: Model, original: Original, data: Dataset, advice: str, breaks
         same=round(float(np.concatenate(alike).mean()), 4),
         largest_difference=float(f"{np.concatenate(differences).max() * unit:.1g}"),
     )
+
+
+def _unit(values: np.ndarray) -> float:
+    """What differences in predicted values are measured against: their spread, allowing for rounding."""
+    largest = float(np.abs(values).max())
+    if not largest < LARGEST_VALUE:
+        raise ModelError(
+            f"The model predicts {largest:.3g}, over the limit of {LARGEST_VALUE:g} that can be stored. "
+            "Train it in a larger unit, or on logarithms."
+        )
+    spread, rounding = float(values.std(dtype=float)), 1e-3 * largest
+    if spread > 1e-12 * largest and (values != values.astype(np.float32)).any():
+        # An original in double precision tells large values apart, and rounding must not blur them.
+        rounding = min(rounding, 10 * spread)
+    return max(spread, rounding, 1e-12)
 
 
 def _differences(ours: np.ndarray, theirs: Answers, unit: float) -> tuple[np.ndarray, np.ndarray]:
