@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import softmax
 
+from learnmart.data.target import Target
 from learnmart.errors import LearnmartWarning
 from learnmart.reuse.session.assessment import Assessor, random_rows
 from learnmart.reuse.strategies import auto
@@ -163,11 +164,11 @@ def test_the_estimate_rests_on_the_random_rows_alone():
 
 def test_labels_that_mean_nothing_get_an_interval_around_chance():
     """The learner fits such labels perfectly, so any leak of a row into its own score would show."""
-    estimates = []
+    estimates, target = [], Target(task="classification", classes=("a", "b")).completed()
     for seed in range(12):
         rng = np.random.default_rng(seed)
         pool = Pool(rng.normal(size=(200, 80)), seed=seed)
         strategy, answers = learn(pool, "ab", rng.integers(2, size=200), 40)
-        estimates.append(Assessor(strategy, pool, regression=False).estimate(answers))
+        estimates.append(Assessor(strategy, pool).estimate(answers, (), target))
     assert sum(each.low <= 0.5 <= each.high for each in estimates) >= 11
     assert np.mean([each.value for each in estimates]) == pytest.approx(0.5, abs=0.12)

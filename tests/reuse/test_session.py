@@ -128,9 +128,11 @@ def test_the_status_follows_an_easy_task_until_it_settles(answer):
     answer(reuse, labels, 25)
     status = reuse.status()
     assert status.settled and "stopped helping" in status.advice
-    assert status.history[-1] == status.estimate and status.estimate.value == 1
+    assert (
+        status.history[-1] == status.estimate and status.estimate.value > 0.98 and status.estimate.high == 1
+    )
     assert [each.labels for each in status.history][-3:] == [35, 40, 45]
-    assert status.history[0].low < status.estimate.low < 0.8
+    assert status.history[0].low < status.estimate.low < 0.98
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from learnmart.cli.common import (
     encoder_option,
     json_option,
     market_option,
+    metric_options,
     note,
     open_model,
     print_json,
@@ -22,6 +23,7 @@ from learnmart.cli.common import (
 )
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.data.schema import Label, Task, label_key
+from learnmart.data.target import task_of
 from learnmart.errors import DataError, ModelError, UsageError
 
 if TYPE_CHECKING:
@@ -63,6 +65,7 @@ INTERRUPTED = 130
     "--strategy", type=click.Choice(["auto", "acmr", "acmr-random"]), default="auto", show_default=True
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@metric_options
 @encoder_option
 @reading_options
 @market_option
@@ -85,6 +88,8 @@ def adapt(
     no_open: bool,
     strategy: str,
     seed: int,
+    metric: str | None,
+    positive: str | None,
     encoder: str | None,
     reading: Any,
     market: Market,
@@ -119,7 +124,7 @@ def adapt(
     models = (
         [open_model(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits, encoder)
     )
-    truth = loaded.labels if oracle else None
+    truth, task = loaded.labels if oracle else None, task or task_of(metric)
     spellings = [each for model in models for each in model.manifest.classes]
     declared = None
     if classes is not None:
@@ -133,6 +138,8 @@ def adapt(
         models,
         classes=declared,
         task=task,
+        metric=metric,
+        positive=positive,
         strategy=strategy,
         seed=seed,
         state=state,
@@ -231,8 +238,9 @@ def _report(reuse: ActiveReuse, output: Path, state: Path, as_json: bool) -> Non
         return
     known = f", beside {status.labels_at_start:,} known at the start" if status.labels_at_start else ""
     say(f"Saved {output}, adapted with {status.labels_used:,} label{'s' * (status.labels_used != 1)}{known}.")
-    if status.estimate:
-        say(f"Estimated {status.estimate}.")
+    say(status.choice)
+    if status.score:
+        say(f"Estimated {status.score}.")
     say(status.advice)
     if status.reliance:
         shares = [(each.name, each.weight or None) for each in status.reliance]

@@ -40,7 +40,7 @@ def ask_terminal(reuse: ActiveReuse, budget: int) -> None:
     if 0 < budget <= reuse.labels_used:
         note(f"The budget of {budget} labels is spent. Raise --budget to go on.")
     elif budget:
-        note(f"Type an answer, or {HELP}.")
+        note(f"{reuse.status().choice}\nType an answer, or {HELP}.")
     undone = None
     while reuse.labels_used < budget and (rows := reuse.ask(1) if undone is None else [undone]):
         note(f"\nQuestion {reuse.labels_used + 1} of {budget}: row {rows[0]}\n{_shown(reuse, rows[0])}")
@@ -114,7 +114,7 @@ def _tell(reuse: ActiveReuse, row: int, reply: str) -> None:
 
 def _show_status(reuse: ActiveReuse) -> None:
     status = reuse.status()
-    note(f"Estimated {status.estimate}. {status.advice}" if status.estimate else status.advice)
+    note(f"Estimated {status.score}. {status.advice}" if status.score else status.advice)
 
 
 def _shown(reuse: ActiveReuse, row: int) -> str:

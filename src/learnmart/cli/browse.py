@@ -59,7 +59,7 @@ def predicts(listing: Listing, most: int | None = 4) -> str:
 
 
 def score(listing: Listing) -> str | None:
-    return f"{listing.score.value:.3f} {listing.score.metric}" if listing.score else None
+    return str(listing.score) if listing.score else None
 
 
 @click.command()
@@ -86,7 +86,7 @@ def show(market: Market, ref: str, as_json: bool) -> None:
         "Kind": listing.kind,
         "Columns": ", ".join(f"{column.name} ({column.type})" for column in listing.inputs.columns),
         "Predicts": predicts(listing, most=None),
-        "Score": listing.score and f"{score(listing)} on {listing.score.rows:,} held-out rows",
+        "Score": listing.score and f"{listing.score}, held out, with its 95% interval",
         "Rows": listing.rows and f"{listing.rows:,}",
         "Size": file_size(listing.size),
         "Licence": listing.license or "not stated",

@@ -33,6 +33,18 @@ encoder_option = click.option(
 )
 
 
+def metric_options(command: Command) -> Command:
+    """Add `--metric` and `--positive`."""
+    from learnmart.data.target import METRICS  # late, since `learnmart --help` imports this module
+
+    names = ", ".join(METRICS).replace("_", "-")
+    metric = click.option("--metric", metavar="NAME", help=f"{names}. Default: one that suits the labels.")
+    positive = click.option(
+        "--positive", metavar="CLASS", help="The class to look for. Default: the rare one."
+    )
+    return metric(positive(command))
+
+
 def market_option(command: Command) -> Command:
     """Add `--market` and `--token`, and pass the command a `Market` that opens on first use."""
 

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 import click
 from rich.filesize import decimal as file_size
 
-from learnmart.cli.browse import predicts, score
+from learnmart.cli.browse import predicts
 from learnmart.cli.common import encoder_option, json_option, market_option, print_json, say
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
 from learnmart.cli.search import epsilon_option, rkme_option
-from learnmart.data.schema import name_key
+from learnmart.data.schema import Schema, name_key
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Reference, Submission
+from learnmart.models.format.archive import read_archive
 
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded
@@ -49,6 +50,12 @@ def _json_object(
 @click.option("--classes", metavar="A,B", help="The classes of an ONNX model's outputs, in their order.")
 @click.option("--pixels", metavar="JSON", callback=_json_object, help="An ONNX image model's preprocessing.")
 @click.option("--allow-rows", is_flag=True, help="Publish a model even though it holds training rows.")
+@click.option(
+    "--test",
+    "test_file",
+    type=click.Path(path_type=Path),
+    help="Score it on these labelled rows, which it has not seen.",
+)
 @click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: worked out.")
 @click.option("--description", default="", help="What it predicts, and from what.")
 @click.option("--license", metavar="ID", help="Its licence, such as MIT or CC-BY-4.0.")
@@ -70,6 +77,7 @@ def publish(
     trust_pickle: bool,
     classes: str | None,
     pixels: dict[str, Any] | None,
+    test_file: Path | None,
     dry_run: bool,
     reading: Reading,
     as_json: bool,
@@ -81,6 +89,7 @@ def publish(
     Examples:
       learnmart publish acme/reviews reviews.csv --label sentiment --license MIT
       learnmart publish acme/churn customers.xlsx --label left --model churn.onnx --dry-run
+      learnmart publish acme/churn train.csv --label left --model churn.onnx --test test.csv
       learnmart publish me/adapted mine.lw
     """
     Reference.parse(name)
@@ -89,11 +98,12 @@ def publish(
             "--trust-pickle, --classes and --pixels describe your own model. Name it with --model."
         )
     if data.suffix.lower() == ".lw":
-        if label or model_file:
+        if (label and not test_file) or model_file:
             raise UsageError(
                 "A .lw file carries its own model and specification. Leave out --label and --model."
             )
-        submission = market.prepare(name, model=data, **options)
+        like = read_archive(data).manifest.inputs if test_file else None
+        submission = market.prepare(name, model=data, test=_test(test_file, reading, label, like), **options)
     else:
         model = None
         if model_file is not None:
@@ -102,7 +112,8 @@ def publish(
             names = [each.strip() for each in classes.split(",")] if classes else None
             model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
         loaded = _read_for(model, data, reading, label)
-        submission = market.prepare(name, loaded.data, loaded.labels, model, **options)
+        test = _test(test_file, reading, label, loaded.data.schema)
+        submission = market.prepare(name, loaded.data, loaded.labels, model, test=test, **options)
     if dry_run:
         print_disclosure(submission, as_json)
         return
@@ -117,7 +128,16 @@ def publish(
             f"the largest difference is {agreement.largest_difference:.1g}."
         )
     if listing.score:
-        say(f"Score on {listing.score.rows:,} held-out rows: {score(listing)}.")
+        say(f"Score on held-out rows, with its 95% interval: {listing.score}.")
+    else:
+        say("It has no score. --test FILE gives it one, from labelled rows that it has not seen.")
+
+
+def _test(path: Path | None, reading: Reading, label: str | None, like: Schema | None) -> Any:
+    if path is None:
+        return None
+    loaded = read(path, reading, label=label, like=like, labelled=True)
+    return loaded.data, loaded.labels
 
 
 def _read_for(model: Any, data: Path, reading: Reading, label: str | None) -> "Loaded":

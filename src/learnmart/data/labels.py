@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.columns import spell
-from learnmart.data.schema import Label, Task, label_key
+from learnmart.data.schema import LARGEST_VALUE, Label, Task, label_key
 from learnmart.errors import DataError
 
 MAX_WHOLE_NUMBER_CLASSES = 20
@@ -38,6 +38,23 @@ def as_labels(y: Any, rows: int, *, allow_missing: bool = False) -> np.ndarray:
             "Fill them in or remove those rows."
         )
     return labels if len(gaps) or not rows or isinstance(labels[0], str) else np.array(labels.tolist())
+
+
+def as_amounts(labels: np.ndarray) -> np.ndarray:
+    """A regression's labels as numbers, within what a model can hold."""
+    try:
+        values = labels.astype(np.float64)
+    except ValueError as error:
+        raise DataError(
+            "A regression needs numbers as labels, but the labels are not numbers. Correct them, or name "
+            "another column."
+        ) from error
+    if not (largest := np.abs(values).max(initial=0)) < LARGEST_VALUE:
+        raise DataError(
+            f"A label of size {largest:.3g} is over the limit of {LARGEST_VALUE:g} that a model can hold. "
+            "Use a larger unit, or take logarithms."
+        )
+    return values
 
 
 def infer_task(labels: np.ndarray) -> Task:

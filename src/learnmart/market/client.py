@@ -110,11 +110,13 @@ class Market:
         epsilon: float | None = None,
         allow_rows: bool = False,
         seed: int = 0,
+        test: tuple[Any, Any] | None = None,
         encoder: Choice = None,
     ) -> Submission:
         """Build all that `publish` would send, and send nothing.
 
         Without `model`, one is trained. An adapted model carries its specification and needs no data.
+        `test` is rows that the model has not seen and their labels, which give its score.
         """
         from learnmart.market.publishing import package
 
@@ -131,6 +133,7 @@ class Market:
             epsilon=epsilon,
             allow_rows=allow_rows,
             seed=seed,
+            test=test,
         )
         card = card.model_copy(update={"license": license or packaged.license})
         return Submission(reference, card, packaged.manifest, packaged.parts, specification, chosen)

@@ -38,6 +38,7 @@ def package(
     epsilon: float | None,
     allow_rows: bool,
     seed: int,
+    test: Any,
 ) -> tuple[Model, Specification, Encoder | None]:
     """A model that is safe to share, its specification, and that specification's encoder if it is at hand."""
     from learnmart.models.model import Model, encoders_of
@@ -65,7 +66,7 @@ def package(
         specification = Specification.from_bytes(model.specification)
         inside = {each.space: each for each in encoders_of([model])}
         return (
-            model,
+            _tested(model, test, None),
             specification,
             inside.get(specification.summary.space) if specification.summary else None,
         )
@@ -99,7 +100,7 @@ def package(
         rkme=rkme,
         epsilon=epsilon,
     )
-    return packaged, specification, chosen
+    return _tested(packaged, test, data), specification, chosen
 
 
 def respecify(market: MarketEncoders, listing: Listing, X: Any, y: Any) -> Specification:
@@ -149,6 +150,14 @@ def _pieces(X: Any) -> Iterator[Dataset]:
         if head and (isinstance(head[0], Dataset) or hasattr(head[0], "columns")):
             return map(as_dataset, X)
     return iter([as_dataset(X)])
+
+
+def _tested(model: Model, test: Any, training: Dataset | None) -> Model:
+    if test is None:
+        return model
+    from learnmart.models.evaluation.testing import with_test_score
+
+    return with_test_score(model, test, training)
 
 
 def _is_lw_file(value: Any) -> bool:

@@ -26,7 +26,13 @@ def describe_model(model: Model, most: int = 12) -> list[str]:
     if manifest.rows is not None:
         lines.append(f"The number of rows ({manifest.rows:,}).")
     if manifest.score:
-        lines.append(f"The held-out {manifest.score.metric} ({manifest.score.value:.3f}).")
+        lines.append(f"The held-out score: {manifest.score}.")
+    if manifest.threshold is not None:
+        lines.append(f"The threshold for {manifest.positive} ({manifest.threshold:.3g}).")
+    if manifest.abstention:
+        lines.append(f"The probability under which it abstains ({manifest.abstention.cutoff:.3g}).")
+    if manifest.margins:
+        lines.append("Quantiles of its held-out predictions and errors, for prediction intervals.")
     if manifest.sources:
         lines.append(
             _listed("The models it was adapted from", [source.name for source in manifest.sources], most)

@@ -15,6 +15,7 @@ from learnmart.data.schema import KIND_NAMES, Schema, label_key
 from learnmart.encoders.base import Encoder
 from learnmart.errors import DataError, FormatError, LearnmartWarning, ModelError
 from learnmart.graphs.parts import pack
+from learnmart.models import decisions
 from learnmart.models.format.archive import Bundle, read_archive, write_archive
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.program import Program, run_programs
@@ -53,9 +54,23 @@ class Model:
             raise FormatError("The model's parts do not have the sizes in its manifest. Fetch it again.")
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row or, for a regression, its value."""
+        """Each row's likeliest class, unless the model has a threshold; for a regression, its value."""
         (outputs,) = run_all([self], X)
-        return self.classes_[outputs.argmax(axis=1)] if self.manifest.classes else outputs[:, 0]
+        return self.decide(outputs)
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        """What `predict` gives for these outputs of `run_all`."""
+        if not self.manifest.classes:
+            return outputs[:, 0]
+        return self.classes_[decisions.predicted_places(self.manifest, outputs)]
+
+    def abstains(self, X: Any) -> np.ndarray:
+        """Which rows to hand to a person, so that the others keep the error rate that `tune` set."""
+        return decisions.for_review(self.manifest, run_all([self], X)[0])
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """A regression's low and high end for each row, between which `coverage` of true values fall."""
+        return decisions.ranges(self.manifest, run_all([self], X)[0][:, 0], coverage)
 
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:
@@ -81,7 +96,7 @@ class Model:
             "steps": [*self.manifest.steps, last],
             "parts": self.manifest.parts | {last.part: len(part)},
         }
-        manifest, parts = Manifest(**dict(self.manifest) | changes), {**self.parts, last.part: part}
+        manifest, parts = self.manifest.replace(**changes), {**self.parts, last.part: part}
         return type(self)(
             manifest, parts, specification=self.specification, ref=self.ref, license=self.license
         )
@@ -117,7 +132,7 @@ class Model:
         """A copy with another `specification`, `ref` or `license`, or other fields of the manifest."""
         own = {name: changes.pop(name, getattr(self, name)) for name in ("specification", "ref", "license")}
         manifest = changes.pop("manifest", self.manifest)
-        return type(self)(Manifest(**dict(manifest) | changes) if changes else manifest, self.parts, **own)
+        return type(self)(manifest.replace(**changes) if changes else manifest, self.parts, **own)
 
     def fit(self, X: Any, y: Any = None, **options: Any) -> Self:
         """Does nothing, like scikit-learn's FrozenEstimator. To learn from new labels, use ActiveReuse."""

@@ -11,15 +11,18 @@ from learnmart.data.dataset import Dataset, as_dataset, list_names
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, Task, label_key
+from learnmart.data.target import Target, task_of
 from learnmart.data.writing import write_table
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import UsageError
+from learnmart.models.intervals import LEVEL, check_share
 from learnmart.models.model import Model, encoders_of, run_all
 from learnmart.models.training.features import fit_features
 from learnmart.reuse import packaging
 from learnmart.reuse.session import answers as checks
 from learnmart.reuse.session import sheets
-from learnmart.reuse.session.assessment import Assessor, advise
+from learnmart.reuse.session.advice import advise, describe_choice
+from learnmart.reuse.session.assessment import Assessor
 from learnmart.reuse.session.journal import Log, Reply
 from learnmart.reuse.session.status import Reliance, Status
 from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr
@@ -39,7 +42,8 @@ class ActiveReuse:
     Give `models` best first, as a search returns them. `labels` are those you already have: `{row: label}`,
     or one for each row with None for gaps. With `state`, every answer is saved in that file and a later
     session resumes. `encoder` turns the rows into features; by default the data and the models decide.
-    `generators` are a market's, for the adapted model's specification.
+    `generators` are a market's, for the adapted model's specification. The status goes by `metric`, which is
+    about the `positive` class; by default both suit the classes' shares.
     """
 
     def __init__(
@@ -55,6 +59,8 @@ class ActiveReuse:
         labels: Any = None,
         encoder: Choice = None,
         generators: Sequence[Generator] = (),
+        metric: str | None = None,
+        positive: Label | None = None,
     ) -> None:
         self.models = [models] if isinstance(models, Model) else list(models)
         _check_arguments(self.models, classes, task, strategy, seed)
@@ -62,10 +68,12 @@ class ActiveReuse:
         self._model_classes = [model.manifest.classes for model in self.models]
         self._fingerprint = self.data.fingerprint()
         self.state = state
+        task = task or task_of(metric)
         self._journal = checks.open_journal(
             state, self._fingerprint, len(self.data), self._model_classes, task, classes, labels
         )
         self.task: Task = self._journal.read().task
+        self._asked = Target(task=self.task, classes=tuple(self.classes)).choosing(metric, positive)
         self._strategy_type = STRATEGIES[strategy]
         if self.task == "regression" and strategy != "auto":
             raise UsageError(f"Strategy {strategy!r} only classifies. Use 'auto' for regression.")
@@ -92,6 +100,11 @@ class ActiveReuse:
     def classes(self) -> list[Label]:
         """The classes so far; none for regression. Unless declared, they follow the models and answers."""
         return list(checks.classes_in(self._journal.read(), self._model_classes))
+
+    @property
+    def target(self) -> Target:
+        """The task and the classes, with the metric and the positive class that are now in use."""
+        return self._target(self._journal.read())
 
     @property
     def labels_used(self) -> int:
@@ -144,25 +157,33 @@ class ActiveReuse:
             added = checks.check_label(label, self.task, classes)
             self._journal.write(classes=checks.merge_classes(classes, [added]))
 
-    def status(self) -> Status:
-        """The accuracy estimate, the reliance on each model, and whether to go on."""
+    def status(self, level: float = LEVEL) -> Status:
+        """The estimate with its interval at `level`, the reliance on each model, and whether to go on."""
         log = self._journal.read()
         _, strategy, assessor, answers = self._learning(log)
-        history = assessor.history(answers, log.skipped, start=len(log.at_start))
-        change = assessor.recent_change(answers)
+        target, level = self._target(log), check_share("level", level)
+        metrics = [self._asked.completed().metric, target.metric]
+        history, scores = assessor.histories(answers, log.skipped, len(log.at_start), target, level, metrics)
+        estimate, score = (assessor.estimate(answers, log.skipped, target, level, each) for each in metrics)
         exhausted = not (self._pool.open_rows([*answers, *log.skipped])[2].any() or self.ask(1))
-        settled, advice = advise(answers, change, exhausted, regression=self.task == "regression")
+        change = assessor.recent_change(answers, target)
+        settled, advice = advise(answers, target, log.classes, change, exhausted)
         weights = strategy.fit(answers).reliance().tolist()
         return Status(
             labels_used=log.labels_used,
             labels_at_start=len(log.at_start),
             skipped=len(log.skipped),
-            estimate=assessor.estimate(answers, log.skipped),
+            estimate=estimate,
             history=history,
             reliance=tuple(map(Reliance, packaging.model_names(self.models), weights)),
             advice=advice,
             settled=settled,
             exhausted=exhausted,
+            metric=str(target.metric),
+            positive=target.positive,
+            choice=describe_choice(self._asked, target, assessor.threshold(target, answers)),
+            score=score,
+            score_history=scores,
         )
 
     def model(self) -> Model:
@@ -170,21 +191,22 @@ class ActiveReuse:
         log = self._journal.read()
         _, _, assessor, answers = self._learning(log)
         predictor, classes = self._predictor(log)
-        labels = packaging.label_pool(predictor, classes, log.answers)["label"].to_numpy()
-        estimate = assessor.estimate(answers, log.skipped)
-        model = packaging.package(predictor, self._features, self.models, classes, len(answers), estimate)
+        labels, target = self._labelled(log)["label"].to_numpy(), self._target(log)
+        accuracy = assessor.estimate(answers, log.skipped, target, metric="accuracy") if classes else None
+        model = packaging.package(predictor, self._features, self.models, classes, len(answers), accuracy)
+        model = model.replace(**assessor.decisions(self._asked, target, answers))
         return packaging.specified(model, self.data, labels, self.encoder, self._generators)
 
     def predictions(self) -> np.ndarray:
         """A label for every row of the pool: the given one where there is one, else the predicted."""
-        return self._labelled()["label"].to_numpy()
+        return self._labelled(self._journal.read())["label"].to_numpy()
 
     def export_labels(self, path: PathLike, ids: pd.Series | None = None) -> None:
         """Write every row's label, marked as given or inferred, to a CSV file or a spreadsheet.
 
         `ids`, one for each row, go into a column of their own.
         """
-        table = self._labelled()
+        table = self._labelled(self._journal.read())
         if ids is not None:
             table.insert(1, "id", ids.array)
         write_table(path, [table])
@@ -214,7 +236,7 @@ class ActiveReuse:
             latest = self._latest = (
                 (classes, len(log.at_start)),
                 strategy,
-                Assessor(strategy, self._pool, regression),
+                Assessor(strategy, self._pool),
             )
         places = {label_key(label): place for place, label in enumerate(classes)}
         answers = {
@@ -233,9 +255,17 @@ class ActiveReuse:
         ordered = classes_of(np.array(classes, object))
         return strategy.fit(answers).times(1, [classes.index(label) for label in ordered]), ordered
 
-    def _labelled(self) -> pd.DataFrame:
-        log = self._journal.read()
-        return packaging.label_pool(*self._predictor(log), log.answers)
+    def _target(self, log: Log) -> Target:
+        classes, _, assessor, answers = self._learning(log)
+        return assessor.complete(self._asked.among(classes), answers)
+
+    def _labelled(self, log: Log) -> pd.DataFrame:
+        (_, _, assessor, answers), target = self._learning(log), self._target(log)
+        predictor, classes = self._predictor(log)
+        threshold = assessor.threshold(target, answers)
+        return packaging.label_pool(
+            predictor, classes, log.answers, target.among(classes).positive_place, threshold
+        )
 
 
 def _check_arguments(

@@ -15,6 +15,7 @@ from learnmart.encoders.registry import open_encoder
 from learnmart.errors import LearnmartWarning
 from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
+from learnmart.models.decisions import choose_classes
 from learnmart.models.features import Features
 from learnmart.models.format.manifest import Score, Source
 from learnmart.models.model import Model
@@ -86,16 +87,21 @@ def _score(estimate: Estimate | None) -> Score | None:
     return Score(metric=estimate.metric, value=estimate.value, rows=estimate.rows)
 
 
-def label_pool(predictor: Predictor, classes: Sequence[Label], given: Mapping[int, Label]) -> pd.DataFrame:
+def label_pool(
+    predictor: Predictor,
+    classes: Sequence[Label],
+    given: Mapping[int, Label],
+    positive: int | None = None,
+    threshold: float | None = None,
+) -> pd.DataFrame:
     """Every row's label, whether it is given or inferred, and for a class how sure that is."""
     scores = np.concatenate([predictor.scores(rows) for rows in predictor.pool.chunks()], dtype=np.float64)
     rows = np.arange(len(scores))
     is_given = np.isin(rows, list(given))
     if classes:
-        places, codes = (
-            {label_key(label): place for place, label in enumerate(classes)},
-            scores.argmax(axis=1),
-        )
+        probabilities = softmax(scores, axis=1)
+        places = {label_key(label): place for place, label in enumerate(classes)}
+        codes = choose_classes(probabilities, positive, threshold)
         codes[list(given)] = [places[label_key(label)] for label in given.values()]
         labels = as_labels(classes, len(classes))[codes]
     else:
@@ -103,7 +109,7 @@ def label_pool(predictor: Predictor, classes: Sequence[Label], given: Mapping[in
         labels[list(given)] = list(given.values())
     table = pd.DataFrame({"row": rows, "label": labels, "source": np.where(is_given, "given", "inferred")})
     if classes:
-        table["confidence"] = np.where(is_given, 1, softmax(scores, axis=1).max(axis=1)).round(4)
+        table["confidence"] = np.where(is_given, 1, probabilities[rows, codes]).round(4)
     return table
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import as_labels, infer_task
+from learnmart.data.labels import as_amounts, as_labels, infer_task
 from learnmart.data.schema import Task, label_key
 from learnmart.errors import LearnmartError, ModelError
 from learnmart.models.conversion.classes import check_order, name_classes
@@ -61,6 +61,8 @@ def convert_model(
         and infer_task(labels) != found
     ):
         _require_numbers(labels)
+    if draft.classes is None and labels is not None:
+        as_amounts(labels)  # refuses what no model can hold
     classes = None if draft.classes is None else name_classes(draft.classes, given.classes, labels)
     converted = draft.blueprint.build(draft.output, task=found, classes=classes, rows=len(data))
     if not allow_rows:

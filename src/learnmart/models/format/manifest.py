@@ -1,12 +1,15 @@
 """What a model is, without its weights. Light to import."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
 from learnmart.data.schema import Label, Record, Schema, Task, label_key
+from learnmart.data.target import Metric, Target
 from learnmart.errors import LimitError
 from learnmart.graphs.parts import Digest
+from learnmart.models.format.decisions import Abstention, Margins
+from learnmart.models.intervals import Interval, r2_interval, share_interval
 from learnmart.models.steps.compute import Graph, Join, Linear, Probabilities, Scale, Select
 from learnmart.models.steps.encode import Encode
 from learnmart.models.steps.image import Pictures
@@ -60,6 +63,21 @@ class Score(Record):
     value: float
     rows: NonNegativeInt
 
+    @property
+    def interval(self) -> Interval | None:
+        """The 95% interval that the value and the rows imply; None if they make no sense."""
+        if self.value > 1 or not 0 < self.rows < 2**53:
+            return None
+        if self.metric == "r2":
+            return r2_interval(self.value, self.rows)
+        return (
+            share_interval(self.value, self.rows) if self.metric == "accuracy" and self.value >= 0 else None
+        )
+
+    def __str__(self) -> str:
+        ends = "" if self.interval is None else "{:.2f} to {:.2f}, ".format(*self.interval)
+        return f"{self.value:.3f} {self.metric} ({ends}{self.rows:,} rows)"
+
 
 class Agreement(Record):
     """How a converted model compared with its original: on how many rows, and how closely."""
@@ -67,6 +85,10 @@ class Agreement(Record):
     rows: NonNegativeInt
     same: float = Field(ge=0, le=1, description="the share of rows with the same prediction")
     largest_difference: float = Field(ge=0)
+
+
+def _unset(value: object) -> bool:
+    return value is None
 
 
 class Manifest(Record):
@@ -82,6 +104,11 @@ class Manifest(Record):
     score: Score | None = None
     rows: int | None = Field(default=None, ge=0, lt=2**53)
     agreement: Agreement | None = None
+    metric: Metric | None = Field(default=None, exclude_if=_unset)
+    positive: Label | None = Field(default=None, exclude_if=_unset)
+    threshold: float | None = Field(default=None, ge=0, le=1, exclude_if=_unset)
+    abstention: Abstention | None = Field(default=None, exclude_if=_unset)
+    margins: Margins | None = Field(default=None, exclude_if=_unset)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -89,6 +116,11 @@ class Manifest(Record):
             raise ValueError("a classifier needs classes, and a regression has none")
         if len(set(map(label_key, self.classes))) != len(self.classes):
             raise ValueError("two classes have the same name")
+        self.target.choosing(self.metric, self.positive)  # whose errors are ValueErrors
+        if self.threshold is not None and self.positive is None:
+            raise ValueError("a threshold needs a positive class")
+        if self.margins if self.classes else self.abstention:
+            raise ValueError("only a classifier abstains, and only a regression has margins")
         if self.steps[-1].size != max(len(self.classes), 1):
             raise ValueError(
                 f"the last step gives {self.steps[-1].size} values for {len(self.classes)} classes"
@@ -116,6 +148,16 @@ class Manifest(Record):
     def size(self) -> int:
         """The bytes of all parts together."""
         return sum(self.parts.values())
+
+    @property
+    def target(self) -> Target:
+        return Target.model_construct(
+            task=self.task, classes=self.classes, metric=self.metric, positive=self.positive
+        )
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other fields, checked."""
+        return type(self)(**dict(self) | changes)
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json().encode()

@@ -10,11 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from learnmart.data.dataset import Dataset, list_names
-from learnmart.data.labels import as_labels, classes_of, infer_task, require_two_classes
+from learnmart.data.labels import as_amounts, as_labels, classes_of, infer_task, require_two_classes
 from learnmart.data.schema import LARGEST_VALUE, Label, Task
 from learnmart.encoders.registry import Choice
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.models.blueprint import Blueprint
+from learnmart.models.decisions import fit_margins
 from learnmart.models.format.manifest import Score
 from learnmart.models.model import Model
 from learnmart.models.training.features import MIN_ROWS, fit_features
@@ -68,7 +69,7 @@ def train_model(
     with threadpool_limits(1), warnings.catch_warnings():
         # A candidate that stops short is judged by its score; only the chosen one is worth a warning.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        chosen, score = _choose(rows, targets, data.kind == "table", seed)
+        chosen, score, held_out = _choose(rows, targets, data.kind == "table", seed)
         fits = [learner(rows, targets) for learner in chosen]
     if any(isinstance(fit, LinearFit) and not fit.converged for fit in fits):
         warnings.warn(
@@ -81,7 +82,8 @@ def train_model(
     if len(outputs) > 1 or not classes:
         average = np.tile(np.eye(blueprint.size(output)), (len(outputs), 1)) / len(outputs)
         output = blueprint.linear(blueprint.join(outputs), average * spread, centre, dtype=np.float64)
-    return blueprint.build(output, task=task, classes=classes, rows=len(data), score=score)
+    model = blueprint.build(output, task=task, classes=classes, rows=len(data), score=score)
+    return model if classes else model.replace(margins=fit_margins(*held_out * spread + centre))
 
 
 def _classes(labels: np.ndarray) -> tuple[list[Label], np.ndarray]:
@@ -105,17 +107,7 @@ def _classes(labels: np.ndarray) -> tuple[list[Label], np.ndarray]:
 
 
 def _amounts(labels: np.ndarray) -> np.ndarray:
-    try:
-        values = labels.astype(np.float64)
-    except ValueError as error:
-        raise DataError(
-            "A regression needs numbers as labels. Correct them, or train a classifier."
-        ) from error
-    if not (largest := np.abs(values).max()) < LARGEST_VALUE:
-        raise DataError(
-            f"A label of size {largest:.3g} is over the limit of {LARGEST_VALUE:g} that a model can hold. "
-            "Use a larger unit, or take logarithms."
-        )
+    values = as_amounts(labels)
     if 0 < np.ptp(values) < 1 / LARGEST_VALUE:
         raise DataError(
             f"The labels differ by under {1 / LARGEST_VALUE:g}. Use a smaller unit, or take logarithms."
@@ -125,8 +117,10 @@ def _amounts(labels: np.ndarray) -> np.ndarray:
     return values
 
 
-def _choose(rows: Any, targets: np.ndarray, table: bool, seed: int) -> tuple[list[Learner], Score | None]:
-    """The learners to average, and the score of choosing them in this way."""
+def _choose(
+    rows: Any, targets: np.ndarray, table: bool, seed: int
+) -> tuple[list[Learner], Score, np.ndarray]:
+    """The learners to average, the score of choosing them in this way, and the held-out outputs and truth."""
     classifies = targets.dtype.kind == "i"
     freedoms = (0.01, 0.1, 1, 10, 100) if table else (3, 30, 300) if classifies else (0.1, 1, 10)
     options: list[list[Learner]] = [[partial(LinearFit, freedom=freedom)] for freedom in freedoms]
@@ -163,7 +157,7 @@ def _choose(rows: Any, targets: np.ndarray, table: bool, seed: int) -> tuple[lis
         else 1 - np.mean((fair[:, 0] - truth) ** 2) / (truth.var() or 1)
     )
     score = Score(metric="accuracy" if classifies else "r2", value=round(float(value), 4), rows=len(truth))
-    return options[loss.sum(axis=1).argmin()], score
+    return options[loss.sum(axis=1).argmin()], score, np.array([fair[:, 0], truth])
 
 
 def _splits(targets: np.ndarray, seed: int) -> list[np.ndarray]:

@@ -1,21 +1,29 @@
-"""How good the model is, from randomly drawn rows, and whether more labels still change it."""
+"""How good the model is, from predictions that were held out, and whether more labels still change it."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import softmax
 
+from learnmart.data.target import Target
+from learnmart.models.decisions import best_threshold, choose_classes, fit_margins
+from learnmart.models.intervals import LEVEL
+from learnmart.reuse.session.estimation import Evidence, estimate_metric, expected_gain
 from learnmart.reuse.session.status import Estimate
 from learnmart.reuse.strategies.pool import Pool
 from learnmart.reuse.strategies.strategy import Answers, Strategy
 
 FEWEST_RANDOM_ROWS = 3
+FEWEST_MARGIN_ROWS = 20
+"""With fewer, a 90% prediction interval would be set by the largest error alone."""
 FOLDS = 6
 HISTORY_POINTS = 24
 RECENT_LABELS = 20
-SETTLED_CHANGE = 0.02
+
+Items = tuple[tuple[int, float], ...]
 
 
 def random_rows(pool: Pool, answers: Answers, skipped: Collection[int]) -> list[int]:
@@ -30,87 +38,118 @@ def random_rows(pool: Pool, answers: Answers, skipped: Collection[int]) -> list[
 
 
 class Assessor:
-    """Estimates a strategy's accuracy, and remembers past estimates so that a history is cheap."""
+    """Estimates how well a strategy does, and remembers past estimates so that a history is cheap."""
 
-    def __init__(self, strategy: Strategy, pool: Pool, regression: bool) -> None:
-        self._strategy, self._pool, self._regression = strategy, pool, regression
-        self._held_out = functools.lru_cache(maxsize=2 * HISTORY_POINTS)(self._score_held_out)
+    def __init__(self, strategy: Strategy, pool: Pool) -> None:
+        self._strategy, self._pool = strategy, pool
+        self._held_out = functools.lru_cache(maxsize=2)(self._hold_out)
+        self._estimated = functools.lru_cache(maxsize=4 * HISTORY_POINTS)(self._estimate)
 
-    def estimate(self, answers: Answers, skipped: Collection[int] = ()) -> Estimate | None:
-        """Score each random row with a predictor that is fitted afresh without it."""
+    def complete(self, target: Target, answers: Answers) -> Target:
+        """`target` with its open choices made to suit the classes' shares, as the model now sees them."""
+        if len(target.classes) < 2:
+            return target.completed()
+        return target.completed(softmax(self._scores(answers), axis=1).mean(axis=0).tolist())
+
+    def threshold(self, target: Target, answers: Answers) -> float | None:
+        """The best threshold for the metric if the probabilities are right; None if it needs none."""
+        place = target.positive_place
+        wanted = target.metric == "f1" or (target.metric == "balanced_accuracy" and len(target.classes) == 2)
+        if place is None or not wanted:
+            return None
+        chances = softmax(self._scores(answers).astype(float), axis=1)[:, place]
+        return best_threshold(chances, chances, str(target.metric))
+
+    def estimate(
+        self,
+        answers: Answers,
+        skipped: Collection[int],
+        target: Target,
+        level: float = LEVEL,
+        metric: str | None = None,
+    ) -> Estimate | None:
+        """`metric`, by default the target's, of the model that is made for `target`."""
         drawn = random_rows(self._pool, answers, skipped) if self._strategy.draws_random_rows else []
+        measured, seen = target.choosing(metric), set(answers.values())
         if len(drawn) < FEWEST_RANDOM_ROWS:
             return None
-        return self._held_out(tuple(answers.items()), tuple(drawn))
+        if measured.weighs_classes and (len(seen) < 2 or measured.positive_place not in (None, *seen)):
+            return None
+        return self._estimated(tuple(answers.items()), tuple(drawn), target, measured, level)
 
-    def history(self, answers: Answers, skipped: Collection[int], start: int) -> tuple[Estimate, ...]:
-        """The estimates at even steps from `start` labels until now."""
+    def histories(
+        self,
+        answers: Answers,
+        skipped: Collection[int],
+        start: int,
+        target: Target,
+        level: float,
+        metrics: Sequence[str | None],
+    ) -> list[tuple[Estimate, ...]]:
+        """For each metric, its estimates at even steps from `start` labels until now."""
         step = 5
         while len(answers) - start > step * HISTORY_POINTS:
             step *= 2
-        counts = [*range(start, len(answers), step), len(answers)]
-        estimates = (self.estimate(_first(answers, count), skipped) for count in counts)
-        return tuple(estimate for estimate in estimates if estimate is not None)
+        points = [
+            [self.estimate(_first(answers, count), skipped, target, level, metric) for metric in metrics]
+            for count in [*range(start, len(answers), step), len(answers)]
+        ]
+        return [tuple(filter(None, history)) for history in zip(*points, strict=True)]
 
-    def recent_change(self, answers: Answers) -> float | None:
-        """The share of predictions that the latest labels changed; for values, of their variance."""
+    def evidence(self, answers: Answers, drawn: Sequence[int]) -> Evidence:
+        """Held-out scores beside the labels, of which the rows `drawn` are a random sample."""
+        truth, is_drawn = np.array(list(answers.values())), np.isin(list(answers), drawn)
+        return Evidence(*self._held_out(tuple(answers.items())), truth, is_drawn)
+
+    def decisions(self, asked: Target, target: Target, answers: Answers) -> dict[str, Any]:
+        """The fields of the adapted model's manifest: what the user chose, and a threshold or margins."""
+        threshold, margins = self.threshold(target, answers), None
+        if target.task == "regression" and len(answers) >= FEWEST_MARGIN_ROWS:
+            evidence = self.evidence(answers, ())
+            margins = fit_margins(evidence.labelled[:, 0], evidence.truth)
+        positive = None if asked.positive is None and asked.metric is None else target.positive
+        return {"metric": asked.metric, "positive": positive, "threshold": threshold, "margins": margins}
+
+    def recent_change(self, answers: Answers, target: Target) -> float | None:
+        """What the latest labels changed: a share of the predictions or of their variance, or the metric."""
         if len(answers) < 2 * RECENT_LABELS:
             return None
         earlier = _first(answers, len(answers) - RECENT_LABELS)
-        before, now = (self._strategy.fit(known).scores(self._pool.sample) for known in (earlier, answers))
-        if self._regression:
-            return float(np.mean((now - before) ** 2) / max(np.var(list(answers.values())), 1e-12))
-        return float(np.mean(before.argmax(axis=1) != now.argmax(axis=1)))
+        before, now = self._scores(earlier), self._scores(answers)
+        if target.task == "regression":
+            return float(np.mean((now - before) ** 2) / (np.var(list(answers.values())) or 1))
+        if not target.weighs_classes:
+            return float(np.mean(choose_classes(before) != choose_classes(now)))
+        thresholds = self.threshold(target, earlier), self.threshold(target, answers)
+        return abs(expected_gain(before, now, target, thresholds))
 
-    def _score_held_out(self, items: tuple[tuple[int, float], ...], drawn: tuple[int, ...]) -> Estimate:
-        answers, twin, losses = dict(items), self._pool.twin, []
-        for fold in np.array_split(drawn, min(FOLDS, len(drawn))):
-            hidden = set(twin[fold].tolist())
-            rest = {row: label for row, label in items if twin[row] not in hidden}
-            scores = self._strategy.fit(rest).scores(self._pool.at(fold))
-            truth = np.array([answers[row] for row in fold])
-            losses.append(
-                np.abs(scores[:, 0] - truth) if self._regression else scores.argmax(axis=1) != truth
-            )
-        loss = np.concatenate(losses)
-        if self._regression:
-            return Estimate("mean absolute error", *_error_interval(loss), len(loss), len(answers))
-        return Estimate(
-            "accuracy", *_accuracy_interval(int((~loss).sum()), len(loss)), len(loss), len(answers)
-        )
+    def _scores(self, answers: Answers) -> np.ndarray:
+        return self._strategy.fit(answers).scores(self._pool.sample)
 
+    def _estimate(
+        self, items: Items, drawn: tuple[int, ...], target: Target, measured: Target, level: float
+    ) -> Estimate:
+        answers = dict(items)
+        evidence, threshold = self.evidence(answers, drawn), self.threshold(target, answers)
+        value, low, high = estimate_metric(evidence, measured, threshold, level)
+        about = measured.positive if measured.facts.has_positive else None
+        return Estimate(measured.facts.title, value, low, high, len(drawn), len(items), level, about)
 
-def advise(answers: Answers, change: float | None, exhausted: bool, *, regression: bool) -> tuple[bool, str]:
-    """Whether more labels have stopped helping, and a sentence that says so."""
-    if exhausted:
-        return True, "Every distinct row is labelled or skipped: there is nothing left to ask."
-    if not regression and len(set(answers.values())) == 1:
-        return False, "Only one class has turned up so far: keep labelling."
-    if change is None:
-        return False, f"Keep labelling: it takes {2 * RECENT_LABELS} labels to see whether they still help."
-    what = "the predictions' variance" if regression else "the predictions"
-    finding = f"the last {RECENT_LABELS} labels changed {change:.1%} of {what}"
-    if change < SETTLED_CHANGE:
-        return True, f"More labels have stopped helping: {finding}."
-    return False, f"Keep labelling: {finding}."
+    def _hold_out(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
+        """Scores of the pool's sample and of the labelled rows, none from a fit that saw its label."""
+        rows, truth = (np.array(each) for each in zip(*items, strict=True))
+        twins, pool = self._pool.twin[rows], self._scores(dict(items)).astype(float)
+        # Dealt out in the order of their labels, so that each fold lacks as little of a rare class as it can.
+        _, first, groups = np.unique(twins, return_index=True, return_inverse=True)
+        folds = (np.argsort(np.lexsort((first, truth[first]))) % FOLDS)[groups]
+        held_out = np.empty((len(rows), pool.shape[1]))
+        for hidden in (folds == fold for fold in np.unique(folds)):
+            rest = dict(item for item, hide in zip(items, hidden, strict=True) if not hide)
+            held_out[hidden] = self._strategy.fit(rest).scores(self._pool.at(rows[hidden]))
+        _, in_pool, labelled = np.intersect1d(self._pool.sampled, twins, return_indices=True)
+        pool[in_pool] = held_out[labelled]
+        return pool, held_out
 
 
 def _first(answers: Answers, count: int) -> Answers:
     return dict(islice(answers.items(), count))
-
-
-def _accuracy_interval(right: int, rows: int) -> tuple[float, float, float]:
-    """Clopper and Pearson's interval, which keeps its coverage with few rows and near 100%."""
-    low = betaincinv(right, rows - right + 1, 0.025) if right else 0.0
-    high = betaincinv(right + 1, rows - right, 0.975) if right < rows else 1.0
-    return right / rows, float(low), float(high)
-
-
-def _error_interval(errors: np.ndarray) -> tuple[float, float, float]:
-    """Student's interval on the logarithm of the mean, since errors are positive and skewed."""
-    mean = float(errors.mean())
-    variation = errors.std(ddof=1) / max(mean, 1e-12)
-    step = stdtrit(len(errors) - 1, 0.975) / np.sqrt(len(errors))
-    # A small sample usually misses the long tail, so its own variation has a floor, which is higher above.
-    below, above = np.exp(step * np.maximum(variation, [1.0, 1.5])).tolist()
-    return mean, mean / below, mean * above

@@ -1,27 +1,48 @@
 """What a labelling session can say about its own progress."""
 
 from dataclasses import dataclass
-from typing import Literal
+
+from learnmart.data.schema import Label
+from learnmart.data.target import METRICS, title_of
+from learnmart.models.intervals import LEVEL
+
+_PERCENTAGES = {facts.title for facts in METRICS.values() if facts.is_percentage}
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """How well the model does on rows like the pool's, with a 95% interval."""
+    """How well the model does on rows like the pool's, with an interval: 95% unless another is asked for."""
 
-    metric: Literal["accuracy", "mean absolute error"]
+    metric: str
+    """In words: "accuracy", "AUC", "mean absolute error" and so on."""
     value: float
     low: float
     high: float
     rows: int
-    """The number of randomly drawn rows that the estimate rests on."""
+    """The number of randomly drawn rows that the estimate rests on. The other labels count for less."""
     labels: int
     """The number of labels known when it was made."""
+    level: float = LEVEL
+    positive: Label | None = None
+    """The class that the metric is about, if it is about one."""
+
+    @property
+    def is_error(self) -> bool:
+        """Whether it is in the labels' unit and lower is better, and not a share from 0 to 1."""
+        return self.metric in (METRICS["mae"].title, METRICS["rmse"].title)
+
+    def figure(self, value: float) -> str:
+        """`value` as this metric is usually written."""
+        if self.is_error:
+            return f"{float(f'{value:.3g}'):,g}"
+        return f"{value:.0%}" if self.metric in _PERCENTAGES else f"{value:.2f}"
 
     def __str__(self) -> str:
-        form = ".0%" if self.metric == "accuracy" else ".4g"
+        about = "" if self.positive is None else f" for {self.positive}"
         return (
-            f"{self.metric} {self.value:{form}} "
-            f"(95% interval {self.low:{form}} to {self.high:{form}}, from {self.rows} random rows)"
+            f"{self.metric} {self.figure(self.value)}{about} ({self.level * 100:g}% interval "
+            f"{self.figure(self.low)} to {self.figure(self.high)}, "
+            f"from {self.labels} labels, {self.rows} of them random)"
         )
 
 
@@ -42,7 +63,10 @@ class Status:
     labels_at_start: int
     skipped: int
     estimate: Estimate | None
-    """None until a few random rows are answered, and always with ACMR, which draws none."""
+    """Of the metric that the user named, else of accuracy or mean absolute error.
+
+    None until a few random rows are answered, and always with ACMR, which draws none.
+    """
     history: tuple[Estimate, ...]
     reliance: tuple[Reliance, ...]
     """One entry for each model, in the order they were given."""
@@ -50,3 +74,16 @@ class Status:
     settled: bool
     """Whether more labels have stopped changing the predictions."""
     exhausted: bool
+    metric: str = "accuracy"
+    """The metric that `score` and `advice` go by: the user's, or else one that suits the classes' shares."""
+    positive: Label | None = None
+    choice: str = ""
+    """A sentence that says which metric that is."""
+    score: Estimate | None = None
+    """Like `estimate`, of `metric`. None also while the positive class has no example."""
+    score_history: tuple[Estimate, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """`metric` in words, with the class that it is about."""
+        return title_of(self.metric, self.positive)

@@ -27,7 +27,7 @@ def chart(history: Sequence[Estimate]) -> Chart | None:
     first, last = history[0].labels, history[-1].labels
     # The first intervals of an error are so wide that fitting them in would flatten the line.
     largest = max(1.2 * max(each.value for each in history), history[-1].high, 1e-9)
-    top = 1.0 if history[0].metric == "accuracy" else float(f"{1.05 * largest:.2g}")
+    top = float(f"{1.05 * largest:.2g}") if history[0].is_error else 1.0
 
     def place(labels: int, value: float) -> tuple[float, float]:
         x, y = np.interp(labels, (first, last), (LEFT, RIGHT)), np.interp(value, (0, top), (BOTTOM, TOP))

@@ -1,0 +1,1 @@
+"""Whether intervals, thresholds and abstention keep their promises."""

@@ -1,0 +1,167 @@
+"""`evaluate` and `tune`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from learnmart.cli.common import (
+    json_option,
+    market_option,
+    metric_options,
+    open_model,
+    print_json,
+    print_table,
+    refuse_overwriting,
+    say,
+    say_saved,
+)
+from learnmart.cli.reading import Reading, data_argument, read, reading_options
+from learnmart.data.schema import label_key
+from learnmart.models.intervals import LEVEL
+
+if TYPE_CHECKING:
+    from learnmart.market.client import Market
+    from learnmart.models.format.manifest import Manifest
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+_model_argument = click.argument("name", metavar="REF|FILE.lw")
+_label_option = click.option(
+    "--label", metavar="COLUMN", help="The column of true answers. Pictures may use subfolders."
+)
+
+
+@click.command()
+@_model_argument
+@data_argument
+@_label_option
+@metric_options
+@click.option("--level", default=LEVEL, show_default=True, help="The intervals' confidence level.")
+@click.option("--report", type=FILE, metavar="FILE.html", help="Draw the curves and the worst mistakes.")
+@reading_options
+@json_option
+@market_option
+def evaluate(
+    market: Market, name: str, data: Path, label: str | None, reading: Reading, as_json: bool, **options: Any
+) -> None:
+    """Score a model on labelled rows, beside the baseline that ignores them.
+
+    \b
+    Examples:
+      learnmart evaluate mine.lw checked.csv --label sentiment
+      learnmart evaluate mine.lw checked.csv --label status --positive fraud --report report.html
+    """
+    from learnmart.models.evaluation import ClassificationScores, evaluate_model, summary
+
+    if report := options["report"]:
+        refuse_overwriting(data, report)
+        refuse_overwriting(Path(name), report)
+    model = open_model(market, name)
+    loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+    assert loaded.labels is not None
+    title = f"{Path(name).name if Path(name).is_file() else model.ref} on {data.name}"
+    scores = evaluate_model(model, loaded.data, loaded.labels, ids=loaded.ids, name=title, **options)
+    if as_json:
+        print_json(scores)
+        return
+    tables = [summary.score_table(scores)]
+    if isinstance(scores, ClassificationScores):
+        tables += [
+            summary.class_table(scores),
+            summary.confusion_table(scores),
+            summary.calibration_table(scores),
+        ]
+    for table in tables:
+        if table.lines:
+            print_table(*table)
+            say()
+    for line in summary.findings(scores):
+        say(line)
+    if report:
+        say_saved(report, f"Saved the report as {report}.")
+
+
+@click.command()
+@_model_argument
+@data_argument
+@_label_option
+@click.option("-o", "--output", required=True, type=FILE, metavar="FILE.lw", help="The tuned model.")
+@click.option("--positive", metavar="CLASS", help="The class to look for. Default: the rarer of two.")
+@click.option(
+    "--cost", type=float, help="The threshold with the least cost, if a miss costs this many false alarms."
+)
+@click.option("--precision", type=float, help="The lowest threshold that keeps this precision.")
+@click.option("--recall", type=float, help="The highest threshold that keeps this recall.")
+@click.option(
+    "--metric", metavar="NAME", help="The threshold with the best f1, balanced-accuracy or accuracy."
+)
+@click.option(
+    "--max-error", type=float, help="Mark rows for review, so that at most this share of the rest are wrong."
+)
+@click.option(
+    "--level", type=float, help="How sure a precision, a recall or an error rate must be. Default: 0.9."
+)
+@reading_options
+@json_option
+@market_option
+def tune(
+    market: Market,
+    name: str,
+    data: Path,
+    label: str | None,
+    output: Path,
+    reading: Reading,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Set a model's threshold, when it abstains, or a regression's prediction intervals.
+
+    DATA is labelled rows that the model has not seen, drawn at random from those that it will meet.
+
+    \b
+    Examples:
+      learnmart tune mine.lw checked.csv --label status --positive fraud --recall 0.9 -o tuned.lw
+      learnmart tune mine.lw checked.csv --label intent --max-error 0.05 -o tuned.lw
+    """
+    from learnmart.models.evaluation import evaluate_model, tuning
+
+    refuse_overwriting(data, output)
+    refuse_overwriting(Path(name), output)
+    model = open_model(market, name)
+    loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+    assert loaded.labels is not None
+    given = {key: value for key, value in options.items() if value is not None}
+    tuned = tuning.tune(model, loaded.data, loaded.labels, **given)
+    scores = evaluate_model(tuned, loaded.data, loaded.labels)
+    tuned.save(output)
+    if as_json:
+        stored = tuned.manifest.model_dump(
+            mode="json", include={"positive", "threshold", "abstention", "margins"}
+        )
+        print_json({"model": str(output), **stored, "scores": scores})
+        return
+    for line in (f"Saved {output}.", *_effects(tuned.manifest, scores)):
+        say_saved(output, line)
+
+
+def _effects(manifest: Manifest, scores: Any) -> list[str]:
+    lines = []
+    if manifest.threshold is not None:
+        lines.append(f"It predicts {manifest.positive} from a probability of {manifest.threshold:.3g}.")
+        lines += [
+            f"On these rows its precision is {one.precision:.3f} and its recall {one.recall:.3f}."
+            for one in scores.classes
+            if label_key(one.label) == label_key(manifest.positive)
+        ]
+    if abstention := manifest.abstention:
+        lines.append(
+            f"It marks a row for review when its prediction has a probability under {abstention.cutoff:.3g}: "
+            f"{1 - scores.answered.rows / scores.rows:.1%} of these rows. With {abstention.level * 100:g}% "
+            f"confidence, at most {abstention.error * 100:g}% of the others will be wrong."
+        )
+    if margins := manifest.margins:
+        lines.append(f"`learnmart predict --interval` takes {', '.join(map(str, margins.widths))}.")
+    return lines

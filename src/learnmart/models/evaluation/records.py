@@ -1,0 +1,77 @@
+"""What an evaluation finds. `intervals` holds a (low, high) at `level` under the name of each score."""
+
+from pydantic import Field
+
+from learnmart.data.schema import Label, Record
+from learnmart.data.target import Metric
+from learnmart.models.intervals import Interval
+
+
+class ClassScores(Record):
+    label: Label
+    precision: float
+    recall: float
+    f1: float
+    rows: int
+    intervals: dict[str, Interval] = Field(default_factory=dict)
+
+
+class CalibrationBin(Record):
+    """Rows of about one `predicted` probability, and the share of them in which it came true."""
+
+    predicted: float
+    observed: float
+    interval: Interval
+    rows: int
+
+
+class Answered(Record):
+    """The rows that a model which abstains kept for itself, and its error rate on them."""
+
+    rows: int
+    error: float
+    interval: Interval
+    promised: float
+
+
+class ClassificationScores(Record):
+    """`f1`, `auc` and `average_precision` are those of `positive` or, without one, means over the classes."""
+
+    rows: int
+    accuracy: float
+    balanced_accuracy: float
+    majority_class: Label
+    majority_baseline: float
+    classes: tuple[ClassScores, ...]
+    metric: Metric
+    positive: Label | None
+    threshold: float | None
+    f1: float
+    auc: float | None
+    """None where the rows hold only one class."""
+    average_precision: float | None
+    brier: float
+    log_loss: float
+    calibration_error: float
+    calibration: tuple[CalibrationBin, ...]
+    confusion: dict[str, dict[str, int]]
+    """Rows by true class, then by predicted class. Empty cells are left out."""
+    answered: Answered | None
+    baselines: dict[str, float]
+    """The scores of predicting the classes' shares for every row."""
+    level: float
+    intervals: dict[str, Interval]
+
+
+class RegressionScores(Record):
+    rows: int
+    rmse: float
+    mae: float
+    r2: float
+    baseline_rmse: float
+    baseline_mae: float
+    metric: Metric
+    coverage: dict[float, float]
+    """For each of the model's prediction intervals, the share of the labels that it held."""
+    level: float
+    intervals: dict[str, Interval]

@@ -1,0 +1,128 @@
+"""An evaluation in words and tables, which the terminal and the report share."""
+
+from typing import NamedTuple
+
+from learnmart.data.target import METRICS, is_uneven
+from learnmart.models.evaluation.records import ClassificationScores, RegressionScores
+from learnmart.models.intervals import Interval
+
+Scores = ClassificationScores | RegressionScores
+
+MOST_CONFUSED_CLASSES = 12
+"""A wider table fits no screen."""
+FEW_ROWS = 10
+
+_TITLES = {name: facts.title for name, facts in METRICS.items()} | {
+    "brier": "Brier score",
+    "log_loss": "log loss",
+    "calibration_error": "calibration error",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "r2": "R²",
+}
+
+
+class Grid(NamedTuple):
+    header: list[str]
+    lines: list[list[str | int]]
+
+
+def figure(value: float, unitless: bool = True) -> str:
+    return f"{value:.3f}" if unitless else f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def span(interval: Interval, unitless: bool = True) -> str:
+    return " to ".join(figure(end, unitless) for end in interval)
+
+
+def score_table(scores: Scores) -> Grid:
+    """Every score that exists, the chosen metric first."""
+    if isinstance(scores, RegressionScores):
+        names, baseline = ["mae", "rmse", "r2"], "Always the mean"
+        baselines = {"mae": scores.baseline_mae, "rmse": scores.baseline_rmse, "r2": 0.0}
+    else:
+        names, baseline, baselines = list(scores.intervals), "Ignoring the rows", scores.baselines
+    lines: list[list[str | int]] = []
+    for name in sorted(names, key=lambda name: name != scores.metric):
+        unitless, interval = name not in ("mae", "rmse"), scores.intervals.get(name)
+        lines.append(
+            [
+                _title(scores, name),
+                figure(getattr(scores, name), unitless),
+                span(interval, unitless) if interval else "-",
+                figure(baselines[name], unitless) if name in baselines else "-",
+            ]
+        )
+    return Grid([f"{scores.rows:,} rows", "This model", f"{scores.level * 100:g}% interval", baseline], lines)
+
+
+def class_table(scores: ClassificationScores) -> Grid:
+    lines: list[list[str | int]] = [
+        [
+            str(one.label),
+            *(f"{figure(getattr(one, name))} ({span(interval)})" for name, interval in one.intervals.items()),
+            one.rows,
+        ]
+        for one in scores.classes
+    ]
+    return Grid(["Class", "Precision", "Recall", "F1", "Rows"], lines)
+
+
+def confusion_table(scores: ClassificationScores) -> Grid:
+    """Rows by true and predicted class or, of many classes, the commonest confusions."""
+    table = scores.confusion
+    said = list(dict.fromkeys([*table, *(name for row in table.values() for name in row)]))
+    if len(said) <= MOST_CONFUSED_CLASSES:
+        header = ["True class", *(f"Predicted {name}" for name in said)]
+        return Grid(header, [[actual, *(row.get(name, 0) for name in said)] for actual, row in table.items()])
+    cells = [(actual, name, rows) for actual, row in table.items() for name, rows in row.items()]
+    commonest = sorted((cell for cell in cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
+    lines: list[list[str | int]] = [list(cell) for cell in commonest[:MOST_CONFUSED_CLASSES]]
+    return Grid(["True class", "Most often mistaken for", "Rows"], lines)
+
+
+def calibration_table(scores: ClassificationScores) -> Grid:
+    about = "the likeliest class" if scores.positive is None else scores.positive
+    lines: list[list[str | int]] = [
+        [figure(one.predicted), f"{figure(one.observed)} ({span(one.interval)})", one.rows]
+        for one in scores.calibration
+    ]
+    return Grid([f"Probability of {about}", "Came true", "Rows"], lines)
+
+
+def findings(scores: Scores) -> list[str]:
+    """What a reader should not miss, a sentence each."""
+    if isinstance(scores, RegressionScores):
+        held = ", ".join(f"{share:.1%} at {nominal:.0%}" for nominal, share in scores.coverage.items())
+        return [f"Its prediction intervals held this many of the labels: {held}."] if held else []
+    lines = [
+        f"Accuracy {scores.accuracy:.3f} on {scores.rows:,} rows (balanced {scores.balanced_accuracy:.3f}). "
+        f"The majority baseline, always {scores.majority_class}, scores {scores.majority_baseline:.3f}."
+    ]
+    if scores.auc is None:
+        lines.append("AUC and average precision need rows of the class in question, and of another.")
+    elif is_uneven([one.rows for one in scores.classes]) and scores.metric != "accuracy":
+        lines.append(f"The classes are uneven, so go by {_title(scores, scores.metric, first=False)}.")
+    if scores.threshold is not None:
+        lines.append(f"The model's threshold is a probability of {scores.threshold:.3g}.")
+    elif missed := [one.label for one in scores.classes if one.label == scores.positive and not one.recall]:
+        lines.append(f"No row of {missed[0]} is found. `learnmart tune` can set a threshold that finds some.")
+    if answered := scores.answered:
+        lines.append(
+            f"It hands {1 - answered.rows / scores.rows:.1%} of the rows to a person. Of the others, "
+            f"{answered.error:.1%} are wrong ({answered.interval[0]:.1%} to {answered.interval[1]:.1%}); "
+            f"it promises at most {answered.promised * 100:g}%."
+        )
+        if answered.interval[0] > answered.promised:
+            lines.append("That promise does not hold on these rows. Tune the model again, on newer rows.")
+    if few := sum(one.rows < FEW_ROWS for one in scores.classes):
+        subject = "One class has" if few == 1 else f"{few:,} classes have"
+        lines.append(f"{subject} under {FEW_ROWS} rows, too few to judge by.")
+    return lines
+
+
+def _title(scores: Scores, name: str, *, first: bool = True) -> str:
+    title = _TITLES[name]
+    if isinstance(scores, ClassificationScores) and name in ("f1", "auc", "average_precision"):
+        title = f"mean {title}" if scores.positive is None else f"{title} for {scores.positive}"
+    return title[0].upper() + title[1:] if first else title

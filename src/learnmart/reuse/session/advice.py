@@ -1,0 +1,62 @@
+"""What a session tells its user: which metric it goes by, and whether to go on labelling."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from learnmart.data.dataset import list_names
+from learnmart.data.schema import Label
+from learnmart.data.target import Target
+from learnmart.reuse.session.assessment import RECENT_LABELS
+from learnmart.reuse.strategies.strategy import Answers
+
+SETTLED_CHANGE = 0.02
+SETTLED_GAIN = 0.005
+FEWEST_EXAMPLES = 10
+"""With fewer of the positive class, a model that stands still has not shown that it is right."""
+
+
+def advise(
+    answers: Answers, target: Target, named: Sequence[Label], change: float | None, exhausted: bool
+) -> tuple[bool, str]:
+    """Whether more labels have stopped helping, and a sentence that says so. `named` classes must turn up."""
+    counts, positive = Counter(answers.values()), target.positive_place
+    wanted = {*named, *([target.positive] if target.weighs_classes else [])}
+    missing = list_names(
+        [name for at, name in enumerate(target.classes) if name in wanted and not counts[at]]
+    )
+    if exhausted and missing:
+        return (
+            False,
+            f"There is nothing left to ask, but no row is {missing}. Add rows that are, or check the name.",
+        )
+    if exhausted:
+        return True, "Every distinct row is labelled or skipped: there is nothing left to ask."
+    if missing and answers:
+        return False, f"Keep labelling: no example of {missing} has turned up so far."
+    if target.task == "classification" and len(counts) == 1:
+        return False, "Only one class has turned up so far: keep labelling."
+    if change is None:
+        return False, f"Keep labelling: it takes {2 * RECENT_LABELS} labels to see whether they still help."
+    if target.weighs_classes:
+        if positive is not None and counts[positive] < FEWEST_EXAMPLES:
+            found = f"{counts[positive]} of the {FEWEST_EXAMPLES} examples of {target.positive!r}"
+            return False, f"Keep labelling: you have {found} that it takes to judge {target.facts.title}."
+        settled, finding = change < SETTLED_GAIN, f"moved {target.facts.title} by about {change:.3f}"
+    else:
+        what = "the predictions" if target.classes else "the predictions' variance"
+        settled, finding = change < SETTLED_CHANGE, f"changed {change:.1%} of {what}"
+    verdict = "More labels have stopped helping" if settled else "Keep labelling"
+    return settled, f"{verdict}: the last {RECENT_LABELS} labels {finding}."
+
+
+def describe_choice(asked: Target, target: Target, threshold: float | None) -> str:
+    """The metric in use, and why, where the user left it open."""
+    if asked.metric is None and target.weighs_classes:
+        sentence = f"The classes look uneven, so the metric is {target.title}."
+        if target.positive is not None:
+            sentence += " The model predicts the likelier class; the metric f1 would have it flag more rows."
+        return sentence
+    sentence = f"The metric is {target.title}."
+    if threshold is not None:
+        sentence += f" For that, the model predicts {target.positive} from a probability of {threshold:.2g}."
+    return sentence
