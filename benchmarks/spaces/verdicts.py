@@ -19,6 +19,8 @@ REPEATS = 10
 def families(options: argparse.Namespace) -> Iterator[tuple[str, fits.Family]]:
     data, tuning = options.data, options.tuning
     intents, reviews = samples.intents(data, tuning), samples.reviews(data, tuning)
+    # With 15 intents to a domain, a small owner would have no class of ten rows.
+    halved = intents.assign(label=pd.factorize(intents.label)[0] % 2)
     news = samples.sentences(data).query("language == @samples.ENGLISH")
 
     def sources(frame: pd.DataFrame, by: str, encoder: str) -> list[fits.Source]:
@@ -35,10 +37,10 @@ def families(options: argparse.Namespace) -> Iterator[tuple[str, fits.Family]]:
             None, open_encoder(encoder), split, [samples.vectors(each, encoder) for each in strangers]
         )
 
-    domains = [rows for _, rows in intents.groupby("domain")]
+    domains = [rows for _, rows in halved.groupby("domain")]
     yield (
         "clinc domains, english",
-        family("english", fits.halves(sources(intents, "domain", "english")), news, reviews),
+        family("english", fits.halves(sources(halved, "domain", "english")), news, reviews),
     )
     yield "clinc pairs, english", family("english", pairs(intents, "english"), news, reviews)
     yield (
@@ -66,7 +68,7 @@ def families(options: argparse.Namespace) -> Iterator[tuple[str, fits.Family]]:
             "@user @user " + each.text + " http" for each in (intents, news.assign(text=news.text.str[:40]))
         )
         for name in ("words", "english"):
-            tweets = sources(intents.assign(text=asked).groupby("domain").head(200), "domain", name)
+            tweets = sources(halved.assign(text=asked).groupby("domain").head(200), "domain", name)
             yield f"posts with mentions, {name}", family(name, fits.halves(tweets), news.assign(text=told))
     photographs, styles = samples.photographs(data, tuning), samples.styles(data)
     yield (

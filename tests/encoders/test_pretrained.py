@@ -220,3 +220,17 @@ def test_pictures_get_dinov2_and_those_of_resnet18_stay_findable(market):
     assert market.publish("art/new", *files(("blue", "green"), 0)).encoder == "dinov2"
     for name, colours in {"art/old": ("red", "yellow"), "art/new": ("blue", "green")}.items():
         assert market.search(files(colours, 1)[0])[0].name == name
+
+
+@pytest.mark.slow
+def test_words_join_the_sentence_vectors_only_where_they_help(english, market):
+    random = np.random.default_rng(0)
+    codes = random.integers(1000, 1030, 150)
+    jargon = [f"{random.choice(FOOD + SPORT)} Part {code}." for code in codes]
+    market.publish("acme/jargon", jargon, random.permutation(30)[codes - 1000] % 2)
+    market.publish("acme/plain", jargon, [any(each in text for each in FOOD) for text in jargon])
+    steps = {
+        name: {step.op for step in market.load(name).manifest.steps} for name in ("acme/jargon", "acme/plain")
+    }
+    assert {"encode", "words"} <= steps["acme/jargon"]
+    assert "encode" in steps["acme/plain"] and "words" not in steps["acme/plain"]

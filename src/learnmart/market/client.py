@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from learnmart.errors import LearnmartWarning, UsageError
+from learnmart.graphs.parts import Part
 from learnmart.market.backends import open_backend
 from learnmart.market.protocol import (
     Backend,
@@ -213,11 +214,16 @@ class Market:
         manifest = Manifest.from_bytes(self.backend.blob(listing.manifest))
         return Model(
             manifest,
-            {digest: self.backend.blob(digest) for digest in manifest.parts},
+            {name: self._part(name, size) for name, size in manifest.parts.items()},
             specification=self.backend.blob(listing.specification),
             ref=listing.ref,
             license=listing.license,
         )
+
+    def _part(self, name: str, size: int) -> bytes:
+        # Models share their encoder, which is far larger than the rest of them.
+        held = Part.held(name) if size > 2**20 else None
+        return held.content if held else self.backend.blob(name)
 
     def show(self, ref: str) -> Listing:
         """What the market says about one version."""

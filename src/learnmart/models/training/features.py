@@ -18,6 +18,7 @@ from learnmart.models.blueprint import Blueprint
 from learnmart.models.features import Features
 from learnmart.models.steps.base import Batch
 from learnmart.models.steps.compute import Scale
+from learnmart.models.steps.encode import Encode
 from learnmart.models.steps.table import Dates, Numbers, lookup_step
 from learnmart.models.steps.words import Tokens, Words
 
@@ -41,6 +42,15 @@ def fit_features(data: Dataset, *, encoder: Choice = None) -> Features:
         assert isinstance(data, Texts)
         output = _words(blueprint, data, None)
     return Features(blueprint.inputs(output), blueprint.program(output))
+
+
+def with_words(features: Features, data: Dataset) -> Features | None:
+    """An encoder's vectors of text with word features beside them. None for any other features."""
+    if not (isinstance(data, Texts) and isinstance(features.program.steps[-1], Encode)):
+        return None
+    blueprint = Blueprint()
+    output = blueprint.join([blueprint.features(features), _words(blueprint, data, None)])
+    return Features(features.inputs, blueprint.program(output))
 
 
 def _spread_sample(data: Any, rows: int) -> Any:

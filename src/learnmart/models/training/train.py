@@ -16,9 +16,10 @@ from learnmart.encoders.registry import Choice
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.decisions import fit_margins
+from learnmart.models.features import Features
 from learnmart.models.format.manifest import Score
 from learnmart.models.model import Model
-from learnmart.models.training.features import MIN_ROWS, fit_features
+from learnmart.models.training.features import MIN_ROWS, fit_features, with_words
 from learnmart.models.training.learners import MAX_ITERATIONS, LinearFit, TreeFit
 from learnmart.progress import track
 
@@ -30,6 +31,9 @@ MAX_TREE_CLASSES = 30
 MAX_TRAINED_CLASSES = 1_000
 MAX_WEIGHTS = 2_000_000
 SMALL_CLASS = 10
+# Words join a sentence encoder only for a gain beyond the score's noise: they publish a vocabulary, and do
+# not carry over to other languages.
+WORDS_GAIN = 0.015
 
 Learner = Callable[[Any, np.ndarray], LinearFit | TreeFit]
 
@@ -49,27 +53,22 @@ def train_model(
         raise DataError(
             f"There are only {len(data)} rows. Give at least {MIN_TRAINING_ROWS} to train a model."
         )
-    features = fit_features(data, encoder=encoder)
-    rows = features.transform(data)
-    if not abs(rows).sum():
-        raise DataError(
-            f"No word or value sets {MIN_ROWS} rows apart, so nothing can be learnt. Give more rows."
-        )
     # Standardised targets make one set of penalties, and single precision, suit any unit.
     centre, spread = (0, 1) if classes else (targets.mean(), targets.std())
     targets = targets if classes else (targets - centre) / spread
+    features, most = fit_features(data, encoder=encoder), MAX_WEIGHTS // max(len(classes), 1)
 
-    blueprint = Blueprint()
-    source = blueprint.features(features)
-    most = MAX_WEIGHTS // max(len(classes), 1)
-    if rows.shape[1] > most:
-        commonest = np.sort(np.argsort(-(rows != 0).sum(axis=0), kind="stable")[:most])
-        rows, source = rows[:, commonest], blueprint.select(source, commonest)
     # Sums split over threads differ in their last bits, and a model that differs is a new version.
     with threadpool_limits(1), warnings.catch_warnings():
         # A candidate that stops short is judged by its score; only the chosen one is worth a warning.
         warnings.simplefilter("ignore", ConvergenceWarning)
+        blueprint, source, rows = _prepared(features, data, most)
         chosen, score, held_out = _choose(rows, targets, data.kind == "table", seed)
+        if score.value + WORDS_GAIN <= 1 and (worded := with_words(features, data)):
+            prepared = _prepared(worded, data, most)
+            trial = _choose(prepared[2], targets, False, seed)
+            if trial[1].value >= score.value + WORDS_GAIN:
+                (blueprint, source, rows), (chosen, score, held_out) = prepared, trial
         fits = [learner(rows, targets) for learner in chosen]
     if any(isinstance(fit, LinearFit) and not fit.converged for fit in fits):
         warnings.warn(
@@ -84,6 +83,20 @@ def train_model(
         output = blueprint.linear(blueprint.join(outputs), average * spread, centre, dtype=np.float64)
     model = blueprint.build(output, task=task, classes=classes, rows=len(data), score=score)
     return model if classes else model.replace(margins=fit_margins(*held_out * spread + centre))
+
+
+def _prepared(features: Features, data: Dataset, most: int) -> tuple[Blueprint, int, Any]:
+    """A blueprint that computes the `most` commonest features, its handle to them, and their values."""
+    rows, blueprint = features.transform(data), Blueprint()
+    if not abs(rows).sum():
+        raise DataError(
+            f"No word or value sets {MIN_ROWS} rows apart, so nothing can be learnt. Give more rows."
+        )
+    source = blueprint.features(features)
+    if rows.shape[1] > most:
+        commonest = np.sort(np.argsort(-(rows != 0).sum(axis=0), kind="stable")[:most])
+        rows, source = rows[:, commonest], blueprint.select(source, commonest)
+    return blueprint, source, rows
 
 
 def _classes(labels: np.ndarray) -> tuple[list[Label], np.ndarray]:
