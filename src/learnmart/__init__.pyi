@@ -6,6 +6,7 @@ from .errors import LearnmartError as LearnmartError
 from .errors import LearnmartWarning as LearnmartWarning
 from .market.client import Market as Market
 from .models.conversion.wrappers import Estimator as Estimator
+from .models.conversion.wrappers import HubModel as HubModel
 from .models.conversion.wrappers import OnnxModel as OnnxModel
 from .models.conversion.wrappers import TextClassifier as TextClassifier
 from .models.conversion.wrappers import TorchModel as TorchModel
@@ -16,5 +17,6 @@ from .reuse.active import ActiveReuse as ActiveReuse
 from .reuse.mixture import mix as mix
 from .search.specnet.training import train_generator as train_generator
 from .specs.specification import Specification as Specification
+from .threads import set_threads as set_threads
 
 __version__: str

@@ -18,12 +18,13 @@ INTRODUCTION = """\
 Every command takes `--market FOLDER|URL`, else `LEARNMART_MARKET`, else a folder in your data directory.
 A server's token goes in `--token` or `LEARNMART_TOKEN`. Results go to standard output; notes, warnings and
 progress go to standard error. Commands that read a data file share the [reading flags](#reading-flags).
+`learnmart --threads N COMMAND` limits both ONNX graphs and linear algebra to N threads.
 
 | Variable | Meaning |
 | --- | --- |
 | `LEARNMART_MARKET`, `LEARNMART_TOKEN` | The default market and its token. |
 | `LEARNMART_CACHE` | The folder for downloads and image features. It is safe to delete. |
-| `LEARNMART_THREADS` | The threads that onnxruntime may use. Default: all cores. |
+| `LEARNMART_THREADS` | The threads for ONNX graphs. Default: one for each usable core. |
 | `LEARNMART_DEVICE` | `cuda` runs models on onnxruntime's CUDA provider, where that is installed. Untried. |
 | `LEARNMART_MODEL_SECONDS`, `LEARNMART_MODEL_MEBIBYTES` | A model's [time and memory limits](models.md). |
 """

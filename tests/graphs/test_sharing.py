@@ -49,11 +49,13 @@ def test_threads_that_ask_at_once_read_a_part_once():
 @pytest.mark.slow
 def test_the_number_of_threads_reaches_graphs_and_linear_algebra():
     script = """
-import numpy, threadpoolctl
-from learnmart.threads import set_threads
+import contextlib, io, numpy, threadpoolctl
+from learnmart import set_threads
+from learnmart.cli.main import cli
 from learnmart.graphs.runtime import thread_count
-for count in 2, 1:
-    set_threads(count)
+for change in lambda: set_threads(2), lambda: cli(["--threads", "1", "list"], standalone_mode=False):
+    with contextlib.redirect_stdout(io.StringIO()):
+        change()
     print(thread_count(), *{pool["num_threads"] for pool in threadpoolctl.threadpool_info()})
 """
     assert printed(script) == ["2", "2", "1", "1"]

@@ -49,7 +49,13 @@ INTERRUPTED = 130
 )
 @click.option("--classes", metavar="A,B", help="Your classes. Default: the oracle's, else the first model's.")
 @click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: worked out.")
-@click.option("--model", "refs", multiple=True, metavar="REF|FILE.lw", help="Use this model; do not search.")
+@click.option(
+    "--model",
+    "refs",
+    multiple=True,
+    metavar="MODEL",
+    help="Use this model and do not search: a learnware, a .lw file or hf://ORG/NAME.",
+)
 @click.option("-k", "hits", type=click.IntRange(min=0), default=10, show_default=True, help="Hits to use.")
 @click.option("--label", metavar="COLUMN", help="The labels you already have, with gaps for the rest.")
 @click.option("--oracle", metavar="COLUMN", help="Take the answers from this column instead of asking.")
@@ -108,6 +114,7 @@ def adapt(
     """
     from learnmart.cli.asking import ask_oracle, ask_terminal
     from learnmart.data.labels import classes_of, infer_task, require_two_classes
+    from learnmart.models.synonyms import with_synonyms
     from learnmart.reuse.active import ActiveReuse
 
     if sum(map(bool, (oracle, web, questions))) > 1:
@@ -135,7 +142,7 @@ def adapt(
         declared = classes_of(truth)
     reuse = ActiveReuse(
         loaded.data,
-        models,
+        [with_synonyms(model, declared or ()) for model in models],
         classes=declared,
         task=task,
         metric=metric,

@@ -66,7 +66,7 @@ def market_option(command: Command) -> Command:
 
 
 def open_model(market: "Market", name: str) -> "Model":
-    """A `.lw` file, or else a learnware in the market."""
+    """A `.lw` file, or else a learnware in the market or a Hugging Face classifier."""
     from learnmart.models.model import Model
 
     is_file = name.lower().endswith(".lw") or Path(name).is_file()

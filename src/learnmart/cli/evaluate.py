@@ -49,12 +49,16 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows, beside the baseline that ignores them.
 
+    `hf://ORG/NAME` is a Hugging Face classifier.
+
     \b
     Examples:
       learnmart evaluate mine.lw checked.csv --label sentiment
       learnmart evaluate mine.lw checked.csv --label status --positive fraud --report report.html
     """
+    from learnmart.data.labels import classes_of
     from learnmart.models.evaluation import ClassificationScores, evaluate_model, summary
+    from learnmart.models.synonyms import with_synonyms
 
     if report := options["report"]:
         refuse_overwriting(data, report)
@@ -62,6 +66,7 @@ def evaluate(
     model = open_model(market, name)
     loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
     assert loaded.labels is not None
+    model = with_synonyms(model, classes_of(loaded.labels)) if model.manifest.classes else model
     title = f"{Path(name).name if Path(name).is_file() else model.ref} on {data.name}"
     scores = evaluate_model(model, loaded.data, loaded.labels, ids=loaded.ids, name=title, **options)
     if as_json:

@@ -11,6 +11,7 @@ from learnmart import __version__
 from learnmart.cli.common import note
 from learnmart.errors import LearnmartError, LearnmartWarning
 from learnmart.progress import showing_progress
+from learnmart.threads import set_threads
 
 # Each summary is repeated here so that `learnmart --help` imports none of the commands.
 COMMANDS = {
@@ -78,8 +79,16 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 @click.group(cls=_Commands, name="learnmart", context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="learnmart")
-def cli() -> None:
+@click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Compute on this many threads. Default: one for each usable core.",
+)
+def cli(threads: int | None) -> None:
     """Find trained models that suit your data without showing a row, then adapt them with a few labels."""
+    if threads:
+        set_threads(threads)
 
 
 def main() -> None:

@@ -51,6 +51,7 @@ def predict(
 
     A model that `tune` taught to abstain adds `review`, which marks the rows to hand to a person.
     The name `mixture` searches the market and uses the few models that together cover the data.
+    `hf://ORG/NAME` is a Hugging Face classifier.
 
     \b
     Examples:

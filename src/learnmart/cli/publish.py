@@ -41,8 +41,8 @@ def _json_object(
 @click.option(
     "--model",
     "model_file",
-    type=click.Path(path_type=Path),
-    help="Your model: ONNX, .lw, joblib, or a Hugging Face folder. Default: train one.",
+    type=click.Path(),
+    help="Your model: ONNX, .lw, joblib, hf://ORG/NAME or a Hugging Face folder. Default: train one.",
 )
 @click.option(
     "--trust-pickle", is_flag=True, help="Open your joblib or pickle file, which runs its code here."
@@ -73,7 +73,7 @@ def publish(
     name: str,
     data: Path,
     label: str | None,
-    model_file: Path | None,
+    model_file: str | None,
     trust_pickle: bool,
     classes: str | None,
     pixels: dict[str, Any] | None,
@@ -90,6 +90,7 @@ def publish(
       learnmart publish acme/reviews reviews.csv --label sentiment --license MIT
       learnmart publish acme/churn customers.xlsx --label left --model churn.onnx --dry-run
       learnmart publish acme/churn train.csv --label left --model churn.onnx --test test.csv
+      learnmart publish acme/photos photos/ --model hf://microsoft/resnet-50
       learnmart publish me/adapted mine.lw
     """
     Reference.parse(name)

@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from learnmart.errors import LearnmartWarning, UsageError
@@ -206,10 +207,17 @@ class Market:
             raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
         return Hits(X, partial(self.backend.search, k=k, method=method, filters=wanted))
 
-    def load(self, ref: str) -> Model:
-        """Download and check a model. A bare name means the newest version."""
+    def load(self, ref: PathLike) -> Model:
+        """Download and check a model. A bare name means the newest version.
+
+        `hf://ORG/NAME[@REVISION]`, or the path of such a folder, gives a Hugging Face classifier instead.
+        """
         from learnmart.models.model import Model
 
+        if not isinstance(ref, str) or ref.startswith("hf://") or _is_model_folder(ref):
+            from learnmart.models.conversion.hub_models import load_hub_model
+
+            return load_hub_model(ref)
         listing = self.show(ref)
         manifest = Manifest.from_bytes(self.backend.blob(listing.manifest))
         return Model(
@@ -299,3 +307,12 @@ def _filters(given: dict[str, Any]) -> Filters:
     present = {name: value for name, value in given.items() if value is not None}
     lists = {name: _several(present[name]) for name in ("classes", "tags") if name in present}
     return checked(Filters, **(present | lists))
+
+
+def _is_model_folder(ref: str) -> bool:
+    """A learnware's name stays one, even where a folder is called the same."""
+    try:
+        Reference.parse(ref)
+    except UsageError:
+        return Path(ref, "config.json").is_file()
+    return False

@@ -1,7 +1,6 @@
 """One way in for every kind of model."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,12 @@ from learnmart.models.conversion.comparison import compare
 from learnmart.models.conversion.draft import Draft
 from learnmart.models.conversion.embedded_rows import refuse_estimator_with_rows, refuse_graphs_with_rows
 from learnmart.models.conversion.files import load_model_file
+from learnmart.models.conversion.heads import Hints
+from learnmart.models.conversion.hub_models import convert_hub_model
 from learnmart.models.conversion.onnx_graphs import convert_graph
 from learnmart.models.conversion.text_classifiers import convert_text_classifier
 from learnmart.models.conversion.torch_modules import convert_module
-from learnmart.models.conversion.wrappers import Estimator, OnnxModel, TextClassifier, TorchModel
+from learnmart.models.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel
 from learnmart.models.model import Model, run_all
 from learnmart.validation import one_line
 
@@ -39,7 +40,7 @@ def convert_model(
     """
     given = _wrapped(model)
     labels = None if labels is None else as_labels(labels, len(data))
-    slow = isinstance(given, TextClassifier | Model) and data.kind == "text"
+    slow = isinstance(given, HubModel) or (isinstance(given, TextClassifier | Model) and data.kind == "text")
     rows = np.sort(
         np.random.default_rng(0).permutation(len(data))[
             : TRANSFORMER_ROWS if slow else COMPARED_ROWS[data.kind]
@@ -51,7 +52,7 @@ def convert_model(
         given.predict(sample)
         return given
 
-    draft = _draft(given, sample, task, None if labels is None else infer_task(labels), allow_rows)
+    draft = _draft(given, sample, task, labels, allow_rows)
     found: Task = "regression" if draft.classes is None else "classification"
     _require_task(found, task)
     if (
@@ -64,7 +65,7 @@ def convert_model(
     if draft.classes is None and labels is not None:
         as_amounts(labels)  # refuses what no model can hold
     classes = None if draft.classes is None else name_classes(draft.classes, given.classes, labels)
-    converted = draft.blueprint.build(draft.output, task=found, classes=classes, rows=len(data))
+    converted = draft.build(classes, len(data))
     if not allow_rows:
         refuse_graphs_with_rows(converted, data)
     (outputs,) = run_all([converted], sample)
@@ -80,10 +81,10 @@ def convert_model(
     )
 
 
-def _wrapped(model: Any) -> Model | Estimator | OnnxModel | TorchModel | TextClassifier:
+def _wrapped(model: Any) -> Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier:
     if isinstance(model, str | os.PathLike):
-        return load_model_file(Path(model))
-    if isinstance(model, Model | Estimator | OnnxModel | TorchModel | TextClassifier):
+        return load_model_file(model)
+    if isinstance(model, Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier):
         return model
     if isinstance(model, bytes | onnx.ModelProto):
         return OnnxModel(model)
@@ -97,14 +98,17 @@ def _wrapped(model: Any) -> Model | Estimator | OnnxModel | TorchModel | TextCla
     )
 
 
-def _draft(given: Any, sample: Dataset, task: Task | None, expected: Task | None, allow_rows: bool) -> Draft:
+def _draft(
+    given: Any, sample: Dataset, task: Task | None, labels: np.ndarray | None, allow_rows: bool
+) -> Draft:
+    expected = None if labels is None else infer_task(labels)
     try:
         if isinstance(given, OnnxModel):
             return convert_graph(given, sample, task, expected)
         if isinstance(given, TorchModel):
             return convert_module(given, sample, task, expected)
-        if isinstance(given, TextClassifier):
-            return convert_text_classifier(given, sample)
+        if isinstance(given, HubModel | TextClassifier):
+            return _pretrained(given, sample, Hints(task, labels, bool(given.classes)))
         from learnmart.models.conversion.pipelines import convert_pipeline
 
         if not allow_rows:
@@ -117,6 +121,20 @@ def _draft(given: Any, sample: Dataset, task: Task | None, expected: Task | None
             f"The model cannot be converted ({type(error).__name__}: {one_line(error)}). "
             "Simplify it, or publish without a model to have one trained."
         ) from error
+
+
+def _pretrained(given: HubModel | TextClassifier, sample: Dataset, hints: Hints) -> Draft:
+    draft = (
+        convert_hub_model(given, hints)
+        if isinstance(given, HubModel)
+        else convert_text_classifier(given, hints)
+    )
+    kind = draft.blueprint.inputs(draft.output).kind
+    if kind == "text" != sample.kind:
+        raise ModelError("A text classifier takes one column of text. Name that column with --text.")
+    if kind != sample.kind:
+        raise ModelError("The model classifies pictures. Give pictures, or a model that suits this data.")
+    return draft
 
 
 def _require_task(found: Task, asked: Task | None) -> None:

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from learnmart.data.schema import Label
+from learnmart.data.schema import Label, Task
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.conversion.comparison import Original
+from learnmart.models.format.manifest import Source
+from learnmart.models.model import Model
 
 
 class Draft(NamedTuple):
@@ -12,7 +14,7 @@ class Draft(NamedTuple):
 
     `classes` is None for a regression, and counts from zero where the original does not name them.
     `advice` is what to do should the two differ. A model that `breaks_ties` between equally near
-    neighbours may differ by any amount on a few rows.
+    neighbours may differ by any amount on a few rows. `license` and `sources` credit a model by others.
     """
 
     blueprint: Blueprint
@@ -21,3 +23,11 @@ class Draft(NamedTuple):
     original: Original | None
     advice: str = "Export it again"
     breaks_ties: bool = False
+    license: str | None = None
+    sources: tuple[Source, ...] = ()
+
+    def build(self, classes: list[Label] | None, rows: int | None = None) -> Model:
+        """The model, with these names for its classes."""
+        task: Task = "regression" if classes is None else "classification"
+        model = self.blueprint.build(self.output, task=task, classes=classes, sources=self.sources, rows=rows)
+        return model.replace(license=self.license) if self.license else model

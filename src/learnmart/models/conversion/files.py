@@ -7,8 +7,9 @@ from typing import Any
 
 from learnmart.data.schema import Label
 from learnmart.errors import ModelError, NotFoundError, UsageError
-from learnmart.models.conversion.wrappers import Estimator, OnnxModel, TextClassifier, TorchModel
+from learnmart.models.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel
 from learnmart.models.model import Model
+from learnmart.networks.hub import SCHEME
 from learnmart.storage import PathLike
 from learnmart.validation import one_line
 
@@ -21,8 +22,12 @@ def load_model_file(
     trust_pickle: bool = False,
     classes: Sequence[Label] | None = None,
     pixels: Mapping[str, Any] | None = None,
-) -> Model | Estimator | OnnxModel | TorchModel | TextClassifier:
-    """What `convert_model` takes, from `.lw`, `.onnx`, a Hugging Face folder, or a trusted pickle."""
+) -> Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier:
+    """What `convert_model` takes, from .lw, .onnx, a Hugging Face name or folder, or a trusted pickle."""
+    if str(path).startswith(SCHEME) or Path(path, "config.json").is_file():
+        if pixels is not None:
+            raise UsageError("A Hugging Face model states its own preprocessing. Leave out --pixels.")
+        return HubModel(path, classes=classes)
     path = Path(path)
     if not path.exists():
         raise NotFoundError(f"There is no model at {path}. Check the path.")

@@ -1,46 +1,45 @@
 """A Hugging Face text classifier, given as ONNX with its tokenizer."""
 
-import json
 from pathlib import Path
 
-from learnmart.data.dataset import Dataset
+from learnmart.data.dataset import list_names
 from learnmart.errors import ModelError, UsageError
 from learnmart.graphs.checks import inputs_of
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.conversion.draft import Draft
+from learnmart.models.conversion.heads import Hints, draft_of_head, label_names
 from learnmart.models.conversion.onnx_graphs import read_bounded, read_graph, scores_of
 from learnmart.models.conversion.tidying import tidied
 from learnmart.models.conversion.wrappers import TextClassifier
-from learnmart.models.steps.transformer import Transformer
+from learnmart.models.steps.transformer import MAX_TOKENS, Transformer, role_of
+from learnmart.networks.hub import EXPORTS, Repository
+from learnmart.networks.text import first_position, positions_of
 
 
-def convert_text_classifier(given: TextClassifier, data: Dataset) -> Draft:
-    if data.kind != "text":
-        raise ModelError("A text classifier takes one column of text. Name that column with --text.")
-    if not 4 <= given.max_tokens <= 8192:
-        raise UsageError(f"max_tokens is {given.max_tokens}. Give a number from 4 to 8,192.")
+def convert_text_classifier(given: TextClassifier, hints: Hints) -> Draft:
+    if not 4 <= given.max_tokens <= MAX_TOKENS:
+        raise UsageError(f"max_tokens is {given.max_tokens}. Give a number from 4 to {MAX_TOKENS:,}.")
     path = Path(given.graph)
-    path = _beside(path, "model.onnx", "onnx/model.onnx") if path.is_dir() else path
+    path = _beside(path, *EXPORTS) if path.is_dir() else path
     whole = read_graph(path)
     scores = scores_of(whole)
     shape = next(each for each in whole.graph.output if each.name == scores).type.tensor_type.shape.dim
-    config = _beside(path.parent, "config.json", "../config.json")
-    try:
-        settings = json.loads(config.read_bytes()) if config.is_file() else {}
-        names = [name for _, name in sorted((int(k), v) for k, v in settings.get("id2label", {}).items())]
-        positions = int(settings.get("max_position_embeddings", given.max_tokens))
-    except (ValueError, AttributeError, TypeError) as error:
-        raise ModelError(f"{config} is damaged. Download it again.") from error
-    size = shape[1].dim_value or len(given.classes or names) if len(shape) == 2 else 0
+    folder = Repository(_beside(path.parent, "config.json", "../config.json").parent)
+    config = folder.json("config.json")
+    size = shape[1].dim_value or len(given.classes or label_names(config)) if len(shape) == 2 else 0
     if not size:
         raise ModelError("The graph gives no score for each class. Export it for text classification.")
 
     graph, blueprint = tidied(whole, scores), Blueprint()
-    fixed = [
-        each.type.tensor_type.shape.dim[-1].dim_value
-        for each in inputs_of(graph)
-        if each.type.tensor_type.shape.dim
-    ]
+    names = [each.name for each in inputs_of(graph)]
+    roles = list(map(role_of, names))
+    if roles.count("ids") != 1:
+        raise ModelError(
+            f"The graph's inputs are {list_names(names)}, and it is not clear which takes what. "
+            "Export it with the names input_ids, attention_mask, token_type_ids and position_ids."
+        )
+    shapes = (each.type.tensor_type.shape.dim for each in inputs_of(graph))
+    limits = [given.max_tokens, positions_of(config), *(shape[-1].dim_value for shape in shapes if shape)]
     tokenizer = Path(given.tokenizer or _beside(path.parent, "tokenizer.json", "../tokenizer.json"))
     step = Transformer(
         size=size,
@@ -48,11 +47,12 @@ def convert_text_classifier(given: TextClassifier, data: Dataset) -> Draft:
         tokenizer=blueprint.part(
             read_bounded(tokenizer / "tokenizer.json" if tokenizer.is_dir() else tokenizer)
         ),
-        max_tokens=max(4, min(given.max_tokens, positions, *filter(None, fixed))),
+        max_tokens=max(4, min(filter(None, limits))),
+        first_position=first_position(config) if "positions" in roles else 0,
     )
-    output = blueprint.probabilities(blueprint.add(step))
-    unnamed = len(names) != blueprint.size(output) or str(names[0]).startswith("LABEL_")
-    return Draft(blueprint, output, list(range(blueprint.size(output))) if unnamed else names, None)
+    draft = draft_of_head(blueprint, blueprint.add(step), config, hints)
+    # A README with no config.json beside it need not be about this model.
+    return draft._replace(license=folder.license if config else None)
 
 
 def _beside(folder: Path, *names: str) -> Path:

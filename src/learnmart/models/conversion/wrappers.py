@@ -51,6 +51,15 @@ class TorchModel:
 
 
 @dataclass(frozen=True)
+class HubModel:
+    """A Hugging Face classifier, `hf://ORG/NAME` or its folder, whose `classes` need other names."""
+
+    name: PathLike
+    _: KW_ONLY
+    classes: Sequence[Label] | None = None
+
+
+@dataclass(frozen=True)
 class TextClassifier:
     """A Hugging Face classifier: its ONNX file, or a folder that holds `model.onnx`.
 
