@@ -73,7 +73,7 @@ def _session(task: tasks.Task, seed: int) -> Iterator[dict]:
         classes=task.classes,
         task=kind,
         seed=seed,
-        encoder=tasks.plain_encoder(task.data),
+        encoder=task.encoder or tasks.plain_encoder(task.data),
     )
     truth, rows = task.labels[pool].tolist(), task.data.take(test)
     for count in sorted([*ASSESSED, ADVISED]):

@@ -1,6 +1,7 @@
 """A user's rows, and models that were trained on other people's."""
 
 import functools
+import io
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.datasets import load_digits, make_classification, make_friedman1
 
 from benchmarks import common
@@ -23,6 +25,7 @@ class Task:
     data: Dataset
     labels: np.ndarray
     models: list[Model]
+    encoder: str | None = None
 
     @property
     def classes(self) -> list | None:
@@ -36,6 +39,8 @@ def reported(folder: Path) -> dict[tuple[str, str], Callable[[], Task]]:
         ("Text", "amazon books"): group("amazon", "books"),
         ("Text", "spam u00"): group("spam", "u00"),
         ("Text", "five newsgroups, no model"): build(_newsgroups, folder, 0),
+        ("Many classes", "clinc, no model"): build(_intents, folder, "test"),
+        ("Pictures", "pacs, no model"): build(_pictures, folder),
         ("Tables", "adult Sales"): group("adult", "Sales"),
         ("Tables", "gas_drift batch6"): group("gas_drift", "batch6"),
         ("Tables", "heart cleveland"): group("heart", "cleveland"),
@@ -56,6 +61,7 @@ def tuning(folder: Path) -> dict[tuple[str, str], Callable[[], Task]]:
         ("Text", "amazon dvd"): group("amazon", "dvd"),
         ("Text", "spam u05"): group("spam", "u05"),
         ("Text", "five other newsgroups"): build(_newsgroups, folder, 1),
+        ("Many classes", "clinc val, no model"): build(_intents, folder, "val"),
         ("Tables", "adult Exec-managerial"): group("adult", "Exec-managerial"),
         ("Tables", "gas_drift batch3"): group("gas_drift", "batch3"),
         ("Tables", "digits, no model"): lambda: Task(
@@ -81,7 +87,7 @@ def trained(name: str, data: Dataset, labels: np.ndarray, encoder: str | None = 
 
 
 def plain_encoder(data: Dataset) -> str | None:
-    """Words for text: the intervals do not depend on the encoder, and a network would take hours."""
+    """Words for long texts, on which a network would take most of the benchmark's time."""
     return "words" if data.kind == "text" else None
 
 
@@ -108,6 +114,19 @@ def _newsgroups(folder: Path, start: int) -> Task:
     posts = common.load(folder, "newsgroups")
     posts = posts[posts["label"].isin(sorted(posts["label"].unique())[start::4])].head(1_600)
     return Task(as_dataset(posts["text"].str[:1_000].tolist()), posts["label"].to_numpy(), [])
+
+
+def _intents(folder: Path, split: str) -> Task:
+    rows = common.load(folder, "clinc").query("split == @split and label != 'oos'").head(1_600)
+    return Task(as_dataset(rows["text"].tolist()), rows["label"].to_numpy(), [], "english")
+
+
+def _pictures(folder: Path) -> Task:
+    rows = pd.read_parquet(folder / "pacs.parquet")
+    pictures = [
+        Image.open(io.BytesIO(each["bytes"])).convert("RGB").resize((64, 64)) for each in rows["image"]
+    ]
+    return Task(as_dataset(pictures), rows["label"].to_numpy(), [], "resnet18")
 
 
 def _simulated(seed: int, share: float, spoilt: str | None = None) -> Task:

@@ -251,3 +251,14 @@ def test_rows_are_shown_as_they_are_written():
     frame = pd.DataFrame({"code": [2**60 + 1], "share": [0.5], "gap": [None], "note": [MARKUP]})
     assert [value for _, value in rows.show(Table(frame), 0).cells] == [str(2**60 + 1), "0.5", None, MARKUP]
     assert rows.show(Texts(["ab\ud800cd"]), 0, longest=3).text == "ab?… (2 more characters)"
+
+
+def test_the_panel_goes_by_the_chosen_metric(page, label):
+    texts, moods = reviews("books")
+    reuse = label(texts, classes=["bad", "good"], metric="auc", positive="bad")
+    expect(page.locator("#estimate")).to_contain_text("Estimated AUC for bad")
+    for _ in range(4):
+        reuse.tell({row: moods[row] for row in reuse.ask(5)})
+    page.reload()
+    score = reuse.status().score
+    expect(page.locator(".figure")).to_have_text(f"{score.value:.2f} {score.low:.2f} to {score.high:.2f}")

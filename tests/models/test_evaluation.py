@@ -98,6 +98,13 @@ def test_a_promised_recall_or_precision_holds_on_new_rows(fraud, aim, value):
     assert (reached >= value).mean() >= 0.8 and reached.mean() < value + 0.1
 
 
+@pytest.mark.parametrize("aim", ["recall", "precision"])
+def test_without_a_promise_a_few_rows_set_a_threshold_that_just_reaches_the_aim(fraud, aim):
+    rows = payments(150, 1)
+    reached = getattr(evaluate(tune(fraud, *rows, level=0, **{aim: 0.7}), *rows).classes[0], aim)
+    assert 0.7 <= reached < 0.8
+
+
 def test_the_threshold_for_a_cost_is_near_the_best_and_is_stored(fraud, tmp_path):
     tune(fraud, *FUTURE, cost=9).save(tmp_path / "tuned.lw")
     tuned, X = Model.load(tmp_path / "tuned.lw"), FUTURE[0]

@@ -51,6 +51,7 @@ def classification_scores(outcomes: Outcomes, level: float) -> ClassificationSco
         threshold=outcomes.manifest.threshold,
         calibration=calibration,
         confusion=confusion,
+        unknown_rows=len(truth) - len(outcomes.known[1]),
         answered=_answered(outcomes, level),
         baselines=_baselines(outcomes),
         level=level,

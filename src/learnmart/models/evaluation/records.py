@@ -56,6 +56,8 @@ class ClassificationScores(Record):
     calibration: tuple[CalibrationBin, ...]
     confusion: dict[str, dict[str, int]]
     """Rows by true class, then by predicted class. Empty cells are left out."""
+    unknown_rows: int
+    """Rows whose label the model lacks. They are mistakes, and have no part in scores of probabilities."""
     answered: Answered | None
     baselines: dict[str, float]
     """The scores of predicting the classes' shares for every row."""

@@ -39,7 +39,11 @@ def write_report(
 ) -> None:
     if isinstance(scores, ClassificationScores):
         plots = [*_ranking_plots(outcomes), _calibration_plot(scores), _abstention_plot(outcomes)]
-        tables = {"Confusion": summary.confusion_table(scores), "Classes": summary.class_table(scores)}
+        weakest = scores.model_copy(update={"classes": sorted(scores.classes, key=lambda one: one.f1)})
+        tables = {
+            "Confusion": summary.confusion_table(scores),
+            f"Classes ({len(scores.classes):,}), weakest first": summary.class_table(weakest),
+        }
     else:
         plots, tables = _regression_plots(outcomes), {}
     mistakes = [
@@ -54,7 +58,7 @@ def _ranking_plots(outcomes: Outcomes) -> list[Plot]:
     if not (places := ranked_classes(outcomes)):
         return []
     (probabilities, truth), positive = outcomes.known, outcomes.target.positive
-    about = "the mean over the classes" if positive is None else f"class {positive}"
+    about = "averaged over the classes" if positive is None else f"for class {positive}"
     grid, found, precise = np.linspace(0, 1, 201), [], []
     for place in places:
         alarms, hits, _ = roc_curve(truth == place, probabilities[:, place])
@@ -62,9 +66,7 @@ def _ranking_plots(outcomes: Outcomes) -> list[Plot]:
         precision, recall, _ = precision_recall_curve(truth == place, probabilities[:, place])
         precise.append(precision[:-1][::-1][np.searchsorted(recall[:-1][::-1], np.maximum(grid, 1e-9))])
     dot = "" if positive is None else " The dot is the model as it decides now."
-    roc = Plot(
-        "ROC curve", f"What each threshold finds, for {about}.{dot}", Axis("False alarms"), Axis("Recall")
-    )
+    roc = Plot("ROC curve", f"What each threshold finds, {about}.{dot}", Axis("False alarms"), Axis("Recall"))
     roc.guide([0, 1], [0, 1]).line([0, *grid], [0, *np.mean(found, axis=0)])
     share = np.isin(truth, places).mean() / len(places)
     caption = "Finding more lowers precision. The dashed line is guessing."

@@ -99,6 +99,11 @@ def findings(scores: Scores) -> list[str]:
         f"Accuracy {scores.accuracy:.3f} on {scores.rows:,} rows (balanced {scores.balanced_accuracy:.3f}). "
         f"The majority baseline, always {scores.majority_class}, scores {scores.majority_baseline:.3f}."
     ]
+    if scores.unknown_rows:
+        lines.append(
+            f"{scores.unknown_rows / scores.rows:.1%} of the rows have a label that the model lacks. "
+            "They count as mistakes, and are left out of AUC, average precision, the losses and calibration."
+        )
     if scores.auc is None:
         lines.append("AUC and average precision need rows of the class in question, and of another.")
     elif is_uneven([one.rows for one in scores.classes]) and scores.metric != "accuracy":

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import binom
+from sklearn.metrics import precision_recall_curve
 
 from learnmart.data.schema import Label
 from learnmart.data.target import parse_metric
@@ -43,7 +44,8 @@ def tune(
 
     The threshold on `positive` minimises the cost, where a miss costs `cost` false alarms; or it keeps a
     `precision` or a `recall`; or it maximises `metric`. With `max_error`, the model marks rows for review so
-    that at most that share of the others are wrong. Each promise holds with probability `level`.
+    that at most that share of the others are wrong. Each promise holds with probability `level`; at
+    level 0, a precision or a recall is just reached on these rows, and nothing is promised.
     A regression takes no option, and gets prediction intervals.
     """
     aims = {"cost": cost, "precision": precision, "recall": recall, "metric": metric}
@@ -101,7 +103,7 @@ def _check(model: Model, aim: dict[str, Any], max_error: float | None, level: fl
     if aim.get("metric") and len(model.manifest.classes) > 2 and parse_metric(aim["metric"]) != "f1":
         raise UsageError("Of more than two classes, a threshold can be chosen only for one's F1. Use f1.")
     shares = {
-        "level": level,
+        "level": None if level == 0 and max_error is None else level,
         "error rate": max_error,
         **{key: aim.get(key) for key in ("precision", "recall")},
     }
@@ -121,13 +123,20 @@ def _threshold(outcomes: Outcomes, aim: str, value: Any, level: float) -> float:
         return best_threshold(scores, is_positive, aim, value)
     if aim == "metric":
         return best_threshold(scores, is_positive, parse_metric(value))
+    if level == 0:
+        precisions, recalls, cutoffs = precision_recall_curve(is_positive, scores)
+        reaching = cutoffs[(recalls if aim == "recall" else precisions)[:-1] >= value]
+        if not len(reaching):
+            raise DataError(f"No threshold reaches a precision of {value:g} on these rows. Ask for less.")
+        return _just_under(reaching[-1 if aim == "recall" else 0])
     if aim == "recall":
         own = np.sort(scores[is_positive])
         allowed = np.flatnonzero(binom.cdf(np.arange(len(own)), len(own), 1 - value) <= 1 - level)
         if not len(allowed):
             raise DataError(
                 f"To promise a recall of {value:g} takes {_fewest(1 - value, 1 - level):,} rows of {name!r}, "
-                f"and there are {len(own):,}. Label more, or lower the recall or the level."
+                f"and there are {len(own):,}. Label more, lower the recall, "
+                "or do without a promise: --level 0."
             )
         return _just_under(own[allowed[-1]])
     # Only rows of the class can be flagged rightly, so no more than this many can reach the precision.
@@ -135,7 +144,8 @@ def _threshold(outcomes: Outcomes, aim: str, value: Any, level: float) -> float:
     if cutoff is None:
         raise DataError(
             f"No threshold can promise a precision of {value:g} on these {len(scores):,} rows, of which "
-            f"{is_positive.sum():,} are {name!r}. Label more, or lower the precision or the level."
+            f"{is_positive.sum():,} are {name!r}. Label more, lower the precision, "
+            "or do without a promise: --level 0."
         )
     return cutoff
 

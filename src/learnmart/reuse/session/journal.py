@@ -1,6 +1,7 @@
 """A session's answers, kept in a file that several processes may share."""
 
 import json
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -54,7 +55,7 @@ class Journal:
     """The current `Log`: in memory, or in a file that is replaced whole on every change."""
 
     def __init__(self, path: PathLike | None, fresh: Log) -> None:
-        self._path = None if path is None else Path(path).absolute()
+        self._path = None if path is None else Path(os.path.realpath(path))  # so that links share one lock
         self._fresh = self._log = fresh
         self._content = b""
         self._threads = threading.RLock()
