@@ -4,7 +4,6 @@ import io
 import time
 import warnings
 from functools import partial
-from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -256,7 +255,7 @@ def main():
     use_light_encoders()
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=[*TABLES, "transformer"])
-    arguments.add_argument("--transformer", type=Path, help="a folder with DistilBERT (SST-2) as ONNX")
+    arguments.add_argument("--transformer", help="DistilBERT (SST-2): hf://ORG/NAME, or its folder")
     options = arguments.parse_args()
     tables = dict(TABLES)
     if options.transformer:

@@ -7,7 +7,7 @@ from numbers import Integral
 from learnmart.errors import UsageError
 
 # The last three are read by the numerical libraries as they load, here and in child processes.
-VARIABLES = ("LEARNMART_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+THREAD_VARIABLES = ("LEARNMART_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def set_threads(count: int) -> None:
@@ -16,7 +16,7 @@ def set_threads(count: int) -> None:
 
     if not isinstance(count, Integral) or count < 1:
         raise UsageError(f"Cannot compute on {count!r} threads. Give a whole number from 1 up.")
-    os.environ.update(dict.fromkeys(VARIABLES, str(int(count))))
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(int(count))))
     threadpool_limits(int(count))
 
 

@@ -157,6 +157,11 @@ def test_an_export_with_inputs_of_unknown_use_is_refused(market, tmp_path):
         market.load(exported(tmp_path, "first second", "first"))
 
 
+def test_an_export_with_damaged_settings_is_refused(market, tmp_path):
+    with pytest.raises(ModelError, match="damaged"):
+        market.load(exported(tmp_path, "input_ids", "input_ids", max_position_embeddings="many"))
+
+
 def test_the_hubs_export_serves_where_no_graph_can_be_built(hub, market, tmp_path):
     made = exported(tmp_path, "input_ids attention_mask", "attention_mask", model_type="deberta-v2")
     for name in "model.onnx", "config.json":

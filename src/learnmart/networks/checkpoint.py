@@ -106,10 +106,10 @@ class Checkpoint:
 
 
 @contextmanager
-def building(repository: Repository) -> Iterator[GraphWriter]:
-    """A new graph. Files that do not fit together give an error that names the repository."""
+def blaming(repository: Repository) -> Iterator[None]:
+    """Files that do not fit together give an error that names the repository."""
     try:
-        yield GraphWriter()
+        yield
     except LearnmartError:
         raise
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, SafetensorError) as error:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from learnmart.graphs.writer import GraphWriter
-from learnmart.networks.checkpoint import Checkpoint, Finish, building
+from learnmart.networks.checkpoint import Checkpoint, Finish, blaming
 from learnmart.networks.hub import Repository
 from learnmart.networks.layers import LayerNames, Layers, integers
 from learnmart.networks.vocabularies import tokenizer_of
@@ -72,8 +72,8 @@ class TextNetwork(NamedTuple):
 
 def sentence_network(repository: Repository, finish: Finish | None = None) -> TextNetwork:
     """The token vectors, pooled as sentence-transformers would or else averaged, and not normalised."""
-    with building(repository) as graph:
-        weights = Checkpoint(repository, FAMILIES, "text")
+    with blaming(repository):
+        graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "text")
         pooling, settings = _pooling(weights), repository.json("sentence_bert_config.json")
         weights.refuse_if(settings.get("do_lower_case"), "changes the case of text outside its tokenizer")
         tokenizer, layers = tokenizer_of(repository), Layers(graph, weights)
@@ -85,8 +85,8 @@ def sentence_network(repository: Repository, finish: Finish | None = None) -> Te
 
 def text_classifier(repository: Repository) -> TextNetwork:
     """The scores of a sequence classifier's head, before any softmax or sigmoid."""
-    with building(repository) as graph:
-        weights = Checkpoint(repository, FAMILIES, "text")
+    with blaming(repository):
+        graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "text")
         weights.require_head("ForSequenceClassification")
         tokenizer, layers, window = tokenizer_of(repository), Layers(graph, weights), _window(weights)
         first, activation, last = FAMILIES[weights.family][1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from learnmart.errors import UsageError
 from learnmart.graphs.writer import GraphWriter
-from learnmart.networks.checkpoint import Checkpoint, Finish, building
+from learnmart.networks.checkpoint import Checkpoint, Finish, blaming
 from learnmart.networks.convolutions import resnet
 from learnmart.networks.hub import Repository
 from learnmart.networks.layers import LayerNames, Layers, integers
@@ -54,8 +54,8 @@ def picture_network(
     repository: Repository, side: int | None = None, finish: Finish | None = None
 ) -> PictureNetwork:
     """A transformer's class token or a ResNet's mean activations, for pictures of `side` pixels if given."""
-    with building(repository) as graph:
-        weights = Checkpoint(repository, FAMILIES, "pictures")
+    with blaming(repository):
+        graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "pictures")
         pixels = pixel_fields(weights, side)
         rows, width = _features(graph, weights, pixels, with_patches=False)
         return _network(graph, finish(graph, rows) if finish else rows, pixels, width)
@@ -63,8 +63,8 @@ def picture_network(
 
 def picture_classifier(repository: Repository) -> PictureNetwork:
     """The scores of an image classifier's head, before any softmax or sigmoid."""
-    with building(repository) as graph:
-        weights = Checkpoint(repository, FAMILIES, "pictures")
+    with blaming(repository):
+        graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "pictures")
         weights.require_head("ForImageClassification")
         pixels = pixel_fields(weights)
         rows, _ = _features(graph, weights, pixels, with_patches=weights.family == "dinov2")

@@ -14,12 +14,12 @@ from learnmart.errors import LearnmartError, LimitError, ModelError, Unavailable
 from learnmart.market.problem import Problem
 from learnmart.server.limits import MEGABYTE, Limits
 from learnmart.server.monitoring import log
+from learnmart.threads import THREAD_VARIABLES
 
 Subject = Literal["model", "generator", "encoder"]
 
 # The child gets none of the server's credentials.
 _INHERITED = ("PATH", "PYTHONHOME", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "SYSTEMROOT")
-_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LEARNMART_THREADS")
 
 # The end of a traceback, where its cause stands.
 _LOGGED_BYTES = 8192
@@ -40,7 +40,7 @@ def inspect(subject: Subject, folder: Path, name: str, limits: Limits) -> None:
     command = [sys.executable, "-P", "-m", "learnmart.server.inspector", subject, str(folder), name]
     environment = {key: os.environ[key] for key in _INHERITED if key in os.environ}
     environment |= {"PYTHONPATH": os.pathsep.join(sys.path), "LEARNMART_CACHE": str(folder)}
-    environment |= dict.fromkeys(_THREADS, "1")
+    environment |= dict.fromkeys(THREAD_VARIABLES, "1")
     # A file, since a pipe would gather all that a runaway child writes in the server's memory.
     with tempfile.TemporaryFile() as stderr:
         try:

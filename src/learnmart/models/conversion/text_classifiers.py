@@ -12,6 +12,7 @@ from learnmart.models.conversion.onnx_graphs import read_bounded, read_graph, sc
 from learnmart.models.conversion.tidying import tidied
 from learnmart.models.conversion.wrappers import TextClassifier
 from learnmart.models.steps.transformer import MAX_TOKENS, Transformer, role_of
+from learnmart.networks.checkpoint import blaming
 from learnmart.networks.hub import EXPORTS, Repository
 from learnmart.networks.text import first_position, positions_of
 
@@ -39,17 +40,17 @@ def convert_text_classifier(given: TextClassifier, hints: Hints) -> Draft:
             "Export it with the names input_ids, attention_mask, token_type_ids and position_ids."
         )
     shapes = (each.type.tensor_type.shape.dim for each in inputs_of(graph))
-    limits = [given.max_tokens, positions_of(config), *(shape[-1].dim_value for shape in shapes if shape)]
+    fixed = [shape[-1].dim_value for shape in shapes if shape]
     tokenizer = Path(given.tokenizer or _beside(path.parent, "tokenizer.json", "../tokenizer.json"))
-    step = Transformer(
-        size=size,
-        part=blueprint.part(graph.SerializeToString(deterministic=True)),
-        tokenizer=blueprint.part(
-            read_bounded(tokenizer / "tokenizer.json" if tokenizer.is_dir() else tokenizer)
-        ),
-        max_tokens=max(4, min(filter(None, limits))),
-        first_position=first_position(config) if "positions" in roles else 0,
-    )
+    definition = read_bounded(tokenizer / "tokenizer.json" if tokenizer.is_dir() else tokenizer)
+    with blaming(folder):
+        step = Transformer(
+            size=size,
+            part=blueprint.part(graph.SerializeToString(deterministic=True)),
+            tokenizer=blueprint.part(definition),
+            max_tokens=max(4, min(filter(None, [given.max_tokens, positions_of(config), *fixed]))),
+            first_position=first_position(config) if "positions" in roles else 0,
+        )
     draft = draft_of_head(blueprint, blueprint.add(step), config, hints)
     # A README with no config.json beside it need not be about this model.
     return draft._replace(license=folder.license if config else None)
