@@ -32,19 +32,23 @@ _WORDS_PER_CELL = 64
 
 
 class ColumnEncoder(Encoder):
-    """One block per column of `schema`, in the order of the columns' keys."""
+    """One block per column of `schema`, in the order of the columns' keys.
+
+    `for_text` is the encoder that a model should use on the table's free text, if one was chosen.
+    """
 
     name, kind, space = "columns", "table", TABLE_SPACE
     batch_rows = 2**20
     definition = None
 
-    def __init__(self, schema: Schema | None = None) -> None:
+    def __init__(self, schema: Schema | None = None, for_text: Encoder | None = None) -> None:
+        self.for_text = for_text
         self._columns = sorted(schema.columns if schema else (), key=lambda column: column.key)
         self.dimensions = BLOCK * len(self._columns)
         self.row_norm = math.sqrt(len(self._columns))
 
     def for_inputs(self, inputs: Schema) -> Encoder:
-        return ColumnEncoder(inputs)
+        return ColumnEncoder(inputs, self.for_text)
 
     def encode_batch(self, data: Dataset) -> np.ndarray:
         assert isinstance(data, Table)

@@ -133,6 +133,8 @@ def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder]
     `held` are those at hand, in models or a market. They need no download.
     """
     encoder = _default(data, held) if choice is None else open_encoder(choice, held)
+    if encoder.kind == "text" and any(column.type == "text" for column in data.schema.columns):
+        return pkgutil.resolve_name("learnmart.encoders.columns:ColumnEncoder")(data.schema, encoder)
     if encoder.kind != data.kind:
         if isinstance(choice, ImageEncoder):  # 0.1 took a market's image encoder along with any data
             return choose_encoder(data, None, held)

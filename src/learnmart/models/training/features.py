@@ -37,7 +37,7 @@ def fit_features(data: Dataset, *, encoder: Choice = None) -> Features:
     if chosen.definition is not None:
         output = blueprint.encoder(chosen)
     elif isinstance(data, Table):
-        output = _table(blueprint, _spread_sample(data, FITTED_ROWS))
+        output = _table(blueprint, _spread_sample(data, FITTED_ROWS), getattr(chosen, "for_text", None))
     else:
         assert isinstance(data, Texts)
         output = _words(blueprint, data, None)
@@ -59,7 +59,7 @@ def _spread_sample(data: Any, rows: int) -> Any:
     return data.take(np.sort(np.random.default_rng(0).choice(len(data), rows, replace=False)))
 
 
-def _table(blueprint: Blueprint, table: Table) -> int:
+def _table(blueprint: Blueprint, table: Table, for_text: Choice) -> int:
     blueprint.order_columns(table.schema)
     numbers, dates, categories, texts = (
         tuple(column for column in table.schema.columns if column.type == kind)
@@ -70,13 +70,23 @@ def _table(blueprint: Blueprint, table: Table) -> int:
         blocks.append(_scaled(blueprint, table, blueprint.add(Numbers(columns=numbers, size=len(numbers)))))
     if dates:
         blocks.append(_scaled(blueprint, table, blueprint.add(Dates(columns=dates, size=7 * len(dates)))))
-    blocks += [_words(blueprint, Texts(Batch(table).texts(column)), column) for column in texts]
+    if texts:
+        blocks += _prose(blueprint, table, texts, for_text)
     common = {column: _common(table, column) for column in categories}
     # A column in which nothing repeats holds names or ids: users of the model should not need it.
     useful = {column: names for column, names in common.items() if names}
     if useful or not blocks:
         blocks.append(_one_hot(blueprint, useful or common))
     return blueprint.join(blocks)
+
+
+def _prose(blueprint: Blueprint, table: Table, columns: Sequence[Column], choice: Choice) -> list[int]:
+    """A block for each column of free text. They share one encoder, which suits the language of all."""
+    texts = {column: Texts(Batch(table).texts(column)) for column in columns}
+    encoder = choose_encoder(Texts(text for each in texts.values() for text in each.texts), choice)
+    if encoder.definition is None:
+        return [_words(blueprint, each, column) for column, each in texts.items()]
+    return [blueprint.encoder(encoder, column) for column in columns]
 
 
 def _scaled(blueprint: Blueprint, table: Dataset, source: int) -> int:
