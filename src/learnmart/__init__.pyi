@@ -1,9 +1,14 @@
 from . import errors as errors
+from .data.mapping import ColumnMapping as ColumnMapping
+from .data.mapping import ColumnRule as ColumnRule
+from .drift.check import check_drift as check_drift
 from .encoders.base import Encoder as Encoder
 from .encoders.pixels import Pixels as Pixels
 from .encoders.registry import register_encoder as register_encoder
 from .errors import LearnmartError as LearnmartError
 from .errors import LearnmartWarning as LearnmartWarning
+from .mapping.models import apply_mapping as apply_mapping
+from .mapping.models import propose_mapping as propose_mapping
 from .market.client import Market as Market
 from .models.conversion.wrappers import Estimator as Estimator
 from .models.conversion.wrappers import HubModel as HubModel

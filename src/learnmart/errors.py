@@ -28,6 +28,10 @@ class PrivacyError(DataError):
     """Going on would give rows away."""
 
 
+class ColumnsError(DataError):
+    """A table that lacks a model's columns, or holds something else in them."""
+
+
 class ModelError(LearnmartError):
     """A model that cannot be converted, is unsafe to run, or fails on the data."""
 
@@ -101,6 +105,13 @@ class StorageError(LearnmartError):
 
     exit_code = 9
     http_status = 507
+
+
+class DriftError(LearnmartError):
+    """Rows that have drifted from those that the model learnt from."""
+
+    exit_code = 11
+    http_status = 422
 
 
 class MissingExtraError(LearnmartError, ImportError):

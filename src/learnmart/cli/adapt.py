@@ -10,27 +10,26 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from learnmart.cli.adapt_files import answers_path, keep_starting_model, refuse_clashes
+from learnmart.cli.adapt_models import starting_models
 from learnmart.cli.common import (
     encoder_option,
     json_option,
     market_option,
     metric_options,
     note,
-    open_model,
     print_json,
     print_table,
     say,
 )
+from learnmart.cli.mapping import map_option
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.target import task_of
-from learnmart.errors import DataError, ModelError, UsageError
+from learnmart.errors import UsageError
 
 if TYPE_CHECKING:
-    from learnmart.data.dataset import Dataset
     from learnmart.data.reading import Loaded
     from learnmart.market.client import Market
-    from learnmart.models.model import Model
     from learnmart.reuse.active import ActiveReuse
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -72,6 +71,7 @@ INTERRUPTED = 130
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @metric_options
+@map_option
 @encoder_option
 @reading_options
 @market_option
@@ -96,6 +96,7 @@ def adapt(
     seed: int,
     metric: str | None,
     positive: str | None,
+    map_file: Path | None,
     encoder: str | None,
     reading: Any,
     market: Market,
@@ -125,12 +126,11 @@ def adapt(
         )
     state = answers_path(output, data)
     predictions = output.with_suffix(".predictions.csv") if web else None
-    refuse_clashes(refs, output, data, state, predictions, answers or questions, export_labels)
+    refuse_clashes(refs, output, data, state, predictions, answers or questions, export_labels, map_file)
     loaded, at_start = _read(data, reading, oracle, label)
     refs = keep_starting_model(refs, output, state)
-    models = (
-        [open_model(market, ref) for ref in refs] if refs else _search(market, loaded.data, hits, encoder)
-    )
+    candidates = starting_models(market, loaded.data, refs, hits, encoder, map_file)
+    models = [each.model for each in candidates]
     truth, task = loaded.labels if oracle else None, task or task_of(metric)
     spellings = [each for model in models for each in model.manifest.classes]
     declared = None
@@ -142,7 +142,7 @@ def adapt(
         declared = classes_of(truth)
     reuse = ActiveReuse(
         loaded.data,
-        [with_synonyms(model, declared or ()) for model in models],
+        [each._replace(model=with_synonyms(each.model, declared or ())) for each in candidates],
         classes=declared,
         task=task,
         metric=metric,
@@ -197,27 +197,6 @@ def _read(path: Path, reading: Any, oracle: str | None, label: str | None) -> tu
     return read(path, reading, label=oracle, allow_missing=True, ignore=(label,)), known.labels
 
 
-def _search(market: Market, data: Dataset, k: int, encoder: str | None) -> list[Model]:
-    """The first hits, whether or not they fit: the labels will judge them."""
-    if not k:
-        return []
-    hits, models = market.search(data, k=k, encoder=encoder), []
-    for hit in hits:
-        try:
-            model = market.load(hit.ref)
-            model.predict(data.take(range(min(len(data), 8))))
-        except (DataError, ModelError) as error:
-            note(f"Leaving out {hit.ref}: {error}")
-        else:
-            models.append(model)
-    if models:
-        note(f"Starting from {', '.join(str(model.ref) for model in models)}.")
-    else:
-        cause = "No model in the market runs on this data" if hits.market_size else "The market is empty"
-        note(f"{cause}, so learning starts from scratch.")
-    return models
-
-
 def _typed(names: str, known: Sequence[Label]) -> list[Label]:
     """The named classes, as numbers or booleans where the data or the models have them so."""
     typed = {label_key(label): label for label in reversed(known) if not isinstance(label, str)}
@@ -241,7 +220,8 @@ def _write_questions(reuse: ActiveReuse, path: Path, budget: int) -> None:
 def _report(reuse: ActiveReuse, output: Path, state: Path, as_json: bool) -> None:
     status = reuse.status()
     if as_json:
-        print_json({"model": str(output), "answers": str(state), "classes": reuse.classes, **asdict(status)})
+        saved = {"model": str(output), "answers": str(state), "classes": reuse.classes}
+        print_json({**saved, "proposals": reuse.proposals, **asdict(status)})
         return
     known = f", beside {status.labels_at_start:,} known at the start" if status.labels_at_start else ""
     say(f"Saved {output}, adapted with {status.labels_used:,} label{'s' * (status.labels_used != 1)}{known}.")

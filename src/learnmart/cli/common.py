@@ -111,8 +111,8 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, default=lambda record: record.model_dump(mode="json")))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns, with floats to three places and a dash for None."""
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, aside: bool = False) -> None:
+    """Print aligned columns, with floats to three places and a dash for None; `aside`, on standard error."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -126,7 +126,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for line in lines:
         table.add_row(*(Text(_cell(value)) for value in line))
     # Wrapping helps on a screen and breaks grep in a pipe.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    Console(stderr=aside, width=None if (sys.stderr if aside else sys.stdout).isatty() else 10_000).print(
+        table
+    )
 
 
 def _cell(value: object) -> str:

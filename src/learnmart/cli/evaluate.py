@@ -18,6 +18,7 @@ from learnmart.cli.common import (
     say,
     say_saved,
 )
+from learnmart.cli.mapping import advising_map, given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
 from learnmart.data.schema import label_key
 from learnmart.models.intervals import LEVEL
@@ -41,11 +42,19 @@ _label_option = click.option(
 @metric_options
 @click.option("--level", default=LEVEL, show_default=True, help="The intervals' confidence level.")
 @click.option("--report", type=FILE, metavar="FILE.html", help="Draw the curves and the worst mistakes.")
+@map_option
 @reading_options
 @json_option
 @market_option
 def evaluate(
-    market: Market, name: str, data: Path, label: str | None, reading: Reading, as_json: bool, **options: Any
+    market: Market,
+    name: str,
+    data: Path,
+    label: str | None,
+    map_file: Path | None,
+    reading: Reading,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Score a model on labelled rows, beside the baseline that ignores them.
 
@@ -63,8 +72,9 @@ def evaluate(
     if report := options["report"]:
         refuse_overwriting(data, report)
         refuse_overwriting(Path(name), report)
-    model = open_model(market, name)
-    loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+    model = mapped(open_model(market, name), given_mapping(map_file))
+    with advising_map(name, data):
+        loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
     assert loaded.labels is not None
     model = with_synonyms(model, classes_of(loaded.labels)) if model.manifest.classes else model
     title = f"{Path(name).name if Path(name).is_file() else model.ref} on {data.name}"
@@ -109,6 +119,7 @@ def evaluate(
 @click.option(
     "--level", type=float, help="How sure a precision, a recall or an error rate must be. Default: 0.9."
 )
+@map_option
 @reading_options
 @json_option
 @market_option
@@ -118,6 +129,7 @@ def tune(
     data: Path,
     label: str | None,
     output: Path,
+    map_file: Path | None,
     reading: Reading,
     as_json: bool,
     **options: Any,
@@ -135,8 +147,9 @@ def tune(
 
     refuse_overwriting(data, output)
     refuse_overwriting(Path(name), output)
-    model = open_model(market, name)
-    loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+    model = mapped(open_model(market, name), given_mapping(map_file))
+    with advising_map(name, data):
+        loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
     assert loaded.labels is not None
     given = {key: value for key, value in options.items() if value is not None}
     tuned = tuning.tune(model, loaded.data, loaded.labels, **given)

@@ -13,11 +13,14 @@ from learnmart.cli.common import (
     refuse_overwriting,
     say_saved,
 )
+from learnmart.cli.drift import checked_file, refuse_drift, warn_of_drift
+from learnmart.cli.mapping import advising_map, given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.cli.search import query_rows, why_nothing
 from learnmart.data.reading import Loaded
 from learnmart.data.writing import write_table
-from learnmart.errors import NotFoundError
+from learnmart.drift.check import DriftCheck
+from learnmart.errors import NotFoundError, UsageError
 from learnmart.market.client import Market
 from learnmart.models.predictions import prediction_table
 from learnmart.progress import track
@@ -42,14 +45,25 @@ from learnmart.reuse.mixture import Mixture, Rule, mix
     metavar="SHARE",
     help="For a number, add `low` and `high`, which hold this share of true values.",
 )
+@click.option("--strict", is_flag=True, help="Predict nothing, and exit with 11, if the data has drifted.")
+@map_option
 @reading_options
 @market_option
 def predict(
-    market: Market, name: str, data: Path, output: Path, rule: Rule, interval: float | None, reading: Reading
+    market: Market,
+    name: str,
+    data: Path,
+    output: Path,
+    rule: Rule,
+    interval: float | None,
+    strict: bool,
+    map_file: Path | None,
+    reading: Reading,
 ) -> None:
     """Predict every row, in order: a `prediction` column, then one probability per class.
 
     A model that `tune` taught to abstain adds `review`, which marks the rows to hand to a person.
+    Columns with unknown codes or with values far from the model's are named on standard error.
     The name `mixture` searches the market and uses the few models that together cover the data.
     `hf://ORG/NAME` is a Hugging Face classifier.
 
@@ -58,18 +72,30 @@ def predict(
       learnmart predict mine.lw new.csv -o predictions.csv --id order_id
       learnmart predict mixture new.csv -o predictions.csv
     """
-    refuse_overwriting(data, output)
-    refuse_overwriting(Path(name), output)
-    model = _mixture(market, data, reading, rule) if name == "mixture" else open_model(market, name)
+    for source in filter(None, (data, Path(name), map_file)):
+        refuse_overwriting(source, output)
+    if name == "mixture" and (strict or map_file):
+        raise UsageError("--strict and --map are for one model. Name it in place of `mixture`.")
+    original = None if name == "mixture" else open_model(market, name)
+    mapping = given_mapping(map_file)
+    model = _mixture(market, data, reading, rule) if original is None else mapped(original, mapping)
+    check = DriftCheck(original, mapping, quick=True) if original and not strict else None
     rows = 0
 
     def tables() -> Iterator[pd.DataFrame]:
         nonlocal rows
-        for piece in track(stream(data, reading, like=model.manifest.inputs), "Predicting"):
+        for piece in track(stream(data, reading, like=model.manifest.inputs, quiet=strict), "Predicting"):
             rows += len(piece.data)
             yield _with_ids(prediction_table(model, piece.data, interval), piece, first="id" in reading)
+            if check:
+                check.add(piece.data, piece.total)
 
-    write_table(output, tables())
+    with advising_map(name, data):
+        if original and strict:  # a pass of its own, since printed rows cannot be taken back
+            refuse_drift(checked_file(original, mapping, data, reading).result(), name, data)
+        write_table(output, tables())
+    if check:
+        warn_of_drift(check.result(), name, data)
     if str(output) != "-":
         say_saved(output, f"Saved {rows:,} predictions as {output}.")
 

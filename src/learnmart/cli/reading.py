@@ -93,12 +93,19 @@ def read(
 
 
 def stream(
-    path: "PathLike", reading: Reading, label: str | None = None, group: str | None = None, **more: Any
+    path: "PathLike",
+    reading: Reading,
+    label: str | None = None,
+    group: str | None = None,
+    *,
+    quiet: bool = False,
+    **more: Any,
 ) -> Iterator["Loaded"]:
-    """Read a file in pieces of bounded size."""
+    """Read a file in pieces of bounded size; `quiet`ly, if it has been read before."""
     from learnmart.data.reading import stream_file
 
-    return map(_announced, stream_file(path, _options(reading, label=label, group=group, **more)))
+    pieces = stream_file(path, _options(reading, label=label, group=group, **more))
+    return pieces if quiet else map(_announced, pieces)
 
 
 def _options(reading: Reading, ignore: Sequence[str] = (), **more: Any) -> "ReadOptions":

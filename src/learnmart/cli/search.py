@@ -19,6 +19,7 @@ from learnmart.cli.common import (
     say,
 )
 from learnmart.cli.filters import filter_options
+from learnmart.cli.mapping import print_proposal
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.errors import UsageError
 from learnmart.market.client import Hits, Market
@@ -44,6 +45,7 @@ _label_option = click.option(
     default="auto",
     help="The part of the specifications to rank by. Default: the summary, fused with SpecNet.",
 )
+@click.option("--partial", is_flag=True, help="Add table models whose columns only almost match yours.")
 @encoder_option
 @epsilon_option
 @filter_options
@@ -56,6 +58,7 @@ def search(
     source: Path | None,
     k: int,
     method: Method,
+    partial: bool,
     encoder: str | None,
     epsilon: float | None,
     filters: dict[str, Any],
@@ -68,6 +71,7 @@ def search(
     \b
     Examples:
       learnmart search my-reviews.csv
+      learnmart search customers.csv --partial
       learnmart search mine.spec.json --license MIT --json
       learnmart search -q "book reviews"
     """
@@ -83,13 +87,21 @@ def search(
     query = (
         read_specification(source) if is_specification_file(source) else query_rows(source, reading, label)
     )
-    hits = market.search(query, k, method=method, epsilon=epsilon, encoder=encoder, **filters)
+    hits = market.search(
+        query, k, method=method, partial=partial, epsilon=epsilon, encoder=encoder, **filters
+    )
     if as_json:
         print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})
         if not hits:
             note(why_nothing(hits, filtered=bool(filters)))
     else:
         print_hits(hits, filtered=bool(filters))
+    if not partial and hits.market_size and hits.near:
+        more = f" and {len(hits.near) - 3} more" * (len(hits.near) > 3)
+        named = ", ".join(hit.ref for hit in hits.near[:3]) + more
+        (note if as_json else say)(
+            f"Near matches exist, which need your columns mapped: {named}. Add --partial to see them."
+        )
 
 
 def print_hits(hits: Hits, *, filtered: bool = False) -> None:
@@ -98,18 +110,36 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
     else:
         print_table(
             ["Learnware", "Distance", "Fits", "Predicts", "Score"],
-            ([hit.ref, hit.distance, "yes" if hit.fits else "no", predicts(hit), score(hit)] for hit in hits),
+            (
+                [
+                    hit.ref,
+                    hit.distance,
+                    "yes" if hit.fits else "near" if hit.proposal else "no",
+                    predicts(hit),
+                    score(hit),
+                ]
+                for hit in hits
+            ),
         )
         best = next((hit for hit in hits if hit.fits), hits[0])
-        say(f"\n{best.ref}: {best.reason}")
-        if not best.fits:
+        near = [hit for hit in hits if hit.proposal]
+        if not best.proposal:
+            say(f"\n{best.ref}: {best.reason}")
+        for hit in near:
+            assert hit.proposal is not None
+            say()
+            print_proposal(hit.ref, hit.proposal)
+        if near:
+            say("\n`learnmart adapt` uses near matches, and `learnmart map` lets you correct a guess.")
+            say("Both also match category codes, which a search never sends.")
+        elif not best.fits:
             say("Nothing here fits your data. `learnmart adapt` can still learn from your labels.")
     if len(hits.mixture) > 1:
         members = ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture)
         say(f"Together these cover your data best: {members}. `learnmart predict mixture` uses them.")
     for model in hits.left_out:
         missing = ", ".join(model.missing_columns[:8]) + (" and more" if model.missing_columns[8:] else "")
-        say(f"Left out {model.ref}: it needs {missing}. If you have them under other names, use --rename.")
+        say(f"Left out {model.ref}: it needs {missing}. `learnmart map` looks for them in yours.")
 
 
 def why_nothing(hits: Hits, *, filtered: bool) -> str:

@@ -16,7 +16,7 @@ from learnmart.data.inference.survey import type_of
 from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_path, open_picture, to_eight_bits
 from learnmart.data.schema import Column, Kind, Schema, label_key
-from learnmart.errors import DataError
+from learnmart.errors import ColumnsError, DataError
 
 Positions = Sequence[int] | np.ndarray
 
@@ -132,7 +132,7 @@ class Table(Dataset):
             wanted = set(places)
             unused = [name for place, name in enumerate(self.frame.columns) if place not in wanted]
             instead = f"; its other columns are {list_names(unused)}" if unused else ""
-            raise DataError(f"The data lacks {list_names(missing)}{instead}. Add or rename columns.")
+            raise ColumnsError(f"The data lacks {list_names(missing)}{instead}. Add or rename columns.")
         return places
 
     def _content(self) -> Iterator[bytes]:

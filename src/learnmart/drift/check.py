@@ -23,9 +23,11 @@ class DriftCheck:
     """Give it the pieces of some data in order, then ask for the `result`.
 
     With a `mapping` the pieces are in the user's layout, and are judged as the model would get them.
+    A `quick` check runs no network but the model's own, whose vectors of these rows are still in the cache.
     """
 
-    def __init__(self, model: Model, mapping: ColumnMapping | None = None) -> None:
+    def __init__(self, model: Model, mapping: ColumnMapping | None = None, *, quick: bool = False) -> None:
+        self._quick = quick
         self.model, self._mapping = model, mapping or ColumnMapping()
         self._pieces: list[Dataset] = []
         self._chosen: np.ndarray | None = None
@@ -79,7 +81,7 @@ class DriftCheck:
     def _content(self, rows: Dataset) -> dict[str, Any]:
         from learnmart.drift.content import Encoded  # slow to import, and tables do without
 
-        encoded = Encoded.of(self.model, rows)
+        encoded = Encoded.of(self.model, rows, quick=self._quick)
         return encoded.findings() if encoded else {"notes": ["The model has no summary to compare with."]}
 
 

@@ -10,6 +10,7 @@ from learnmart.data.dataset import Dataset
 from learnmart.drift.chance import CHANCE, most_by_chance
 from learnmart.drift.findings import ClassShare
 from learnmart.encoders.registry import encoder_in
+from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.models.model import Model, encoders_of
 from learnmart.specs.privacy import CONTRAST_NOISE
 from learnmart.specs.specification import Specification
@@ -34,13 +35,14 @@ class Encoded:
     privacy_noise: float
 
     @classmethod
-    def of(cls, model: Model, rows: Dataset) -> Self | None:
+    def of(cls, model: Model, rows: Dataset, *, quick: bool = False) -> Self | None:
         """None if the model has no summary whose encoder is at hand. The one inside it is preferred."""
         own = Specification.from_bytes(model.specification) if model.specification else None
         held = encoders_of([model])
         inside = {encoder.space for encoder in held}
         for summary in sorted(own.summaries if own else (), key=lambda each: each.space not in inside):
-            if own and (encoder := encoder_in(summary.space, held)):
+            affordable = not quick or summary.space in (*inside, TEXT_SPACE)
+            if own and affordable and (encoder := encoder_in(summary.space, held)):
                 vectors = encoder.encode(rows)
                 offsets = (summary.means - vectors.mean(axis=0)).T
                 weights, _ = nnls(

@@ -1,5 +1,6 @@
 """What a check for drift finds. Light to import."""
 
+from learnmart.data.names import list_names
 from learnmart.data.schema import Kind, Record
 
 
@@ -42,3 +43,22 @@ class Drift(Record):
     distance: float | None = None
     classes: tuple[ClassShare, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def checked(self) -> bool:
+        """Whether there was anything to compare the rows with."""
+        distances = [self.distance, *(column.distance for column in self.columns)]
+        return self.drifted or any(distance is not None for distance in distances)
+
+    @property
+    def verdict(self) -> str:
+        """One sentence on the whole."""
+        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
+        rows += f", judged by a sample of {self.sampled:,}," * (self.sampled < self.rows)
+        if not self.drifted:
+            found = "resemble the data that the model learnt from" if self.checked else "cannot be compared"
+            return f"The {rows} {found}."
+        if not self.columns:
+            return self.reasons[0]
+        names = list_names([column.name for column in self.columns if column.drifted])
+        return f"The {rows} have drifted in {len(self.reasons):,} of {len(self.columns):,} columns: {names}."

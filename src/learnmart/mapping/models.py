@@ -12,6 +12,7 @@ from learnmart.data.schema import Column, name_key
 from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.mapping.absent import with_best_fills
 from learnmart.mapping.files import read_map
+from learnmart.mapping.meanings import name_meanings
 from learnmart.mapping.profiles import Profile
 from learnmart.mapping.proposal import Proposal, propose
 from learnmart.mapping.tables import model_profile, table_profile
@@ -57,35 +58,45 @@ def apply_mapping(model: Model, mapping: ColumnMapping | PathLike) -> Model:
     return model.replace(inputs=inputs, steps=steps, specification=None, score=None, agreement=None)
 
 
-def candidates_for(models: Sequence[Model], data: Dataset, mapping: MappingChoice) -> list[Candidate]:
+def candidates_for(
+    models: Sequence[Model | Candidate], data: Dataset, mapping: MappingChoice
+) -> list[Candidate]:
     """Each model as it can run on `data`; twice, if its mapping is in doubt, for the labels to choose."""
-    if not isinstance(data, Table) or not models:
-        if mapping is not None and data.kind != "table":
-            raise UsageError("Only a table has columns to map. Leave the mapping out.")
-        return [Candidate(model, Proposal()) for model in models]
+    if mapping is not None and not isinstance(data, Table):
+        raise UsageError("Only a table has columns to map. Leave the mapping out.")
+    tabular = [each for each in models if isinstance(each, Model) and each.manifest.inputs.kind == "table"]
+    if not isinstance(data, Table) or not tabular:
+        return [each if isinstance(each, Candidate) else Candidate(each, Proposal()) for each in models]
     # An adapted model may be published, and then names nothing that only a row or two hold.
-    given, user, found = _checked(mapping, models, data), table_profile(data, MIN_ROWS), []
-    for model in models:
-        inputs = model.manifest.inputs
-        proposal = _proposal(model, data, user, given) if inputs.columns else Proposal()
-        if not proposal.related and proposal.absent:
-            message = (
-                f"Leaving out {model.ref or 'a model'}: the data lacks {list_names(proposal.absent)}, so it "
-                "seems to be of another subject. If it is not, name the columns with `learnmart map`."
-            )
-            warnings.warn(message, LearnmartWarning, stacklevel=3)
-            continue
-        choices = [each for each in proposal.candidates() if not each or each.reads(inputs).columns]
-        found += [
-            Candidate(apply_mapping(model, each) if each else model, proposal, place > 0)
-            for place, each in enumerate(choices)
-        ]
+    given, user, found = _checked(mapping, tabular, data), table_profile(data, MIN_ROWS), []
+    for each in models:
+        if isinstance(each, Model) and each in tabular:
+            found += _candidates(each, _proposal(each, data, user, given))
+        else:
+            found.append(each if isinstance(each, Candidate) else Candidate(each, Proposal()))
     return found
+
+
+def _candidates(model: Model, proposal: Proposal) -> list[Candidate]:
+    if not proposal.related and proposal.absent:
+        message = (
+            f"Leaving out {model.ref or 'a model'}: the data lacks {list_names(proposal.absent)}, so it "
+            "seems to be of another subject. If it is not, name the columns with `learnmart map`."
+        )
+        warnings.warn(message, LearnmartWarning, stacklevel=4)
+        return []
+    inputs = model.manifest.inputs
+    usable = [each for each in proposal.candidates() if each.reads(inputs).columns]
+    return [Candidate(apply_mapping(model, each), proposal, place > 0) for place, each in enumerate(usable)]
 
 
 def _proposal(model: Model, table: Table, user: Profile, given: ColumnMapping) -> Proposal:
     owner = model_profile(model)
-    return with_best_fills(propose(owner, user, given), model, owner, table, given)
+    proposal = propose(owner, user, given)
+    # The encoder is a download, so it is asked only where words and values leave a column in doubt.
+    if any(guess.rule.source is None or guess.otherwise for guess in proposal.guesses):
+        proposal = propose(owner, user, given, name_meanings)
+    return with_best_fills(proposal, model, owner, table, given)
 
 
 def _checked(choice: MappingChoice, models: Sequence[Model], table: Table | None) -> ColumnMapping:

@@ -75,6 +75,11 @@ class Proposal(Record):
         return [guess.rule.column for guess in self.guesses if guess.rule.source is None]
 
     @property
+    def ordered(self) -> list[Guess]:
+        """The guesses as a person should check them: the weightiest first, and absent columns last."""
+        return sorted(self.guesses, key=lambda guess: (guess.rule.source is None, -guess.importance))
+
+    @property
     def outline(self) -> str:
         """One sentence on the whole."""
         mapped = len(self.guesses) - len(self.absent)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
@@ -47,8 +48,10 @@ class Hits(list[Hit]):
     lacks, and `market_size` counts all the market's learnwares.
     """
 
-    def __init__(self, query: Specification, search: Callable[..., SearchResult]) -> None:
-        result = search(query, mixture=False)
+    def __init__(
+        self, query: Specification, search: Callable[..., SearchResult], partial: bool = False
+    ) -> None:
+        result = search(query, mixture=False, partial=partial)
         super().__init__(result.hits)
         self.query = query
         self.left_out = result.left_out
@@ -59,6 +62,14 @@ class Hits(list[Hit]):
     def mixture(self) -> tuple[Member, ...]:
         """At most five weighted learnwares that together cover the data. It takes a second search."""
         return self._search(self.query, mixture=True).mixture if self else ()
+
+    @cached_property
+    def near(self) -> tuple[Hit, ...]:
+        """The hits of a partial search that need a mapping. It takes a second search."""
+        hits = (
+            self._search(self.query, mixture=False, partial=True).hits if self.query.kind == "table" else ()
+        )
+        return tuple(hit for hit in hits if hit.proposal)
 
 
 class Market:
@@ -178,12 +189,14 @@ class Market:
         k: int = 10,
         *,
         method: Method = "auto",
+        partial: bool = False,
         epsilon: float | None = None,
         encoder: Choice = None,
         **filters: Any,
     ) -> Hits:
         """The `k` nearest learnwares that can run on `X`, which is data or a `Specification`.
 
+        With `partial`, they include table models whose columns only almost match, each with a `proposal`.
         Without `encoder`, the data is specified in every space that the market's learnwares use.
         The filters are `keywords`, `kind`, `task`, `classes`, `tags`, `license`, `owner` and `max_size`.
         """
@@ -205,7 +218,7 @@ class Market:
             )
         elif epsilon is not None:
             raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
-        return Hits(X, partial(self.backend.search, k=k, method=method, filters=wanted))
+        return Hits(X, functools.partial(self.backend.search, k=k, method=method, filters=wanted), partial)
 
     def load(self, ref: PathLike) -> Model:
         """Download and check a model. A bare name means the newest version.

@@ -41,6 +41,11 @@ def describe_model(model: Model, most: int = 12) -> list[str]:
 
 
 def _describe_step(step: Step, parts: Parts, most: int) -> Iterator[str]:
+    for rule in step.mapping.rules:
+        if rule.values:
+            yield _listed(f"Your codes in {rule.source!r}", list(rule.values), most)
+    if step.mapping:
+        yield "How your columns are renamed and converted for the models that this one was adapted from."
     if isinstance(step, Lookup):
         for column, names in zip(step.columns, step.categories(parts), strict=True):
             if names:

@@ -15,6 +15,8 @@ from learnmart.data.target import Target, task_of
 from learnmart.data.writing import write_table
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import UsageError
+from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
+from learnmart.mapping.proposal import Proposal
 from learnmart.models.intervals import LEVEL, check_share
 from learnmart.models.model import Model, encoders_of, run_all
 from learnmart.models.training.features import fit_features
@@ -44,12 +46,15 @@ class ActiveReuse:
     session resumes. `encoder` turns the rows into features; by default the data and the models decide.
     `generators` are a market's, for the adapted model's specification. The status goes by `metric`, which is
     about the `positive` class; by default both suit the classes' shares.
+
+    A model whose table only almost matches is mapped to `X`, and `proposals` says how. `mapping` holds rules
+    that take the place of those guesses; it may be a file from `learnmart map`.
     """
 
     def __init__(
         self,
         X: Any,
-        models: Iterable[Model] = (),
+        models: Iterable[Model | Candidate] = (),
         *,
         classes: Iterable[Label] | None = None,
         task: Task | None = None,
@@ -61,10 +66,14 @@ class ActiveReuse:
         generators: Sequence[Generator] = (),
         metric: str | None = None,
         positive: Label | None = None,
+        mapping: MappingChoice = None,
     ) -> None:
-        self.models = [models] if isinstance(models, Model) else list(models)
-        _check_arguments(self.models, classes, task, strategy, seed)
-        self.data = as_dataset(X, like=self.models[0].manifest.inputs if self.models else None)
+        offered = [models] if isinstance(models, Model) else list(models)
+        given = [each.model if isinstance(each, Candidate) else each for each in offered]
+        _check_arguments(given, classes, task, strategy, seed)
+        self.data = as_dataset(X, like=given[0].manifest.inputs if given else None)
+        self._candidates = candidates_for(offered, self.data, mapping)
+        self.models = [each.model for each in self._candidates]
         self._model_classes = [model.manifest.classes for model in self.models]
         self._fingerprint = self.data.fingerprint()
         self.state = state
@@ -86,6 +95,14 @@ class ActiveReuse:
         outputs = run_all(self.models, self.data) if self.models else []
         self._pool = Pool(self._features.transform(self.data), outputs, self._model_classes, seed)
         self._latest: tuple[object, Strategy, Assessor] | None = None
+
+    @property
+    def proposals(self) -> dict[str, Proposal]:
+        """For each model that needed one, by name, the mapping from the pool's columns and its evidence."""
+        pairs = zip(self._names(), self._candidates, strict=True)
+        return {
+            name: each.proposal for name, each in pairs if each.proposal.guesses and not each.second_choice
+        }
 
     @property
     def answers(self) -> dict[int, Label]:
@@ -175,7 +192,7 @@ class ActiveReuse:
             skipped=len(log.skipped),
             estimate=estimate,
             history=history,
-            reliance=tuple(map(Reliance, packaging.model_names(self.models), weights)),
+            reliance=tuple(map(Reliance, self._names(), weights)),
             advice=advice,
             settled=settled,
             exhausted=exhausted,
@@ -222,6 +239,10 @@ class ActiveReuse:
         answers = sheets.read_answers(path, self._fingerprint, self.task)
         self.tell(answers)
         return len(answers)
+
+    def _names(self) -> list[str]:
+        pairs = zip(packaging.model_names(self.models), self._candidates, strict=True)
+        return [name + " (second choice of mapping)" * each.second_choice for name, each in pairs]
 
     def _learning(self, log: Log) -> tuple[tuple[Label, ...], Strategy, Assessor, Answers]:
         """The classes of `log`, a strategy and an assessor for them, and the answers as these take them."""

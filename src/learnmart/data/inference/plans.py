@@ -22,7 +22,7 @@ from learnmart.data.inference.notations import (
 from learnmart.data.inference.survey import NotationTally, Survey, as_words
 from learnmart.data.schema import ColumnType, label_key
 from learnmart.data.sources.base import DataFile
-from learnmart.errors import DataError
+from learnmart.errors import ColumnsError, DataError
 
 MOSTLY = 0.8
 """A column with this share of numbers or dates is meant to hold nothing else."""
@@ -129,7 +129,8 @@ def _choose(
     if declared is None and survey.readable < MOSTLY * values and not late:
         return None
     place, value = miss
-    raise DataError(
+    # Where not one value can be read, the column is most likely written in other codes than the model's.
+    raise (DataError if tallies[best].hits else ColumnsError)(
         f"{source.path}: {source.locate(place)} has {value[:40]!r} in column {survey.name!r}, "
         f"where {_EXPECTED[best.type]} is expected. {_advice(survey, tallies[best], value[:40], declared)}."
     )

@@ -12,7 +12,7 @@ from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
 from learnmart.data.sources.base import DataFile
 from learnmart.data.sources.grid import UNNAMED
-from learnmart.errors import DataError, UsageError
+from learnmart.errors import ColumnsError, DataError, UsageError
 
 Surveys = Mapping[str, Survey]
 """By `name_key`."""
@@ -160,7 +160,7 @@ def _declared_features(
     if missing := [name for key, name in declared.items() if key not in present]:
         spare = [key for key in features if key not in declared]
         instead = f"; its other columns are {_names(surveys, spare)}" if spare else ""
-        raise DataError(
+        raise ColumnsError(
             f"The model needs {list_names(missing)}, which {source.path} lacks{instead}. "
             "Add what is missing, or use --rename OLD=NEW."
         )

@@ -16,6 +16,7 @@ from learnmart.errors import (
     NotFoundError,
     PrivacyError,
     UnavailableError,
+    UsageError,
 )
 from learnmart.market import protocol
 from learnmart.market.http.cache import Cache
@@ -90,7 +91,14 @@ class RemoteMarket:
         content = query.to_bytes()
         question = f"search {asked!r} {digest_of(content)}"
         request = {"params": asked, "content": content, "headers": _JSON}
-        return self._read(protocol.SearchResult, question, "POST", "/search", **request)
+        try:
+            return self._read(protocol.SearchResult, question, "POST", "/search", **request)
+        except UsageError as error:
+            if not (partial and "partial" in str(error)):
+                raise
+        message = f"{self._server.address} is too old to look for near matches. Ask its operator to upgrade."
+        warnings.warn(message, LearnmartWarning, stacklevel=2)
+        return self.search(query, k, method=method, filters=filters, mixture=mixture)
 
     def blob(self, digest: str) -> bytes:
         if not DIGEST.fullmatch(digest):

@@ -34,5 +34,9 @@ def ways_to_use(address: str, listing: Listing) -> dict[str, str]:
     }
 
 
+def map_command(address: str, ref: str) -> str:
+    return _command(address, "map", ref, _DATA["table"], "-o", "map.toml")
+
+
 def _command(address: str, *words: str) -> str:
     return shlex.join(["learnmart", *words, "--market", address])

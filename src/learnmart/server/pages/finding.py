@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import functools
 from typing import Any
 
 from starlette.responses import Response
@@ -10,14 +11,14 @@ from learnmart.data.schema import Kind
 from learnmart.errors import FormatError, LimitError, UsageError
 from learnmart.market.protocol import Reference
 from learnmart.server.pages import maps
-from learnmart.server.pages.commands import first_steps
+from learnmart.server.pages.commands import first_steps, map_command
 from learnmart.server.pages.context import Context
 from learnmart.server.pages.drawing import draw
 from learnmart.server.pages.forms import chosen_filters, read_filters
 from learnmart.specs.peer_files import parse_specification
 
 LISTINGS_PER_PAGE = 24
-HITS_LISTED, HITS_MAPPED = 10, 40
+HITS_LISTED, HITS_MAPPED, NEAR_LISTED = 10, 40, 5
 
 
 def browse(context: Context) -> Response:
@@ -38,9 +39,11 @@ def search(context: Context) -> Response:
     try:
         name, content = _specification_file(context)
         query = parse_specification(content)
-        result = context.market.search(
-            query, HITS_MAPPED, method="auto", filters=read_filters(context.fields)
+        search = functools.partial(
+            context.market.search, query, method="auto", filters=read_filters(context.fields)
         )
+        result = search(HITS_MAPPED)
+        wider = search(HITS_LISTED, mixture=False, partial=True).hits if query.kind == "table" else ()
     except (FormatError, LimitError, UsageError) as error:
         return context.failure("bad_search.html", error, **_dressing(context))
     return context.page(
@@ -48,9 +51,11 @@ def search(context: Context) -> Response:
         {
             **vars(result),
             "hits": result.hits[:HITS_LISTED],
+            "near": [hit for hit in wider if hit.proposal][:NEAR_LISTED],
             "map": maps.around(context.market, query, result.hits),
         },
         query=query,
+        map_command=functools.partial(map_command, context.address),
         file_name=name,
         # The page hands the file back with each change of filters, so that the server need not keep it.
         carried=base64.b64encode(content).decode(),
