@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from learnmart.data.columns import column_key
-from learnmart.data.identifiers import ID_NAMES, is_identifier
+from learnmart.data.inference.ids import ID_NAMES, is_identifier
 from learnmart.data.inference.survey import Survey
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
