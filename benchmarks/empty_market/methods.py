@@ -72,7 +72,7 @@ def _ours(trial: Trial, budgets: tuple[int, ...], _options: Namespace) -> list[d
 
 
 def _released(trial: Trial, budgets: tuple[int, ...], options: Namespace) -> list[dict]:
-    job = _session_job(trial, budgets) | {"pictures": trial.task.encoder == "pictures"}
+    job = _session_job(trial, budgets) | {"pictures": trial.task.encoder == "dinov2"}
     with tempfile.TemporaryDirectory() as folder:
         for part in ("pool", "test") if job["pictures"] else ():
             for place, picture in enumerate(job[part]):
@@ -124,7 +124,7 @@ def _labelled(task: Task) -> tuple[int, ...]:
 
 
 def _named(task: Task) -> tuple[int, ...]:
-    return _labelled(task) if task.encoder != "pictures" and task.naming != "numbers" else ()
+    return _labelled(task) if task.encoder != "dinov2" and task.naming != "numbers" else ()
 
 
 def _unlabelled(task: Task) -> tuple[int, ...]:
@@ -137,7 +137,7 @@ def _long(task: Task) -> tuple[int, ...]:
 
 def _affordable(task: Task) -> tuple[int, ...]:
     """SetFit takes minutes a run. With wrong names a user would leave the names out, as with numbers."""
-    if task.encoder == "pictures" or task.naming == "shuffled":
+    if task.encoder == "dinov2" or task.naming == "shuffled":
         return ()
     return (100, 300) if task.subset == "clinc" else (30,)
 

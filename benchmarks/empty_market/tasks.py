@@ -121,6 +121,6 @@ TASKS = {
         Task("amazon", _amazon, "english", 800, 500, words=Words(20, longest_phrase=2)),
         Task("newsgroups", _newsgroups, "english", 1_000, 500, c=1.0, words=Words(100, stop_words="english")),
         Task("spam", _spam, "english", 600, 400, words=Words(20)),
-        *(Task(f"pacs-{style}", partial(_pacs, style), "pictures", 150, 74, seeds=10) for style in STYLES),
+        *(Task(f"pacs-{style}", partial(_pacs, style), "dinov2", 150, 74, seeds=10) for style in STYLES),
     )
 }
