@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import warnings
 from pathlib import Path
 
 from benchmarks import common
@@ -23,6 +24,7 @@ def main() -> None:
     parser.add_argument("--setfit", type=Path, help="a Python interpreter that has setfit")
     parser.add_argument("--write", action="store_true", help="update the results page and its plot")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", "The number of unique classes")  # few labels for many classes
     absent = {name for name in INSTALLED_ELSEWHERE if getattr(options, name) is None}
     methods = [name for name in METHODS if name not in absent] if options.methods is None else options.methods
     for name in absent.intersection(methods):

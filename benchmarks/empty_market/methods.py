@@ -17,6 +17,8 @@ import numpy as np
 
 from benchmarks.empty_market import scripts, session, vectors
 from benchmarks.empty_market.tasks import Task, Trial
+from learnmart.data.dataset import as_dataset
+from learnmart.encoders.registry import choose_encoder
 
 ROOT = Path(__file__).parents[2]
 SETFIT_BODIES = {
@@ -67,8 +69,12 @@ def _script(
 
 
 def _ours(trial: Trial, budgets: tuple[int, ...], _options: Namespace) -> list[dict]:
-    vectors.of_rows(trial)  # fills the cache, so that encoding is charged once, at the common rate
-    return session.label(**_session_job(trial, budgets))
+    job = _session_job(trial, budgets)
+    # Where learnmart chooses another encoder, such as words, its own clock covers the encoding.
+    cached = choose_encoder(as_dataset(job["pool"])).name == trial.task.encoder
+    if cached:
+        vectors.of_rows(trial)
+    return [result | {"cached": cached} for result in session.label(**job)]
 
 
 def _released(trial: Trial, budgets: tuple[int, ...], options: Namespace) -> list[dict]:
@@ -116,11 +122,11 @@ def _as_words(names: list[str]) -> list[str]:
 
 
 def _every(task: Task) -> tuple[int, ...]:
-    return task.budgets
+    return _unlabelled(task) + task.budgets
 
 
 def _labelled(task: Task) -> tuple[int, ...]:
-    return tuple(filter(None, task.budgets))
+    return task.budgets
 
 
 def _named(task: Task) -> tuple[int, ...]:

@@ -39,10 +39,11 @@ def saved(folder: Path) -> pd.DataFrame:
     for task, method in itertools.product(TASKS.values(), METHODS):
         rows = sum(getattr(task, part) for part in METHODS[method].charged)
         for seed, path in _paths(task, method).items():
-            encoding = rows and rows * vectors.seconds_per_row(Trial(task, folder, seed))
-            about = {"task": task.name, "method": method, "seed": seed, "encoding": encoding}
             for result in json.loads(path.read_bytes()):
-                records.append(about | result | {"seconds": result["seconds"] + encoding})
+                charged = rows and result.pop("cached", True)
+                encoding = rows * vectors.seconds_per_row(Trial(task, folder, seed)) if charged else 0.0
+                result |= {"seconds": result["seconds"] + encoding, "encoding": encoding}
+                records.append({"task": task.name, "method": method, "seed": seed} | result)
     return pd.DataFrame(records)
 
 

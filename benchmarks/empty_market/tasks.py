@@ -108,7 +108,7 @@ def _pacs(style: str, folder: Path) -> pd.DataFrame:
     return frame[kept & (frame["domain"] == style)]
 
 
-_CLINC = Task("clinc", _clinc, "english", 3_000, 1_000, (0, 30, 100, 300))
+_CLINC = Task("clinc", _clinc, "english", 3_000, 1_000, (30, 100, 300))
 _TOPICS = Task("topics-english", partial(_topics, "eng_Latn"), "english", 400, 204, c=1.0, centred=False)
 TASKS = {
     task.name: task

@@ -1,8 +1,10 @@
 """The product's own encoders, which give every baseline its vectors, and what a row costs in them."""
 
-import copy
 import json
+import os
+import tempfile
 import time
+from unittest import mock
 
 import numpy as np
 
@@ -29,11 +31,12 @@ def seconds_per_row(trial: Trial) -> float:
     """The CPU time that a row of the subset takes when it is not cached. Measured once."""
     path = common.scratch("empty-market/encoding") / f"{trial.task.subset}.json"
     if not path.exists():
-        encoder = copy.copy(open_encoder(trial.task.encoder))
-        encoder.costly = False  # turns its cache off
-        rows = trial.rows()[::TIMED_EVERY]
-        encoder.encode(as_dataset(rows[:2]))  # loads the graph
-        started = time.process_time()
-        encoder.encode(as_dataset(rows))
-        write_whole(path, json.dumps((time.process_time() - started) / len(rows)).encode())
+        encoder, rows = open_encoder(trial.task.encoder), trial.rows()
+        timed = rows[::TIMED_EVERY]
+        with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, LEARNMART_CACHE=empty):
+            encoder.encode(as_dataset(rows[1:3]))  # uncached, so this loads the graph
+            started = time.process_time()
+            encoder.encode(as_dataset(timed))
+            seconds = time.process_time() - started
+        write_whole(path, json.dumps(seconds / len(timed)).encode())
     return json.loads(path.read_bytes())
