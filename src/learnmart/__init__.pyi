@@ -17,6 +17,7 @@ from .models.conversion.wrappers import TextClassifier as TextClassifier
 from .models.conversion.wrappers import TorchModel as TorchModel
 from .models.evaluation.scoring import evaluate as evaluate
 from .models.evaluation.tuning import tune as tune
+from .models.export.exporting import export as export
 from .models.model import Model as Model
 from .reuse.active import ActiveReuse as ActiveReuse
 from .reuse.mixture import mix as mix

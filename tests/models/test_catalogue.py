@@ -8,6 +8,7 @@ import pytest
 
 from learnmart.errors import ModelError, PrivacyError
 from learnmart.models.disclosure import describe_model
+from tests.deploy.support import assert_exports
 from tests.models.building import convert_model
 from tests.models.catalogue import CONVERTS, HOLDS_ROWS, REFUSED
 from tests.models.recipes import data_for, fitted
@@ -30,7 +31,7 @@ def test_the_docs_list_exactly_these_verdicts():
 
 @cases(CONVERTS)
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_converted_model_agrees_on_rows_that_conversion_never_saw(case):
+def test_a_converted_model_agrees_on_rows_that_conversion_never_saw(case, tmp_path):
     original, X, y = fitted(*case)
     model = convert_model(original, X, y)
     fresh, _ = data_for(*case[:2], seed=1)
@@ -41,6 +42,7 @@ def test_a_converted_model_agrees_on_rows_that_conversion_never_saw(case):
     else:
         np.testing.assert_allclose(model.predict(fresh), original.predict(fresh), rtol=1e-4)
     assert model.manifest.agreement.same == 1
+    assert_exports(model, fresh, tmp_path)
 
 
 @cases(HOLDS_ROWS)

@@ -31,6 +31,9 @@ COMMANDS = {
         "show": ("browse:show", "Describe one learnware."),
         "pull": ("browse:pull", "Download a learnware as a .lw file."),
     },
+    "Deploy a model": {
+        "export": ("deploy:export", "Write a model as ONNX or for MLflow."),
+    },
     "Share models": {
         "publish": ("publish:publish", "Publish a model with its specification."),
         "respecify": ("publish:respecify", "Add a vector from the market's newest generator."),

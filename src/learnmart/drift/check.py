@@ -11,8 +11,9 @@ from learnmart.data.names import list_names
 from learnmart.data.schema import Schema
 from learnmart.drift.columns import column_drift
 from learnmart.drift.findings import Drift
-from learnmart.mapping.tables import known_categories, owner_profile
+from learnmart.mapping.tables import owner_profile
 from learnmart.models.model import Model, dataset_for
+from learnmart.models.vocabulary import known_categories
 
 # Enough to show a change of the size that raises an alarm, several times over.
 SAMPLE_ROWS = {"table": 2_000, "text": 500, "image": 300}

@@ -3,10 +3,23 @@
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 
 from learnmart.storage import cache_folder
 
 MAX_VECTORS = 250_000
+
+in_use = ContextVar("in_use", default=True)
+
+
+@contextmanager
+def unused() -> Iterator[None]:
+    """Within this, the present thread's rows are neither looked up nor kept."""
+    token = in_use.set(False)
+    try:
+        yield
+    finally:
+        in_use.reset(token)
 
 
 def recall(keys: Sequence[bytes]) -> dict[bytes, bytes]:

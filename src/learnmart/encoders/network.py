@@ -63,7 +63,7 @@ class NetworkEncoder(Encoder):
 
     def encode_batch(self, rows: Dataset) -> np.ndarray:
         """Rows that the cache folder holds are not computed again, and equal rows are computed once."""
-        if not self.costly:
+        if not (self.costly and cache.in_use.get()):
             return self._compute(rows)
         keys = [digest((self.space + digest(content)).encode()).encode() for content in self._contents(rows)]
         held = {key: kept for key, kept in cache.recall(keys).items() if len(kept) == 4 * self.dimensions}

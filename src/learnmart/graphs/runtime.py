@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
+import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import cache
@@ -39,12 +41,12 @@ def thread_count() -> int:
     return limits.setting("LEARNMART_THREADS", 0) or usable_cores()
 
 
-def session_of(part: Part, callers: int = 1) -> Session:
+def session_of(part: Part, callers: int = 1, threads: int | None = None) -> Session:
     """The part's session under the present settings; models that share the part share it.
 
     Each of the `callers` that run it at once computes on its own thread, so the session needs fewer.
     """
-    threads = max(thread_count() - (callers - 1), 1)
+    threads = threads or max(thread_count() - (callers - 1), 1)
     return part.read(Session, os.environ.get("LEARNMART_DEVICE") or "cpu", threads)
 
 
@@ -73,6 +75,7 @@ class Session:
         if providers[0] not in self._session.get_providers():
             raise MissingExtraError("CUDA did not start. Check its drivers, or unset LEARNMART_DEVICE.")
         self.inputs = self._session.get_inputs()
+        self._input = self.inputs[0].name
         self._output = [self._session.get_outputs()[0].name]
         self._types = [np.dtype(_TYPES.get(each.type[7:-1], each.type[7:-1])) for each in self.inputs]
         rows = self.inputs[0].shape[0]
@@ -84,6 +87,18 @@ class Session:
         if result.dtype.kind not in "biuf" or (size and result[0].size != size):
             raise ModelError(_MISSHAPEN)
         return result.reshape(len(result), -1)
+
+    def run_briefly(self, values: np.ndarray) -> np.ndarray:
+        """The first output for one input of the right type, for work too short to start a thread for."""
+        options = onnxruntime.RunOptions()
+        running = _watch()
+        running[options] = time.monotonic()
+        try:
+            return self._session.run(self._output, {self._input: values}, options)[0]
+        except Exception as error:
+            raise limits.too_slow() if options.terminate else ModelError(one_line(error)) from error
+        finally:
+            del running[options]
 
     def raw(self, values: Sequence[np.ndarray]) -> np.ndarray:
         """The first output, of whatever type, with one entry for each row."""
@@ -153,6 +168,26 @@ def _in_time(work: Callable[[], T], cancel: Callable[[], None]) -> T:
         if not outcome.done():
             cancel()
             worker.join(1)
+
+
+@cache
+def _watch() -> dict[onnxruntime.RunOptions, float]:
+    """When each brief run began. One thread stops those that pass the limit on time."""
+    running: dict[onnxruntime.RunOptions, float] = {}
+
+    def watch() -> None:
+        while True:
+            time.sleep(1)
+            for options, began in running.copy().items():
+                if time.monotonic() - began > limits.seconds():
+                    options.terminate = True
+
+    threading.Thread(target=watch, daemon=True).start()
+    return running
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_watch.cache_clear)  # a child process has no such thread
 
 
 def _release_memory(graph: bytes) -> None:

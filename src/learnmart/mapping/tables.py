@@ -8,13 +8,13 @@ import pandas as pd
 
 from learnmart.data.columns import MISSING_MARKS, as_strings
 from learnmart.data.dataset import Table
-from learnmart.data.schema import MAX_NAME_LENGTH, Column, Schema, name_key
+from learnmart.data.schema import MAX_NAME_LENGTH, Column, Schema
 from learnmart.encoders.columns import ColumnEncoder
 from learnmart.encoders.spaces import BLOCK, GAP
 from learnmart.mapping.profiles import WAVES, Profile
 from learnmart.mapping.spellings import MOST_CODES
 from learnmart.models.model import Model
-from learnmart.models.steps.table import Lookup
+from learnmart.models.vocabulary import known_categories
 from learnmart.specs.specification import Specification
 
 SAMPLE_ROWS, SAMPLE_CELLS = 5_000, 500_000
@@ -92,20 +92,6 @@ def model_profile(model: Model) -> Profile:
                     if share > 0.005
                 }
     return replace(profile, codes=codes)
-
-
-def known_categories(model: Model) -> dict[str, list[str]]:
-    """The categories that a model looks up, by the key of the input that holds them."""
-    known: dict[str, dict[str, None]] = {}
-    for step in model.manifest.steps:
-        found = [(rule.source, list(rule.values)) for rule in step.mapping.rules if rule.values]
-        if isinstance(step, Lookup):
-            sources = (step.mapping.rule(column.name).source for column in step.columns)
-            found += zip(sources, step.categories(model.program.parts), strict=True)
-        for source, names in found:
-            if source is not None:
-                known.setdefault(name_key(source), {}).update(dict.fromkeys(filter(None, names)))
-    return {key: list(names) for key, names in known.items()}
 
 
 def code_shares(profile: Profile, at: int, codes: list[str]) -> tuple[np.ndarray, float]:

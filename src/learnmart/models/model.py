@@ -19,6 +19,7 @@ from learnmart.models import decisions
 from learnmart.models.format.archive import Bundle, read_archive, write_archive
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.program import Program, run_programs
+from learnmart.models.shortcut import Shortcut
 from learnmart.models.steps.base import dense
 from learnmart.models.steps.compute import Select
 from learnmart.models.steps.encode import Encode
@@ -55,8 +56,17 @@ class Model:
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class, unless the model has a threshold; for a regression, its value."""
-        (outputs,) = run_all([self], X)
-        return self.decide(outputs)
+        return self.decide(self.outputs(X))
+
+    def outputs(self, X: Any) -> np.ndarray:
+        """Each row's probabilities or, for a regression, its value as one column."""
+        found = self.shortcut.answer(X)
+        return self.shortcut.first_answer(X, lambda X: run_all([self], X)[0]) if found is None else found
+
+    @cached_property
+    def shortcut(self) -> Shortcut:
+        """What answers a few records, or a small DataFrame, without running the steps one by one."""
+        return Shortcut(self.manifest, self.program)
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         """What `predict` gives for these outputs of `run_all`."""
@@ -66,11 +76,11 @@ class Model:
 
     def abstains(self, X: Any) -> np.ndarray:
         """Which rows to hand to a person, so that the others keep the error rate that `tune` set."""
-        return decisions.for_review(self.manifest, run_all([self], X)[0])
+        return decisions.for_review(self.manifest, self.outputs(X))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """A regression's low and high end for each row, between which `coverage` of true values fall."""
-        return decisions.ranges(self.manifest, run_all([self], X)[0][:, 0], coverage)
+        return decisions.ranges(self.manifest, self.outputs(X)[:, 0], coverage)
 
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:
@@ -190,7 +200,7 @@ class Model:
         return f"<Model {self.ref + ' ' if self.ref else ''}from {takes} to {gives}>"
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        return run_all([self], X)[0]
+        return self.outputs(X)
 
     # scikit-learn decides how to read a result by the name of the method that gave it.
     _predict_proba.__name__ = "predict_proba"

@@ -19,7 +19,7 @@ from learnmart.market.peer.archive import read_learnware
 from learnmart.market.peer.exporting import export_learnware
 from learnmart.market.peer.importing import prepare_import
 from learnmart.market.protocol import Card
-from learnmart.models.export.graph import TRANSLATIONS
+from learnmart.models.translation.steps import COMPUTING
 from tests.models.building import convert_model, train_model
 
 random = np.random.default_rng(0)
@@ -126,9 +126,9 @@ def test_models_that_need_more_than_numbers_are_refused(X, cause, tmp_path):
 
 
 def test_nothing_is_written_if_the_translation_disagrees(tmp_path, monkeypatch):
-    linear = TRANSLATIONS["linear"]
+    linear = COMPUTING["linear"]
     monkeypatch.setitem(
-        TRANSLATIONS, "linear", lambda writer, *rest: writer.add("Add", linear(writer, *rest), np.float64(1))
+        COMPUTING, "linear", lambda writer, *rest: writer.add("Add", linear(writer, *rest), np.float64(1))
     )
     with pytest.raises(ModelError, match="does not predict as the original"):
         export_learnware(MODELS["trained regression"](), tmp_path / "out.zip", PATIENTS)

@@ -7,10 +7,10 @@ import numpy as np
 from learnmart.data.dataset import Table
 from learnmart.data.names import list_names
 from learnmart.errors import ModelError
-from learnmart.mapping.tables import known_categories
 from learnmart.models.export.graph import whole_graph
 from learnmart.models.model import Model
 from learnmart.models.steps.table import Coder, Lookup, Numbers
+from learnmart.models.vocabulary import known_categories
 
 
 class CodedModel:
@@ -45,7 +45,7 @@ class CodedModel:
     def files(self) -> dict[str, bytes]:
         """What `Runner` reads, by name."""
         return {
-            "model.onnx": whole_graph(self._model, self._categories).SerializeToString(deterministic=True),
+            "model.onnx": whole_graph(self._model).graph.SerializeToString(deterministic=True),
             "codes.json": json.dumps([self._categories.get(each.key) for each in self._columns]).encode(),
         }
 

@@ -24,7 +24,9 @@ class Runner:
 
         self._codes = json.loads((folder / "codes.json").read_text("utf-8"))
         self._session = InferenceSession(str(folder / "model.onnx"), providers=["CPUExecutionProvider"])
-        self._batch, self.outputs = self._session.get_outputs()[0].shape
+        # The one matrix among the outputs holds the probabilities or the value.
+        self._output = next(each for each in self._session.get_outputs() if len(each.shape) == 2)
+        self.outputs = self._output.shape[1]
         self.width = len(self._codes)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -32,10 +34,8 @@ class Runner:
         rows = np.asarray(X, dtype=np.float64)
         if rows.ndim != 2 or rows.shape[1] != self.width or not len(rows):
             raise ValueError(f"Expected rows of {self.width} numbers, not an array of shape {rows.shape}.")
-        # A graph made for one batch size gets exactly that many rows, so the last batch is padded.
-        size = self._batch if isinstance(self._batch, int) else min(len(rows), ROWS_AT_ONCE)
-        batches = np.resize(rows, (-(-len(rows) // size), size, self.width))
-        return np.concatenate([self._run(batch) for batch in batches])[: len(rows)]
+        starts = range(0, len(rows), ROWS_AT_ONCE)
+        return np.concatenate([self._run(rows[start : start + ROWS_AT_ONCE]) for start in starts])
 
     def _run(self, rows: np.ndarray) -> np.ndarray:
         feed = {}
@@ -45,4 +45,4 @@ class Runner:
                 names = dict(enumerate(self._codes[place]))
                 cells = np.array(["" if np.isnan(c) else names.get(c, f"other {c}") for c in cells], object)
             feed[wanted.name] = cells[:, None].copy()
-        return self._session.run(None, feed)[0]
+        return self._session.run([self._output.name], feed)[0]

@@ -7,13 +7,14 @@ from typing import Any
 
 from learnmart.data.schema import Label
 from learnmart.errors import ModelError, NotFoundError, UsageError
+from learnmart.models.conversion.mlflow_folders import DESCRIPTION, load_booster, load_skops, read_flavour
 from learnmart.models.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel
 from learnmart.models.model import Model
 from learnmart.networks.hub import SCHEME
 from learnmart.storage import PathLike
 from learnmart.validation import one_line
 
-PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".pt", ".pth")
+PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".skops", ".pt", ".pth")
 
 
 def load_model_file(
@@ -23,7 +24,7 @@ def load_model_file(
     classes: Sequence[Label] | None = None,
     pixels: Mapping[str, Any] | None = None,
 ) -> Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier:
-    """What `convert_model` takes, from .lw, .onnx, a Hugging Face name or folder, or a trusted pickle."""
+    """What `convert_model` takes, from .lw, .onnx, a Hugging Face or MLflow model, or a trusted pickle."""
     if str(path).startswith(SCHEME) or Path(path, "config.json").is_file():
         if pixels is not None:
             raise UsageError("A Hugging Face model states its own preprocessing. Leave out --pixels.")
@@ -31,6 +32,11 @@ def load_model_file(
     path = Path(path)
     if not path.exists():
         raise NotFoundError(f"There is no model at {path}. Check the path.")
+    if (path / DESCRIPTION).is_file():
+        flavour = read_flavour(path)
+        path = flavour.path
+        if flavour.name in ("xgboost", "lightgbm") and path.suffix.lower() not in PICKLES:
+            return Estimator(load_booster(flavour), classes=classes)
     suffix = path.suffix.lower()
     if path.is_dir():
         return TextClassifier(path, classes=classes)
@@ -42,12 +48,14 @@ def load_model_file(
         raise UsageError(
             f"{path} is not named like a model. Give .onnx, .lw, {', '.join(PICKLES)} or a folder."
         )
-    if not trust_pickle:
+    loaded = load_skops(path, trusted=trust_pickle) if suffix == ".skops" else None
+    if loaded is None and not trust_pickle:
         raise UsageError(
             f"Opening {path} would run whatever code it holds. If you made it yourself, add --trust-pickle "
             "(in Python, load it and pass the object); only the converted model is stored."
         )
-    loaded = _unpickled(path, by_torch=suffix in (".pt", ".pth"))
+    if loaded is None:
+        loaded = _unpickled(path, by_torch=suffix in (".pt", ".pth"))
     if hasattr(loaded, "state_dict"):
         return TorchModel(loaded, classes=classes, pixels=pixels)
     if not hasattr(loaded, "predict"):

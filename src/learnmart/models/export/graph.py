@@ -1,249 +1,94 @@
-"""A whole table model as one standard ONNX graph.
+"""A whole model as one ONNX graph, from the user's own rows to its outputs."""
 
-The graph has one input for each column, named after it, of shape [N, 1]: doubles with NaN for a gap, or
-strings with the empty one for a gap. `TRANSLATIONS` has one function for each kind of step.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import json
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-import pandas as pd
-from onnx import compose, helper, version_converter
+from onnx import helper
 
-from learnmart.data.columns import spell
-from learnmart.data.mapping import ColumnRule, code_key
-from learnmart.data.names import list_names
-from learnmart.data.schema import Column, name_key
-from learnmart.errors import ModelError
-from learnmart.graphs.checks import inputs_of
-from learnmart.graphs.parts import unpack
-from learnmart.graphs.writer import IR_VERSION, ML_OPSET, OPSET, GraphWriter
+from learnmart.encoders.definitions import CodeDefinition, PictureDefinition
+from learnmart.models.export.columns import ColumnInputs
+from learnmart.models.export.outputs import Outputs, labels_of
+from learnmart.models.export.pictures import preprocessed
+from learnmart.models.export.tokens import TokenInputs
+from learnmart.models.export.vocabularies import count_terms, count_words
 from learnmart.models.model import Model
-from learnmart.models.steps.compute import MAX_DEVIATIONS, Graph, Linear, Probabilities, Scale, Select
-from learnmart.models.steps.table import Coder, Lookup, Numbers
-from learnmart.validation import one_line
+from learnmart.models.steps.encode import Encode
+from learnmart.models.steps.words import TextStep
+from learnmart.models.translation.steps import translate
+from learnmart.models.translation.writer import ModelWriter, ints, refuse
 
-_COLUMNS = np.array([1], np.int64)
-
-
-def whole_graph(model: Model, spellings: Mapping[str, Sequence[str]] | None = None) -> onnx.ModelProto:
-    """The graph from the columns to `probabilities` or `value`, in double precision.
-
-    A graph finds categories by their exact spelling, so `spellings` lists more of them, by column key.
-    """
-    if foreign := [step.op for step in model.manifest.steps if step.op not in TRANSLATIONS]:
-        raise ModelError(f"The model's {list_names(foreign)} steps cannot be exported. Share its .lw file.")
-    writer = ModelWriter(model, spellings or {})
-    results: list[str] = []
-    for step in model.manifest.steps:
-        results.append(TRANSLATIONS[step.op](writer, step, *(results[earlier] for earlier in step.inputs)))
-    return writer.whole(results[-1])
+TEXT, IMAGE = "text", "image"
 
 
-class ModelWriter(GraphWriter):
-    """Collects the nodes of one model. Each step's result is a matrix of doubles."""
+class Exported(NamedTuple):
+    """A graph, and the files of the tokenizers that make some of its inputs, by name."""
 
-    def __init__(self, model: Model, spellings: Mapping[str, Sequence[str]]) -> None:
-        super().__init__()
-        self.model, self.spellings = model, spellings
-        self.columns = {column.key: column for column in model.manifest.inputs.columns}
-        self._rows: int | str = "rows"
-        self._inlined: list[onnx.TensorProto] = []
-        self._graphs = {
-            step.part: onnx.ModelProto.FromString(model.parts[step.part])
-            for step in model.manifest.steps
-            if isinstance(step, Graph)
-        }
-        self._opsets = {"": OPSET, "ai.onnx.ml": ML_OPSET}
-        for used in (used for graph in self._graphs.values() for used in graph.opset_import):
-            self._opsets[used.domain] = max(used.version, self._opsets.get(used.domain, 0))
+    graph: onnx.ModelProto
+    tokenizers: dict[str, bytes]
 
-    def tensors(self, part: str) -> dict[str, np.ndarray]:
-        return self.model.program.parts[part].read(unpack)
-
-    def source(self, rule: ColumnRule) -> tuple[str, Column]:
-        """The input that a rule reads, already in the model's unit, and its column."""
-        column = self.columns[name_key(rule.source)]
-        cells = _tensor_name(column)
-        if rule.converts:
-            cells = self.add("Add", self.add("Mul", cells, np.float64(rule.scale)), np.float64(rule.offset))
-        return cells, column
-
-    def constant_column(self, value: np.generic) -> str:
-        return self.add("Expand", value, self.add("Shape", _tensor_name(next(iter(self.columns.values())))))
-
-    def side_by_side(self, *blocks: str) -> str:
-        return self.add("Concat", *blocks, axis=1)
-
-    def inline(self, part: str, inputs: Sequence[str]) -> str:
-        """The first output of a stored graph, given its inputs."""
-        graph = self._graphs[part]
-        try:
-            if any(not used.domain and used.version < self._opsets[""] for used in graph.opset_import):
-                graph = version_converter.convert_version(graph, self._opsets[""])
-        except (RuntimeError, version_converter.ConvertError) as error:
-            raise ModelError(
-                f"The model's graph cannot be exported ({one_line(error)}). Share its .lw file."
-            ) from error
-        graph = compose.add_prefix(graph, f"g{len(self._nodes)}/")
-        for given, wanted in zip(inputs, inputs_of(graph), strict=True):
-            rows, *sides = (side.dim_value for side in wanted.type.tensor_type.shape.dim)
-            self._rows = rows if rows > 0 else self._rows  # a graph made for one batch size
-            shaped = self.add("Reshape", given, np.array([0, *(side if side > 0 else -1 for side in sides)]))
-            to = wanted.type.tensor_type.elem_type
-            self._nodes.append(helper.make_node("Cast", [shaped], [wanted.name], to=to))
-        self._nodes += graph.graph.node
-        self._inlined += graph.graph.initializer
-        return graph.graph.output[0].name
-
-    def whole(self, result: str) -> onnx.ModelProto:
-        def declared(name: str, numeric: bool, width: int) -> onnx.ValueInfoProto:
-            element = onnx.TensorProto.DOUBLE if numeric else onnx.TensorProto.STRING
-            return helper.make_tensor_value_info(name, element, [self._rows, width])
-
-        manifest, columns = self.model.manifest, self.columns.values()
-        output = "probabilities" if manifest.classes else "value"
-        while any(column.name == output for column in columns):
-            output += "_"
-        # Only inputs and outputs go without a prefix, so that a column may have any name.
-        inner = helper.make_graph(self._nodes, "learnmart", [], [], [*self.initializers(), *self._inlined])
-        graph = helper.make_graph(
-            [helper.make_node("Identity", [each.name], [f"/{_tensor_name(each)}"]) for each in columns]
-            + [_prefixed(node) for node in inner.node]
-            + [helper.make_node("Identity", [f"/{result}"], [output])],
-            "learnmart",
-            [declared(column.name, column.type == "number", 1) for column in columns],
-            [declared(output, True, manifest.steps[-1].size)],
-            inner.initializer,
-        )
-        for constant in graph.initializer:
-            constant.name = f"/{constant.name}"
-        opsets = [helper.make_opsetid(domain, version) for domain, version in self._opsets.items()]
-        version = max([IR_VERSION, *(each.ir_version for each in self._graphs.values())])
-        return onnx.ModelProto(ir_version=version, opset_import=opsets, graph=graph)
+    @property
+    def description(self) -> dict[str, Any]:
+        """What the graph's metadata say of its inputs, classes and licences."""
+        return {entry.key: json.loads(entry.value) for entry in self.graph.metadata_props}
 
 
-def _tensor_name(column: Column) -> str:
-    return f"column/{column.name}"
+def whole_graph(model: Model, coverage: float | None = None) -> Exported:
+    """The model's graph, not yet compared with it. With `coverage`, a regression gives intervals too."""
+    manifest, columns = model.manifest, model.manifest.inputs.columns
+    writer = ModelWriter(model.program, [column.name for column in columns])
+    cells, tokens = ColumnInputs(writer, manifest.inputs), TokenInputs(writer)
 
+    def strings(step: TextStep) -> str:
+        return cells.string(step, step.column) if step.column else writer.take(TEXT, object, [1])
 
-def _prefixed(node: onnx.NodeProto) -> onnx.NodeProto:
-    for names in (node.input, node.output):
-        names[:] = [name and f"/{name}" for name in names]
-    return node
+    def texts(step: TextStep) -> str:
+        return writer.add("Reshape", strings(step), ints(-1))
 
+    def pixels(settings: Any) -> str:
+        return preprocessed(writer, writer.take(IMAGE, np.uint8, ["height", "width", 3]), settings)
 
-def _numbers(writer: ModelWriter, step: Numbers) -> str:
-    values = writer.side_by_side(
-        *(_number(writer, step.mapping.rule(column.name)) for column in step.columns)
+    def encode(_: ModelWriter, step: Encode) -> str:
+        if isinstance(step.encoder, CodeDefinition):
+            refuse(f"its encoder {step.encoder.name!r} is Python code")
+        if isinstance(step.encoder, PictureDefinition):
+            return writer.stored(step.encoder.graph, [pixels(step.encoder.pixels)], step.size)
+        return tokens.encode(step, _tokenised_column(model, step))
+
+    results = translate(
+        writer,
+        cells,
+        {
+            "strings": lambda _, step: cells.strings(step),
+            "text": lambda _, step: strings(step),
+            "words": lambda _, step: (count_words(writer, step, texts(step)),),
+            "terms": lambda _, step: (count_terms(writer, step, texts(step)),),
+            "transformer": lambda _, step: tokens.classify(step, _tokenised_column(model, step)),
+            "pixels": lambda _, step: pixels(step),
+            "encode": encode,
+        },
     )
-    return writer.add("Where", writer.add("IsNaN", values), np.array(step.fill or [None], float), values)
+    Outputs(manifest, coverage).write(writer, results)
+    graph = writer.whole()
+    kind: str = manifest.inputs.kind
+    description = {
+        "columns": {column.name: str(column.type) for column in columns} or {kind: kind},
+        "tokens": tokens.feeds,
+        "classes": labels_of(manifest).tolist(),
+        "license": model.license,
+        "sources": [{"name": source.name, "license": source.license} for source in manifest.sources],
+    }
+    helper.set_model_props(graph, {key: json.dumps(value) for key, value in description.items()})
+    return Exported(graph, tokens.files)
 
 
-def _number(writer: ModelWriter, rule: ColumnRule) -> str:
-    if rule.source is None:
-        return writer.constant_column(_as_numbers([rule.fill])[0])
-    cells, column = writer.source(rule)
-    if not rule.values:
-        if column.type != "number":
-            raise ModelError(f"The model reads {column.name!r} as two types at once. Share its .lw file.")
-        return cells
-    listed = _chosen(writer, rule, list(rule.values), _as_numbers([*rule.values.values(), None, None]))
-    return (
-        writer.add("Where", writer.add("IsNaN", listed), cells, listed) if column.type == "number" else listed
-    )
-
-
-def _lookup(writer: ModelWriter, step: Lookup) -> str:
-    rows, start = [], 0
-    for column, names in zip(step.columns, step.categories(writer.model.program.parts), strict=True):
-        rule, coder = step.mapping.rule(column.name), Coder(names)
-        if rule.source is None:
-            place = len(names) if rule.fill is None else coder.find(spell(rule.fill))
-            rows.append(writer.constant_column(np.int64(start + place)))
-        else:
-            codes = [*rule.values, *names]
-            found = [coder.find(spell(rule.value_of(code))) for code in codes]
-            rows.append(_chosen(writer, rule, codes, start + np.array([*found, len(names), len(names) + 1])))
-        start += len(names) + 2
-    # The sparse table's rows are padded to one length, and added into zeros at their places.
-    tensors, chosen = writer.tensors(step.part), writer.side_by_side(*rows)
-    lengths = np.diff(tensors["offsets"])
-    filled = np.arange(max(lengths.max(), 1)) < lengths[:, None]
-    places, values = np.zeros(filled.shape, np.int64), np.zeros(filled.shape)
-    places[filled], values[filled] = tensors["indices"], tensors["values"]
-    scattered = (writer.add("Flatten", writer.add("Gather", table, chosen)) for table in (places, values))
-    shape = writer.add("Concat", writer.add("Shape", chosen, end=1), np.array([step.size]), axis=0)
-    zeros = writer.add("Expand", np.float64(0), shape)
-    return writer.add("ScatterElements", zeros, *scattered, axis=1, reduction="add")
-
-
-def _chosen(writer: ModelWriter, rule: ColumnRule, codes: list[str], results: np.ndarray) -> str:
-    """For each cell, the result of its code. The last two results are for a gap and for anything else."""
-    (cells, column), gap, other = writer.source(rule), np.int64(len(codes)), np.int64(len(codes) + 1)
-    if column.type == "number":
-        keys = _as_numbers([*map(code_key, codes), None])
-        found = writer.add("ArgMax", writer.cast(writer.add("Equal", cells, keys), np.int32), axis=1)
-        known = writer.add("Equal", cells, writer.add("Gather", keys, found))
-        places = writer.add(
-            "Where", known, found, writer.add("Where", writer.add("IsNaN", cells), gap, other)
-        )
-    else:
-        words = list(dict.fromkeys([*codes, "", *writer.spellings.get(column.key, ())]))
-        table = {"keys_strings": words, "values_int64s": list(map(Coder(codes).find, words))}
-        places = writer.add("LabelEncoder", cells, domain="ai.onnx.ml", default_int64=int(other), **table)
-    return writer.add("Gather", results, places)
-
-
-def _as_numbers(values: list[Any]) -> np.ndarray:
-    return pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(float)
-
-
-def _scale(writer: ModelWriter, step: Scale, values: str) -> str:
-    tensors, limit = writer.tensors(step.part), np.float64(MAX_DEVIATIONS)
-    centre, gain = tensors["centre"].astype(float), tensors["gain"].astype(float)
-    scores = writer.add("Mul", writer.add("Sub", values, centre), gain)
-    scores = writer.add("Where", writer.add("IsNaN", scores), np.float64(0), scores)
-    gaps = writer.add("Gather", writer.add("IsNaN", values), np.flatnonzero(tensors["flagged"]), axis=1)
-    # The step itself rounds to single precision, and a tree's threshold can tell the difference.
-    rounded = writer.cast(writer.cast(writer.add("Clip", scores, -limit, limit), np.float32), np.float64)
-    return writer.side_by_side(rounded, writer.cast(gaps, np.float64))
-
-
-def _select(writer: ModelWriter, step: Select, values: str) -> str:
-    tensors = writer.tensors(step.part)
-    return writer.add("Mul", writer.add("Gather", values, tensors["places"], axis=1), tensors["gains"])
-
-
-def _linear(writer: ModelWriter, step: Linear, values: str) -> str:
-    weights, bias = (writer.tensors(step.part)[name].astype(float) for name in ("weights", "bias"))
-    return writer.add("Add", writer.add("MatMul", values, weights), bias)
-
-
-def _probabilities(writer: ModelWriter, step: Probabilities, scores: str) -> str:
-    single = writer.model.manifest.steps[step.inputs[0]].size == 1
-    if step.link == "softmax" and not single:
-        return writer.add("Softmax", scores, axis=1)
-    shares = scores if step.link == "share" else writer.add("Sigmoid", scores)
-    if single:
-        return writer.side_by_side(writer.add("Sub", np.float64(1), shares), shares)
-    return writer.add("Div", shares, writer.add("ReduceSum", shares, _COLUMNS))
-
-
-def _graph(writer: ModelWriter, step: Graph, *inputs: str) -> str:
-    result = writer.cast(writer.inline(step.part, inputs), np.float64)
-    return writer.add("Reshape", result, np.array([-1, step.size]))
-
-
-TRANSLATIONS: dict[str, Callable[..., Any]] = {
-    "numbers": _numbers,
-    "lookup": _lookup,
-    "scale": _scale,
-    "join": lambda writer, step, *blocks: writer.side_by_side(*blocks),
-    "select": _select,
-    "linear": _linear,
-    "probabilities": _probabilities,
-    "graph": _graph,
-}
+def _tokenised_column(model: Model, step: Any) -> str | None:
+    """The caller's column that a tokenizer gets, or None if the mapping leaves it empty."""
+    if step.column is None:
+        return TEXT
+    rule = step.mapping.rule(step.column.name)
+    if rule.values or rule.converts or rule.fill is not None:
+        refuse(f"its mapping rewrites the text in {step.column.name!r} before a tokenizer reads it")
+    read = {column.key for column in step.reads().columns}
+    return next((column.name for column in model.manifest.inputs.columns if column.key in read), None)

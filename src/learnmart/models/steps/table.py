@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,8 @@ from pydantic import Field
 from learnmart.data.schema import MAX_COLUMNS, Column, Schema, label_key
 from learnmart.graphs.parts import Digest, pack, strings, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, require
+
+DAYS_IN_CYCLES = (365.2425, 7, 1)
 
 
 class ColumnStep(Step):
@@ -53,7 +56,7 @@ class Dates(ColumnStep):
         def run(batch: Batch, _: Sequence[Values]) -> Values:
             moments = batch.data.select(columns).to_numpy("datetime64[us]")
             days = ((moments - np.datetime64(0, "us")) / np.timedelta64(1, "D"))[..., None]
-            turns = 2 * np.pi * (days / [365.2425, 7, 1] % 1)
+            turns = 2 * np.pi * (days / DAYS_IN_CYCLES % 1)
             return np.concatenate([days, np.sin(turns), np.cos(turns)], axis=2).reshape(-1, self.size)
 
         return run
@@ -95,26 +98,41 @@ class Lookup(ColumnStep):
         require(sum(counts) == len(names), "its counts are wrong")
         return [names[end - count : end] for count, end in zip(counts, np.cumsum(counts), strict=True)]
 
+    def table(self, parts: Parts) -> Values:
+        from scipy import sparse
+
+        tensors = parts[self.part].read(unpack)
+        shape = (int((tensors["counts"] + 2).sum()), self.size)
+        return sparse.csr_array((tensors["values"], tensors["indices"], tensors["offsets"]), shape=shape)
+
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         from scipy import sparse
 
-        tensors, categories = parts[self.part].read(unpack), self.categories(parts)
+        categories, table = self.categories(parts), self.table(parts)
         starts = np.cumsum([0, *(len(names) + 2 for names in categories)])
-        table = sparse.csr_array(
-            (tensors["values"], tensors["indices"], tensors["offsets"]), shape=(starts[-1], self.size)
-        )
         table.check_format(full_check=True)
         coders = [Coder(names) for names in categories]
 
         def run(batch: Batch, _: Sequence[Values]) -> Values:
-            frame = batch.data.select(self.columns)
-            codes = [coder(values) for coder, (_, values) in zip(coders, frame.items(), strict=True)]
+            # However many models a column goes to, its distinct values are found once.
+            cells = (
+                batch.shared(("distinct", each), partial(_distinct, batch, each)) for each in self.columns
+            )
+            codes = [coder.codes(*distinct) for coder, distinct in zip(coders, cells, strict=True)]
             rows = (np.stack(codes, axis=1) + starts[:-1]).ravel()
             offsets = np.arange(0, len(rows) + 1, len(coders))
             ones = np.ones(len(rows), table.dtype)
-            return sparse.csr_array((ones, rows, offsets), shape=(len(frame), starts[-1])) @ table
+            return sparse.csr_array((ones, rows, offsets), shape=(len(batch.data), starts[-1])) @ table
 
         return run
+
+
+def _distinct(batch: Batch, column: Column) -> tuple[np.ndarray, Values]:
+    from learnmart.data.columns import as_strings
+
+    if column.type == "category":
+        return as_strings(batch.data.column(column.name)).array.factorize()
+    return batch.data.select([column]).iloc[:, 0].array.factorize()
 
 
 def lookup_step(
@@ -136,21 +154,27 @@ class Coder:
     """Finds categories by their exact spelling, or failing that without regard to case and spacing."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._gap, self._other = len(names), len(names) + 1
+        self.gap, self.other = len(names), len(names) + 1
         self._exact = {name: code for code, name in enumerate(names)}
-        self._folded = {"": self._gap} | {label_key(name): code for name, code in self._exact.items()}
+        self._folded = {"": self.gap} | {label_key(name): code for name, code in self._exact.items()}
 
     def __call__(self, values: Values) -> np.ndarray:
+        return self.codes(*values.array.factorize())
+
+    def codes(self, places: np.ndarray, distinct: Values) -> np.ndarray:
+        """The codes of a column that has been factorised."""
+        return np.array([*map(self.of, distinct.tolist()), self.gap])[places]
+
+    def of(self, cell: object) -> int:
         from learnmart.data.columns import spell
 
-        codes, distinct = values.array.factorize()
-        found = [self.find(name) for name in map(spell, distinct.tolist())]
-        return np.array([*found, self._gap])[codes]
+        return self.gap if cell is None else self.find(spell(cell))
 
     def find(self, name: str) -> int:
-        if name in self._exact:
-            return self._exact[name]
-        key = label_key(name)
+        return self._exact[name] if name in self._exact else self.folded(label_key(name))
+
+    def folded(self, key: str) -> int:
+        """The code for a `label_key`."""
         if key not in self._folded and key.isdecimal():
             key = key.lstrip("0") or "0"  # a model that was fitted on numbers knows the code 007 as 7
-        return self._folded.get(key, self._other)
+        return self._folded.get(key, self.other)

@@ -13,8 +13,8 @@ from learnmart.graphs.parts import Digest, strings, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Values, require
 from learnmart.models.steps.words import TextStep, normalised
 
-_CLASS = r"(?:\\[wWdDsS]|\[\^?(?:[^\[\]\\]|\\[^\[\]])+\])"
-_RUN = rf"{_CLASS}{{1,4}}(?:[+*]|\{{\d\d?,\d{{0,2}}\}})?"
+CHARACTER_CLASS = r"(?:\\[wWdDsS]|\[\^?(?:[^\[\]\\]|\\[^\[\]])+\])"
+_RUN = rf"{CHARACTER_CLASS}{{1,4}}(?:[+*]|\{{\d\d?,\d{{0,2}}\}})?"
 _PLAIN_PATTERN = re.compile(rf"(?:\(\?u\))?(?:\\b{_RUN}\\b|(?:\\b)?{_RUN})")
 
 GramLength = Annotated[int, Field(ge=1, le=8)]

@@ -41,6 +41,11 @@ class _Spacing(dict[int, str | None]):
 _spacing = _Spacing()
 
 
+def spaced(text: str) -> str:
+    """The text folded, with spaces between its words and nothing else."""
+    return unicodedata.normalize("NFKC", text).casefold().translate(_spacing)
+
+
 @dataclass(frozen=True)
 class Tokens:
     """Texts as one run of tokens: which of the `distinct` words each is, and which row it is in."""
@@ -53,7 +58,7 @@ class Tokens:
     def of(cls, texts: Sequence[str]) -> Tokens:
         import pandas as pd
 
-        split = [unicodedata.normalize("NFKC", text).casefold().translate(_spacing).split() for text in texts]
+        split = [spaced(text).split() for text in texts]
         codes, distinct = pd.factorize(np.fromiter(chain.from_iterable(split), object))
         return cls(
             distinct.tolist(), codes, np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, split)))

@@ -1,0 +1,153 @@
+"""Out to the real MLflow, and in from it."""
+
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx2
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn.pipeline import make_pipeline
+
+import learnmart
+from learnmart.server.running import listen
+from tests.deploy.support import require_package
+from tests.models.recipes import columns, exported, logistic
+from tests.models.samples import NUMBERS, bands, people, pictures, reviews
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+FRAME, AMOUNT = people(seed=2, gaps=True)
+
+
+@pytest.fixture
+def mlflow(tmp_path, monkeypatch):
+    require_package("mlflow")
+    monkeypatch.chdir(tmp_path)
+    return pytest.importorskip("mlflow")
+
+
+def test_pyfunc_loads_a_table_model_with_its_signature_and_no_pickle(mlflow, adapted, tmp_path):
+    path = learnmart.export(adapted, tmp_path / "model", format="mlflow").path
+    assert {each.suffix for each in path.rglob("*")} == {"", ".onnx", ".py", ".txt", ".yaml"}
+    loaded = mlflow.pyfunc.load_model(str(path))
+    found = loaded.predict(FRAME)
+    assert set(loaded.metadata.get_input_schema().input_names()) == set(FRAME)
+    assert loaded.metadata.get_output_schema().input_names() == list(found)
+    assert found["label"].tolist() == adapted.predict(FRAME).tolist()
+    np.testing.assert_allclose(
+        found[["probability_low", "probability_mid"]], adapted.predict_proba(FRAME), atol=1e-5
+    )
+    assert learnmart.export(adapted, path, format="mlflow").path == path
+
+
+def test_pyfunc_takes_text_and_the_files_of_pictures(mlflow, text_model, image_model, tmp_path):
+    files = [io.BytesIO() for _ in range(4)]
+    for picture, file in zip(pictures()[0], files, strict=False):
+        picture.save(file, "PNG")
+    for model, name, rows in (
+        (text_model, "text", reviews()[0]),
+        (image_model, "image", [f.getvalue() for f in files]),
+    ):
+        loaded = mlflow.pyfunc.load_model(str(learnmart.export(model, tmp_path / name, format="mlflow").path))
+        np.testing.assert_allclose(
+            loaded.predict(pd.DataFrame({name: rows})).iloc[:, 1:], model.predict_proba(rows), atol=1e-5
+        )
+
+
+@contextmanager
+def mlflow_serving(path):
+    with listen() as free:
+        port = free.getsockname()[1]
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "models",
+        "serve",
+        "-m",
+        path,
+        "-p",
+        str(port),
+        "--env-manager",
+        "local",
+    ]
+    paths = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with subprocess.Popen(command, env=os.environ | {"PATH": paths}, start_new_session=True) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx2.TransportError):
+                    httpx2.get(f"http://127.0.0.1:{port}/ping")
+                    break
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+def test_mlflow_serves_it(mlflow, regression_model, tmp_path):
+    records = json.loads(FRAME[:30].to_json(orient="records"))
+    with mlflow_serving(
+        learnmart.export(regression_model, tmp_path / "model", format="mlflow").path
+    ) as address:
+        answer = httpx2.post(f"{address}/invocations", json={"dataframe_records": records}, timeout=60).json()
+    assert [row["value"] for row in answer["predictions"]] == pytest.approx(
+        regression_model.predict(FRAME[:30]), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("flavour", ["cloudpickle", "skops", "xgboost", "lightgbm", "onnx"])
+def test_a_folder_is_published_under_the_rule_on_trust(mlflow, flavour, run, tmp_path):
+    rows, labels = people()[0], (bands(people()[1]) == "low").astype(int)
+    options = {"path": tmp_path / "saved", "pip_requirements": []}
+    if flavour in ("cloudpickle", "skops"):
+        original = make_pipeline(columns(), logistic()).fit(rows, labels)
+        mlflow.sklearn.save_model(
+            original, serialization_format=flavour, skops_trusted_types=["numpy.dtype"], **options
+        )
+    elif flavour == "onnx":
+        original = logistic().fit((rows := rows[NUMBERS]).to_numpy(), labels)
+        mlflow.onnx.save_model(exported(original, rows.to_numpy(np.float32)), **options)
+    elif flavour == "xgboost":
+        original = xgboost.XGBClassifier(n_estimators=5, n_jobs=1).fit(rows := rows[NUMBERS], labels)
+        mlflow.xgboost.save_model(original, **options)
+    else:
+        original = lightgbm.LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1).fit(
+            rows := rows[NUMBERS], labels
+        )
+        mlflow.lightgbm.save_model(original.booster_, **options)
+    rows.assign(y=labels).to_csv("rows.csv", index=False)
+    command = ["publish", "acme/saved", "rows.csv", "--label", "y", "--model", "saved"]
+    result = run(*command)
+    if flavour in ("cloudpickle", "skops"):
+        assert result.exit_code == 2 and "--trust-pickle" in result.output
+        result = run(*command, "--trust-pickle")
+    assert result.exit_code == 0, result.output
+    found = learnmart.Market().load("acme/saved").predict_proba(rows)
+    np.testing.assert_allclose(found, original.predict_proba(rows), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("description", "fault"),
+    [
+        (
+            "flavors: {python_function: {}, keras: {}}",
+            "'python_function', 'keras', which cannot be converted",
+        ),
+        ("flavors: {sklearn: {pickled_model: ../rows.csv}}", "does not hold its model's file"),
+        ("flavors: [", "is damaged"),
+    ],
+)
+def test_other_folders_are_refused(description, fault, run, tmp_path):
+    (tmp_path / "saved").mkdir()
+    (tmp_path / "saved" / "MLmodel").write_text(description)
+    FRAME.assign(y=AMOUNT).to_csv("rows.csv", index=False)
+    assert fault in run("publish", "acme/saved", "rows.csv", "--label", "y", "--model", "saved").output
