@@ -55,6 +55,49 @@ def test_an_id_is_in_the_model_and_its_specification_only_if_kept(run, mine, kee
     assert ("shop_id" in model.feature_names_in_) == (b"shop_id" in model.specification) == bool(keep)
 
 
+def test_the_class_map_is_shown_and_can_be_given(run, mine):
+    table(1).replace({"label": {"yes": "wide", "no": "tall"}}).to_csv("theirs.csv", index=False)
+    run("publish", "acme/shapes", "theirs.csv", "--label", "label")
+    guessed = run(*ADAPT, "--ignore", "label", "--classes", "yes,no", "--budget", 0).stdout
+    assert "acme/shapes@1: tall = yes (a guess), wide = no (a guess)." in guessed and "--class-map" in guessed
+    given = run(
+        *ADAPT,
+        "--ignore",
+        "label",
+        "--classes",
+        "yes,no",
+        "--budget",
+        0,
+        "--class-map",
+        "wide=yes",
+        "--class-map",
+        "tall=no",
+    )
+    assert "acme/shapes@1: tall = no, wide = yes." in given.stdout and "guess" not in given.stdout
+    assert Model.load("mine.lw").score(mine, mine["label"]) > 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("classes.txt", "weather\r\n\r\nset_alarm\r\n", ["weather", "set_alarm"]),
+        (
+            "classes.csv",
+            "class,description\n01,the forecast\n02,an alarm clock\n02,wake me up\n",
+            ["01", "02"],
+        ),
+        ("classes.csv", "Class;Description\nweather;\nc2;an alarm clock\n", ["weather", "c2"]),
+    ],
+)
+def test_classes_and_their_descriptions_come_from_a_file(run, name, content, expected):
+    texts = ["will it rain tomorrow", "wake me at seven", "how hot is it outside", "ring at 6 am please"]
+    Path("mine.txt").write_text("\n".join(texts))
+    Path(name).write_text(content)
+    run("adapt", "mine.txt", "-o", "mine.lw", "--class-file", name, "--budget", 0, "--encoder", "english")
+    assert Model.load("mine.lw").predict(texts).tolist() == expected * 2
+
+
 def test_an_empty_market_means_learning_from_scratch(run, mine):
     result = run(*ADAPT, "--oracle", "label", "--budget", 20)
     assert "The market is empty" in result.stderr and "Estimated accuracy" in result.stdout

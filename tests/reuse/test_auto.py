@@ -8,7 +8,7 @@ from scipy.special import softmax
 from learnmart.data.target import Target
 from learnmart.errors import LearnmartWarning
 from learnmart.reuse.session.assessment import Assessor, random_rows
-from learnmart.reuse.strategies import auto
+from learnmart.reuse.strategies import auto, solvers
 from learnmart.reuse.strategies import pool as pools
 from learnmart.reuse.strategies.auto import Auto
 from learnmart.reuse.strategies.pool import Pool
@@ -142,14 +142,14 @@ def test_many_labels_are_all_used(monkeypatch):
     features, labels, _ = hard_task(rows=600)
     pool, answers = Pool(features), dict(enumerate(labels[:250]))
     exact = Auto(pool, "ab").fit(answers).scores(pool.sample)
-    monkeypatch.setattr(auto, "TUNING_LABELS", 249)
+    monkeypatch.setattr(auto, "WEIGHING_LABELS", 249)
     iterated = Auto(pool, "ab").fit(answers).scores(pool.sample)
     assert np.corrcoef(exact[:, 0], iterated[:, 0])[0, 1] > 0.99
 
 
 def test_a_fit_that_does_not_converge_says_so(monkeypatch):
     features, labels, _ = hard_task()
-    monkeypatch.setattr(auto, "SOLVER_STEPS", 1)
+    monkeypatch.setattr(solvers, "MOST_STEPS", 1)
     with pytest.warns(LearnmartWarning, match="not converged"):
         Auto(Pool(features), "ab").fit(dict(enumerate(labels)))
 

@@ -47,6 +47,12 @@ INTERRUPTED = 130
     help="How many labels to ask for in all, counting earlier runs.",
 )
 @click.option("--classes", metavar="A,B", help="Your classes. Default: the oracle's, else the first model's.")
+@click.option(
+    "--class-file",
+    type=FILE,
+    help="Your classes: a .txt file of names, or a table with the columns class and description.",
+)
+@click.option("--class-map", multiple=True, metavar="A=B", help="Read the models' class A as your class B.")
 @click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: worked out.")
 @click.option(
     "--model",
@@ -81,6 +87,8 @@ def adapt(
     output: Path,
     budget: int,
     classes: str | None,
+    class_file: Path | None,
+    class_map: Sequence[str],
     task: Task | None,
     refs: Sequence[str],
     hits: int,
@@ -117,6 +125,7 @@ def adapt(
     from learnmart.data.labels import classes_of, infer_task, require_two_classes
     from learnmart.models.synonyms import with_synonyms
     from learnmart.reuse.active import ActiveReuse
+    from learnmart.reuse.classes import read_classes
 
     if sum(map(bool, (oracle, web, questions))) > 1:
         raise UsageError("--oracle, --web and --questions each answer the questions. Give one of them.")
@@ -124,19 +133,26 @@ def adapt(
         raise UsageError(
             "--label gives a column's labels at once, --oracle only when asked. Give one of them."
         )
+    if classes is not None and class_file:
+        raise UsageError("--classes and --class-file each name the classes. Give one of them.")
+    described, pairs = read_classes(class_file) if class_file else {}, _pairs(class_map)
     state = answers_path(output, data)
     predictions = output.with_suffix(".predictions.csv") if web else None
-    refuse_clashes(refs, output, data, state, predictions, answers or questions, export_labels, map_file)
+    refuse_clashes(
+        refs, output, data, state, predictions, answers or questions, export_labels, map_file, class_file
+    )
     loaded, at_start = _read(data, reading, oracle, label)
     refs = keep_starting_model(refs, output, state)
     candidates = starting_models(market, loaded.data, refs, hits, encoder, map_file)
     models = [each.model for each in candidates]
     truth, task = loaded.labels if oracle else None, task or task_of(metric)
     spellings = [each for model in models for each in model.manifest.classes]
-    declared = None
-    if classes is not None:
+    declared: Any = None
+    if classes is not None or class_file:
         columns = [column for column in (truth, at_start) if column is not None]
-        declared = _typed(classes, [each for column in columns for each in classes_of(column)] or spellings)
+        names = list(described or filter(None, map(str.strip, (classes or "").split(","))))
+        typed = _typed(names, [each for column in columns for each in classes_of(column)] or spellings)
+        declared = dict(zip(typed, map(described.get, names), strict=True))
     elif truth is not None and (task := task or infer_task(truth)) == "classification":
         require_two_classes(truth)
         declared = classes_of(truth)
@@ -144,6 +160,7 @@ def adapt(
         loaded.data,
         [each._replace(model=with_synonyms(each.model, declared or ())) for each in candidates],
         classes=declared,
+        class_map=pairs,
         task=task,
         metric=metric,
         positive=positive,
@@ -154,6 +171,8 @@ def adapt(
         encoder=market.encoder(loaded.data, encoder, models),
         generators=market.generators(),
     )
+    for line in _class_maps(reuse):
+        note(line)
     if reuse.labels_used:
         note(f"Resuming with the {reuse.labels_used:,} answers in {state}.")
     if answers:
@@ -197,12 +216,32 @@ def _read(path: Path, reading: Any, oracle: str | None, label: str | None) -> tu
     return read(path, reading, label=oracle, allow_missing=True, ignore=(label,)), known.labels
 
 
-def _typed(names: str, known: Sequence[Label]) -> list[Label]:
+def _pairs(class_map: Sequence[str]) -> dict[Label, Label]:
+    pairs = [tuple(side.strip() for side in pair.split("=", 1)) for pair in class_map]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise UsageError(
+            "--class-map takes a model's class and yours, such as 1=fraud. Give it once for each."
+        )
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def _class_maps(reuse: ActiveReuse) -> list[str]:
+    """The class maps in use, each said once for all the models that share it."""
+    sharing: dict[str, list[str]] = {}
+    for each in (maps := reuse.class_maps):
+        sharing.setdefault(str(each), []).append(each.model)
+    lines = [f"Classes of {', '.join(models)}: {links}." for links, models in sharing.items()]
+    guess = "The first labels will settle the guesses; --class-map A=B settles them now."
+    return lines + [guess] * any(each.guessed for each in maps)
+
+
+def _typed(listed: Sequence[str], known: Sequence[Label]) -> list[Label]:
     """The named classes, as numbers or booleans where the data or the models have them so."""
     typed = {label_key(label): label for label in reversed(known) if not isinstance(label, str)}
-    listed = [name.strip() for name in names.split(",") if name.strip()]
     if len(set(map(label_key, listed))) < 2:
-        raise UsageError(f"--classes {names!r} names fewer than two classes. Separate them with commas.")
+        raise UsageError(
+            f"{','.join(listed)!r} names fewer than two classes. Put commas or, in a file, lines between."
+        )
     if all(label_key(name) in typed for name in listed):
         return [typed[label_key(name)] for name in listed]
     return list(listed)
@@ -228,7 +267,8 @@ def _report(reuse: ActiveReuse, output: Path, state: Path, as_json: bool) -> Non
     say(status.choice)
     if status.score:
         say(f"Estimated {status.score}.")
-    say(status.advice)
+    for line in (status.advice, *_class_maps(reuse)):
+        say(line)
     if status.reliance:
         shares = [(each.name, each.weight or None) for each in status.reliance]
         own = 1 - sum(each.weight for each in status.reliance)

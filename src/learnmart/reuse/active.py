@@ -18,18 +18,18 @@ from learnmart.errors import UsageError
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.mapping.proposal import Proposal
 from learnmart.models.intervals import LEVEL, check_share
-from learnmart.models.model import Model, encoders_of, run_all
-from learnmart.models.training.features import fit_features
+from learnmart.models.model import Model, encoders_of
 from learnmart.reuse import packaging
+from learnmart.reuse.classes import descriptions_in, maps_in_use, renamed
+from learnmart.reuse.pooling import build_pool
 from learnmart.reuse.session import answers as checks
 from learnmart.reuse.session import sheets
 from learnmart.reuse.session.advice import advise, describe_choice
 from learnmart.reuse.session.assessment import Assessor
 from learnmart.reuse.session.journal import Log, Reply
-from learnmart.reuse.session.status import Reliance, Status
+from learnmart.reuse.session.status import ClassMap, Reliance, Status
 from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr
 from learnmart.reuse.strategies.auto import Auto
-from learnmart.reuse.strategies.pool import Pool
 from learnmart.reuse.strategies.predictor import Predictor
 from learnmart.reuse.strategies.strategy import Answers, Strategy
 from learnmart.specs.specnet.generator import Generator
@@ -46,6 +46,9 @@ class ActiveReuse:
     session resumes. `encoder` turns the rows into features; by default the data and the models decide.
     `generators` are a market's, for the adapted model's specification. The status goes by `metric`, which is
     about the `positive` class; by default both suit the classes' shares.
+
+    The names of `classes` are a first model of texts; `{name: description or example phrases}` says more.
+    `class_map` is `{a model's class: yours}`, for those that do not match by name.
 
     A model whose table only almost matches is mapped to `X`, and `proposals` says how. `mapping` holds rules
     that take the place of those guesses; it may be a file from `learnmart map`.
@@ -66,6 +69,7 @@ class ActiveReuse:
         generators: Sequence[Generator] = (),
         metric: str | None = None,
         positive: Label | None = None,
+        class_map: Mapping[Label, Label] | None = None,
         mapping: MappingChoice = None,
     ) -> None:
         offered = [models] if isinstance(models, Model) else list(models)
@@ -74,7 +78,9 @@ class ActiveReuse:
         self.data = as_dataset(X, like=given[0].manifest.inputs if given else None)
         self._candidates = candidates_for(offered, self.data, mapping)
         self.models = [each.model for each in self._candidates]
-        self._model_classes = [model.manifest.classes for model in self.models]
+        descriptions, classes = descriptions_in(classes), None if classes is None else list(classes)
+        mapped = renamed([model.manifest.classes for model in self.models], class_map, classes or ())
+        self._model_classes = [checks.merge_classes(theirs) for theirs in mapped]
         self._fingerprint = self.data.fingerprint()
         self.state = state
         task = task or task_of(metric)
@@ -91,9 +97,9 @@ class ActiveReuse:
         self._generators = generators
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         usable = self.data if isinstance(X, Dataset) else without_identifiers(self.data)
-        self._features = fit_features(usable, encoder=self.encoder)
-        outputs = run_all(self.models, self.data) if self.models else []
-        self._pool = Pool(self._features.transform(self.data), outputs, self._model_classes, seed)
+        self._pool, self._readers = build_pool(
+            self.data, usable, self.encoder, self.models, mapped, descriptions, seed
+        )
         self._latest: tuple[object, Strategy, Assessor] | None = None
 
     @property
@@ -122,6 +128,15 @@ class ActiveReuse:
     def target(self) -> Target:
         """The task and the classes, with the metric and the positive class that are now in use."""
         return self._target(self._journal.read())
+
+    @property
+    def class_maps(self) -> tuple[ClassMap, ...]:
+        """How each classifier's classes are now read as yours."""
+        classes, strategy, _, answers = self._learning(self._journal.read())
+        own = (model.manifest.classes for model in self.models)
+        return maps_in_use(
+            strategy.fit(answers), zip(packaging.model_names(self.models), own, strict=True), classes
+        )
 
     @property
     def labels_used(self) -> int:
@@ -201,6 +216,7 @@ class ActiveReuse:
             choice=describe_choice(self._asked, target, assessor.threshold(target, answers)),
             score=score,
             score_history=scores,
+            class_maps=self.class_maps,
         )
 
     def model(self) -> Model:
@@ -208,11 +224,12 @@ class ActiveReuse:
         log = self._journal.read()
         _, _, assessor, answers = self._learning(log)
         predictor, classes = self._predictor(log)
-        labels, target = self._labelled(log)["label"].to_numpy(), self._target(log)
+        rows, target = self._pool.at_hand(), self._target(log)
+        labels = self._labelled(log, rows)["label"].to_numpy()
         accuracy = assessor.estimate(answers, log.skipped, target, metric="accuracy") if classes else None
-        model = packaging.package(predictor, self._features, self.models, classes, len(answers), accuracy)
+        model = packaging.package(predictor, self._readers, self.models, classes, len(answers), accuracy)
         model = model.replace(**assessor.decisions(self._asked, target, answers))
-        return packaging.specified(model, self.data, labels, self.encoder, self._generators)
+        return packaging.specified(model, self.data.take(rows), labels, self.encoder, self._generators)
 
     def predictions(self) -> np.ndarray:
         """A label for every row of the pool: the given one where there is one, else the predicted."""
@@ -280,12 +297,12 @@ class ActiveReuse:
         classes, _, assessor, answers = self._learning(log)
         return assessor.complete(self._asked.among(classes), answers)
 
-    def _labelled(self, log: Log) -> pd.DataFrame:
+    def _labelled(self, log: Log, rows: np.ndarray | None = None) -> pd.DataFrame:
         (_, _, assessor, answers), target = self._learning(log), self._target(log)
         predictor, classes = self._predictor(log)
         threshold = assessor.threshold(target, answers)
         return packaging.label_pool(
-            predictor, classes, log.answers, target.among(classes).positive_place, threshold
+            predictor, classes, log.answers, target.among(classes).positive_place, threshold, rows
         )
 
 

@@ -16,11 +16,13 @@ from learnmart.errors import LearnmartWarning
 from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.decisions import choose_classes
-from learnmart.models.features import Features
 from learnmart.models.format.manifest import Score, Source
 from learnmart.models.model import Model
+from learnmart.reuse.pooling import Readers
 from learnmart.reuse.session.status import Estimate
+from learnmart.reuse.strategies.pool import LEAST_PROBABILITY
 from learnmart.reuse.strategies.predictor import Predictor
+from learnmart.reuse.strategies.projections import Projection
 from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.specify import specify
 from learnmart.specs.specnet.generator import Generator
@@ -30,51 +32,69 @@ FEWEST_SCORED_ROWS = 10
 
 def package(
     predictor: Predictor,
-    features: Features,
+    readers: Readers,
     models: Sequence[Model],
     classes: Sequence[Label],
     rows: int,
     estimate: Estimate | None,
 ) -> Model:
     """The model that scores rows as `predictor` does, less the views and models that have no weight."""
-    blueprint, graph = Blueprint(), GraphWriter()
-    pool, weights = predictor.pool, predictor.dense_weights.astype(np.float32)
-    feature_weights, bias = pool.linear_form(predictor.support, predictor.dual)
-    encoded = blueprint.features(features)
-    inputs = {"linear": blueprint.linear(encoded, feature_weights, bias + weights[0])}
-    shapes = {"linear": [weights.shape[1]]}
-    total = "linear"
+    blueprint, graph, pool = Blueprint(), GraphWriter(), predictor.pool
+    weights, inputs, terms = predictor.dense_weights, dict[str, int](), list[str]()
+    features = blueprint.features(readers.features)
 
-    def add_term(name: str, values: str, block: slice) -> str:
-        shapes[name] = [block.stop - block.start]
-        centred = graph.add("Sub", values, pool.centre[block])
-        return graph.add("Add", total, graph.add("MatMul", centred, weights[block]))
+    def take(handle: int) -> str:
+        inputs[name := f"input{len(inputs)}"] = handle
+        return name
+
+    def add_term(values: str, block: slice, centred: bool = False) -> None:
+        values = values if centred else graph.add("Sub", values, pool.centre[block].astype(np.float32))
+        terms.append(graph.add("MatMul", values, weights[block].astype(np.float32)))
 
     for name, view in pool.views.items():
         if weights[block := pool.view_blocks[name]].any():
-            inputs[name] = blueprint.linear(encoded, view.weights, view.bias)
-            total = add_term(
-                name, graph.unit_rows(name) if view.finish == "unit" else graph.add("Cos", name), block
-            )
+            source = blueprint.features(readers.vectors) if readers.vectors and view.of_vectors else features
+            add_term(_finished(graph, take(blueprint.linear(source, view.weights, view.bias)), view), block)
     sources: list[Source] = []
-    for position, (model, block) in enumerate(zip(models, pool.model_blocks, strict=True)):
-        if weights[block].any():
-            inputs[name := f"model{position}"] = blueprint.model(model)
-            total = add_term(name, name, block)
-            # A source's own sources are inside it, so their licences apply too.
-            sources += [
-                Source(name=model_names(models)[position], license=model.license),
-                *model.manifest.sources,
-            ]
-    output = graph.add("Softmax", total, axis=1) if classes else graph.add("Identity", total)
+    for position, model in enumerate(models):
+        if not weights[pool.columns_of(position)].any():
+            continue
+        block, output = pool.model_blocks[position], blueprint.model(model)
+        if theirs := len(model.manifest.classes):
+            add_term(said := take(output), block)
+            raised = graph.add("Add", said, np.float32(LEAST_PROBABILITY / theirs))
+            add_term(graph.add("Log", raised), pool.logit_blocks[position])
+        else:
+            # A value may lie far from zero, so it is centred before the graph's single precision.
+            gain = 1 / pool.scale[block]
+            standard = blueprint.linear(output, gain, -pool.centre[block] * gain, dtype=np.float64)
+            add_term(take(standard), block, centred=True)
+        # A source's own sources are inside it, so their licences apply too.
+        sources += [
+            Source(name=model_names(models)[position], license=model.license),
+            *model.manifest.sources,
+        ]
+    if predictor.dual.any() or not terms:
+        terms.append(take(blueprint.linear(features, *pool.linear_form(predictor.support, predictor.dual))))
+    total = graph.add("Sum", *terms)
+    if classes:
+        total = graph.add("Softmax", graph.add("Add", total, weights[0].astype(np.float32)), axis=1)
+    shapes = {name: [blueprint.size(handle)] for name, handle in inputs.items()}
+    output = blueprint.graph(graph.finish(shapes, total, weights.shape[1]), inputs=list(inputs.values()))
     return blueprint.build(
-        blueprint.graph(graph.finish(shapes, output, weights.shape[1]), inputs=list(inputs.values())),
+        output if classes else blueprint.linear(output, np.ones(1), weights[0], dtype=np.float64),
         task="classification" if classes else "regression",
         classes=tuple(classes),
         sources=tuple(dict.fromkeys(sources)),
         rows=rows,
         score=_score(estimate),
     )
+
+
+def _finished(graph: GraphWriter, mapped: str, view: Projection) -> str:
+    if view.finish in ("cosine", "tanh"):
+        return graph.add("Cos" if view.finish == "cosine" else "Tanh", mapped)
+    return graph.unit_rows(graph.add("Softmax", mapped, axis=1) if view.finish == "membership" else mapped)
 
 
 def model_names(models: Sequence[Model]) -> list[str]:
@@ -93,23 +113,25 @@ def label_pool(
     given: Mapping[int, Label],
     positive: int | None = None,
     threshold: float | None = None,
+    rows: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """Every row's label, whether it is given or inferred, and for a class how sure that is."""
-    scores = np.concatenate([predictor.scores(rows) for rows in predictor.pool.chunks()], dtype=np.float64)
-    rows = np.arange(len(scores))
+    """The label of these rows or all, whether it is given or inferred, and for a class how sure that is."""
+    rows = np.arange(predictor.pool.size) if rows is None else rows
+    scores = np.concatenate([predictor.scores(chunk) for chunk in predictor.pool.chunks(rows)])
     is_given = np.isin(rows, list(given))
+    answers = [given[row] for row in rows[is_given].tolist()]
     if classes:
         probabilities = softmax(scores, axis=1)
         places = {label_key(label): place for place, label in enumerate(classes)}
         codes = choose_classes(probabilities, positive, threshold)
-        codes[list(given)] = [places[label_key(label)] for label in given.values()]
+        codes[is_given] = [places[label_key(label)] for label in answers]
         labels = as_labels(classes, len(classes))[codes]
     else:
         labels = scores[:, 0]
-        labels[list(given)] = list(given.values())
+        labels[is_given] = answers
     table = pd.DataFrame({"row": rows, "label": labels, "source": np.where(is_given, "given", "inferred")})
     if classes:
-        table["confidence"] = np.where(is_given, 1, probabilities[rows, codes]).round(4)
+        table["confidence"] = np.where(is_given, 1, probabilities[np.arange(len(rows)), codes]).round(4)
     return table
 
 

@@ -55,6 +55,41 @@ class Reliance:
 
 
 @dataclass(frozen=True)
+class ClassLink:
+    """What one of a model's classes is taken to mean. `ours` is None if it stands for no one class."""
+
+    theirs: Label
+    ours: Label | None
+    basis: str
+    """One of "given", "name", "guess" and "labels"."""
+
+
+@dataclass(frozen=True)
+class ClassMap:
+    """How one model's classes are read as the user's."""
+
+    model: str
+    links: tuple[ClassLink, ...]
+
+    @property
+    def guessed(self) -> bool:
+        """Whether part of it rests only on the order of the classes."""
+        return any(link.basis == "guess" and link.ours is not None for link in self.links)
+
+    def __str__(self) -> str:
+        linked = [link for link in self.links if link.ours is not None]
+        changed = [link for link in linked if link.basis != "name" or str(link.theirs) != str(link.ours)]
+        notes = {"guess": " (a guess)", "labels": " (from your labels)"}
+        parts = [f"{link.theirs} = {link.ours}{notes.get(link.basis, '')}" for link in changed[:8]]
+        counts = {
+            "more": len(changed) - len(parts),
+            "by the same name": len(linked) - len(changed),
+            "unmatched": len(self.links) - len(linked),
+        }
+        return ", ".join(parts + [f"{count} {what}" for what, count in counts.items() if count])
+
+
+@dataclass(frozen=True)
 class Status:
     """Where a labelling session stands."""
 
@@ -82,6 +117,8 @@ class Status:
     score: Estimate | None = None
     """Like `estimate`, of `metric`. None also while the positive class has no example."""
     score_history: tuple[Estimate, ...] = ()
+    class_maps: tuple[ClassMap, ...] = ()
+    """One for each model that classifies."""
 
     @property
     def title(self) -> str:

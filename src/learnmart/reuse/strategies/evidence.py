@@ -1,69 +1,63 @@
-"""Gaussian-process regression whose mean and kernel are chosen by the evidence of a few labels."""
+"""How well a setting would have predicted each label from the labels before it.
 
-from dataclasses import dataclass
+This is prequential evidence (Dawid, 1984). It never asks how a row came to be labelled, so rows that were
+chosen for being doubtful or likely to be rare do not bias it, as they would cross-validation.
+
+Both functions take `priors` as (hypotheses, rows, outputs) and `kernels` as (settings, rows, rows), and give
+a log-likelihood for each pair: (settings, hypotheses).
+"""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import solve_triangular
 
-from learnmart.reuse.strategies.hypotheses import Hypotheses
-
-ITERATIONS = 5
+CURVATURE = 0.7
+"""A typical label's information about its row's logits, summed over the classes."""
+GROWTH = 6
+"""Labels are learnt from in groups of this fraction of those before, which saves time and loses little."""
+SLIP = 0.01
+"""The share of labels taken to be slips, so that no single one can overturn a prior."""
 TAIL = 3
 """The degrees of freedom of the noise in values: Student's t, so that one wild answer bends little."""
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What the labels favour."""
-
-    mix: np.ndarray
-    """A weight for each expert."""
-    variances: np.ndarray
-    """A variance for each kernel."""
-    energies: np.ndarray
-    """The squared length of the weights fitted to each kernel, for one output."""
-    noise: np.ndarray
-    """Each labelled row's noise, as a multiple of the last variance."""
-    left_out: np.ndarray
-    """Each labelled row's scores had its own label been left out of the remainder."""
-
-
-def weigh_evidence(
-    hypotheses: Hypotheses,
-    opinions: np.ndarray,
-    kernels: np.ndarray,
-    usual: np.ndarray,
-    firmness: np.ndarray,
-    targets: np.ndarray,
-    heavy_tails: bool,
-) -> Settings:
-    """Alternate between weighing the hypotheses and MacKay's update of the kernels' variances.
-
-    `opinions` is (experts, rows, outputs) and `kernels` (kernels, rows, rows), the last being the identity.
-    Each variance is drawn towards its `usual` value as if by `firmness` labels.
-    """
-    rows, outputs = targets.shape
-    kernels, flat = kernels.reshape(len(kernels), -1).copy(), opinions.reshape(len(opinions), targets.size)
-    free_outputs, updated = max(outputs - 1, 1), usual
-    errors = np.zeros(targets.shape)
-    for _ in range(ITERATIONS):
-        variances, noise = updated, np.ones(rows)
-        if heavy_tails and (typical := np.median(errors**2) / 0.45):  # the median of a squared normal
-            noise = (TAIL + errors[:, 0] ** 2 / typical) / (TAIL + 1)
-        kernels[-1, :: rows + 1] = noise
-        inverse = invert((variances @ kernels).reshape(rows, rows))
-        whitened = (inverse @ opinions).reshape(flat.shape)
-        mix = hypotheses.mix(whitened @ flat.T, whitened @ targets.ravel())
-        dual = inverse @ (targets - (mix @ flat).reshape(targets.shape))
-        errors = dual / inverse.diagonal()[:, None]
-        found = variances * (kernels @ (dual @ dual.T).ravel())
-        expected = variances * (kernels @ inverse.ravel()) * free_outputs
-        excess = np.sqrt(variances / usual)
-        updated = variances * (found + firmness / excess) / (expected + firmness * excess)
-    return Settings(mix, variances, variances * found / free_outputs, noise, targets - errors)
+def class_evidence(priors: np.ndarray, kernels: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """That of a kernel logistic regression that starts from the prior and learns in turn."""
+    hypotheses, rows, classes = priors.shape
+    noise = classes / CURVATURE
+    roots = np.linalg.cholesky(kernels + noise * np.eye(rows))
+    pivots = roots.diagonal(axis1=1, axis2=2)
+    # Given the rows before it, how far each row's label moves the later rows' logits, and its own.
+    reach, own = (roots * pivots[:, None]).astype(np.float32), (pivots**2 - noise).astype(np.float32)
+    # Hypotheses lie last and classes before them, unless classes are more: NumPy wants a long last axis.
+    axis = 2 if hypotheses > classes else 3
+    offsets = np.ascontiguousarray(np.moveaxis(priors, 0, 4 - axis), np.float32)
+    truth = np.expand_dims(np.eye(classes, dtype=np.float32)[labels], 4 - axis)
+    pulls = np.zeros((len(kernels), rows, hypotheses * classes), np.float32)
+    total, start = np.zeros((len(kernels), hypotheses)), 0
+    while start < rows:
+        group = slice(start, min(start + 1 + start // GROWTH, rows))
+        learnt = reach[:, group, :start] @ pulls[:, :start]
+        logits = offsets[group] + learnt.reshape(len(kernels), *offsets[group].shape)
+        said = np.exp(logits - logits.max(axis=axis, keepdims=True))
+        said /= said.sum(axis=axis, keepdims=True)
+        right = (said * truth[group]).sum(axis=axis, keepdims=True)
+        total += np.log((1 - SLIP) * right + SLIP / classes).sum(axis=(1, axis))
+        # A gradient step would overshoot under a wide prior. This one stops about where the loss is least.
+        gap = 2 + np.log(np.maximum((1 - right) / (right + 1e-6), 1))
+        damping = 1 + classes / max(classes - 1, 1) * own[:, group, None, None] * (1 - right) / gap
+        pulls[:, group] = ((truth[group] - said) / damping).reshape(learnt.shape)
+        start = group.stop
+    return total
 
 
-def invert(kernel: np.ndarray) -> np.ndarray:
-    """The inverse of a positive definite matrix, in a third of the time of a general one."""
-    root, _ = lapack.dtrtri(np.linalg.cholesky(kernel), lower=True)
-    return root.T @ root
+def value_evidence(
+    priors: np.ndarray, kernels: np.ndarray, values: np.ndarray, noise: np.ndarray
+) -> np.ndarray:
+    """That of a Gaussian process's one-step errors, at their own scale, so that units do not count."""
+    roots = np.linalg.cholesky(kernels + np.diag(noise))
+    misses = (values - priors[:, :, 0]).T
+    errors = np.abs([solve_triangular(root, misses, lower=True, check_finite=False) for root in roots])
+    scales = np.maximum(errors.mean(axis=1), 1e-9 * np.abs(misses).max() + np.finfo(float).tiny)
+    surprise = (TAIL + 1) / 2 * np.log1p((errors / scales[:, None]) ** 2 / TAIL).sum(axis=1)
+    widths = np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+    return -surprise - len(values) * np.log(scales) - widths

@@ -9,7 +9,7 @@ from learnmart.reuse.strategies.pool import Pool, Rows
 from learnmart.reuse.strategies.predictor import Predictor
 
 FEATURE_VARIANCE = 5.0
-VIEW_VARIANCES = {"leading": 6.0, "whitened": 1.5, "curved": 3.0}
+VIEW_VARIANCES = {"leading": 6.0, "whitened": 1.5, "curved": 3.0, "vectors": 5.0, "topics": 6.0}
 BIAS_VARIANCE = 1.0
 MEMBERS = 5
 BAG_SHARE = 0.7
@@ -31,7 +31,7 @@ class Logistic:
         variances = np.zeros(len(pool.centre))
         variances[0] = BIAS_VARIANCE
         for name, block in pool.view_blocks.items():
-            variances[block] = VIEW_VARIANCES[name] / max(pool.variances[block].sum(), 1e-6)
+            variances[block] = VIEW_VARIANCES.get(name, 0) / max(pool.variances[block].sum(), 1e-6)
         return cls(pool, variances, np.zeros((len(variances), classes)))
 
     def fit(self, rows: Rows, labels: np.ndarray, bags: np.ndarray | None = None) -> Predictor:

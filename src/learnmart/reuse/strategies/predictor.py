@@ -26,23 +26,26 @@ class Predictor:
         return Predictor(self.pool, self.support, dual, weights, prior)
 
     def scores(self, rows: Rows) -> np.ndarray:
-        from_dense = rows.dense @ self.dense_weights.astype(np.float32)
-        return from_dense + self.pool.kernel_times(rows, self.support, self.dual)
+        varying = rows.dense[:, 1:] @ self.dense_weights[1:].astype(np.float32)
+        varying += self.pool.kernel_times(rows, self.support, self.dual)
+        # The constant keeps double precision, since a value may lie far from zero.
+        return varying + self.dense_weights[0].astype(np.float64)
 
     def reliance(self) -> np.ndarray:
         """Each model's share of how much the scores vary over the pool."""
         sample = self.pool.sample
-        parts = [sample.dense[:, block] @ self.dense_weights[block] for block in self.pool.model_blocks]
+        each = map(self.pool.columns_of, range(len(self.pool.outputs)))
+        parts = [sample.dense[:, columns] @ self.dense_weights[columns] for columns in each]
         from_models = sum(parts, np.zeros((len(sample.dense), self.dual.shape[1])))
         if self.prior_weights is not None:
             for block in self.pool.view_blocks.values():
                 from_models += sample.dense[:, block] @ self.prior_weights[block]
-        borrowed, learnt = _variation(from_models), _variation(self.scores(sample) - from_models)
-        sizes = np.array([_variation(part) for part in parts])
+        borrowed, learnt = variation(from_models), variation(self.scores(sample) - from_models)
+        sizes = np.array([variation(part) for part in parts])
         return sizes / max(sizes.sum(), 1e-30) * borrowed / max(borrowed + learnt, 1e-30)
 
 
-def _variation(scores: np.ndarray) -> float:
-    # What all classes' scores share cancels in the softmax.
+def variation(scores: np.ndarray) -> float:
+    """How much scores vary from row to row, apart from what all classes share, which the softmax cancels."""
     contrasts = scores - scores.mean(axis=1, keepdims=True) if scores.shape[1] > 1 else scores
     return float(np.sqrt(contrasts.var(axis=0, dtype=np.float64).sum()))

@@ -1,72 +1,65 @@
-"""What the models say about the user's classes before any label: class maps and first weights."""
+"""What the models say about the user's classes before any label, and how far each is trusted."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label
+from learnmart.reuse.strategies.class_maps import class_map, match_classes
 from learnmart.reuse.strategies.pool import Pool
 
 RANK_DECAY = 0.75
+"""Each hit counts this much of the one before, so the first three or four carry the vote."""
 ANCHOR_DECAY = 0.5
+"""Agreement is mostly with the first two hits, which a crowd further down then cannot outvote."""
 UNNAMED_TRUST = 0.02
-
-
-def class_map(theirs: Sequence[Label], ours: Sequence[Label]) -> np.ndarray:
-    """A first guess at P(our class | their class).
-
-    Classes match by name. The others share the classes that are left, by position if they are as many.
-    """
-    places = {label_key(label): place for place, label in enumerate(ours)}
-    found = np.array([places.get(label_key(label), -1) for label in theirs] or [-1])
-    guess = np.zeros((len(found), len(ours)))
-    guess[found >= 0, found[found >= 0]] = 1
-    unmatched, left = np.flatnonzero(found < 0), np.setdiff1d(np.arange(len(ours)), found)
-    if theirs and len(unmatched) == len(left):
-        guess[unmatched, left] = 1
-    else:
-        shared = left if len(left) else np.arange(len(ours))
-        guess[np.ix_(unmatched, shared)] = 1 / len(shared)
-    return guess
+"""A model that knows none of the classes by name has a say only where no other does."""
+LEAST_COVERAGE = 0.05
+"""A class that hardly any model knows is raised by at most the inverse of this."""
 
 
 def opinion_weights(pool: Pool, model: int, classes: Sequence[Label] | None) -> np.ndarray:
     """Dense weights that give a model's own prediction: probabilities of `classes`, or its value."""
     block, theirs = pool.model_blocks[model], pool.model_classes[model]
     mapping = np.full((len(theirs) or 1, 1), not theirs) if classes is None else class_map(theirs, classes)
-    weights = np.zeros((len(pool.centre), mapping.shape[1]))
     if classes is not None and not theirs:
-        weights[0] = mapping[0]
-    else:
-        weights[block], weights[0] = mapping, pool.centre[block] @ mapping
-    return weights
+        return np.vstack([mapping, np.zeros((len(pool.centre) - 1, len(classes)))])
+    return pool.raw_weights(block, mapping)
 
 
-def name_overlap(theirs: Sequence[Label], ours: Sequence[Label] | None) -> float:
-    """The share of our classes that a model knows by name; for regression, whether it gives values."""
-    if ours is None:
-        return float(not theirs)
-    return len(set(map(label_key, theirs)) & set(map(label_key, ours))) / len(ours)
+def logit_weights(pool: Pool, vote: np.ndarray, classes: Sequence[Label]) -> np.ndarray:
+    """For each model, dense weights that give logits of `classes`, which sum to zero.
+
+    A model with one output for each class gives its own logits. Any other gives its probabilities as a
+    score, raised for the classes that few of the models know, so that these can still win the `vote`.
+    """
+    maps = [class_map(theirs, classes) for theirs in pool.model_classes]
+    coverage = np.maximum(vote @ [np.minimum(each.sum(axis=0), 1) for each in maps], LEAST_COVERAGE)
+    weights = []
+    for model, theirs in enumerate(pool.model_classes):
+        whole = maps[model] == 1
+        if len(theirs) > len(classes):  # its other classes drop out, as if they were known not to occur
+            whole &= (match_classes(theirs, classes) >= 0)[:, None]
+        if theirs and (whole.sum(axis=0) == 1).all():
+            weights.append(pool.raw_weights(pool.logit_blocks[model], whole))
+        else:
+            evening = coverage.mean() / coverage
+            weights.append(sure_logit(len(classes)) * opinion_weights(pool, model, classes) * evening)
+    return weights - np.mean(weights, axis=2, keepdims=True)
 
 
-def first_weights(pool: Pool, opinions: np.ndarray, overlap: np.ndarray) -> np.ndarray:
+def sure_logit(classes: int) -> float:
+    """The lead over the other classes that makes one about 97% likely or more."""
+    return float(2 + 2 * np.log(classes))
+
+
+def first_weights(pool: Pool, classes: Sequence[Label] | None, overlap: np.ndarray) -> np.ndarray:
     """How far to trust each model before any label: by class names, search rank, and agreement."""
     weights = np.maximum(overlap**2, UNNAMED_TRUST) * RANK_DECAY ** np.arange(len(overlap))
     if len(complete := np.flatnonzero(overlap == 1)) > 1:
-        weights[complete] *= _agreement(pool, opinions[complete])
+        rows = pool.sample.dense[:1_000, 1:]
+        said = np.array([(rows @ opinion_weights(pool, j, classes)[1:]).ravel() for j in complete.tolist()])
+        said /= np.maximum(np.linalg.norm(said, axis=1, keepdims=True), np.finfo(float).tiny)
+        agreement = np.maximum(said @ said.T, UNNAMED_TRUST) @ ANCHOR_DECAY ** np.arange(len(said))
+        weights[complete] *= (agreement / agreement.max()) ** 2
     return weights / weights.sum()
-
-
-def evened(pool: Pool, opinions: np.ndarray, weights: np.ndarray, classes: Sequence[Label]) -> np.ndarray:
-    """Opinions rescaled so that a class which few of the models know can still win their joint vote."""
-    knows = np.array([np.minimum(class_map(theirs, classes).sum(axis=0), 1) for theirs in pool.model_classes])
-    coverage = np.maximum(weights @ knows, 0.05)
-    return opinions * (coverage.mean() / coverage)
-
-
-def _agreement(pool: Pool, opinions: np.ndarray) -> np.ndarray:
-    """Each model's correlation with the best-ranked ones, which a crowd further down cannot outvote."""
-    said = (pool.sample.dense[:1_000, 1:] @ opinions[:, 1:]).reshape(len(opinions), -1)
-    said /= np.linalg.norm(said, axis=1, keepdims=True) + 1e-12
-    agreement = np.maximum(said @ said.T, 0.02) @ ANCHOR_DECAY ** np.arange(len(said))
-    return (agreement / agreement.max()) ** 2

@@ -1,0 +1,84 @@
+"""From a user's rows and models to the `Pool` of arrays that a strategy sees."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from learnmart.data.dataset import Dataset, Images, Texts
+from learnmart.data.schema import Label
+from learnmart.encoders.base import Encoder
+from learnmart.models.features import Features
+from learnmart.models.model import Model, encoders_of, run_all
+from learnmart.models.training.features import fit_features
+from learnmart.reuse.strategies.names import name_vectors
+from learnmart.reuse.strategies.pool import SAMPLE_ROWS, Computed, Pool, Rest, shuffled
+from learnmart.storage import digest
+
+WHOLE_POOL = 2_000
+"""A pool of up to this many distinct rows is encoded at once, since each row then adds to the clusters."""
+STARTING_CHARACTERS, MOST_READ = 150_000, 4_000
+"""Of a larger one, about ten seconds' worth of text on one core. An encoder reads only so much of each."""
+FEWEST_TEXTS, STARTING_PICTURES = 500, 1_000
+"""Fewer would leave too little choice of questions."""
+
+
+class Readers(NamedTuple):
+    """What turns rows into a pool's features and, for text with a sentence encoder, its vectors."""
+
+    features: Features
+    vectors: Features | None
+
+
+def build_pool(
+    data: Dataset,
+    usable: Dataset,
+    encoder: Encoder,
+    models: Sequence[Model],
+    model_classes: Sequence[Sequence[Label]],
+    descriptions: Mapping[str, Sequence[str]],
+    seed: int,
+) -> tuple[Pool, Readers]:
+    """The pool of `data`, whose features are fitted to its `usable` columns."""
+    readers, names = Readers(fit_features(usable, encoder=encoder), None), None
+    if data.kind == "text" and encoder.definition is not None:
+        readers = Readers(fit_features(data, encoder="words"), readers.features)
+        names = functools.partial(name_vectors, lambda texts: encoder.encode(Texts(texts)), descriptions)
+
+    def compute(positions: np.ndarray | None) -> Computed:
+        rows = data if positions is None else data.take(positions)
+        vectors = readers.vectors.transform(rows) if readers.vectors else None
+        return readers.features.transform(rows), run_all(models, rows), vectors
+
+    rest, first = None, None
+    if isinstance(data, Texts | Images) and any(each.costly for each in (encoder, *encoders_of(models))):
+        twin = _first_of_equal_rows(data)
+        order = shuffled(twin, np.random.default_rng(seed))
+        first = order[: _starting_rows(data, order)]
+        # Words cost little, so their leading directions need not rest on so few rows.
+        words = readers.features.transform(data.take(order[:SAMPLE_ROWS])) if readers.vectors else None
+        rest = Rest(twin, order, compute, words)
+    features, outputs, vectors = compute(first)
+    return Pool(
+        features, outputs, model_classes, seed, vectors=vectors, name_vectors=names, rest=rest
+    ), readers
+
+
+def _first_of_equal_rows(data: Texts | Images) -> np.ndarray:
+    if isinstance(data, Texts):
+        contents = data.texts
+    else:
+        contents = [digest(data.encoded(row) or data.open(row).tobytes()) for row in range(len(data))]
+    codes = pd.factorize(np.array(contents, object))[0]
+    return np.unique(codes, return_index=True)[1][codes]
+
+
+def _starting_rows(data: Texts | Images, order: np.ndarray) -> int:
+    if len(order) <= WHOLE_POOL:
+        return len(order)
+    if isinstance(data, Images):
+        return STARTING_PICTURES
+    read = np.cumsum([min(len(data.texts[row]), MOST_READ) for row in order[:SAMPLE_ROWS]])
+    return max(int(np.searchsorted(read, STARTING_CHARACTERS)), FEWEST_TEXTS)
