@@ -1,17 +1,18 @@
-"""Accuracy against true labels on the ACMR paper's tasks, and on pictures, tables and regression."""
+"""Scores against labels on the ACMR paper's tasks, pictures, tables, rare classes and regression."""
 
 import json
 import sys
 import warnings
+from pathlib import Path
 
 from benchmarks import common
 from benchmarks.adapt import report, tasks
-from benchmarks.adapt.trials import COMPARED, METHODS, Trial
+from benchmarks.adapt.trials import EVEN, METHODS, Trial
 from learnmart.errors import LearnmartWarning
 from learnmart.storage import write_whole
 
-# Repeats of the paper's tasks, and of the other tasks, the ablations and the bad shortlists.
-PRESETS = {"full": (30, 5), "quick": (2, 1)}
+# Repeats of the main methods, and of the paper's other methods and the bad shortlists.
+PRESETS = {"full": (10, 2), "quick": (1, 1)}
 
 
 def main() -> None:
@@ -22,38 +23,37 @@ def main() -> None:
     parser.add_argument("--report", action="store_true", help="run nothing, and report the saved runs")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", LearnmartWarning)
+    common.use_light_encoders()
     recipes = (tasks.tuning if arguments.tuning else tasks.reported)(arguments.data)
     folder = common.scratch(f"adapt/{'tuning' if arguments.tuning else arguments.preset}")
     if not (arguments.resume or arguments.report):
         for stale in folder.glob("*.json"):
             stale.unlink()
     if not arguments.report:
-        _run(recipes, folder, *PRESETS[arguments.preset])
+        run({key: recipe() for key, recipe in recipes.items()}, folder, *PRESETS[arguments.preset])
     runs = [run for path in sorted(folder.glob("*.json")) for run in json.loads(path.read_bytes())]
     print(report.tables(runs))
     plots = common.RESULTS if arguments.preset == "full" and not arguments.tuning else folder
     report.plot(runs, plots / "adapt.png")
 
 
-def _run(recipes: tasks.Recipes, folder, paper_repeats: int, other_repeats: int) -> None:
-    loaded = {key: recipe() for key, recipe in recipes.items()}
+def run(loaded: dict[tuple[str, str], tasks.Task], folder: Path, repeats: int, brief_repeats: int) -> None:
     # Repeats are outermost, so that an interrupted command leaves every task with about as many.
-    for repeat in range(paper_repeats):
-        print(f"Repeat {repeat + 1} of {paper_repeats}", file=sys.stderr, flush=True)
+    for repeat in range(repeats):
+        print(f"Repeat {repeat + 1} of {repeats}", file=sys.stderr, flush=True)
         for (family, name), task in loaded.items():
-            if repeat >= other_repeats and family not in tasks.PAPER_FAMILIES:
-                continue
             path = folder / f"{family} {name} {repeat}.json"
             runs = json.loads(path.read_bytes()) if path.exists() else []
             missing = {
                 title: method
-                for title, method in (METHODS if repeat < other_repeats else COMPARED).items()
+                for title, method in METHODS.items()
                 if all(run["method"] != title for run in runs)
+                and (not method.brief or (repeat < brief_repeats and family in EVEN))
                 and (task.classes or method.regression)
                 and (task.outputs or method.shortlist == "none" or title == "auto")
             }
             if missing:
-                trial, about = Trial(task, repeat), {"family": family, "task": name, "repeat": repeat}
+                trial, about = Trial(family, task, repeat), {"family": family, "task": name, "repeat": repeat}
                 runs += [about | {"method": title} | trial.run(method) for title, method in missing.items()]
                 write_whole(path, json.dumps(runs).encode())
 

@@ -1,4 +1,4 @@
-"""The paper's baselines and ablations, and scikit-activeml's, all with ACMR's features and learner."""
+"""The models as they are, the paper's baselines and scikit-activeml's, with ACMR's features and learner."""
 
 from dataclasses import dataclass, replace
 
@@ -117,16 +117,6 @@ class Actrak(Acmr):
         return np.einsum("rp,rpc->rc", source / source.sum(axis=1, keepdims=True), softmax(scores, axis=2))
 
 
-class AcmrWithoutGate(Acmr):
-    def free_label(self, progress, row, draw):
-        return None
-
-
-class AcmrWithoutUpdate(Acmr):
-    def reweigh(self, weights, row, truth):
-        return weights
-
-
 class _ByPosition(SkactivemlClassifier):
     """Shows our learner to scikit-activeml. A row of its `X` is a position in the pool."""
 
@@ -156,6 +146,31 @@ class Uncertainty(Random):
         sampler = UncertaintySampling(method="margin_sampling", random_state=self.pool.seed)
         places, known = np.arange(len(positions))[:, None], np.where(is_open, np.nan, 0)
         return positions[sampler.query(places, known, learner, fit_clf=False)].tolist()
+
+
+class WithPrior(Uncertainty):
+    """Margin sampling and logistic regression, with what `auto` says before any label as the offset."""
+
+    def __init__(self, pool: Pool, classes) -> None:
+        super().__init__(pool, classes)
+        self.learner = replace(self.learner, centre=Auto(pool, classes).fit({}).dense_weights)
+
+
+class Unadapted(Random):
+    """The mean of the models' predictions, whatever the labels say."""
+
+    batch, hits = 200, None
+
+    def fit(self, answers):
+        models = range(len(self.pool.outputs))[: self.hits]
+        mean = np.mean([opinion_weights(self.pool, model, self.classes) for model in models], axis=0)
+        if self.classes:
+            return Blend(lambda rows: np.log(np.maximum(rows.dense @ mean, 1e-9)))
+        return Blend(lambda rows: rows.dense @ mean)
+
+
+class FirstHit(Unadapted):
+    hits = 1
 
 
 class Typical(Random):

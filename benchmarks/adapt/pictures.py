@@ -1,16 +1,31 @@
 """A market of linear picture classifiers over cached features, ranked by the product's own search."""
 
+import functools
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks import common
+from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
+from learnmart.encoders.resnet import resnet_encoder
 from learnmart.search.index import SpecIndex
 from learnmart.specs.specify import specify_features
 
 OWNERS_ROWS = 200
 ROWS_PER_CLASS = 80
+ENCODED_PER_CLASS = 500
+
+
+@functools.cache
+def encoded(folder: Path, name: str, block: int) -> tuple[np.ndarray, np.ndarray]:
+    """ResNet-18's features and the labels, for the first, second or third ten classes of a set."""
+    pictures, labels = common.load_images(folder, name)
+    classes = np.unique(labels)[10 * block :][:10]
+    rows = np.concatenate([np.flatnonzero(labels == each)[:ENCODED_PER_CLASS] for each in classes])
+    return resnet_encoder().encode(as_dataset([pictures[row] for row in rows])), labels[rows].astype(str)
 
 
 def rows_of(labels: np.ndarray, name: str, side: str) -> np.ndarray:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, make_classification
 
 from benchmarks import common
-from benchmarks.adapt.pictures import PictureMarket, rows_of
+from benchmarks.adapt.pictures import PictureMarket, encoded, rows_of
 from learnmart.data.dataset import Dataset, as_dataset
 from learnmart.market.client import Market
-from learnmart.models.model import run_all
+from learnmart.models.model import Model, run_all
+from learnmart.models.training.train import train_model
 
 SUBGROUPS = {
     "comp": ["graphics", "sys.ibm.pc.hardware", "os.ms-windows.misc", "sys.mac.hardware"],
@@ -25,6 +26,7 @@ SUBGROUPS = {
 PAPER_FAMILIES = ("Newsgroups", "Amazon", "Spam")
 MOST_ROWS = {"text": 2_000, "table": 1_200}
 MOST_SOURCE_ROWS = 2_000
+MOST_DEFECT_ROWS = 4_000
 
 
 @dataclass
@@ -69,6 +71,10 @@ def reported(folder: Path) -> Recipes:
         recipes["Tables", f"{name} {group}"] = build(_grouped, folder, name, [group])
     for station in ("Changping", "Dongsi", "Huairou"):
         recipes["Regression", station] = build(_grouped, folder, "beijing_pm25", [station], 5)
+    for project in ("JM1", "KC1", "MC1", "PC2", "PC3", "PC4", "PC5"):  # the seven largest
+        recipes["Defects", project] = build(_defects, folder, project)
+    for seed, percent in enumerate((4, 1, 2, 10, 30)):
+        recipes["Rare classes", f"simulated, {percent}%"] = build(_simulated, percent / 100, seed)
     return recipes
 
 
@@ -103,6 +109,10 @@ def tuning(folder: Path) -> Recipes:
     for station in ("Dingling", "Wanliu"):
         recipes["Regression", station] = build(_grouped, folder, "beijing_pm25", [station], 5)
     recipes["Regression, no models", "diabetes"] = build(_bundled, load_diabetes)
+    for project in ("CM1", "KC3", "MW1", "PC1"):
+        recipes["Defects", project] = build(_defects, folder, project)
+    for seed, percent in enumerate((1, 4, 10, 30), 100):
+        recipes["Rare classes", f"simulated, {percent}%"] = build(_simulated, percent / 100, seed)
     return recipes
 
 
@@ -159,10 +169,9 @@ def _pictures(
 ) -> Task:
     """Some classes of a picture set, and the first ten of twenty models that each know `width` classes."""
     rng = np.random.default_rng(0)
-    features, labels = common.image_features(folder, name)
-    names = np.unique(labels)
-    classes = names[list(chosen)].tolist()
-    block = names[min(chosen) // 10 * 10 :][:10]
+    features, labels = encoded(folder, name, min(chosen) // 10)
+    block = np.unique(labels)
+    classes = block[np.array(chosen) % 10].tolist()
     market = PictureMarket(
         features, labels, [rng.choice(block, width, replace=False) for _ in range(20)], rng
     )
@@ -180,6 +189,37 @@ def _pictures(
         [market.models[hit].predict_proba(features[rows]) for hit in found],
         [market.classes(hit, named) for hit in found],
     )
+
+
+def _defects(folder: Path, project: str) -> Task:
+    """One project, and a model from each of the other eleven. Columns that it lacks are left empty."""
+    frame = _load(folder, "defects")
+    rows = frame[frame["group"] == project].head(MOST_DEFECT_ROWS)
+    columns = rows.drop(columns=["group", "label"])
+    models = [_defect_model(folder, other) for other in sorted(set(frame["group"]) - {project})]
+    return Task(
+        as_dataset(columns.dropna(axis=1, how="all")),
+        (rows["label"] == "Y").to_numpy(int),
+        ["N", "Y"],
+        run_all(models, as_dataset(columns)),
+        [model.manifest.classes for model in models],
+    )
+
+
+@functools.cache
+def _defect_model(folder: Path, project: str) -> Model:
+    frame = _load(folder, "defects")
+    rows = frame[frame["group"] == project].head(MOST_SOURCE_ROWS).dropna(axis=1, how="all")
+    return train_model(as_dataset(rows.drop(columns=["group", "label"])), rows["label"].to_numpy())
+
+
+def _simulated(share: float, seed: int) -> Task:
+    """A model of 2,000 rows and 4,000 more like them, so that labels have next to nothing to add."""
+    rows, labels = make_classification(
+        6_000, 20, weights=[1 - share], class_sep=0.7, flip_y=0.02, random_state=seed
+    )
+    model, data = train_model(as_dataset(rows[:2_000]), labels[:2_000]), as_dataset(rows[2_000:])
+    return Task(data, labels[2_000:], [0, 1], run_all([model], data), [model.manifest.classes])
 
 
 def _bundled(loader: Callable) -> Task:

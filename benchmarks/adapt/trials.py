@@ -6,86 +6,82 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
 
 from benchmarks.adapt import baselines
-from benchmarks.adapt.tasks import Task
+from benchmarks.adapt.tasks import PAPER_FAMILIES, Task
 from learnmart.models.training.features import fit_features
-from learnmart.reuse.session.assessment import Assessor, advise
 from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr
 from learnmart.reuse.strategies.auto import Auto
 from learnmart.reuse.strategies.pool import Pool, Rows
 
 POOL_SHARE = 0.75
-CHECKPOINTS = (0, 5, 10, 20, 30, 40, 50, 60, 75, 90)
-ASSESSED = (30, 60, 90)
+SHARES = {"Defects": 0.5, "Rare classes": 0.25}
+"""The pool's share where a rare class needs a larger test set."""
+CHECKPOINTS = (0, 10, 20, 30, 50, 100, 200)
+BATCHING = 10
+"""To save time, a method is asked for one more row at once for every so many labels."""
+EVEN = (*PAPER_FAMILIES, "Images", "Tables", "No models")
 
 
 @dataclass(frozen=True)
 class Method:
-    """A strategy, the shortlist that it is given, and the most labels that it takes."""
+    """A strategy and its shortlist. `brief` ones run only in the first repeats of `EVEN` tasks."""
 
     strategy: type
     shortlist: str = "found"
-    labels: int = 90
+    brief: bool = False
     regression: bool = False
 
 
-COMPARED = {
+METHODS = {
     "auto": Method(Auto, regression=True),
-    "ACMR, QBC": Method(Acmr),
-    "ACMR, random": Method(RandomAcmr),
-    "AcTraK-style": Method(baselines.Actrak),
+    "First hit, unadapted": Method(baselines.FirstHit, regression=True),
+    "Mean of the hits, unadapted": Method(baselines.Unadapted, regression=True),
+    "Uncertainty, with auto's prior": Method(baselines.WithPrior),
+    "Uncertainty, from scratch": Method(baselines.Uncertainty, "none"),
     "Safer": Method(baselines.Safer, regression=True),
-    "Random": Method(baselines.Random, "none", regression=True),
-    "QBC": Method(baselines.Qbc, "none"),
-    "Uncertainty": Method(baselines.Uncertainty, "none"),
-    "TypiClust": Method(baselines.Typical, "none", regression=True),
+    "Random, from scratch": Method(baselines.Random, "none", regression=True),
+    "ACMR, QBC": Method(Acmr, brief=True),
+    "ACMR, random": Method(RandomAcmr, brief=True),
+    "AcTraK-style": Method(baselines.Actrak, brief=True),
+    "QBC, from scratch": Method(baselines.Qbc, "none", brief=True),
+    "TypiClust, from scratch": Method(baselines.Typical, "none", brief=True),
+    "auto, no models": Method(Auto, "none", brief=True),
+    "auto, flipped, random and irrelevant models": Method(Auto, "misleading", brief=True),
+    "auto, random and irrelevant models": Method(Auto, "useless", brief=True),
+    "auto, two found models and eight useless": Method(Auto, "diluted", brief=True),
 }
-VARIANTS = {
-    "ACMR without the gate": Method(baselines.AcmrWithoutGate),
-    "ACMR without the weight update": Method(baselines.AcmrWithoutUpdate),
-    "auto, no models": Method(Auto, "none", regression=True),
-    "auto, flipped, random and irrelevant models": Method(Auto, "misleading", 60),
-    "auto, random and irrelevant models": Method(Auto, "useless", 60),
-    "auto, two found models and eight useless": Method(Auto, "diluted", 60),
-}
-METHODS = COMPARED | VARIANTS
 
 
 class SmallPool(Pool):
-    """A pool that looks its rows and kernel up instead of computing them: the same results, but faster."""
-
-    def _lay_out(self, outputs, model_classes) -> None:
-        self._all = None
-        super()._lay_out(outputs, model_classes)
-        self._all = super().at(np.arange(self.size))
+    """A pool that looks its kernel up instead of computing it: the same results, but faster."""
 
     @cached_property
     def whole_kernel(self) -> np.ndarray:
-        return super().kernel(self._all).astype(np.float32)
-
-    def at(self, positions) -> Rows:
-        if self._all is None:
-            return super().at(positions)
-        index = np.asarray(positions, np.intp)
-        return Rows(None, self._all.dense[index], index)
+        return super().kernel(self.at(range(self.size))).astype(np.float32)
 
     def kernel(self, rows: Rows) -> np.ndarray:
         return self.whole_kernel[rows.positions][:, rows.positions].astype(np.float64)
 
     def kernel_times(self, rows: Rows, support: Rows, dual: np.ndarray) -> np.ndarray:
         if rows.positions is None:
-            return super().kernel_times(rows, super().at(support.positions), dual)
+            return super().kernel_times(rows, support, dual)
         return (dual.T.astype(np.float32) @ self.whole_kernel[support.positions]).T[rows.positions]
 
 
 class Trial:
     """The features and views are fitted on the pool alone, as in the product."""
 
-    def __init__(self, task: Task, repeat: int) -> None:
-        self.task, self._repeat = task, repeat
-        order = np.random.default_rng(repeat).permutation(len(task.labels))
-        self._pool, self._test = np.split(order, [int(POOL_SHARE * len(order))])
+    def __init__(self, family: str, task: Task, repeat: int) -> None:
+        self.task, self._repeat, self._most = task, repeat, 200 if family == "Defects" else 100
+        self._pool, self._test = train_test_split(
+            np.arange(len(task.labels)),
+            train_size=SHARES.get(family, POOL_SHARE),
+            stratify=task.labels if family in SHARES else None,
+            random_state=repeat,
+        )
         self._features = task.data
         if not isinstance(task.data, np.ndarray):
             self._features = fit_features(task.data.take(self._pool)).transform(task.data)
@@ -94,40 +90,44 @@ class Trial:
         self._shared.whole_kernel  # noqa: B018 (computed now, so that every shortlist shares it)
 
     def run(self, method: Method) -> dict:
-        """The test score at each checkpoint, and what the method says of itself on the way."""
+        """The test scores at each checkpoint, and what the method did on the way."""
         outputs, model_classes = self._shortlist(method.shortlist)
         pool = self._shared.with_models([output[self._pool] for output in outputs], model_classes)
         test = pool.describe(self._features[self._test], [output[self._test] for output in outputs])
-        truth, regression = self.task.labels[self._pool], self.task.classes is None
-        started, strategy, answers = time.process_time(), method.strategy(pool, self.task.classes), {}
-        assessor = Assessor(strategy, pool, regression)
-        record = {"scores": [], "estimates": {}, "settled": None}
-        for checkpoint in (count for count in CHECKPOINTS if count <= method.labels):
+        truth, started = self.task.labels[self._pool], time.process_time()
+        strategy, answers, scores = method.strategy(pool, self.task.classes), {}, []
+        for checkpoint in (count for count in CHECKPOINTS if count <= self._most):
             while len(answers) < checkpoint:
-                count = min(getattr(strategy, "batch", 1), checkpoint - len(answers))
-                answers |= {row: truth[row] for row in strategy.choose(answers, (), count)}
+                batch = getattr(strategy, "batch", 1) + len(answers) // BATCHING
+                # ACMR's gate draws once for each answer, so it cannot be asked ahead.
+                count = 1 if isinstance(strategy, Acmr) else min(batch, checkpoint - len(answers))
+                if not (rows := strategy.choose(answers, (), count)):
+                    break
+                answers |= {row: truth[row] for row in rows}
             predictor = strategy.fit(answers)
-            record["scores"].append(self._score(predictor.scores(test)))
-            if method is METHODS["auto"]:
-                if checkpoint in ASSESSED:
-                    estimate = assessor.estimate(answers)
-                    record["estimates"][checkpoint] = (estimate.value, estimate.low, estimate.high)
-                change = assessor.recent_change(answers)
-                if not record["settled"] and advise(answers, change, False, regression=regression)[0]:
-                    record["settled"] = checkpoint
-        if isinstance(strategy, Auto):
-            record["reliance"] = predictor.reliance().tolist()
+            scores.append({"labels": checkpoint, **self._scores(predictor.scores(test))})
+            if len(self.task.classes or ()) == 2:
+                scores[-1] |= {"found": int(sum(answers.values())), "by chance": len(answers) * truth.mean()}
+        record = {"scores": scores, "seconds": time.process_time() - started}
         if isinstance(strategy, Acmr):
             labelled = strategy.progress(answers).labelled
             free = [label != truth[row] for row, label in labelled.items() if row not in answers]
             record["free"], record["wrong"] = len(free), int(sum(free))
-        return record | {"seconds": time.process_time() - started}
+        return record
 
-    def _score(self, scores: np.ndarray) -> float:
-        """Accuracy, or for values the mean absolute error."""
+    def _scores(self, scores: np.ndarray) -> dict[str, float]:
         truth = self.task.labels[self._test]
-        regression = self.task.classes is None
-        return float(np.mean(np.abs(scores[:, 0] - truth) if regression else scores.argmax(axis=1) == truth))
+        if self.task.classes is None:
+            errors = scores[:, 0] - truth
+            return {"MAE": float(np.abs(errors).mean()), "RMSE": float(np.sqrt(np.mean(errors**2)))}
+        said = softmax(scores.astype(float), axis=1)
+        wanted = truth[:, None] == np.arange(said.shape[1])
+        ranked = [1] if said.shape[1] == 2 else np.flatnonzero(wanted.any(axis=0))
+        return {
+            "accuracy": float(np.mean(scores.argmax(axis=1) == truth)),
+            "AUC": float(np.mean([roc_auc_score(wanted[:, each], said[:, each]) for each in ranked])),
+            "Brier score": float(np.square(said - wanted).sum(axis=1).mean() / 2),
+        }
 
     def _shortlist(self, kind: str) -> tuple[list[np.ndarray], list[tuple]]:
         task, ours = self.task, tuple(self.task.classes or ())
