@@ -122,6 +122,11 @@ def test_a_model_does_not_learn_its_own_answers_again(run, shapes):
     before = Path("k.lw").read_bytes()
     assert "count twice" in run(*ADAPT, "--model", "k.lw", "-o", "k.lw").stderr
     assert Path("k.lw").read_bytes() == before
+    run("publish", "me/shapes", "k.lw")
+    assert (
+        "me/shapes@1 seems to be adapted from these very answers"
+        in run(*ADAPT, "-o", "k.lw", "--budget", 7).stderr
+    )
 
 
 def test_no_other_output_takes_the_place_of_an_input(run, shapes):

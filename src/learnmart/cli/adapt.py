@@ -26,6 +26,7 @@ from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.target import task_of
 from learnmart.errors import UsageError
+from learnmart.storage import is_stream
 
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded
@@ -136,6 +137,8 @@ def adapt(
     if classes is not None and class_file:
         raise UsageError("--classes and --class-file each name the classes. Give one of them.")
     described, pairs = read_classes(class_file) if class_file else {}, _pairs(class_map)
+    if web and is_stream(output):
+        raise UsageError("The page saves the model many times, so a pipe will not do. Name a file.")
     state = answers_path(output, data)
     predictions = output.with_suffix(".predictions.csv") if web else None
     refuse_clashes(

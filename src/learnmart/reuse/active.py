@@ -88,6 +88,7 @@ class ActiveReuse:
             state, self._fingerprint, len(self.data), self._model_classes, task, classes, labels
         )
         self.task: Task = self._journal.read().task
+        checks.warn_of_own_models(self.models, self._journal.read())
         self._asked = Target(task=self.task, classes=tuple(self.classes)).choosing(metric, positive)
         self._strategy_type = STRATEGIES[strategy]
         if self.task == "regression" and strategy != "auto":

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,8 +12,10 @@ import pandas as pd
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import as_labels, classes_of, infer_task
 from learnmart.data.schema import LARGEST_VALUE, MAX_NAME_LENGTH, Label, Task, label_key
-from learnmart.errors import ConflictError, DataError, LimitError, UsageError
+from learnmart.errors import ConflictError, DataError, LearnmartWarning, LimitError, UsageError
+from learnmart.models.model import Model
 from learnmart.reuse.session.journal import Journal, Log
+from learnmart.specs.specification import Specification
 from learnmart.storage import PathLike
 
 MAX_CLASSES = 1_000
@@ -48,6 +51,19 @@ def open_journal(
         at_start = log.at_start | check_answers(starting, log, classes_in(log, model_classes))
         journal.write(task=log.task, classes=log.classes, at_start=at_start)
     return journal
+
+
+def warn_of_own_models(models: Sequence[Model], log: Log) -> None:
+    """Warn of a model that seems to be adapted from these very answers, then copied or published."""
+    for model in models:
+        adapted = 0 < (model.manifest.rows or 0) <= min(len(log.answers), log.rows - 1)
+        if adapted and model.specification and Specification.from_bytes(model.specification).rows == log.rows:
+            warnings.warn(
+                f"{model.ref or 'A starting model'} seems to be adapted from these very answers. They would "
+                "count twice and flatter the estimate: name only the models that you began with.",
+                LearnmartWarning,
+                stacklevel=3,
+            )
 
 
 def check_row(row: Any, rows: int) -> int:
