@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from learnmart.cli.common import note, open_model
-from learnmart.cli.mapping import print_proposal
+from learnmart.cli.mapping import print_proposals
 from learnmart.errors import DataError, ModelError
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ def starting_models(
             cause = "No model in the market runs on this data" if hits.market_size else "The market is empty"
             note(f"{cause}, so learning starts from scratch.")
     guessed = [each for each in candidates if each.proposal.guesses and not each.second_choice]
-    for each in guessed:
-        print_proposal(each.model.ref or "The model", each.proposal, aside=True)
+    print_proposals([(each.model.ref or "The model", each.proposal) for each in guessed], aside=True)
     if guessed:
         note("To correct a guess, write it to a file with `learnmart map`, and add --map.")
     return candidates

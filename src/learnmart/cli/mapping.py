@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -89,28 +89,34 @@ def map_(
     if as_json:
         print_json(proposal)
     else:
-        print_proposal(model.ref or name, proposal)
+        print_proposals([(model.ref or name, proposal)])
     if output:
         write_map(output, proposal, model.manifest.inputs, model.ref)
         note(f"Saved {output}. Correct what is wrong, then add --map {shlex.quote(str(output))}.")
 
 
-def print_proposal(name: str, proposal: Proposal, *, aside: bool = False) -> None:
-    """Each guess with its evidence. What is said `aside` goes to standard error."""
-    tell: Callable[[str], Any] = note if aside else say
-    if not proposal.guesses:
-        tell(f"{name} takes your columns as they are.")
-        return
-    doubt = "" if proposal.related else " That is so little that your table seems to be of another subject."
-    tell(f"{name}: {proposal.outline}{doubt}")
-    print_table(
-        ["The model's", "Yours", "Change", "Sure", "Evidence"],
-        (
+def print_proposals(proposals: Sequence[tuple[str, Proposal]], *, aside: bool = False) -> None:
+    """Each model's guesses with their evidence. What is said `aside` goes to standard error."""
+    tell, shown = note if aside else say, set[str]()
+    for name, proposal in proposals:
+        if not proposal.guesses:
+            tell(f"{name} takes your columns as they are.")
+            continue
+        # Models of one subject mostly need the same rules, and one look at each is enough.
+        rules = {repr(each.rule) if each.rule.source else each.rule.column: each for each in proposal.ordered}
+        new = [each for rule, each in rules.items() if rule not in shown]
+        shown |= rules.keys()
+        doubt = (
+            "" if proposal.related else " That is so little that your table seems to be of another subject."
+        )
+        earlier = f" {len(rules) - len(new)} of its guesses are shown above." * (len(new) < len(rules))
+        tell(f"\n{name}: {proposal.outline}{doubt}{earlier}")
+        lines = [
             [each.rule.column, each.rule.source, each.change, "yes" if each.sure else "no", each.evidence]
-            for each in proposal.ordered
-        ),
-        aside=aside,
-    )
+            for each in new
+        ]
+        if lines:
+            print_table(["The model's", "Yours", "Change", "Sure", "Evidence"], lines, aside=aside)
 
 
 def given_mapping(map_file: Path | None) -> ColumnMapping | None:

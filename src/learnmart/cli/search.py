@@ -19,7 +19,7 @@ from learnmart.cli.common import (
     say,
 )
 from learnmart.cli.filters import filter_options
-from learnmart.cli.mapping import print_proposal
+from learnmart.cli.mapping import print_proposals
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.errors import UsageError
 from learnmart.market.client import Hits, Market
@@ -122,13 +122,10 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
             ),
         )
         best = next((hit for hit in hits if hit.fits), hits[0])
-        near = [hit for hit in hits if hit.proposal]
+        near = [(hit.ref, hit.proposal) for hit in hits if hit.proposal]
         if not best.proposal:
             say(f"\n{best.ref}: {best.reason}")
-        for hit in near:
-            assert hit.proposal is not None
-            say()
-            print_proposal(hit.ref, hit.proposal)
+        print_proposals(near)
         if near:
             say("\n`learnmart adapt` uses near matches, and `learnmart map` lets you correct a guess.")
             say("Both also match category codes, which a search never sends.")

@@ -112,6 +112,8 @@ def _difference(owner: Profile, user: Profile, at: int, names: list[str]) -> str
         )
     if owner.worded[at] or user.worded[at]:
         return "it holds other words than the model saw"
+    if owner.mostly_one_value[at] and user.typical(at) == owner.typical(at):
+        return f"the rows that do not hold {owner.typical(at):g} have changed in number or in size"
     (_, centre, spread), (_, new_centre, new_spread) = owner.shape, user.shape
     if abs(new_centre[at] - centre[at]) > 0.2 * spread[at]:
         return f"it is typically {user.typical(at):g}, where the model saw {owner.typical(at):g}"

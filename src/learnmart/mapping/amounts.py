@@ -58,6 +58,7 @@ class Amounts:
             chance += 2 * WAVES * (owner.noise**2 + user.noise**2)
             misfit = 1 + np.square(np.abs(waves - owners)).mean(axis=2) / (3 * chance)
             density[..., 0] *= (misfit.min(axis=1, keepdims=True) / misfit) ** 4
+            density[..., 0] *= np.where(owner.mostly_one_value[ours, None], misfit[:, :1] / misfit, 1)
         unit = np.maximum(user.shape[2][theirs], 0.05)[:, None, None]
 
         names = [owner.columns[at].name for at in ours], [user.columns[at].name for at in theirs]
@@ -88,7 +89,8 @@ class Amounts:
 def fitted_scale(owner: Profile, user: Profile, ours: int, theirs: int) -> float | None:
     """The factor that puts a column on the owner's, if it is large and the two differ in nothing else."""
     level, centre, spread = (each[ours] for each in owner.shape)
-    if min(centre, user.shape[1][theirs]) < 2 * spread:  # near zero, asinh(x) does not move with log(x)
+    # Near zero, asinh(x) does not move with log(x).
+    if min(centre, user.shape[1][theirs]) < 2 * spread or min(owner.typical(ours), user.typical(theirs)) <= 0:
         return None
     scale = float(f"{owner.typical(ours) / user.typical(theirs):.3g}")
     widened = np.log(decode(waves_of(user.plausible(theirs) * scale))[1][level] / spread)

@@ -17,6 +17,8 @@ Meanings = Callable[[Sequence[str], Sequence[str]], np.ndarray]
 
 # The log odds of a match whose names have nothing in common, and of one whose names are the same.
 _UNLIKE, _SAME = -4.0, 7.0
+# Where half of the names match, the tables are kin, and the other columns are likelier to match too.
+_KIN = 1.5
 # Names this alike are trusted to show how far the population has shifted.
 _ANCHOR = 0.8
 _PLAUSIBLE = 0.35
@@ -63,7 +65,8 @@ def assign(
     )
     confidence = {pair: 1.0 for pair in range(len(same)) if readable[pair]}
     scores, pairs = np.full(alike.shape, IMPOSSIBLE), np.zeros(alike.shape, int)
-    scores[rows, columns] = (_UNLIKE + (_SAME - _UNLIKE) * likeness**1.6 + values)[len(same) :]
+    unlike = _UNLIKE + _KIN * min(2 * (likeness >= _ANCHOR).sum() / len(owner.columns), 1)
+    scores[rows, columns] = (unlike + (_SAME - unlike) * likeness**1.6 + values)[len(same) :]
     pairs[rows, columns] = np.arange(len(same), len(left))
     rows, columns = linear_sum_assignment(-np.maximum(scores, 0))
     rows, columns = rows[scores[rows, columns] > 0], columns[scores[rows, columns] > 0]

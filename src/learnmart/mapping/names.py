@@ -118,11 +118,13 @@ def _word_similarity(one: str, other: str) -> float:
     if long.startswith(short[: max(5, len(short) - 2)]):
         return _SHORTENED if len(short) > 2 else _LETTERS_LEFT_OUT
     # Abbreviations drop vowels: amt, qty, hrs. This keeps `rate` from being one of `rebate`.
-    return _LETTERS_LEFT_OUT * (not set(short[1:]) & set("aeiou") and _is_among(short, long))
+    return _LETTERS_LEFT_OUT * (not set(short[1:]) & set("aeiou") and _is_among(short, f"{long}s"))
 
 
 def _abbreviates(letters: str, words: tuple[str, ...]) -> bool:
     """Whether `letters` are the starts of several words run together, as in `bp` and `restecg`."""
+    if len(words) < 2 or letters[0] != words[0][0] or not _is_among(letters, "".join(words)):
+        return False
 
     @cache
     def spells(at: int, word: int) -> bool:
@@ -132,7 +134,7 @@ def _abbreviates(letters: str, words: tuple[str, ...]) -> bool:
         lengths = range(1 if whole.isalpha() else len(whole), len(whole) + 1)
         return any(letters.startswith(whole[:n], at) and spells(at + n, word + 1) for n in lengths)
 
-    return len(words) > 1 and letters[0] == words[0][0] and spells(0, 0)
+    return spells(0, 0)
 
 
 def _is_among(letters: str, word: str) -> bool:

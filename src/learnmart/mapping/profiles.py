@@ -68,11 +68,15 @@ class Profile:
 
     def over(self, columns: tuple[Column, ...]) -> "Profile":
         """The profile of these columns. One that the summary lacks counts as empty."""
-        places = {column.key: place for place, column in enumerate(self.columns)}
-        taken = [places.get(column.key, -1) for column in columns]
+        taken = [self.places.get(column.key, -1) for column in columns]
         importance = np.append(self.importance, 0.0)[taken] + 1e-9
         blocks = np.vstack([self.blocks, np.eye(BLOCK)[GAP]])[taken]
         return replace(self, columns=columns, blocks=blocks, importance=importance / importance.sum())
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Where each column is, by its key."""
+        return {column.key: place for place, column in enumerate(self.columns)}
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -112,8 +116,15 @@ class Profile:
             return self.quantiles[place]
         return np.sinh(self.shape[1][place] + self.shape[2][place] * _BELL)
 
+    @cached_property
+    def mostly_one_value(self) -> np.ndarray:
+        """Whether most rows hold one value, such as 0, and some do not. Then no wave fades altogether."""
+        return (np.abs(self.waves) > _CLEAR).all(axis=1) & (self.shape[0] < WAVES - 2)
+
     def typical(self, place: int) -> float:
         """About the median of a column of numbers."""
+        if self.mostly_one_value[place]:
+            return float(f"{round(np.sinh(decode(self.waves[place])[0][-1]), 2) + 0:.3g}")
         return float(f"{np.sinh(self.shape[1][place]):.4g}")
 
 

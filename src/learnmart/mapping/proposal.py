@@ -20,6 +20,8 @@ _WORTH_TRYING = 0.05
 _RELATED = 0.4
 # Toward that, a column with the model's name and none of its values, such as any `x1`, counts this much.
 _NAME_ALONE = 0.25
+_SIMILAR = 0.45
+_BEYOND_SHIFT = 10
 _SHOWN_VALUES = 4
 
 
@@ -43,9 +45,8 @@ class Guess(Record):
             fill = f"{rule.fill:g}" if isinstance(rule.fill, float) else repr(rule.fill)
             return "absent" if rule.fill is None else f"absent, taken as {fill}"
         if rule.converts:
-            return " ".join(
-                [f"× {rule.scale:.4g}"] * (rule.scale != 1) + [f"{rule.offset:+.4g}"] * bool(rule.offset)
-            )
+            scale, offset = f"× {rule.scale:.4g}", f"{'+' if rule.offset > 0 else '−'} {abs(rule.offset):.4g}"
+            return scale if not rule.offset else offset if rule.scale == 1 else f"{scale} {offset}"
         pairs = [
             f"{code} → {value if isinstance(value, str) else format(value, 'g')}"
             for code, value in rule.values.items()
@@ -113,7 +114,7 @@ def propose(
     }
     taken = {name_key(rule.source) for rule in fixed.values() if rule.source is not None}
     ours = [at for at in range(len(owner.columns)) if at not in fixed]
-    theirs = [at for at, column in enumerate(user.columns) if column.key not in taken]
+    theirs = [at for key, at in user.places.items() if key not in taken]
     matches, evidence = assign(owner, user, ours, theirs, meanings)
 
     found = np.zeros(len(owner.columns))
@@ -153,7 +154,7 @@ def absent_rule(owner: Profile, at: int) -> ColumnRule:
 
 def _unmatched(owner: Profile, user: Profile, at: int) -> _Change:
     column = owner.columns[at]
-    namesake = any(each.key == column.key for each in user.columns)
+    namesake = column.key in user.places
     why = f"yours of that name holds no {column.type}s" if namesake else "no column of yours is like it"
     return _Change(absent_rule(owner, at), why, sure=False)
 
@@ -169,18 +170,14 @@ def _matched(evidence: Evidence, at: int, match: ColumnMatch) -> _Change:
         change = _Change(plain, "its categories seem to be spelled differently", sure=False)
     else:
         change = _Change(plain, "similar values" if match.values > 2 else "the same type")
-    names = (
-        "the same name"
-        if match.likeness == 1
-        else "a similar name"
-        if match.likeness >= 0.45
-        else "another name"
-    )
+    similar = match.likeness >= _SIMILAR
+    names = "the same name" if match.likeness == 1 else "a similar name" if similar else "another name"
     doubted = absent_rule(owner, at) if match.confidence < 1 - 2 * _WORTH_TRYING else None
     return _Change(
         change.rule,
         f"{names}; {change.evidence}",
-        change.sure and match.confidence >= SURE,
+        # With so many conversions to try, some column of another name will always fit one.
+        change.sure and match.confidence >= SURE and (similar or not change.rule.converts),
         change.otherwise or doubted,
     )
 
@@ -188,26 +185,30 @@ def _matched(evidence: Evidence, at: int, match: ColumnMatch) -> _Change:
 def _converted(evidence: Evidence, at: int, match: ColumnMatch, plain: ColumnRule) -> _Change:
     owner, user = evidence.owner, evidence.user
     chances = evidence.conversions(match.pair)
-    first, second = (
-        units.conversion_at(place, plain.column, str(plain.source)) for place in np.argsort(-chances)[:2]
-    )
-    rule, other = (
-        ColumnRule(**plain.model_dump(), scale=each.scale, offset=each.offset) for each in (first, second)
-    )
-    yours = user.typical(match.theirs)
+    best, next_best = np.argsort(-chances)[:2]
+    first = units.conversion_at(best, plain.column, str(plain.source))
+    rule, yours = _in_unit(plain, first), user.typical(match.theirs)
     converted = f", so {rule.value_of(yours):.4g}," if rule.converts else ""
     typical = f"typically {yours:g}{converted} against the model's {owner.typical(at):g}"
+    if owner.mostly_one_value[at]:
+        typical = "judged by the few rows that do not hold its usual value"
     if match.values < -2 and owner.columns[at].type == "number":
         scale = fitted_scale(owner, user, at, match.theirs)
         if scale is not None:
             scaled = ColumnRule(**plain.model_dump(), scale=scale)
-            # Only if the other columns are the owner's very population is the unit the likelier cause.
-            if evidence.shift[0] > 0.5:
+            # The unit is the likelier cause if nothing else has moved, or no population moves so far.
+            if evidence.shift[0] > 0.5 or not 1 / _BEYOND_SHIFT < scale < _BEYOND_SHIFT:
                 return _Change(scaled, f"{typical}, which is no known change of unit", False, plain)
             return _Change(plain, f"{typical}, so it may be in another unit", False, scaled)
-    otherwise = other if np.sort(chances)[-2] >= _WORTH_TRYING else None
-    said = f"{first.name}: " if rule.converts else f"or else {second.name}: " if otherwise else ""
-    return _Change(rule, said + typical, bool(chances.max() >= SURE), otherwise)
+    said, otherwise = f"{first.name}: " * rule.converts, None
+    if chances[next_best] >= _WORTH_TRYING:
+        second = units.conversion_at(next_best, plain.column, str(plain.source))
+        said, otherwise = said or f"or else {second.name}: ", _in_unit(plain, second)
+    return _Change(rule, said + typical, bool(chances[best] >= SURE), otherwise)
+
+
+def _in_unit(plain: ColumnRule, unit: units.Conversion) -> ColumnRule:
+    return ColumnRule(column=plain.column, source=plain.source, scale=unit.scale, offset=unit.offset)
 
 
 def _respelled(evidence: Evidence, at: int, match: ColumnMatch, plain: ColumnRule) -> _Change:
@@ -219,7 +220,7 @@ def _respelled(evidence: Evidence, at: int, match: ColumnMatch, plain: ColumnRul
 
     said = f"the model knows the categories of {found.covered:.0%} of your rows"
     if not found.by_share:
-        return _Change(rule(found.values), said, found.clear and found.covered >= 0.5)
+        return _Change(rule(found.values), said, found.clear)
     # Two codes may be the other way round; one, or many, may be new.
     other = {code: name for code, name in found.values.items() if code not in found.by_share}
     if len(found.by_share) == 2:

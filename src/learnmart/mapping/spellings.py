@@ -11,10 +11,12 @@ from learnmart.mapping.names import similarities, truth_of
 MOST_CODES = 300
 """Only this many of a column's commonest codes are compared, since the work grows with the square."""
 
-# The likeness that two codes need: less where the whole column is spelled in another way.
-_ALIKE, _ALIKE_AMONG_KNOWN, _CLEARLY_ALIKE = 0.45, 0.7, 0.7
+# The likeness at which two codes may be one, and at which their shares need not agree too.
+_ALIKE, _CLEARLY_ALIKE = 0.45, 0.7
 # Codes with nothing alike are paired by how common they are, if they are few and not rare.
 _MOST_BY_SHARE, _RARE = 8, 0.005
+# Unknown codes in more rows than this are no stray values.
+_FEW = 0.03
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ def match_codes(models: Mapping[str, float], users: Mapping[str, float], noise: 
     # Several spellings of the user's may be one of the model's, but mere likeness pairs codes one to one.
     paired = {int(row): int(alike[row].argmax()) for row in np.flatnonzero(alike.max(axis=1) >= 1)}
     known = [row for row in paired if alike[row].max() > 1]
-    needed = _ALIKE_AMONG_KNOWN if shares[known].sum() > 0.5 else _ALIKE
+    # Among codes that the model knows, one that it does not is new, unless it is common and so was the other.
+    replaces = (shares > _FEW)[:, None] & (np.array(list(models.values())) > _RARE)
+    needed = np.where(replaces | (shares[known].sum() < 0.5), _ALIKE, _CLEARLY_ALIKE)
     scores = np.where(alike >= needed, 9 * alike**2 + as_common + 1, 0)
     scores[list(paired)] = scores[:, list(paired.values())] = 0
     paired |= {
@@ -53,7 +57,10 @@ def match_codes(models: Mapping[str, float], users: Mapping[str, float], noise: 
     rows = [i for i in np.argsort(-shares).tolist() if i not in paired and shares[i] > _RARE]
     left = [j for j, name in enumerate(ours) if j not in paired.values() and models[name] > _RARE]
     left.sort(key=lambda j: -models[ours[j]])
-    if len(rows) == len(left) <= _MOST_BY_SHARE and as_common[rows, left].sum() > 0:
+    if not len(rows) == len(left) <= _MOST_BY_SHARE:  # then only one that outweighs all the others
+        stands_out = _stands_out(shares[rows].tolist()) and _stands_out([models[ours[j]] for j in left])
+        rows, left = rows[:stands_out], left[:stands_out]
+    if as_common[rows, left].sum() > 0:
         paired |= dict(zip(rows, left, strict=True))
 
     likeness = {row: min(alike[row, place], 1) for row, place in paired.items()}
@@ -68,9 +75,14 @@ def match_codes(models: Mapping[str, float], users: Mapping[str, float], noise: 
         by_share=tuple(theirs[row] for row in paired if row not in spelled),
         unknown=tuple(code for row, code in enumerate(theirs) if row not in paired),
         covered=covered,
-        clear=all(likeness[row] >= _CLEARLY_ALIKE or as_common[row, paired[row]] > 0 for row in spelled),
+        clear=covered >= 1 - _FEW
+        and all(likeness[row] >= _CLEARLY_ALIKE or as_common[row, paired[row]] > 0 for row in spelled),
         evidence=float(evidence),
     )
+
+
+def _stands_out(shares: list[float]) -> bool:
+    return bool(shares) and shares[0] > 2 * sum(shares[1:])
 
 
 def _likeness(theirs: list[str], ours: list[str]) -> np.ndarray:

@@ -109,6 +109,8 @@ def chances(models: list[str], users: list[str]) -> np.ndarray:
 
 def conversion_at(place: int, model: str, user: str) -> Conversion:
     """The distinct conversion at `place`, under the name that suits these columns best."""
+    if not place:
+        return _NAMED[0]
     return _NAMED[int(np.where(place == _PLACES, _odds([model], [user])[0], 0).argmax())]
 
 

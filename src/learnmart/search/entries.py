@@ -136,6 +136,10 @@ class Query:
                 "date": set(keys) - dates - self.empty,
             }
 
+    def meets(self, layout: Layout) -> bool:
+        """False if they are tables without a column in common. That is much quicker to see than a view."""
+        return not layout.compared or not self._places.keys().isdisjoint(layout.compared)
+
     def view(self, layout: Layout) -> View:
         if layout not in self._views:
             self._views[layout] = self._look(layout)

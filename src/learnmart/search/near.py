@@ -17,7 +17,7 @@ from learnmart.mapping.proposal import Proposal, propose
 from learnmart.search.entries import Entry, Query
 
 MAX_NEAR = 50
-_SPARE = 10
+_SPARE = 5
 _CELLS_AT_ONCE = 2**18
 # The squared distance between two blocks at which their values count as half alike.
 _HALF_ALIKE = 0.03
@@ -87,7 +87,9 @@ class NearIndex:
         for part in (slice(start, start + step) for start in range(0, len(best), step)):
             ours = self._all.blocks[part]
             apart = np.einsum("ij,ij->i", ours, ours) + lengths[:, None] - 2 * blocks @ ours.T
-            likeness = alike[self._all.names[part]].T.toarray() + _HALF_ALIKE / (_HALF_ALIKE + apart)
+            likeness = _HALF_ALIKE / (_HALF_ALIKE + apart)
+            named = alike[self._all.names[part]].tocoo()
+            likeness[named.col, named.row] += named.data
             best[part] = likeness.max(axis=0)
         return np.add.reduceat(best * self._all.importance, self._starts)
 
@@ -117,13 +119,13 @@ def _near_match(entry: Entry, query: Query, user: Profile) -> NearMatch:
     needs = tuple(Column(name=need.name, type=need.type) for need in entry.layout.needs)
     owner = _profile(entry).over(needs)
     proposal = propose(owner, user)
-    mapping, places = proposal.mapping, {column.key: place for place, column in enumerate(user.columns)}
-    sources = [mapping.rule(column.name).source for column in needs]
+    # Columns whose values the mapping may change cannot be compared as they are.
+    unsettled = {each.rule.column for each in proposal.guesses if each.rule.converts or not each.sure}
+    mapping = proposal.mapping
     apart = [
-        np.square(block - user.blocks[places[name_key(source)]]).sum()
-        for block, source in zip(owner.blocks, sources, strict=True)
-        if source is not None
+        np.square(block - user.blocks[user.places[name_key(mapping.rule(column.name).source)]]).sum()
+        for block, column in zip(owner.blocks, needs, strict=True)
+        if column.name not in unsettled
     ]
-    # The median passes over the few columns whose units or spellings the mapping will change.
-    distance = 1 - proposal.present + float(np.median(apart or [1]))
+    distance = 1 - proposal.present + float(np.median(apart or [query.tolerance.related]))
     return NearMatch(entry.key, distance, proposal, not query.view(entry.layout).lacking)

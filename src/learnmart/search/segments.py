@@ -69,7 +69,7 @@ class Segment:
         lengths = np.full(len(self.keys), np.inf, np.float32)
         scales = np.ones(len(self.keys), np.float32)
         runs = np.zeros(len(self.keys), bool)
-        for stack in self._stacks:
+        for stack in filter(lambda stack: query.meets(stack.layout), self._stacks):
             view = query.view(stack.layout)
             if view.blocks:
                 width = view.blocks + len(view.unshared)
