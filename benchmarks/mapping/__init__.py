@@ -1,0 +1,1 @@
+"""Tables that only almost match a model, and drift."""
