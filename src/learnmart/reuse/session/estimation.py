@@ -20,20 +20,20 @@ from learnmart.data.target import Target
 from learnmart.models.decisions import choose_classes
 
 DRAWS = 400
-MOST_ROWS = 300
-"""This many of the pool's rows, at even steps of rank, stand for it."""
+ROWS, ROWS_PER_CLASS = 300, 20
+"""This many of the pool's rows, at even steps of rank, stand for it: more where each class needs its own."""
 SUREST = 8.0
 """Logits level off here, at 1 in 3,000: a few labels cannot vouch for more."""
 BUMPS = np.linspace(-2, 2, 5)
 
 # The prior, chosen on the tuning tasks of benchmarks/evaluation.
-SLOPE = 1.2
+SLOPE = 1.1
 """The final predictor has more labels than the held-out ones, and learners are timid with few."""
 SPREADS = {"shift": 0.7, "slope": 0.7, "rank": 0.7, "bumps": 0.4}
 """The standard deviation of each departure from calibration, in logits."""
-CHOSEN = 1.0
+CHOSEN = 0.6
 """How far chosen rows may differ from random ones, as a share of those spreads."""
-SLACK = 1.0
+SLACK = 1.5
 """Each end moves out by this many rows' worth: the held-out predictors are not quite the final one."""
 CLASS_SPREAD = 0.5
 """Of several classes, how far one's share of the mistakes may be from what the probabilities say."""
@@ -70,7 +70,8 @@ def estimate_metric(
     own = np.hstack([terms[size:], CHOSEN * terms[size:] * ~evidence.drawn[:, None]])
     draws = _posterior(own, SLOPE * logits[size:], evidence.truth == focus[size:], rng)[:, : terms.shape[1]]
 
-    steps = (np.arange(count := min(size, MOST_ROWS)) + 0.5) * size / count
+    count = min(size, max(ROWS, ROWS_PER_CLASS * pool.shape[1] * target.weighs_classes))
+    steps = (np.arange(count) + 0.5) * size / count
     rows = np.argsort(logits[:size], kind="stable")[steps.astype(int)]
     chances = expit(SLOPE * logits[rows] + draws @ terms[rows].T)
     # The pool is itself a sample: Rubin's Bayesian bootstrap.
