@@ -2,17 +2,18 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from learnmart.data.dataset import Dataset, Images, Texts
+from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.schema import Label
 from learnmart.encoders.base import Encoder
 from learnmart.models.features import Features
 from learnmart.models.model import Model, encoders_of, run_all
-from learnmart.models.training.features import fit_features
+from learnmart.models.steps.base import Batch
+from learnmart.models.training.features import fields_and_text, fit_features
 from learnmart.reuse.strategies.names import name_vectors
 from learnmart.reuse.strategies.pool import SAMPLE_ROWS, Computed, Pool, Rest, shuffled
 from learnmart.storage import digest
@@ -42,9 +43,14 @@ def build_pool(
     seed: int,
 ) -> tuple[Pool, Readers]:
     """The pool of `data`, whose features are fitted to its `usable` columns."""
-    readers, names = Readers(fit_features(usable, encoder=encoder), None), None
+    names = None
+    if apart := fields_and_text(usable, encoder):
+        readers, encoder = Readers(*apart[:2]), apart[2]
+    else:
+        readers = Readers(fit_features(usable, encoder=encoder), None)
     if data.kind == "text" and encoder.definition is not None:
         readers = Readers(fit_features(data, encoder="words"), readers.features)
+    if readers.vectors:
         names = functools.partial(name_vectors, lambda texts: encoder.encode(Texts(texts)), descriptions)
 
     def compute(positions: np.ndarray | None) -> Computed:
@@ -53,7 +59,8 @@ def build_pool(
         return readers.features.transform(rows), run_all(models, rows), vectors
 
     rest, first = None, None
-    if isinstance(data, Texts | Images) and any(each.costly for each in (encoder, *encoders_of(models))):
+    costly = any(each.costly for each in (encoder, *encoders_of(models)))
+    if apart or (costly and not isinstance(data, Table)):
         twin = _first_of_equal_rows(data)
         order = shuffled(twin, np.random.default_rng(seed))
         first = order[: _starting_rows(data, order)]
@@ -66,19 +73,25 @@ def build_pool(
     ), readers
 
 
-def _first_of_equal_rows(data: Texts | Images) -> np.ndarray:
+def _first_of_equal_rows(data: Dataset) -> np.ndarray:
     if isinstance(data, Texts):
         contents = data.texts
+    elif isinstance(data, Table):
+        contents = pd.util.hash_pandas_object(data.select(data.schema.columns), index=False).tolist()
     else:
+        assert isinstance(data, Images)
         contents = [digest(data.encoded(row) or data.open(row).tobytes()) for row in range(len(data))]
     codes = pd.factorize(np.array(contents, object))[0]
     return np.unique(codes, return_index=True)[1][codes]
 
 
-def _starting_rows(data: Texts | Images, order: np.ndarray) -> int:
+def _starting_rows(data: Dataset, order: np.ndarray) -> int:
     if len(order) <= WHOLE_POOL:
         return len(order)
     if isinstance(data, Images):
         return STARTING_PICTURES
-    read = np.cumsum([min(len(data.texts[row]), MOST_READ) for row in order[:SAMPLE_ROWS]])
+    rows = Batch(data.take(order[:SAMPLE_ROWS]))
+    columns: list[Any] = [column for column in data.schema.columns if column.type == "text"]
+    lengths = [[min(len(text), MOST_READ) for text in rows.texts(column)] for column in columns or [None]]
+    read = np.cumsum(np.sum(lengths, axis=0))
     return max(int(np.searchsorted(read, STARTING_CHARACTERS)), FEWEST_TEXTS)

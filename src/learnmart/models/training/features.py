@@ -11,9 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from learnmart.data.dataset import Dataset, Table, Texts
-from learnmart.data.schema import Column
+from learnmart.data.schema import Column, Schema
+from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.graphs.parts import pack
+from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.features import Features
 from learnmart.models.steps.base import Batch
@@ -53,6 +55,28 @@ def with_words(features: Features, data: Dataset) -> Features | None:
     return Features(features.inputs, blueprint.program(output))
 
 
+def fields_and_text(data: Dataset, encoder: Encoder) -> tuple[Features, Features, Encoder] | None:
+    """For a table with free text: features of its other columns, one vector of its texts, and their encoder.
+
+    Side by side, a few standard scores would drown a vector of length one before any label could show which
+    matters. None for other data, and if the text is read as words.
+    """
+    texts = [column for column in data.schema.columns if column.type == "text"]
+    if not (isinstance(data, Table) and texts):
+        return None
+    sentences = _text_encoder(_spread_sample(data, FITTED_ROWS), texts, getattr(encoder, "for_text", None))
+    if sentences.definition is None:
+        return None
+    blueprint, graph = Blueprint(), GraphWriter()
+    inputs = {f"text{place}": [sentences.dimensions] for place in range(len(texts))}
+    summed = graph.finish(inputs, graph.unit_rows(graph.add("Sum", *inputs)), sentences.dimensions)
+    output = blueprint.graph(summed, [blueprint.encoder(sentences, column) for column in texts])
+    others = tuple(column for column in data.schema.columns if column.type != "text")
+    fields = Table(data.select(others), Schema(kind="table", columns=others)) if others else data
+    vectors = Features(blueprint.inputs(output), blueprint.program(output))
+    return fit_features(fields, encoder=None if others else "words"), vectors, sentences
+
+
 def _spread_sample(data: Any, rows: int) -> Any:
     if len(data) <= rows:
         return data
@@ -81,12 +105,16 @@ def _table(blueprint: Blueprint, table: Table, for_text: Choice) -> int:
 
 
 def _prose(blueprint: Blueprint, table: Table, columns: Sequence[Column], choice: Choice) -> list[int]:
-    """A block for each column of free text. They share one encoder, which suits the language of all."""
-    texts = {column: Texts(Batch(table).texts(column)) for column in columns}
-    encoder = choose_encoder(Texts(text for each in texts.values() for text in each.texts), choice)
+    """A block for each column of free text."""
+    encoder = _text_encoder(table, columns, choice)
     if encoder.definition is None:
-        return [_words(blueprint, each, column) for column, each in texts.items()]
+        return [_words(blueprint, Texts(Batch(table).texts(column)), column) for column in columns]
     return [blueprint.encoder(encoder, column) for column in columns]
+
+
+def _text_encoder(table: Table, columns: Sequence[Column], choice: Choice) -> Encoder:
+    """One encoder for all these columns, which by default suits their language."""
+    return choose_encoder(Texts(text for column in columns for text in Batch(table).texts(column)), choice)
 
 
 def _scaled(blueprint: Blueprint, table: Dataset, source: int) -> int:
