@@ -142,7 +142,7 @@ def test_many_labels_are_all_used(monkeypatch):
     features, labels, _ = hard_task(rows=600)
     pool, answers = Pool(features), dict(enumerate(labels[:250]))
     exact = Auto(pool, "ab").fit(answers).scores(pool.sample)
-    monkeypatch.setattr(auto, "WEIGHING_LABELS", 249)
+    monkeypatch.setattr(auto, "WHOLE_KERNEL", 249)
     iterated = Auto(pool, "ab").fit(answers).scores(pool.sample)
     assert np.corrcoef(exact[:, 0], iterated[:, 0])[0, 1] > 0.99
 

@@ -12,7 +12,7 @@ from learnmart.reuse.strategies.hypotheses import Hypotheses
 from learnmart.reuse.strategies.pool import Pool, Rows
 from learnmart.reuse.strategies.predictor import Predictor, variation
 from learnmart.reuse.strategies.settings import weigh
-from learnmart.reuse.strategies.solvers import fit_logits, fit_values
+from learnmart.reuse.strategies.solvers import Kernel, fit_logits, fit_values
 from learnmart.reuse.strategies.strategy import Answers
 
 SHARES = {
@@ -21,7 +21,7 @@ SHARES = {
     "whitened": 0.2,
     "curved": 0.25,
     "squashed": 0.3,
-    "vectors": 0.8,
+    "vectors": 1.6,
     "topics": 0.3,
     "clusters": 0.3,
     "maps": 0.05,
@@ -37,8 +37,10 @@ TABLE_CAUTION, MOST_CAUTION = 0.3, 0.8
 """Labels teach less about a table's columns than about an encoder's space, so its prior holds longer."""
 LEAST_TRUST = 0.15
 """Priors with less weight than this, half the gentlest slope, count as refuted."""
-WEIGHING_LABELS = 300
-"""Weighing takes time in the cube of the labels, and more than these hardly change the settings."""
+WEIGHING_LABELS, WEIGHING_LOGITS = (100, 300), 24_000
+"""Weighing takes most of a step's time, so it sees about so many logits, within this range of labels."""
+WHOLE_KERNEL = 500
+"""The kernels of more labels are never formed, so that time and memory stay linear."""
 WIDEST_SHIFT = 100.0
 """An intercept with more variance than this is free, and is fitted apart so as not to upset the solver."""
 
@@ -97,7 +99,8 @@ class Auto:
             prior = np.tensordot(rivals.mixes[0], rivals.experts, 1)
             return self._predictor(rows, np.zeros((0, prior.shape[1])), prior, rivals.mixes[0])
 
-        weighed = np.unique(np.linspace(0, len(items) - 1, min(len(items), WEIGHING_LABELS)).astype(int))
+        most = np.clip(WEIGHING_LOGITS // max(self._classes, 1), *WEIGHING_LABELS)
+        weighed = np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)
         some = rows if len(weighed) == len(items) else pool.at(positions[weighed])
         experts, origin = self._centred(answers)
         kernels, opinions = self._kernels(some), rivals.opinions(some)
@@ -118,7 +121,10 @@ class Auto:
             from_dense = rows.dense @ (spreads * (rows.dense.T @ dual.astype(np.float32))).astype(np.float32)
             return from_dense + variances[-1] * pool.kernel_times(rows, rows, dual)
 
-        kernel = np.tensordot(variances, kernels, 1).dot if some is rows else times_kernel
+        kernel: Kernel = times_kernel
+        if len(items) <= WHOLE_KERNEL:
+            whole = kernels if some is rows else self._kernels(rows)
+            kernel = _times(np.tensordot(variances, whole, 1), self._classes)
         if self._classes:
             dual = fit_logits(kernel, offsets, answers)
         else:
@@ -167,3 +173,9 @@ class Auto:
             if idle or pool.variances[columns].sum() < 1e-12:
                 weights[columns] = 0
         return Predictor(pool, rows, dual, weights, borrowed), float(np.abs(mix[: len(mix) // 2]).sum())
+
+
+def _times(kernel: np.ndarray, classes: int) -> Kernel:
+    """Single precision is twice as fast, and enough for logits."""
+    kernel = kernel.astype(np.float32 if classes else np.float64)
+    return lambda dual: kernel @ dual.astype(kernel.dtype)

@@ -8,7 +8,7 @@ a log-likelihood for each pair: (settings, hypotheses).
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
 CURVATURE = 0.7
 """A typical label's information about its row's logits, summed over the classes."""
@@ -24,10 +24,10 @@ def class_evidence(priors: np.ndarray, kernels: np.ndarray, labels: np.ndarray) 
     """That of a kernel logistic regression that starts from the prior and learns in turn."""
     hypotheses, rows, classes = priors.shape
     noise = classes / CURVATURE
-    roots = np.linalg.cholesky(kernels + noise * np.eye(rows))
+    roots = cholesky(kernels + noise * np.eye(rows, dtype=np.float32), lower=True, check_finite=False)
     pivots = roots.diagonal(axis1=1, axis2=2)
     # Given the rows before it, how far each row's label moves the later rows' logits, and its own.
-    reach, own = (roots * pivots[:, None]).astype(np.float32), (pivots**2 - noise).astype(np.float32)
+    reach, own = roots * pivots[:, None], pivots**2 - noise
     # Hypotheses lie last and classes before them, unless classes are more: NumPy wants a long last axis.
     axis = 2 if hypotheses > classes else 3
     offsets = np.ascontiguousarray(np.moveaxis(priors, 0, 4 - axis), np.float32)
@@ -36,16 +36,18 @@ def class_evidence(priors: np.ndarray, kernels: np.ndarray, labels: np.ndarray) 
     total, start = np.zeros((len(kernels), hypotheses)), 0
     while start < rows:
         group = slice(start, min(start + 1 + start // GROWTH, rows))
-        learnt = reach[:, group, :start] @ pulls[:, :start]
-        logits = offsets[group] + learnt.reshape(len(kernels), *offsets[group].shape)
-        said = np.exp(logits - logits.max(axis=axis, keepdims=True))
+        said = (reach[:, group, :start] @ pulls[:, :start]).reshape(len(kernels), *offsets[group].shape)
+        said += offsets[group]
+        said -= said.max(axis=axis, keepdims=True)
+        # Smaller probabilities change nothing, and near the least float they make arithmetic very slow.
+        np.exp(np.maximum(said, -30, out=said), out=said)
         said /= said.sum(axis=axis, keepdims=True)
-        right = (said * truth[group]).sum(axis=axis, keepdims=True)
+        right = np.take_along_axis(said, labels[None, group, None, None], axis)
         total += np.log((1 - SLIP) * right + SLIP / classes).sum(axis=(1, axis))
         # A gradient step would overshoot under a wide prior. This one stops about where the loss is least.
         gap = 2 + np.log(np.maximum((1 - right) / (right + 1e-6), 1))
         damping = 1 + classes / max(classes - 1, 1) * own[:, group, None, None] * (1 - right) / gap
-        pulls[:, group] = ((truth[group] - said) / damping).reshape(learnt.shape)
+        pulls[:, group] = ((truth[group] - said) / damping).reshape(len(kernels), -1, hypotheses * classes)
         start = group.stop
     return total
 

@@ -16,7 +16,7 @@ TYPICAL_QUESTIONS = 3
 WIDEST, NARROWEST, HALF_LIFE = 500, 30, 3
 """The shortlist of doubtful rows narrows from covering the pool to refining a boundary, by half in so many
 labels for each class."""
-ROWS_PER_CLASS, MOST_ROWS = 15, 2_000
+ROWS_PER_CLASS, MOST_ROWS = 15, 1_500
 """With many classes the shortlist is wider, so that each has a clump in it, as far as time allows."""
 MANY_CLASSES = 12
 """More do not fit in the leading directions, so rows are then compared by their whole vectors."""
@@ -84,7 +84,8 @@ def _doubts(predictor: Predictor, rows: Rows, answers: Answers, classes: int) ->
 
 def _gains(directions: np.ndarray, margins: np.ndarray, covering: np.ndarray) -> np.ndarray:
     """How much nearer each row would bring a label to the others, weighed by their doubt."""
-    closeness = np.exp((directions @ directions.T - 1) / REACH)
-    covered = np.exp(((directions @ covering.T).max(axis=1, initial=-np.inf) - 1) / REACH)
+    closeness = (directions / REACH) @ directions.T
+    np.exp(closeness, out=closeness)
+    closeness -= np.exp((directions @ covering.T).max(axis=1, initial=-np.inf) / REACH)
     doubt = np.exp(-DOUBT_DECAY * (margins - margins.min())).astype(np.float32)
-    return np.maximum(closeness - covered, 0) @ doubt
+    return np.maximum(closeness, 0, out=closeness) @ doubt

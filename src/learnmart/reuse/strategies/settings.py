@@ -44,9 +44,14 @@ def weigh(
     `caution` is the share of the odds that goes to the narrowest width, which changes next to nothing.
     """
     classifies, noise = answers.dtype.kind == "i", np.ones(len(answers))
+    precision = np.float32 if classifies else np.float64
+    opinions, kernels = opinions.astype(precision), kernels.astype(precision)
 
     def evidence(mixes: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        priors, summed = np.tensordot(mixes, opinions, 1), np.tensordot(variances, kernels, 1)
+        priors, summed = (
+            np.tensordot(mixes.astype(precision), opinions, 1),
+            np.tensordot(variances.astype(precision), kernels, 1),
+        )
         if classifies:
             return class_evidence(priors, summed, answers)
         return value_evidence(priors, summed, answers, noise)
