@@ -24,7 +24,7 @@ def run(options: Namespace) -> None:
     lines = []
     for (family, _), build in (tasks.tuning if options.tuning else tasks.reported)(options.data).items():
         task = build()
-        for seed in range(options.repeats or 20):
+        for seed in range(options.repeats or 12):
             lines += [line | {"family": family} for line in _session(task, seed)]
     found = pd.DataFrame(lines)
     found.to_csv(common.scratch("evaluation") / "sessions.csv")

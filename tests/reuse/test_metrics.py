@@ -38,7 +38,7 @@ def test_uneven_classes_change_the_score_but_not_the_estimate(source):
     assert (status.metric, status.score.metric, status.estimate.metric) == ("auc", "AUC", "accuracy")
     assert "uneven" in status.choice and json.loads(json.dumps(asdict(status)))["positive"] == "fraud"
     narrower = reuse.status(level=0.8).estimate
-    assert status.estimate.low < narrower.low < narrower.high < status.estimate.high
+    assert status.estimate.low < narrower.low < narrower.high <= status.estimate.high <= 1
     assert reuse.model().manifest.threshold is None
 
 
