@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
@@ -19,10 +20,13 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import common
 from learnmart.data.dataset import as_dataset
-from learnmart.data.schema import Schema
+from learnmart.data.schema import Schema, label_key
 from learnmart.encoders.registry import choose_encoder
 from learnmart.errors import LearnmartWarning
-from learnmart.reuse.mixture import all_classes, combine, share_out
+from learnmart.models.blueprint import Blueprint
+from learnmart.models.program import run_programs
+from learnmart.reuse.mixture import all_classes
+from learnmart.reuse.mixture_steps import add_word_scores
 from learnmart.search.index import SpecIndex
 from learnmart.search.routing import Router
 from learnmart.specs.specification import Specification
@@ -53,6 +57,8 @@ class Trial:
     encoded: np.ndarray
     truth: np.ndarray
     users: list[np.ndarray]
+    routed: np.ndarray | None = None
+    """The test rows as a mixture's steps encode them, where that differs from `encoded`."""
 
 
 def build(inputs, space, encoded, features, labels, owners, users, learner) -> Trial:
@@ -101,12 +107,20 @@ def text_trial(texts, labels, groups, is_test, owner_groups: int, user_groups: i
     users = [
         np.flatnonzero(is_test & np.isin(groups, each)) for each in itertools.combinations(names, user_groups)
     ]
-    words = CountVectorizer(stop_words="english", min_df=3).fit(texts[~is_test]).transform(texts)
+    counter = CountVectorizer(stop_words="english", min_df=3).fit(texts[~is_test])
+    words = counter.transform(texts)
 
     def learner():
         return make_pipeline(TfidfTransformer(), MultinomialNB(alpha=0.1))
 
-    return build(data.schema, encoder.space, encoder.encode(data), words, labels, owners, users, learner)
+    trial = build(data.schema, encoder.space, encoder.encode(data), words, labels, owners, users, learner)
+    blueprint, size = Blueprint(), encoder.dimensions
+    routed = add_word_scores(
+        blueprint, [counter.get_feature_names_out()], encoder, np.eye(size), np.zeros(size)
+    )
+    test = data.take(np.unique(np.concatenate(users)))
+    trial.routed = np.concatenate(run_programs([blueprint.program(routed)], test, "Routing")[0])
+    return trial
 
 
 def newsgroups_trial(folder: Path, seed: int, *, regrouped: bool = False) -> Trial:
@@ -143,6 +157,23 @@ def gas_trial(folder: Path, seed: int) -> Trial:
     return build(data.schema, encoder.space, encoder.encode(data), features, labels, owners, users, learner)
 
 
+def share_out(claims: np.ndarray, weights: np.ndarray, rule: str) -> np.ndarray:
+    """`Mixture.responsibilities`, from cached claims."""
+    if rule == "average":
+        return np.tile(weights, (len(claims), 1))
+    posterior = claims + np.log(weights)
+    return np.eye(len(weights))[posterior.argmax(axis=1)] if rule == "route" else softmax(posterior, axis=1)
+
+
+def combine(outputs, classes, says: np.ndarray, odds) -> np.ndarray:
+    """`Mixture.predict_proba` up to a factor for each row, from cached outputs."""
+    places = {label_key(label): place for place, label in enumerate(all_classes(classes))}
+    total = np.zeros((len(says), len(places)))
+    for output, own, say in zip(outputs, classes, says.T, strict=True):
+        total[:, [places[label_key(label)] for label in own]] += output * say[:, None]
+    return total * [odds.get(key, 1.0) for key in places]
+
+
 def evaluate(trial: Trial) -> Iterator[list[float]]:
     """One row of `METHODS` for each user."""
     index = SpecIndex()
@@ -160,7 +191,10 @@ def evaluate(trial: Trial) -> Iterator[list[float]]:
         ranking = index.search(query, 1)
         keys, weights = map(np.array, zip(*ranking.mixture, strict=True))
         router = Router.of([trial.owners[key] for key in keys], trial.inputs)
-        claims, odds = router.claims(encoded), router.class_odds(query, weights)
+        claims, odds = (
+            router.claims(encoded if trial.routed is None else trial.routed[rows]),
+            router.class_odds(query, weights),
+        )
         outputs, classes = [trial.outputs[key][rows] for key in keys], [trial.classes[key] for key in keys]
         single, mixed, names = right[:, rows].mean(axis=1), [], np.array(all_classes(classes))
         for rule, used in [("average", {}), ("route", {}), ("auto", {}), ("auto", odds)]:
@@ -186,10 +220,13 @@ def main() -> None:
     arguments = common.parser(__doc__)
     arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--tuning", action="store_true")
+    arguments.add_argument("--only", help="the name of one protocol")
     options = arguments.parse_args()
     warnings.simplefilter("ignore", LearnmartWarning)
     table = []
     for name, make in (TUNING if options.tuning else PUBLISHED).items():
+        if options.only not in (None, name):
+            continue
         runs = np.array([list(evaluate(make(options.data, seed))) for seed in range(options.repeats)])
         means = runs.mean(axis=1)
         margins = means[:, METHODS.index("Default")] - means[:, METHODS.index("Best single")]

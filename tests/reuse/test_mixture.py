@@ -1,11 +1,20 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
+from sklearn.base import clone
 
+from learnmart import Model, Specification
+from learnmart.data.dataset import as_dataset
+from learnmart.encoders.columns import ColumnEncoder
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import UsageError
 from learnmart.models.predictions import prediction_table
 from learnmart.reuse.mixture import mix
+from learnmart.search.routing import Router
+from tests.deploy.support import assert_exports
 from tests.models.building import train_model
 from tests.specs.samples import patients, spec_of
 
@@ -115,3 +124,45 @@ def test_senseless_mixtures_are_refused(models):
         mix([])
     with pytest.raises(UsageError, match="Choose from"):
         mix(models, rule="vote")
+
+
+@pytest.mark.parametrize("rule", ["auto", "route", "average"])
+def test_a_mixture_is_saved_cloned_and_exported_like_any_model(models, both_sites, rule, tmp_path):
+    X, named = both_sites[0], [models[0].replace(ref="a/b@1", license="MIT"), models[1]]
+    mixture = mix(named, [3, 1], rule=rule, query=spec_of(X))
+    mixture.save(tmp_path / "mixture.lw")
+    loaded = Model.load(tmp_path / "mixture.lw")
+    assert loaded.manifest.source_weights == {"a/b@1": 0.75, "model 2": 0.25}
+    assert [source.license for source in loaded.manifest.sources] == ["MIT", None]
+    for other in (loaded, clone(mixture), copy.deepcopy(mixture)):
+        assert np.array_equal(other.predict_proba(X), mixture.predict_proba(X))
+    for other in (mixture.replace(license="MIT"), copy.deepcopy(mixture)):
+        assert np.array_equal(other.responsibilities(X), mixture.responsibilities(X))
+    assert_exports(loaded, X, tmp_path)
+
+
+def test_the_steps_route_a_table_as_the_encoder_of_its_specifications_would():
+    sites = [patients(site, 150) for site in (0, 1)]
+    sites = [
+        (X.assign(day=pd.date_range(f"202{n}", periods=150)).mask(np.eye(150, X.shape[1] + 1) > 0), y)
+        for n, (X, y) in enumerate(sites)
+    ]
+    members, X = [learnware(*site) for site in sites], pd.concat([X for X, _ in sites])
+    mixture = mix(members)
+    router = Router.of(
+        [Specification.from_bytes(each.specification) for each in members], mixture.manifest.inputs
+    )
+    claims = router.claims(ColumnEncoder(router.inputs).encode(as_dataset(X)))
+    assert mixture.responsibilities(X) == pytest.approx(softmax(claims, axis=1), abs=1e-4)
+
+
+@pytest.mark.slow
+def test_texts_are_routed_by_their_words_in_any_script(tmp_path):
+    topics = [["match goal", "goal keeper"], ["数据 模型", "模型 学习"]]
+    members = [
+        learnware([f"{text} n{n}" for n in range(20) for text in texts], texts * 20, encoder="words")
+        for texts in topics
+    ]
+    mixture, texts = mix(members, rule="route"), [*topics[0], *topics[1]]
+    assert mixture.predict(texts).tolist() == texts
+    assert_exports(mixture, texts, tmp_path)

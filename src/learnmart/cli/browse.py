@@ -1,4 +1,4 @@
-"""`list`, `show`, `pull` and `verify`."""
+"""`list`, `pull` and `verify`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -60,44 +60,6 @@ def predicts(listing: Listing, most: int | None = 4) -> str:
 
 def score(listing: Listing) -> str | None:
     return str(listing.score) if listing.score else None
-
-
-@click.command()
-@click.argument("ref")
-@json_option
-@market_option
-def show(market: Market, ref: str, as_json: bool) -> None:
-    """Describe one learnware. A bare name means its newest version.
-
-    \b
-    Example:
-      learnmart show acme/reviews@1
-    """
-    listing = market.show(ref)
-    versions = market.versions(listing.name)
-    if as_json:
-        print_json(listing.model_dump(mode="json") | {"versions": [one.version for one in versions]})
-        return
-    say(listing.ref + (" (yanked)" if listing.yanked else ""))
-    if listing.description:
-        say(listing.description)
-    say()
-    facts = {
-        "Kind": listing.kind,
-        "Columns": ", ".join(f"{column.name} ({column.type})" for column in listing.inputs.columns),
-        "Predicts": predicts(listing, most=None),
-        "Score": listing.score and f"{listing.score}, held out, with its 95% interval",
-        "Rows": listing.rows and f"{listing.rows:,}",
-        "Size": file_size(listing.size),
-        "Licence": listing.license or "not stated",
-        "Tags": ", ".join(listing.tags),
-        "Adapted from": ", ".join(f"{one.name} ({one.license or 'no licence'})" for one in listing.sources),
-        "Published": f"{listing.published:%Y-%m-%d %H:%M} UTC",
-        "Versions": ", ".join(f"{one.version}{' (yanked)' if one.yanked else ''}" for one in versions),
-    }
-    for title, fact in facts.items():
-        if fact:
-            say(f"{title:<14}{fact}")
 
 
 @click.command()

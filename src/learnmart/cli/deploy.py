@@ -1,19 +1,21 @@
-"""`export`."""
+"""`export` and `host`."""
 
+import ipaddress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from learnmart.cli.common import market_option, open_model, refuse_overwriting, say_saved
+from learnmart.cli.common import market_option, note, open_model, refuse_overwriting, say, say_saved
 from learnmart.cli.reading import Reading, read, reading_options
+from learnmart.errors import UsageError
 from learnmart.market.client import Market
 
-coverage_option = click.option(
-    "--coverage",
+interval_option = click.option(
+    "--interval",
     type=float,
     metavar="SHARE",
-    help="For a regression, also give `low` and `high`, such as 0.9.",
+    help="For a number, add `low` and `high`, which hold this share of true values.",
 )
 
 
@@ -26,7 +28,7 @@ coverage_option = click.option(
     "--format", "form", type=click.Choice(["onnx", "mlflow"]), default="onnx", help="Default: onnx."
 )
 @click.option("--data", type=click.Path(path_type=Path), help="Rows to compare on. Default: made-up ones.")
-@coverage_option
+@interval_option
 @reading_options
 @market_option
 def export(
@@ -35,7 +37,7 @@ def export(
     output: Path,
     form: Any,
     data: Path | None,
-    coverage: float | None,
+    interval: float | None,
     reading: Reading,
 ) -> None:
     """Write a model as ONNX or for MLflow, to run without learnmart.
@@ -54,7 +56,7 @@ def export(
         refuse_overwriting(source, output)
     model = open_model(market, name)
     rows = data and read(data, reading, like=model.manifest.inputs).data
-    path, agreement = exporting.export(model, output, format=form, X=rows, coverage=coverage)
+    path, agreement = exporting.export(model, output, format=form, X=rows, coverage=interval)
     said = (
         f"Saved {path}. On {agreement.rows:,} {'of your' if data else 'made-up'} rows it differs from the "
         f"model by at most {agreement.largest_difference:.1g}."
@@ -62,3 +64,77 @@ def export(
     if (path / "example.py").is_file():
         said += f" Its tokenizer is outside the graph: see {path / 'example.py'}."
     say_saved(path, said)
+
+
+@click.command()
+@click.argument("names", metavar="REF|FILE.lw...", nargs=-1, required=True)
+@click.option("--host", "address", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one."
+)
+@click.option(
+    "--token",
+    metavar="TOKEN",
+    envvar="LEARNMART_HOST_TOKEN",
+    help="Require this of clients. Default: LEARNMART_HOST_TOKEN.",
+)
+@click.option(
+    "--max-body",
+    type=click.IntRange(1),
+    default=16,
+    show_default=True,
+    metavar="MB",
+    help="The largest request.",
+)
+@click.option(
+    "--max-rows",
+    type=click.IntRange(1),
+    default=10_000,
+    show_default=True,
+    metavar="N",
+    help="The most rows in one.",
+)
+@interval_option
+@click.option(
+    "--market", "location", metavar="FOLDER|URL", help="The market of any REF. Its token is LEARNMART_TOKEN."
+)
+def host(
+    names: tuple[str, ...],
+    address: str,
+    port: int,
+    token: str | None,
+    max_body: int,
+    max_rows: int,
+    interval: float | None,
+    location: str | None,
+) -> None:
+    """Serve models over the Open Inference Protocol (KServe v2), each under its file's stem.
+
+    POST tensors to /v2/models/NAME/infer, or plain JSON records to /v2/models/NAME/predict.
+    Logs go to standard error, as JSON lines, and hold no rows.
+
+    \b
+    Example:
+      learnmart host churn.lw reviews.lw --port 8080
+    """
+    from learnmart.server import running
+    from learnmart.server.hosting.app import create_app
+
+    stems = [
+        Path(name).stem if name.lower().endswith(".lw") else Path(name).name.partition("@")[0]
+        for name in names
+    ]
+    if twice := sorted({stem for stem in stems if stems.count(stem) > 1}):
+        raise UsageError(f"Two models would be named {twice[0]!r}. Save one under another name.")
+    if token is not None and not token.strip():
+        raise UsageError("The token is empty. Give one, or leave out --token.")
+    with Market(location) as market:
+        models = {stem: open_model(market, name) for stem, name in zip(stems, names, strict=True)}
+    app = create_app(
+        models, token=token, max_body_bytes=max_body * 2**20, max_rows=max_rows, coverage=interval
+    )
+    with running.listen(address, port) as listener:
+        if token is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            note("Warning: anyone who can reach this address can use the models. Add --token.")
+        say(f"Hosting {', '.join(stems)} at {running.address_of(listener)}")
+        running.serve(app, listener)

@@ -28,11 +28,12 @@ COMMANDS = {
         "tune": ("evaluate:tune", "Set a model's threshold, or when it abstains."),
         "drift": ("drift:drift", "Say whether new rows still resemble a model's."),
         "list": ("browse:list_", "List a market's learnwares."),
-        "show": ("browse:show", "Describe one learnware."),
+        "show": ("showing:show", "Describe one learnware or .lw file."),
         "pull": ("browse:pull", "Download a learnware as a .lw file."),
     },
     "Deploy a model": {
         "export": ("deploy:export", "Write a model as ONNX or for MLflow."),
+        "host": ("deploy:host", "Serve models' predictions over HTTP."),
     },
     "Share models": {
         "publish": ("publish:publish", "Publish a model with its specification."),

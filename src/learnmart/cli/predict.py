@@ -11,9 +11,11 @@ from learnmart.cli.common import (
     note,
     open_model,
     refuse_overwriting,
+    same_file,
     say_saved,
 )
 from learnmart.cli.drift import checked_file, refuse_drift, warn_of_drift
+from learnmart.cli.examples import read_examples
 from learnmart.cli.mapping import advising_map, given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.cli.search import query_rows, why_nothing
@@ -22,6 +24,7 @@ from learnmart.data.writing import write_table
 from learnmart.drift.check import DriftCheck
 from learnmart.errors import NotFoundError, UsageError
 from learnmart.market.client import Market
+from learnmart.models.explanation.reasons import as_sentences
 from learnmart.models.predictions import prediction_table
 from learnmart.progress import track
 from learnmart.reuse.mixture import Mixture, Rule, mix
@@ -45,6 +48,21 @@ from learnmart.reuse.mixture import Mixture, Rule, mix
     metavar="SHARE",
     help="For a number, add `low` and `high`, which hold this share of true values.",
 )
+@click.option(
+    "--explain", is_flag=True, help="Add `explanation`: the columns, words or examples behind each row."
+)
+@click.option(
+    "--examples",
+    type=click.Path(path_type=Path),
+    help="For --explain: the pictures that the model was adapted on, or any in class "
+    "folders; or typical rows of a table.",
+)
+@click.option(
+    "--save-mixture",
+    type=click.Path(path_type=Path),
+    metavar="FILE.lw",
+    help="Also save the mixture as a model.",
+)
 @click.option("--strict", is_flag=True, help="Predict nothing, and exit with 11, if the data has drifted.")
 @map_option
 @reading_options
@@ -56,6 +74,9 @@ def predict(
     output: Path,
     rule: Rule,
     interval: float | None,
+    explain: bool,
+    examples: Path | None,
+    save_mixture: Path | None,
     strict: bool,
     map_file: Path | None,
     reading: Reading,
@@ -72,21 +93,30 @@ def predict(
       learnmart predict mine.lw new.csv -o predictions.csv --id order_id
       learnmart predict mixture new.csv -o predictions.csv
     """
-    for source in filter(None, (data, Path(name), map_file)):
-        refuse_overwriting(source, output)
+    for source in filter(None, (data, Path(name), map_file, examples)):
+        for written in filter(None, (output, save_mixture)):
+            refuse_overwriting(source, written)
+    if save_mixture and (name != "mixture" or same_file(save_mixture, output)):
+        raise UsageError("--save-mixture needs `mixture` as the model, and a file of its own.")
+    if examples and not explain:
+        raise UsageError("--examples is for --explain. Give both, or neither.")
     if name == "mixture" and (strict or map_file):
         raise UsageError("--strict and --map are for one model. Name it in place of `mixture`.")
     original = None if name == "mixture" else open_model(market, name)
     mapping = given_mapping(map_file)
     model = _mixture(market, data, reading, rule) if original is None else mapped(original, mapping)
     check = DriftCheck(original, mapping, quick=True) if original and not strict else None
+    known = read_examples(examples, model, name) if examples else {}
     rows = 0
 
     def tables() -> Iterator[pd.DataFrame]:
         nonlocal rows
         for piece in track(stream(data, reading, like=model.manifest.inputs, quiet=strict), "Predicting"):
             rows += len(piece.data)
-            yield _with_ids(prediction_table(model, piece.data, interval), piece, first="id" in reading)
+            table = prediction_table(model, piece.data, interval)
+            if explain:
+                table["explanation"] = as_sentences(model.explain(piece.data, **known), len(table))
+            yield _with_ids(table, piece, first="id" in reading)
             if check:
                 check.add(piece.data, piece.total)
 
@@ -94,6 +124,9 @@ def predict(
         if original and strict:  # a pass of its own, since printed rows cannot be taken back
             refuse_drift(checked_file(original, mapping, data, reading).result(), name, data)
         write_table(output, tables())
+    if save_mixture:
+        model.save(save_mixture)
+        note(f"Saved the mixture as {save_mixture}.")
     if check:
         warn_of_drift(check.result(), name, data)
     if str(output) != "-":

@@ -19,8 +19,8 @@ from learnmart.encoders.base import Encoder
 from learnmart.encoders.spaces import BLOCK, GAP, TABLE_SPACE, WORD, WORD_MARK
 
 # Turns per unit of asinh(value). The slowest wave tells magnitudes apart, the fastest one year from the next.
-_FREQUENCIES = 4.0 ** np.arange(-1, 6) / (2 * np.pi)
-_WAVES = len(_FREQUENCIES)
+FREQUENCIES = 4.0 ** np.arange(-1, 6) / (2 * np.pi)
+_WAVES = len(FREQUENCIES)
 _BODY = slice(BLOCK - 2 * _WAVES, BLOCK)
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
@@ -68,7 +68,7 @@ class ColumnEncoder(Encoder):
 
 def _encode_numbers(values: np.ndarray, block: np.ndarray) -> None:
     known = np.isfinite(values)
-    turns = _FREQUENCIES[:, None] * np.arcsinh(np.where(known, values, 0))
+    turns = FREQUENCIES[:, None] * np.arcsinh(np.where(known, values, 0))
     # Whole turns go while the digits are still there; single precision is then enough, and much faster.
     turns -= np.rint(turns)
     angles = turns.astype(np.float32)

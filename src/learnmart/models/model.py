@@ -26,6 +26,7 @@ from learnmart.models.steps.encode import Encode
 from learnmart.storage import PathLike, digest
 
 if TYPE_CHECKING:
+    import pandas as pd
     from sklearn.utils import Tags
 
 
@@ -62,6 +63,23 @@ class Model:
         """Each row's probabilities or, for a regression, its value as one column."""
         found = self.shortcut.answer(X)
         return self.shortcut.first_answer(X, lambda X: run_all([self], X)[0]) if found is None else found
+
+    def explain(
+        self, X: Any, top: int | None = 3, *, examples: Any = None, labels: Any = None
+    ) -> pd.DataFrame:
+        """The columns or words that moved each prediction: a line for each, with its `row` and its `effect`.
+
+        The effect is how much higher the predicted class's probability, or the value, is than without it. A
+        row gets the `top` that together push furthest one way; None gives all. Without `examples`, to take a
+        column away is to leave a gap, and with them to put in their usual value.
+
+        A picture gets the nearest of `examples` instead, whose `labels` are a list, or a dict by position.
+        """
+        from learnmart.models.explanation.reasons import explain
+
+        inputs = self.manifest.inputs
+        known = None if examples is None else dataset_for(examples, inputs)
+        return explain(self, dataset_for(X, inputs), top, known, labels)
 
     @cached_property
     def shortcut(self) -> Shortcut:

@@ -1,24 +1,19 @@
 """A model's predictions as a table to save."""
 
-from typing import Any
-
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
-from learnmart.errors import UsageError
 from learnmart.models import decisions
 from learnmart.models.model import Model
 
 
-def prediction_table(model: Any, data: Dataset, coverage: float | None = None) -> pd.DataFrame:
-    """A `prediction` column and, for a classifier, one probability per class. Takes a mixture too.
+def prediction_table(model: Model, data: Dataset, coverage: float | None = None) -> pd.DataFrame:
+    """A `prediction` column and, for a classifier, one probability per class.
 
     A model that abstains adds `review`. With `coverage`, a regression adds `low` and `high`.
     """
-    manifest = model.manifest if isinstance(model, Model) else None
+    manifest = model.manifest
     if coverage is not None:
-        if manifest is None:
-            raise UsageError("A mixture has no prediction intervals. Name one model.")
         values = model.predict(data)
         low, high = decisions.ranges(manifest, values, coverage).T
         return pd.DataFrame({"prediction": values, "low": low, "high": high})
@@ -27,8 +22,8 @@ def prediction_table(model: Any, data: Dataset, coverage: float | None = None) -
     probabilities = model.predict_proba(data)
     names = [f"probability_{label}" for label in model.manifest.classes]
     table = pd.DataFrame(probabilities.astype(float).round(6), columns=names)
-    places = decisions.predicted_places(manifest, probabilities) if manifest else probabilities.argmax(axis=1)
+    places = decisions.predicted_places(manifest, probabilities)
     table.insert(0, "prediction", model.classes_[places])
-    if manifest and manifest.abstention:
+    if manifest.abstention:
         table["review"] = decisions.for_review(manifest, probabilities)
     return table

@@ -16,8 +16,9 @@ from learnmart.errors import LearnmartWarning
 from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.decisions import choose_classes
-from learnmart.models.format.manifest import Score, Source
+from learnmart.models.format.manifest import Score
 from learnmart.models.model import Model
+from learnmart.reuse.credits import credits
 from learnmart.reuse.pooling import Readers
 from learnmart.reuse.session.status import Estimate
 from learnmart.reuse.strategies.pool import LEAST_PROBABILITY
@@ -55,7 +56,7 @@ def package(
         if weights[block := pool.view_blocks[name]].any():
             source = blueprint.features(readers.vectors) if readers.vectors and view.of_vectors else features
             add_term(_finished(graph, take(blueprint.linear(source, view.weights, view.bias)), view), block)
-    sources: list[Source] = []
+    used = []
     for position, model in enumerate(models):
         if not weights[pool.columns_of(position)].any():
             continue
@@ -69,11 +70,7 @@ def package(
             gain = 1 / pool.scale[block]
             standard = blueprint.linear(output, gain, -pool.centre[block] * gain, dtype=np.float64)
             add_term(take(standard), block, centred=True)
-        # A source's own sources are inside it, so their licences apply too.
-        sources += [
-            Source(name=model_names(models)[position], license=model.license),
-            *model.manifest.sources,
-        ]
+        used.append(position)
     if predictor.dual.any() or not terms:
         terms.append(take(blueprint.linear(features, *pool.linear_form(predictor.support, predictor.dual))))
     total = graph.add("Sum", *terms)
@@ -81,13 +78,18 @@ def package(
         total = graph.add("Softmax", graph.add("Add", total, weights[0].astype(np.float32)), axis=1)
     shapes = {name: [blueprint.size(handle)] for name, handle in inputs.items()}
     output = blueprint.graph(graph.finish(shapes, total, weights.shape[1]), inputs=list(inputs.values()))
-    return blueprint.build(
+    built = blueprint.build(
         output if classes else blueprint.linear(output, np.ones(1), weights[0], dtype=np.float64),
         task="classification" if classes else "regression",
         classes=tuple(classes),
-        sources=tuple(dict.fromkeys(sources)),
         rows=rows,
         score=_score(estimate),
+    )
+    if not used:
+        return built
+    names = model_names(models)
+    return built.replace(
+        **credits([models[at] for at in used], predictor.reliance()[used], [names[at] for at in used])
     )
 
 

@@ -43,12 +43,17 @@ class Router:
 
     def claims(self, rows: np.ndarray) -> np.ndarray:
         """How well each member's classes explain each encoded row: log-likelihoods, up to a constant."""
-        blocks, claimed = len(self._keys) or 1, []
-        for summary, means, errors in zip(self._summaries, self._means, self._errors, strict=True):
-            # A noisy mean looks farther from every row than its class is.
-            closeness = (2 * rows @ means.T - np.vecdot(means, means)) / blocks + errors
-            claimed.append(np.logaddexp.reduce(closeness / TEMPERATURE + np.log(summary.shares), axis=1))
-        return np.column_stack(claimed)
+        slopes, bias, owners = self.linear_claims()
+        return np.logaddexp.reduceat(rows @ slopes + bias, np.unique(owners, return_index=True)[1], axis=1)
+
+    def linear_claims(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each class's claim, as the slopes and bias of a linear map, and the member whose class it is."""
+        blocks, means = len(self._keys) or 1, np.concatenate(self._means)
+        # A noisy mean looks farther from every row than its class is.
+        closeness = np.concatenate(self._errors) - np.vecdot(means, means) / blocks
+        shares = np.concatenate([summary.shares for summary in self._summaries])
+        owners = np.repeat(np.arange(len(self._means)), [len(each) for each in self._means])
+        return 2 * means.T / blocks / TEMPERATURE, closeness / TEMPERATURE + np.log(shares), owners
 
     def class_odds(self, query: Specification, weights: np.ndarray) -> dict[str, float]:
         """By `label_key`, how much likelier each class is for the user than for the weighted members.

@@ -73,6 +73,16 @@ class ClassSums:
         self.counts += np.bincount(codes[places], minlength=len(self.counts))
         return codes[places]
 
+    def merge(self, other: "ClassSums") -> None:
+        """Count in the rows that were added to `other`."""
+        codes = [
+            self._code(label, len(total)) for label, total in zip(other._labels, other._sums, strict=True)
+        ]
+        for code, total in zip(codes, other._sums, strict=True):
+            self._sums[code] += total
+        self.counts = np.pad(self.counts, (0, len(self._sums) - len(self.counts)))
+        self.counts[codes] += other.counts
+
     def groups(self) -> Groups:
         """Every class, in an order that does not depend on the order of the rows."""
         order = np.array([self._codes[key] for key in sorted(self._codes, key=str)])

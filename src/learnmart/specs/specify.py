@@ -31,7 +31,7 @@ Piece = Dataset | tuple[Dataset, Any]
 
 _CELLS_AT_ONCE = 2**21
 _RKME_ROWS, _RKME_CELLS = 20_000, 2**23
-_LABEL_RANGES = 4
+QUARTILES = np.arange(1, 4) / 4
 # With a costly encoder, this many rows give a mean within a few percent, and an owner's small classes too.
 USER_SAMPLE, OWNER_SAMPLE = 1_000, 20_000
 
@@ -124,6 +124,43 @@ def specify_features(
     return _extended(specification, specnet or {}, shown, encoder.row_norm)
 
 
+class Summariser:
+    """`specify` for rows that lie in many places: each place makes its `sums`, and one merges them.
+
+    `task` is None for rows without labels. A regression's `edges` are the `QUARTILES` of all its labels.
+    """
+
+    def __init__(
+        self,
+        inputs: Schema,
+        encoder: Encoder,
+        task: Task | None,
+        edges: np.ndarray | None,
+        epsilon: float | None,
+    ) -> None:
+        if epsilon is not None:
+            check_epsilon(epsilon)
+        self._inputs, self._encoder, self._epsilon = inputs, encoder, epsilon
+        self._grouping = _Grouping.of_task(task, edges)
+
+    def sums(self, pieces: Iterable[Labelled]) -> ClassSums:
+        sums, encoder = ClassSums(), self._encoder
+        for chunk, labels in _chunks(
+            pieces, min(max(_CELLS_AT_ONCE // encoder.dimensions, 1), encoder.batch_rows)
+        ):
+            features = _joined([encoder.encode(chunk)], [encoder], bounded=self._epsilon is not None)
+            sums.add(features, self._grouping.of(labels))
+        return sums
+
+    def specification(self, parts: Iterable[ClassSums]) -> Specification:
+        total = ClassSums()
+        for part in parts:
+            total.merge(part)
+        groups = self._grouping.finish(total.groups())
+        specification = _publishable(groups, self._inputs, [self._encoder], self._epsilon, few_allowed=False)
+        return _extended(specification, {}, None, self._encoder.row_norm)
+
+
 class _Grouping:
     """Which rows share a mean: those of a class, or for regression those of a quartile of the labels."""
 
@@ -133,7 +170,17 @@ class _Grouping:
         self._edges = None
         # With edges from the labels one row could move others between groups, which noise does not cover.
         if labels is not None and not self.by_class and not private:
-            self._edges = np.quantile(_amounts(labels), np.arange(1, _LABEL_RANGES) / _LABEL_RANGES)
+            self._edges = np.quantile(_amounts(labels), QUARTILES)
+
+    @classmethod
+    def of_task(cls, task: Task | None, edges: np.ndarray | None) -> "_Grouping":
+        grouping = cls(None, None, private=False)
+        grouping.labelled, grouping.by_class, grouping._edges = (
+            task is not None,
+            task == "classification",
+            edges,
+        )
+        return grouping
 
     def of(self, labels: np.ndarray | None) -> np.ndarray | None:
         if (labels is not None) != self.labelled:

@@ -28,6 +28,7 @@ _FIRST_OPS = frozenset(
     scale join select linear probabilities graph""".split()  # noqa: SIM905
 )
 
+Weight = Annotated[float, Field(ge=0, le=1)]
 AnyStep = Annotated[
     Numbers
     | Dates
@@ -109,6 +110,7 @@ class Manifest(Record):
     threshold: float | None = Field(default=None, ge=0, le=1, exclude_if=_unset)
     abstention: Abstention | None = Field(default=None, exclude_if=_unset)
     margins: Margins | None = Field(default=None, exclude_if=_unset)
+    source_weights: dict[str, Weight] | None = Field(default=None, max_length=1_000, exclude_if=_unset)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -103,7 +103,7 @@ class Journal:
                 f"Cannot read {path}: {error.strerror}. Name a file for the answers."
             ) from error
         if content != self._content:
-            log = _parse(content, path)
+            log = parse_log(content, path)
             changed = (log.fingerprint, log.rows) != (self._fresh.fingerprint, self._fresh.rows)
             if changed and log.answers:
                 raise ConflictError(
@@ -114,7 +114,7 @@ class Journal:
             self._log, self._content = self._fresh if changed else log, content
 
 
-def _parse(content: bytes, path: Path) -> Log:
+def parse_log(content: bytes, path: Path) -> Log:
     damaged = FormatError(f"{path} is damaged or is not a file of answers. Move it away to start afresh.")
     try:
         newer = json.loads(content)["format"] > FORMAT

@@ -1,0 +1,24 @@
+"""The examples that `predict --explain` compares with."""
+
+from pathlib import Path
+from typing import Any
+
+from learnmart.cli.adapt_files import answers_path
+from learnmart.cli.reading import read
+from learnmart.models.model import Model
+from learnmart.reuse.session.journal import parse_log
+
+
+def read_examples(path: Path, model: Model, name: str) -> dict[str, Any]:
+    """The arguments for `model.explain`.
+
+    Pictures are labelled by the answers beside the model if those are for them, else by their folders.
+    """
+    inputs = model.manifest.inputs
+    rows, saved = read(path, {}, like=inputs).data, answers_path(Path(name), path)
+    if inputs.kind != "image":
+        return {"examples": rows}
+    if saved.is_file() and (log := parse_log(saved.read_bytes(), saved)).fingerprint == rows.fingerprint():
+        return {"examples": rows, "labels": log.answers}
+    loaded = read(path, {}, like=inputs, labelled=True)
+    return {"examples": loaded.data, "labels": loaded.labels}
