@@ -1,5 +1,6 @@
 """Builds records from a caller's arguments or a stranger's JSON, with one-line errors."""
 
+import csv
 from functools import cache
 from typing import Any, Literal, TypeVar, get_origin
 
@@ -20,6 +21,15 @@ def checked(record: type[R], /, **fields: Any) -> R:
         if first["type"] == "extra_forbidden":
             raise UsageError(f"There is no option {name!r}; use {', '.join(record.model_fields)}.") from error
         raise UsageError(f"Bad {name}: {first['msg']}.") from error
+
+
+def split_names(text: str) -> list[str]:
+    """The names in `a, b`. One that holds a comma goes in double quotes, as in a CSV file."""
+    try:
+        lines = list(csv.reader(text.splitlines(), skipinitialspace=True))
+    except csv.Error as error:
+        raise UsageError(f"The list of names cannot be read ({error}). Write it as A,B.") from error
+    return [name.strip() for names in lines for name in names if name.strip()]
 
 
 def read_record(kind: type[R], content: bytes, what: str, limit: int) -> R:

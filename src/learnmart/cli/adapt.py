@@ -21,6 +21,7 @@ from learnmart.cli.common import (
     print_table,
     say,
 )
+from learnmart.cli.filters import model_filter_options
 from learnmart.cli.mapping import map_option
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.data.schema import Label, Task, label_key
@@ -80,6 +81,7 @@ INTERRUPTED = 130
 @metric_options
 @map_option
 @encoder_option
+@model_filter_options
 @reading_options
 @market_option
 @json_option
@@ -107,6 +109,7 @@ def adapt(
     positive: str | None,
     map_file: Path | None,
     encoder: str | None,
+    filters: dict[str, Any],
     reading: Any,
     market: Market,
     as_json: bool,
@@ -130,6 +133,8 @@ def adapt(
 
     if sum(map(bool, (oracle, web, questions))) > 1:
         raise UsageError("--oracle, --web and --questions each answer the questions. Give one of them.")
+    if refs and filters:
+        raise UsageError("--model names the models, so there is no search to filter. Leave one out.")
     if label and label == oracle:
         raise UsageError(
             "--label gives a column's labels at once, --oracle only when asked. Give one of them."
@@ -146,7 +151,7 @@ def adapt(
     )
     loaded, at_start = _read(data, reading, oracle, label)
     refs = keep_starting_model(refs, output, state)
-    candidates = starting_models(market, loaded.data, refs, hits, encoder, map_file)
+    candidates = starting_models(market, loaded.data, refs, hits, encoder, map_file, filters)
     models = [each.model for each in candidates]
     truth, task = loaded.labels if oracle else None, task or task_of(metric)
     spellings = [each for model in models for each in model.manifest.classes]

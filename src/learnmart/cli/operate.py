@@ -1,6 +1,7 @@
 """Commands for a market's operator."""
 
 import re
+import shlex
 from typing import TYPE_CHECKING
 
 import click
@@ -21,6 +22,7 @@ _POSITIVE = click.IntRange(min=1)
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one."
 )
+@click.option("--public-url", metavar="URL", help="The address at which a proxy offers it, with any path.")
 @click.option("--private", is_flag=True, help="Require a token for reading too.")
 @click.option(
     "--max-upload", type=_POSITIVE, default=1024, show_default=True, metavar="MB", help="The largest model."
@@ -54,6 +56,7 @@ def serve(
     market: "Market",
     host: str,
     port: int,
+    public_url: str | None,
     private: bool,
     max_upload: int,
     rate: int,
@@ -81,11 +84,11 @@ def serve(
     )
     backend = open_stored(market.location)
     backend.check_health()
-    app = create_app(backend, private=private, limits=limits)
+    app = create_app(backend, private=private, limits=limits, public_url=public_url)
     with running.listen(host, port) as listener:
         say(f"Serving {backend.database.name} at {running.address_of(listener)}")
         if not backend.list_tokens():
-            say("Nobody can write to it yet. Make a token with: learnmart token create --owner NAME")
+            say(f"Nobody can write to it yet. {_how_to_make_a_token(market)}")
         running.serve(app, listener)
 
 
@@ -147,7 +150,7 @@ def list_tokens(market: "Market", as_json: bool) -> None:
     if as_json:
         print_json({"tokens": [{**each.model_dump(mode="json"), "state": each.state} for each in tokens]})
     elif not tokens:
-        say("The market has no tokens. Make one with: learnmart token create --owner NAME")
+        say(f"The market has no tokens. {_how_to_make_a_token(market)}")
     else:
         print_table(
             ["id", "role", "owner", "state", "expires (UTC)", "note"],
@@ -240,6 +243,13 @@ def audit(market: "Market", limit: int, before: int | None, as_json: bool) -> No
                 for entry in entries
             ],
         )
+
+
+def _how_to_make_a_token(market: "Market") -> str:
+    # A database's address may hold its password.
+    place = "ADDRESS" if market.location.startswith("postgres") else market.location
+    command = shlex.join(["learnmart", "token", "create", "--owner", "NAME", "--market", place])
+    return f"Make a token, which its owner then sets as LEARNMART_TOKEN, with: {command}"
 
 
 def _lifetime(text: str | None) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 import pandas as pd
@@ -16,6 +17,7 @@ from learnmart.cli.common import (
 )
 from learnmart.cli.drift import checked_file, refuse_drift, warn_of_drift
 from learnmart.cli.examples import read_examples
+from learnmart.cli.filters import model_filter_options
 from learnmart.cli.mapping import advising_map, given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.cli.search import query_rows, why_nothing
@@ -65,6 +67,7 @@ from learnmart.reuse.mixture import Mixture, Rule, mix
 )
 @click.option("--strict", is_flag=True, help="Predict nothing, and exit with 11, if the data has drifted.")
 @map_option
+@model_filter_options
 @reading_options
 @market_option
 def predict(
@@ -79,6 +82,7 @@ def predict(
     save_mixture: Path | None,
     strict: bool,
     map_file: Path | None,
+    filters: dict[str, Any],
     reading: Reading,
 ) -> None:
     """Predict every row, in order: a `prediction` column, then one probability per class.
@@ -102,9 +106,11 @@ def predict(
         raise UsageError("--examples is for --explain. Give both, or neither.")
     if name == "mixture" and (strict or map_file):
         raise UsageError("--strict and --map are for one model. Name it in place of `mixture`.")
+    if filters and name != "mixture":
+        raise UsageError("Filters are for the search behind `mixture`. Leave them out with one model.")
     original = None if name == "mixture" else open_model(market, name)
     mapping = given_mapping(map_file)
-    model = _mixture(market, data, reading, rule) if original is None else mapped(original, mapping)
+    model = _mixture(market, data, reading, rule, filters) if original is None else mapped(original, mapping)
     check = DriftCheck(original, mapping, quick=True) if original and not strict else None
     known = read_examples(examples, model, name) if examples else {}
     rows = 0
@@ -133,10 +139,10 @@ def predict(
         say_saved(output, f"Saved {rows:,} predictions as {output}.")
 
 
-def _mixture(market: Market, data: Path, reading: Reading, rule: Rule) -> Mixture:
-    hits = market.search(query_rows(data, reading))
+def _mixture(market: Market, data: Path, reading: Reading, rule: Rule, filters: dict[str, Any]) -> Mixture:
+    hits = market.search(query_rows(data, reading), **filters)
     if not hits.mixture:
-        raise NotFoundError(why_nothing(hits, filtered=False))
+        raise NotFoundError(why_nothing(hits, filtered=bool(filters)))
     if not any(hit.fits for hit in hits):
         note("Warning: no single model fits this data, so check the predictions with `learnmart evaluate`.")
     note("Using " + ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture) + ".")

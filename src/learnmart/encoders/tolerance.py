@@ -28,4 +28,4 @@ USUAL: dict[Kind, Tolerance] = {
 }
 # Set by `python -m benchmarks.spaces DATA --tuning`. Other sentence encoders get that of the built-in ones.
 SENTENCES = Tolerance(drift=0.12, margin=0.45, most_excused=0.25, same_class=1.3, related=0.7)
-DINOV2 = Tolerance(drift=0.05, margin=0.45, most_excused=0.25, same_class=1.5, related=0.8)
+DINOV2 = Tolerance(drift=0.12, margin=0.45, most_excused=0.25, same_class=1.5, related=0.78)

@@ -15,11 +15,21 @@ from learnmart.server.limits import Limiting, Limits
 from learnmart.server.monitoring import Metrics, Monitoring
 from learnmart.server.pages import add_pages
 from learnmart.server.problems import add_problem_handlers
+from learnmart.server.proxy import PublicAddress, checked_url
 from learnmart.threads import usable_cores
 
 
-def create_app(backend: StoredMarket, *, private: bool = False, limits: Limits | None = None) -> FastAPI:
-    """The ASGI app of a market. Writing always needs a token; if `private`, so does reading."""
+def create_app(
+    backend: StoredMarket,
+    *,
+    private: bool = False,
+    limits: Limits | None = None,
+    public_url: str | None = None,
+) -> FastAPI:
+    """The ASGI app of a market. Writing always needs a token; if `private`, so does reading.
+
+    `public_url` is the address at which a proxy offers it.
+    """
     app = FastAPI(
         title="learnmart",
         summary="A market of trained models. It receives specifications and packages, never rows.",
@@ -42,6 +52,8 @@ def create_app(backend: StoredMarket, *, private: bool = False, limits: Limits |
     add_problem_handlers(app)
     app.add_middleware(Limiting, limits=app.state.limits)
     app.add_middleware(Monitoring, metrics=app.state.metrics)
+    if public_url:
+        app.add_middleware(PublicAddress, url=checked_url(public_url))
     add_pages(app)
     return app
 

@@ -1,12 +1,12 @@
 """The queries and updates on a market's versions. Callers own the transaction."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from learnmart.errors import ConflictError, NotFoundError, PurgedError
-from learnmart.market.protocol import AuditEntry, Filters, Listing, Page, Reference
+from learnmart.market.protocol import MAX_PAGE, AuditEntry, Filters, Listing, Page, Reference
 from learnmart.market.store import keywords
 from learnmart.market.store.database import Change
 from learnmart.market.store.tables import audit, specifications, uses, versions
@@ -22,6 +22,14 @@ _BY_ID = sa.select(versions.c.id, versions.c.listing).where(
     versions.c.id.in_(sa.bindparam("ids", expanding=True)),
     sa.func.lower(versions.c.status) == "listed",
 )
+
+
+class Position(NamedTuple):
+    """Where a page is in the list: how many there are, how many it skips, and the previous page's `after`."""
+
+    total: int
+    skipped: int
+    previous: str | None
 
 
 def find(connection: sa.Connection, reference: Reference) -> tuple[int, Listing]:
@@ -50,12 +58,33 @@ def history(connection: sa.Connection, name: str) -> list[Listing]:
 
 
 def page(connection: sa.Connection, filters: Filters, after: str | None, limit: int) -> Page:
-    query = sa.select(versions.c.listing).where(versions.c.newest, *keywords.conditions(filters))
+    query = sa.select(versions.c.listing).where(*_in_list(filters))
     if after:
         query = query.where(versions.c.name > Reference.parse(after).name)
     texts = connection.scalars(query.order_by(versions.c.name).limit(limit + 1)).all()
     listings = tuple(Listing.model_validate_json(text) for text in texts[:limit])
     return Page(listings=listings, next=listings[-1].name if len(texts) > limit else None)
+
+
+def position(connection: sa.Connection, filters: Filters, after: str | None, limit: int) -> Position:
+    names = sa.select(versions.c.name).where(*_in_list(filters))
+    earlier = names.where(versions.c.name <= (Reference.parse(after).name if after else ""))
+    total, skipped = (connection.scalar(each.with_only_columns(sa.func.count())) for each in (names, earlier))
+    previous = connection.scalar(earlier.order_by(versions.c.name.desc()).offset(limit).limit(1))
+    return Position(total or 0, skipped or 0, previous)
+
+
+def wholly_yanked(connection: sa.Connection, owner: str | None) -> list[str]:
+    """The names, of one owner or of all, that have a yanked version and no listed one."""
+    names = sa.select(versions.c.name)
+    if owner is not None:
+        names = names.where(versions.c.name.startswith(f"{owner}/", autoescape=True))
+    query = names.where(versions.c.status == "yanked").except_(names.where(LISTED))
+    return list(connection.scalars(query.order_by("name").limit(MAX_PAGE)))
+
+
+def _in_list(filters: Filters) -> list[sa.ColumnElement[bool]]:
+    return [LISTED if keywords.exact_version(filters) else versions.c.newest, *keywords.conditions(filters)]
 
 
 def listed(connection: sa.Connection, ids: Collection[int]) -> dict[int, Listing]:

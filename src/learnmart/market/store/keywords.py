@@ -5,13 +5,14 @@ What a user types is only ever cut into words and bound as values, so none of it
 
 import re
 import unicodedata
+from contextlib import suppress
 
 import sqlalchemy as sa
 
 from learnmart.data.schema import label_key
 from learnmart.data.scripts import UNSPACED
-from learnmart.errors import LimitError
-from learnmart.market.protocol import Filters, Listing
+from learnmart.errors import LimitError, UsageError
+from learnmart.market.protocol import Filters, Listing, Reference
 from learnmart.market.store.tables import terms, versions
 from learnmart.storage import digest
 
@@ -42,6 +43,9 @@ def terms_of(listing: Listing) -> set[str]:
 
 def conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:
     """What a row of `versions` must meet. Each keyword matches the words that start with it."""
+    if exact := exact_version(filters):
+        others = conditions(filters.model_copy(update={"keywords": None}))
+        return [versions.c.name == exact.name, versions.c.version == exact.version, *others]
     words, facets = set(_words(filters.keywords or "")), _facets(filters)
     if len(words) + len(facets) > MAX_CONDITIONS:
         raise LimitError(f"A search takes at most {MAX_CONDITIONS} keywords and filters. Use fewer.")
@@ -57,6 +61,14 @@ def conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:
     if filters.max_size is not None:
         wanted.append(versions.c.size <= max(-1, min(filters.max_size, 2**62)))
     return wanted
+
+
+def exact_version(filters: Filters) -> Reference | None:
+    """The version that the keywords name, if they are just `owner/name@version`."""
+    with suppress(UsageError):
+        reference = Reference.parse((filters.keywords or "").strip())
+        return reference if reference.version else None
+    return None
 
 
 def _words(text: str) -> list[str]:

@@ -109,6 +109,14 @@ class StoredMarket:
         with self.database.reading() as connection:
             return catalog.page(connection, filters, after, limit)
 
+    def position(self, filters: Filters, after: str | None, limit: int) -> catalog.Position:
+        with self.database.reading() as connection:
+            return catalog.position(connection, filters, after, limit)
+
+    def wholly_yanked(self, owner: str | None) -> list[str]:
+        with self.database.reading() as connection:
+            return catalog.wholly_yanked(connection, owner)
+
     def search(
         self,
         query: Specification,

@@ -2,19 +2,33 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 
 from learnmart.data.schema import Kind
 from learnmart.market.protocol import Listing
 
 _DATA = {"table": "data.csv", "text": "data.csv", "image": "pictures/"}
+_FLAGS = {
+    "keywords": "--keywords",
+    "task": "--model-task",
+    "owner": "--owner",
+    "tag": "--tag",
+    "classes": "--model-classes",
+    "license": "--license",
+    "megabytes": "--max-size",
+}
 
 
-def first_steps(address: str, kind: Kind) -> dict[str, str]:
-    """Commands that name no learnware."""
+def first_steps(address: str, kind: Kind, filters: Mapping[str, str]) -> dict[str, str]:
+    """Commands that name no learnware. Those that search keep the page's `filters`."""
+    data = _DATA[kind]
+    kept = [word for name, flag in _FLAGS.items() if name in filters for word in (flag, filters[name])]
     return {
-        "spec": _command(address, "spec", _DATA[kind], "-o", "mine.spec.json"),
-        "publish": _command(address, "publish", "OWNER/NAME", _DATA[kind], "--label", "COLUMN"),
-        "adapt": _command(address, "adapt", _DATA[kind], "--web", "-o", "mine.lw"),
+        "spec": _command(address, "spec", data, "-o", "mine.spec.json"),
+        "publish": _command(address, "publish", "OWNER/NAME", data, "--label", "COLUMN"),
+        "adapt": _command(address, "adapt", data, *kept, "--web", "-o", "mine.lw"),
+        "mixture": _command(address, "predict", "mixture", data, *kept, "-o", "predictions.csv"),
+        "token": _command("FOLDER", "token", "create", "--owner", "NAME"),
     }
 
 

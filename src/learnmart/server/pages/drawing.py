@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from learnmart.server.pages.maps import Map, Place
 
 _MARGIN = 34
 _DOT, _GAP = 7, 13
 # At the style sheet's 12 px. The width is an estimate, on the generous side.
-_LETTER_WIDTH, _LINE_HEIGHT = 6.6, 15
+_LETTER_WIDTH, _LINE_HEIGHT = 7.4, 15
 _LONGEST_NAME = 28
 _MOST_NAMED = 40
 
@@ -44,7 +45,7 @@ def draw(chart: Map, width: int, height: int, mark: str | None = None) -> list[D
     low, high = points.min(axis=0), points.max(axis=0)
     frame = np.array([width, height])
     scale = ((frame - 2 * _MARGIN) / np.maximum(high - low, 1e-6)).min()
-    centres = ((points - (low + high) / 2) * scale + frame / 2).round(1).tolist()
+    centres = _apart((points - (low + high) / 2) * scale + frame / 2, frame).round(1).tolist()
 
     dots: list[Dot] = []
     names: list[Box] = []
@@ -53,10 +54,11 @@ def draw(chart: Map, width: int, height: int, mark: str | None = None) -> list[D
         name = _short(place.ref or "Your data")
         options = [
             box
-            for box in _boxes_around(x, y, _LETTER_WIDTH * len(name))
+            for box in _boxes_around(x, y, _width(name))
             if len(names) < _MOST_NAMED
-            and box.left >= 0
+            and min(box.left, box.top) >= 0
             and box.right <= width
+            and box.bottom <= height
             and not any(map(box.overlaps, names))
         ]
         clear = (box for box in options if not any(map(box.overlaps, circles)))
@@ -66,6 +68,21 @@ def draw(chart: Map, width: int, height: int, mark: str | None = None) -> list[D
     return dots
 
 
+def _apart(centres: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """Each dot at the nearest place where it covers no earlier one, so that every dot can be clicked."""
+    # A sunflower's spiral tries the places around a point in order of their distance from it.
+    turns = np.arange(4_000)
+    spiral = 4 * np.sqrt(turns)[:, None] * np.column_stack([np.cos(2.39996 * turns), np.sin(2.39996 * turns)])
+    for count in range(1, len(centres)):
+        for places in np.array_split(centres[count] + spiral, 20):
+            free = cdist(places, centres[:count]).min(axis=1) >= 2 * _DOT + 0.2
+            free &= ((places >= _DOT) & (places <= frame - _DOT)).all(axis=1)
+            if free.any():
+                centres[count] = places[free.argmax()]
+                break
+    return centres
+
+
 def _boxes_around(x: float, y: float, length: float) -> list[Box]:
     middle, above, below = y - _LINE_HEIGHT / 2, y - _GAP - _LINE_HEIGHT, y + _GAP
     corners = [(x + _GAP, middle), (x - _GAP - length, middle)]
@@ -73,6 +90,10 @@ def _boxes_around(x: float, y: float, length: float) -> list[Box]:
         (left, top) for left in (x - length / 2, x - _DOT, x + _DOT - length) for top in (above, below)
     ]
     return [Box(left, top, left + length, top + _LINE_HEIGHT) for left, top in corners]
+
+
+def _width(name: str) -> float:
+    return _LETTER_WIDTH * sum(1.7 if letter in "mw@…" else 1 for letter in name)
 
 
 def _short(ref: str) -> str:

@@ -5,6 +5,7 @@ import binascii
 import functools
 from typing import Any
 
+from starlette.datastructures import ImmutableMultiDict
 from starlette.responses import Response
 
 from learnmart.data.schema import Kind
@@ -22,12 +23,16 @@ HITS_LISTED, HITS_MAPPED, NEAR_LISTED = 10, 40, 5
 
 
 def browse(context: Context) -> Response:
-    after = context.fields.get("after")
+    after, market = context.fields.get("after"), context.market
     try:
-        page = context.market.listings(read_filters(context.fields), after=after, limit=LISTINGS_PER_PAGE)
+        filters = read_filters(context.fields)
+        page = market.listings(filters, after=after, limit=LISTINGS_PER_PAGE)
     except (UsageError, LimitError) as error:
-        return context.failure("browse.html", error, listings=(), next=None, **_dressing(context))
-    return context.page("browse.html", vars(page), **_dressing(context))
+        return context.failure("browse.html", error, listings=(), next=None, yanked=(), **_dressing(context))
+    token = context.token
+    mine = market.wholly_yanked(token.owner) if token and token.role != "reader" else []
+    position = market.position(filters, after, LISTINGS_PER_PAGE)._asdict()
+    return context.page("browse.html", vars(page), yanked=mine, **position, **_dressing(context))
 
 
 def search_form(context: Context) -> Response:
@@ -39,6 +44,10 @@ def search(context: Context) -> Response:
     try:
         name, content = _specification_file(context)
         query = parse_specification(content)
+        # The specification settles the kind, so the results have no such field, nor its filter.
+        context.fields = ImmutableMultiDict(
+            [each for each in context.fields.multi_items() if each[0] != "kind"]
+        )
         search = functools.partial(
             context.market.search, query, method="auto", filters=read_filters(context.fields)
         )
@@ -66,17 +75,24 @@ def search(context: Context) -> Response:
 def market_map(context: Context) -> Response:
     filters, marked = read_filters(context.fields), context.fields.get("mark")
     mark = context.market.listing(Reference.parse(marked)) if marked else None
-    spaces = maps.spaces(context.market, filters, context.fields.get("after"), mark)
+    spaces = maps.spaces(context.market, filters, mark)
     wanted = context.fields.get("space") or (mark and maps.space_name(mark))
     space = next((each for each in spaces if each.name == wanted), spaces[0] if spaces else None)
+    placed, later = space.part(context.fields.get("after"), mark) if space else ([], None)
     content = {
         "spaces": [
-            {"name": each.name, "kind": each.kind, "columns": each.columns, "count": len(each.listings)}
+            {
+                "name": each.name,
+                "kind": each.kind,
+                "encoder": each.listings[0].encoder,
+                "columns": [column.name for column in each.listings[0].inputs.columns],
+                "count": len(each.listings),
+            }
             for each in spaces
         ],
         "space": space and space.name,
-        "next": space and space.next,
-        "map": space and maps.of(context.market, space.listings),
+        "next": later,
+        "map": maps.of(context.market, placed),
     }
     return context.page("map.html", content, mark=mark and mark.ref, **_dressing(context))
 
@@ -98,5 +114,5 @@ def _dressing(context: Context, kind: Kind = "table") -> dict[str, Any]:
     return {
         "filters": chosen_filters(context.fields),
         "draw": draw,
-        "commands": first_steps(context.address, kind),
+        "commands": first_steps(context.address, kind, chosen_filters(context.fields)),
     }

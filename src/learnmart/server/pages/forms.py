@@ -1,24 +1,17 @@
 """Reads what a page's form sent."""
 
-from typing import Annotated
-
-from pydantic import Field
 from starlette.datastructures import ImmutableMultiDict, UploadFile
 from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from learnmart.data.schema import Record
 from learnmart.errors import UsageError
 from learnmart.market.protocol import Filters
-from learnmart.validation import checked
+from learnmart.market.sizes import read_size
+from learnmart.validation import checked, split_names
 
 FILTER_FIELDS = ("keywords", "kind", "task", "owner", "tag", "classes", "license", "megabytes")
 
 _MAX_FIELDS = 100
-
-
-class _Size(Record):
-    megabytes: Annotated[float, Field(ge=0, le=1e9)]
 
 
 async def read_form(request: Request) -> tuple[ImmutableMultiDict[str, str], tuple[str, bytes] | None]:
@@ -59,6 +52,6 @@ def read_filters(fields: ImmutableMultiDict[str, str]) -> Filters:
         Filters,
         **chosen,
         tags=[tag] if tag else [],
-        classes=[name.strip() for name in (classes or "").split(",") if name.strip()],
-        max_size=size and round(1_000_000 * checked(_Size, megabytes=size).megabytes),
+        classes=split_names(classes or ""),
+        max_size=read_size(size) if size else None,
     )

@@ -9,23 +9,32 @@ import numpy as np
 from learnmart.data.schema import Kind
 from learnmart.encoders.spaces import BLOCK
 from learnmart.errors import FormatError, NotFoundError
-from learnmart.market.protocol import Backend, Filters, Hit, Listing
+from learnmart.market.protocol import MAX_PAGE, Backend, Filters, Hit, Listing
 from learnmart.specs.specification import Specification, column_keys
+from learnmart.specs.summary import Summary
 from learnmart.storage import digest
 
 MOST_PLACED = 200
+MOST_GROUPED = 5_000
 MOST_BYTES = 64 * 2**20
 
 
 @dataclass
 class Space:
-    """Learnwares that take the same inputs. `next` is where those of its kind that were not read begin."""
+    """Learnwares that can be compared with each other, in order of name."""
 
     name: str
     kind: Kind
-    columns: list[str]
-    next: str | None
     listings: list[Listing] = field(default_factory=list)
+
+    def part(self, after: str | None, mark: Listing | None) -> tuple[list[Listing], str | None]:
+        """As many as one map holds, with `mark` if it is of this space, and where the rest begin."""
+        rest = [each for each in self.listings if each.name > (after or "")]
+        placed = rest[:MOST_PLACED]
+        later = placed[-1].name if rest[MOST_PLACED:] else None
+        if mark is not None and space_name(mark) == self.name:
+            placed = [mark, *(each for each in placed if each.ref != mark.ref)]
+        return placed, later
 
 
 @dataclass(frozen=True)
@@ -48,21 +57,26 @@ class Map:
 
 def space_name(listing: Listing) -> str:
     if listing.kind != "table":
-        return listing.kind
+        return (
+            f"{listing.kind}-{digest(str(listing.space).encode())[:12]}" if listing.encoder else listing.kind
+        )
     return "table-" + digest(ascii(sorted(column.key for column in listing.inputs.columns)).encode())[:12]
 
 
-def spaces(market: Backend, filters: Filters, after: str | None, mark: Listing | None) -> list[Space]:
-    """The spaces of `mark` and of each kind's first `MOST_PLACED` learnwares, fullest first."""
+def spaces(market: Backend, filters: Filters, mark: Listing | None) -> list[Space]:
+    """The spaces of `mark` and of each kind's first `MOST_GROUPED` learnwares, fullest first."""
     found: dict[str, Space] = {}
     for kind in [filters.kind] if filters.kind else get_args(Kind):
-        page = market.listings(filters.model_copy(update={"kind": kind}), after=after, limit=MOST_PLACED)
-        listings = list(page.listings)
-        if mark is not None and mark.kind == kind:
-            listings = [mark, *(listing for listing in listings if listing.ref != mark.ref)]
-        for listing in listings:
-            name, columns = space_name(listing), [column.name for column in listing.inputs.columns]
-            found.setdefault(name, Space(name, kind, columns, page.next)).listings.append(listing)
+        after, wanted = None, filters.model_copy(update={"kind": kind})
+        for _ in range(MOST_GROUPED // MAX_PAGE):
+            page = market.listings(wanted, after=after, limit=MAX_PAGE)
+            for listing in page.listings:
+                name = space_name(listing)
+                found.setdefault(name, Space(name, kind)).listings.append(listing)
+            if (after := page.next) is None:
+                break
+    if mark is not None:
+        found.setdefault(space_name(mark), Space(space_name(mark), mark.kind, [mark]))
     return sorted(found.values(), key=lambda space: -len(space.listings))
 
 
@@ -95,7 +109,12 @@ def _map(members: Sequence[tuple[Listing | None, Specification]]) -> Map | None:
         return None
     first, last = members[0][1], members[-1][1]
     columns = sorted(set(column_keys(first.inputs)) & set(column_keys(last.inputs)))
-    means = [_mean(specification, first, columns) for _, specification in members]
+    # Of the spaces that those two share, the one that shows the most members; their own wins a tie.
+    shared = [each for each in first.summaries if last.in_space(each.space)] or list(first.summaries)
+    if not shared:
+        return None
+    like = max(shared, key=lambda each: sum(bool(other.in_space(each.space)) for _, other in members))
+    means = [_mean(specification, like, columns) for _, specification in members]
     comparable = [
         (listing, mean) for (listing, _), mean in zip(members, means, strict=True) if mean is not None
     ]
@@ -109,12 +128,12 @@ def _map(members: Sequence[tuple[Listing | None, Specification]]) -> Map | None:
     return Map(tuple(places), kept)
 
 
-def _mean(specification: Specification, like: Specification, columns: Sequence[str]) -> np.ndarray | None:
-    summary, other = specification.summary, like.summary
-    if summary is None or other is None or summary.space != other.space:
+def _mean(specification: Specification, like: Summary, columns: Sequence[str]) -> np.ndarray | None:
+    summary = next((each for each in specification.summaries if each.space == like.space), None)
+    if summary is None:
         return None
     if specification.kind != "table":
-        return summary.mean if summary.dimensions == other.dimensions else None
+        return summary.mean if summary.dimensions == like.dimensions else None
     blocks = dict(zip(column_keys(specification.inputs), summary.mean.reshape(-1, BLOCK), strict=True))
     if not columns or not blocks.keys() >= set(columns):
         return None

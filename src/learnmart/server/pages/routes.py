@@ -1,14 +1,16 @@
 """The pages' addresses, and the checks that every request passes first."""
 
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from learnmart.errors import AuthenticationError, LearnmartError, NotFoundError
+from learnmart.errors import AuthenticationError, LearnmartError, NotFoundError, UsageError
 from learnmart.server.frontend.rendering import Static
 from learnmart.server.frontend.safety import require_same_origin
 from learnmart.server.pages import accounts, finding, learnware
@@ -45,11 +47,26 @@ def add_pages(app: FastAPI) -> None:
     no_such_route, no_such_page = app.router.default, _endpoint(_missing, closed=False)
 
     async def not_found(scope: Scope, receive: Receive, send: Send) -> None:
-        browsing = scope.get("method") == "GET" and "text/html" in Request(scope).headers.get("accept", "")
+        browsing = scope.get("method") == "GET" and _is_browsing(Request(scope))
         answer = await no_such_page(Request(scope)) if browsing else no_such_route
         await answer(scope, receive, send)
 
+    async def wrong_method(request: Request, error: Any) -> Response:
+        if not _is_browsing(request):
+            return await as_json(request, error)
+        problem = UsageError("This address does not take that kind of request. Use the buttons on its page.")
+        response = Context(request).failure("failure.html", problem)
+        response.status_code = error.status_code
+        response.headers.update(error.headers or {})
+        return response
+
     app.router.default = not_found
+    as_json: Any = app.exception_handlers[HTTPException]
+    app.add_exception_handler(405, wrong_method)
+
+
+def _is_browsing(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
 
 
 def _endpoint(view: View, *, closed: bool) -> Callable[[Request], Awaitable[Response]]:

@@ -28,6 +28,28 @@ addEventListener("pagehide", () => {
 });
 addEventListener("pageshow", (event) => event.persisted && signedIn && location.reload());
 
+for (const controls of document.querySelectorAll("[data-zooming]")) {
+  const frame = controls.previousElementSibling;
+  const [closer, farther] = controls.children;
+  let zoom = 1;
+  controls.hidden = false;
+  controls.addEventListener("click", ({ target }) => {
+    const factor = Number(target.dataset.zoom);
+    if (!factor) return;
+    const { clientWidth, clientHeight, scrollLeft, scrollTop, offsetHeight } = frame;
+    zoom *= factor;
+    frame.style.height = zoom > 1 ? `${offsetHeight}px` : "";
+    frame.style.setProperty("--zoom", zoom);
+    // The middle of the view stays where it is.
+    frame.scrollTo(
+      (scrollLeft + clientWidth / 2) * factor - clientWidth / 2,
+      (scrollTop + clientHeight / 2) * factor - clientHeight / 2,
+    );
+    closer.disabled = zoom >= 4;
+    farther.disabled = zoom <= 1;
+  });
+}
+
 const form = document.getElementById("drop");
 if (form) {
   // The field that takes the user's file has no name, so the browser never sends it.
