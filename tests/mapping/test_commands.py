@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
@@ -111,6 +112,15 @@ def test_a_map_is_written_corrected_and_used(run, churn):
     assert {"column": "MonthlyCharges", "source": "monthly_fee", "scale": 0.1} in [
         each["rule"] for each in guesses
     ]
+
+
+@pytest.mark.slow
+def test_an_export_takes_the_users_columns(run):
+    run("map", "acme/churn", "mine.csv", "--label", "churn", "-o", "map.toml")
+    assert (
+        run("export", "acme/churn", "--map", "map.toml", "--data", "mine.csv", "-o", "m.onnx").exit_code == 0
+    )
+    assert {each.name for each in onnx.load("m.onnx").graph.input} == set(MINE) - {"loyalty_points"}
 
 
 def test_adapt_uses_near_matches_and_its_model_takes_the_users_table(run, churn):

@@ -47,8 +47,10 @@ def test_adapting_reads_the_meaning_of_a_tables_text_from_the_start(tmp_path):
 
 def test_the_fields_still_count_beside_the_text():
     urgent = np.where(TABLE["priority"] == 3, "urgent", "routine")
-    reuse = ActiveReuse(TABLE, labels=dict(enumerate(urgent[:45])), encoder="english")
-    assert (reuse.predictions()[45:] == urgent[45:]).mean() > 0.9
+    reuse = ActiveReuse(TABLE, labels={row: urgent[row] for row in range(0, 90, 2)}, encoder="english")
+    # The text says nothing of urgency, so by it alone the commoner class is the best guess.
+    by_text = (urgent[1::2] == "routine").mean()
+    assert (reuse.predictions()[1::2] == urgent[1::2]).mean() > by_text + 0.1
 
 
 def test_a_published_model_encodes_each_column_of_text(tmp_path):

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from learnmart.cli.common import market_option, note, open_model, refuse_overwriting, say, say_saved
+from learnmart.cli.mapping import given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, read, reading_options
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
@@ -29,6 +30,7 @@ interval_option = click.option(
 )
 @click.option("--data", type=click.Path(path_type=Path), help="Rows to compare on. Default: made-up ones.")
 @interval_option
+@map_option
 @reading_options
 @market_option
 def export(
@@ -38,6 +40,7 @@ def export(
     form: Any,
     data: Path | None,
     interval: float | None,
+    map_file: Path | None,
     reading: Reading,
 ) -> None:
     """Write a model as ONNX or for MLflow, to run without learnmart.
@@ -52,9 +55,9 @@ def export(
     """
     from learnmart.models.export import exporting
 
-    for source in filter(None, (Path(name), data)):
+    for source in filter(None, (Path(name), data, map_file)):
         refuse_overwriting(source, output)
-    model = open_model(market, name)
+    model = mapped(open_model(market, name), given_mapping(map_file))
     rows = data and read(data, reading, like=model.manifest.inputs).data
     path, agreement = exporting.export(model, output, format=form, X=rows, coverage=interval)
     said = (

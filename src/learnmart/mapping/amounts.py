@@ -59,6 +59,8 @@ class Amounts:
             misfit = 1 + np.square(np.abs(waves - owners)).mean(axis=2) / (3 * chance)
             density[..., 0] *= (misfit.min(axis=1, keepdims=True) / misfit) ** 4
             density[..., 0] *= np.where(owner.mostly_one_value[ours, None], misfit[:, :1] / misfit, 1)
+        # In another population the share of zeros differs too, and centre and spread then show no unit.
+        density[owner.mostly_one_value[ours] | user.mostly_one_value[theirs], 1:, 1:] = 0
         unit = np.maximum(user.shape[2][theirs], 0.05)[:, None, None]
 
         names = [owner.columns[at].name for at in ours], [user.columns[at].name for at in theirs]

@@ -24,7 +24,7 @@ MappingChoice = ColumnMapping | PathLike | None
 
 
 class Candidate(NamedTuple):
-    """A model that takes the user's table, and how it was made to. A `second_choice` follows its first."""
+    """A model that takes the user's table, and how it was made to."""
 
     model: Model
     proposal: Proposal
@@ -74,7 +74,8 @@ def candidates_for(
             found += _candidates(each, _proposal(each, data, user, given))
         else:
             found.append(each if isinstance(each, Candidate) else Candidate(each, Proposal()))
-    return found
+    # Rank stands for trust, and a second choice must earn its say from the labels.
+    return sorted(found, key=lambda each: each.second_choice)
 
 
 def _candidates(model: Model, proposal: Proposal) -> list[Candidate]:
