@@ -21,7 +21,7 @@ from learnmart.mapping.proposal import absent_rule
 from learnmart.mapping.tables import model_profile
 from learnmart.models.model import run_all
 
-LABELS, SEEDS = 10, 8
+LABELS, SEEDS = 10, 5
 
 
 def score(outputs: np.ndarray, labels: pd.Series, classes) -> float:

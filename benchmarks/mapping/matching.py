@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn import datasets
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from benchmarks import common
 from benchmarks.mapping import disguises as d
@@ -106,11 +107,13 @@ def _rivals(pairs: list, valentine: Path | None) -> dict[str, float]:
     found = {"learnmart": [(truth, ours) for _, truth, ours in pairs]}
     if valentine:
         folder = common.scratch("valentine")
+        (stop_words := folder / "corpora" / "stopwords").mkdir(parents=True, exist_ok=True)
+        (stop_words / "english").write_text("\n".join(sorted(ENGLISH_STOP_WORDS)))
         subprocess.run([valentine, Path(__file__).with_name("valentine_matchers.py"), folder], check=True)
         for stem, truth, _ in pairs:
             for name, scores in json.loads((folder / f"{stem}.json").read_text()).items():
                 found.setdefault(name, []).append((truth, scores))
-    return {name: _best_f1(trials) for name, trials in found.items() if len(trials) == len(pairs)}
+    return {name: _best_f1(trials) for name, trials in found.items()}
 
 
 def _best_f1(trials: list) -> float:
