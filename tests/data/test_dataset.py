@@ -146,3 +146,13 @@ def test_ids_can_be_left_out_of_a_frame():
     frame = pd.DataFrame({"userId": [1, 2, 3], "shop_id": [1, 1, 2], "paid": [1, 2, 3]})
     with pytest.warns(LearnmartWarning, match="'userId'"):
         assert list(without_identifiers(as_dataset(frame)).frame) == ["shop_id", "paid"]
+
+
+def test_sparse_input_too_large_to_be_dense_is_refused_with_its_size():
+    with pytest.raises(LimitError, match=r"5,000,000 rows by 9,000 columns.* 360\.0 GB"):
+        as_dataset(sparse.csc_array((5_000_000, 9_000)))
+    with pytest.raises(LimitError, match=r"50,000 columns.*over the limit"):
+        as_dataset(sparse.csr_array((100, 50_000)))
+    with pytest.raises(LimitError, match=r"4\.0 GB"):
+        as_dataset(pd.DataFrame.sparse.from_spmatrix(sparse.csc_array((5_000_000, 100))))
+    assert as_dataset(sparse.eye_array(2).tocsr()).frame.to_numpy().tolist() == [[1, 0], [0, 1]]

@@ -192,3 +192,45 @@ def test_a_folder_of_texts_has_a_row_for_each_file(tmp_path):
 def test_a_folder_without_labelled_rows_gets_a_message(tmp_path, files, cause):
     with pytest.raises(DataError, match=cause):
         read_file(folder_of(tmp_path, files), ReadOptions(labelled=True))
+
+
+def from_hugging_face(codes, names, listed=False):
+    feature = {"names": names, "_type": "ClassLabel"}
+    described = {"info": {"features": {"y": {"feature": feature, "_type": "List"} if listed else feature}}}
+    table = pa.table(
+        {"x": [0.5 + row for row in range(len(codes))], "y": [[c] if listed else c for c in codes]}
+    )
+    pq.write_table(
+        table.replace_schema_metadata({"huggingface": json.dumps(described)}), stream := io.BytesIO()
+    )
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_hugging_face_classes_keep_their_names_and_minus_one_is_no_label(read, listed):
+    content = from_hugging_face([1, -1, 0], ["late", "broken"], listed)
+    loaded = read(content, "rows.parquet", labelled=True)
+    assert (loaded.data.frame["x"].tolist(), loaded.labels.tolist()) == ([0.5, 2.5], ["broken", "late"])
+    assert "Skipped 1 row with no label (-1)." in loaded.notes
+    gaps = read(content, "rows.parquet", label="y", allow_missing=True)
+    assert gaps.labels.tolist() == ["broken", None, "late"]
+    assert len(read(content, "rows.parquet").data) == 3
+
+
+def test_hugging_face_classes_that_cannot_be_named(read):
+    assert read(from_hugging_face([1, 0], ["0", "1"]), "rows.parquet", label="y").labels.tolist() == [1, 0]
+    with pytest.raises(DataError, match="all are -1"):
+        read(from_hugging_face([-1, -1], ["a", "b"]), "rows.parquet", label="y")
+    with pytest.raises(DataError, match="has the class 2, but names only 2"):
+        read(from_hugging_face([2], ["a", "b"]), "rows.parquet", label="y")
+
+
+def test_a_formatted_blank_cell_far_away_is_no_part_of_the_table(read):
+    book = openpyxl.Workbook()
+    book.active.append([f"c{place}" for place in range(40)])
+    book.active.append([1.5] * 40)
+    for far in ("A1048576", "XFD2"):
+        book.active[far].font = openpyxl.styles.Font(bold=True)
+    book.save(stream := io.BytesIO())
+    loaded = read(stream.getvalue(), "rows.xlsx")
+    assert (loaded.data.frame.shape, len(loaded.notes)) == ((1, 40), 1)

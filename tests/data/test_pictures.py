@@ -1,8 +1,10 @@
 import io
 import struct
+import sys
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
@@ -82,3 +84,39 @@ def test_a_damaged_or_absent_picture_is_named(tmp_path):
         pictures.open(0)
     with pytest.raises(DataError, match=r"no picture at .*gone\.png"):
         pictures.open(1)
+
+
+def deep_png(colour):
+    def chunk(kind, content):
+        return (
+            struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+        )
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0))
+    pixels = chunk(b"IDAT", zlib.compress(struct.pack(">B3H", 0, *colour)))
+    return b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM", None])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_deep_pictures_run_from_black_to_white(format, bits):
+    levels = (np.array([[0, 0.4, 1]] * 5) * (2**bits - 1)).astype(np.uint16)
+    picture = as_dataset([encoded(Image.fromarray(levels), format) if format else levels]).open(0)
+    assert np.asarray(picture)[0, :, 0].tolist() == [0, 102, 255]
+    assert as_dataset([deep_png(levels[0])]).open(0).getpixel((0, 0)) == (0, 102, 255)
+
+
+def test_signed_levels_are_spread_from_black_to_white():
+    scan = encoded(Image.fromarray(np.array([[-1000, -200, 1000]], np.int32)), "TIFF")
+    assert np.asarray(as_dataset([scan]).open(0))[0, :, 0].tolist() == [0, 102, 255]
+
+
+def test_a_phones_heic_photo_opens_upright_or_names_its_extra(tmp_path, monkeypatch):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    pillow_heif.from_pillow(Image.new("RGB", (128, 64), RED)).save(tmp_path / "a.HEIC", exif=exif.tobytes())
+    picture = as_dataset([tmp_path / "a.HEIC"]).open(0)
+    assert (picture.size, picture.getpixel((5, 5))) == ((64, 128), pytest.approx(RED, abs=4))
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(DataError, match=r"learnmart\[heic\]"):
+        as_dataset([tmp_path / "a.HEIC"]).open(0)

@@ -1,9 +1,17 @@
+import warnings
+
 import click
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from learnmart.cli import reading as commands
+from learnmart.data.dataset import Table
+from learnmart.data.identifiers import without_identifiers
+from learnmart.data.reading import ReadOptions, read_file
 from learnmart.data.schema import Column, Schema
+from learnmart.data.writing import write_table
 from learnmart.errors import DataError, UsageError
 
 ORDERS = (
@@ -115,3 +123,57 @@ def test_flags_reach_the_reader_and_remarks_go_to_standard_error(tmp_path):
     assert result.stdout == "{'pay': [1234.0]}\n"
     assert "Read 1 row of 1 column" in result.stderr
     assert "OLD=NEW" in CliRunner().invoke(show, ["rows.csv", "--rename", "a"]).stderr
+
+
+SHUFFLED = np.random.default_rng(0).permutation(400)
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
+@pytest.mark.parametrize(
+    ("values", "first", "counts"),
+    [
+        (np.arange(1, 61), True, True),
+        (np.arange(60), False, True),
+        (np.arange(5001, 5061), True, True),
+        (SHUFFLED[:100], False, True),
+        (np.arange(1960, 2020), True, False),
+        (np.arange(5001, 5061), False, False),
+        (np.arange(60) * 1000, True, False),
+        (np.arange(60) % 59, True, False),
+        (np.arange(5), True, False),
+    ],
+    ids=["from 1", "last", "from 5001", "a split", "years", "heights", "sparse", "a repeat", "few"],
+)
+def test_a_row_counter_is_no_feature(tmp_path, suffix, values, first, counts):
+    frame = pd.DataFrame({"n": values, "width": 1.5})[["n", "width"] if first else ["width", "n"]]
+    write_table(path := tmp_path / f"rows{suffix}", [frame])
+    loaded = read_file(path)
+    assert ("n" not in loaded.data.frame, "Left out as ids: 'n' (--keep)." in loaded.notes) == (
+        counts,
+        counts,
+    )
+    assert "n" in read_file(path, ReadOptions(keep=["n"])).data.frame
+    assert "n" in read_file(path, ReadOptions(like=table_of("n"))).data.frame
+    with warnings.catch_warnings(action="ignore"):
+        assert ("n" not in without_identifiers(Table(frame)).frame) == counts
+
+
+def test_indexes_saved_again_and_again_are_no_features(read):
+    loaded = read(",Unnamed: 0.1,Unnamed: 0,width\n0,0,0,1.5\n1,1,1,2.5\n")
+    assert (list(loaded.data.frame), len(loaded.id_columns)) == (["width"], 3)
+
+
+def test_a_few_stray_cells_do_not_make_messages_a_table(read):
+    rows = [f"ham,see you at {hour} by the gate,{'or later' * (hour == 3)},\n" for hour in range(24)]
+    loaded = read("".join(["v1,v2,,\n", *rows]), label="v1")
+    assert loaded.data.texts[3] == "see you at 3 by the gate"
+    assert "Left out 1 stray cell in 'unnamed: 2' (--keep)." in loaded.notes
+    assert list(read("a,\n1,2\n3,4\n", header_row=1).data.frame) == ["a", "unnamed: 1"]
+
+
+def test_labels_come_out_of_lists_of_one(read):
+    content = '{"x": 1, "y": ["a"]}\n{"x": 2, "y": []}\n{"x": 3, "y": "b"}\n'
+    assert read(content, "rows.jsonl", label="y", allow_missing=True).labels.tolist() == ["a", None, "b"]
+    with pytest.raises(DataError, match="line 4 has several labels in column 'y'"):
+        read(content + '{"x": 4, "y": ["a", "b"]}', "rows.jsonl", label="y")

@@ -141,3 +141,31 @@ def test_a_model_says_what_its_columns_are(column):
         column(["45322"], "date")
     with pytest.raises(DataError, match="'w0' in column 'x', where a number"):
         column([f"w{n}" for n in range(300)], "number")
+
+
+def test_infinite_values_are_gaps(column, read):
+    np.testing.assert_array_equal(column(["inf", "-Infinity", "2", "3"]), [np.nan, np.nan, 2, 3])
+    loaded = read('{"x": -Infinity}\n{"x": 2.5}', "rows.jsonl")
+    np.testing.assert_array_equal(loaded.data.frame["x"], [np.nan, 2.5])
+    assert "Read infinite values as missing in 'x'." in loaded.notes
+    assert column(["inf", "sup"]).tolist() == ["inf", "sup"]
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"),
+    [
+        (["0 days 01:30:00", "-1 days +23:59:00", "3 days", "NaT"], [5400, -60, 259_200, np.nan]),
+        (["1 day, 0:00:01.5", "-1 day, 23:59:00", "0:01:00", "100:00:00"], [86_401.5, -60, 60, 360_000]),
+        (["P0DT1H30M0S", "PT5M", "P1D", "PT0.5S"], [5400, 300, 86_400, 0.5]),
+    ],
+)
+def test_lengths_of_time_are_seconds(column, written, seconds):
+    np.testing.assert_array_equal(column(written), seconds)
+    np.testing.assert_array_equal(column(written, "number"), seconds)
+
+
+def test_many_lengths_of_time_are_amounts_to_predict_and_a_few_are_classes(read):
+    def labels(count):
+        return read("x,y\n" + "".join(f"1,{days} days\n" for days in range(count)), label="y").labels
+
+    assert (labels(30)[1], labels(3)[1]) == (86_400, "1 days")

@@ -64,3 +64,18 @@ def test_what_cannot_be_written_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "MAX_SHEET_ROWS", 2)
     with pytest.raises(LimitError, match="sheet holds"):
         write_table(tmp_path / "out.xlsx", [pd.DataFrame({"x": [1, 2]})])
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "uint64[pyarrow]", object])
+def test_a_workbook_keeps_every_digit_of_an_identifier(tmp_path, dtype):
+    ids = [1234567890123456789, 1234567890123456788, 999_999_999_999_999]
+    write_table(tmp_path / "out.xlsx", [pd.DataFrame({"id": pd.Series(ids, dtype=dtype), "p": 0.5})])
+    cells = [
+        row[0].value for row in openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows(min_row=2)
+    ]
+    assert cells == [str(ids[0]), str(ids[1]), ids[2]]
+
+
+def test_a_workbook_drops_no_column(tmp_path):
+    with pytest.raises(LimitError, match="16,384 columns"):
+        write_table(tmp_path / "out.xlsx", [pd.DataFrame([range(16_385)])])

@@ -11,14 +11,18 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from learnmart.data.archives import UNREADABLE, open_bytes
 from learnmart.data.columns import as_dates, as_numbers, as_strings, column_key, spell
 from learnmart.data.inference.survey import type_of
 from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_path, open_picture, to_eight_bits
-from learnmart.data.schema import Column, Kind, Schema, label_key
-from learnmart.errors import ColumnsError, DataError
+from learnmart.data.schema import MAX_COLUMNS, Column, Kind, Schema, label_key
+from learnmart.errors import ColumnsError, DataError, LimitError
 
 Positions = Sequence[int] | np.ndarray
+
+MAX_DENSE_BYTES = 10**9
+"""Tables are dense, and training holds a few copies. Sparse input that would take more is refused."""
 
 
 class Dataset(ABC):
@@ -197,9 +201,11 @@ class Images(Dataset):
         if not isinstance(source, str | os.PathLike):
             return source if isinstance(source, bytes) else None
         try:
-            return Path(source).read_bytes()
-        except OSError as error:
-            raise DataError(f"Cannot read {source}: {error.strerror}. Check the path.") from error
+            with open_bytes(Path(source)) as stream:
+                return stream.read()
+        except UNREADABLE as error:
+            cause = getattr(error, "strerror", None) or "it is damaged"
+            raise DataError(f"Cannot read {source}: {cause}. Check the path.") from error
 
     def _content(self) -> Iterator[bytes]:
         for position in range(len(self)):
@@ -241,7 +247,10 @@ def _recognise(X: Any, like: Schema | None) -> Dataset:
     if hasattr(X, "to_pandas"):  # Arrow, Polars and Hugging Face tables
         X = X.to_pandas()
     elif hasattr(X, "toarray"):
+        _check_dense_size(X.shape[0], X.shape[-1] if X.ndim > 1 else 1)
         X = X.toarray()
+    elif isinstance(X, pd.DataFrame) and any(isinstance(dtype, pd.SparseDtype) for dtype in X.dtypes):
+        _check_dense_size(*X.shape)
     if isinstance(X, pd.DataFrame | Mapping):
         return _from_frame(X if isinstance(X, pd.DataFrame) else _framed(X), like)
     if hasattr(X, "__array__") and not isinstance(X, pd.Series):
@@ -253,6 +262,17 @@ def _recognise(X: Any, like: Schema | None) -> Dataset:
             return Images(to_eight_bits(X, np.nanmax(X)))
         X = np.atleast_1d(X)
     return _from_rows(X.tolist() if getattr(X, "ndim", 0) == 1 else list(X), like)
+
+
+def _check_dense_size(rows: int, columns: int) -> None:
+    size = 8 * rows * columns
+    if size > MAX_DENSE_BYTES or columns > MAX_COLUMNS:
+        raise LimitError(
+            f"The sparse data has {rows:,} rows by {columns:,} columns. As a table it would take "
+            f"{size / 10**9:,.1f} GB, and is over the limit of {MAX_DENSE_BYTES // 10**9} GB or "
+            f"{MAX_COLUMNS:,} columns. Give the texts or categories that it was made from, fewer rows at a "
+            "time, or fewer columns (as from TruncatedSVD)."
+        )
 
 
 def _from_rows(rows: list[Any], like: Schema | None) -> Dataset:

@@ -4,7 +4,7 @@ import warnings
 
 from learnmart.data.columns import first_values, spell
 from learnmart.data.dataset import Dataset, Table, as_dataset
-from learnmart.data.inference.ids import is_identifier
+from learnmart.data.inference.ids import RowCounter, is_identifier
 from learnmart.data.names import list_names
 from learnmart.data.schema import Column
 from learnmart.errors import LearnmartWarning
@@ -22,7 +22,17 @@ def without_identifiers(data: Dataset) -> Dataset:
         return is_identifier(column.name, sample, measured=column.type in ("number", "date"))
 
     ids = [column.name for column in data.schema.columns if identifies(column)]
+    counters = [name for name in data.frame if name not in ids and _counts_rows(data, name)]
+    ids += counters if len(ids) + len(counters) < len(data.schema.columns) else []
     if len(ids) in (0, len(data.schema.columns)):
         return data
     warnings.warn(f"Left out as ids: {list_names(ids)}.", LearnmartWarning, stacklevel=2)
     return as_dataset(data.frame.drop(columns=ids))
+
+
+def _counts_rows(table: Table, name: str) -> bool:
+    values, counter = table.frame[name], RowCounter()
+    if values.dtype.kind not in "iu" or values.hasnans:
+        return False
+    counter.add(values.to_numpy("int64"))
+    return counter.counts(len(values), first=name == table.frame.columns[0])

@@ -13,8 +13,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from learnmart.data.archives import is_file
 from learnmart.data.dataset import Dataset, Images, Table, Texts
-from learnmart.data.inference.layout import FileLayout, adjusted_batches
+from learnmart.data.inference.adjustments import adjusted_batches
+from learnmart.data.inference.layout import FileLayout
 from learnmart.data.inference.notes import notes_on
 from learnmart.data.inference.survey import as_words
 from learnmart.data.labels import as_labels
@@ -41,6 +43,8 @@ class Loaded:
     """What was detected, for a person to check. In a stream, the first piece has them all."""
     total: int = 0
     """The rows in the whole file."""
+    id_columns: list[str] = field(default_factory=list)
+    """The names of all the columns that were set apart as ids."""
 
 
 def read_file(path: PathLike, options: ReadOptions | None = None) -> Loaded:
@@ -81,6 +85,9 @@ class _Rows:
             ids=None if roles.id is None else self._ids(roles.id),
             notes=notes,
             total=self.layout.rows,
+            id_columns=[
+                self.layout.surveys[key].name for key in dict.fromkeys([roles.id, *roles.ids]) if key
+            ],
         )
 
     def _raw(self, key: str) -> list[pa.Array]:
@@ -127,7 +134,7 @@ class _Rows:
         path = self.source.path
         if "image" in self.source.roles:
             return Images([path / str(name) for name in self.places])
-        folder = path if path.is_dir() else path.parent
+        folder = path.parent if is_file(path) else path
         sources: list[Any] = []
         names: list[str | None] = []
         cells = (cell for piece in self._raw(key) for cell in piece.to_pylist())

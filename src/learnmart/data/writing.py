@@ -1,6 +1,7 @@
 """Tables written whole or not at all, with text that a spreadsheet will not run."""
 
 import itertools
+import numbers
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +16,10 @@ from learnmart.errors import LimitError, UsageError
 from learnmart.storage import PathLike, replacing
 
 MAX_SHEET_ROWS = 1_048_576
+MAX_SHEET_COLUMNS = 16_384
 MAX_CELL_LENGTH = 32_767
+SHEET_DIGITS = 15
+"""A spreadsheet rounds a number to this many digits, so longer whole numbers are written as text."""
 
 # Apostrophes that are already there get one more, so that reading can tell them from ours.
 _FORMULA = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
@@ -98,14 +102,15 @@ def _write_workbook(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
     with xlsxwriter.Workbook(stream, settings | {"nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         for number, row in enumerate(_sheet_rows(frames)):
-            if number >= MAX_SHEET_ROWS or any(
-                type(cell) is str and len(cell) > MAX_CELL_LENGTH for cell in row
-            ):
+            long = any(type(cell) is str and len(cell) > MAX_CELL_LENGTH for cell in row)
+            if number >= MAX_SHEET_ROWS or len(row) > MAX_SHEET_COLUMNS or long:
                 raise LimitError(
-                    f"A sheet holds {MAX_SHEET_ROWS:,} rows, and {MAX_CELL_LENGTH:,} characters in a cell. "
-                    "Write to a .csv or .parquet file instead."
+                    f"A sheet holds {MAX_SHEET_ROWS:,} rows, {MAX_SHEET_COLUMNS:,} columns, and "
+                    f"{MAX_CELL_LENGTH:,} characters in a cell. Write to a .csv or .parquet file instead."
                 )
             for place, cell in enumerate(row):
+                if isinstance(cell, numbers.Integral) and abs(int(cell)) >= 10**SHEET_DIGITS:
+                    cell = str(cell)
                 # The general `write` would make formulas and links of strings.
                 (sheet.write_string if isinstance(cell, str) else sheet.write)(number, place, cell)
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?)?$"
 NO_NUMBER = r"^(None|NaT|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!))$"
+INFINITE = r"^[+-]?((?i:inf|infinity)|∞)$"
 HOPEFUL = r"[0-9０-９]|^(?i:true|false)$"
 WHOLE = r"^[+-]?\d+$"
 CODE = r"^(0\d+|\d{16,})$"
@@ -30,12 +31,17 @@ _SIGNS = (
     (r"^(.*\d)-$", r"-\1"),
 )
 _TIME = r"(?:,? (\d\d?:\d\d.*))?"
+_DURATION = (
+    r"^(-?\d{1,5} days?(,? \+?\d\d?:[0-5]\d:[0-5]\d(\.\d+)?)?|-?\d{1,6}:[0-5]\d:[0-5]\d(\.\d+)?"
+    r"|-?P(\d{1,5}D|(\d{1,5}D)?T(\d{1,6}H|(\d{1,6}H)?(\d{1,6}M|(\d{1,6}M)?\d{1,9}(\.\d+)?S))))$"
+)
+"""As pandas, Python and spreadsheets write them, or in ISO 8601. `1:30` could be hours or minutes."""
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
 @dataclass(frozen=True, eq=False)
 class Notation:
-    type: Literal["number", "date", "truth"]
+    type: Literal["number", "date", "truth", "duration"]
     choice: str | None
     """The value of --decimal or --dates that asks for this notation."""
     note: str | None
@@ -65,6 +71,14 @@ def _numbers(words: pa.Array, mark: str) -> pa.Array:
 
 def _truths(words: pa.Array) -> pa.Array:
     return _only(words, matching(words, "(?i)^(true|false)$")).cast(pa.bool_())
+
+
+def _seconds(words: pa.Array) -> pa.Array:
+    words = _only(words, matching(words, _DURATION))
+    if words.null_count == len(words):
+        return pa.nulls(len(words), pa.float64())
+    lengths = pd.to_timedelta(pc.replace_substring(words, ",", "").to_pandas(), errors="coerce")
+    return pa.array(lengths.dt.total_seconds(), pa.float64())
 
 
 def _dates(words: pa.Array, formats: list[str]) -> pa.Array:
@@ -134,7 +148,8 @@ DAY_FIRST = Notation(
 MONTH_FIRST = Notation(
     "date", "mdy", "Read dates, month first, in", lambda words: _numbered_dates(words, "%m %d")
 )
-NOTATIONS = (POINT, COMMA, TRUTH, PLAIN_DATE, DAY_FIRST, MONTH_FIRST)
+DURATION = Notation("duration", None, "Read lengths of time, as seconds, in", _seconds)
+NOTATIONS = (POINT, COMMA, TRUTH, PLAIN_DATE, DAY_FIRST, MONTH_FIRST, DURATION)
 
 
 def native_notations(kind: pa.DataType) -> tuple[Notation, ...]:

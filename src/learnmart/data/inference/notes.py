@@ -44,7 +44,9 @@ def _on_column(survey: Survey, plan: ColumnPlan, *, detected: bool) -> Iterator[
     elif plan.notation is not None:
         if plan.notation.note and not survey.native_only:
             yield plan.notation.note, ""
-        if survey.blank_numbers:
+        if survey.infinities:
+            yield "Read infinite values as missing in", ""
+        if survey.blank_numbers > survey.infinities:
             yield "Read None and spreadsheet errors as missing in", ""
         if survey.percentages:
             yield "Read percentages as fractions in", ""

@@ -13,6 +13,7 @@ from learnmart.data.columns import SAMPLE_ROWS
 from learnmart.data.inference.notations import (
     COMMA,
     DAY_FIRST,
+    DURATION,
     MONTH_FIRST,
     POINT,
     TRUTH,
@@ -30,8 +31,8 @@ MOSTLY = 0.8
 Preferences = Sequence[Collection[str | None]]
 """Choices of decimal mark and date order that break ties, the strongest first."""
 
-_EXPECTED = {"number": "a number", "date": "a date", "truth": "true or false"}
-_STORED = {"number": pa.float64(), "date": pa.timestamp("us"), "truth": pa.bool_()}
+_EXPECTED = {"number": "a number", "date": "a date", "truth": "true or false", "duration": "a length of time"}
+_STORED = {"number": pa.float64(), "date": pa.timestamp("us"), "truth": pa.bool_(), "duration": pa.float64()}
 _ONLY_EMPTY = pa.array([""], pa.large_string())
 
 
@@ -70,7 +71,10 @@ class ColumnPlan:
                     return words.cast(kind)
             encoded = words.dictionary_encode()
             values = notation.parse(as_words(encoded.dictionary, self.gaps)).take(encoded.indices)
-        return values.cast(kind, safe=False)
+        values = values.cast(kind, safe=False)
+        if kind == pa.float64() and not self.gapless:
+            return pc.if_else(pc.is_inf(values), pa.scalar(None, kind), values)
+        return values
 
     def _strings(self, values: pa.Array) -> pa.Array:
         words = as_words(values, _ONLY_EMPTY if self.type == "text" and self.gaps is not None else self.gaps)
@@ -124,6 +128,8 @@ def _choose(
         return _break_tie(source, survey, fitting, preferences)
     best = max(tallies, key=lambda notation: tallies[notation].hits, default=None)
     if best is None or (miss := tallies[best].miss) is None:
+        return None
+    if declared is None and best is DURATION and survey.few_values:  # "1 day", "2 days" and "a week"
         return None
     late = tallies[best].hits_before_miss >= SAMPLE_ROWS
     if declared is None and survey.readable < MOSTLY * values and not late:

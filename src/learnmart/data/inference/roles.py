@@ -1,21 +1,24 @@
 """Which columns are the label, the group, the id and the features."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from learnmart.data.archives import is_file
 from learnmart.data.columns import column_key
-from learnmart.data.inference.ids import ID_NAMES, is_identifier
+from learnmart.data.inference.ids import has_id_name, is_identifier
 from learnmart.data.inference.survey import Survey
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
-from learnmart.data.sources.base import DataFile
+from learnmart.data.sources.base import DataFile, counted
 from learnmart.data.sources.grid import UNNAMED
 from learnmart.errors import ColumnsError, DataError, UsageError
 
 Surveys = Mapping[str, Survey]
 """By `name_key`."""
+
+STRAY_SHARE = 0.1
+"""A column with no name that is filled in no more of the rows holds stray cells."""
 
 
 @dataclass
@@ -28,9 +31,11 @@ class Roles:
     text: str | None = None
     image: str | None = None
     features: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    """All that were left out of the features as ids."""
 
 
-def assign_roles(source: DataFile, surveys: Surveys, options: ReadOptions) -> Roles:
+def assign_roles(source: DataFile, surveys: Surveys, rows: int, options: ReadOptions) -> Roles:
     def find(name: str, flag: str) -> str:
         if column_key(name) not in surveys:
             raise DataError(
@@ -62,14 +67,18 @@ def assign_roles(source: DataFile, surveys: Surveys, options: ReadOptions) -> Ro
         for part in ([name] if column_key(name) in surveys else name.split(","))
     ]
     taken = {find(name, "--ignore") for name in ignored} | {roles.label, roles.group} | ({roles.id} - kept)
-    others = [
-        key for key in surveys if key not in taken and (surveys[key].count or not key.startswith(UNNAMED))
-    ]
+    unnamed = [key for key in surveys if key.startswith(UNNAMED) and key not in {*taken, *kept, *typed}]
+    strays = [key for key in unnamed if surveys[key].count <= STRAY_SHARE * rows]
+    if cells := sum(surveys[key].count for key in strays):
+        filled = _names(surveys, (key for key in strays if surveys[key].count))
+        source.notes["stray cells"] = f"Left out {counted(cells, 'stray cell')} in {filled} (--keep)."
+    taken.update(strays)
+    others = [key for key in surveys if key not in taken]
 
     if roles.text is None and roles.image is None and (options.like is None or options.like.kind == "image"):
         roles.image = _picture_column(source, surveys, others)
     spoken_for = {*kept, *typed, roles.text, roles.image}
-    ids = _identifiers(surveys, [key for key in others if key not in spoken_for], others)
+    ids = roles.ids = _identifiers(surveys, rows, [key for key in others if key not in spoken_for], others)
     roles.id = roles.id or next(iter(ids), None)
     if roles.text or roles.image:
         return roles
@@ -100,20 +109,26 @@ def _names(surveys: Surveys, keys: Iterable[str]) -> str:
 def _label_name(source: DataFile, surveys: Surveys, options: ReadOptions) -> str | None:
     if options.label is None and not options.labelled:
         return None
-    if "id" in source.roles:  # a row for each file
-        if "label" not in source.roles:
-            raise DataError(
-                f"{source.path} has no subfolders to give labels. Put each class in one of its own."
-            )
-        return source.roles["label"]
-    if options.label is None:
+    if "id" in source.roles and source.label is None:  # a row for each file
+        raise DataError(
+            f"{source.path} has no subfolders to give labels. Put each class in one of its own, "
+            "or add a metadata.csv with the columns file_name and label."
+        )
+    if (name := label_name(source, options)) is None:
         raise UsageError(
             f"Say which column holds the labels with --label. {source.path} has {_names(surveys, surveys)}."
         )
-    return options.label
+    return name
 
 
-def _identifiers(surveys: Surveys, candidates: list[str], others: list[str]) -> list[str]:
+def label_name(source: DataFile, options: ReadOptions) -> str | None:
+    """The column of the labels, if any are wanted and it is known."""
+    if options.label is None and not options.labelled:
+        return None
+    return source.roles.get("label") or options.label or source.label
+
+
+def _identifiers(surveys: Surveys, rows: int, candidates: list[str], others: list[str]) -> list[str]:
     """The best one to carry to predictions comes first."""
 
     def identifies(survey: Survey) -> bool:
@@ -122,19 +137,21 @@ def _identifiers(surveys: Surveys, candidates: list[str], others: list[str]) -> 
 
     ids = [key for key in candidates if identifies(surveys[key])]
     if len(ids) == len(others):  # then the doubtful ones are all that there is to learn from
-        ids = [key for key in ids if key in ID_NAMES]
-    return sorted(ids, key=lambda key: (key.startswith(UNNAMED), key not in ID_NAMES))
+        ids = list(filter(has_id_name, ids))
+    first = next(iter(surveys))
+    counters = [k for k in candidates if k not in ids and surveys[k].counter.counts(rows, first=k == first)]
+    ids += counters if len(ids) + len(counters) < len(others) else []
+    return sorted(ids, key=lambda key: (key.startswith(UNNAMED), not has_id_name(key)))
 
 
 def _picture_column(source: DataFile, surveys: Surveys, keys: list[str]) -> str | None:
-    alone = sum(key not in ID_NAMES for key in keys) == 1
+    alone = sum(not has_id_name(key) for key in keys) == 1
     for key in sorted(keys, key=lambda key: not surveys[key].pictures):
         survey = surveys[key]
         if survey.pictures:
             return key
         paths = [] if survey.readable else survey.sample()[:20]
-        # Unlike Path.is_file, this never raises for a name that is too long.
-        found = (os.path.isfile(source.path.parent / path) for path in paths)  # noqa: PTH113
+        found = (is_file(source.path.parent / path) for path in paths)
         if paths and all(map(is_picture_path, paths)) and (alone or any(found)):
             return key
     return None

@@ -12,9 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnmart.data.columns import SAMPLE_CHARACTERS, SAMPLE_ROWS, first_values, spell
+from learnmart.data.inference.ids import RowCounter
 from learnmart.data.inference.notations import (
     CODE,
     HOPEFUL,
+    INFINITE,
     ISO,
     NO_NUMBER,
     NOTATIONS,
@@ -23,6 +25,7 @@ from learnmart.data.inference.notations import (
     matching,
     native_notations,
 )
+from learnmart.data.labels import MAX_WHOLE_NUMBER_CLASSES
 from learnmart.data.pictures import is_encoded_picture, is_picture_struct
 from learnmart.data.schema import ColumnType
 from learnmart.data.scripts import UNSPACED
@@ -73,6 +76,8 @@ class Survey:
         self.count = 0
         self.readable = 0  # values that one notation or another reads
         self.blank_numbers = 0  # such as #DIV/0!, which is a gap among numbers but not among strings
+        self.infinities = 0  # those of them that are infinite
+        self.counter = RowCounter()
         self.marks: set[str] = set()  # the gaps that occur
         self.spellings: Counter[str] | None = Counter()  # None once there are too many
         self.whole = True  # nothing but digits, with or without a sign
@@ -90,6 +95,10 @@ class Survey:
     @property
     def native_only(self) -> bool:
         return all(map(native_notations, self.types))
+
+    @property
+    def few_values(self) -> bool:
+        return len(set(self.sample())) <= MAX_WHOLE_NUMBER_CLASSES
 
     def sample(self) -> list[str]:
         """The start of each of the first values."""
@@ -129,6 +138,15 @@ class Survey:
         if not len(known):
             return
         self.whole &= pa.types.is_integer(values.type)
+        if not self.whole:
+            self.counter.rule_out()
+        elif self.counter.possible:
+            self.counter.add(values.take(known).to_numpy())
+        if pa.types.is_floating(values.type):
+            infinities = pc.is_inf(values).true_count
+            self.infinities += infinities
+            self.blank_numbers += infinities
+            self.readable -= infinities
         if self.count < SAMPLE_ROWS:
             self._samples.append(values.take(known[: SAMPLE_ROWS - self.count]))
         for notation, tally in self.tallies.items():
@@ -148,6 +166,10 @@ class Survey:
         self.count += words.rows(words.known)
         readable = words.rows(self._try_notations(words)) if self._in_play() else 0
         self.readable += readable
+        if not self.whole or self.coded or words.counts.max() > 1 or readable < len(words.codes):
+            self.counter.rule_out()
+        elif self.counter.possible:
+            self.counter.add(words.distinct.cast(pa.float64()).to_numpy())
         # Numbers and long texts have no spellings to merge, and are too many to keep.
         if self.spellings is not None and readable < words.rows(words.known):
             short = np.flatnonzero(_flags(pc.less(pc.binary_length(words.distinct), SAMPLE_CHARACTERS)))
@@ -159,10 +181,11 @@ class Survey:
                 self.spellings = None
 
     def _try_notations(self, words: "_Words") -> np.ndarray:
-        """NotationTally each notation, and say which of the distinct words any of them reads."""
+        """Tally each notation, and say which of the distinct words any of them reads."""
         whole, wanted = words.matching(WHOLE), words.known
         if (wanted & ~whole).any() and self.gaps is not None:
-            blank = words.matching(NO_NUMBER)
+            blank = words.matching(f"{NO_NUMBER}|{INFINITE}")
+            self.infinities += words.rows(words.matching(INFINITE)) if blank.any() else 0
             self.blank_numbers += words.rows(blank)
             wanted = wanted & ~blank
         all_whole = not (wanted & ~whole).any()

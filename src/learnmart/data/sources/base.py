@@ -1,8 +1,8 @@
 """What every source gives, and the pieces that several of them need."""
 
 import functools
-import gzip
-import zlib
+import io
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import chardet
 import pyarrow as pa
 
+from learnmart.data.archives import UNREADABLE, open_bytes
 from learnmart.data.columns import column_key, spell
 from learnmart.errors import DataError, LimitError, UsageError
 
@@ -55,6 +56,12 @@ class DataFile:
     """The decimal mark that such files nearly always have."""
     roles: dict[str, str] = field(default_factory=dict)
     """The columns that the source itself made: its "text", "image", "label" and "id"."""
+    label: str | None = None
+    """The column that holds the labels, unless the caller names another."""
+    partly_labelled: set[str] = field(default_factory=set)
+    """The keys of columns in which a null says that the row has no label on purpose."""
+    categories: set[str] = field(default_factory=set)
+    """The keys of columns that the file declares to be categories."""
     notes: dict[str, str] = field(default_factory=dict)
 
     def locate(self, place: Place) -> str:
@@ -68,11 +75,10 @@ def counted(count: int, noun: str) -> str:
 def read_lines(source: DataFile, encoding: str | None, path: Path | None = None) -> Iterator[str]:
     """The lines of a text file, each ending in a plain line feed."""
     path = path or source.path
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rb") as stream:
+        with open_bytes(path) as stream:
             encoding = _encoding_of(stream.read(_ENCODING_SAMPLE), encoding, source, path)
-        with opener(path, "rt", encoding=encoding) as stream:
+        with open_bytes(path) as content, io.TextIOWrapper(content, encoding) as stream:
             while line := stream.readline(MAX_LINE_LENGTH):
                 if len(line) >= MAX_LINE_LENGTH:
                     raise LimitError(f"{path} has a line of over {MAX_LINE_LENGTH:,} characters. Split it.")
@@ -84,7 +90,7 @@ def read_lines(source: DataFile, encoding: str | None, path: Path | None = None)
         ) from error
     except LookupError as error:
         raise UsageError(f"{encoding!r} is not an encoding. Try utf-8, utf-16 or cp1252.") from error
-    except (OSError, EOFError, zlib.error) as error:
+    except UNREADABLE as error:
         raise unreadable(path, error) from error
 
 
@@ -115,6 +121,20 @@ def as_column(cells: Sequence[Any]) -> pa.Array:
         except (pa.ArrowException, OverflowError, UnicodeError):
             pass  # a huge integer, or half of a surrogate pair
     return pa.array([None if cell is None else _written(cell) for cell in cells], pa.string())
+
+
+def as_cells(cells: Sequence[Any]) -> pa.Array:
+    """Like `as_column`, for values among which may be lists. Only a list of one plain value is kept whole."""
+    if list not in map(type, cells):
+        return as_column(cells)
+    lists = [cell if isinstance(cell, list) else [] if cell is None else [cell] for cell in cells]
+    values = [
+        value if len(each) == 1 and not isinstance(value, list | dict) else None
+        for each in lists
+        for value in each[:2]
+    ]
+    ends = itertools.accumulate((min(len(each), 2) for each in lists), initial=0)
+    return pa.ListArray.from_arrays(pa.array(ends, pa.int32()), as_column(values))
 
 
 def _written(cell: Any) -> str:

@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
+from learnmart.data import archives
+from learnmart.data.columns import column_key
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import SUFFIXES as PICTURE_SUFFIXES
@@ -14,13 +16,16 @@ from learnmart.data.sources.base import (
     MAX_LINE_LENGTH,
     DataFile,
     RawBatch,
+    as_cells,
     counted,
     in_batches,
     read_lines,
     unreadable,
 )
+from learnmart.data.sources.metadata import Details, is_metadata, read_details
 from learnmart.data.sources.parquet import parquet_source
-from learnmart.errors import DataError, LimitError
+from learnmart.data.sources.subfolders import sort_subfolders
+from learnmart.errors import DataError, LimitError, UsageError
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
@@ -28,11 +33,24 @@ _KINDS = dict.fromkeys(PICTURE_SUFFIXES, "image") | dict.fromkeys(
     (".txt", ".text", ".md", ".eml", ""), "text"
 )
 _NOT_TEXTS = re.compile(r"(readme|licen[cs]e|_success)(\.\w+)?", re.IGNORECASE)
-_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
+_LABEL_NAMES = ("label", "labels", "class")
 
 
-def folder_source(folder: Path, options: ReadOptions) -> DataFile:
-    names = sorted(_walk(folder), key=_natural_order)
+def files_in(folder: Path) -> list[str]:
+    """The paths of the visible files under a folder, which may be an archive or lie in one."""
+    if archives.archive_of(folder) is None:
+        return sorted(_walk(folder), key=_natural_order)
+    hidden = re.compile(r"(^|/)(\.|__[^/]*/)")
+    return sorted((name for name in archives.members(folder) if not hidden.search(name)), key=_natural_order)
+
+
+def is_about_the_data(name: str) -> bool:
+    """Whether this is a file such as a README or a licence."""
+    return _NOT_TEXTS.fullmatch(Path(name).name) is not None
+
+
+def folder_source(folder: Path, options: ReadOptions, open_table: Callable[[Path], DataFile]) -> DataFile:
+    names = files_in(folder)
     kinds: dict[str | None, list[str]] = {"image": [], "text": []}
     for name in names:
         kinds.setdefault(_kind_of(name), []).append(name)
@@ -43,37 +61,67 @@ def folder_source(folder: Path, options: ReadOptions) -> DataFile:
     if not kinds[kind]:
         advice = f"Name one of its files, such as {names[0]!r}." if names else "Check the path."
         raise DataError(f"{folder} holds no pictures, text files or Parquet files. {advice}")
-    source = files_source(folder, kinds[kind], kind, options)
-    if strays := [name for other, found in kinds.items() if other != kind for name in found]:
+    # A table can only add labels and groups, so a fault in it stops nothing else.
+    tables = list(filter(is_metadata, names)) if options.labelled or options.label or options.group else []
+    source = files_source(
+        folder, kinds[kind], kind, options, read_details(folder, tables, kinds[kind], open_table)
+    )
+    others = (name for other, found in kinds.items() if other != kind for name in found)
+    if strays := [name for name in others if not is_metadata(name)]:
         source.notes["strays"] = f"Skipped {counted(len(strays), 'other file')}: {list_names(strays, 3)}."
     return source
 
 
-def files_source(folder: Path, names: list[str], kind: str, options: ReadOptions) -> DataFile:
+def files_source(
+    folder: Path, names: list[str], kind: str, options: ReadOptions, details: Details
+) -> DataFile:
     """A row for each of these files, which are named from `folder`."""
     source = DataFile(folder, roles={kind: kind, "id": "path"})
-    subfolders = [name.split("/")[:-1] for name in names]
-    tops = {parts[0].lower() for parts in subfolders if parts}
-    depth = int(tops <= _SPLITS and any(len(parts) > 1 for parts in subfolders))
-    labels = [parts[depth] if len(parts) > depth else None for parts in subfolders]
-    if any(labels):
-        source.roles["label"] = "label"
+    subfolders = sort_subfolders(names)
+    details = _choose_labels(source, details, subfolders.classes, options)
+    if (options.labelled or options.label) and not options.allow_missing and source.label:
+        labelled = {subfolders.splits.get(name) for name in details[source.label]}
+        if bare := set(filter(None, set(subfolders.splits.values()) - labelled)):
+            names = [name for name in names if subfolders.splits.get(name) not in bare]
+            source.notes["unlabelled"] = f"Skipped {list_names(sorted(bare))}, where no file has a label."
+    if len(splits := sorted({subfolders.splits.get(name, "") for name in names} - {""})) > 1:
+        source.notes["splits"] = f"Joined the splits {list_names(splits)}; to use one, name its folder."
 
     def content(name: str) -> str:
         return _read_text(source, folder / name, options.encoding) if kind == "text" else name
 
     def batches() -> Iterator[RawBatch]:
-        rows = zip(map(content, names), names, labels, strict=True)
-        for batch in in_batches(rows, lambda row: len(row[0])):
-            contents, paths, classes = zip(*batch, strict=True)
-            columns = {"path": pa.array([_printable(path) for path in paths])}
+        for batch in in_batches(zip(map(content, names), names, strict=True), lambda row: len(row[0])):
+            contents, paths = zip(*batch, strict=True)
+            columns = {name: as_cells([cells.get(path) for path in paths]) for name, cells in details.items()}
+            columns["path"] = pa.array([_printable(path) for path in paths])
             columns[kind] = pa.array(contents) if kind == "text" else columns["path"]
-            if "label" in source.roles:
-                columns["label"] = pa.array([label and _printable(label) for label in classes], pa.string())
             yield RawBatch(columns, paths)
 
     source.batches = batches
     return source
+
+
+def _choose_labels(
+    source: DataFile, details: Details, classes: dict[str, str], options: ReadOptions
+) -> Details:
+    """Set the source's label, from a table or else the subfolders, and give the columns that are needed."""
+    columns = {column_key(name): name for name in details if column_key(name) not in source.roles.values()}
+    wanted = [column_key(options.label)] if options.label else _LABEL_NAMES
+    source.label = next((columns[key] for key in wanted if key in columns), None)
+    group = columns.get(column_key(options.group or ""))
+    needed = {name: details[name] for name in (source.label, group) if name}
+    offered = list_names(list(columns.values()), 20)
+    if source.label:
+        source.notes["labels"] = f"Took the labels from column {source.label!r} of the metadata (--label)."
+    elif classes and not (columns and options.label and wanted != ["label"]):
+        source.label = source.roles["label"] = "label"
+        needed["label"] = classes
+        if columns:
+            source.notes["labels"] = f"Took the subfolders as labels; the metadata has {offered} (--label)."
+    elif columns:
+        raise UsageError(f"Say which column holds the labels with --label. The metadata has {offered}.")
+    return needed
 
 
 def _walk(folder: Path) -> Iterator[str]:
@@ -94,15 +142,10 @@ def _walk(folder: Path) -> Iterator[str]:
 
 
 def _kind_of(name: str) -> str | None:
-    path = Path(name)
-    suffix = path.suffix.lower()
-    return (
-        "parquet"
-        if suffix in PARQUET_SUFFIXES
-        else None
-        if _NOT_TEXTS.fullmatch(path.name)
-        else _KINDS.get(suffix)
-    )
+    suffix = Path(name).suffix.lower()
+    if suffix in PARQUET_SUFFIXES:
+        return "parquet"
+    return None if is_about_the_data(name) else _KINDS.get(suffix)
 
 
 def _natural_order(name: str) -> tuple[str, str]:
@@ -115,8 +158,13 @@ def _printable(name: str) -> str:
 
 
 def _read_text(source: DataFile, path: Path, encoding: str | None) -> str:
-    if not path.is_file():
+    if not archives.is_file(path):
         raise DataError(f"{path} is not a file that can be read. Remove it.")
-    if path.stat().st_size > MAX_LINE_LENGTH:
-        raise LimitError(f"{path} is over {MAX_LINE_LENGTH // 10**6} MB, too long for one text. Split it.")
-    return "".join(read_lines(source, encoding, path))
+    lines, size = [], 0
+    for line in read_lines(source, encoding, path):
+        lines.append(line)
+        if (size := size + len(line)) > MAX_LINE_LENGTH:
+            raise LimitError(
+                f"{path} is over {MAX_LINE_LENGTH // 10**6} MB, too long for one text. Split it."
+            )
+    return "".join(lines)

@@ -53,12 +53,22 @@ def grid_batches(
     else:
         start = 1 if options.header_row else _find_header(source, head, options) + 1
         header = head[start - 1][1]
-    names = [" ".join(spell(cell).split()) or f"{UNNAMED}{place}" for place, cell in enumerate(header)]
+    names = _column_names(header)
     place_names(tuple(names))
     body = _body(source, itertools.chain(head[start:], rows), header if start else None, len(header))
     for batch in in_batches(body, _size):
         columns = to_columns([cells for _, cells in batch])
         yield RawBatch(dict(zip(names, columns, strict=True)), [number for number, _ in batch])
+
+
+def _column_names(header: list[Any]) -> list[str]:
+    names = [" ".join(spell(cell).split()) for cell in header]
+    taken = set(map(column_key, names))
+    for place in (place for place, name in enumerate(names) if not name):
+        # A table that pandas saved twice already has an "Unnamed: 0".
+        spare = (f"{UNNAMED}{place}" + f".{copy}" * bool(copy) for copy in itertools.count())
+        names[place] = next(name for name in spare if name not in taken)
+    return names
 
 
 def _size(row: Row) -> int:

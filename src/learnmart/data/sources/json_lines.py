@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from learnmart.data.names import place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
-from learnmart.data.sources.base import DataFile, RawBatch, as_column, in_batches, read_lines
+from learnmart.data.sources.base import DataFile, RawBatch, as_cells, in_batches, read_lines
 from learnmart.errors import DataError, LimitError
 
 MAX_NESTING = 20
@@ -29,7 +27,7 @@ def json_source(path: Path, options: ReadOptions) -> DataFile:
             records = [_record(source, number, value) for number, _, value in entries]
             names = tuple(dict.fromkeys(itertools.chain.from_iterable(records)))
             place_names(names)
-            columns = {name: _column([record.get(name) for record in records]) for name in names}
+            columns = {name: as_cells([record.get(name) for record in records]) for name in names}
             yield RawBatch(columns, [number for number, _, _ in entries])
 
     source.batches = batches
@@ -94,10 +92,6 @@ def _flattened(
             yield from _flattened(source, value, f"{prefix}{name}.", depth + 1)
         else:
             yield prefix + name, value
-
-
-def _column(cells: list[Any]) -> pa.Array:
-    return pa.nulls(len(cells), pa.list_(pa.null())) if list in map(type, cells) else as_column(cells)
 
 
 def _too_deep(source: DataFile) -> LimitError:

@@ -1,12 +1,18 @@
 """Parquet: one file, or a folder of shards."""
 
+import contextlib
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from learnmart.data.archives import UNREADABLE, open_bytes
+from learnmart.data.columns import column_key
 from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_struct
 from learnmart.data.sources.base import BATCH_BYTES, BATCH_ROWS, DataFile, RawBatch, unreadable
@@ -24,7 +30,7 @@ def parquet_source(path: Path, shards: Sequence[Path]) -> DataFile:
     def batches() -> Iterator[RawBatch]:
         done, first_names = 0, None
         for shard in shards:
-            for columns in _read(shard):
+            for columns in _read(source, shard):
                 rows = len(next(iter(columns.values()), ()))
                 columns |= _partitions(shard.relative_to(path), rows, columns)
                 first_names = first_names or set(columns)
@@ -39,14 +45,21 @@ def parquet_source(path: Path, shards: Sequence[Path]) -> DataFile:
     return source
 
 
-def _read(shard: Path) -> Iterator[dict[str, pa.Array]]:
+def _read(source: DataFile, shard: Path) -> Iterator[dict[str, pa.Array]]:
     try:
         # A small buffer keeps even a file with one huge row group from being read whole.
         with (
-            shard.open("rb") as stream,
+            open_bytes(shard) as stream,
             pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,
         ):
             place_names(tuple(file.schema_arrow.names))
+            classes = _class_names(file.schema_arrow)
+            source.partly_labelled |= set(map(column_key, classes))
+            source.label = next(iter(classes)) if len(classes) == 1 else None
+            if classes:
+                source.notes["classes"] = (
+                    f"Took the class names of {list_names(list(classes))} from the file."
+                )
             probe = next(file.iter_batches(_PROBE_ROWS, use_threads=False), None)
             if probe is None or not probe.num_rows:
                 return
@@ -54,13 +67,50 @@ def _read(shard: Path) -> Iterator[dict[str, pa.Array]]:
             for batch in file.iter_batches(min(max(rows, _PROBE_ROWS), BATCH_ROWS), use_threads=False):
                 batch.validate(full=True)
                 yield {
-                    name: column
+                    name: _named(shard, name, column, classes[name]) if name in classes else column
                     for outer, nested in zip(batch.schema.names, batch.columns, strict=True)
                     for name, column in _flattened(outer, nested)
                     if not name.startswith("__index_level_")
                 }
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (pa.ArrowException, UnicodeError, *UNREADABLE) as error:
         raise unreadable(shard, error) from error
+
+
+def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
+    """By column, the names that Hugging Face's datasets keep beside their numbered classes."""
+
+    def names_in(feature: Any) -> list[str]:
+        if isinstance(feature, list):  # the older way to say "a list of"
+            return names_in(feature[0])
+        if "feature" in feature:
+            return names_in(feature["feature"])
+        return list(map(str, feature["names"])) if feature.get("_type") == "ClassLabel" else []
+
+    try:
+        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
+    except (KeyError, TypeError, ValueError):
+        return {}
+    classes = {}
+    for name in schema.names:
+        with contextlib.suppress(LookupError, TypeError, AttributeError):
+            classes[name] = names_in(features[name])
+    return {name: names for name, names in classes.items() if names}
+
+
+def _named(shard: Path, name: str, codes: pa.Array, classes: list[str]) -> pa.Array:
+    """Class numbers as their names. -1 stands for no label."""
+    if pa.types.is_list(codes.type):
+        return pa.ListArray.from_arrays(codes.offsets, _named(shard, name, codes.values, classes))
+    if not pa.types.is_integer(codes.type):
+        return codes
+    if (highest := pc.max(codes).as_py() or 0) >= len(classes):
+        raise DataError(
+            f"{shard}: column {name!r} has the class {highest}, but names only {len(classes):,} classes. "
+            "Save it again with all their names, or with none."
+        )
+    codes = pc.if_else(pc.less(codes, 0), pa.scalar(None, codes.type), codes)
+    # Names such as MNIST's "0" to "9" add nothing to the numbers.
+    return codes if classes == list(map(str, range(len(classes)))) else pa.array(classes).take(codes)
 
 
 def _flattened(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:

@@ -1,15 +1,16 @@
 """Excel workbooks. A sheet is read whole: the format allows little else."""
 
+import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from learnmart.data.archives import UNREADABLE, open_bytes
 from learnmart.data.columns import column_key
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
@@ -22,26 +23,24 @@ MAX_CELLS = 30_000_000
 
 _CELL_COLUMN = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)\d""")
 _CELL_ROW = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,12})""")
+_BLANK_CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*(?:/>|>\s*</(?:\w+:)?c>)")
+_BLANK_ROW = re.compile(rb"<(?:\w+:)?row\s[^<>]*(?:/>|>\s*</(?:\w+:)?row>)")
+_UNPLACED_CELL = re.compile(rb"<(?:\w+:)?c(?:>|\s(?![^<>]*\br\s*=))")
 
 
 def workbook_source(path: Path, options: ReadOptions) -> DataFile:
     source = DataFile(path, unit="row")
     try:
-        if zipfile.is_zipfile(path):
-            _check_size(path)
-        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        with open_bytes(path) as stream:
+            content = io.BytesIO(stream.read())
+        if zipfile.is_zipfile(content):
+            _check_size(path, content)
+        content.seek(0)
+        with CalamineWorkbook.from_filelike(content) as book:
             rows = _read_sheet(source, book, options.sheet)
     except DataError:
         raise
-    except (
-        CalamineError,
-        OSError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        RuntimeError,
-    ) as error:
+    except (CalamineError, ValueError, RuntimeError, *UNREADABLE) as error:
         raise unreadable(path, error) from error
 
     def batches() -> Iterator[RawBatch]:
@@ -51,8 +50,8 @@ def workbook_source(path: Path, options: ReadOptions) -> DataFile:
     return source
 
 
-def _check_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
+def _check_size(path: Path, content: IO[bytes]) -> None:
+    with zipfile.ZipFile(content) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise LimitError(
                 f"{path} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Save the sheet as CSV."
@@ -61,18 +60,32 @@ def _check_size(path: Path) -> None:
             if not member.filename.lower().endswith(".xml") or "sheet" not in member.filename.lower():
                 continue
             # Calamine lays out the whole rectangle, so one far cell would take all the memory there is.
-            height = width = 0
             with archive.open(member) as stream:
-                tail = b""
-                while piece := stream.read(4_000_000):
-                    text, tail = tail + piece, piece[-64:]
-                    height = max([height, *map(int, set(_CELL_ROW.findall(text)))])
-                    width = max([width, *map(_column_number, set(_CELL_COLUMN.findall(text)))])
-                    if height * width > MAX_CELLS:
-                        raise LimitError(
-                            f"A sheet of {path} spans over {MAX_CELLS:,} cells. Delete the rows and columns "
-                            "past the table, or save it as CSV."
-                        )
+                cells = _cells_spanned(stream)
+            if cells > MAX_CELLS:
+                raise LimitError(
+                    f"A sheet of {path} spans over {MAX_CELLS:,} cells. Delete the rows and columns "
+                    "past the table, or save it as CSV."
+                )
+
+
+def _cells_spanned(sheet: IO[bytes]) -> int:
+    """The size of the rectangle from A1 to the last value. A cell that is only formatted has none."""
+    height = width = formatted_height = 0
+    tail, unplaced = b"", False
+    while height * width <= MAX_CELLS and (text := tail + (piece := sheet.read(4_000_000))):
+        # Cut between two rows, so that a blank one is seen whole.
+        end = max(text.rfind(b"<row"), text.rfind(b":row ") - 20) if piece else len(text)
+        end = end if end > 0 else max(text.rfind(b"<"), 0) or len(text)
+        text, tail = text[:end], text[end:]
+        formatted_height = max([formatted_height, *map(int, set(_CELL_ROW.findall(text)))])
+        # A cell that does not state its place follows the one before it, blank or not.
+        unplaced = unplaced or _UNPLACED_CELL.search(text) is not None
+        if not unplaced:
+            text = _BLANK_ROW.sub(b"", _BLANK_CELL.sub(b"", text))
+        height = formatted_height if unplaced else max([height, *map(int, set(_CELL_ROW.findall(text)))])
+        width = max([width, *map(_column_number, set(_CELL_COLUMN.findall(text)))])
+    return height * width
 
 
 def _column_number(letters: bytes) -> int:

@@ -1,0 +1,83 @@
+"""What the options change in a source's batches, before their columns are looked at."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learnmart.data.columns import column_key
+from learnmart.data.inference.notations import POINT, native_notations
+from learnmart.data.inference.roles import label_name
+from learnmart.data.names import list_names, place_names
+from learnmart.data.options import ReadOptions
+from learnmart.data.sources.base import DataFile, RawBatch, counted
+from learnmart.errors import DataError
+
+NUMERIC_MARK = re.compile(r"-?(\d+(\.\d+)?|inf)", re.ASCII)
+
+
+def adjusted_batches(source: DataFile, options: ReadOptions) -> Iterator[RawBatch]:
+    """The batches with one label in each row, less the rows that the file itself leaves unlabelled."""
+    originals = {column_key(new): column_key(old) for old, new in options.rename.items()}
+    kept = skipped = 0
+    for batch in _renamed(source, options):
+        key = column_key(label_name(source, options) or "")
+        if name := next((name for name in batch.columns if column_key(name) == key), None):
+            labels = _out_of_lists(source, batch, name)
+            batch = RawBatch(batch.columns | {name: labels}, batch.places)
+            if (
+                labels.null_count
+                and not options.allow_missing
+                and originals.get(key, key) in source.partly_labelled
+            ):
+                skipped += labels.null_count
+                rows = np.flatnonzero(labels.is_valid()).tolist()
+                columns = {name: values.filter(labels.is_valid()) for name, values in batch.columns.items()}
+                batch = RawBatch(columns, [batch.places[row] for row in rows])
+        kept += len(batch.places)
+        if batch.places:
+            yield batch
+    if skipped and not kept:
+        raise DataError(f"No row of {source.path} has a label: all are -1. Give a split that has labels.")
+    if skipped:
+        source.notes["unlabelled"] = f"Skipped {counted(skipped, 'row')} with no label (-1)."
+
+
+def _renamed(source: DataFile, options: ReadOptions) -> Iterator[RawBatch]:
+    """The source's batches after `rename`, and with null for stored numbers that mark a gap."""
+    renames = {column_key(old): new for old, new in options.rename.items()}
+    marks = pa.array([float(mark) for mark in options.missing if NUMERIC_MARK.fullmatch(mark)], pa.float64())
+    seen: dict[str, str] = {}
+    for batch in source.batches():
+        names = tuple(renames.get(column_key(name), name) for name in batch.columns)
+        place_names(names)
+        seen |= {column_key(name): name for name in batch.columns} if renames else {}
+        columns = (_without(marks, values) for values in batch.columns.values())
+        yield RawBatch(dict(zip(names, columns, strict=True)), batch.places)
+    if seen and (absent := [old for old in options.rename if column_key(old) not in seen]):
+        present = list_names(list(seen.values()), 20)
+        raise DataError(f"{source.path} has no column {absent[0]!r} for --rename. It has {present}.")
+
+
+def _without(marks: pa.Array, values: pa.Array) -> pa.Array:
+    if not len(marks) or POINT not in native_notations(values.type):
+        return values
+    return pc.if_else(
+        pc.is_in(values.cast(pa.float64(), safe=False), marks), pa.scalar(None, values.type), values
+    )
+
+
+def _out_of_lists(source: DataFile, batch: RawBatch, name: str) -> pa.Array:
+    """Annotation tools save even one label as a list. An empty list is a gap."""
+    labels = batch.columns[name]
+    if not isinstance(labels, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return labels
+    lengths = labels.value_lengths().fill_null(0).to_numpy()
+    if len(several := np.flatnonzero(lengths > 1)):
+        raise DataError(
+            f"{source.path}: {source.locate(batch.places[several[0]])} has several labels in column "
+            f"{name!r}, and a model predicts one. Keep one label in each row, or make a column for each."
+        )
+    return labels.flatten().take(pa.array(lengths.cumsum() - 1, mask=lengths == 0))

@@ -1,0 +1,58 @@
+"""Which subfolders are classes, and which only wrap the data or split it into `train` and `test`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SPLIT = re.compile(
+    r"(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|holdout)|(?P<unlabelled>pred|unlabell?ed)"
+    r"|(?P<validation>val|valid|validation|dev|eval))(?:set|data|images)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Subfolders:
+    """By file name: its class, and the split that holds it. A file may have neither."""
+
+    classes: dict[str, str] = field(default_factory=dict)
+    splits: dict[str, str] = field(default_factory=dict)
+
+
+def sort_subfolders(names: Collection[str]) -> Subfolders:
+    """`names` are paths from the top folder, with `/` between the parts."""
+    found = Subfolders()
+    waiting = [("", names)]
+    while waiting:
+        prefix, files = waiting.pop()
+        children: defaultdict[str, list[str]] = defaultdict(list)
+        for name in files:
+            child, inside, _ = name[len(prefix) :].partition("/")
+            if inside:
+                children[child].append(name)
+        splits = _are_splits(children)
+        for child, held in children.items():
+            below = f"{prefix}{child}/"
+            if splits:
+                found.splits |= dict.fromkeys(held, child)
+            if splits or (len(children) == 1 and _wraps(below, held)):
+                waiting.append((below, held))
+            else:
+                found.classes |= dict.fromkeys(held, child)
+    return found
+
+
+def _are_splits(folders: Collection[str]) -> bool:
+    if all(map(_SPLIT.fullmatch, folders)):
+        return True
+    # One kind of name is no evidence: `train` is also a vehicle, and `blood_test` a document.
+    matches = (_SPLIT.fullmatch(word) for folder in folders for word in _WORDS.findall(folder))
+    return len({match.lastgroup for match in matches if match}) > 1
+
+
+def _wraps(prefix: str, files: Collection[str]) -> bool:
+    parts = prefix.split("/")[:-1]
+    repeated = len(parts) > 1 and parts[-1] == parts[-2]
+    return repeated or 2 * sum("/" in name[len(prefix) :] for name in files) > len(files)
