@@ -148,12 +148,19 @@ class Uncertainty(Random):
         return positions[sampler.query(places, known, learner, fit_clf=False)].tolist()
 
 
-class WithPrior(Uncertainty):
+class WithPrior(Random):
     """Margin sampling and logistic regression, with what `auto` says before any label as the offset."""
+
+    batch = 1
 
     def __init__(self, pool: Pool, classes) -> None:
         super().__init__(pool, classes)
         self.learner = replace(self.learner, centre=Auto(pool, classes).fit({}).dense_weights)
+
+    def choose(self, answers, skipped, count):
+        positions, rows, is_open = self.pool.open_rows(list(answers))
+        second, first = np.sort(softmax(self.fit(answers).scores(rows), axis=1))[is_open, -2:].T
+        return positions[is_open][np.argsort(first - second, kind="stable")[:count]].tolist()
 
 
 class Unadapted(Random):

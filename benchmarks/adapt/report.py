@@ -16,7 +16,7 @@ MEASURES = dict.fromkeys(EVEN, "accuracy") | {
 MAIN = [title for title, method in METHODS.items() if not method.brief]
 GUARDED = (10, 20, 50, 100)
 ALLOWED = {"AUC": 0.01, "Brier score": 0.03, "RMSE": 0.03}
-COLOURS = ("#111111", "#999999", "#8c6d31", "#d55e00", "#0072b2", "#cc79a7", "#56b4e9")
+COLOURS = ("#111111", "#999999", "#8c6d31", "#d55e00", "#cc79a7", "#0072b2")
 
 
 def tables(runs: list[dict]) -> str:
