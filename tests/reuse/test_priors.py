@@ -12,6 +12,8 @@ from learnmart.encoders.base import Encoder
 from learnmart.errors import UsageError
 from learnmart.models.training.train import train_model
 from learnmart.reuse import pooling
+from learnmart.reuse.active import STRATEGIES
+from learnmart.reuse.strategies.auto import Auto
 from learnmart.reuse.strategies.names import as_words
 
 TOPICS = {
@@ -122,6 +124,17 @@ def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer
     assert right(reuse, labels) > 0.9
     assert model.predict(texts[500:]).tolist().count("LostPhone") > 100
     assert len(set(reuse.ask(300))) == 300
+
+
+def test_a_strategy_of_ones_own_sees_every_row_in_order(monkeypatch):
+    class Own(Auto):
+        def choose(self, answers, skipped, count):
+            return [int(self._pool.vectors[:, 0].argmax())]
+
+    monkeypatch.setitem(STRATEGIES, "own", Own)
+    texts, _ = messages(100)
+    asked = learnmart.ActiveReuse(texts, strategy="own", encoder="meanings").ask()
+    assert asked == [MEANINGS.encode(as_dataset(texts))[:, 0].argmax()]
 
 
 def test_the_adapted_model_runs_a_shared_encoder_once_for_each_row(answer):

@@ -98,8 +98,10 @@ class ActiveReuse:
         self._generators = generators
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         usable = self.data if isinstance(X, Dataset) else without_identifiers(self.data)
+        # A user's own strategy may index the pool's arrays by row, so they must hold every row.
+        whole = self._strategy_type not in (Auto, Acmr, RandomAcmr)
         self._pool, self._readers = build_pool(
-            self.data, usable, self.encoder, self.models, mapped, descriptions, seed
+            self.data, usable, self.encoder, self.models, mapped, descriptions, seed, whole
         )
         self._latest: tuple[object, Strategy, Assessor] | None = None
 

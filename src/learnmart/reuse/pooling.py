@@ -41,8 +41,9 @@ def build_pool(
     model_classes: Sequence[Sequence[Label]],
     descriptions: Mapping[str, Sequence[str]],
     seed: int,
+    whole: bool,
 ) -> tuple[Pool, Readers]:
-    """The pool of `data`, whose features are fitted to its `usable` columns."""
+    """The pool of `data`, whose features are fitted to its `usable` columns. `whole` encodes all now."""
     names = None
     if apart := fields_and_text(usable, encoder):
         readers, encoder = Readers(*apart[:2]), apart[2]

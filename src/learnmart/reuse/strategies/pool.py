@@ -71,7 +71,7 @@ class Pool:
         self.features, self.vectors = features.astype(np.float32, copy=False), vectors
         self.seed, self.name_vectors, self._rest = seed, name_vectors, rest
         rng = np.random.default_rng(seed)
-        self.twin = rest.twin if rest else _first_of_equal_rows(self.features, outputs, rng)
+        self.twin = rest.twin if rest else _first_of_equal_rows(self.features, outputs, vectors, rng)
         self.order = rest.order if rest else shuffled(self.twin, rng)
         """The distinct rows in a random order, so that any prefix is a fair sample."""
         self.size = len(self.twin)
@@ -231,7 +231,7 @@ def _stacked(held: Matrix, more: Matrix) -> Matrix:
 
 
 def _first_of_equal_rows(
-    features: Matrix, outputs: Sequence[np.ndarray], rng: np.random.Generator
+    features: Matrix, outputs: Sequence[np.ndarray], vectors: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
     """For each row, the first that the learner cannot tell from it. One label serves them all."""
     # A sparse product sums each row alone and in one order, so equal rows give equal bits; BLAS does not.
@@ -239,5 +239,6 @@ def _first_of_equal_rows(
     chunks = (features[start : start + SAMPLE_ROWS] for start in range(0, features.shape[0], SAMPLE_ROWS))
     marks = [np.concatenate([sparse.csr_array(chunk) @ probe for chunk in chunks])]
     marks += [output[:, 0].round(3) for output in outputs]
+    marks += [] if vectors is None else list(vectors[:, :8].T.round(3))
     _, first, inverse = np.unique(np.column_stack(marks), axis=0, return_index=True, return_inverse=True)
     return first[inverse]
