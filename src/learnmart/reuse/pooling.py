@@ -61,7 +61,7 @@ def build_pool(
 
     rest, first = None, None
     costly = any(each.costly for each in (encoder, *encoders_of(models)))
-    if apart or (costly and not isinstance(data, Table)):
+    if not whole and (apart or (costly and not isinstance(data, Table))):
         twin = _first_of_equal_rows(data)
         order = shuffled(twin, np.random.default_rng(seed))
         first = order[: _starting_rows(data, order)]
