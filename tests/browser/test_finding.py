@@ -88,7 +88,7 @@ def test_any_other_size_names_the_way_out(typed):
     try:
         assert read_size(typed) >= 0 and any(map(str.isdigit, typed)) and typed not in ("1,000", "5 miles")
     except UsageError as error:
-        assert "Write megabytes" in str(error) or "Use a point" in str(error)
+        assert "Write a number" in str(error) or "Use a point" in str(error)
 
 
 def test_an_exact_version_is_found_by_its_name(page, site):

@@ -99,9 +99,10 @@ class MarketEncoders:
             ]
             if needed := self._in_spaces([*spaces, *([] if private else self._learnt(data.kind))], resources):
                 return needed
-        # Where there is nothing to find, nothing is worth a download.
-        own = self.choose(data, "words" if data.kind == "text" and not elsewhere else None)
-        return self.for_owner(own, private=private)
+        if elsewhere:
+            return self.for_owner(self.choose(data), private=private)
+        # Where there is nothing to find, nothing is worth a download or a network's time.
+        return [choose_encoder(data, "words" if data.kind == "text" else "pixels")]
 
     def for_generators(self, data: Dataset) -> list[Encoder]:
         """The encoders that the generators for this kind of data were trained over."""

@@ -23,6 +23,6 @@ def read_size(text: str) -> int:
         size = -1
     if not 0 <= size <= 1e15:
         raise UsageError(
-            f"{text[:40]!r} is not a size. Write megabytes, such as 5 or 0.5, or add a unit: 800 kB."
+            f"Bad megabytes: {text[:40]!r}. Write a number, such as 5 or 0.5, or add a unit: 800 kB."
         )
     return round(size)
