@@ -96,7 +96,8 @@ def search(
             note(why_nothing(hits, filtered=bool(filters)))
     else:
         print_hits(hits, filtered=bool(filters))
-    if not partial and hits.market_size and hits.near:
+    # Where every learnware fits as it is, a second search could find nothing.
+    if not partial and hits.market_size > sum(hit.fits for hit in hits) and hits.near:
         more = f" and {len(hits.near) - 3} more" * (len(hits.near) > 3)
         named = ", ".join(hit.ref for hit in hits.near[:3]) + more
         (note if as_json else say)(
