@@ -34,7 +34,9 @@ def logit_weights(pool: Pool, vote: np.ndarray, classes: Sequence[Label]) -> np.
     score, raised for the classes that few of the models know, so that these can still win the `vote`.
     """
     maps = [class_map(theirs, classes) for theirs in pool.model_classes]
-    coverage = np.maximum(vote @ [np.minimum(each.sum(axis=0), 1) for each in maps], LEAST_COVERAGE)
+    coverage = vote @ [np.minimum(each.sum(axis=0), 1) for each in maps]
+    # The more classes no model knows, the less a vote among the others means.
+    evening = np.mean(coverage > 0) / np.maximum(coverage, LEAST_COVERAGE)
     weights = []
     for model, theirs in enumerate(pool.model_classes):
         whole = maps[model] == 1
@@ -43,7 +45,6 @@ def logit_weights(pool: Pool, vote: np.ndarray, classes: Sequence[Label]) -> np.
         if theirs and (whole.sum(axis=0) == 1).all():
             weights.append(pool.raw_weights(pool.logit_blocks[model], whole))
         else:
-            evening = coverage.mean() / coverage
             weights.append(sure_logit(len(classes)) * opinion_weights(pool, model, classes) * evening)
     return weights - np.mean(weights, axis=2, keepdims=True)
 
