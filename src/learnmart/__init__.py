@@ -1,14 +1,11 @@
 """Find trained models that suit private data, then adapt them with a few labels."""
 
-import os
-
 import lazy_loader
 
 from learnmart._moved import forward_old_names
+from learnmart.telemetry import turn_off_telemetry
 
-# Both libraries read these once, on import, and report usage unless told not to.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+turn_off_telemetry()
 
 __version__ = "0.1.0"
 

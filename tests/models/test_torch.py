@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 
 from learnmart.encoders.pixels import Pixels
-from learnmart.errors import ModelError, UsageError
+from learnmart.errors import LearnmartWarning, ModelError, UsageError
 from learnmart.models.conversion.wrappers import TorchModel
 from tests.models.building import convert_model
 from tests.models.samples import NUMBERS, people, pictures
@@ -57,3 +57,25 @@ def test_a_bare_module_takes_a_table():
     np.testing.assert_allclose(
         convert_model(module, frame[NUMBERS], amount).predict(frame), expected, atol=1e-4
     )
+
+
+def test_scaling_a_modules_own_sigmoids_is_announced_and_recorded():
+    torch.manual_seed(0)
+    rows = people()[0][NUMBERS] / 20
+    module = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Sigmoid())
+    own = module(torch.tensor(rows.to_numpy(np.float32))).detach().numpy()
+    with pytest.warns(LearnmartWarning, match="do not add up to one"):
+        model = convert_model(module, rows)
+    assert (model.predict(rows) == own.argmax(axis=1)).all()
+    moved = np.abs(model.predict_proba(rows) - own).max()
+    assert model.manifest.agreement.largest_difference == pytest.approx(moved, rel=0.05)
+
+
+def test_torchs_default_export_brings_its_second_file(tmp_path):
+    frame, amount = people()
+    rows = torch.tensor(frame[NUMBERS].to_numpy(np.float32))
+    module = torch.nn.Sequential(torch.nn.Linear(3, 200), torch.nn.ReLU(), torch.nn.Linear(200, 1)).eval()
+    torch.onnx.export(module, (rows[:4],), tmp_path / "model.onnx")
+    assert (tmp_path / "model.onnx.data").stat().st_size
+    model = convert_model(tmp_path / "model.onnx", frame[NUMBERS], amount)
+    np.testing.assert_allclose(model.predict(frame), module(rows).detach().ravel(), atol=1e-4)

@@ -19,16 +19,27 @@ MAX_STRING_BYTES = 200
 
 def parse_graph(content: bytes) -> onnx.ModelProto:
     """The graph in `content`, unless any tensor in it points at a file."""
+    model = decode_graph(content)
+    if external_tensors(model):
+        _refuse("keeps tensors in other files", "Export it as one file, without external data")
+    return model
+
+
+def decode_graph(content: bytes) -> onnx.ModelProto:
+    """The graph in `content`, whose tensors may still point at files."""
     try:
         model = onnx.ModelProto.FromString(content)
     except DecodeError as error:
         raise ModelError("The model is not valid ONNX. Export or fetch it again.") from error
     if len(model.graph.node) > MAX_NODES:
         raise LimitError(f"The model's graph has over {MAX_NODES:,} nodes. Use a smaller model.")
-    for message in _messages(model):
-        if isinstance(message, onnx.TensorProto) and (message.external_data or message.data_location):
-            _refuse("keeps tensors in other files", "Export it as one file, without external data")
     return model
+
+
+def external_tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:
+    """The tensors that point at files, wherever in the graph they are."""
+    tensors = (message for message in _messages(model) if isinstance(message, onnx.TensorProto))
+    return [tensor for tensor in tensors if tensor.external_data or tensor.data_location]
 
 
 def check_graph(content: bytes) -> int:

@@ -31,6 +31,9 @@ _MISSHAPEN = "The model's graph does not give one row of numbers for each row. E
 _PROVIDERS = {"cpu": ["CPUExecutionProvider"], "cuda": ["CUDAExecutionProvider", "CPUExecutionProvider"]}
 _TYPES = {"float": "float32", "double": "float64", "string": "object"}
 
+# Builds that trace through Windows do not read the variable that learnmart sets on import.
+onnxruntime.disable_telemetry_events()
+
 
 class _MemoryLimitError(LimitError):
     """The one limit that fewer rows at a time may keep."""

@@ -38,9 +38,12 @@ def add_trees(
     base: np.ndarray,
     *,
     rounded: bool = False,
-    zero_is_gap: bool = False,
+    gap_marks: Sequence[float] = (),
 ) -> int:
-    """`base` plus the sum of the trees. With `rounded`, features are first rounded to single precision."""
+    """`base` plus the sum of the trees. A feature that equals one of `gap_marks` counts as a gap.
+
+    With `rounded`, features are first rounded to single precision.
+    """
     used = np.unique(np.concatenate([tree.features[tree.left >= 0] for tree in trees] + [[0]])).astype(int)
     if len(used) < blueprint.size(source) // 4:  # spares making a wide sparse input dense
         source = blueprint.select(source, used)
@@ -59,8 +62,8 @@ def add_trees(
     graph, x = GraphWriter(), "x"
     if rounded:
         x = graph.cast(x, np.float64)
-    if zero_is_gap:
-        x = graph.add("Where", graph.add("Equal", x, np.float64(0)), np.float64(np.nan), x)
+    for mark in np.array(gap_marks, np.float32 if rounded else np.float64):
+        x = graph.add("Where", graph.add("Equal", x, np.float64(mark)), np.float64(np.nan), x)
     total = graph.add("TreeEnsembleRegressor", x, domain="ai.onnx.ml", n_targets=len(base), **lists, **exact)
     total = graph.add("Add", graph.cast(total, np.float64), base.astype(np.float64))
     takes = np.float32 if rounded else np.float64

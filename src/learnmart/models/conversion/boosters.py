@@ -8,66 +8,59 @@ import pandas as pd
 from scipy import sparse
 
 from learnmart.models.conversion.arithmetic import add_function
+from learnmart.models.conversion.booster_categories import (
+    Categories,
+    codes_among,
+    lightgbm_categories,
+    xgboost_categories,
+)
 from learnmart.models.conversion.categories import add_lookup
 from learnmart.models.conversion.flow import Conversion, Flow, refuse
+from learnmart.models.conversion.native_boosters import NativeBooster, library_of
 from learnmart.models.trees import Tree, add_trees
 
-_LOGISTIC = ("binary", "multiclass", "binary:logistic", "multi:softprob", "multi:softmax")
-_LOGARITHMIC = ("poisson", "gamma", "tweedie", "count:poisson", "reg:gamma", "reg:tweedie")
+_LOGISTIC = ("binary", "cross_entropy", "binary:logistic", "reg:logistic")
+_LOGARITHMIC = (
+    *("poisson", "gamma", "tweedie"),
+    *("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"),
+)
+_UNCONVERTED = ("cross_entropy_lambda", "sqrt", "binary:hinge")
 
 
 def is_booster(model: Any) -> bool:
-    return _library(model) in ("lightgbm", "xgboost")
+    return library_of(model) in ("lightgbm", "xgboost")
 
 
 def add_booster(conversion: Conversion, model: Any, flow: Flow) -> int:
     blueprint = conversion.blueprint
-    scores, objective = (_lightgbm if _library(model) == "lightgbm" else _xgboost)(conversion, model, flow)
+    scores, objective = (_lightgbm if library_of(model) == "lightgbm" else _xgboost)(conversion, model, flow)
+    if objective in _UNCONVERTED:
+        refuse(f"has the objective {objective}", "Train it with a logistic or a plain regression objective")
     if objective in _LOGARITHMIC:
         return add_function(conversion, scores, np.exp)
     if hasattr(model, "classes_"):
-        return blueprint.probabilities(scores)
+        return blueprint.probabilities(scores, "sigmoid" if objective == "multiclassova" else "softmax")
+    if objective in _LOGISTIC:  # a regression on shares
+        return blueprint.select(blueprint.probabilities(scores), np.array([1]))
     return scores
 
 
-class NativeBooster:
-    """A `Booster` from `lightgbm.train` or `xgboost.train`, with the methods of an estimator."""
-
-    def __init__(self, booster: Any) -> None:
-        self.booster_, self.library = booster, _library(booster)
-        if self.library == "lightgbm":
-            objective = booster.dump_model(num_iteration=1).get("objective", "").split(" ")[0]
-            outputs, names = booster.num_model_per_iteration(), booster.feature_name()
-            self.n_features_in_ = booster.num_feature()
-        else:
-            learner = json.loads(booster.save_config())["learner"]
-            objective, outputs = (
-                learner["objective"]["name"],
-                int(learner["learner_model_param"]["num_class"]),
-            )
-            names, self.n_features_in_ = booster.feature_names, booster.num_features()
-        if names:
-            self.feature_names_in_ = np.array(names, object)
-        if objective in _LOGISTIC:
-            self.classes_ = np.arange(max(outputs, 2))
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        values = self._outputs(X)
-        return np.column_stack([1 - values, values]) if values.ndim == 1 else values
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.predict_proba(X).argmax(axis=1) if hasattr(self, "classes_") else self._outputs(X)
-
-    def _outputs(self, X: Any) -> np.ndarray:
-        return self.booster_.predict(X) if self.library == "lightgbm" else self.booster_.inplace_predict(X)
+def categories_of(model: Any, rows: Any) -> Categories:
+    """The categories that the booster knows for the columns of these rows."""
+    if not isinstance(rows, pd.DataFrame):
+        return {}
+    if library_of(model) == "lightgbm":
+        return lightgbm_categories(model.booster_, rows)
+    return xgboost_categories(_xgboost_booster(model), rows)
 
 
-def _library(model: Any) -> str:
-    return model.library if isinstance(model, NativeBooster) else type(model).__module__.split(".")[0]
+def _xgboost_booster(model: Any) -> Any:
+    return model.booster_ if isinstance(model, NativeBooster) else model.get_booster()
 
 
-def _coded(conversion: Conversion, flow: Flow, categories: dict[int, list[Any]]) -> int:
-    """The flow as numbers, with these columns as positions among their categories, or NaN."""
+def _coded(conversion: Conversion, model: Any, flow: Flow) -> int:
+    """The flow as numbers, with each category as its position among those of training, or NaN."""
+    categories = categories_of(model, flow.sample)
     if not categories:
         return conversion.numbers(flow)
     if flow.step is not None:
@@ -78,10 +71,11 @@ def _coded(conversion: Conversion, flow: Flow, categories: dict[int, list[Any]])
     others = np.setdiff1d(np.arange(len(flow.columns)), coded)
 
     def codes(frame: pd.DataFrame) -> np.ndarray:
-        found = [pd.Index(known).get_indexer(frame.iloc[:, k]) for k, known in enumerate(categories.values())]
+        found = [codes_among(known, frame.iloc[:, k]) for k, known in enumerate(categories.values())]
         return np.where(np.transpose(found) < 0, np.nan, np.transpose(found))
 
-    blocks = [add_lookup(conversion, flow.narrowed(blueprint, coded), list(categories.values()), codes)]
+    names = [known.tolist() for known in categories.values()]
+    blocks = [add_lookup(conversion, flow.narrowed(blueprint, coded), names, codes)]
     blocks += [conversion.numbers(flow.narrowed(blueprint, others))] if len(others) else []
     return blueprint.select(blueprint.join(blocks), np.argsort(np.concatenate([coded, others])))
 
@@ -93,18 +87,12 @@ def _lightgbm(conversion: Conversion, model: Any, flow: Flow) -> tuple[int, str]
     outputs = dump["num_tree_per_iteration"]
     if dump["average_output"]:
         factor *= outputs / len(dump["tree_info"])
-    categories = {}
-    if known := dump["pandas_categorical"]:
-        kinds = pd.DataFrame(flow.sample).dtypes
-        places = [place for place, kind in enumerate(kinds) if isinstance(kind, pd.CategoricalDtype)]
-        categories = dict(zip(places, known, strict=True))
     trees = [
         _lightgbm_tree(tree["tree_structure"], factor, number % outputs)
         for number, tree in enumerate(dump["tree_info"])
     ]
-    return add_trees(
-        conversion.blueprint, _coded(conversion, flow, categories), trees, np.zeros(outputs)
-    ), objective
+    scores = add_trees(conversion.blueprint, _coded(conversion, model, flow), trees, np.zeros(outputs))
+    return scores, "sqrt" if "sqrt" in settings else objective
 
 
 def _lightgbm_tree(root: dict[str, Any], factor: float, output: int) -> Tree:
@@ -129,39 +117,35 @@ def _lightgbm_tree(root: dict[str, Any], factor: float, output: int) -> Tree:
 
 
 def _xgboost(conversion: Conversion, model: Any, flow: Flow) -> tuple[int, str]:
-    booster = model.booster_ if isinstance(model, NativeBooster) else model.get_booster()
+    booster = _xgboost_booster(model)
     if not isinstance(model, NativeBooster) and hasattr(model, "best_iteration"):
         booster = booster[: model.best_iteration + 1]
     learner = json.loads(booster.save_raw("json"))["learner"]
     dump, objective = learner["gradient_booster"].get("model", {}), learner["objective"]["name"]
     # XGBoost 3.4 saves dart as gbtree, with a weight for each tree.
     plain = learner["gradient_booster"]["name"] == "gbtree" and "weight_drop" not in dump
-    if not plain or not pd.isna(getattr(model, "missing", None)):
-        refuse(
-            "uses dart, gblinear or its own mark for gaps",
-            "Use booster='gbtree' without dropout, and NaN for gaps",
-        )
+    if not plain:
+        refuse("uses dart or gblinear", "Use booster='gbtree' without dropout")
+    if int(learner["learner_model_param"]["num_target"]) > 1:
+        refuse("predicts several targets at once", "Publish one model for each")
     trees = [
         _xgboost_tree(tree, output) for tree, output in zip(dump["trees"], dump["tree_info"], strict=True)
     ]
     base = np.full(
         max(dump["tree_info"]) + 1, json.loads(learner["learner_model_param"]["base_score"]), float
     )
-    if objective == "binary:logistic":
+    if objective in _LOGISTIC:
         base = np.log(base / (1 - base))
-    categories = {}
-    if isinstance(flow.sample, pd.DataFrame) and "c" in (booster.feature_types or ()):
-        stored = booster.get_categories(export_to_arrow=True).to_arrow()
-        categories = {
-            place: known.to_pylist() for place, (_, known) in enumerate(stored) if known is not None
-        }
+    marks = [] if pd.isna(model.missing) else [model.missing]
+    if sparse.issparse(flow.sample):  # what a sparse matrix leaves out is missing to XGBoost
+        marks.append(0)
     scores = add_trees(
         conversion.blueprint,
-        _coded(conversion, flow, categories),
+        _coded(conversion, model, flow),
         trees,
         np.log(base) if objective in _LOGARITHMIC else base,
         rounded=True,
-        zero_is_gap=sparse.issparse(flow.sample),  # what a sparse matrix leaves out is missing to XGBoost
+        gap_marks=marks,
     )
     return scores, objective
 

@@ -58,6 +58,17 @@ def try_asking(original: Original, data: Dataset) -> Answers | None:
     return answers if answers.outputs is None or np.isfinite(answers.outputs).all() else None
 
 
+def rescaling(probabilities: np.ndarray) -> float:
+    """The most that a probability moves when each row's are scaled to add up to one."""
+    if probabilities.shape[1] == 1:
+        return 0
+    return float(np.nan_to_num(np.abs(as_shares(probabilities) - probabilities)).max())
+
+
+def as_shares(probabilities: np.ndarray) -> np.ndarray:
+    return probabilities / np.maximum(probabilities.sum(axis=1, keepdims=True), np.finfo(np.float32).tiny)
+
+
 def read_numbers(
     original: Original, table: Table, columns: Sequence[Column], *, gaps: bool = True
 ) -> Numbers:

@@ -1,6 +1,7 @@
 """One way in for every kind of model."""
 
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ import onnx
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_amounts, as_labels, infer_task
 from learnmart.data.schema import Task, label_key
-from learnmart.errors import LearnmartError, ModelError
+from learnmart.errors import LearnmartError, LearnmartWarning, ModelError
 from learnmart.models.conversion.classes import check_order, name_classes
-from learnmart.models.conversion.comparison import compare
+from learnmart.models.conversion.comparison import CLOSE, compare
 from learnmart.models.conversion.draft import Draft
 from learnmart.models.conversion.embedded_rows import refuse_estimator_with_rows, refuse_graphs_with_rows
 from learnmart.models.conversion.files import load_model_file
@@ -52,7 +53,7 @@ def convert_model(
         given.predict(sample)
         return given
 
-    draft = _draft(given, sample, task, labels, allow_rows)
+    draft = _draft(given, sample, rows, task, labels, allow_rows)
     found: Task = "regression" if draft.classes is None else "classification"
     _require_task(found, task)
     if (
@@ -74,11 +75,20 @@ def convert_model(
     )
     if guessed and classes and labels is not None:
         check_order(classes, outputs.argmax(axis=1), labels[rows])
+    if draft.rescaled > CLOSE:
+        warnings.warn(
+            "The model's probabilities do not add up to one, as with a sigmoid for each class. learnmart "
+            "predicts one class for a row, so they are scaled until they do, which moves them by up to "
+            f"{draft.rescaled:.2g}. If a row can have several labels, publish a model for each label.",
+            LearnmartWarning,
+            stacklevel=2,
+        )
     if draft.original is None:
         return converted
-    return converted.replace(
-        agreement=compare(converted, draft.original, sample, draft.advice, draft.breaks_ties)
-    )
+    agreement = compare(converted, draft.original, sample, draft.advice, draft.breaks_ties)
+    if draft.rescaled > max(CLOSE, agreement.largest_difference):
+        agreement = agreement.model_copy(update={"largest_difference": float(f"{draft.rescaled:.2g}")})
+    return converted.replace(agreement=agreement)
 
 
 def _wrapped(model: Any) -> Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier:
@@ -99,7 +109,12 @@ def _wrapped(model: Any) -> Model | Estimator | HubModel | OnnxModel | TorchMode
 
 
 def _draft(
-    given: Any, sample: Dataset, task: Task | None, labels: np.ndarray | None, allow_rows: bool
+    given: Any,
+    sample: Dataset,
+    rows: np.ndarray,
+    task: Task | None,
+    labels: np.ndarray | None,
+    allow_rows: bool,
 ) -> Draft:
     expected = None if labels is None else infer_task(labels)
     try:
@@ -113,7 +128,8 @@ def _draft(
 
         if not allow_rows:
             refuse_estimator_with_rows(given.estimator)
-        return convert_pipeline(given.estimator, sample)
+        hints = Hints(task or expected, None if labels is None else labels[rows], bool(given.classes))
+        return convert_pipeline(given.estimator, sample, hints, given.missing)
     except LearnmartError:
         raise
     except Exception as error:  # the owner's objects and files can be of any shape and age

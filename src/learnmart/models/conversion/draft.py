@@ -15,6 +15,7 @@ class Draft(NamedTuple):
     `classes` is None for a regression, and counts from zero where the original does not name them.
     `advice` is what to do should the two differ. A model that `breaks_ties` between equally near
     neighbours may differ by any amount on a few rows. `license` and `sources` credit a model by others.
+    `rescaled` is the most that the original's probabilities move when a row's are made to add up to one.
     """
 
     blueprint: Blueprint
@@ -25,6 +26,7 @@ class Draft(NamedTuple):
     breaks_ties: bool = False
     license: str | None = None
     sources: tuple[Source, ...] = ()
+    rescaled: float = 0
 
     def build(self, classes: list[Label] | None, rows: int | None = None) -> Model:
         """The model, with these names for its classes."""

@@ -38,7 +38,7 @@ def draft_of_head(blueprint: Blueprint, scores: int, config: dict[str, Any], hin
         raise ModelError(f"The model's problem_type is {str(problem)[:40]!r}. Correct its config.json.")
     if problem == "regression" and size > 1:
         raise ModelError(f"The model predicts {size} numbers for each row. Use one that predicts one.")
-    if problem == "regression" or (problem is None and size == 1 and not _is_two_classes(hints)):
+    if problem == "regression" or (problem is None and size == 1 and not is_two_classes(hints)):
         return Draft(blueprint, scores, None, None)
     several = problem == "multi_label_classification" and size > 1
     if several:
@@ -56,8 +56,8 @@ def draft_of_head(blueprint: Blueprint, scores: int, config: dict[str, Any], hin
     return Draft(blueprint, output, match_synonyms(_distinct(names), labels), None)
 
 
-def _is_two_classes(hints: Hints) -> bool:
-    """transformers trains a lone score as a regression, but some owners train it as a logit."""
+def is_two_classes(hints: Hints) -> bool:
+    """Whether a lone score, which some owners train as a number and some as a logit, is for two classes."""
     if hints.task is not None:
         return hints.task == "classification"
     return hints.named_classes or (hints.labels is not None and len(classes_of(hints.labels)) == 2)

@@ -14,11 +14,12 @@ from learnmart.data.dataset import Dataset, Table, list_names
 from learnmart.data.schema import Column, Label, Task, name_key
 from learnmart.encoders.pixels import Pixels
 from learnmart.errors import LearnmartWarning, LimitError, ModelError, NotFoundError, UsageError
-from learnmart.graphs.checks import check_graph, check_operators, inputs_of, parse_graph
+from learnmart.graphs.checks import check_graph, check_operators, decode_graph, external_tensors, inputs_of
 from learnmart.graphs.runtime import Session
 from learnmart.models.blueprint import Blueprint, Link
-from learnmart.models.conversion.comparison import Answers, Original, read_numbers
+from learnmart.models.conversion.comparison import Answers, Original, read_numbers, rescaling
 from learnmart.models.conversion.draft import Draft
+from learnmart.models.conversion.external_weights import take_in_weights
 from learnmart.models.conversion.tidying import tidied
 from learnmart.models.conversion.wrappers import OnnxModel
 from learnmart.models.format.manifest import MAX_MODEL_BYTES
@@ -32,10 +33,14 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLO
 
 
 def read_graph(source: Any) -> onnx.ModelProto:
-    """The graph in a file, bytes or a ModelProto."""
+    """The graph in a file, with the weights beside it, or in bytes or a ModelProto."""
     if isinstance(source, onnx.ModelProto):
         source = source.SerializeToString()
-    graph = parse_graph(source if isinstance(source, bytes) else read_bounded(Path(source)))
+    graph = decode_graph(source if isinstance(source, bytes) else read_bounded(Path(source)))
+    if not isinstance(source, bytes):
+        take_in_weights(graph, Path(source))
+    elif external_tensors(graph):
+        raise ModelError("The graph keeps tensors in other files. Give the path of its file instead.")
     return inliner.inline_local_functions(graph) if graph.functions else graph
 
 
@@ -85,13 +90,14 @@ def convert_graph(given: OnnxModel, data: Dataset, task: Task | None, expected: 
     original = _labeller(whole, feeds, named) if named and not given.classes else None
     if task == "regression":
         return Draft(blueprint, output, None, None)
-    output = blueprint.probabilities(output, link_for(sample))
+    link = link_for(sample)
+    output = blueprint.probabilities(output, link)
     classes: list[Label] = (
         named if len(named) == blueprint.size(output) else list(range(blueprint.size(output)))
     )
-    return Draft(
-        blueprint, output, classes, original, "Export it with probabilities that agree with its labels"
-    )
+    advice = "Export it with probabilities that agree with its labels"
+    rescaled = rescaling(sample) if link == "share" else 0
+    return Draft(blueprint, output, classes, original, advice, rescaled=rescaled)
 
 
 def link_for(sample: np.ndarray) -> Link:

@@ -1,6 +1,7 @@
 """Convert anything with scikit-learn's interface: a pipeline, a bare estimator, or a booster."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,28 +12,43 @@ from sklearn.utils.validation import check_is_fitted
 
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
 from learnmart.data.schema import name_key
-from learnmart.errors import DataError, LearnmartWarning, ModelError
-from learnmart.models.conversion.boosters import NativeBooster, is_booster
-from learnmart.models.conversion.comparison import Answers, Original, ask, try_asking
+from learnmart.errors import DataError, LearnmartWarning, ModelError, UsageError
+from learnmart.models.conversion.booster_categories import Categories, with_categories
+from learnmart.models.conversion.boosters import categories_of, is_booster
+from learnmart.models.conversion.comparison import Answers, Original, as_shares, ask, rescaling, try_asking
 from learnmart.models.conversion.draft import Draft
 from learnmart.models.conversion.estimators import add_predictor
 from learnmart.models.conversion.flow import Conversion, Flow, refuse
+from learnmart.models.conversion.heads import Hints
 from learnmart.models.conversion.inspection import Habits
+from learnmart.models.conversion.native_boosters import NativeBooster, library_of
 from learnmart.models.conversion.transformers import stages_of
 
 ADVICE = "Replace its less common stages or options, or publish without a model to have one trained"
 
 
-def convert_pipeline(model: Any, data: Dataset) -> Draft:
-    if is_booster(model) and not hasattr(model, "get_params"):
-        model = NativeBooster(model)
+def convert_pipeline(model: Any, data: Dataset, hints: Hints, missing: float | None = None) -> Draft:
+    """The labels in `hints` are those of the rows of `data`."""
+    native = is_booster(model) and not hasattr(model, "get_params")
+    forgets_gaps = native and library_of(model) == "xgboost"
+    if missing is not None and not forgets_gaps:
+        raise UsageError("`missing` is for an XGBoost Booster; other models know their own. Leave it out.")
+    if native:
+        model = NativeBooster(model, hints, missing)
     else:
         _require_fitted(model)
     habits = Habits(model)
-    original = partial(_answers, model, habits)
+    first = stages_of(model)[0]
+    if is_booster(first):
+        _require_columns(model, data)
+    categories = categories_of(first, _entry(model, habits, {}, data).sample) if is_booster(first) else {}
+    entry = partial(_entry, model, habits, categories)
+    original = partial(_answers, model, entry)
     answers = try_asking(original, data) or _explain_failure(model, original, data)
     if answers.choices is None and answers.outputs is not None and answers.outputs.size > len(data):
         refuse("predicts several targets at once", "Publish one model for each")
+    if forgets_gaps and missing is None:
+        model.find_missing(entry(data).sample, hints.labels)
     if habits.gap_marks:
         warnings.warn(
             f"The model knows gaps in {list_names(list(habits.gap_marks))} only as the category "
@@ -43,11 +59,13 @@ def convert_pipeline(model: Any, data: Dataset) -> Draft:
     conversion = Conversion(data, original, habits.gap_marks)
     conversion.blueprint.order_columns(data.schema)
     with warnings.catch_warnings(action="ignore"):
-        output = add_predictor(conversion, model, _entry(model, habits, data))
+        output = add_predictor(conversion, model, entry(data))
     classes = model.classes_.tolist() if hasattr(model, "classes_") else None
-    return Draft(
-        conversion.blueprint, output, classes, original, ADVICE, hasattr(stages_of(model)[-1], "n_neighbors")
-    )
+    last = stages_of(model)[-1]
+    draft = Draft(conversion.blueprint, output, classes, original, ADVICE, hasattr(last, "n_neighbors"))
+    if classes and is_booster(last):
+        return draft._replace(rescaled=rescaling(model.predict_proba(entry(data).sample)))
+    return draft
 
 
 def _require_fitted(model: Any) -> None:
@@ -62,6 +80,11 @@ def _require_fitted(model: Any) -> None:
 
 
 def _explain_failure(model: Any, original: Original, data: Dataset) -> Answers:
+    _require_columns(model, data)
+    return ask(original, data)
+
+
+def _require_columns(model: Any, data: Dataset) -> None:
     if isinstance(data, Table):
         present = {column.key for column in data.schema.columns}
         if missing := [name for name in _names(model) or () if name_key(name) not in present]:
@@ -69,7 +92,6 @@ def _explain_failure(model: Any, original: Original, data: Dataset) -> Answers:
                 f"The model was fitted with {list_names(missing)}, which the data lacks. "
                 "Add or rename columns."
             )
-    return ask(original, data)
 
 
 def _names(model: Any) -> list[str] | None:
@@ -78,9 +100,9 @@ def _names(model: Any) -> list[str] | None:
     return None if names is None or str(names[0]) == "Column_0" else list(names)
 
 
-def _entry(model: Any, habits: Habits, data: Dataset) -> Flow:
+def _entry(model: Any, habits: Habits, categories: Categories, data: Dataset) -> Flow:
     """The data in the form that the model was fitted on."""
-    names, first = _names(model), stages_of(model)[0]
+    names = _names(model)
     if isinstance(data, Texts):
         if names is None:
             return Flow(list(data.texts), (None,))
@@ -98,19 +120,16 @@ def _entry(model: Any, habits: Habits, data: Dataset) -> Flow:
         columns = tuple(columns[place] for place in found.values())
     elif len(columns) == 1 and columns[0].type != "number" and not hasattr(model, "n_features_in_"):
         return Flow(frame.iloc[:, 0].fillna(""), columns)
-    if is_booster(first):
-        # A file cannot say that a column was categorical, and boosters take no plain strings.
-        worded = [name for name, column in zip(frame, columns, strict=True) if column.type != "number"]
-        frame = frame.astype(dict.fromkeys(worded, "category"))
-    return Flow(frame.to_numpy() if names is None else frame, columns)
+    return Flow(frame.to_numpy() if names is None else with_categories(frame, categories), columns)
 
 
-def _answers(model: Any, habits: Habits, data: Dataset) -> Answers:
-    rows = _entry(model, habits, data).sample
+def _answers(model: Any, entry: Callable[[Dataset], Flow], data: Dataset) -> Answers:
+    rows = entry(data).sample
     predicted = np.asarray(model.predict(rows))
     if not hasattr(model, "classes_"):
         return Answers(predicted.astype(np.float64))
-    choices = pd.Index(model.classes_).get_indexer(predicted.ravel())
-    return Answers(
-        np.asarray(model.predict_proba(rows)) if hasattr(model, "predict_proba") else None, choices
-    )
+    probabilities = np.asarray(model.predict_proba(rows)) if hasattr(model, "predict_proba") else None
+    if probabilities is not None and is_booster(stages_of(model)[-1]):
+        # `multiclassova` does not add up to one, and `multi:` on two classes predicts two columns.
+        return Answers(as_shares(probabilities), probabilities.argmax(axis=1))
+    return Answers(probabilities, pd.Index(model.classes_).get_indexer(predicted.ravel()))

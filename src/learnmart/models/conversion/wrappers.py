@@ -11,11 +11,16 @@ from learnmart.storage import PathLike
 
 @dataclass(frozen=True)
 class Estimator:
-    """A fitted scikit-learn, LightGBM or XGBoost model whose `classes` need other names than its own."""
+    """A fitted scikit-learn, LightGBM or XGBoost model, with what it does not say itself.
+
+    `classes` gives its classes other names. `missing` is the number that stood for a gap in the `DMatrix`
+    of an XGBoost `Booster`.
+    """
 
     estimator: Any
     _: KW_ONLY
     classes: Sequence[Label] | None = None
+    missing: float | None = None
 
 
 @dataclass(frozen=True)
