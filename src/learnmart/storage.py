@@ -1,5 +1,6 @@
 """Where files go, how they are named, and how they are written whole or not at all."""
 
+import errno
 import hashlib
 import io
 import os
@@ -24,6 +25,8 @@ if sys.platform != "win32":
 PathLike = str | os.PathLike[str]
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
+# How network drives, and folders that may be written but not listed, refuse a flush.
+_CANNOT_FLUSH = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EBADF, errno.EACCES)
 
 
 def digest(content: bytes) -> str:
@@ -121,7 +124,7 @@ def _swapping(link: Path) -> Iterator[BinaryIO]:
                 _pass_on_access(old, partial)
             os.fsync(stream.fileno())
         partial.replace(target)
-    _sync_folder(target.parent)
+    sync_folder(target.parent)
 
 
 def _new_partial(folder: Path, mode: int, held: ExitStack) -> Path:
@@ -164,11 +167,18 @@ def _pass_on_access(old: os.stat_result, new: Path) -> None:
         new.chmod(stat.S_IMODE(old.st_mode))
 
 
-def _sync_folder(folder: Path) -> None:
-    # A rename survives a power cut only once its folder is flushed; Windows cannot open folders.
-    if os.name == "posix":
+def sync_folder(folder: Path) -> bool:
+    """Flush a folder, so that a rename in it survives a power cut. False where that cannot be done."""
+    if os.name != "posix":  # Windows cannot open folders
+        return False
+    try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_FLUSH:
+            raise
+        return False
+    return True

@@ -193,11 +193,16 @@ class Repository:
     @contextmanager
     def _asking_the_hub(self) -> Iterator[None]:
         from httpx2 import HTTPError
+        from huggingface_hub import get_session
         from huggingface_hub.errors import HfHubHTTPError
 
+        from learnmart.connecting import REQUEST_ERRORS, explaining_settings, settings_advice
+
+        with explaining_settings():
+            get_session()
         try:
             yield
-        except (HTTPError, OSError, ValueError) as error:
+        except (HTTPError, *REQUEST_ERRORS, OSError, ValueError) as error:
             if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
                 name = self.name + (f"@{self.revision}" if self.revision else "")
                 raise NotFoundError(
@@ -206,7 +211,7 @@ class Repository:
                 ) from error
             raise UnavailableError(
                 f"Cannot download {self} from Hugging Face ({one_line(error)}). "
-                "Check the connection, or give a folder that holds the model."
+                f"Check the connection, or give a folder that holds the model.{settings_advice(error)}"
             ) from error
 
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from tenacity import Retrying
 
 from learnmart import __version__
+from learnmart.connecting import REQUEST_ERRORS, explaining_settings, settings_advice
 from learnmart.errors import LearnmartError, LearnmartWarning, LimitError, UnavailableError, UsageError
 from learnmart.market.problem import Problem
 
@@ -37,9 +38,10 @@ class Connection:
                 message = f"The token travels to {url.host} unencrypted. Use an https:// address."
                 warnings.warn(message, LearnmartWarning, stacklevel=2)
             headers["Authorization"] = f"Bearer {token}"
-        self._client = httpx2.Client(
-            base_url=f"{self.address}/api/v1", headers=headers, trust_env=url.scheme == "https"
-        )
+        with explaining_settings():
+            self._client = httpx2.Client(
+                base_url=f"{self.address}/api/v1", headers=headers, trust_env=url.scheme == "https"
+            )
 
     def request(
         self, method: str, path: str, *, retry: bool = True, seconds: float | None = 120, **content: Any
@@ -65,10 +67,11 @@ class Connection:
         """The body or the error, and the pauses that such an error deserves."""
         try:
             response, body = self._send(*request)
-        except httpx2.RequestError as cause:
+        except REQUEST_ERRORS as cause:
+            advice = settings_advice(cause) if self._client.trust_env else ""
             error = UnavailableError(
                 f"Cannot reach the market at {self.address}: {str(cause).rstrip('.') or 'it timed out'}. "
-                "Check the address and that its server is running."
+                f"Check the address and that its server is running.{advice}"
             )
             return error, () if isinstance(cause, httpx2.ReadTimeout) else PAUSES_WHEN_UNREACHABLE
         if response.status_code not in _BUSY:

@@ -26,14 +26,19 @@ def copy_market(source: StoredMarket, target: StoredMarket) -> int:
     with source.database.reading() as old, target.database.reading() as new:
         _require_ancestor(old, new, target)
         early, superseded = old.scalars(_BLOBS).all(), new.scalars(_BLOBS).all()
+    target.database.create()  # a database that will not do is refused before any blob is sent
     # Most blobs are copied before the snapshot, which keeps a SQLite source's writers waiting.
     copied = {name for name in track(early, "Copying blobs") if _copy_blob(source, target, name)}
     with target.database.writing() as change:
         new = change.connection
+        target.database.allow_pauses(new)
+        # A collection may have taken some for orphans just now; none can while we hold the lock.
+        arrived = set(filter(target.blobs.has, track(copied, "Checking blobs")))
         with source.database.snapshot() as old:
+            source.database.allow_pauses(old)
             _require_ancestor(old, new, target)
             for name in old.scalars(_BLOBS).all():
-                if not ((name in copied and target.blobs.has(name)) or _copy_blob(source, target, name)):
+                if not (name in arrived or _copy_blob(source, target, name)):
                     raise FormatError(
                         f"The source's blob {name} is missing or damaged. Run `learnmart verify` on it, then "
                         "publish again or purge what that names."

@@ -6,12 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from learnmart.errors import FormatError, LearnmartError, StorageError, UnavailableError
+from learnmart.errors import DataError, FormatError, LearnmartError, StorageError, UnavailableError
 from learnmart.market.store import tables
+from learnmart.storage import sync_folder
 
 _LOCK_SECONDS = 60
 _WRITE_LOCK = 0x6C6561726E6D  # any number that other users of the database are unlikely to pick
@@ -19,6 +21,16 @@ _WRITE_LOCK = 0x6C6561726E6D  # any number that other users of the database are 
 _POSTGRES_PATIENCE = (
     f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = '10min'"
 )
+# For work that waits on blobs for as long as they take. Probes of the socket then notice a vanished client.
+_POSTGRES_LONG_WORK = (
+    "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL tcp_keepalives_idle = 60; "
+    "SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 6"
+)
+_ALEMBIC_TABLE = "alembic_version"
+_OWN_TABLE = "learnmart_version"
+# SQL_ASCII stores the client's UTF-8 as it comes.
+_WHOLE_ENCODINGS = ("UTF8", "SQL_ASCII")
+_NEW_DATABASE = "CREATE DATABASE market ENCODING 'UTF8' TEMPLATE template0"
 _POOL = {"pool_size": 8, "max_overflow": 32, "hide_parameters": True}
 # Alembic keeps the running migration in a global.
 _MIGRATING = threading.Lock()
@@ -51,12 +63,13 @@ class Database:
         self.engine = engine
         self.name = name
         self._current = False
+        sa.event.listen(engine, "handle_error", self._own_error)
 
     def exists(self) -> bool:
         """Whether the catalog has been created. An older one is brought up to date."""
         if not self._current:
             with self._connected() as connection:
-                revision = _revision(connection)
+                revision = self._revision(connection)
             if revision is None:
                 return False
             if revision != tables.REVISION:
@@ -110,6 +123,27 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
+    def allow_pauses(self, connection: sa.Connection) -> None:
+        """Let this transaction wait on other work for any length of time."""
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql(_POSTGRES_LONG_WORK)
+
+    def _version_table(self, connection: sa.Connection) -> str:
+        return _ALEMBIC_TABLE
+
+    def _revision(self, connection: sa.Connection) -> str | None:
+        table = self._version_table(connection)
+        if not sa.inspect(connection).has_table(table):
+            return None
+        return connection.exec_driver_sql(f"SELECT version_num FROM {table}").scalar()
+
+    def _require_suitable(self, connection: sa.Connection) -> None:
+        """Refuse a place in which no new catalog should be made."""
+
+    def _own_error(self, context: sa.engine.ExceptionContext) -> None:
+        # With two markets open, an error may first pass through a block of the other one.
+        vars(context.original_exception)["database"] = self
+
     def _lock(self, connection: sa.Connection) -> None:
         raise NotImplementedError
 
@@ -124,7 +158,7 @@ class Database:
         except sa.exc.TimeoutError as error:
             raise UnavailableError(f"The market {self.name} is too busy. Try again shortly.") from error
         except sa.exc.DBAPIError as error:
-            raise self._explain(error.orig or error) from error
+            raise getattr(error.orig, "database", self)._explain(error.orig or error) from error
         except self.engine.dialect.loaded_dbapi.Error as error:
             raise self._explain(error) from error
 
@@ -136,11 +170,13 @@ class Database:
         known = {step.revision for step in script.ScriptDirectory.from_config(settings).walk_revisions()}
         with _MIGRATING, self._connected() as connection:
             self._lock(connection)
-            if _revision(connection) not in {None, *known}:
+            if (revision := self._revision(connection)) is None:
+                self._require_suitable(connection)
+            elif revision not in known:
                 raise CatalogError(
                     f"The market {self.name} was written by a newer learnmart. Upgrade learnmart to open it."
                 )
-            settings.attributes["connection"] = connection
+            settings.attributes.update(connection=connection, version_table=self._version_table(connection))
             command.upgrade(settings, "head")
             connection.commit()
 
@@ -184,7 +220,16 @@ class SqliteDatabase(Database):
         super().create()
 
     def _lock(self, connection: sa.Connection) -> None:
+        # EXTRA also flushes the removal of the journal, which is the commit, and fails where it cannot.
+        connection.exec_driver_sql(f"PRAGMA synchronous = {'EXTRA' if self._flushes_folder else 'FULL'}")
         connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    @cached_property
+    def _flushes_folder(self) -> bool:
+        try:
+            return sync_folder(self._path.parent)
+        except OSError as error:
+            raise self._explain(error) from error
 
     def _explain(self, error: BaseException) -> LearnmartError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -204,9 +249,24 @@ class PostgresDatabase(Database):
         engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query}),
             pool_pre_ping=True,
+            connect_args={"client_encoding": "utf8"},
             **_POOL,
         )
         super().__init__(engine, url.set(query={}).render_as_string(hide_password=True))
+
+    def _version_table(self, connection: sa.Connection) -> str:
+        """Alembic's usual table may be another application's. Markets made by 0.1.0 use it, though."""
+        has = sa.inspect(connection).has_table
+        older = not has(_OWN_TABLE) and all(map(has, (_ALEMBIC_TABLE, "specifications", "uses", "axes")))
+        return _ALEMBIC_TABLE if older else _OWN_TABLE
+
+    def _require_suitable(self, connection: sa.Connection) -> None:
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding not in _WHOLE_ENCODINGS:
+            raise CatalogError(
+                f"The database {self.name} is in {encoding}, which cannot hold every name and keyword. "
+                f"Use one made with: {_NEW_DATABASE}."
+            )
 
     def _lock(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql(_POSTGRES_PATIENCE)
@@ -214,17 +274,21 @@ class PostgresDatabase(Database):
 
     def _explain(self, error: BaseException) -> LearnmartError:
         cause = str(error).partition("\n")[0]
-        if getattr(error, "sqlstate", None) == "53100":
+        state = getattr(error, "sqlstate", None)
+        if state == "42P07":
+            return CatalogError(
+                f"The database {self.name} has another application's table ({cause}). Use another, or run "
+                "CREATE SCHEMA learnmart and end the address with &options=-csearch_path=learnmart,public."
+            )
+        if state == "22P05":
+            return DataError(
+                f"The encoding of the database {self.name} lacks a character of this text. Change the text, "
+                f"or `learnmart copy` the market to a database made with: {_NEW_DATABASE}."
+            )
+        if state == "53100":
             return StorageError(f"The database {self.name} is out of space: {cause}. Free some and retry.")
         return UnavailableError(f"Cannot use the database {self.name}: {cause}. Check it, then try again.")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    # EXTRA also flushes the removal of the journal, which is the commit. A purge must leave no trace.
-    connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON;")
-
-
-def _revision(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table("alembic_version"):
-        return None
-    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    connection.execute("PRAGMA secure_delete = ON")  # a purge must leave no trace

@@ -1,6 +1,6 @@
-"""Runs the migrations inside the transaction that `Database` hands over."""
+"""Runs the migrations in the transaction, and with the version table, that `Database` hands over."""
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+context.configure(**context.config.attributes, transactional_ddl=True)
 context.run_migrations()
