@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest
+TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: demo test test-quick
+.PHONY: demo test test-quick test-lowest
 
 demo: .venv/.installed
 	$(BIN)/learnmart demo
@@ -18,6 +20,17 @@ test: .venv/.installed-dev
 test-quick: .venv/.installed-dev
 	$(PYTEST) -m "not slow"
 
+# On the oldest version that pyproject.toml allows of each dependency. TESTS narrows the run.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest -q $(TESTS)
+
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet --no-compile --no-deps uv $(TORCH)
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)/bin/python --resolution lowest-direct \
+		--editable '.[dev]'
+	touch $@
+
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
@@ -28,6 +41,6 @@ $(BIN)/uv:
 
 # torch comes through pip, because uv does not read the pip settings that choose its CPU build.
 .venv/.installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/pip install --quiet --no-compile --no-deps $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
+	$(BIN)/pip install --quiet --no-compile --no-deps $(TORCH)
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.installed

@@ -46,8 +46,9 @@ def test_the_migrations_build_todays_tables(location):
     with closing(open_stored(location)) as market:
         market.database.create()
         with market.database.reading() as connection:
+            table = "learnmart_version" if connection.dialect.name == "postgresql" else "alembic_version"
             context = MigrationContext.configure(
-                connection, opts={"include_name": lambda name, *_: name != "axes"}
+                connection, opts={"include_name": lambda name, *_: name != "axes", "version_table": table}
             )
             assert context.get_current_revision() == tables.REVISION
             assert compare_metadata(context, tables.metadata) == []

@@ -15,7 +15,8 @@ MISSING_MARKS = ("", "?", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null"
 SAMPLE_ROWS = 1_000
 SAMPLE_CHARACTERS = 300
 
-_STRINGS = pd.StringDtype(na_value=np.nan)
+# What pandas 3 calls "str". In pandas 2.3 that name means objects, with gaps spelt "None".
+STRINGS = pd.StringDtype(na_value=np.nan)
 _TRUTH = {"true": "1", "false": "0"}
 
 column_key = functools.lru_cache(maxsize=65_536)(name_key)
@@ -37,13 +38,13 @@ def first_values(values: pd.Series) -> list[Any]:
 
 def as_strings(values: pd.Series, speller: Callable[[Any], str] = spell) -> pd.Series:
     """The values as text, with NaN for gaps."""
-    if speller is spell and values.dtype == _STRINGS:
+    if speller is spell and values.dtype == STRINGS:
         return values
     if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
         # Factorising would confuse True with 1, and cannot hash a list.
-        return values.map(speller, na_action="ignore").astype(_STRINGS)
+        return values.map(speller, na_action="ignore").astype(STRINGS)
     codes, distinct = pd.factorize(values)
-    spelled = pd.array([speller(value) for value in distinct.to_numpy(object)], dtype=_STRINGS)
+    spelled = pd.array([speller(value) for value in distinct.to_numpy(object)], dtype=STRINGS)
     return pd.Series(spelled.take(codes, allow_fill=True), index=values.index, name=values.name)
 
 

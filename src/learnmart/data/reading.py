@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from learnmart.data.archives import is_file
+from learnmart.data.columns import STRINGS
 from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.inference.adjustments import adjusted_batches
 from learnmart.data.inference.layout import FileLayout
@@ -125,7 +126,7 @@ class _Rows:
         if len(survey.types) == 1 and pa.types.is_integer(kind):
             pieces, dtype = [piece.cast(kind) for piece in self._raw(key)], pd.ArrowDtype(kind)
         else:
-            pieces, dtype = [as_words(piece, None) for piece in self._raw(key)], "str"
+            pieces, dtype = [as_words(piece, None) for piece in self._raw(key)], STRINGS
         return pd.Series(
             pa.chunked_array(pieces), dtype=dtype, name="row" if key.startswith(UNNAMED) else survey.name
         )

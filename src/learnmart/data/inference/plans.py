@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnmart.data.columns import SAMPLE_ROWS
+from learnmart.data.columns import SAMPLE_ROWS, STRINGS
 from learnmart.data.inference.notations import (
     COMMA,
     DAY_FIRST,
@@ -52,7 +52,7 @@ class ColumnPlan:
     def convert(self, pieces: list[pa.Array], *, nullable: bool = False) -> Any:
         """Raw pieces as one array for pandas. Whole numbers with gaps become floats, unless `nullable`."""
         if self.notation is None:
-            return pd.array(pa.chunked_array(map(self._strings, pieces)), dtype="str")
+            return pd.array(pa.chunked_array(map(self._strings, pieces)), dtype=STRINGS)
         values = pa.chunked_array([self._parsed(piece, self.notation) for piece in pieces])
         if self.gapless or not (self.whole or self.notation is TRUTH):
             return values.to_numpy()

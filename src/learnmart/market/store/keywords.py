@@ -20,10 +20,9 @@ MAX_CONDITIONS = 100
 
 _WORD_LENGTH = 40
 _MAX_WORDS_INDEXED = 5_000
-_LAST_CHARACTER = "\U0010ffff"
 # Starts the term that names a version's space. No keyword holds it.
 SPACE = "#"
-IS_SPACE = (terms.c.term > SPACE) & (terms.c.term < SPACE + _LAST_CHARACTER)
+IS_SPACE = (terms.c.term > SPACE) & (terms.c.term < chr(ord(SPACE) + 1))
 _RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
 
 
@@ -50,7 +49,7 @@ def conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:
     if len(words) + len(facets) > MAX_CONDITIONS:
         raise LimitError(f"A search takes at most {MAX_CONDITIONS} keywords and filters. Use fewer.")
     matches = [terms.c.term == facet for facet in facets]
-    matches += [(terms.c.term >= word) & (terms.c.term < word + _LAST_CHARACTER) for word in words]
+    matches += [(terms.c.term >= word) & (terms.c.term < _after(word)) for word in words]
     wanted: list[sa.ColumnElement[bool]] = [
         versions.c.id.in_(sa.select(terms.c.holder).where(match)) for match in matches
     ]
@@ -92,3 +91,8 @@ def _facets(filters: Filters) -> set[str]:
         for facet, value in pairs
         if value is not None
     }
+
+
+def _after(prefix: str) -> str:
+    """The first text past all that start so. Unicode's last character is not in every database's encoding."""
+    return prefix[:-1] + chr(ord(prefix[-1]) + 1)

@@ -54,12 +54,12 @@ def xgboost_categories(booster: Any, frame: pd.DataFrame) -> Categories:
             continue
         else:
             refuse(
-                f"does not record the categories of {values.name!r}",
+                f"does not record the categories of {str(values.name)!r}",
                 "Give a DataFrame with the categorical types that it was trained on",
             )
         if len(strangers := values[values.notna() & (codes_among(found[place], values) < 0)].unique()):
             refuse(
-                f"does not know {list_names(list(strangers))} in {values.name!r}",
+                f"does not know {list_names(list(strangers))} in {str(values.name)!r}",
                 "Give a DataFrame with the categorical types that it was trained on",
             )
     return found
