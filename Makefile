@@ -10,7 +10,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 demo: .venv/.installed
 	$(BIN)/learnmart demo
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev .venv/triton/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -44,3 +44,9 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --no-compile --no-deps $(TORCH)
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.installed
+
+# The tests of `host` use this client, which would hold other packages to old versions.
+.venv/triton/.installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python 'tritonclient[http]'
+	touch $@

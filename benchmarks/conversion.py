@@ -202,7 +202,7 @@ def speed(folder):
         graph, feed = exported(original.fit(X, y), X)
         run = bare(graph.SerializeToString())
         models = {"pipeline": convert_model(original, X), "ONNX file": convert_model(OnnxModel(graph), X)}
-        for count in (10_000 if X.ndim == 2 else 1_000, 1):
+        for count in (10_000,) if X.ndim == 2 else (1_000, 1):
             rows = X.sample(count, replace=True, random_state=0)
             for source, model in models.items() if count > 1 else [("pipeline", models["pipeline"])]:
                 yield timing(f"{title}, from the {source}", model.predict, rows, run, feed)

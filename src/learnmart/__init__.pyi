@@ -1,4 +1,5 @@
 from . import errors as errors
+from . import spark as spark
 from .data.mapping import ColumnMapping as ColumnMapping
 from .data.mapping import ColumnRule as ColumnRule
 from .drift.check import check_drift as check_drift

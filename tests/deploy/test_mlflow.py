@@ -2,13 +2,6 @@
 
 import io
 import json
-import os
-import signal
-import subprocess
-import sys
-import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import httpx2
 import lightgbm
@@ -19,8 +12,8 @@ import xgboost
 from sklearn.pipeline import make_pipeline
 
 import learnmart
-from learnmart.server.running import listen
 from tests.deploy.support import require_package
+from tests.harness.servers import mlflow_serving
 from tests.models.recipes import columns, exported, logistic
 from tests.models.samples import NUMBERS, bands, people, pictures, reviews
 
@@ -63,42 +56,14 @@ def test_pyfunc_takes_text_and_the_files_of_pictures(mlflow, text_model, image_m
         )
 
 
-@contextmanager
-def mlflow_serving(path):
-    with listen() as free:
-        port = free.getsockname()[1]
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "models",
-        "serve",
-        "-m",
-        path,
-        "-p",
-        str(port),
-        "--env-manager",
-        "local",
-    ]
-    paths = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with subprocess.Popen(command, env=os.environ | {"PATH": paths}, start_new_session=True) as server:
-        try:
-            while server.poll() is None:
-                with suppress(httpx2.TransportError):
-                    httpx2.get(f"http://127.0.0.1:{port}/ping")
-                    break
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            os.killpg(server.pid, signal.SIGKILL)
-
-
 def test_mlflow_serves_it(mlflow, regression_model, tmp_path):
     records = json.loads(FRAME[:30].to_json(orient="records"))
     with mlflow_serving(
         learnmart.export(regression_model, tmp_path / "model", format="mlflow").path
-    ) as address:
-        answer = httpx2.post(f"{address}/invocations", json={"dataframe_records": records}, timeout=60).json()
+    ) as server:
+        answer = httpx2.post(
+            f"http://127.0.0.1:{server.port}/invocations", json={"dataframe_records": records}, timeout=60
+        ).json()
     assert [row["value"] for row in answer["predictions"]] == pytest.approx(
         regression_model.predict(FRAME[:30]), abs=1e-4
     )

@@ -1,0 +1,1 @@
+"""Exports, single rows, hosting, Spark and explanations."""

@@ -1,0 +1,19 @@
+"""Measure exports, single rows, hosting, Spark and explanations."""
+
+import importlib
+import os
+import warnings
+
+from benchmarks import common
+
+PARTS = ("agreement", "rows", "hosting", "spark", "explanations")
+
+arguments = common.parser(__doc__)
+arguments.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+arguments.add_argument("--spark-rows", type=int, default=10_000_000)
+options = arguments.parse_args()
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+warnings.simplefilter("ignore")
+for part in options.only:
+    table = importlib.import_module(f"benchmarks.deploy.{part}").run(options)
+    print(f"## {part}\n\n{table}\n\n{common.machine()}\n", flush=True)

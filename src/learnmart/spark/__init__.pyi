@@ -1,0 +1,3 @@
+from .predicting import predict as predict
+from .sampling import pool as pool
+from .specifying import specify as specify

@@ -1,0 +1,99 @@
+"""Real PySpark, with each executor in a process of its own."""
+
+import io
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import learnmart
+from learnmart.data.dataset import as_dataset
+from learnmart.encoders.pictures import pixel_encoder
+from learnmart.errors import DataError
+from learnmart.models.predictions import prediction_table
+from learnmart.specs import specify as specifying
+from tests.deploy.support import require, require_package
+from tests.models.samples import bands, people, pictures, reviews
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:PySpark does not yet", "ignore:The copy keyword"),
+]
+FRAME, AMOUNT = people(900, seed=2, gaps=True)
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    require_package("pyspark")
+    require(shutil.which("java") or os.environ.get("JAVA_HOME"), "Java")
+    from tests.harness.spark import cluster
+
+    with cluster(tmp_path_factory.mktemp("spark"), executors=2, brief=True) as session:
+        yield session
+
+
+def files_of(rows):
+    files = [io.BytesIO() for _ in rows]
+    for picture, file in zip(rows, files, strict=True):
+        picture.save(file, "PNG")
+    return [file.getvalue() for file in files]
+
+
+def test_predictions_are_those_of_one_process(spark, adapted, regression_model, text_model, image_model):
+    table = FRAME.rename(columns=str.upper).assign(**{"an.id": range(900)})
+    for model, rows, X in [
+        (adapted, table, FRAME),
+        (regression_model, table, FRAME),
+        (text_model, pd.DataFrame({"note": reviews()[0]}), reviews()[0]),
+        (image_model, pd.DataFrame({"content": files_of(pictures()[0])}), pictures()[0]),
+    ]:
+        found = learnmart.spark.predict(model, spark.createDataFrame(rows)).toPandas()
+        expected = pd.concat([rows, prediction_table(model, as_dataset(X))], axis=1)
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-6)
+
+
+def test_a_model_is_shipped_once_and_a_missing_column_is_named_at_once(spark, adapted, monkeypatch):
+    frame = spark.createDataFrame(FRAME)
+    learnmart.spark.predict(adapted, frame)
+    monkeypatch.delattr(type(spark.sparkContext), "broadcast")
+    predicted = learnmart.spark.predict(adapted, frame)
+    with pytest.raises(DataError, match="lacks 'age'"):
+        learnmart.spark.predict(adapted, frame.drop("age"))
+    with pytest.raises(DataError, match="already has 'prediction'"):
+        learnmart.spark.predict(adapted, predicted)
+
+
+def assert_same(found, expected):
+    assert (found.inputs, found.rows) == (expected.inputs, expected.rows)
+    assert (found.summary.labels, found.summary.counts) == (expected.summary.labels, expected.summary.counts)
+    np.testing.assert_allclose(found.summary.means, expected.summary.means, atol=1e-3)
+
+
+@pytest.mark.parametrize("labels", [None, bands(AMOUNT, 3), AMOUNT], ids=["none", "classes", "amounts"])
+def test_the_specification_is_that_of_one_process(spark, labels):
+    # Sorted, so that a partition lacks some classes and has quartiles of its own.
+    rows = FRAME.assign(y=labels).iloc[np.argsort(AMOUNT)]
+    frame = spark.createDataFrame(rows.drop(columns="y") if labels is None else rows)
+    assert frame.rdd.getNumPartitions() > 1
+    found = learnmart.spark.specify(frame, None if labels is None else "y")
+    assert_same(found, specifying.specify(as_dataset(FRAME), labels))
+
+
+def test_so_are_those_of_text_and_of_a_costly_encoders_sample(spark, monkeypatch):
+    texts, files = reviews()[0], files_of(pictures()[0])
+    found = learnmart.spark.specify(spark.createDataFrame(pd.DataFrame({"note": texts})), encoder="words")
+    assert_same(found, specifying.specify(as_dataset(texts), encoder="words"))
+    monkeypatch.setattr(specifying, "USER_SAMPLE", 25)
+    found = learnmart.spark.specify(
+        spark.createDataFrame(pd.DataFrame({"content": files})), encoder=pixel_encoder(32)
+    )
+    assert_same(found, specifying.specify(as_dataset(files), encoder=pixel_encoder(32)))
+    assert found.rows == 25
+
+
+def test_a_pool_is_even_and_does_not_depend_on_the_partitions(spark):
+    pools = [learnmart.spark.pool(spark.range(100_000, numPartitions=n), 1000) for n in (1, 3)]
+    assert pools[0].equals(pools[1]) and pools[0].id.nunique() == 1000
+    assert np.bincount(pools[0].id // 25_000).min() > 200
