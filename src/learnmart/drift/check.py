@@ -10,6 +10,7 @@ from learnmart.data.mapping import ColumnMapping
 from learnmart.data.names import list_names
 from learnmart.data.schema import Schema
 from learnmart.drift.columns import column_drift
+from learnmart.drift.content import Encoded
 from learnmart.drift.findings import Drift
 from learnmart.mapping.tables import owner_profile
 from learnmart.models.model import Model, dataset_for
@@ -80,8 +81,6 @@ class DriftCheck:
         }
 
     def _content(self, rows: Dataset) -> dict[str, Any]:
-        from learnmart.drift.content import Encoded  # slow to import, and tables do without
-
         encoded = Encoded.of(self.model, rows, quick=self._quick)
         return encoded.findings() if encoded else {"notes": ["The model has no summary to compare with."]}
 

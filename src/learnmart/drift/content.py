@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import nnls
 
 from learnmart.data.dataset import Dataset
 from learnmart.drift.chance import CHANCE, most_by_chance
@@ -12,12 +11,13 @@ from learnmart.drift.findings import ClassShare
 from learnmart.encoders.registry import encoder_in
 from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.models.model import Model, encoders_of
+from learnmart.search.hull import nearest_weights
 from learnmart.specs.privacy import CONTRAST_NOISE
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 
 FAR = 0.01
-"""As a share of the rows' own variance. It is about what a third of the rows from another subject give."""
+"""As a share of the rows' own variance."""
 
 # With fewer rows their variance is itself too uncertain.
 _FEWEST_ROWS = 20
@@ -44,17 +44,9 @@ class Encoded:
             affordable = not quick or summary.space in (*inside, TEXT_SPACE)
             if own and affordable and (encoder := encoder_in(summary.space, held)):
                 vectors = encoder.encode(rows)
-                offsets = (summary.means - vectors.mean(axis=0)).T
-                weights, _ = nnls(
-                    np.vstack([offsets, np.ones(offsets.shape[1])]), np.r_[np.zeros(len(offsets)), 1]
-                )
-                return cls(
-                    rows.kind,
-                    vectors,
-                    summary,
-                    weights / weights.sum(),
-                    own.privacy.noise if own.privacy else 0,
-                )
+                offsets = (summary.means - vectors.mean(axis=0)).astype(float)
+                (weights,) = nearest_weights((offsets @ offsets.T)[None], np.ones((1, len(offsets)), bool))
+                return cls(rows.kind, vectors, summary, weights, own.privacy.noise if own.privacy else 0)
         return None
 
     @property
@@ -68,9 +60,8 @@ class Encoded:
                 "notes": [f"It takes {_FEWEST_ROWS} {_KINDS[self.kind]} to tell whether they have drifted."]
             }
         rows, counts = len(self.vectors), np.array(self.summary.counts)
-        variances = np.linalg.svd(self.vectors - self.vectors.mean(axis=0), compute_uv=False) ** 2 / (
-            rows - 1
-        )
+        centred = self.vectors - self.vectors.mean(axis=0)
+        variances = np.maximum(np.linalg.eigvalsh(centred @ centred.T), 0) / (rows - 1)
         # A class that the rows lack still spreads the owner's mean, so rows that are all alike get a floor.
         spread = max(float(variances.sum()), 0.1 * (1 - float(np.square(self.summary.mean).sum())), 1e-9)
         sampled = variances * (1 / rows + np.square(self.weights) @ (1 / counts))
