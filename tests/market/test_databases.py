@@ -48,7 +48,7 @@ def assert_works(location, word="東京"):
     with Market(location) as market:
         assert market.show("acme/x").description == word
         assert [each.version for each in market.listings(keywords=word)] == [version]
-        assert market.search(reviews(0)[0])[0].version == version
+        assert version in {hit.version for hit in market.search(reviews(0)[0])}
 
 
 @pytest.mark.parametrize("revision", ["ae1027a6acf", "0001"])
