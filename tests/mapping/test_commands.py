@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
+from starlette.responses import JSONResponse
+from starlette.testclient import TestClient
 
 from learnmart import ActiveReuse, LearnmartWarning, Market, Model
 from learnmart.models.disclosure import describe_model
@@ -75,6 +77,26 @@ def test_a_server_finds_the_same_near_matches(churn_market):
         Market(url, operator_token(Path(churn_market.location))) as remote,
     ):
         assert remote.search(MINE, partial=True) == churn_market.search(MINE, partial=True) != []
+
+
+def test_the_results_page_shows_each_guess_as_text(churn_market):
+    query = churn_market.specify(MINE.rename(columns={"monthly_fee": "monthly <b>fee"})).to_bytes()
+    page = TestClient(create_app(churn_market.backend)).post("/search", files={"file": query}).text
+    assert all(words in page for words in ("Near matches", "days to months", "<span>map.toml</span>"))
+    assert "monthly &lt;b&gt;fee" in page
+
+
+def test_a_server_that_knows_no_partial_search_still_answers(churn_market):
+    app = create_app(churn_market.backend)
+
+    async def older(scope, receive, send):
+        # What the last release answers to a parameter that it does not know.
+        detail = "Bad query.partial: Extra inputs are not permitted."
+        refusal = JSONResponse({"error": "UsageError", "detail": detail}, 422)
+        await (refusal if b"partial" in scope.get("query_string", b"") else app)(scope, receive, send)
+
+    with serving(older) as url, Market(url) as remote, pytest.warns(LearnmartWarning, match="too old"):
+        assert [hit.ref for hit in remote.search(ROWS, partial=True)] == ["acme/churn@1"]
 
 
 def test_predict_guesses_nothing_and_names_the_command(run):
