@@ -38,6 +38,15 @@ AS_SAVED = {
     "spreadsheet error": (CLEAN.replace(",,", ",#DIV/0!,"), "errors as missing in 'pay'"),
     "spellings": (CLEAN.replace("Oslo,3,no", "OSLO,3,No."), "'OSLO' into 'Oslo'"),
     "label's name": (CLEAN.replace("label", " LABEL"), ""),
+    "notes below": (CLEAN + "\nFrom the spring survey, 2024\nPay is in euros\n", "notes below the table"),
+    "total and notes": (CLEAN + "Total,24.75,\n,,\nPay is in euros,,\n", "totals on line 6"),
+    "source below": (CLEAN + "Source: a survey\n", "notes below the table, from line 6"),
+    "units": (f"{HEADER}\n,EUR,\n{BODY}", "units on line 2"),
+    "code fence": (f"```csv\n{CLEAN}```\n", ""),
+    "markdown": (
+        "|city|pay|label|\n|---|--:|---|\n" + "".join(f"|{row}|\n" for row in BODY.split()).replace(",", "|"),
+        "",
+    ),
     "pandas index": ("".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())), "ids"),
 }
 

@@ -32,6 +32,8 @@ class ReadOptions:
     rename: Mapping[str, str] = field(default_factory=dict)
 
     separator: str | None = None
+    """One character, where a space stands for any run of white space; or "none" for a text on each line."""
+    quote: Literal["double", "single", "none"] | None = None
     encoding: str | None = None
     header_row: int | None = None
     """The line or row of the column names, from 1; 0 if there is none."""

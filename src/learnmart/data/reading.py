@@ -112,7 +112,7 @@ class _Rows:
             return labels
         survey, rows = self.layout.surveys[key], self.layout.rows
         where = f"{self.source.path}: {self.source.locate(self.places[gaps[0]])}"
-        if key == self.source.roles.get("label"):
+        if key == self.source.roles.get("label") and "id" in self.source.roles:
             raise DataError(f"{where} is in no subfolder, so it has no label. Move it into one.")
         hint = f" If {list_names(sorted(survey.marks))} is a class, add --missing ''." if survey.marks else ""
         raise DataError(

@@ -1,5 +1,6 @@
 """What was detected in a file, in plain words, with the flag that changes each choice."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -8,6 +9,10 @@ from learnmart.data.inference.plans import ColumnPlan
 from learnmart.data.inference.survey import Survey
 from learnmart.data.names import list_names
 from learnmart.data.sources.base import counted
+
+_DATE_NAME = re.compile(r"(?i:date|time|day|born|birth|since|(ed|[\W_](at|on))$)|[a-z](At|On)$")
+# From 1970 to 2050: a spreadsheet's serial days, and the milliseconds that pandas writes to JSON.
+_DATE_RANGES = ((25_569, 54_789), (10**11, 2_525 * 10**9))
 
 
 def notes_on(layout: FileLayout) -> list[str]:
@@ -37,6 +42,15 @@ def _contents(layout: FileLayout) -> str:
     return f"{counted(layout.rows, 'row')} of {counted(len(layout.features), 'column')} ({shares})"
 
 
+def _may_be_dates(survey: Survey) -> bool:
+    if not _DATE_NAME.search(survey.name):
+        return False
+    wholes = [
+        int(whole) if (whole := value.partition(".")[0]).isdecimal() else 0 for value in survey.sample()
+    ]
+    return any(all(low <= whole <= high for whole in wholes) for low, high in _DATE_RANGES)
+
+
 def _on_column(survey: Survey, plan: ColumnPlan, *, detected: bool) -> Iterator[tuple[str, str]]:
     """The words before and after the names of the columns."""
     if not survey.count:
@@ -48,6 +62,8 @@ def _on_column(survey: Survey, plan: ColumnPlan, *, detected: bool) -> Iterator[
             yield "Read infinite values as missing in", ""
         if survey.blank_numbers > survey.infinities:
             yield "Read None and spreadsheet errors as missing in", ""
+        if detected and plan.type == "number" and _may_be_dates(survey):
+            yield "Read as numbers, though they may stand for dates:", "; if so, save them as in 2024-01-31"
         if survey.percentages:
             yield "Read percentages as fractions in", ""
     elif detected and plan.type == "text":

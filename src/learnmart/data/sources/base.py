@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import chardet
+import numpy as np
 import pyarrow as pa
 
 from learnmart.data.archives import UNREADABLE, open_bytes
@@ -22,6 +23,9 @@ MAX_LINE_LENGTH = 16_000_000
 BATCH_ROWS = 10_000
 BATCH_BYTES = 2_000_000
 CELL_BYTES = 4
+MAX_CELLS_PER_VALUE = 100
+FREE_CELLS = 20_000_000
+"""Records that leave out most columns become a full table. Up to this size, it may be all but empty."""
 
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 # A table has too few accented letters to tell code pages apart: left free, chardet reads Tromsø as Baltic.
@@ -72,16 +76,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
-def read_lines(source: DataFile, encoding: str | None, path: Path | None = None) -> Iterator[str]:
+def read_lines(
+    source: DataFile, encoding: str | None, path: Path | None = None, longest: int | None = None
+) -> Iterator[str]:
     """The lines of a text file, each ending in a plain line feed."""
-    path = path or source.path
+    path, longest = path or source.path, longest or MAX_LINE_LENGTH
     try:
         with open_bytes(path) as stream:
             encoding = _encoding_of(stream.read(_ENCODING_SAMPLE), encoding, source, path)
         with open_bytes(path) as content, io.TextIOWrapper(content, encoding) as stream:
-            while line := stream.readline(MAX_LINE_LENGTH):
-                if len(line) >= MAX_LINE_LENGTH:
-                    raise LimitError(f"{path} has a line of over {MAX_LINE_LENGTH:,} characters. Split it.")
+            while line := stream.readline(longest):
+                if len(line) >= longest:
+                    raise LimitError(f"{path} has a line of over {longest:,} characters. Split it.")
                 yield line
     except UnicodeError as error:
         raise DataError(
@@ -92,6 +98,24 @@ def read_lines(source: DataFile, encoding: str | None, path: Path | None = None)
         raise UsageError(f"{encoding!r} is not an encoding. Try utf-8, utf-16 or cp1252.") from error
     except UNREADABLE as error:
         raise unreadable(path, error) from error
+
+
+def without_fences(lines: Iterator[str]) -> Iterator[str]:
+    """The lines, with blanks for the ``` that surround a table copied from a chat or a README."""
+    first = next(lines, "")
+    if not first.startswith("```"):
+        return itertools.chain([first] if first else [], lines)
+    return itertools.chain(["\n"], ("\n" if line.strip() == "```" else line for line in lines))
+
+
+def check_density(source: DataFile, rows: int, columns: int, values: int) -> None:
+    """Refuse rows that would make a table out of all proportion to the `values` that they hold."""
+    if rows * columns > max(FREE_CELLS, MAX_CELLS_PER_VALUE * values):
+        raise LimitError(
+            f"The first {rows:,} rows of {source.path} have {columns:,} columns, nearly all empty: "
+            f"{rows * columns:,} cells for {values:,} values. Give the rows the same columns, with ids and "
+            "words as values, not as names."
+        )
 
 
 def unreadable(path: Path, error: BaseException) -> DataError:
@@ -110,6 +134,15 @@ def in_batches(rows: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def string_columns(
+    rows: list[list[str]], clean: Callable[[pa.Array], pa.Array] = lambda cells: cells
+) -> list[pa.Array]:
+    """Rows of equal length as columns."""
+    cells = clean(pa.array(rows, pa.list_(pa.large_string())).flatten())
+    width = len(rows[0])
+    return [cells.take(np.arange(place, len(cells), width)) for place in range(width)]
 
 
 def as_column(cells: Sequence[Any]) -> pa.Array:

@@ -1,56 +1,58 @@
-"""CSV and TSV."""
+"""CSV, TSV, and columns with spaces between them."""
 
+import contextlib
 import csv
 import itertools
-import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
+from learnmart.data.archives import format_suffix
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import (
-    BATCH_BYTES,
     MAX_LINE_LENGTH,
     DataFile,
     RawBatch,
     in_batches,
     read_lines,
+    string_columns,
+    without_fences,
 )
+from learnmart.data.sources.dialects import SEPARATORS, Dialect, detect_dialect
 from learnmart.data.sources.grid import HEAD_ROWS, Row, grid_batches
 from learnmart.data.writing import unescape
-from learnmart.errors import DataError, UsageError
+from learnmart.errors import DataError
 
-SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+
+def head_lines(source: DataFile, options: ReadOptions) -> list[str]:
+    """Enough of a text file to judge it by, from its header on."""
+    # The default of 131,072 characters is shorter than many documents.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))
+    skipped = max((options.header_row or 0) - 1, 0)
+    lines = without_fences(read_lines(source, options.encoding))
+    return next(in_batches(itertools.islice(lines, skipped, skipped + HEAD_ROWS + 1), len), [])
 
 
 def delimited_source(path: Path, options: ReadOptions) -> DataFile:
-    # The default of 131,072 characters is shorter than many documents.
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))
     source = DataFile(path)
-    skipped = max((options.header_row or 0) - 1, 0)
-    lines = itertools.islice(read_lines(source, options.encoding), skipped, skipped + HEAD_ROWS + 1)
-    head = next(in_batches(lines, len), [])
-    stated = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head and not skipped else None
-    tabbed = ".tsv" in (suffix.lower() for suffix in path.suffixes)
-    separator = options.separator or (
-        stated[1] if stated else _detect_separator(head, "\t" if tabbed else ",")
-    )
-    if len(separator) != 1 or separator in '"\r\n':
-        raise UsageError(f"The separator {separator!r} is not one plain character. Try ';' or 'tab'.")
-    if separator != ("\t" if tabbed else ",") and not options.separator:
-        source.notes["separator"] = (
-            f"Fields are separated by {SEPARATORS.get(separator, separator)} (--separator)."
-        )
-    source.decimal = None if separator == ";" else "."
-    # Tab-separated files often leave quotation marks as they are, with no quoting at all.
-    quoted = separator != "\t" or _quoting_holds(head, separator)
+    usual = "\t" if format_suffix(path) == ".tsv" else ","
+    head = head_lines(source, options)
+    dialect = detect_dialect(head, usual, options)
+    if dialect.separator != usual and not options.separator:
+        name = (SEPARATORS | {" ": "spaces"}).get(dialect.separator, dialect.separator)
+        source.notes["separator"] = f"Fields are separated by {name} (--separator)."
+    if dialect.quote == "'" and not options.quote:
+        source.notes["quote"] = "Values are in single quotes (--quote)."
+    source.decimal = None if dialect.separator == ";" else "."
+    short_header = None if options.header_row == 0 else _short_header(source, head, dialect)
 
     def batches() -> Iterator[RawBatch]:
-        rows = _rows(source, read_lines(source, options.encoding), separator, quoted)
-        for batch in grid_batches(source, itertools.islice(rows, bool(stated), None), options, _to_columns):
+        rows = _rows(source, without_fences(read_lines(source, options.encoding)), dialect)
+        if short_header is not None:
+            line = short_header + max((options.header_row or 0) - 1, 0)
+            rows = ((number, ["", *cells] if number == line else cells) for number, cells in rows)
+        for batch in grid_batches(source, itertools.islice(rows, dialect.stated, None), options, _to_columns):
             names = unescape(pa.array(list(batch.columns))).to_pylist()
             yield RawBatch(dict(zip(names, batch.columns.values(), strict=True)), batch.places)
 
@@ -58,33 +60,32 @@ def delimited_source(path: Path, options: ReadOptions) -> DataFile:
     return source
 
 
-def _detect_separator(head: list[str], usual: str) -> str:
-    # csv.Sniffer and CleverCSV both take the commas of long prose for the separator.
-    def fit(separator: str) -> tuple[float, bool, bool]:
-        rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        widths = Counter(len(cells) for cells in rows if cells)
-        width, count = widths.most_common(1)[0] if widths else (1, 0)
-        if width == 1 or 2 * count < widths.total():
-            return 0, False, False
-        # A wrong separator can pair the wrong quotes, and so swallow the lines that would count against it.
-        sound = _quoting_holds(head, separator)
-        evenness = count / widths.total() * (1 if sound or separator == "\t" else 0.75)
-        # In a tie, the commas are more likely decimal marks or punctuation.
-        return evenness, sound, separator != ","
-
-    best = max(SEPARATORS, key=fit)
-    return best if fit(best)[0] else usual
-
-
-def _quoting_holds(head: list[str], separator: str) -> bool:
-    try:
-        list(csv.reader([*head, ""], delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        return "end of data" in str(error) and (len(head) > HEAD_ROWS or sum(map(len, head)) >= BATCH_BYTES)
-    return True
+def _short_header(source: DataFile, head: list[str], dialect: Dialect) -> int | None:
+    """The line of a header that leaves out the column of row names, as R's `write.table` does."""
+    rows: list[Row] = []
+    with contextlib.suppress(DataError):  # the head may end inside a value
+        rows.extend(row for row in _rows(source, head, dialect) if row[1])
+    if len(rows) < 3:
+        return None
+    (number, header), body = rows[0], [cells for _, cells in rows[1:]]
+    # Without R's quotes, one comma too many is more likely in a value, and one name more likely a title.
+    quoted = head[number - 1].strip() == dialect.separator.join(f'"{name}"' for name in header)
+    if not quoted and (dialect.separator not in " \t" or len(header) == 1):
+        return None
+    wider = all(len(cells) == len(header) + 1 for cells in body) and any(cells[-1].strip() for cells in body)
+    names = {cells[0] for cells in body}
+    # A title would have a row of names below it, where row names that are numbers start at once.
+    titled = not body[0][0].isdigit() and body[1][0].isdigit()
+    return number if wider and len(names) == len(body) and not titled else None
 
 
-def _rows(source: DataFile, lines: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
+def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
+    if dialect.splitter is not None:
+        for number, line in enumerate(lines, 1):
+            if (fields := dialect.splitter(line)) is None:
+                raise _unpaired(source, number)
+            yield number, fields
+        return
     last = ""
 
     def watched() -> Iterator[str]:
@@ -94,10 +95,10 @@ def _rows(source: DataFile, lines: Iterable[str], separator: str, quoted: bool) 
 
     reader = csv.reader(
         watched(),
-        delimiter=separator,
+        delimiter=dialect.separator,
         skipinitialspace=True,
         strict=True,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
     )
     number = 1
     try:
@@ -106,13 +107,15 @@ def _rows(source: DataFile, lines: Iterable[str], separator: str, quoted: bool) 
             yield number, [] if last.isspace() else cells
             number = reader.line_num + 1
     except csv.Error as error:
-        raise DataError(
-            f"{source.path}: the quotation marks from line {number:,} on do not pair up. "
-            'Put the whole value in quotes, and write a quote inside it as "".'
-        ) from error
+        raise _unpaired(source, number) from error
+
+
+def _unpaired(source: DataFile, line: int) -> DataError:
+    return DataError(
+        f"{source.path}: the quotation marks from line {line:,} on do not pair up. "
+        'Put the whole value in quotes, and write a quote inside it as "", or add --quote none.'
+    )
 
 
 def _to_columns(rows: list[list[str]]) -> list[pa.Array]:
-    cells = unescape(pa.array(rows, pa.list_(pa.large_string())).flatten())
-    width = len(rows[0])
-    return [cells.take(np.arange(place, len(cells), width)) for place in range(width)]
+    return string_columns(rows, unescape)

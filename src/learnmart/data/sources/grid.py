@@ -1,4 +1,4 @@
-"""Finds the table in rows of cells: under titles, around empty rows, and above a total."""
+"""Finds the table in rows of cells: under titles, around empty rows, and above totals and notes."""
 
 import itertools
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from learnmart.data.columns import column_key, spell
+from learnmart.data.columns import MISSING_MARKS, column_key, spell
 from learnmart.data.names import place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
@@ -22,11 +22,42 @@ HEAD_ROWS = 100
 UNNAMED = "unnamed: "
 
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
+_GAPS = set(MISSING_MARKS)
 _TOTALS = {"total", "total:", "totals", "totals:", "grand total"}
+_RULE = re.compile(r"[\s|+:]*+[-=]{2}[-=\s|+:]*")
+_NOTE = re.compile(
+    r"[*#†©]|\(\d+ rows?( affected)?\)|\[\d+ rows x|(sources?|(foot)?notes?|nb)\s*:"
+    r"|(generated|exported) (on|by|at)\b",
+    re.IGNORECASE,
+)
+_MOST_NOTES = 30
+_UNIT = re.compile(
+    r"\(.{1,20}\)|\[.{1,20}\]|[%$€£¥]|°[CF]?|EUR|USD|GBP|CHF|units?|count|years?|yrs?|months?|days?|hours?|minutes?"
+    r"|seconds?|min|sec|lbs?|ft|ppm|bpm|mmHg|[µmckhM]?(?:m|g|s|l|L|W|Wh|V|Pa|Hz|mol)[²³23]?(?:/\w{1,4})?|h"
+)
 
 
 def is_filled(cells: list[Any]) -> bool:
     return any(cell.strip() if type(cell) is str else True for cell in cells)
+
+
+def is_rule(cells: list[Any]) -> bool:
+    """Whether this is the line of dashes that a printed table has under its header."""
+    return all(type(cell) is str for cell in cells) and _RULE.fullmatch("".join(cells)) is not None
+
+
+def number_columns(rows: list[list[str]]) -> list[int]:
+    """The places of the columns that hold numbers, and nothing else but gaps."""
+    columns = ({cell.strip() for cell in cells} - _GAPS for cells in zip(*rows, strict=False))
+    return [place for place, cells in enumerate(columns) if cells and all(map(_NUMBER.fullmatch, cells))]
+
+
+def has_header_over_numbers(rows: list[list[str]]) -> bool:
+    """Whether these are rows of equal length, of which the first names a column of numbers."""
+    if len(rows) < 3 or len(set(map(len, rows))) > 1 or len(rows[0]) < 2:
+        return False
+    names = [name for place in number_columns(rows[1:]) if (name := rows[0][place].strip())]
+    return bool(names) and not any(map(_NUMBER.fullmatch, names))
 
 
 def grid_batches(
@@ -41,6 +72,8 @@ def grid_batches(
     for row in rows:
         if len(row[1]) > MAX_COLUMNS:
             raise LimitError(f"{source.path} has over {MAX_COLUMNS:,} columns. Drop some.")
+        if filled < 3 and options.header_row != 0 and is_rule(row[1]):
+            continue
         if filled or is_filled(row[1]):
             head.append(row)
             filled += 1
@@ -55,7 +88,11 @@ def grid_batches(
         header = head[start - 1][1]
     names = _column_names(header)
     place_names(tuple(names))
-    body = _body(source, itertools.chain(head[start:], rows), header if start else None, len(header))
+    below = head[start:]
+    if start and _is_units([[spell(cell).strip() for cell in cells] for _, cells in below]):
+        source.notes["units"] = f"Skipped the units on {source.locate(below.pop(0)[0])}."
+    table = _above_notes(source, itertools.chain(below, rows), len(header))
+    body = _body(source, table, header if start else None, len(header))
     for batch in in_batches(body, _size):
         columns = to_columns([cells for _, cells in batch])
         yield RawBatch(dict(zip(names, columns, strict=True)), [number for number, _ in batch])
@@ -89,9 +126,12 @@ def _find_header(source: DataFile, head: list[Row], options: ReadOptions) -> int
     # A table's first column often has no name, while a title has nothing else.
     used = used - {min(used, default=0)} or used
     wide = [index for index, places in enumerate(filled) if places and len(places & used) >= 0.8 * len(used)]
-    known = _known_names(options)
+    known = known_names(options)
     named = [index for index in wide[:20] if known & set(map(column_key, texts[index]))]
     index = (named or wide or [0])[0]
+    if not named and index and len(texts[index - 1]) == len(texts[index]) and len(filled[index - 1]) > 1:
+        # A header with a name or two missing is narrower than the data, but is no title.
+        index -= _is_data(texts[index], texts[index + 1 :]) and has_header_over_numbers(texts[index - 1 :])
     where = source.locate(head[index][0])
     if not named and _is_data(texts[index], texts[index + 1 :]):
         raise DataError(
@@ -103,9 +143,18 @@ def _find_header(source: DataFile, head: list[Row], options: ReadOptions) -> int
     return index
 
 
-def _known_names(options: ReadOptions) -> set[str]:
+def known_names(options: ReadOptions) -> set[str]:
+    """The keys of the columns that the options say there are."""
     declared = [column.name for column in options.like.columns] if options.like else []
-    names = [options.label, options.group, options.id, options.text, *options.rename, *declared]
+    names = [
+        options.label,
+        options.group,
+        options.id,
+        options.text,
+        *options.rename,
+        *options.keep,
+        *declared,
+    ]
     return {column_key(name) for name in names if name and not name.isdigit()}
 
 
@@ -125,6 +174,62 @@ def _is_series(header: list[str]) -> bool:
     steps = {round(after - before, 6) for before, after in itertools.pairwise(numbers)}
     positions = numbers == list(range(len(numbers))) and (len(numbers) > 1 or "".join(header) == "0")
     return positions or (len(numbers) > 3 and len(steps) == 1 and min(steps) > 0)
+
+
+def _is_units(rows: list[list[str]]) -> bool:
+    """Whether the first row gives a unit over columns of numbers, and is otherwise all but empty."""
+    if len(rows) < 3 or not any(map(_UNIT.fullmatch, rows[0])):
+        return False
+    first, below = rows[0], [row for row in rows[1:] if len(row) == len(rows[0])]
+    numeric = number_columns(below)
+    for place, cell in enumerate(first):
+        like_a_value = _NUMBER.fullmatch(cell) or any(row[place] == cell for row in below)
+        if cell.strip("-") and (like_a_value or not (_UNIT.fullmatch(cell) or place in numeric)):
+            return False
+    return any(_UNIT.fullmatch(first[place]) for place in numeric)
+
+
+def _above_notes(source: DataFile, rows: Iterator[Row], width: int) -> Iterator[Row]:
+    """The rows without the notes at their end, which follow an empty row or start like a note."""
+    held: list[Row] = []
+    notes: list[int] = []
+    for row in rows:
+        cells = row[1]
+        if not held and len(cells) == width and (width == 1 or (cells[0] and cells[-1])):
+            yield row
+        elif not is_filled(cells):
+            # One is enough to set a note apart, and a sheet may end with any number of them.
+            if held and not is_filled(held[-1][1]):
+                yield held.pop()
+            held.append(row)
+        elif len(notes) < _MOST_NOTES and _is_note(cells, width, set_apart=bool(held)):
+            held.append(row)
+            notes.append(row[0])
+        else:
+            yield from (*held, row)
+            held, notes = [], []
+    if notes:
+        source.notes["notes"] = f"Skipped the notes below the table, from {source.locate(notes[0])} on."
+    else:
+        yield from held
+
+
+def _is_note(cells: list[Any], width: int, *, set_apart: bool) -> bool:
+    filled = [cell for cell in cells if is_filled([cell])]
+    if (
+        type(filled[0]) is not str
+        or _NUMBER.fullmatch(first := filled[0].strip())
+        or first.lower() in _TOTALS
+    ):
+        return False
+    marked = _NOTE.match(first) is not None or is_rule(cells)
+    if len(cells) != width:
+        words = len(first.split()) > 2 or not any(_NUMBER.fullmatch(spell(cell)) for cell in filled)
+        return marked or (set_apart and words)
+    if width > 2:
+        return (marked or set_apart) if len(filled) == 1 else marked and set_apart
+    # In a table of texts and labels, a line of words may well be a row.
+    return width == 2 and marked and set_apart
 
 
 def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width: int) -> Iterator[Row]:

@@ -1,18 +1,16 @@
 """Chooses the source for a path."""
 
-import itertools
-from collections.abc import Iterator
 from pathlib import Path
-
-import pyarrow as pa
 
 from learnmart.data import archives
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
 from learnmart.data.schema import name_key
-from learnmart.data.sources.base import DataFile, RawBatch, counted, in_batches, read_lines, unreadable
-from learnmart.data.sources.delimited import delimited_source
+from learnmart.data.sources.arff import arff_source, starts_like_arff
+from learnmart.data.sources.base import DataFile, unreadable
+from learnmart.data.sources.delimited import delimited_source, head_lines
+from learnmart.data.sources.dialects import detect_dialect, head_rows
 from learnmart.data.sources.folders import (
     PARQUET_SUFFIXES,
     files_in,
@@ -20,10 +18,12 @@ from learnmart.data.sources.folders import (
     folder_source,
     is_about_the_data,
 )
-from learnmart.data.sources.grid import HEAD_ROWS
+from learnmart.data.sources.grid import has_header_over_numbers
 from learnmart.data.sources.json_lines import json_source
+from learnmart.data.sources.lines import has_fasttext_labels, lines_source
 from learnmart.data.sources.metadata import is_metadata
 from learnmart.data.sources.parquet import parquet_source
+from learnmart.data.sources.quoting import SPACES
 from learnmart.data.sources.workbook import workbook_source
 from learnmart.errors import DataError
 
@@ -64,9 +64,7 @@ def open_source(path: Path, options: ReadOptions) -> DataFile:
         return workbook_source(path, options)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return json_source(path, options)
-    if suffix in (".txt", ".text") and not _has_columns(path, options):
-        return _lines_source(path, options)
-    return delimited_source(path, options)
+    return _text_source(path, options)
 
 
 def _folder_source(folder: Path, options: ReadOptions) -> DataFile:
@@ -94,36 +92,30 @@ def _archive_source(folder: Path, options: ReadOptions) -> DataFile:
     return open_source(folder / tables[0], options)
 
 
-def _has_columns(path: Path, options: ReadOptions) -> bool:
+def _text_source(path: Path, options: ReadOptions) -> DataFile:
+    suffix, head = archives.format_suffix(path), head_lines(DataFile(path), options)
+    if suffix == ".arff" or starts_like_arff(head):
+        return arff_source(path, options)
+    if options.separator == "none":
+        return lines_source(path, options)
+    if not options.separator and options.header_row is None and has_fasttext_labels(head):
+        return lines_source(path, options, fasttext=True)
+    if suffix in (".txt", ".text") and not _has_columns(head, options):
+        return lines_source(path, options)
+    return delimited_source(path, options)
+
+
+def _has_columns(head: list[str], options: ReadOptions) -> bool:
     if options.label or options.text or options.id or options.separator or options.header_row is not None:
         return True
-    head = [
-        line
-        for line in itertools.islice(read_lines(DataFile(path), options.encoding), HEAD_ROWS)
-        if line.strip()
-    ]
+    head = [line for line in head if line.strip()]
     needed = [column.key for column in options.like.columns] if options.like else []
     if needed and head and all(key in name_key(head[0]) for key in needed):
         return True
     # Excel saves "Text" with tabs between the columns.
-    return len(head) > 1 and all("\t" in line.strip() for line in head)
-
-
-def _lines_source(path: Path, options: ReadOptions) -> DataFile:
-    source = DataFile(path, roles={"text": "text"})
-
-    def batches() -> Iterator[RawBatch]:
-        empty = 0
-        for lines in in_batches(
-            enumerate(read_lines(source, options.encoding), 1), lambda line: len(line[1])
-        ):
-            filled = [line for line in lines if not line[1].isspace()]
-            empty += len(lines) - len(filled)
-            if filled:
-                numbers, texts = zip(*filled, strict=True)
-                yield RawBatch({"text": pa.array(texts)}, numbers)
-        if empty:
-            source.notes["empty"] = f"Skipped {counted(empty, 'empty line')}."
-
-    source.batches = batches
-    return source
+    if len(head) > 1 and all("\t" in line.strip() for line in head):
+        return True
+    if options.like is not None:
+        return False
+    separator = detect_dialect(head, ",", options).separator
+    return separator == SPACES or has_header_over_numbers(head_rows(head, separator))

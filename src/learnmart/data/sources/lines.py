@@ -1,0 +1,45 @@
+"""A text on each line, bare or with fastText's `__label__` words."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from learnmart.data.options import ReadOptions
+from learnmart.data.sources.base import DataFile, RawBatch, as_cells, counted, in_batches, read_lines
+
+_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ?,)?")
+
+
+def has_fasttext_labels(head: list[str]) -> bool:
+    labelled = [_LABEL.search(line) is not None for line in head if line.strip()]
+    # Under a header, the same words are the values of a column.
+    return 2 * sum(labelled) > len(labelled) and labelled[0]
+
+
+def lines_source(path: Path, options: ReadOptions, *, fasttext: bool = False) -> DataFile:
+    source = DataFile(path, roles={"text": "text"} | ({"label": "label"} if fasttext else {}))
+
+    def batches() -> Iterator[RawBatch]:
+        empty = 0
+        for lines in in_batches(
+            enumerate(read_lines(source, options.encoding), 1), lambda line: len(line[1])
+        ):
+            filled = [line for line in lines if not line[1].isspace()]
+            empty += len(lines) - len(filled)
+            if filled:
+                numbers, texts = zip(*filled, strict=True)
+                yield RawBatch(_labelled(texts) if fasttext else {"text": pa.array(texts)}, numbers)
+        if empty:
+            source.notes["empty"] = f"Skipped {counted(empty, 'empty line')}."
+
+    source.batches = batches
+    return source
+
+
+def _labelled(lines: tuple[str, ...]) -> dict[str, pa.Array]:
+    return {
+        "text": pa.array([_LABEL.sub("", line) for line in lines]),
+        "label": as_cells([_LABEL.findall(line) for line in lines]),
+    }
