@@ -1,6 +1,7 @@
 """Builds records from a caller's arguments or a stranger's JSON, with one-line errors."""
 
 import csv
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, Literal, TypeVar, get_origin
 
@@ -23,13 +24,25 @@ def checked(record: type[R], /, **fields: Any) -> R:
         raise UsageError(f"Bad {name}: {first['msg']}.") from error
 
 
-def split_names(text: str) -> list[str]:
-    """The names in `a, b`. One that holds a comma goes in double quotes, as in a CSV file."""
+def split_names(text: str, known: Iterable[object] = ()) -> list[str]:
+    """The names in `a, b`. One that holds a comma goes in double quotes, as in a CSV file.
+
+    A `known` name needs no quotes, unless its parts are all known names too.
+    """
     try:
         lines = list(csv.reader(text.splitlines(), skipinitialspace=True))
     except csv.Error as error:
         raise UsageError(f"The list of names cannot be read ({error}). Write it as A,B.") from error
-    return [name.strip() for names in lines for name in names if name.strip()]
+    parts = [name.strip() for names in lines for name in names if name.strip()]
+    spellings = {tuple(part.strip().casefold() for part in str(name).split(",")): str(name) for name in known}
+    longest, names, start = max(map(len, spellings), default=1), [], 0
+    while start < len(parts):
+        ahead = tuple(part.casefold() for part in parts[start : start + longest])
+        runs = (ahead[:length] for length in range(len(ahead), 1, -1))
+        run = next((r for r in runs if r in spellings and any((part,) not in spellings for part in r)), None)
+        names.append(spellings[run] if run else parts[start])
+        start += len(run) if run else 1
+    return names
 
 
 def read_record(kind: type[R], content: bytes, what: str, limit: int) -> R:

@@ -209,3 +209,10 @@ def test_changed_data_is_refused(run, mine):
     mine[::-1].to_csv("mine.csv", index=False)
     result = run(*ADAPT, "--oracle", "label")
     assert result.exit_code == 7 and "data has changed" in result.stderr
+
+
+@pytest.mark.parametrize("written", ['"late, again",fine', "late, again,fine", "fine, Late,again"])
+def test_a_class_may_hold_a_comma(run, written):
+    table(0).replace({"yes": "late, again", "no": "fine"}).to_csv("mine.csv", index=False)
+    run(*ADAPT, "--oracle", "label", "--budget", 10, "--classes", written)
+    assert set(saved_labels()) == {"late, again", "fine"}

@@ -4,6 +4,7 @@ import pytest
 
 from learnmart.data.labels import as_labels, classes_of, infer_task, require_two_classes
 from learnmart.errors import DataError
+from learnmart.validation import split_names
 
 
 @pytest.mark.parametrize("values", [[1, 0], [True, False], ["1", "0"], [1.5, 2.0], ["007", "None"]])
@@ -67,3 +68,9 @@ def test_one_class_is_refused():
 )
 def test_the_task_follows_from_the_labels(labels, task):
     assert infer_task(as_labels(labels, len(labels), allow_missing=True)) == task
+
+
+def test_known_classes_settle_which_commas_part_names():
+    assert split_names("a, b,c", ["a, b", "c"]) == ["a, b", "c"]
+    assert split_names("a, b,c", ["a, b", "a", "b", "c"]) == ["a", "b", "c"]
+    assert split_names('"a, b",c') == ["a, b", "c"]

@@ -28,6 +28,7 @@ from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.target import task_of
 from learnmart.errors import UsageError
 from learnmart.storage import is_stream
+from learnmart.validation import split_names
 
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded
@@ -158,8 +159,9 @@ def adapt(
     declared: Any = None
     if classes is not None or class_file:
         columns = [column for column in (truth, at_start) if column is not None]
-        names = list(described or filter(None, map(str.strip, (classes or "").split(","))))
-        typed = _typed(names, [each for column in columns for each in classes_of(column)] or spellings)
+        known = [each for column in columns for each in classes_of(column)] or spellings
+        names = list(described or split_names(classes or "", known))
+        typed = _typed(names, known)
         declared = dict(zip(typed, map(described.get, names), strict=True))
     elif truth is not None and (task := task or infer_task(truth)) == "classification":
         require_two_classes(truth)

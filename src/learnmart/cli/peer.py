@@ -19,12 +19,13 @@ from learnmart.errors import UsageError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Card
 from learnmart.specs.peer_files import read_specification
+from learnmart.validation import split_names
 
 _FILE = click.Path(path_type=Path)
 
 
 def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",")]
+    return None if text is None else split_names(text)
 
 
 _columns_option = click.option(

@@ -16,6 +16,7 @@ from learnmart.errors import UsageError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Reference, Submission
 from learnmart.models.format.archive import read_archive
+from learnmart.validation import split_names
 
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded
@@ -106,13 +107,15 @@ def publish(
         like = read_archive(data).manifest.inputs if test_file else None
         submission = market.prepare(name, model=data, test=_test(test_file, reading, label, like), **options)
     else:
-        model = None
+        model, loaded = None, read(data, reading, label=label, labelled=True)
         if model_file is not None:
             from learnmart.models.conversion.convert import load_model_file
 
-            names = [each.strip() for each in classes.split(",")] if classes else None
+            # The labels show which commas are part of a name.
+            known = () if loaded.labels is None else set(loaded.labels.tolist())
+            names = split_names(classes, known) if classes else None
             model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
-        loaded = _read_for(model, data, reading, label)
+        loaded = _read_for(model, loaded, data, reading, label)
         test = _test(test_file, reading, label, loaded.data.schema)
         submission = market.prepare(name, loaded.data, loaded.labels, model, test=test, **options)
     if dry_run:
@@ -141,12 +144,11 @@ def _test(path: Path | None, reading: Reading, label: str | None, like: Schema |
     return loaded.data, loaded.labels
 
 
-def _read_for(model: Any, data: Path, reading: Reading, label: str | None) -> "Loaded":
-    """The owner's rows, with an id column too if their model was fitted with it."""
-    loaded = read(data, reading, label=label, labelled=True)
+def _read_for(model: Any, loaded: "Loaded", data: Path, reading: Reading, label: str | None) -> "Loaded":
+    """The owner's rows, with the id columns that their model was fitted with."""
     fitted_with = getattr(getattr(model, "estimator", model), "feature_names_in_", ())
-    if loaded.ids is not None and name_key(loaded.ids.name) in map(name_key, fitted_with):
-        keep = (*reading.get("keep", ()), loaded.ids.name)
+    if needed := [name for name in loaded.id_columns if name_key(name) in map(name_key, fitted_with)]:
+        keep = (*reading.get("keep", ()), *needed)
         return read(data, reading | {"keep": keep}, label=label, labelled=True)
     return loaded
 

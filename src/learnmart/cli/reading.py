@@ -54,8 +54,9 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "separator": {
         "metavar": "CHAR",
         "callback": _separator,
-        "help": "The field separator, such as ';' or tab.",
+        "help": "The field separator, such as ';', tab, space or none.",
     },
+    "quote": {"type": click.Choice(["double", "single", "none"]), "help": "The marks around values."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where 1.234 is in doubt."},
     "dates": {"type": click.Choice(["dmy", "mdy"]), "help": "The order, where 01/02/2024 is in doubt."},
     "encoding": {"metavar": "NAME", "help": "The text encoding, such as cp1251."},
