@@ -13,6 +13,7 @@ from learnmart.storage import write_whole
 
 # Repeats of the main methods, and of the paper's other methods and the bad shortlists.
 PRESETS = {"full": (10, 2), "quick": (1, 1)}
+FIGURES = "## Figures\n"
 
 
 def main() -> None:
@@ -32,9 +33,12 @@ def main() -> None:
     if not arguments.report:
         run({key: recipe() for key, recipe in recipes.items()}, folder, *PRESETS[arguments.preset])
     runs = [run for path in sorted(folder.glob("*.json")) for run in json.loads(path.read_bytes())]
-    print(report.tables(runs))
-    plots = common.RESULTS if arguments.preset == "full" and not arguments.tuning else folder
-    report.plot(runs, plots / "adapt.png")
+    print(tables := report.tables(runs))
+    published = arguments.preset == "full" and not arguments.tuning
+    report.plot(runs, (common.RESULTS if published else folder) / "adapt.png")
+    if published:
+        page = common.RESULTS / "adapt.md"
+        write_whole(page, f"{page.read_text().partition(FIGURES)[0]}{FIGURES}\n{tables}\n".encode())
 
 
 def run(loaded: dict[tuple[str, str], tasks.Task], folder: Path, repeats: int, brief_repeats: int) -> None:

@@ -24,7 +24,7 @@ def tables(runs: list[dict]) -> str:
     brief = frame[frame["repeat"] <= frame.loc[~frame["method"].isin(MAIN), "repeat"].max()]
     others = [title for title in METHODS if title not in MAIN]
     shortlists = [title for title in others if title.startswith("auto")]
-    repeats = f"{brief['repeat'].nunique()} repeats"
+    repeats = f"repeats: {brief['repeat'].nunique()}"
     sections = {
         "The worst change from no labels": _harm(frame[frame["method"] == "auto"]),
         **{f"{family}: {_size(family, part)}": _curves(family, part) for family, part in _families(frame)},
@@ -37,7 +37,7 @@ def tables(runs: list[dict]) -> str:
             brief, ["auto", *shortlists], (0, 10, 50)
         ),
     }
-    return "\n\n".join(f"### {title}\n\n{table}" for title, table in sections.items())
+    return "\n\n".join(f"### {title}\n\n{table}" for title, table in sections.items() if table)
 
 
 def plot(runs: list[dict], path: Path) -> None:
@@ -118,10 +118,13 @@ def _side_by_side(frame: pd.DataFrame, titles: list[str], counts: tuple[int, ...
         if set(titles) <= set(part["method"]):
             means = part.pivot_table("accuracy", "method", "labels")
             columns[family] = [" / ".join(f"{means.loc[title, n]:.3f}" for n in counts) for title in titles]
-    return common.markdown_table(["Method", *columns], zip(titles, *columns.values(), strict=True))
+    rows = zip(titles, *columns.values(), strict=True)
+    return common.markdown_table(["Method", *columns], rows) if columns else ""
 
 
 def _free_labels(runs: pd.DataFrame) -> str:
+    if "free" not in runs:
+        return ""
     means = runs.dropna(subset="free").groupby(["family", "method"])[["free", "wrong"]].mean()
     cells = means.apply(lambda row: f"{row.free:.1f}, {row.wrong / row.free:.0%} wrong", axis=1).unstack()
     return common.markdown_table(["Family", *cells], cells.itertuples())
