@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from scipy import sparse
 
+from learnmart.data.columns import STRINGS
 from learnmart.data.dataset import as_dataset
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.schema import MAX_COLUMNS, Column, Schema
@@ -97,7 +98,8 @@ def test_columns_match_by_name_in_any_order_and_spelling():
         pd.DataFrame({"extra": [0, 0], " CITY": ["Oslo", None], "Net pay": [1, 2]}, index=[5, 3])
     )
     selected = table.select([Column(name="city", type="category"), Column(name="net_pay", type="number")])
-    pd.testing.assert_frame_equal(selected, pd.DataFrame({"city": ["Oslo", None], "net_pay": [1.0, 2.0]}))
+    expected = pd.DataFrame({"city": pd.array(["Oslo", None], STRINGS), "net_pay": [1.0, 2.0]})
+    pd.testing.assert_frame_equal(selected, expected)
     with pytest.raises(DataError, match=r"lacks 'age'.*'extra'"):
         table.select([Column(name="age", type="number")])
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from learnmart.data.columns import STRINGS
 from learnmart.data.reading import read_file
 from learnmart.data.schema import MAX_COLUMNS
 from learnmart.data.sources import base
@@ -14,6 +15,7 @@ from learnmart.errors import DataError, LimitError, UsageError
 CLEAN = "city,pay,label\nZürich,1.5,yes\nOslo,,no\nZürich,20.25,yes\nOslo,3,no\n"
 HEADER, BODY = CLEAN.split("\n", 1)
 EXPECTED = pd.DataFrame({"city": ["Zürich", "Oslo"] * 2, "pay": [1.5, None, 20.25, 3]})
+EXPECTED = EXPECTED.astype({"city": STRINGS})
 
 AS_SAVED = {
     "clean": (CLEAN, "4 rows of 2 columns"),
