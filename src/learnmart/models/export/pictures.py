@@ -54,7 +54,8 @@ def preprocessed(writer: ModelWriter, pictures: str, pixels: Pixels) -> str:
 def _scaling(writer: ModelWriter, side: str, shorter: str, wanted: int, pixels: Pixels) -> tuple[str, str]:
     """The weight of each of the `side` old pixels in each of the `wanted` new ones, and how many are lost."""
     add = writer.add
-    used, scaled = side, writer.constant(np.float64(wanted))
+    used = side
+    scaled: Operand = np.float64(wanted)
     if pixels.shorter_side is not None:
         used = add("Min", side, add("Mul", shorter, np.float64(MAX_ASPECT)))
         scaled = add("Floor", add("Div", add("Mul", used, np.float64(pixels.shorter_side)), shorter))
@@ -105,8 +106,8 @@ def _margin(writer: ModelWriter, whole: Operand, kept: Operand) -> str:
     return writer.add("Round", writer.add("Mul", writer.add("Sub", whole, kept), _HALF))
 
 
-def _list(writer: ModelWriter, number: str) -> str:
-    return writer.add("Unsqueeze", writer.cast(number, np.int64), ints(0))
+def _list(writer: ModelWriter, number: Operand) -> str:
+    return writer.add("Unsqueeze", writer.cast(writer.add("Identity", number), np.int64), ints(0))
 
 
 def _bytes(writer: ModelWriter, values: str) -> str:
