@@ -60,6 +60,7 @@ def bucket(tmp_path, monkeypatch):
         for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
             monkeypatch.setenv(name, "tests")
         monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        monkeypatch.setattr("boto3.DEFAULT_SESSION", None)  # which keeps the first credentials that it finds
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         server.market = open_stored(tmp_path / "market", "s3://models/market")
         yield server
