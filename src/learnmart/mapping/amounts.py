@@ -5,7 +5,7 @@ it is any other. Populations differ, so that allows for a shift, whose size the 
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -100,9 +100,15 @@ def fitted_scale(owner: Profile, user: Profile, ours: int, theirs: int) -> float
     return scale if large and abs(widened) < _MOST_SPREAD_CHANGE else None
 
 
-@lru_cache(maxsize=1024)
+# A search compares one query with many learnwares. This lets go of the query when the search ends.
+_known: WeakKeyDictionary[Profile, dict[int, tuple[np.ndarray, np.ndarray]]] = WeakKeyDictionary()
+
+
 def _converted(user: Profile, place: int) -> tuple[np.ndarray, np.ndarray]:
     """A column's slower waves, and its centres and spreads, by conversion and wave."""
-    waves = waves_of(user.plausible(place) * units.SCALES[:, None] + units.OFFSETS[:, None])
-    waves[0] = user.waves[place]
-    return waves[:, :_SHAPE_WAVES], np.array(decode(waves))
+    known = _known.setdefault(user, {})
+    if place not in known:
+        waves = waves_of(user.plausible(place) * units.SCALES[:, None] + units.OFFSETS[:, None])
+        waves[0] = user.waves[place]
+        known[place] = waves[:, :_SHAPE_WAVES], np.array(decode(waves))
+    return known[place]
