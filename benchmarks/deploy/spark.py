@@ -24,23 +24,26 @@ EXECUTORS, GROUP_ROWS, WARMING_ROWS = 2, 250_000, 20_000
 
 
 def family_seconds():
-    """The CPU time of this process and all that descend from it, by whether they are Python or Java."""
+    """For this process and each that descends from it: whether it is Java, and its CPU time."""
     found = {}
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             start, _, rest = path.read_text().rpartition(")")
             fields = rest.split()
-            found[int(path.parent.name)] = int(fields[1]), "java" in start, sum(map(int, fields[11:15]))
-    family, totals = [os.getpid()], np.zeros(2)
+            found[int(path.parent.name)] = int(fields[1]), "java" in start, sum(map(int, fields[11:13]))
+    family = [os.getpid()]
     for pid in family:
         family += [child for child, (parent, _, _) in found.items() if parent == pid]
-        totals[int(found[pid][1])] += found[pid][2] / os.sysconf("SC_CLK_TCK")
-    return totals
+    return {pid: (found[pid][1], found[pid][2] / os.sysconf("SC_CLK_TCK")) for pid in family}
 
 
 def timed(work):
-    used, started = family_seconds(), time.perf_counter()
-    return work(), family_seconds() - used, time.perf_counter() - started
+    """The result, the CPU seconds of Python and of Java, and the wall time."""
+    before, started, used = family_seconds(), time.perf_counter(), np.zeros(2)
+    result = work()
+    for pid, (java, seconds) in family_seconds().items():
+        used[int(java)] += seconds - before.get(pid, (java, 0))[1]
+    return result, used, time.perf_counter() - started
 
 
 def pieces(path):
@@ -80,10 +83,11 @@ def run(options):
                     )
         for name, rows, alone, spread in jobs:
             spread(spark.read.parquet(str(paths[WARMING_ROWS])).repartition(EXECUTORS))
-            expected, own, _ = timed(partial(alone, paths[rows]))
+            started, expected = time.process_time(), alone(paths[rows])
+            own = time.process_time() - started
             found, used, wall = timed(partial(spread, spark.read.parquet(str(paths[rows]))))
-            seconds = (f"{each:.1f}" for each in (own.sum(), *used, wall))
-            speed, difference = own.sum() / used.sum(), np.abs(found - expected).max()
+            seconds = (f"{each:.1f}" for each in (own, *used, wall))
+            speed, difference = own / used.sum(), np.abs(found - expected).max()
             lines.append([name, f"{rows:,}", *seconds, f"{speed:.0%}", f"{difference:.0e}"])
             print(*lines[-1], sep=" | ", file=sys.stderr, flush=True)
     header = [
