@@ -92,7 +92,7 @@ def style_reasons(options: argparse.Namespace) -> str:
         index = SpecIndex()
         index.add(0, specify_features(rows[owner][::2], styles[owner].label[::2], space=encoder))
         (match,) = index.search(specify_features(rows[user][1::2], space=encoder)).matches
-        verdict = "fits" if match.fits else "other" if "other things" in match.reason else "related"
+        verdict = "fits" if match.fits else "unlike" if "unlike" in match.reason else "partly"
         said[owner].append(f"{verdict}, {match.reason[-6:-2]}")
     return common.markdown_table(["Owner", *users], ([owner, *cells] for owner, cells in said.items()))
 

@@ -27,8 +27,9 @@ _LIKENESS = {
     },
     "image": {
         "same": "Your pictures look like the owner's",
-        "related": "Your pictures show things like the owner's, but in another style or mix",
-        "other": "Your pictures show other things than the owner's",
+        # A mean cannot tell sketches of the owner's things from photographs of other things.
+        "related": "Your pictures partly resemble the owner's, as those of another style may",
+        "other": "Your pictures look unlike the owner's, in style or in subject",
     },
 }
 
