@@ -159,6 +159,16 @@ def test_a_row_counter_is_no_feature(tmp_path, suffix, values, first, counts):
         assert ("n" not in without_identifiers(Table(frame)).frame) == counts
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_ids_and_counters_stay_so_when_saved_with_a_point(tmp_path, suffix):
+    rows = np.arange(60.0)
+    frame = pd.DataFrame({"n": rows, "order_id": rows * 37 + 1001, "width": rows / 2})
+    write_table(path := tmp_path / f"rows{suffix}", [frame])
+    assert list(read_file(path).data.frame) == ["width"]
+    with pytest.warns(match="Left out as ids"):
+        assert list(without_identifiers(Table(frame)).frame) == ["width"]
+
+
 def test_indexes_saved_again_and_again_are_no_features(read):
     loaded = read(",Unnamed: 0.1,Unnamed: 0,width\n0,0,0,1.5\n1,1,1,2.5\n")
     assert (list(loaded.data.frame), len(loaded.id_columns)) == (["width"], 3)

@@ -32,7 +32,7 @@ def without_identifiers(data: Dataset) -> Dataset:
 
 def _counts_rows(table: Table, name: str) -> bool:
     values, counter = table.frame[name], RowCounter()
-    if values.dtype.kind not in "iu" or values.hasnans:
+    if values.dtype.kind not in "iuf" or values.hasnans:
         return False
-    counter.add(values.to_numpy("int64"))
+    counter.add(values.to_numpy("float64"))
     return counter.counts(len(values), first=name == table.frame.columns[0])

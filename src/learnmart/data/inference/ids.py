@@ -7,6 +7,9 @@ import numpy as np
 
 from learnmart.data.columns import column_key
 
+WHOLE_NUMBER = r"^\d+(\.0)?$"
+"""pandas writes 12 as `12.0` once its column has had a gap."""
+
 # The last is what pandas calls an index that was saved and read back, once or several times.
 _ID_NAME = re.compile(r"id|uuid|guid|unnamed: 0(\.\d+)*")
 _ID_LIKE_NAME = re.compile(
@@ -14,6 +17,7 @@ _ID_LIKE_NAME = re.compile(
     r"|[a-z](Id|ID)$"
 )
 _ONE_WORD = re.compile("[!-~]+")
+_WHOLE = re.compile(WHOLE_NUMBER)
 _UNIQUE_WORDS_FOR_AN_ID = 50
 _YEARS = range(1800, 2200)
 
@@ -33,7 +37,7 @@ def is_identifier(name: str, sampler: Callable[[], list[str]], *, measured: bool
     sample = sampler()
     if len(sample) < (2 if named else _UNIQUE_WORDS_FOR_AN_ID) or len(set(sample)) < len(sample):
         return False
-    return all(map(str.isdigit, sample)) if measured else named or all(map(_ONE_WORD.fullmatch, sample))
+    return all(map(_WHOLE.fullmatch, sample)) if measured else named or all(map(_ONE_WORD.fullmatch, sample))
 
 
 class RowCounter:
@@ -51,6 +55,9 @@ class RowCounter:
         self._low, self._high = np.inf, -np.inf
 
     def add(self, numbers: np.ndarray) -> None:
+        if not (abs(numbers) < 2**53).all() or (numbers % 1).any():
+            self.rule_out()
+            return
         self._count += len(numbers)
         self._low, self._high = min(self._low, int(numbers.min())), max(self._high, int(numbers.max()))
         if len(self._seen) < self.KEPT:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnmart.data.columns import SAMPLE_CHARACTERS, SAMPLE_ROWS, first_values, spell
-from learnmart.data.inference.ids import RowCounter
+from learnmart.data.inference.ids import WHOLE_NUMBER, RowCounter
 from learnmart.data.inference.notations import (
     CODE,
     HOPEFUL,
@@ -138,7 +138,7 @@ class Survey:
         if not len(known):
             return
         self.whole &= pa.types.is_integer(values.type)
-        if not self.whole:
+        if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
             self.counter.rule_out()
         elif self.counter.possible:
             self.counter.add(values.take(known).to_numpy())
@@ -166,9 +166,10 @@ class Survey:
         self.count += words.rows(words.known)
         readable = words.rows(self._try_notations(words)) if self._in_play() else 0
         self.readable += readable
-        if not self.whole or self.coded or words.counts.max() > 1 or readable < len(words.codes):
+        counting = self.counter.possible and not self.coded and words.counts.max() == 1
+        if not counting or readable < len(words.codes) or not words.matching(WHOLE_NUMBER).all():
             self.counter.rule_out()
-        elif self.counter.possible:
+        else:
             self.counter.add(words.distinct.cast(pa.float64()).to_numpy())
         # Numbers and long texts have no spellings to merge, and are too many to keep.
         if self.spellings is not None and readable < words.rows(words.known):
