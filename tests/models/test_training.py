@@ -37,6 +37,17 @@ def test_trees_are_chosen_when_a_line_will_not_do():
     assert train_model(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("labelled", [np.sign, lambda x: np.digitize(x, [-0.4, 0.4]), lambda x: x])
+def test_trees_learn_how_a_category_of_many_values_interacts(labelled):
+    rng = np.random.default_rng(0)
+    shops = rng.integers(150, size=5000)
+    X = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "price": rng.uniform(-1, 2, 5000)})
+    y = labelled(np.where(shops % 2, 1, -1) * X.price.to_numpy())
+    model = train_model(X[:4500], y[:4500])
+    assert model.score(X[4500:], y[4500:]) > 0.85
+
+
 def test_a_regression_of_text_keeps_a_small_change_in_a_large_amount():
     texts, moods = reviews()
     amounts = 1e9 + 0.25 + (moods == "good") / 2

@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold, cross_val_predict
 
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.trees import add_histogram_boosting
 
 MAX_ITERATIONS = 300
+# Trees pay for every column at every split, and seldom split on a rare category.
+MAX_INDICATORS, KEPT_INDICATORS = 128, 16
+_PRIOR_ROWS = 10
 
 
 class LinearFit:
@@ -39,6 +43,28 @@ class LinearFit:
         return blueprint.probabilities(scores) if self._classifies else scores
 
 
+class CategoryScores:
+    """Target encoding: the `rare` one-hot columns give way to a ridge regression's outputs on them."""
+
+    def __init__(self, features: np.ndarray, targets: np.ndarray, rare: np.ndarray, seed: int) -> None:
+        self._rare, self._kept = rare, np.delete(np.arange(features.shape[1]), rare)
+        wanted = np.eye(targets.max() + 1)[targets, 1:] if targets.dtype.kind == "i" else targets[:, None]
+        indicators, ridge = sparse.csr_array(features)[:, rare], Ridge(_PRIOR_ROWS)
+        # Scores that have seen a row's own target would look better to the trees than they are.
+        scores = cross_val_predict(ridge, indicators, wanted, cv=KFold(shuffle=True, random_state=seed))
+        self.training_rows = np.column_stack([features[:, self._kept], scores]).astype(np.float32)
+        ridge.fit(indicators, wanted)
+        self._weights, self._bias = np.atleast_2d(ridge.coef_).T, ridge.intercept_
+
+    def transform(self, features: np.ndarray) -> np.ndarray:
+        scores = features[:, self._rare] @ self._weights + self._bias
+        return np.hstack([features[:, self._kept], scores], dtype=np.float32)
+
+    def write(self, blueprint: Blueprint, features: int) -> int:
+        scores = blueprint.linear(blueprint.select(features, self._rare), self._weights, self._bias)
+        return blueprint.join([blueprint.select(features, self._kept), scores])
+
+
 class TreeFit:
     """Gradient-boosted trees. Every leaf rests on at least 20 rows."""
 
@@ -49,15 +75,18 @@ class TreeFit:
         kind = HistGradientBoostingClassifier if self._classifies else HistGradientBoostingRegressor
         # Stopping early sets rows aside, which takes enough of them, and a few of each class.
         stops = len(targets) >= 2_000 and (not self._classifies or np.bincount(targets).min() >= 10)
+        rare = _rare_indicators(features)
+        self._scores = CategoryScores(features, targets, rare, seed) if len(rare) else None
         self._booster = kind(
             max_iter=300 if stops else 60,
             max_leaf_nodes=31 if stops else 8,
             l2_regularization=1.0,
             early_stopping=bool(stops),
             random_state=seed,
-        ).fit(features, targets)
+        ).fit(self._scores.training_rows if self._scores else features, targets)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
+        features = self._scores.transform(features) if self._scores else features
         return (
             self._booster.predict_proba(features)
             if self._classifies
@@ -65,5 +94,15 @@ class TreeFit:
         )
 
     def write(self, blueprint: Blueprint, features: int) -> int:
+        features = self._scores.write(blueprint, features) if self._scores else features
         scores = add_histogram_boosting(blueprint, features, self._booster)
         return blueprint.probabilities(scores) if self._classifies else scores
+
+
+def _rare_indicators(features: np.ndarray) -> np.ndarray:
+    """The columns of zeros and ones, less the commonest. None unless there are too many for trees."""
+    ones = (features == 1).sum(axis=0)
+    indicators = np.flatnonzero(ones == np.count_nonzero(features, axis=0))
+    if len(indicators) <= MAX_INDICATORS:
+        return indicators[:0]
+    return np.sort(indicators[np.argsort(-ones[indicators], kind="stable")[KEPT_INDICATORS:]])
