@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnmart.mapping.evidence import IMPOSSIBLE, Evidence
+from learnmart.mapping.evidence import IMPOSSIBLE, ColumnEvidence
 from learnmart.mapping.names import similarities
 from learnmart.mapping.profiles import Profile
 
@@ -38,7 +38,7 @@ class ColumnMatch(NamedTuple):
 
 def assign(
     owner: Profile, user: Profile, ours: list[int], theirs: list[int], meanings: Meanings | None
-) -> tuple[dict[int, ColumnMatch], Evidence]:
+) -> tuple[dict[int, ColumnMatch], ColumnEvidence]:
     """Match these places of `owner` with these of `user`. Columns of one name always go together."""
     from scipy.optimize import linear_sum_assignment
 
@@ -56,7 +56,7 @@ def assign(
     left = np.r_[list(same), np.array(ours)[rows]].astype(int)
     right = np.r_[list(same.values()), np.array(theirs)[columns]].astype(int)
     likeness = np.r_[np.ones(len(same)), alike[rows, columns]]
-    evidence = Evidence(owner, user, left, right, likeness >= _ANCHOR)
+    evidence = ColumnEvidence(owner, user, left, right, likeness >= _ANCHOR)
     values = evidence.scores()
 
     # A model can look anything up as a category, but it cannot read words as numbers or dates.

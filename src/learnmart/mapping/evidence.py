@@ -13,7 +13,7 @@ _STRONGEST = 9.0
 _HALF_SHARED = 0.15
 
 
-class Evidence:
+class ColumnEvidence:
     """Log likelihood ratios for the pairs at places `ours` in `owner` and `theirs` in `user`."""
 
     def __init__(

@@ -10,7 +10,7 @@ from learnmart.data.schema import Record, name_key
 from learnmart.mapping import units
 from learnmart.mapping.amounts import fitted_scale
 from learnmart.mapping.assignment import ColumnMatch, Meanings, assign
-from learnmart.mapping.evidence import Evidence
+from learnmart.mapping.evidence import ColumnEvidence
 from learnmart.mapping.profiles import Profile
 
 SURE = 0.95
@@ -159,7 +159,7 @@ def _unmatched(owner: Profile, user: Profile, at: int) -> _Change:
     return _Change(absent_rule(owner, at), why, sure=False)
 
 
-def _matched(evidence: Evidence, at: int, match: ColumnMatch) -> _Change:
+def _matched(evidence: ColumnEvidence, at: int, match: ColumnMatch) -> _Change:
     owner, user = evidence.owner, evidence.user
     plain = ColumnRule(column=owner.columns[at].name, source=user.columns[match.theirs].name)
     if evidence.numeric[match.pair]:
@@ -182,7 +182,7 @@ def _matched(evidence: Evidence, at: int, match: ColumnMatch) -> _Change:
     )
 
 
-def _converted(evidence: Evidence, at: int, match: ColumnMatch, plain: ColumnRule) -> _Change:
+def _converted(evidence: ColumnEvidence, at: int, match: ColumnMatch, plain: ColumnRule) -> _Change:
     owner, user = evidence.owner, evidence.user
     chances = evidence.conversions(match.pair)
     best, next_best = np.argsort(-chances)[:2]
@@ -207,11 +207,11 @@ def _converted(evidence: Evidence, at: int, match: ColumnMatch, plain: ColumnRul
     return _Change(rule, said + typical, bool(chances[best] >= SURE), otherwise)
 
 
-def _in_unit(plain: ColumnRule, unit: units.Conversion) -> ColumnRule:
+def _in_unit(plain: ColumnRule, unit: units.UnitChange) -> ColumnRule:
     return ColumnRule(column=plain.column, source=plain.source, scale=unit.scale, offset=unit.offset)
 
 
-def _respelled(evidence: Evidence, at: int, match: ColumnMatch, plain: ColumnRule) -> _Change:
+def _respelled(evidence: ColumnEvidence, at: int, match: ColumnMatch, plain: ColumnRule) -> _Change:
     found = evidence.spellings(match.pair)
     typed = float if evidence.owner.columns[at].type == "number" else str
 

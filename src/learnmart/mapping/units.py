@@ -15,7 +15,7 @@ _USUAL_POWER = 0.005
 
 
 @dataclass(frozen=True)
-class Conversion:
+class UnitChange:
     """A value in the user's unit, times `scale` plus `offset`, is one in the model's."""
 
     name: str
@@ -67,13 +67,13 @@ _QUANTITIES: dict[str, dict[str, tuple[float, float]]] = {
 }
 
 
-def _conversions() -> list[Conversion]:
+def _conversions() -> list[UnitChange]:
     # Metric prefixes come first, so that a tie with a named unit does not claim more than is known.
-    found = [Conversion("the same unit")]
-    found += [Conversion("a power of ten", 10.0**power) for power in (-6, -3, -2, -1, 1, 2, 3, 6)]
+    found = [UnitChange("the same unit")]
+    found += [UnitChange("a power of ten", 10.0**power) for power in (-6, -3, -2, -1, 1, 2, 3, 6)]
     found += [
-        Conversion("codes that start one higher", 1, -1),
-        Conversion("codes that start one lower", 1, 1),
+        UnitChange("codes that start one higher", 1, -1),
+        UnitChange("codes that start one lower", 1, 1),
     ]
     for quantity, units in _QUANTITIES.items():
         for users, (size, zero) in units.items():
@@ -84,7 +84,7 @@ def _conversions() -> list[Conversion]:
                     frozenset(words_of(word)[-1] for word in each.split())
                     for each in (users, models, quantity)
                 )
-                found += [Conversion(name, scale, offset, *hints)] * (users != models)
+                found += [UnitChange(name, scale, offset, *hints)] * (users != models)
     return found
 
 
@@ -107,7 +107,7 @@ def chances(models: list[str], users: list[str]) -> np.ndarray:
     return (odds / odds.sum(axis=0)).T
 
 
-def conversion_at(place: int, model: str, user: str) -> Conversion:
+def conversion_at(place: int, model: str, user: str) -> UnitChange:
     """The distinct conversion at `place`, under the name that suits these columns best."""
     if not place:
         return _NAMED[0]

@@ -38,7 +38,7 @@ _NAME = re.compile(r"(?P<name>\w[\w.-]*(/\w[\w.-]*)?)(@(?P<revision>\w[\w./-]*))
 _COMMIT = re.compile("[0-9a-f]{40}")
 
 
-class Listing(Record):
+class Contents(Record):
     """What one revision of a repository holds."""
 
     commit: str | None = None
@@ -110,9 +110,9 @@ class Repository:
         raise ModelError(f"{file} of {self} is damaged. Download or save it again.")
 
     @cached_property
-    def _listing(self) -> Listing:
+    def _listing(self) -> Contents:
         if self.folder is not None:
-            return Listing(files=frozenset(), license=_card_license(self.folder))
+            return Contents(files=frozenset(), license=_card_license(self.folder))
         if _COMMIT.fullmatch(self.revision or "") and (kept := self._kept_listing()):
             return kept
         try:
@@ -123,7 +123,7 @@ class Repository:
             raise
 
     @cached_property
-    def _listing_on_hub(self) -> Listing:
+    def _listing_on_hub(self) -> Contents:
         from httpx2 import Timeout
         from huggingface_hub import HfApi
 
@@ -131,7 +131,7 @@ class Repository:
             timeout = Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
             info = HfApi().model_info(self.name, revision=self.revision, timeout=timeout)
             files = frozenset(each.rfilename for each in info.siblings or ())
-            listing = Listing(commit=info.sha, files=files, license=_license(info.card_data))
+            listing = Contents(commit=info.sha, files=files, license=_license(info.card_data))
         with suppress(StorageError):  # a cache that cannot be written only costs a request next time
             for revision in {self.revision, listing.commit}:
                 write_whole(self._listing_path(revision), listing.model_dump_json().encode())
@@ -144,12 +144,12 @@ class Repository:
         name = f"{self.name}@{revision or 'main'}.json".replace("/", "--")
         return Path(HF_ASSETS_CACHE, "learnmart", name)
 
-    def _kept_listing(self) -> Listing | None:
+    def _kept_listing(self) -> Contents | None:
         with suppress(OSError, ValueError):
-            return Listing.model_validate_json(self._listing_path(self.revision).read_bytes())
+            return Contents.model_validate_json(self._listing_path(self.revision).read_bytes())
         return None
 
-    def _downloaded_listing(self) -> Listing | None:
+    def _downloaded_listing(self) -> Contents | None:
         """The files that another program downloaded."""
         from huggingface_hub import try_to_load_from_cache
 
@@ -158,7 +158,7 @@ class Repository:
             return None
         folder = Path(weights).parent
         files = frozenset(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
-        return Listing(commit=folder.name, files=files, license=_card_license(folder))
+        return Contents(commit=folder.name, files=files, license=_card_license(folder))
 
     def _held(self, file: str) -> Path | None:
         if self.folder is not None:
