@@ -6,6 +6,7 @@ What a user types is only ever cut into words and bound as values, so none of it
 import re
 import unicodedata
 from contextlib import suppress
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -20,7 +21,7 @@ MAX_CONDITIONS = 100
 
 _WORD_LENGTH = 40
 _MAX_WORDS_INDEXED = 5_000
-# Starts the term that names a version's space. No keyword holds it.
+# Starts the term that names a version's space, which is quoted since PostgreSQL's text holds no NUL.
 SPACE = "#"
 IS_SPACE = (terms.c.term > SPACE) & (terms.c.term < chr(ord(SPACE) + 1))
 _RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
@@ -37,7 +38,7 @@ def terms_of(listing: Listing) -> set[str]:
         license=listing.license,
         owner=listing.name.partition("/")[0],
     )
-    return {*words, *_facets(facets), *([SPACE + listing.space] if listing.space else [])}
+    return {*words, *_facets(facets), *([SPACE + quote(listing.space)] if listing.space else [])}
 
 
 def conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:

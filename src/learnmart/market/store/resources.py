@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
@@ -68,7 +69,7 @@ def spaces(connection: sa.Connection) -> dict[Kind, tuple[str, ...]]:
     marked = listed.join(terms, terms.c.holder == versions.c.id).where(keywords.IS_SPACE)
     counts: dict[Kind, Counter[str]] = defaultdict(Counter)
     for kind, count, term in connection.execute(marked.add_columns(terms.c.term).group_by("kind", "term")):
-        counts[kind][term.removeprefix(keywords.SPACE)] = count
+        counts[kind][unquote(term.removeprefix(keywords.SPACE))] = count
     # Release 0.1 marked no version with its space, since each kind had only one.
     released = {"text": TEXT_SPACE, "image": image_encoder(connection) or RESNET_SPACE}
     for kind, count in connection.execute(listed.group_by(versions.c.kind)):
