@@ -80,6 +80,20 @@ def test_learnwares_of_two_spaces_are_ranked_together(market, own):
     assert [hit.distance for hit in hits] == sorted(hit.distance for hit in hits)
 
 
+@pytest.mark.parametrize(("own", "other"), [("letters", "words"), ("words", "letters")])
+@pytest.mark.parametrize("seed", range(3))
+def test_among_those_that_fit_the_nearest_is_first_in_either_space(market, own, other, seed):
+    texts, labels = reviews("books", seed)
+    diluted = [*texts[:-4], *next(iter(reviews("travel")))[:4]]
+    market.publish("shop/alike", diluted, labels, encoder=other)
+    # Only the letters see a stop word, so the two spaces disagree a little on how far this one is.
+    market.publish("shop/same", [f"{text} of" for text in texts], labels, encoder=own)
+    assert [(hit.name, hit.fits) for hit in market.search(texts)] == [
+        ("shop/same", True),
+        ("shop/alike", True),
+    ]
+
+
 def test_bad_choices_name_the_way_out(market):
     class Impostor(Letters):
         space = "another"

@@ -10,23 +10,18 @@ import numpy as np
 
 from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
-from learnmart.search.comparison import (
-    POOLED_MEANS,
-    Comparison,
-    break_ties,
-    compare,
-    pooled_distances,
-)
+from learnmart.search.comparison import POOLED_MEANS, Comparison, compare
 from learnmart.search.entries import Entry, Query
 from learnmart.search.mixture_selection import select_mixture
 from learnmart.search.near import NearIndex, NearMatch
-from learnmart.search.parts import Parts, vector_of
+from learnmart.search.parts import Parts
+from learnmart.search.ranked import Ranked, Trust, merge, rank
 from learnmart.search.scan import Scan, SegmentList
 from learnmart.search.segments import Segment
-from learnmart.search.verdict import judge, remoteness
+from learnmart.search.verdict import judge
 from learnmart.specs.rkme.embedding import Rkme
 from learnmart.specs.specification import Specification
-from learnmart.specs.specnet.fusion import Calibration, fuse, specnet_distances
+from learnmart.specs.specnet.fusion import Calibration
 
 Method = Literal["auto", "specnet", "summary", "rkme"]
 
@@ -58,12 +53,6 @@ class Ranking:
     def mixture(self) -> list[tuple[int, float]]:
         """Up to five keys that together explain the user's data, with weights. Found when first read."""
         return self._select()
-
-
-class _Ranked(NamedTuple):
-    user: Query
-    comparison: Comparison
-    distance: float
 
 
 class SpecIndex:
@@ -138,11 +127,14 @@ class SpecIndex:
             return Ranking([])
         if method in ("specnet", "rkme") and any(scan.nearest(1) for _, scan in scans):
             # These distances do not depend on the summary's space, so one list holds all the learnwares.
-            found = [self._by_part(users, method, k, allowed, calibrations)]
+            ranked = self._by_part(users, method, k, allowed, calibrations)
         else:
             trust = _trust(query, calibrations) if method == "auto" else None
-            found = [_by_summary(user, scan, k, trust, exhaustive) for user, scan in scans]
-        ranked = _merged([each for each in found if each], k)
+            found = [
+                rank(user, scan.nearest(None) if exhaustive else _shortlist(user, scan, k, trust), trust)
+                for user, scan in scans
+            ]
+            ranked = self._merged([each for each in found if each], k, trust)
         matches = [Match(each.entry.key, distance, *judge(user, each)) for user, each, distance in ranked[:k]]
 
         user, scan = next((each for each in scans if ranked and each[0] is ranked[0].user), scans[0])
@@ -171,6 +163,15 @@ class SpecIndex:
             ]
         return Scan(segments, user, allowed) if segments else None
 
+    def _merged(self, rankings: Sequence[list[Ranked]], k: int, trust: Trust | None) -> list[Ranked]:
+        if len(rankings) < 2:
+            return rankings[0] if rankings else []
+        heads = [ranking[: k + _MIXTURE_CANDIDATES] for ranking in rankings]
+        keys = [each.comparison.entry.key for head in heads for each in head]
+        with self._lock:
+            entries = {key: self._entries.get(key, []) for key in keys}
+        return merge(heads, entries, trust)
+
     def _forget(self, key: int) -> None:
         self._parts, self._near_is_stale = None, True
         for _, segments in self._homes(self._entries.pop(key, [])):
@@ -195,7 +196,7 @@ class SpecIndex:
         k: int,
         allowed: np.ndarray | None,
         preferred: Mapping[str, object],
-    ) -> list[_Ranked]:
+    ) -> list[Ranked]:
         parts, query = self._optional_parts(), users[0].specification
         by_space = {user.space: user for user in users}
 
@@ -216,9 +217,7 @@ class SpecIndex:
         for entries, distances in options:
             if places := _first(entries, distances, k, allowed, runs):
                 chosen = [(by_space[entries[at].space], entries[at], float(distances[at])) for at in places]
-                return [
-                    _Ranked(user, compare(user, [entry])[0], distance) for user, entry, distance in chosen
-                ]
+                return [Ranked(user, compare(user, [entry])[0], distance) for user, entry, distance in chosen]
         raise UsageError(f"No learnware that can run on your data has {advice}")
 
     def _search_raw(self, rkme: Rkme, k: int, allowed: np.ndarray | None) -> Ranking:
@@ -236,9 +235,6 @@ class SpecIndex:
                 )
             )
         return Ranking(matches)
-
-
-Trust = tuple[str, np.ndarray, float]
 
 
 def _check(query: Specification, k: int, method: Method) -> None:
@@ -272,40 +268,6 @@ def _shortlist(user: Query, scan: Scan, k: int, trust: Trust | None) -> list[Ent
     entries = scan.nearest(k + _SPARE + POOLED_MEANS)
     pooled = int((np.cumsum([len(entry.counts) for entry in entries]) <= POOLED_MEANS).sum())
     return entries[: max(k, pooled) + _SPARE]
-
-
-def _by_summary(user: Query, scan: Scan, k: int, trust: Trust | None, exhaustive: bool) -> list[_Ranked]:
-    compared = compare(user, scan.nearest(None) if exhaustive else _shortlist(user, scan, k, trust))
-    compared = _sorted(compared, np.array([each.distance for each in compared]))[0]
-    distances = pooled_distances(user, compared)
-    if trust is not None:
-        space, vector, weight = trust
-        absent = np.full(len(vector), np.nan)
-        held = [absent if (own := vector_of(each.entry, space, vector)) is None else own for each in compared]
-        distances = fuse(distances, specnet_distances(vector, np.reshape(held, (-1, len(vector)))), weight)
-    compared, distances = _sorted(compared, distances)
-    return [_Ranked(user, *each) for each in zip(compared, distances.tolist(), strict=True)]
-
-
-def _merged(rankings: Sequence[list[_Ranked]], k: int) -> list[_Ranked]:
-    """Several spaces' rankings as one, on the scale that they share. Each keeps its own order."""
-    if len(rankings) == 1:
-        return rankings[0]
-    merged = []
-    for ranking in rankings:
-        head = ranking[: k + _MIXTURE_CANDIDATES]
-        scaled = np.array([remoteness(each.user, each.comparison) for each in head])
-        scaled = np.sort(break_ties(scaled, np.array([each.comparison.entry.handicap for each in head])))
-        merged += [
-            each._replace(distance=distance) for each, distance in zip(head, scaled.tolist(), strict=True)
-        ]
-    return sorted(merged, key=lambda each: each.distance)
-
-
-def _sorted(compared: Sequence[Comparison], distances: np.ndarray) -> tuple[list[Comparison], np.ndarray]:
-    distances = break_ties(distances, np.array([each.entry.handicap for each in compared]))
-    order = np.lexsort((np.array([each.entry.key for each in compared]), distances))
-    return [compared[at] for at in order.tolist()], distances[order]
 
 
 def _first(
