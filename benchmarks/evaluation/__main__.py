@@ -4,10 +4,10 @@ import time
 import warnings
 
 from benchmarks import common
-from benchmarks.evaluation import promises, scores, sessions
+from benchmarks.evaluation import pairs, promises, scores, sessions
 from learnmart import LearnmartWarning
 
-PARTS = {"sessions": sessions.run, "scores": scores.run, "promises": promises.run}
+PARTS = {"sessions": sessions.run, "scores": scores.run, "pairs": pairs.run, "promises": promises.run}
 
 arguments = common.parser(__doc__)
 arguments.add_argument("part", choices=PARTS)

@@ -21,13 +21,18 @@ from learnmart.cli.common import (
 from learnmart.cli.mapping import advising_map, given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
 from learnmart.data.schema import label_key
+from learnmart.errors import UsageError
 from learnmart.models.intervals import LEVEL
 
 if TYPE_CHECKING:
+    from learnmart.data.reading import Loaded
     from learnmart.market.client import Market
+    from learnmart.models.evaluation.records import ModelComparison
     from learnmart.models.format.manifest import Manifest
+    from learnmart.models.model import Model
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+DIFFERING_SHOWN = 10
 
 _model_argument = click.argument("name", metavar="REF|FILE.lw")
 _label_option = click.option(
@@ -42,6 +47,8 @@ _label_option = click.option(
 @metric_options
 @click.option("--level", default=LEVEL, show_default=True, help="The intervals' confidence level.")
 @click.option("--report", type=FILE, metavar="FILE.html", help="Draw the curves and the worst mistakes.")
+@click.option("--against", metavar="REF|FILE.lw", help="Compare with this model on the same rows.")
+@click.option("--differences", type=FILE, help="Write the rows on which the two models differ, as a table.")
 @map_option
 @reading_options
 @json_option
@@ -51,6 +58,8 @@ def evaluate(
     name: str,
     data: Path,
     label: str | None,
+    against: str | None,
+    differences: Path | None,
     map_file: Path | None,
     reading: Reading,
     as_json: bool,
@@ -64,21 +73,37 @@ def evaluate(
     Examples:
       learnmart evaluate mine.lw checked.csv --label sentiment
       learnmart evaluate mine.lw checked.csv --label status --positive fraud --report report.html
+      learnmart evaluate new.lw checked.csv --label status --against last.lw
     """
-    from learnmart.data.labels import classes_of
+    from learnmart.data.writing import write_table
     from learnmart.models.evaluation import ClassificationScores, evaluate_model, summary
-    from learnmart.models.synonyms import with_synonyms
+    from learnmart.models.evaluation.contrast import Rival
 
-    if report := options["report"]:
-        refuse_overwriting(data, report)
-        refuse_overwriting(Path(name), report)
-    model = mapped(open_model(market, name), given_mapping(map_file))
-    with advising_map(name, data):
-        loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+    if differences and not against:
+        raise UsageError("--differences lists where two models differ. Name the other with --against.")
+    if (report := options["report"]) and differences and report.resolve() == differences.resolve():
+        raise UsageError("--report and --differences name one file. Give each its own.")
+    for output in filter(None, (report, differences)):
+        for source in (data, Path(name), Path(against or name), map_file or data):
+            refuse_overwriting(source, output)
+
+    def labelled(name: str, model: Model) -> Loaded:
+        with advising_map(name, data):
+            return read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+
+    mapping = given_mapping(map_file)
+    model = mapped(open_model(market, name), mapping)
+    other = open_model(market, against) if against else None
+    loaded = labelled(name, model)
     assert loaded.labels is not None
-    model = with_synonyms(model, classes_of(loaded.labels)) if model.manifest.classes else model
-    title = f"{Path(name).name if Path(name).is_file() else model.ref} on {data.name}"
+    if against and other:
+        other = mapped(other, mapping and mapping.of_columns(other.manifest.inputs.columns))
+        theirs = loaded if other.manifest.inputs == model.manifest.inputs else labelled(against, other)
+        options["rival"] = Rival(_in_their_words(other, loaded.labels), theirs.data, _called(against, other))
+    model, title = _in_their_words(model, loaded.labels), f"{_called(name, model)} on {data.name}"
     scores = evaluate_model(model, loaded.data, loaded.labels, ids=loaded.ids, name=title, **options)
+    if differences and scores.comparison:
+        write_table(differences, [scores.comparison.table()])
     if as_json:
         print_json(scores)
         return
@@ -95,8 +120,46 @@ def evaluate(
             say()
     for line in summary.findings(scores):
         say(line)
+    if scores.comparison:
+        _print_comparison(scores, scores.comparison)
+        if differences:
+            say_saved(differences, f"Saved the rows on which they differ as {differences}.")
+        elif len(scores.comparison.differing) > DIFFERING_SHOWN:
+            say("--differences FILE.csv lists all those rows.")
     if report:
         say_saved(report, f"Saved the report as {report}.")
+
+
+def _called(name: str, model: Model) -> str:
+    return Path(name).name if Path(name).is_file() else model.ref or name
+
+
+def _in_their_words(model: Model, labels: Any) -> Model:
+    from learnmart.data.labels import classes_of
+    from learnmart.models.synonyms import with_synonyms
+
+    return with_synonyms(model, classes_of(labels)) if model.manifest.classes else model
+
+
+def _print_comparison(scores: Any, comparison: ModelComparison) -> None:
+    from learnmart.models.evaluation import summary
+
+    shown = summary.some_differing(comparison, DIFFERING_SHOWN)
+    rows = summary.Grid(
+        ["Row", "True", "This model", comparison.against],
+        [[each.id or str(each.row), *summary.predictions_of(each)] for each in shown],
+    )
+    for table in (
+        summary.comparison_table(scores, comparison),
+        summary.change_table(scores, comparison),
+        rows,
+    ):
+        if table.lines:
+            say()
+            print_table(*table)
+    say()
+    for line in summary.comparison_findings(scores, comparison):
+        say(line)
 
 
 @click.command()

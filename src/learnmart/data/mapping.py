@@ -117,6 +117,11 @@ class ColumnMapping(Record):
     def rule(self, column: str) -> ColumnRule:
         return self._by_key.get(name_key(column)) or ColumnRule(column=column, source=column)
 
+    def of_columns(self, columns: Sequence[Column]) -> ColumnMapping:
+        """The rules for these columns of a model, without those for other models'."""
+        keys = {column.key for column in columns}
+        return ColumnMapping(rules=tuple(rule for key, rule in self._by_key.items() if key in keys))
+
     def reads(self, wanted: Schema) -> Schema:
         """The user's columns that give these columns of the model."""
         sources = (self.rule(column.name).reads(column) for column in wanted.columns)

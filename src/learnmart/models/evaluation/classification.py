@@ -96,11 +96,15 @@ def _ranking(outcomes: Outcomes, level: float) -> dict[str, Measured]:
     }
 
 
+def row_losses(probabilities: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Brier and log losses as scikit-learn has them: the Brier score of two classes is that of one."""
+    right = probabilities[np.arange(len(truth)), truth]
+    squares = (np.square(probabilities).sum(axis=1) - 2 * right + 1).clip(0)
+    return squares / (2 if probabilities.shape[1] == 2 else 1), -np.log(right.clip(np.finfo(float).eps, 1))
+
+
 def _losses(probabilities: np.ndarray, truth: np.ndarray, level: float) -> dict[str, Measured]:
-    """As scikit-learn has them: the Brier score of two classes is that of one."""
-    right, worst = probabilities[np.arange(len(truth)), truth], 1 if probabilities.shape[1] == 2 else 2
-    squares = (np.square(probabilities).sum(axis=1) - 2 * right + 1).clip(0) * worst / 2
-    surprises = -np.log(right.clip(np.finfo(float).eps, 1))
+    (squares, surprises), worst = row_losses(probabilities, truth), 1 if probabilities.shape[1] == 2 else 2
     low, high = loss_interval(squares, level, worst)
     return {
         "brier": (float(squares.mean()), (low, min(high, worst))),

@@ -32,7 +32,13 @@ class Outcomes:
 
     @classmethod
     def of(
-        cls, model: Model, data: Dataset, labels: np.ndarray, metric: str | None, positive: Label | None
+        cls,
+        model: Model,
+        data: Dataset,
+        labels: np.ndarray,
+        metric: str | None,
+        positive: Label | None,
+        called: str = "",
     ) -> Self:
         """Run `model`. Classes match by name, whatever their case or type."""
         manifest, target = model.manifest, model.manifest.target.choosing(metric, positive)
@@ -43,12 +49,13 @@ class Outcomes:
         unknown = [label for label in present if label_key(label) not in known]
         if len(unknown) == len(present):
             raise DataError(
-                f"The labels are {list_names(present)}, but the model predicts "
+                f"The labels are {list_names(present)}, but {called or 'the model'} predicts "
                 f"{list_names(manifest.classes)}. "
                 "Name another label column, or let `learnmart adapt` learn how the two correspond."
             )
         if unknown:
-            warnings.warn(f"The model never predicts {list_names(unknown)}.", LearnmartWarning, stacklevel=4)
+            message = f"{called or 'The model'} never predicts {list_names(unknown)}."
+            warnings.warn(message, LearnmartWarning, stacklevel=4)
         names = (*manifest.classes, *unknown)
         places = {label_key(label): place for place, label in enumerate(names)}
         found = {label: places[label_key(label)] for label in present}

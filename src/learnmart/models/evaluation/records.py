@@ -1,5 +1,8 @@
 """What an evaluation finds. `intervals` holds a (low, high) at `level` under the name of each score."""
 
+from typing import Literal
+
+import pandas as pd
 from pydantic import Field
 
 from learnmart.data.schema import Label, Record
@@ -34,6 +37,50 @@ class Answered(Record):
     promised: float
 
 
+Verdict = Literal["better", "worse", "unclear"]
+
+
+class ScoreDifference(Record):
+    """One score of both models. `interval` is of `difference`, which is `model` less `other`."""
+
+    model: float
+    other: float
+    difference: float
+    interval: Interval
+    verdict: Verdict
+
+
+class DifferingRow(Record):
+    """A row's label and the two predictions. The `winner` is right or, for a number, nearer."""
+
+    row: int
+    id: str | None
+    truth: Label
+    model: Label
+    other: Label
+    winner: Literal["model", "other", "neither"]
+
+
+class ModelComparison(Record):
+    """The model against another on the same rows. `verdict` goes by `metric`."""
+
+    against: str
+    metric: str
+    verdict: Verdict
+    scores: dict[str, ScoreDifference]
+    shared_rows: int
+    """Rows of a class that both models have. Only these count in the scores of probabilities."""
+    gains: int
+    losses: int
+    """How many of the `differing` rows the model wins, and how many the other does."""
+    differing: tuple[DifferingRow, ...] = Field(repr=False)
+
+    def table(self) -> pd.DataFrame:
+        """`differing`, a line each."""
+        table = pd.DataFrame(map(dict, self.differing), columns=list(DifferingRow.model_fields))
+        return table.drop(columns="id") if table["id"].isna().all() else table
+
+
 class ClassificationScores(Record):
     """`f1`, `auc` and `average_precision` are those of `positive` or, without one, means over the classes."""
 
@@ -63,6 +110,7 @@ class ClassificationScores(Record):
     """The scores of predicting the classes' shares for every row."""
     level: float
     intervals: dict[str, Interval]
+    comparison: ModelComparison | None = Field(default=None, exclude_if=lambda found: found is None)
 
 
 class RegressionScores(Record):
@@ -77,3 +125,4 @@ class RegressionScores(Record):
     """For each of the model's prediction intervals, the share of the labels that it held."""
     level: float
     intervals: dict[str, Interval]
+    comparison: ModelComparison | None = Field(default=None, exclude_if=lambda found: found is None)

@@ -1,6 +1,6 @@
 """An evaluation as one HTML page: its tables, its curves and the worst mistakes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -46,11 +46,27 @@ def write_report(
         }
     else:
         plots, tables = _regression_plots(outcomes), {}
-    mistakes = [
-        Mistake(f"Row {row}" if ids is None else f"{ids.name} {ids.iloc[row]}", *words, excerpt(data, row))
-        for row, words in _worst(outcomes).items()
-    ]
-    values = {"findings": summary.findings(scores), "scores": summary.score_table(scores), "name": name}
+
+    def called(row: int) -> str:
+        return f"Row {row}" if ids is None else f"{ids.name} {ids.iloc[row]}"
+
+    worst = _worst(outcomes)
+    mistakes = [Mistake(called(row), *words, excerpt(data, row)) for row, words in worst.items()]
+    values: dict[str, Any] = {"findings": summary.findings(scores), "scores": summary.score_table(scores)}
+    values |= {"name": name, "comparison": None, "rows_held": len(worst)}
+    if comparison := scores.comparison:
+        shown = summary.some_differing(comparison, MISTAKES)
+        values["rows_held"] = len({*worst, *(each.row for each in shown)})
+        values["comparison"] = {
+            "found": comparison,
+            "findings": summary.comparison_findings(scores, comparison),
+            "scores": summary.comparison_table(scores, comparison),
+            "changes": summary.change_table(scores, comparison),
+            "rows": [
+                (called(each.row), each.winner, *summary.predictions_of(each), excerpt(data, each.row))
+                for each in shown
+            ],
+        }
     write_page(path, __package__, "evaluation.html", **values, plots=plots, tables=tables, mistakes=mistakes)
 
 
@@ -126,7 +142,7 @@ def _worst(outcomes: Outcomes) -> dict[int, tuple[str, str, str]]:
         return {
             row: (
                 f"{truth[row]:,.12g}",
-                f"{predicted[row]:,.{_digits(predicted[row], errors[row])}g}",
+                f"{predicted[row]:,.{summary.digits_for(predicted[row], errors[row])}g}",
                 f"off by {summary.figure(errors[row], False)}",
             )
             for row in wrong[np.argsort(-errors[wrong], kind="stable")[:MISTAKES]].tolist()
@@ -138,8 +154,3 @@ def _worst(outcomes: Outcomes) -> dict[int, tuple[str, str, str]]:
         row: (str(names[truth[row]]), str(names[predicted[row]]), f"with probability {sure[row]:.3f}")
         for row in wrong[np.argsort(turns, kind="stable")[:MISTAKES]].tolist()
     }
-
-
-def _digits(value: float, error: float) -> int:
-    """Enough digits of `value` to show its whole part, and three of `error`."""
-    return int(np.clip(np.log10(max(abs(value), error) / min(error, 100)) + 4, 3, 17))

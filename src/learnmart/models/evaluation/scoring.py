@@ -10,6 +10,7 @@ from learnmart.data.labels import as_labels
 from learnmart.data.schema import Label
 from learnmart.errors import UsageError
 from learnmart.models.evaluation.classification import classification_scores
+from learnmart.models.evaluation.contrast import Rival, compare_outcomes
 from learnmart.models.evaluation.outcomes import Outcomes
 from learnmart.models.evaluation.records import ClassificationScores, RegressionScores
 from learnmart.models.evaluation.regression import regression_scores
@@ -19,9 +20,17 @@ from learnmart.models.model import Model, dataset_for
 from learnmart.storage import PathLike
 
 
-def evaluate(model: Model, X: Any, y: Any, **options: Any) -> ClassificationScores | RegressionScores:
-    """Score `model` on rows that it has not seen. Takes the options of `evaluate_model`."""
-    return evaluate_model(model, *labelled_rows(model, X, y), **options)
+def evaluate(
+    model: Model, X: Any, y: Any, *, against: Model | None = None, **options: Any
+) -> ClassificationScores | RegressionScores:
+    """Score `model` on rows that it has not seen. Takes the options of `evaluate_model`.
+
+    With `against`, the result's `comparison` sets it beside that model on the same rows.
+    """
+    data, labels = labelled_rows(model, X, y)
+    if against is not None:
+        options["rival"] = Rival(against, labelled_rows(against, X, y)[0], against.ref or "the other model")
+    return evaluate_model(model, data, labels, **options)
 
 
 def evaluate_model(
@@ -35,6 +44,7 @@ def evaluate_model(
     report: PathLike | None = None,
     ids: pd.Series | None = None,
     name: str | None = None,
+    rival: Rival | None = None,
 ) -> ClassificationScores | RegressionScores:
     """Every score, with an interval at `level`. `metric` says which one leads.
 
@@ -43,6 +53,10 @@ def evaluate_model(
     check_share("level", level)
     outcomes = Outcomes.of(model, data, labels, metric, positive)
     scores = classification_scores(outcomes, level) if outcomes.names else regression_scores(outcomes, level)
+    if rival is not None:
+        scores = scores.model_copy(
+            update={"comparison": compare_outcomes(outcomes, rival, labels, level, ids)}
+        )
     if report is not None:
         write_report(report, name or model.ref or "the model", scores, outcomes, data, ids)
     return scores

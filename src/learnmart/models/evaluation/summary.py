@@ -1,9 +1,18 @@
 """An evaluation in words and tables, which the terminal and the report share."""
 
+from collections import Counter
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
+import numpy as np
+
 from learnmart.data.target import METRICS, is_uneven
-from learnmart.models.evaluation.records import ClassificationScores, RegressionScores
+from learnmart.models.evaluation.records import (
+    ClassificationScores,
+    DifferingRow,
+    ModelComparison,
+    RegressionScores,
+)
 from learnmart.models.intervals import Interval
 
 Scores = ClassificationScores | RegressionScores
@@ -124,6 +133,96 @@ def findings(scores: Scores) -> list[str]:
         subject = "One class has" if few == 1 else f"{few:,} classes have"
         lines.append(f"{subject} under {FEW_ROWS} rows, too few to judge by.")
     return lines
+
+
+def comparison_table(scores: Scores, comparison: ModelComparison) -> Grid:
+    lines: list[list[str | int]] = []
+    for name, one in sorted(comparison.scores.items(), key=lambda pair: pair[0] != comparison.metric):
+        unitless = name not in ("mae", "rmse")
+        difference, low, high = (_signed(each, unitless) for each in (one.difference, *one.interval))
+        both = figure(one.model, unitless), figure(one.other, unitless)
+        lines.append([_title(scores, name), *both, difference, f"{low} to {high}", one.verdict])
+    interval = f"{scores.level * 100:g}% interval"
+    return Grid(
+        [f"{scores.rows:,} rows", "This model", comparison.against, "Difference", interval, "Verdict"], lines
+    )
+
+
+def change_table(scores: Scores, comparison: ModelComparison) -> Grid:
+    """The classes in which most rows are won or lost, those that lose most first."""
+    won = Counter((str(each.truth), each.winner) for each in comparison.differing)
+    labels = (
+        [label for label, winner in won if winner != "neither"]
+        if isinstance(scores, ClassificationScores)
+        else []
+    )
+    net = {label: won[label, "model"] - won[label, "other"] for label in labels}
+    shown = sorted(
+        sorted(net, key=lambda label: -abs(net[label]))[:MOST_CONFUSED_CLASSES], key=net.__getitem__
+    )
+    lines: list[list[str | int]] = [[label, won[label, "model"], won[label, "other"]] for label in shown]
+    return Grid(["True class", "Only this model is right", "Only the other is"], lines)
+
+
+def some_differing(comparison: ModelComparison, count: int) -> list[DifferingRow]:
+    """Rows that it loses, that it wins and that neither does, in turn."""
+    sides = (
+        [each for each in comparison.differing if each.winner == side]
+        for side in ("other", "model", "neither")
+    )
+    return list(islice(filter(None, chain.from_iterable(zip_longest(*sides))), count))
+
+
+def predictions_of(row: DifferingRow) -> list[str]:
+    """The label and the two predictions, with enough digits to tell numbers apart."""
+    values = row.truth, row.model, row.other
+    if not (isinstance(row.model, float) and isinstance(row.other, float)):
+        return list(map(str, values))
+    digits = digits_for(row.model, abs(row.model - row.other))
+    return [f"{row.truth:,.12g}", *(f"{each:,.{digits}g}" for each in values[1:])]
+
+
+def digits_for(value: float, error: float) -> int:
+    """Enough digits of `value` to show its whole part, and three of `error`."""
+    return int(np.clip(np.log10(max(abs(value), error) / min(error, 100)) + 4, 3, 17))
+
+
+def comparison_findings(scores: Scores, comparison: ModelComparison) -> list[str]:
+    title, other = _title(scores, comparison.metric, first=False), comparison.against
+    lines = [
+        f"These rows do not show that this model is better or worse than {other}, by {title}."
+        if comparison.verdict == "unclear"
+        else f"This model is {comparison.verdict} than {other}, by {title}."
+    ]
+    count, gains, losses = len(comparison.differing), comparison.gains, comparison.losses
+    if isinstance(scores, RegressionScores):
+        parting = f"Their values are clearly apart on {count:,} of {scores.rows:,} rows"
+        lines.append(
+            f"{parting}: this model is nearer on {gains:,} and the other on {losses:,}."
+            if count
+            else f"{parting}."
+        )
+    elif count:
+        lines.append(
+            f"They differ on {count:,} of {scores.rows:,} rows: this model is right on {gains:,}, "
+            f"the other on {losses:,} and neither on {count - gains - losses:,}."
+        )
+    else:
+        lines.append("They predict the same class for every row.")
+    worse = [
+        _title(scores, name, first=False) for name, one in comparison.scores.items() if one.verdict == "worse"
+    ]
+    if worse and comparison.verdict != "worse":
+        lines.append(f"It is worse by {', '.join(worse)}.")
+    if comparison.shared_rows < scores.rows:
+        lines.append(
+            f"Probabilities are compared on the {comparison.shared_rows:,} rows of classes that both have."
+        )
+    return lines
+
+
+def _signed(value: float, unitless: bool) -> str:
+    return "+" * (value > 0) + figure(value, unitless)
 
 
 def _title(scores: Scores, name: str, *, first: bool = True) -> str:

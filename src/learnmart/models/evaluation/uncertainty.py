@@ -46,18 +46,24 @@ def mean_over_classes(
     return mean, (max(min(low, mean - below), 0.0), min(max(high, mean + above), 1.0))
 
 
+def auc_influence(scores: np.ndarray, is_class: np.ndarray) -> tuple[float, np.ndarray]:
+    """The AUC, and each row's part in DeLong's variance of it."""
+    ranks, influence = rankdata(scores), np.zeros(len(scores))
+    for side, sign in ((~is_class, -1), (is_class, 1)):
+        beaten = (ranks[side] - rankdata(ranks[side])) / (~side).sum()
+        influence[side] = sign * (beaten - beaten.mean()) / side.sum()
+    return float(beaten.mean()), influence
+
+
 def mean_auc(
     scores: np.ndarray, truth: np.ndarray, places: Sequence[int], level: float
 ) -> tuple[float, Interval]:
     """The mean AUC of these classes, each against the rest, with Wilson's interval at DeLong's variance."""
     aucs, influence, unseen = [], np.zeros(len(truth)), 0.0
     for place in places:
-        is_class, ranks = truth == place, rankdata(scores[:, place])
-        for side in (is_class, ~is_class):
-            beaten = (ranks[side] - rankdata(ranks[side])) / (~side).sum()
-            if side is is_class:
-                aucs.append(beaten.mean())
-            influence[side] += (beaten - beaten.mean()) / side.sum() * (1 if side is is_class else -1)
+        auc, own = auc_influence(scores[:, place], is_class := truth == place)
+        aucs.append(auc)
+        influence += own
         unseen += 1 / min(is_class.sum(), (~is_class).sum()) ** 2
     # Few rows hide the rare badly ranked one, so the variance counts one more that is ranked at random.
     auc, count = float(np.mean(aucs)), len(places)
