@@ -46,6 +46,11 @@ _label_option = click.option(
     help="The part of the specifications to rank by. Default: the summary, fused with SpecNet.",
 )
 @click.option("--partial", is_flag=True, help="Add table models whose columns only almost match yours.")
+@click.option(
+    "--varied",
+    is_flag=True,
+    help="Show each name and each model once, and those no better than chance last, as adapt takes them.",
+)
 @encoder_option
 @epsilon_option
 @filter_options
@@ -59,6 +64,7 @@ def search(
     k: int,
     method: Method,
     partial: bool,
+    varied: bool,
     encoder: str | None,
     epsilon: float | None,
     filters: dict[str, Any],
@@ -88,7 +94,7 @@ def search(
         read_specification(source) if is_specification_file(source) else query_rows(source, reading, label)
     )
     hits = market.search(
-        query, k, method=method, partial=partial, epsilon=epsilon, encoder=encoder, **filters
+        query, k, method=method, partial=partial, varied=varied, epsilon=epsilon, encoder=encoder, **filters
     )
     if as_json:
         print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})
@@ -96,6 +102,8 @@ def search(
             note(why_nothing(hits, filtered=bool(filters)))
     else:
         print_hits(hits, filtered=bool(filters))
+        if len({hit.name for hit in hits}) < len(hits):
+            say("Some of these are versions of one name. Add --varied to see each name once.")
     # Where every learnware fits as it is, a second search could find nothing.
     if not partial and hits.market_size > sum(hit.fits for hit in hits) and hits.near:
         more = f" and {len(hits.near) - 3} more" * (len(hits.near) > 3)
@@ -122,6 +130,11 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
                 for hit in hits
             ),
         )
+        for hit in hits:
+            if hit.superseded_by:
+                say(f"{hit.ref} is superseded by {hit.superseded_by}, but suits your data better.")
+        if guessers := [hit.ref for hit in hits if hit.chance]:
+            say(f"No better than chance on the owner's own rows: {', '.join(guessers)}.")
         best = next((hit for hit in hits if hit.fits), hits[0])
         near = [(hit.ref, hit.proposal) for hit in hits if hit.proposal]
         if not best.proposal:

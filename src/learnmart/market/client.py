@@ -190,6 +190,7 @@ class Market:
         *,
         method: Method = "auto",
         partial: bool = False,
+        varied: bool = False,
         epsilon: float | None = None,
         encoder: Choice = None,
         **filters: Any,
@@ -197,6 +198,7 @@ class Market:
         """The `k` nearest learnwares that can run on `X`, which is data or a `Specification`.
 
         With `partial`, they include table models whose columns only almost match, each with a `proposal`.
+        With `varied`, each name and each model comes once, and those no better than chance come last.
         Without `encoder`, the data is specified in every space that the market's learnwares use.
         The filters are `keywords`, `kind`, `task`, `classes`, `tags`, `license`, `owner` and `max_size`.
         """
@@ -218,7 +220,8 @@ class Market:
             )
         elif epsilon is not None:
             raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
-        return Hits(X, functools.partial(self.backend.search, k=k, method=method, filters=wanted), partial)
+        search = functools.partial(self.backend.search, k=k, method=method, filters=wanted, varied=varied)
+        return Hits(X, search, partial)
 
     def load(self, ref: PathLike) -> Model:
         """Download and check a model. A bare name means the newest version.

@@ -136,7 +136,8 @@ class Hit(Listing):
     """A learnware that can run on the user's data, and how near it is.
 
     In a partial search, a table model may come with a `proposal` for mapping the user's columns to its own.
-    It is `partial` if it cannot run without one.
+    It is `partial` if it cannot run without one. A varied search says which newer version a hit is
+    `superseded_by`, and marks with `chance` a model that did no better than guessing on its owner's rows.
     """
 
     distance: float
@@ -144,6 +145,8 @@ class Hit(Listing):
     reason: str
     partial: bool = Field(default=False, exclude_if=lambda partial: not partial)
     proposal: Proposal | None = Field(default=None, exclude_if=lambda proposal: proposal is None)
+    superseded_by: str | None = Field(default=None, exclude_if=lambda ref: ref is None)
+    chance: bool = Field(default=False, exclude_if=lambda chance: not chance)
 
 
 class LeftOut(Record):
@@ -291,10 +294,11 @@ class Backend(Protocol):
         filters: Filters,
         mixture: bool = True,
         partial: bool = False,
+        varied: bool = False,
     ) -> SearchResult:
         """The `k` nearest learnwares that can run on the data behind `query`. A mixture takes longer.
 
-        With `partial`, near matches are among them.
+        With `partial`, near matches are among them. With `varied`, each name and each model comes once.
         """
 
     def blob(self, digest: str) -> bytes:

@@ -1,5 +1,6 @@
 """A market behind a server."""
 
+import functools
 import time
 import warnings
 from collections.abc import Mapping
@@ -23,6 +24,7 @@ from learnmart.market.http.cache import Cache
 from learnmart.market.http.connection import Connection
 from learnmart.market.protocol import Filters, Listing, Method, Reference
 from learnmart.market.store.blobs import DIGEST
+from learnmart.market.variety import varied_search
 from learnmart.specs.specification import Specification
 from learnmart.storage import digest as digest_of
 
@@ -84,21 +86,28 @@ class RemoteMarket:
         filters: Filters,
         mixture: bool = True,
         partial: bool = False,
+        varied: bool = False,
     ) -> protocol.SearchResult:
         if query.shows_rows:
             raise PrivacyError("The specification rests on too few rows to hide them. Search with more rows.")
-        asked = _parameters(filters, k=k, method=method, mixture=mixture, partial=partial or None)
+        options = {"partial": partial or None, "varied": varied or None}
+        asked = _parameters(filters, k=k, method=method, mixture=mixture, **options)
         content = query.to_bytes()
         question = f"search {asked!r} {digest_of(content)}"
         request = {"params": asked, "content": content, "headers": _JSON}
         try:
             return self._read(protocol.SearchResult, question, "POST", "/search", **request)
         except UsageError as error:
-            if not (partial and "partial" in str(error)):
+            unknown = next((name for name, on in options.items() if on and name in str(error)), None)
+            if unknown is None:
                 raise
+        if unknown == "varied":
+            # An older server ranks as well, so the choosing is done here.
+            plain = functools.partial(self.search, query, method=method, filters=filters, partial=partial)
+            return varied_search(self, plain, k, mixture)
         message = f"{self._server.address} is too old to look for near matches. Ask its operator to upgrade."
         warnings.warn(message, LearnmartWarning, stacklevel=2)
-        return self.search(query, k, method=method, filters=filters, mixture=mixture)
+        return self.search(query, k, method=method, filters=filters, mixture=mixture, varied=varied)
 
     def blob(self, digest: str) -> bytes:
         if not DIGEST.fullmatch(digest):

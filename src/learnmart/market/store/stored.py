@@ -1,6 +1,7 @@
 """A market that this process reaches directly: a catalog and a blob store."""
 
 import copy
+import functools
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -40,6 +41,7 @@ from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
 from learnmart.market.store.ranking import Ranker, SearchRequest
 from learnmart.market.store.tokens import TokenStore
+from learnmart.market.variety import varied_search
 from learnmart.specs.specification import Specification
 from learnmart.storage import digest as digest_of
 
@@ -126,8 +128,12 @@ class StoredMarket:
         filters: Filters,
         mixture: bool = True,
         partial: bool = False,
+        varied: bool = False,
     ) -> SearchResult:
         _require_within(k, "k", MAX_HITS)
+        if varied:
+            plain = functools.partial(self.search, query, method=method, filters=filters, partial=partial)
+            return varied_search(self, plain, k, mixture)
         return self._ranker.search(SearchRequest(query, k, method, filters, mixture), partial=partial)
 
     def blob(self, digest: str) -> bytes:

@@ -48,6 +48,10 @@ class _Searching(_Conditions):
     partial: bool = Field(
         default=False, description="Whether to add table models whose columns only almost match."
     )
+    varied: bool = Field(
+        default=False,
+        description="Whether to give each name and each model once, and those no better than chance last.",
+    )
 
 
 @router.get("/learnwares")
@@ -68,6 +72,7 @@ async def search(request: Request, market: Reading, asked: Annotated[_Searching,
             filters=asked.filters,
             mixture=asked.mixture,
             partial=asked.partial,
+            varied=asked.varied,
         )
     )
 

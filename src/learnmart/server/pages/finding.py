@@ -49,7 +49,7 @@ def search(context: Context) -> Response:
             [each for each in context.fields.multi_items() if each[0] != "kind"]
         )
         search = functools.partial(
-            context.market.search, query, method="auto", filters=read_filters(context.fields)
+            context.market.search, query, method="auto", filters=read_filters(context.fields), varied=True
         )
         result = search(HITS_MAPPED)
         wider = search(HITS_LISTED, mixture=False, partial=True).hits if query.kind == "table" else ()
