@@ -36,7 +36,7 @@ class Layout:
     names: tuple[str, ...]  # of the compared columns
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Entry:
     """One learnware. `means` covers only its layout's compared columns."""
 

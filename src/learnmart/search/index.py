@@ -60,7 +60,8 @@ class SpecIndex:
 
     def __init__(self) -> None:
         # A learnware has an entry in each of its spaces, in the order that it prefers them.
-        self._entries: dict[int, list[Entry]] = {}
+        self._homes: dict[int, tuple[SegmentList, ...]] = {}
+        self._distinct_homes: dict[tuple[SegmentList, ...], tuple[SegmentList, ...]] = {}
         # By space, then by the number of classes and the spaces that the entries prefer to this one.
         self._lists: dict[tuple[str, int], dict[tuple[int, frozenset[str]], SegmentList]] = {}
         self._parts: Parts | None = None
@@ -68,10 +69,10 @@ class SpecIndex:
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._homes)
 
     def __contains__(self, key: int) -> bool:
-        return key in self._entries
+        return key in self._homes
 
     def add(
         self,
@@ -93,8 +94,9 @@ class SpecIndex:
         ]
         with self._lock:
             self._forget(key)
-            self._entries[key] = entries
-            for entry, segments in self._homes(entries):
+            homes = tuple(self._homes_for(entries))
+            self._homes[key] = self._distinct_homes.setdefault(homes, homes)
+            for entry, segments in zip(entries, homes, strict=True):
                 segments.add(entry)
 
     def remove(self, key: int) -> None:
@@ -150,9 +152,19 @@ class SpecIndex:
             return []
         with self._lock:
             if self._near_is_stale:
-                self._near = NearIndex((entries[0] for entries in self._entries.values()), self._near)
+                self._near = NearIndex(self._segments(), self._near)
             near, self._near_is_stale = self._near, False
         return near.search(Query(query), k, allowed)
+
+    def segments(self) -> list[Segment]:
+        """All that the index holds, as it holds it."""
+        with self._lock:
+            return self._segments()
+
+    def _segments(self) -> list[Segment]:
+        """In such an order that each learnware's entries come as it prefers them."""
+        lists = [(len(group[1]), each) for space in self._lists.values() for group, each in space.items()]
+        return [one for _, each in sorted(lists, key=lambda pair: pair[0]) for one in each.segments()]
 
     def _scan(self, user: Query, users: Sequence[Query], allowed: np.ndarray | None) -> Scan | None:
         offered = {each.space[0] for each in users}
@@ -169,24 +181,22 @@ class SpecIndex:
         heads = [ranking[: k + _MIXTURE_CANDIDATES] for ranking in rankings]
         keys = [each.comparison.entry.key for head in heads for each in head]
         with self._lock:
-            entries = {key: self._entries.get(key, []) for key in keys}
+            entries = {key: [each.get(key) for each in self._homes.get(key, ())] for key in keys}
         return merge(heads, entries, trust)
 
     def _forget(self, key: int) -> None:
         self._parts, self._near_is_stale = None, True
-        for _, segments in self._homes(self._entries.pop(key, [])):
+        for segments in self._homes.pop(key, ()):
             segments.remove(key)
 
-    def _homes(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, SegmentList]]:
+    def _homes_for(self, entries: Sequence[Entry]) -> Iterator[SegmentList]:
         for place, entry in enumerate(entries):
             group = len(entry.counts), frozenset(earlier.space[0] for earlier in entries[:place])
-            yield entry, self._lists.setdefault(entry.space, {}).setdefault(group, SegmentList())
+            yield self._lists.setdefault(entry.space, {}).setdefault(group, SegmentList())
 
     def _optional_parts(self) -> Parts:
         with self._lock:
-            self._parts = self._parts or Parts(
-                entry for entries in self._entries.values() for entry in entries
-            )
+            self._parts = self._parts or Parts(entry for each in self._segments() for entry in each.living())
             return self._parts
 
     def _by_part(
@@ -260,14 +270,20 @@ def _trust(query: Specification, calibrations: Mapping[str, Calibration]) -> Tru
     return max((each for each in options if each[2] > 0), key=lambda each: each[2], default=None)
 
 
+def shortlist_length(classes: Sequence[int], k: int, *, fused: bool) -> int:
+    """How many of the nearest by the fast pass are compared exactly, given their numbers of classes."""
+    if fused:
+        return k + _SPARE_FOR_FUSION
+    return max(k, int((np.cumsum(classes) <= POOLED_MEANS).sum())) + _SPARE
+
+
 def _shortlist(user: Query, scan: Scan, k: int, trust: Trust | None) -> list[Entry]:
     if trust is not None:
         return scan.nearest(k + _SPARE_FOR_FUSION)
     if not user.tolerance.same_class:
         return scan.nearest(k + _SPARE)
     entries = scan.nearest(k + _SPARE + POOLED_MEANS)
-    pooled = int((np.cumsum([len(entry.counts) for entry in entries]) <= POOLED_MEANS).sum())
-    return entries[: max(k, pooled) + _SPARE]
+    return entries[: shortlist_length([len(entry.counts) for entry in entries], k, fused=False)]
 
 
 def _first(

@@ -15,6 +15,8 @@ from learnmart.mapping.names import meaning_of, words_of
 from learnmart.mapping.profiles import Profile
 from learnmart.mapping.proposal import Proposal, propose
 from learnmart.search.entries import Entry, Query
+from learnmart.search.mapped import mapped
+from learnmart.search.segments import Segment, entries_at
 
 MAX_NEAR = 50
 _SPARE = 5
@@ -35,63 +37,72 @@ class NearMatch(NamedTuple):
 
 
 class _Columns(NamedTuple):
-    """Of one learnware, or of all of them end to end."""
+    """Of a segment's learnwares, end to end."""
 
     names: np.ndarray  # places in the index's list of names
     blocks: np.ndarray
     importance: np.ndarray
+    starts: np.ndarray  # of each learnware's
 
 
 class NearIndex:
-    """The columns of a fixed set of entries. It takes over what an `earlier` index knew of them."""
+    """The columns of a fixed set of segments. It takes over what an `earlier` index knew of them."""
 
-    def __init__(self, entries: Iterable[Entry], earlier: "NearIndex | None" = None) -> None:
-        self._entries = [entry for entry in entries if entry.layout.compared]
+    def __init__(self, segments: Iterable[Segment], earlier: "NearIndex | None" = None) -> None:
         self._names: dict[str, int] = dict(earlier._names) if earlier else {}
-        known = earlier._each if earlier else {}
-        self._each: dict[Entry, _Columns] = {
-            each: known.get(each) or self._columns(each) for each in self._entries
+        known = earlier._columns if earlier else {}
+        self._columns: dict[Segment, _Columns] = {
+            each: known.get(each) or self._columns_of(each)
+            for each in segments
+            if each.entries[0].layout.compared
         }
-        if self._entries:
-            self._all = _Columns(*map(np.concatenate, zip(*self._each.values(), strict=True)))
-            self._starts = np.cumsum([0, *(len(each.names) for each in self._each.values())])[:-1]
-            self._keys = np.array([entry.key for entry in self._entries])
+        if self._columns:
             self._terms: dict[str, int] = {}
             self._named = _term_matrix(list(self._names), self._terms, grow=True)
 
     def search(self, query: Query, k: int, allowed: np.ndarray | None) -> list[NearMatch]:
         """The `k` nearest learnwares of the user's subject that need a mapping."""
-        if not self._entries:
+        if not self._columns:
             return []
-        user = Profile.of(query.specification)
-        scores = self._scores(user)
-        order = np.lexsort((self._keys, -scores))
-        order = order if allowed is None else order[np.isin(self._keys[order], allowed)]
-        found = (
-            _near_match(self._entries[at], query, user) for at in order[: min(k, MAX_NEAR) + _SPARE].tolist()
-        )
+        user, segments = Profile.of(query.specification), list(self._columns)
+        theirs = _term_matrix([column.name for column in user.columns], self._terms, grow=False).T.tocsr()
+        alike, blocks = (self._named @ theirs).power(2), user.blocks.astype(np.float32)
+        scores = np.concatenate([_scores(each, blocks, alike) for each in self._columns.values()])
+        keys = np.concatenate([each.keys for each in segments])
+        present = np.concatenate([each.alive for each in segments])
+        present = present if allowed is None else present & np.isin(keys, allowed)
+        order = np.lexsort((keys, -scores))
+        first = entries_at(segments, order[present[order]][: min(k, MAX_NEAR) + _SPARE])
+        found = (_near_match(entry, query, user) for entry in first)
         near = [each for each in found if each.proposal.related and each.proposal.guesses]
         return sorted(near, key=lambda each: each.distance)[:k]
 
-    def _columns(self, entry: Entry) -> _Columns:
-        profile = _profile(entry)
-        names = [self._names.setdefault(name, len(self._names)) for name in entry.layout.names]
-        return _Columns(np.array(names), profile.blocks.astype(np.float32), profile.importance)
+    def _columns_of(self, segment: Segment) -> _Columns:
+        names: list[int] = []
+        blocks, importance, starts = [], [], []
+        for entry in segment.entries:
+            profile = _profile(entry)
+            starts.append(len(names))
+            names += [self._names.setdefault(name, len(self._names)) for name in entry.layout.names]
+            blocks.append(profile.blocks.astype(np.float32))
+            importance.append(profile.importance.astype(np.float32))
+        values = [np.concatenate(blocks), np.concatenate(importance)]
+        values = mapped(values) if segment.is_large else values
+        return _Columns(np.array(names, np.int32), values[0], values[1], np.array(starts))
 
-    def _scores(self, user: Profile) -> np.ndarray:
-        theirs = _term_matrix([column.name for column in user.columns], self._terms, grow=False).T.tocsr()
-        blocks = user.blocks.astype(np.float32)
-        lengths, best = np.square(blocks).sum(axis=1), np.empty(len(self._all.names), np.float32)
-        alike = (self._named @ theirs).power(2)
-        step = max(_CELLS_AT_ONCE // len(blocks), 1)
-        for part in (slice(start, start + step) for start in range(0, len(best), step)):
-            ours = self._all.blocks[part]
-            apart = np.einsum("ij,ij->i", ours, ours) + lengths[:, None] - 2 * blocks @ ours.T
-            likeness = _HALF_ALIKE / (_HALF_ALIKE + apart)
-            named = alike[self._all.names[part]].tocoo()
-            likeness[named.col, named.row] += named.data
-            best[part] = likeness.max(axis=0)
-        return np.add.reduceat(best * self._all.importance, self._starts)
+
+def _scores(columns: _Columns, blocks: np.ndarray, alike: Any) -> np.ndarray:
+    """Each learnware's score, given the user's blocks and how alike each name is to each of the user's."""
+    lengths, best = np.square(blocks).sum(axis=1), np.empty(len(columns.names))
+    step = max(_CELLS_AT_ONCE // len(blocks), 1)
+    for part in (slice(start, start + step) for start in range(0, len(best), step)):
+        ours = columns.blocks[part]
+        apart = np.einsum("ij,ij->i", ours, ours) + lengths[:, None] - 2 * blocks @ ours.T
+        likeness = _HALF_ALIKE / (_HALF_ALIKE + apart)
+        named = alike[columns.names[part]].tocoo()
+        likeness[named.col, named.row] += named.data
+        best[part] = likeness.max(axis=0)
+    return np.add.reduceat(best * columns.importance, columns.starts)
 
 
 def _term_matrix(names: Sequence[str], terms: dict[str, int], *, grow: bool) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from learnmart.search.entries import Entry, Query
-from learnmart.search.segments import SEGMENT_CELLS, SEGMENT_ENTRIES, Segment
+from learnmart.search.segments import SEGMENT_CELLS, SEGMENT_ENTRIES, Segment, entries_at
 
 
 class SegmentList:
@@ -22,14 +22,20 @@ class SegmentList:
         if len(self._waiting) >= SEGMENT_ENTRIES or self._waiting_cells >= SEGMENT_CELLS:
             self.segments()
 
+    def get(self, key: int) -> Entry:
+        if key in self._waiting:
+            return self._waiting[key]
+        segment, at = self._find(key)
+        return segment.entries[at]
+
     def remove(self, key: int) -> None:
         if self._waiting.pop(key, None) is not None:
             return
-        segment = next(segment for segment in self._segments if (segment.alive & (segment.keys == key)).any())
+        segment, _ = self._find(key)
         segment.alive = segment.alive & (segment.keys != key)
         if 2 * segment.alive.sum() < len(segment.alive):
             self._segments.remove(segment)
-            self._waiting.update((entry.key, entry) for entry in _living(segment))
+            self._waiting.update((entry.key, entry) for entry in segment.living())
 
     def segments(self) -> list[Segment]:
         """Every entry, in segments. Small segments merge as they double, so an entry is rarely copied."""
@@ -37,10 +43,18 @@ class SegmentList:
             entries, cells = list(self._waiting.values()), self._waiting_cells
             while self._segments and _should_merge(self._segments[-1], len(entries), cells):
                 cells += self._segments[-1].cells
-                entries = _living(self._segments.pop()) + entries
+                entries = self._segments.pop().living() + entries
             self._segments.append(Segment(entries))
             self._waiting, self._waiting_cells = {}, 0
         return self._segments
+
+    def _find(self, key: int) -> tuple[Segment, int]:
+        likely = (segment for segment in self._segments if key in segment.key_range)
+        return next(
+            (segment, at)
+            for segment in likely
+            for at in np.flatnonzero(segment.alive & (segment.keys == key)).tolist()
+        )
 
 
 class Scan:
@@ -48,7 +62,6 @@ class Scan:
 
     def __init__(self, segments: Sequence[Segment], query: Query, allowed: np.ndarray | None) -> None:
         self.segments = segments
-        self._starts = np.cumsum([0, *(len(segment.keys) for segment in segments)])
         present = np.concatenate([segment.alive for segment in segments])
         if allowed is not None:
             present &= np.isin(np.concatenate([segment.keys for segment in segments]), allowed)
@@ -67,17 +80,7 @@ class Scan:
             limit = np.partition(np.where(present, self._distances, np.inf), count)[count]
             present = present & (self._distances <= limit)
         places = np.flatnonzero(present)
-        places = places[np.argsort(self._distances[places], kind="stable")[:count]]
-        segments = np.searchsorted(self._starts, places, side="right") - 1
-        offsets = places - self._starts[segments]
-        return [
-            self.segments[segment].entries[at]
-            for segment, at in zip(segments.tolist(), offsets.tolist(), strict=True)
-        ]
-
-
-def _living(segment: Segment) -> list[Entry]:
-    return [entry for entry, alive in zip(segment.entries, segment.alive, strict=True) if alive]
+        return entries_at(self.segments, places[np.argsort(self._distances[places], kind="stable")[:count]])
 
 
 def _should_merge(last: Segment, entries: int, cells: int) -> bool:

@@ -50,7 +50,8 @@ class Moment:
     calibrations: dict[str, Calibration] = field(default_factory=dict)
     # Each kind's index, and the last change in it. One moment hands them on to the next.
     indexes: dict[str, tuple[SpecIndex, int]] = field(default_factory=dict)
-    allowed: dict[Filters, np.ndarray] = field(default_factory=dict)
+    # Likewise the keys that each filter keeps: what a filter looks at never changes in a version.
+    allowed: dict[Filters, tuple[np.ndarray, int]] = field(default_factory=dict)
     listings: dict[int, Listing] = field(default_factory=dict)
     spaces: dict[Kind, tuple[str, ...]] | None = None
 
@@ -111,7 +112,8 @@ class Ranker:
             )
             size = connection.execute(sa.select(sa.func.count()).where(catalog.LISTED)).scalar_one()
             calibrations = resources.calibrations(connection)
-        self._moment = now = Moment(changes, time, size, calibrations, last.indexes if continues else {})
+        kept = last if continues else Moment()
+        self._moment = now = Moment(changes, time, size, calibrations, kept.indexes, kept.allowed)
         return now
 
     def _listings(self, moment: Moment, keys: set[int]) -> dict[int, Listing]:
@@ -125,13 +127,18 @@ class Ranker:
         return found
 
     def _allowed(self, moment: Moment, filters: Filters) -> np.ndarray | None:
-        allowed = moment.allowed.get(filters)
-        if allowed is None and (wanted := keywords.conditions(filters)):
+        allowed, seen = moment.allowed.get(filters) or (np.zeros(0, np.int64), -1)
+        if seen < moment.changes:
+            if not (wanted := keywords.conditions(filters)):
+                return None
+            newer = sa.select(versions.c.id).where(
+                *wanted, versions.c.id > seen, versions.c.id <= moment.changes
+            )
             with self._database.reading() as connection:
-                allowed = np.fromiter(connection.scalars(sa.select(versions.c.id).where(*wanted)), np.int64)
-            if len(moment.allowed) >= _FILTERS_REMEMBERED:
+                allowed = np.append(allowed, np.fromiter(connection.scalars(newer).all(), np.int64))
+            if len(moment.allowed) >= _FILTERS_REMEMBERED and filters not in moment.allowed:
                 moment.allowed.clear()
-            moment.allowed[filters] = allowed
+            moment.allowed[filters] = allowed, moment.changes
         return allowed
 
     def _index(self, moment: Moment, kind: str) -> SpecIndex:
