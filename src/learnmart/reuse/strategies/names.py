@@ -10,12 +10,14 @@ from learnmart.data.schema import Label, label_key
 from learnmart.reuse.strategies.pool import Pool
 from learnmart.reuse.strategies.projections import unit_rows
 
-ROUNDS = 4
+ROUNDS = 8
 """Of soft k-means. Later rounds move the centres little, and then mostly away from the names."""
-ANCHOR = 0.5
+ANCHOR = 0.35
 """The name's weight in a centre, against 1 for the mean of its rows."""
 ANCHOR_ROWS = 3
 """A class that few rows claim stays near its name, as if so many rows had said nothing."""
+EVENING_ROWS = 0.3
+"""Each size gains so many rows for each class: among many, a general name claims more than its own."""
 ASSIGNING = 1.5
 """Rows are shared out more sharply than they are predicted, or neighbouring centres would merge."""
 AGREEMENT = (0.2, 0.5)
@@ -96,7 +98,7 @@ def _drawn_to_rows(rows: np.ndarray, logits: np.ndarray, names: np.ndarray) -> n
     origin = means.mean(axis=0)
     centres = unit_rows(unit_rows(means - origin) * claimed / (claimed + ANCHOR_ROWS) + ANCHOR * names)
     moved = _as_logits(rows, centres, -centres @ origin)
-    sizes = np.log(claimed[:, 0] + ANCHOR_ROWS)
+    sizes = np.log(claimed[:, 0] + EVENING_ROWS * len(names))
     moved[-1] += (sizes - sizes.mean()) / ASSIGNING
     return moved
 
