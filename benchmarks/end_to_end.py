@@ -8,7 +8,7 @@ import numpy as np
 from click.testing import CliRunner
 from sklearn.model_selection import train_test_split
 
-from benchmarks.common import load, markdown_table, parser
+from benchmarks.common import load, markdown_table, parser, use_light_encoders
 from learnmart.cli.main import cli
 
 SEEDS = range(5)
@@ -80,6 +80,7 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=["text", "tables"])
     given = arguments.parse_args()
+    use_light_encoders()
     for part in (text, tables):
         if given.only in (None, part.__name__):
             part(given.data.resolve())
