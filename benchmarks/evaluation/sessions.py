@@ -79,7 +79,7 @@ def _session(task: tasks.Task, seed: int) -> Iterator[dict]:
     for count in sorted([*ASSESSED, ADVISED]):
         while reuse.labels_used < count:
             reuse.tell({row: truth[row] for row in reuse.ask(BATCH)})
-        _, _, assessor, answers = reuse._learning(reuse._journal.read())
+        _, _, assessor, answers, _ = reuse._learner.learning(reuse._journal.read())
         target = reuse.target
         actual = evaluate_model(reuse.model(), rows, task.labels[test], positive=target.positive)
         if count == ADVISED:
@@ -91,7 +91,7 @@ def _session(task: tasks.Task, seed: int) -> Iterator[dict]:
             yield {"stop": stop, "gain": gain if task.classes else -gain / then[1]}
         if not task.classes:
             yield {"labels": count, "inside": actual.coverage[0.9]}
-        evidence = assessor.evidence(answers, random_rows(reuse._pool, answers, ()))
+        evidence = assessor.evidence(answers, random_rows(reuse._learner.pool, answers, ()))
         for metric in (name for name, facts in METRICS.items() if facts.task == kind):
             value = getattr(actual, metric)
             for level in LEVELS if metric in ("accuracy", "mae") else LEVELS[:1]:

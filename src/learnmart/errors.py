@@ -79,6 +79,10 @@ class ConflictError(LearnmartError):
     http_status = 409
 
 
+class BudgetError(ConflictError):
+    """An answer for which the budget of labels has no room."""
+
+
 class AuthenticationError(LearnmartError):
     """A token is needed, and none or an invalid one was given."""
 

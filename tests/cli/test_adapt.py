@@ -10,6 +10,7 @@ from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.client import Market
 from learnmart.models.model import Model
 from learnmart.reuse.active import ActiveReuse
+from learnmart.reuse.session.labeller import Labeller
 
 ADAPT = ("adapt", "mine.csv", "-o", "mine.lw")
 ASK = (*ADAPT, "--ignore", "label", "--classes", "no,yes")
@@ -29,7 +30,11 @@ def mine(run):
 
 
 def saved_labels():
-    return [step["label"] for step in json.loads(Path("mine.answers.json").read_text())["steps"]]
+    """The answers and skips in the file, less those that were undone."""
+    steps = json.loads(Path("mine.answers.json").read_text())["steps"]
+    undone = {step.get("of") for step in steps}
+    kept = (step for number, step in enumerate(steps) if number not in undone)
+    return [step.get("label") for step in kept if step["do"] in ("answer", "skip")]
 
 
 def test_it_searches_adapts_resumes_and_the_result_can_be_published(run, mine):
@@ -134,14 +139,14 @@ def test_an_old_answer_can_be_corrected(run, mine):
 
 
 def test_ctrl_c_keeps_the_answers(run, mine, monkeypatch):
-    ask = ActiveReuse.ask
+    ask = Labeller.ask
 
-    def interrupted_at_the_third(reuse, n):
-        if reuse.labels_used == 2:
+    def interrupted_at_the_third(person, n):
+        if len(person.answers) == 2:
             raise KeyboardInterrupt
-        return ask(reuse, n)
+        return ask(person, n)
 
-    monkeypatch.setattr(ActiveReuse, "ask", interrupted_at_the_third)
+    monkeypatch.setattr(Labeller, "ask", interrupted_at_the_third)
     result = run(*ASK, input="yes\nno\nyes\n")
     assert (result.exit_code, saved_labels()) == (130, ["yes", "no"])
 
@@ -204,9 +209,9 @@ def test_bad_input_gets_one_line(run, mine, tmp_path, options, message):
     assert not (tmp_path / "mine.lw").exists()
 
 
-def test_changed_data_is_refused(run, mine):
+def test_other_data_is_refused(run, mine):
     run(*ADAPT, "--oracle", "label", "--budget", 2)
-    mine[::-1].to_csv("mine.csv", index=False)
+    table(1).to_csv("mine.csv", index=False)
     result = run(*ADAPT, "--oracle", "label")
     assert result.exit_code == 7 and "data has changed" in result.stderr
 

@@ -41,7 +41,7 @@ def test_a_sheet_about_other_data_or_with_two_answers_is_refused(reviews, tmp_pa
     sheet = filled(path, ["a", "b"])
     sheet.to_csv(path, index=False)
     with pytest.raises(DataError, match="not about this data"):
-        ActiveReuse(reviews.X[1:], classes=["a", "b"]).import_answers(path)
+        ActiveReuse([f"other {text}" for text in reviews.X], classes=["a", "b"]).import_answers(path)
     pd.concat([sheet, sheet.assign(answer="a")]).to_csv(path, index=False)
     with pytest.raises(DataError, match="two different answers"):
         reuse.import_answers(path)

@@ -8,9 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
-from learnmart.cli.adapt_files import answers_path, keep_starting_model, refuse_clashes
+from learnmart.cli.adapt_files import answers_path, earlier_model, keep_starting_model, refuse_clashes
 from learnmart.cli.adapt_models import starting_models
+from learnmart.cli.adapt_team import (
+    DEFAULT_BUDGET,
+    REVIEW_ROWS,
+    TeamFlags,
+    prepare,
+    team_options,
+    write_questions,
+)
 from learnmart.cli.common import (
     encoder_option,
     json_option,
@@ -23,7 +32,7 @@ from learnmart.cli.common import (
 )
 from learnmart.cli.filters import model_filter_options
 from learnmart.cli.mapping import map_option
-from learnmart.cli.reading import data_argument, read, reading_options
+from learnmart.cli.reading import data_argument, reading_options
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.target import task_of
 from learnmart.errors import UsageError
@@ -31,9 +40,9 @@ from learnmart.storage import is_stream
 from learnmart.validation import split_names
 
 if TYPE_CHECKING:
-    from learnmart.data.reading import Loaded
     from learnmart.market.client import Market
     from learnmart.reuse.active import ActiveReuse
+    from learnmart.reuse.session.records import Doubt
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 INTERRUPTED = 130
@@ -45,9 +54,10 @@ INTERRUPTED = 130
 @click.option(
     "--budget",
     type=click.IntRange(min=0),
-    default=50,
-    show_default=True,
-    help="How many labels to ask for in all, counting earlier runs.",
+    help=f"Labels to ask for in all, of everyone and in every run. Default: as before, or {DEFAULT_BUDGET}.",
+)
+@click.option(
+    "--from", "earlier", metavar="FILE.lw", help="Carry on from this earlier model and its answers."
 )
 @click.option("--classes", metavar="A,B", help="Your classes. Default: the oracle's, else the first model's.")
 @click.option(
@@ -79,6 +89,7 @@ INTERRUPTED = 130
     "--strategy", type=click.Choice(["auto", "acmr", "acmr-random"]), default="auto", show_default=True
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@team_options
 @metric_options
 @map_option
 @encoder_option
@@ -89,7 +100,8 @@ INTERRUPTED = 130
 def adapt(
     data: Path,
     output: Path,
-    budget: int,
+    budget: int | None,
+    earlier: str | None,
     classes: str | None,
     class_file: Path | None,
     class_map: Sequence[str],
@@ -106,6 +118,7 @@ def adapt(
     no_open: bool,
     strategy: str,
     seed: int,
+    team: TeamFlags,
     metric: str | None,
     positive: str | None,
     map_file: Path | None,
@@ -125,8 +138,10 @@ def adapt(
       learnmart adapt photos/ --classes cat,dog --web -o pets.lw
       learnmart adapt reviews.csv --questions todo.xlsx -o mine.lw
       learnmart adapt reviews.csv --answers todo.xlsx -o mine.lw
+      learnmart adapt june.csv --from may.lw --id ticket --budget 20 -o june.lw
     """
-    from learnmart.cli.asking import ask_oracle, ask_terminal
+    from learnmart.cli.adapt_labels import read_with_labels
+    from learnmart.cli.asking import ask_oracle, ask_terminal, review_terminal
     from learnmart.data.labels import classes_of, infer_task, require_two_classes
     from learnmart.models.synonyms import with_synonyms
     from learnmart.reuse.active import ActiveReuse
@@ -134,6 +149,10 @@ def adapt(
 
     if sum(map(bool, (oracle, web, questions))) > 1:
         raise UsageError("--oracle, --web and --questions each answer the questions. Give one of them.")
+    if team.review and (oracle or web):
+        raise UsageError("--review works at the terminal or with --questions. Leave out --oracle and --web.")
+    if team.count and not (questions or team.review):
+        raise UsageError("--count is the size of a sheet or a review. Add --questions or --review.")
     if refs and filters:
         raise UsageError("--model names the models, so there is no search to filter. Leave one out.")
     if label and label == oracle:
@@ -147,14 +166,19 @@ def adapt(
         raise UsageError("The page saves the model many times, so a pipe will not do. Name a file.")
     state = answers_path(output, data)
     predictions = output.with_suffix(".predictions.csv") if web else None
-    refuse_clashes(
-        refs, output, data, state, predictions, answers or questions, export_labels, map_file, class_file
-    )
-    loaded, at_start = _read(data, reading, oracle, label)
+    written = state, predictions, answers or questions, export_labels, team.export_answers
+    refuse_clashes(refs, output, data, *written, map_file, class_file)
+    previous, previous_state = earlier_model(market, earlier, output, *written) if earlier else (None, None)
+    own = [previous] if previous else []
+    expected = [*described, *split_names(classes or "", ()), *(c for m in own for c in m.manifest.classes)]
+    loaded, at_start = read_with_labels(data, reading, oracle, label, expected)
+    if previous and click.get_current_context().get_parameter_source("hits") == ParameterSource.DEFAULT:
+        hits = 0  # it holds what it took from the market
     refs = keep_starting_model(refs, output, state)
     candidates = starting_models(market, loaded.data, refs, hits, encoder, map_file, filters)
-    models = [each.model for each in candidates]
+    models = [*own, *(each.model for each in candidates)]
     truth, task = loaded.labels if oracle else None, task or task_of(metric)
+    task = task or (previous.manifest.task if previous else None)
     spellings = [each for model in models for each in model.manifest.classes]
     declared: Any = None
     if classes is not None or class_file:
@@ -180,20 +204,36 @@ def adapt(
         labels=at_start,
         encoder=market.encoder(loaded.data, encoder, models),
         generators=market.generators(),
+        ids=loaded.ids if "id" in reading else None,
+        overlap=team.overlap,
+        previous=previous,
+        previous_state=previous_state,
     )
     for line in _class_maps(reuse):
         note(line)
-    if reuse.labels_used:
-        note(f"Resuming with the {reuse.labels_used:,} answers in {state}.")
-    if answers:
-        note(f"Read {reuse.import_answers(answers):,} answers from {answers}.")
+    if reuse.carried and not previous:
+        note("These answers were begun with --from. Without it, that model is left out.")
+    elif previous:
+        found = (
+            f"with its answers for {len(reuse.carried):,} of these rows"
+            if previous_state
+            else "whose answers are not beside it"
+        )
+        note(f"Carrying on from {earlier}, {found}.")
+    prepare(reuse, team, budget, answers)
+    if budget is None and reuse.budget is None and (questions or web or oracle or not answers):
+        reuse.set_budget(DEFAULT_BUDGET)
     try:
         if questions:
-            _write_questions(reuse, questions, budget)
-            if not answers:
-                return
+            if budget == 0 and not team.review:
+                raise UsageError("The budget of 0 labels is spent. Raise --budget for more questions.")
+            write_questions(reuse, questions, team)
+        elif team.review:
+            if not as_json:
+                review_terminal(reuse, team.labeller, team.count or REVIEW_ROWS)
         elif truth is not None:
-            ask_oracle(reuse, truth, budget)
+            if budget != 0:
+                ask_oracle(reuse, truth, team.labeller or "the oracle")
         elif web:
             from learnmart.server.labelling import serve_labelling
 
@@ -206,24 +246,28 @@ def adapt(
                 ids=loaded.ids,
                 announce=note,
             )
-        elif not answers:
-            ask_terminal(reuse, budget)
+        elif not answers and budget != 0:
+            ask_terminal(reuse, team.labeller)
     except KeyboardInterrupt:
         note(f"\nStopped. Your {reuse.labels_used:,} answers are in {state}; the same command resumes.")
         raise click.exceptions.Exit(INTERRUPTED) from None
-    reuse.model().save(output)
+    if team.export_answers:
+        reuse.export_answers(team.export_answers, ids=loaded.ids)
+    if questions and not answers:
+        return
+    _save(reuse, output)
     if export_labels:
         reuse.export_labels(export_labels, ids=loaded.ids)
-    _report(reuse, output, state, as_json)
+    _report(reuse, output, state, as_json, (team.count or REVIEW_ROWS) * team.review)
 
 
-def _read(path: Path, reading: Any, oracle: str | None, label: str | None) -> tuple[Loaded, Any]:
-    """The rows with the oracle's column as their labels, and the labels known at the start."""
-    if not (oracle and label):
-        loaded = read(path, reading, label=oracle or label, allow_missing=True)
-        return loaded, loaded.labels if label else None
-    known = read(path, reading, label=label, allow_missing=True, ignore=(oracle,))
-    return read(path, reading, label=oracle, allow_missing=True, ignore=(label,)), known.labels
+def _save(reuse: ActiveReuse, output: Path) -> None:
+    """Another run may answer meanwhile and save first, so the model is made again, though not for ever."""
+    for _ in range(1 if is_stream(output) else 3):
+        revision = reuse.revision
+        reuse.model().save(output)
+        if revision == reuse.revision:
+            return
 
 
 def _pairs(class_map: Sequence[str]) -> dict[Label, Label]:
@@ -257,28 +301,33 @@ def _typed(listed: Sequence[str], known: Sequence[Label]) -> list[Label]:
     return list(listed)
 
 
-def _write_questions(reuse: ActiveReuse, path: Path, budget: int) -> None:
-    if budget <= reuse.labels_used:
-        raise UsageError(f"The budget of {budget} labels is spent. Raise --budget for more questions.")
-    if path.exists():
-        raise UsageError(f"{path} exists and may hold answers. Remove it, or name another file.")
-    rows = reuse.export_questions(path, budget - reuse.labels_used)
-    note(f"Wrote {len(rows):,} questions to {path}. Fill in its answer column, then run this with --answers.")
+def _as_json(doubt: Doubt) -> dict[str, Any]:
+    answers = [{**asdict(each), "at": each.at and each.at.isoformat()} for each in doubt.answers]
+    return {**asdict(doubt), "answers": answers}
 
 
-def _report(reuse: ActiveReuse, output: Path, state: Path, as_json: bool) -> None:
+def _report(reuse: ActiveReuse, output: Path, state: Path, as_json: bool, review: int) -> None:
     status = reuse.status()
     if as_json:
         saved = {"model": str(output), "answers": str(state), "classes": reuse.classes}
-        print_json({**saved, "proposals": reuse.proposals, **asdict(status)})
+        team = {"labellers": reuse.labellers, "held": reuse.held, "absent": reuse.absent}
+        doubts = {"review": list(map(_as_json, reuse.review(review)))} if review else {}
+        print_json({**saved, "proposals": reuse.proposals, **asdict(status), **team, **doubts})
         return
     known = f", beside {status.labels_at_start:,} known at the start" if status.labels_at_start else ""
+    known += f", and {status.labels_carried:,} carried on" if status.labels_carried else ""
     say(f"Saved {output}, adapted with {status.labels_used:,} label{'s' * (status.labels_used != 1)}{known}.")
     say(status.choice)
     if status.score:
         say(f"Estimated {status.score}.")
     for line in (status.advice, *_class_maps(reuse)):
         say(line)
+    if len(people := reuse.labellers) > 1:
+        say(f"Answers: {', '.join(f'{name} {count:,}' for name, count in people.items())}.")
+    if status.agreement:
+        say(status.agreement)
+    if status.conflicts:
+        say(f"Rows with conflicting answers: {status.conflicts:,}. Settle them with --review.")
     if status.reliance:
         shares = [(each.name, each.weight or None) for each in status.reliance]
         own = 1 - sum(each.weight for each in status.reliance)

@@ -1,14 +1,21 @@
 """The files that `adapt` reads and writes, kept from overwriting each other."""
 
+from __future__ import annotations
+
 import filecmp
 from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from learnmart.cli.common import note, refuse_overwriting, same_file
+from learnmart.cli.common import note, open_model, refuse_overwriting, same_file
 from learnmart.errors import ConflictError, UsageError
 from learnmart.models.format.archive import read_archive
 from learnmart.storage import is_stream, write_whole
+
+if TYPE_CHECKING:
+    from learnmart.market.client import Market
+    from learnmart.models.model import Model
 
 
 def answers_path(output: Path, data: Path) -> Path:
@@ -24,6 +31,15 @@ def refuse_clashes(refs: Sequence[str], output: Path, *others: Path | None) -> N
     for ref in refs:
         for path in named:
             refuse_overwriting(Path(ref), path)
+
+
+def earlier_model(market: Market, name: str, *written: Path | None) -> tuple[Model, Path | None]:
+    """The model of --from, and its answers if they lie beside it. None of the `written` may replace them."""
+    model, path = open_model(market, name), Path(name)
+    state = path.with_suffix(".answers.json")
+    if any(same_file(kept, each) for kept in (path, state) if kept.is_file() for each in written if each):
+        raise UsageError(f"{name} or its answers would be overwritten. Give this run's files other names.")
+    return model, state if path.is_file() and state.is_file() else None
 
 
 def keep_starting_model(refs: Sequence[str], output: Path, state: Path) -> list[str]:

@@ -1,60 +1,134 @@
 """The labelling loops of `learnmart adapt`: at the terminal, or from a column that holds the answers."""
 
+import secrets
 import sys
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
 
-from learnmart.cli.common import note
+from learnmart.cli.adapt_team import rename_class
+from learnmart.cli.common import note, print_table
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, label_key
-from learnmart.errors import DataError, UsageError
+from learnmart.errors import BudgetError, ConflictError, DataError, UsageError
 from learnmart.progress import track
 from learnmart.reuse.active import ActiveReuse
+from learnmart.reuse.session.answers import check_label, is_amount
+from learnmart.reuse.session.labeller import Labeller
+from learnmart.reuse.session.review import who_said
 from learnmart.reuse.session.sheets import show_rows
 
 LONGEST_TEXT = 3_000
 STATUS_EVERY = 10
-HELP = "/skip, /undo, /fix ROW LABEL, /add CLASS, /status, /quit (or s, u, q)"
+HELP = (
+    "/skip, /undo, /redo, /fix ROW LABEL, /add CLASS, /rename OLD=NEW, /remove CLASS, /status, /quit "
+    "(or s, u, q)"
+)
 SHORTCUTS = {"s": "/skip", "u": "/undo", "q": "/quit"}
 
 
-def ask_oracle(reuse: ActiveReuse, truth: np.ndarray, budget: int) -> None:
+def ask_oracle(reuse: ActiveReuse, truth: np.ndarray, name: str) -> None:
     """Answer from `truth`, skipping the rows that it leaves blank."""
     keys = set(map(label_key, reuse.classes))
-    if keys and (unknown := [label for label in classes_of(truth) if label_key(label) not in keys]):
+    named = {label: reuse.current_class(label) for label in (classes_of(truth) if keys else ())}
+    if unknown := [label for label, now in named.items() if now is not None and label_key(now) not in keys]:
         raise DataError(
             f"The oracle also holds {list_names(unknown)}. Add them to --classes, or leave it out."
         )
-    reuse.skip(*np.flatnonzero(pd.isna(truth)))
-    for _ in track(range(budget - reuse.labels_used), "Labelling"):
-        if not (rows := reuse.ask(1)):
-            return
-        reuse.tell({rows[0]: truth[rows[0]]})
+    removed = [label for label, now in named.items() if now is None]
+    reuse.skip(*np.flatnonzero(pd.isna(truth) | pd.Series(truth).isin(removed)))
+    with _seated(reuse, name) as person, suppress(BudgetError):
+        for _ in track(range((reuse.budget or 0) - reuse.labels_used), "Labelling"):
+            if not (rows := person.ask(1)):
+                return
+            person.tell({rows[0]: truth[rows[0]]})
 
 
-def ask_terminal(reuse: ActiveReuse, budget: int) -> None:
+def ask_terminal(reuse: ActiveReuse, name: str | None) -> None:
     """Ask until the budget is spent, the pool runs out, or the person stops."""
-    if 0 < budget <= reuse.labels_used:
-        note(f"The budget of {budget} labels is spent. Raise --budget to go on.")
-    elif budget:
+    with _seated(reuse, name) as person:
+        if not person.ask(1):
+            note(why_no_question(reuse, person))
+            return
         note(f"{reuse.status().choice}\nType an answer, or {HELP}.")
-    undone = None
-    while reuse.labels_used < budget and (rows := reuse.ask(1) if undone is None else [undone]):
-        note(f"\nQuestion {reuse.labels_used + 1} of {budget}: row {rows[0]}\n{_shown(reuse, rows[0])}")
-        while True:
-            note(_choices(reuse))
-            print("> ", end="", file=sys.stderr, flush=True)
-            command, argument = _parse(sys.stdin.readline(), reuse.classes)
+        while rows := person.ask(1):
+            note(f"\nQuestion {reuse.labels_used + 1} of {reuse.budget}: row {rows[0]}")
+            note(_shown(reuse, rows[0]))
+            while True:
+                command, argument = _read_reply(reuse)
+                if command == "/quit":
+                    return
+                try:
+                    _obey(reuse, person, rows[0], command, argument)
+                    break
+                except BudgetError as error:
+                    note(error)
+                    break
+                except (ConflictError, DataError, UsageError) as error:
+                    note(error)
+        if reuse.held and reuse.labels_used < (reuse.budget or 0):
+            note(why_no_question(reuse, person))
+
+
+def review_terminal(reuse: ActiveReuse, name: str | None, count: int) -> None:
+    """Show the review list, then take a verdict on each of its rows."""
+    person, doubts, place = reuse.labeller(name), reuse.review(count), 0
+    if not doubts:
+        note("There is nothing to review: no answers conflict, and the model doubts none.")
+        return
+    lines = [(each.row, each.reason, who_said(each.answers), each.suggestion) for each in doubts]
+    print_table(["Row", "Why", "Answers", "The model says"], lines, aside=True)
+    note("\nFor each, type the right answer, Enter to confirm it, or s to pass, u to undo, q to stop.")
+    settled: list[int] = []
+    while place < len(doubts):
+        doubt = doubts[place]
+        note(f"\nReview {place + 1} of {len(doubts)}: row {doubt.row}\n{_shown(reuse, doubt.row)}")
+        note(f"Answered {who_said(doubt.answers)}. Enter confirms {doubt.label!r}.")
+        command, argument = _read_reply(reuse)
+        try:
             if command == "/quit":
                 return
-            try:
-                undone = _obey(reuse, rows[0], command, argument)
-                break
-            except (DataError, UsageError) as error:
-                note(error)
+            if command == "/undo" and settled:
+                note(f"Took back {person.undo(hold=False)}.")
+                place = settled.pop()
+            elif command == "answer":
+                person.settle({doubt.row: _meant(reuse, argument) if argument else doubt.label})
+                settled.append(place)
+            elif command != "/skip":
+                note("Type an answer, Enter, s or q; u undoes a verdict of this review.")
+            place += command in ("answer", "/skip")
+        except (DataError, UsageError) as error:
+            note(error)
+
+
+def why_no_question(reuse: ActiveReuse, person: Labeller) -> str:
+    if reuse.budget is not None and reuse.labels_used >= reuse.budget:
+        return f"The budget of {reuse.budget} labels is spent. Raise --budget to go on."
+    if not reuse.held:
+        return "Every distinct row is labelled or skipped: there is nothing left to ask."
+    holders = ", ".join(f"{name} holds {count:,}" for name, count in reuse.held.items())
+    what, more = ("budget", "Raise --budget, or put") if person.room == 0 else ("rows", "Put")
+    return f"Others have the rest of the {what}: {holders}. {more} rows back with --release --labeller NAME."
+
+
+@contextmanager
+def _seated(reuse: ActiveReuse, name: str | None) -> Iterator[Labeller]:
+    """A seat of this run's own, since two terminals of one person must get different rows too."""
+    person = reuse.labeller(name, secrets.token_hex(4))
+    try:
+        yield person
+    finally:
+        person.release()
+
+
+def _read_reply(reuse: ActiveReuse) -> tuple[str, str]:
+    note(_choices(reuse))
+    print("> ", end="", file=sys.stderr, flush=True)
+    return _parse(sys.stdin.readline(), reuse.classes)
 
 
 def _parse(line: str, classes: list[Label]) -> tuple[str, str]:
@@ -73,43 +147,48 @@ def _parse(line: str, classes: list[Label]) -> tuple[str, str]:
     return "answer", reply
 
 
-def _obey(reuse: ActiveReuse, row: int, command: str, argument: str) -> int | None:
-    """Carry out one reply. Returns a row that must be asked next, if any."""
+def _obey(reuse: ActiveReuse, person: Labeller, row: int, command: str, argument: str) -> None:
+    """Carry out one reply."""
     if command == "answer":
-        _tell(reuse, row, argument)
+        person.tell({row: _meant(reuse, argument)})
         if reuse.labels_used % STATUS_EVERY == 0:
             _show_status(reuse)
     elif command == "/skip":
-        reuse.skip(row)
+        person.skip(row)
     elif command == "/undo":
-        undone = reuse.undo()
-        note("There is nothing to undo." if undone is None else f"Took back the last step, on row {undone}.")
-        return None if undone in reuse.answers else undone
+        note(f"Took back {change}." if (change := person.undo()) else "There is nothing to undo.")
+    elif command == "/redo":
+        note(f"Restored {change}." if (change := person.redo()) else "There is nothing to redo.")
     elif command == "/fix":
         number, _, label = argument.partition(" ")
         if not (number.isdecimal() and len(number) < 12 and int(number) in reuse.answers):
             latest = ", ".join(f"{row} ({label})" for row, label in list(reuse.answers.items())[-10:])
             raise UsageError(f"Type /fix ROW LABEL for an answered row. The latest: {latest or 'none'}.")
-        _tell(reuse, int(number), label.strip())
-        return row
+        alone = all(each.by == person.name for each in reuse.records(int(number)))
+        (person.tell if alone else person.settle)({int(number): _meant(reuse, label.strip())})
     elif command == "/add":
-        reuse.add_class(argument)
-        return row
+        person.add_class(argument)
+    elif command == "/rename":
+        note(rename_class(reuse, person.name, argument))
+    elif command == "/remove":
+        person.remove_class(argument)
     elif command == "/status":
         _show_status(reuse)
-        return row
     else:
         raise UsageError(f"There is no {command}. Use {HELP}.")
-    return None
 
 
-def _tell(reuse: ActiveReuse, row: int, reply: str) -> None:
-    classes = reuse.classes
+def _meant(reuse: ActiveReuse, reply: str) -> Label:
+    """The value or the class that was typed. Until two classes are known, a new name is a new class."""
     if not reply:
-        raise UsageError(f"Type an answer, or {HELP}.")
-    if len(classes) > 1 and label_key(reply) not in map(label_key, classes):
-        raise UsageError(f"{reply!r} is not a class. To make it one, type /add {reply}")
-    reuse.tell({row: reply})
+        raise UsageError(f"The answer is empty. Type an answer, or {HELP}.")
+    classes = reuse.classes
+    if reuse.task == "regression" or (len(classes) < 2 and not is_amount(reply)):
+        return check_label(reply, reuse.task, classes)
+    try:
+        return reuse.match_class(reply)
+    except DataError as error:
+        raise UsageError(f"{error} To add it, type /add {reply[:60]}") from error
 
 
 def _show_status(reuse: ActiveReuse) -> None:

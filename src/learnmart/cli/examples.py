@@ -1,12 +1,15 @@
 """The examples that `predict --explain` compares with."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from learnmart.cli.adapt_files import answers_path
 from learnmart.cli.reading import read
+from learnmart.errors import ConflictError
 from learnmart.models.model import Model
-from learnmart.reuse.session.journal import parse_log
+from learnmart.reuse.session.journal import Journal
+from learnmart.reuse.session.keys import RowKeys
 
 
 def read_examples(path: Path, model: Model, name: str) -> dict[str, Any]:
@@ -18,7 +21,8 @@ def read_examples(path: Path, model: Model, name: str) -> dict[str, Any]:
     rows, saved = read(path, {}, like=inputs).data, answers_path(Path(name), path)
     if inputs.kind != "image":
         return {"examples": rows}
-    if saved.is_file() and (log := parse_log(saved.read_bytes(), saved)).fingerprint == rows.fingerprint():
-        return {"examples": rows, "labels": log.answers}
+    with suppress(ConflictError):  # answers by position, for other pictures
+        if saved.is_file() and (answers := Journal(saved, rows, RowKeys(rows)).read().answers):
+            return {"examples": rows, "labels": answers}
     loaded = read(path, {}, like=inputs, labelled=True)
     return {"examples": loaded.data, "labels": loaded.labels}

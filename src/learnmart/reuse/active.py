@@ -2,19 +2,20 @@
 
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from learnmart.data.dataset import Dataset, as_dataset, list_names
+from learnmart.data.dataset import Dataset, list_names
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import classes_of
-from learnmart.data.schema import Label, Task, label_key
+from learnmart.data.schema import Label, Task
 from learnmart.data.target import Target, task_of
 from learnmart.data.writing import write_table
 from learnmart.encoders.registry import Choice, choose_encoder
-from learnmart.errors import UsageError
+from learnmart.errors import StorageError, UsageError
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.mapping.proposal import Proposal
 from learnmart.models.intervals import LEVEL, check_share
@@ -22,23 +23,30 @@ from learnmart.models.model import Model, encoders_of
 from learnmart.reuse import packaging
 from learnmart.reuse.classes import descriptions_in, maps_in_use, renamed
 from learnmart.reuse.pooling import build_pool
-from learnmart.reuse.session import answers as checks
-from learnmart.reuse.session import sheets
+from learnmart.reuse.previous import inherited_steps, open_previous
 from learnmart.reuse.session.advice import advise, describe_choice
-from learnmart.reuse.session.assessment import Assessor
-from learnmart.reuse.session.journal import Log, Reply
+from learnmart.reuse.session.answers import classes_in, merge_classes
+from learnmart.reuse.session.carrying import mark_of
+from learnmart.reuse.session.journal import Journal
+from learnmart.reuse.session.keys import RowKeys, split_ids
+from learnmart.reuse.session.labelling import Labelling
+from learnmart.reuse.session.learner import Learner
+from learnmart.reuse.session.log import Log
+from learnmart.reuse.session.opening import open_answers, warn_of_ids, warn_of_own_models
+from learnmart.reuse.session.pictures import missing_pictures, unreadable_rows, with_blanks
 from learnmart.reuse.session.status import ClassMap, Reliance, Status
+from learnmart.reuse.session.steps import Step
 from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr
 from learnmart.reuse.strategies.auto import Auto
 from learnmart.reuse.strategies.predictor import Predictor
-from learnmart.reuse.strategies.strategy import Answers, Strategy
+from learnmart.reuse.strategies.strategy import Strategy
 from learnmart.specs.specnet.generator import Generator
 from learnmart.storage import PathLike
 
 STRATEGIES: dict[str, type[Strategy]] = {"auto": Auto, "acmr": Acmr, "acmr-random": RandomAcmr}
 
 
-class ActiveReuse:
+class ActiveReuse(Labelling):
     """Asks which rows of `X` to label, and learns from the answers with `models` as a head start.
 
     Give `models` best first, as a search returns them. `labels` are those you already have: `{row: label}`,
@@ -52,6 +60,10 @@ class ActiveReuse:
 
     A model whose table only almost matches is mapped to `X`, and `proposals` says how. `mapping` holds rules
     that take the place of those guesses; it may be a file from `learnmart map`.
+
+    Answers stay with their rows when `X` changes: by `ids` (a column's name, or one for each row), else by
+    content. `budget` and `overlap` are stored for every `labeller`. `previous` is last month's model or its
+    file; its answers are carried on too, from `previous_state` or else from beside that file.
     """
 
     def __init__(
@@ -71,39 +83,52 @@ class ActiveReuse:
         positive: Label | None = None,
         class_map: Mapping[Label, Label] | None = None,
         mapping: MappingChoice = None,
+        ids: Any = None,
+        budget: int | None = None,
+        overlap: float | None = None,
+        previous: Model | PathLike | None = None,
+        previous_state: PathLike | None = None,
     ) -> None:
+        self._previous = open_previous(previous, previous_state)
         offered = [models] if isinstance(models, Model) else list(models)
         given = [each.model if isinstance(each, Candidate) else each for each in offered]
         _check_arguments(given, classes, task, strategy, seed)
-        self.data = as_dataset(X, like=given[0].manifest.inputs if given else None)
-        self._candidates = candidates_for(offered, self.data, mapping)
-        self.models = [each.model for each in self._candidates]
-        descriptions, classes = descriptions_in(classes), None if classes is None else list(classes)
-        mapped = renamed([model.manifest.classes for model in self.models], class_map, classes or ())
-        self._model_classes = [checks.merge_classes(theirs) for theirs in mapped]
-        self._fingerprint = self.data.fingerprint()
-        self.state = state
-        task = task or task_of(metric)
-        self._journal = checks.open_journal(
-            state, self._fingerprint, len(self.data), self._model_classes, task, classes, labels
-        )
-        self.task: Task = self._journal.read().task
-        checks.warn_of_own_models(self.models, self._journal.read())
-        self._asked = Target(task=self.task, classes=tuple(self.classes)).choosing(metric, positive)
-        self._strategy_type = STRATEGIES[strategy]
-        if self.task == "regression" and strategy != "auto":
-            raise UsageError(f"Strategy {strategy!r} only classifies. Use 'auto' for regression.")
-
-        self.encoder = choose_encoder(self.data, encoder, encoders_of(self.models))
-        self._generators = generators
+        if self._previous:
+            given.insert(0, earlier := self._previous.model)
+            task, metric = task or earlier.manifest.task, metric or earlier.manifest.metric
+        like = given[0].manifest.inputs if given else None
+        self.data, self.ids = split_ids(X, ids, like)
+        self.state, self._seed, self._generators, self._mapping = state, seed, generators, mapping
+        self._strategy_type, self._class_map = STRATEGIES[strategy], class_map
+        self._declared = None if classes is None else list(classes)
         # Files have had their id columns set apart, and the user may have chosen to keep one.
-        usable = self.data if isinstance(X, Dataset) else without_identifiers(self.data)
-        # A user's own strategy may index the pool's arrays by row, so they must hold every row.
-        whole = self._strategy_type not in (Auto, Acmr, RandomAcmr)
-        self._pool, self._readers = build_pool(
-            self.data, usable, self.encoder, self.models, mapped, descriptions, seed, whole
+        self._usable = self.data if isinstance(X, Dataset) else without_identifiers(self.data)
+        self._gone = missing_pictures(self.data)
+        theirs = [merge_classes(each) for each in self._take_models(offered)]
+
+        self._journal = Journal(state, self.data, RowKeys(with_blanks(self._usable), self.ids))
+        inherited = inherited_steps(self._previous, self._journal) if self._previous else ()
+        described = descriptions_in(classes if isinstance(classes, Mapping) else None)
+        open_answers(
+            self._journal, theirs, task or task_of(metric), self._declared, described, labels, inherited
         )
-        self._latest: tuple[object, Strategy, Assessor] | None = None
+        log = self._journal.read()
+        warn_of_own_models(self.models[bool(self._previous) :], log)
+        warn_of_ids(log)
+        self._choice = Target(task=log.task, classes=classes_in(log, theirs))
+        if positive is None and self._previous and earlier.manifest.positive is not None:
+            positive = log.current(earlier.manifest.positive)
+        elif positive is not None and (now := log.current(positive)) is not None:
+            positive = now
+        self._choice = self._choice.choosing(metric, positive)
+        if log.task == "regression" and strategy != "auto":
+            raise UsageError(f"Strategy {strategy!r} only classifies. Use 'auto' for regression.")
+        self._keeps_budget = budget is not None
+        self.offer_budget(budget)
+        if overlap is not None:
+            self.set_overlap(overlap)
+        self.encoder = choose_encoder(self.data, encoder, encoders_of(self.models))
+        self._build_learner()
 
     @property
     def proposals(self) -> dict[str, Proposal]:
@@ -114,20 +139,6 @@ class ActiveReuse:
         }
 
     @property
-    def answers(self) -> dict[int, Label]:
-        """Every labelled row and its label, oldest first."""
-        return self._journal.read().answers
-
-    @property
-    def skipped(self) -> list[int]:
-        return self._journal.read().skipped
-
-    @property
-    def classes(self) -> list[Label]:
-        """The classes so far; none for regression. Unless declared, they follow the models and answers."""
-        return list(checks.classes_in(self._journal.read(), self._model_classes))
-
-    @property
     def target(self) -> Target:
         """The task and the classes, with the metric and the positive class that are now in use."""
         return self._target(self._journal.read())
@@ -135,78 +146,37 @@ class ActiveReuse:
     @property
     def class_maps(self) -> tuple[ClassMap, ...]:
         """How each classifier's classes are now read as yours."""
-        classes, strategy, _, answers = self._learning(self._journal.read())
+        classes, strategy, _, answers, _ = self._learner.learning(self._journal.read())
         own = (model.manifest.classes for model in self.models)
         return maps_in_use(
             strategy.fit(answers), zip(packaging.model_names(self.models), own, strict=True), classes
         )
 
-    @property
-    def labels_used(self) -> int:
-        """How many rows have been answered, apart from those labelled at the start."""
-        return self._journal.read().labels_used
-
-    def ask(self, n: int = 1) -> list[int]:
-        """The positions of the `n` rows most worth labelling: fewer, or none, when the pool runs out."""
-        if not isinstance(n, numbers.Integral) or n < 0:
-            raise UsageError(f"Cannot ask for {n!r} rows. Give a whole number, such as 5.")
-        log = self._journal.read()
-        _, strategy, _, answers = self._learning(log)
-        rows = strategy.choose(answers, log.skipped, int(n))
-        if len(rows) < n:
-            # Rows that differ only in rare words or ids teach the learner nothing new, so they come last.
-            rows += sheets.other_rows(self.data, [*answers, *log.skipped, *rows])[: n - len(rows)]
-        return rows
-
-    def tell(self, answers: Mapping[int, Label]) -> None:
-        """Record labels for any rows, asked or not, or correct old ones. One bad label records none."""
-        if not hasattr(answers, "items"):
-            raise UsageError("Give the answers as a mapping, such as {row: label}.")
-        with self._journal.editing() as log:
-            classes = checks.classes_in(log, self._model_classes)
-            told = checks.check_answers(answers, log, classes)
-            known = log.answers
-            steps = [Reply(row=row, label=label) for row, label in told.items() if known.get(row) != label]
-            self._journal.write(steps=(*log.steps, *steps))
-
-    def skip(self, *rows: int) -> None:
-        """Leave these rows unlabelled and do not ask about them again."""
-        positions = dict.fromkeys(checks.check_row(row, len(self.data)) for row in rows)
-        with self._journal.editing() as log:
-            closed = {*log.answers, *log.skipped}
-            steps = [Reply(row=row, label=None) for row in positions if row not in closed]
-            self._journal.write(steps=(*log.steps, *steps))
-
-    def undo(self) -> int | None:
-        """Take back the last answer, correction or skip, and return its row; None if there is none."""
-        with self._journal.editing() as log:
-            self._journal.write(steps=log.steps[:-1])
-            return log.steps[-1].row if log.steps else None
-
-    def add_class(self, label: Label) -> None:
-        """Add a class to those in use."""
-        if self.task == "regression":
-            raise UsageError("This task is regression, which has no classes. Answer with a number.")
-        with self._journal.editing() as log:
-            classes = checks.classes_in(log, self._model_classes)
-            added = checks.check_label(label, self.task, classes)
-            self._journal.write(classes=checks.merge_classes(classes, [added]))
-
     def status(self, level: float = LEVEL) -> Status:
         """The estimate with its interval at `level`, the reliance on each model, and whether to go on."""
-        log = self._journal.read()
-        _, strategy, assessor, answers = self._learning(log)
-        target, level = self._target(log), check_share("level", level)
-        metrics = [self._asked.completed().metric, target.metric]
-        history, scores = assessor.histories(answers, log.skipped, len(log.at_start), target, level, metrics)
-        estimate, score = (assessor.estimate(answers, log.skipped, target, level, each) for each in metrics)
-        exhausted = not (self._pool.open_rows([*answers, *log.skipped])[2].any() or self.ask(1))
-        change = assessor.recent_change(answers, target)
-        settled, advice = advise(answers, target, log.classes, change, exhausted)
+        log, learner = self._journal.read(), self._learner
+        _, strategy, assessor, answers, closed = learner.learning(log)
+        asked, target, level = self._asked(log), self._target(log), check_share("level", level)
+        metrics = [asked.completed().metric, target.metric]
+        history, scores = assessor.histories(answers, closed, learner.at_start(log), target, level, metrics)
+        estimate, score = (assessor.estimate(answers, closed, target, level, each) for each in metrics)
+        exhausted = not (
+            learner.pool.open_rows([*answers, *closed])[2].any() or log.held() or learner.choose(log, 1)
+        )
+        change, left = assessor.recent_change(answers, target), None
+        if log.budget is not None:
+            left = max(log.budget - log.labels_used, 0)
+        # A class that only the earlier model knows need not turn up again.
+        earlier = (
+            [log.current(each) for each in self._previous.model.manifest.classes] if self._previous else []
+        )
+        named = [each for each in log.classes if each not in earlier]
+        settled, advice = advise(answers, target, named, change, exhausted, left)
         weights = strategy.fit(answers).reliance().tolist()
+        carried = sum(any(each.carried for each in log.opinions[row]) for row in log.at_start)
         return Status(
             labels_used=log.labels_used,
-            labels_at_start=len(log.at_start),
+            labels_at_start=len(log.at_start) - carried,
             skipped=len(log.skipped),
             estimate=estimate,
             history=history,
@@ -216,97 +186,113 @@ class ActiveReuse:
             exhausted=exhausted,
             metric=str(target.metric),
             positive=target.positive,
-            choice=describe_choice(self._asked, target, assessor.threshold(target, answers)),
+            choice=describe_choice(asked, target, assessor.threshold(target, answers)),
             score=score,
             score_history=scores,
             class_maps=self.class_maps,
+            budget=log.budget,
+            labels_carried=carried,
+            conflicts=len(self.conflicts),
+            agreement=self.agreement(),
         )
 
     def model(self) -> Model:
         """One self-contained model from the answers so far, even if there are none."""
         log = self._journal.read()
-        _, _, assessor, answers = self._learning(log)
+        _, _, assessor, answers, closed = self._learner.learning(log)
         predictor, classes = self._predictor(log)
-        rows, target = self._pool.at_hand(), self._target(log)
-        labels = self._labelled(log, rows)["label"].to_numpy()
-        accuracy = assessor.estimate(answers, log.skipped, target, metric="accuracy") if classes else None
-        model = packaging.package(predictor, self._readers, self.models, classes, len(answers), accuracy)
-        model = model.replace(**assessor.decisions(self._asked, target, answers))
-        return packaging.specified(model, self.data.take(rows), labels, self.encoder, self._generators)
+        rows, target = self._learner.pool.at_hand(), self._target(log)
+        rows = rows[~np.isin(rows, [*self._gone, *unreadable_rows(self.data, rows)])]
+        labels = self._labelled(log, rows)["label"].to_numpy() if len(rows) else rows
+        accuracy = assessor.estimate(answers, closed, target, metric="accuracy") if classes else None
+        model = packaging.package(predictor, self._readers, self.models, classes, len(log.answers), accuracy)
+        model = model.replace(**assessor.decisions(self._asked(log), target, answers))
+        model = packaging.specified(model, self.data.take(rows), labels, self.encoder, self._generators)
+        # Next month can then tell the answers that this model has learnt from any that came after.
+        with suppress(StorageError), self._journal.editing() as latest:
+            if latest.settings.get("model") != mark_of(model) or latest.revision > latest.settings["steps"]:
+                self._journal.append([Step("set", values={"model": mark_of(model), "steps": len(log.steps)})])
+        return model
 
     def predictions(self) -> np.ndarray:
         """A label for every row of the pool: the given one where there is one, else the predicted."""
-        return self._labelled(self._journal.read())["label"].to_numpy()
+        return self._all_labelled()["label"].to_numpy()
 
     def export_labels(self, path: PathLike, ids: pd.Series | None = None) -> None:
         """Write every row's label, marked as given or inferred, to a CSV file or a spreadsheet.
 
         `ids`, one for each row, go into a column of their own.
         """
-        table = self._labelled(self._journal.read())
-        if ids is not None:
+        table = self._all_labelled()
+        if (ids := self.ids if ids is None else ids) is not None:
             table.insert(1, "id", ids.array)
         write_table(path, [table])
 
-    def export_questions(self, path: PathLike, n: int) -> list[int]:
-        """Write the next `n` questions as a sheet with an empty `answer` column, and return their rows."""
-        rows = self.ask(n)
-        sheets.write_questions(path, self.data, rows, self._fingerprint)
-        return rows
+    def _take_models(self, offered: Sequence[Model | Candidate]) -> list[tuple[Label, ...]]:
+        """Fit the models to the data's columns, and give their classes under the user's names."""
+        offered = [self._previous.model, *offered] if self._previous else offered
+        self._candidates = candidates_for(offered, self.data, self._mapping)
+        self.models = [each.model for each in self._candidates]
+        own = [model.manifest.classes for model in self.models]
+        self._mapped = renamed(own, self._class_map, self._declared or ())
+        return self._mapped
 
-    def import_answers(self, path: PathLike) -> int:
-        """Record the answers filled into a sheet from `export_questions`, and return how many it holds."""
-        answers = sheets.read_answers(path, self._fingerprint, self.task)
-        self.tell(answers)
-        return len(answers)
+    def _build_learner(self) -> None:
+        # A user's own strategy may index the pool's arrays by row, so they must hold every row.
+        whole = self._strategy_type not in (Auto, Acmr, RandomAcmr)
+        data, descriptions = with_blanks(self.data), dict[str, Sequence[str]]()
+        pool, self._readers = build_pool(
+            data,
+            with_blanks(self._usable),
+            self.encoder,
+            self.models,
+            self._mapped,
+            descriptions,
+            self._seed,
+            whole,
+        )
+        carries = bool(self._previous and self._previous.model.ref in (each.ref for each in self.models))
+        self._learner = Learner(data, pool, self._strategy_type, descriptions, self._gone, carries)
 
     def _names(self) -> list[str]:
         pairs = zip(packaging.model_names(self.models), self._candidates, strict=True)
         return [name + " (second choice of mapping)" * each.second_choice for name, each in pairs]
 
-    def _learning(self, log: Log) -> tuple[tuple[Label, ...], Strategy, Assessor, Answers]:
-        """The classes of `log`, a strategy and an assessor for them, and the answers as these take them."""
-        classes = checks.classes_in(log, self._model_classes)
-        regression = self.task == "regression"
-        latest = self._latest
-        if latest is None or latest[0] != (classes, len(log.at_start)):
-            # Questions can be chosen before any class is known: a stand-in class does for that.
-            strategy = self._strategy_type(
-                self._pool, None if regression else classes or ("",), len(log.at_start)
-            )
-            latest = self._latest = (
-                (classes, len(log.at_start)),
-                strategy,
-                Assessor(strategy, self._pool),
-            )
-        places = {label_key(label): place for place, label in enumerate(classes)}
-        answers = {
-            row: float(label) if regression else places[label_key(label)]
-            for row, label in log.answers.items()
-        }
-        return classes, latest[1], latest[2], answers
-
     def _predictor(self, log: Log) -> tuple[Predictor, list[Label]]:
         """The predictor and its classes, which are sorted because scikit-learn's metrics assume so."""
-        classes, strategy, _, answers = self._learning(log)
-        if self.task == "regression":
+        classes, strategy, _, answers, _ = self._learner.learning(log)
+        if log.task == "regression":
             return strategy.fit(answers), []
         if not classes:
             raise UsageError("No class is known yet. Name the classes, or answer a question first.")
         ordered = classes_of(np.array(classes, object))
         return strategy.fit(answers).times(1, [classes.index(label) for label in ordered]), ordered
 
+    def _asked(self, log: Log) -> Target:
+        """What the user chose, as far as it still applies."""
+        choice = self._choice if self._choice.task == log.task else Target(task=log.task)
+        positive = None if choice.positive is None else log.current(choice.positive)
+        return choice.model_copy(update={"positive": positive}).among(self._learner.learning(log).classes)
+
     def _target(self, log: Log) -> Target:
-        classes, _, assessor, answers = self._learning(log)
-        return assessor.complete(self._asked.among(classes), answers)
+        _, _, assessor, answers, _ = self._learner.learning(log)
+        return assessor.complete(self._asked(log), answers)
 
     def _labelled(self, log: Log, rows: np.ndarray | None = None) -> pd.DataFrame:
-        (_, _, assessor, answers), target = self._learning(log), self._target(log)
+        (_, _, assessor, answers, _), target = self._learner.learning(log), self._target(log)
         predictor, classes = self._predictor(log)
         threshold = assessor.threshold(target, answers)
         return packaging.label_pool(
             predictor, classes, log.answers, target.among(classes).positive_place, threshold, rows
         )
+
+    def _all_labelled(self) -> pd.DataFrame:
+        table = self._labelled(log := self._journal.read())
+        if gone := [row for row in {*self._gone, *self.unreadable()} if row not in log.answers]:
+            table = table.astype({"label": object})
+            table.loc[gone, table.columns[1:]] = None
+            table.loc[gone, "source"] = "unreadable"
+        return table
 
 
 def _check_arguments(

@@ -14,6 +14,7 @@ from learnmart.models.features import Features
 from learnmart.models.model import Model, encoders_of, run_all
 from learnmart.models.steps.base import Batch
 from learnmart.models.training.features import fields_and_text, fit_features
+from learnmart.reuse.session.pictures import with_blanks
 from learnmart.reuse.strategies.names import name_vectors
 from learnmart.reuse.strategies.pool import SAMPLE_ROWS, Computed, Pool, Rest, shuffled
 from learnmart.storage import digest
@@ -55,7 +56,7 @@ def build_pool(
         names = functools.partial(name_vectors, lambda texts: encoder.encode(Texts(texts)), descriptions)
 
     def compute(positions: np.ndarray | None) -> Computed:
-        rows = data if positions is None else data.take(positions)
+        rows = data if positions is None else with_blanks(data.take(positions))
         vectors = readers.vectors.transform(rows) if readers.vectors else None
         return readers.features.transform(rows), run_all(models, rows), vectors
 

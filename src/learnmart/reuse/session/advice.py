@@ -16,9 +16,20 @@ FEWEST_EXAMPLES = 10
 
 
 def advise(
-    answers: Answers, target: Target, named: Sequence[Label], change: float | None, exhausted: bool
+    answers: Answers,
+    target: Target,
+    named: Sequence[Label],
+    change: float | None,
+    exhausted: bool,
+    left: int | None = None,
 ) -> tuple[bool, str]:
-    """Whether more labels have stopped helping, and a sentence that says so. `named` classes must turn up."""
+    """Whether more labels have stopped helping, and a sentence that says so.
+
+    `named` classes must turn up. `left` is how many more labels the budget allows, if there is one.
+    """
+    go_on = (
+        "Keep labelling" if left is None or left > 0 else "The budget is spent, but more labels would help"
+    )
     counts, positive = Counter(answers.values()), target.positive_place
     wanted = {*named, *([target.positive] if target.weighs_classes else [])}
     missing = list_names(
@@ -32,20 +43,24 @@ def advise(
     if exhausted:
         return True, "Every distinct row is labelled or skipped: there is nothing left to ask."
     if missing and answers:
-        return False, f"Keep labelling: no example of {missing} has turned up so far."
+        return False, f"{go_on}: no example of {missing} has turned up so far."
     if target.task == "classification" and len(counts) == 1:
-        return False, "Only one class has turned up so far: keep labelling."
+        return False, f"{go_on}: only one class has turned up so far."
+    if change is None and left is not None and len(answers) + left < 2 * RECENT_LABELS:
+        if left > 0:
+            return False, f"Keep labelling: the budget has {left:,} label{'s' * (left != 1)} left."
+        return False, "The budget is spent. If the model is not yet good enough, raise it."
     if change is None:
         return False, f"Keep labelling: it takes {2 * RECENT_LABELS} labels to see whether they still help."
     if target.weighs_classes:
         if positive is not None and counts[positive] < FEWEST_EXAMPLES:
             found = f"{counts[positive]} of the {FEWEST_EXAMPLES} examples of {target.positive!r}"
-            return False, f"Keep labelling: you have {found} that it takes to judge {target.facts.title}."
+            return False, f"{go_on}: you have {found} that it takes to judge {target.facts.title}."
         settled, finding = change < SETTLED_GAIN, f"moved {target.facts.title} by about {change:.3f}"
     else:
         what = "the predictions" if target.classes else "the predictions' variance"
         settled, finding = change < SETTLED_CHANGE, f"changed {change:.1%} of {what}"
-    verdict = "More labels have stopped helping" if settled else "Keep labelling"
+    verdict = "More labels have stopped helping" if settled else go_on
     return settled, f"{verdict}: the last {RECENT_LABELS} labels {finding}."
 
 

@@ -1,8 +1,9 @@
-"""Checks what the user says, and works out the task and classes where they said nothing."""
+"""Checks what the user says, and finds the class that they mean."""
 
+import difflib
 import math
 import operator
-import warnings
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,60 +11,13 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import list_names
-from learnmart.data.labels import as_labels, classes_of, infer_task
 from learnmart.data.schema import LARGEST_VALUE, MAX_NAME_LENGTH, Label, Task, label_key
-from learnmart.errors import ConflictError, DataError, LearnmartWarning, LimitError, UsageError
-from learnmart.models.model import Model
-from learnmart.reuse.session.journal import Journal, Log
-from learnmart.specs.specification import Specification
-from learnmart.storage import PathLike
+from learnmart.errors import DataError, LimitError, UsageError
+from learnmart.reuse.session.log import Log
 
 MAX_CLASSES = 1_000
-
-
-def open_journal(
-    path: PathLike | None,
-    fingerprint: str,
-    rows: int,
-    model_classes: Sequence[Sequence[Label]],
-    task: Task | None,
-    classes: Iterable[Label] | None,
-    labels: Any,
-) -> Journal:
-    """Start or resume the answers in `path`, adding the classes and the labels given now."""
-    declared = merge_classes(() if classes is None else classes)
-    starting = _starting_labels(labels, rows)
-    if declared and task == "regression":
-        raise UsageError("Regression has no classes. Leave out the classes or the task.")
-    wanted = "classification" if declared else task
-    likely = wanted or _guess_task(list(starting.values()), model_classes)
-    journal = Journal(path, Log(fingerprint=fingerprint, rows=rows, task=likely))
-    with journal.editing() as log:
-        if not log.answers and wanted:
-            # Nothing rests on the earlier choice yet, so a mistyped class or task can go.
-            kept = () if wanted == "regression" or declared else log.classes
-            log = log.model_copy(update={"task": wanted, "classes": kept})
-        if wanted not in (None, log.task):
-            raise ConflictError(
-                f"The answers in {path} are for {log.task}, not {wanted}. Move it away to start afresh."
-            )
-        log = log.model_copy(update={"classes": merge_classes(log.classes, declared)})
-        at_start = log.at_start | check_answers(starting, log, classes_in(log, model_classes))
-        journal.write(task=log.task, classes=log.classes, at_start=at_start)
-    return journal
-
-
-def warn_of_own_models(models: Sequence[Model], log: Log) -> None:
-    """Warn of a model that seems to be adapted from these very answers, then copied or published."""
-    for model in models:
-        adapted = 0 < (model.manifest.rows or 0) <= min(len(log.answers), log.rows - 1)
-        if adapted and model.specification and Specification.from_bytes(model.specification).rows == log.rows:
-            warnings.warn(
-                f"{model.ref or 'A starting model'} seems to be adapted from these very answers. They would "
-                "count twice and flatter the estimate: name only the models that you began with.",
-                LearnmartWarning,
-                stacklevel=3,
-            )
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[ _-]+(?=[^\W_])")
+_GROUPED_DIGITS = re.compile(r"[+-]?\d[\d.,' ]*")
 
 
 def check_row(row: Any, rows: int) -> int:
@@ -81,10 +35,21 @@ def check_label(label: Any, task: Task, classes: Sequence[Label] = ()) -> Label:
     """`label` as a plain value: a number for regression, else the class that it spells, if any."""
     if isinstance(label, np.generic):
         label = label.item()
-    if not isinstance(label, Label) or not label_key(label) or pd.isna(label):
+    if isinstance(label, str) and not label_key(label):
+        wanted = "a value such as 3.5" if task == "regression" else "a class"
+        raise DataError(
+            f"The answer is {'only spaces' if label else 'empty'}. Give {wanted}, or skip the row."
+        )
+    if not isinstance(label, Label) or pd.isna(label):
         raise DataError(f"{label!r} is not a label. Give a string or a number, or skip the row.")
     if task == "regression":
-        value = _number(label)
+        value = number(label)
+        if math.isnan(value) and (found := _GROUPED_DIGITS.fullmatch(label_key(label))):
+            cause = "a comma" if "," in found[0] else "a space" if " " in found[0] else "marks"
+            raise DataError(
+                f"{label!r} has {cause} among its digits. Write decimals with a point and thousands with "
+                "no mark, such as 3.5 or 3500."
+            )
         if not abs(value) < LARGEST_VALUE:
             raise DataError(
                 f"{label!r} is not a usable number. This task is regression: give a value such as 3.5."
@@ -92,13 +57,14 @@ def check_label(label: Any, task: Task, classes: Sequence[Label] = ()) -> Label:
         return value
     if len(str(label)) > MAX_NAME_LENGTH or (isinstance(label, float) and math.isinf(label)):
         raise DataError(f"{str(label)[:30]!r} cannot name a class. Give a short name.")
+    check_text(label)
     key = label_key(label)
     known = next((each for each in classes if label_key(each) == key), None)
     if known is not None:
         return known
     if classes and isinstance(classes[0], str):
         return str(label)
-    if classes and isinstance(label, str) and math.isfinite(value := _number(label)):
+    if classes and isinstance(label, str) and math.isfinite(value := number(label)):
         return int(value) if value.is_integer() else value
     return label
 
@@ -133,43 +99,104 @@ def classes_in(log: Log, model_classes: Sequence[Sequence[Label]]) -> tuple[Labe
 
 def check_answers(answers: Mapping[Any, Any], log: Log, classes: Sequence[Label]) -> dict[int, Label]:
     """Answers as they are stored. A label outside the declared classes is taken for a slip."""
-    told = {check_row(row, log.rows): check_label(label, log.task, classes) for row, label in answers.items()}
+    if not hasattr(answers, "items"):
+        raise UsageError("Give the answers as a mapping, such as {row: label}.")
+    rows = [check_row(row, len(log.keys)) for row, _ in answers.items()]
+    return dict(zip(rows, check_labels([label for _, label in answers.items()], log, classes), strict=True))
+
+
+def check_labels(labels: Sequence[Any], log: Log, classes: Sequence[Label]) -> list[Label]:
+    """Each label as a number, or as the class that it names, under that class's present name."""
     if log.task == "regression":
-        return told
-    merged = merge_classes(classes, told.values())
-    if len(log.classes) > 1 and (unknown := merged[len(classes) :]):
+        return [check_label(label, log.task) for label in labels]
+    checked: dict[tuple[type, Label], Label] = {}
+    spellings = {label_key(label): label for label in classes}
+    told = []
+    for label in labels:
+        if not isinstance(label, Label | np.generic) or (type(label), label) not in checked:
+            named = check_label(label, log.task, classes)
+            if (renamed := log.current(named)) is None:
+                raise DataError(f"The class {named!r} was removed. Correct it, or add the class again.")
+            known = match_class(renamed, classes) if len(log.classes) > 1 else _spelt(renamed, classes)
+            chosen = renamed if known is None else known
+            checked[type(label), label] = spellings.setdefault(label_key(chosen), chosen)
+            if len(spellings) > MAX_CLASSES:
+                merge_classes(spellings.values())
+        told.append(checked[type(label), label])
+    return told
+
+
+def match_class(typed: Any, classes: Sequence[Label]) -> Label:
+    """The class that `typed` names. The error suggests what may have been meant."""
+    label = check_label(typed, "classification", classes)
+    if (known := _spelt(label, classes)) is not None:
+        return known
+    shown = repr(label[:60] if isinstance(label, str) else label)
+    if _GROUPED_DIGITS.fullmatch(label_key(label)):
         raise DataError(
-            f"{list_names(unknown)} is not among the classes {list_names(classes)}. "
-            "Correct it, or add the class first."
+            f"{shown} is not a class, and the task is classification. If the answers are amounts, the task "
+            "is regression (--task regression). Otherwise correct it, or add the class first."
         )
-    spellings = {label_key(label): label for label in merged}
-    return {row: spellings[label_key(label)] for row, label in told.items()}
+    if near := find_classes(str(label), classes, {}, 3):
+        meant = " or ".join(map(repr, near))
+        raise DataError(f"{shown} is not a class. Did you mean {meant}? Correct it, or add the class first.")
+    among = f" The classes are {list_names(classes)}." if classes else ""
+    raise DataError(f"{shown} is not a class.{among} Correct it, or add the class first.")
 
 
-def _starting_labels(labels: Any, rows: int) -> dict[int, Any]:
-    """Labels given as `{row: label}`, or as one for each row with gaps where there is none."""
-    if labels is None:
-        return {}
-    if isinstance(labels, Mapping):
-        return {check_row(row, rows): label for row, label in labels.items() if label is not None}
-    column = as_labels(labels, rows, allow_missing=True).tolist()
-    return {row: label for row, label in enumerate(column) if label is not None}
+def find_classes(
+    typed: str, classes: Sequence[Label], descriptions: Mapping[Label, Sequence[str]], count: int
+) -> list[Label]:
+    """The classes that `typed` may be the start or a part of, or a slip for, the likeliest first."""
+    wanted = _words(typed[:MAX_NAME_LENGTH])
+    squeezed, words = wanted.replace(" ", ""), wanted.split()
+    ranked = []
+    for place, label in enumerate(classes):
+        name = _words(label)
+        described = f"{name} {_words(' '.join(descriptions.get(label, ())))}"
+        tests = (
+            name == wanted,
+            name.replace(" ", "").startswith(squeezed),
+            all(f" {word}" in f" {name}" for word in words),
+            squeezed in name.replace(" ", ""),
+            all(f" {word}" in f" {described}" for word in words),
+        )
+        if any(tests):
+            ranked.append((tests.index(True), place))
+    if ranked:
+        return [classes[place] for _, place in sorted(ranked)[:count]]
+    names = {_words(label): label for label in classes}
+    return [names[name] for name in difflib.get_close_matches(wanted, names, max(count, 1), 0.7)][:count]
 
 
-def _guess_task(labels: Sequence[Any], model_classes: Sequence[Sequence[Label]]) -> Task:
-    """The task that the labels and the best-ranked model suggest."""
-    if not labels:
-        return "regression" if model_classes and not model_classes[0] else "classification"
-    column = as_labels(labels, len(labels))
-    if column.dtype.kind in "iuf" and model_classes:
-        if not model_classes[0]:
-            return "regression"
-        if set(map(label_key, classes_of(column))) <= set(map(label_key, model_classes[0])):
-            return "classification"
-    return infer_task(column)
+def is_amount(typed: str) -> bool:
+    """Whether it is a number with decimals or thousands, which is seldom meant as a new class."""
+    return bool(_GROUPED_DIGITS.fullmatch(key := label_key(typed))) and not key.lstrip("+-").isdecimal()
 
 
-def _number(label: Label) -> float:
+def check_text(text: Label) -> None:
+    """Refuse what could not be written to a file, as from a terminal with another encoding."""
+    try:
+        str(text).encode()
+    except UnicodeEncodeError as error:
+        raise DataError(f"{text!r} is not valid text. Type it again, in UTF-8.") from error
+
+
+def _spelt(label: Label, classes: Sequence[Label]) -> Label | None:
+    """The one class of this name, where spaces, hyphens and underscores between words are alike."""
+    for spell in (label_key, _words):
+        wanted = spell(label)
+        if len(found := [each for each in classes if spell(each) == wanted]) == 1:
+            return found[0]
+    return None
+
+
+def _words(label: object) -> str:
+    return _BETWEEN_WORDS.sub(" ", label_key(label))
+
+
+def number(label: Label) -> float:
+    """The number that `label` spells, or NaN."""
     try:
         return float(label)
     except (ValueError, OverflowError):

@@ -26,13 +26,17 @@ RECENT_LABELS = 20
 Items = tuple[tuple[int, float], ...]
 
 
-def random_rows(pool: Pool, answers: Answers, skipped: Collection[int]) -> list[int]:
+def random_rows(
+    pool: Pool, answers: Answers, skipped: Collection[int], suggested: Collection[int] = ()
+) -> list[int]:
     """The answered rows of the longest stretch of `pool.order` in which every row is dealt with.
 
-    They are a uniform sample of the pool even where a row was first asked for being doubtful.
+    They are a uniform sample of the pool even where a row was first asked for being doubtful. The stretch
+    ends before an answer that was `suggested`: leaving out only that row would leave out the easy ones.
     """
     answered = {int(pool.twin[row]): row for row in answers}
     dealt_with = np.isin(pool.order[: len(answers) + len(skipped) + 1], pool.twin[[*answers, *skipped]])
+    dealt_with &= ~np.isin(pool.order[: len(dealt_with)], pool.twin[list(suggested)])
     stretch = pool.order[: len(dealt_with) if dealt_with.all() else dealt_with.argmin()]
     return [answered[row] for row in stretch.tolist() if row in answered]
 
@@ -42,6 +46,8 @@ class Assessor:
 
     def __init__(self, strategy: Strategy, pool: Pool) -> None:
         self._strategy, self._pool = strategy, pool
+        self.suggested: frozenset[int] = frozenset()
+        """Rows that were asked with a suggestion. People lean towards it, so these test nothing."""
         self._held_out = functools.lru_cache(maxsize=2)(self._hold_out)
         self._estimated = functools.lru_cache(maxsize=4 * HISTORY_POINTS)(self._estimate)
 
@@ -69,13 +75,14 @@ class Assessor:
         metric: str | None = None,
     ) -> Estimate | None:
         """`metric`, by default the target's, of the model that is made for `target`."""
-        drawn = random_rows(self._pool, answers, skipped) if self._strategy.draws_random_rows else []
-        measured, seen = target.choosing(metric), set(answers.values())
+        led = self.suggested.intersection(answers)
+        drawn = random_rows(self._pool, answers, skipped, led) if self._strategy.draws_random_rows else []
+        measured, seen = target.choosing(metric), {answers[row] for row in answers if row not in led}
         if len(drawn) < FEWEST_RANDOM_ROWS:
             return None
         if measured.weighs_classes and (len(seen) < 2 or measured.positive_place not in (None, *seen)):
             return None
-        return self._estimated(tuple(answers.items()), tuple(drawn), target, measured, level)
+        return self._estimated(tuple(answers.items()), tuple(drawn), led, target, measured, level)
 
     def histories(
         self,
@@ -96,10 +103,11 @@ class Assessor:
         ]
         return [tuple(filter(None, history)) for history in zip(*points, strict=True)]
 
-    def evidence(self, answers: Answers, drawn: Sequence[int]) -> Evidence:
-        """Held-out scores beside the labels, of which the rows `drawn` are a random sample."""
+    def evidence(self, answers: Answers, drawn: Sequence[int], without: Collection[int] = ()) -> Evidence:
+        """Held-out scores beside the labels but those `without`. The rows `drawn` are a random sample."""
         truth, is_drawn = np.array(list(answers.values())), np.isin(list(answers), drawn)
-        return Evidence(*self._held_out(tuple(answers.items())), truth, is_drawn)
+        (pool, labelled), kept = self._held_out(tuple(answers.items())), ~np.isin(list(answers), [*without])
+        return Evidence(pool, labelled[kept], truth[kept], is_drawn[kept])
 
     def decisions(self, asked: Target, target: Target, answers: Answers) -> dict[str, Any]:
         """The fields of the adapted model's manifest: what the user chose, and a threshold or margins."""
@@ -127,10 +135,16 @@ class Assessor:
         return self._strategy.fit(answers).scores(self._pool.sample)
 
     def _estimate(
-        self, items: Items, drawn: tuple[int, ...], target: Target, measured: Target, level: float
+        self,
+        items: Items,
+        drawn: tuple[int, ...],
+        led: frozenset[int],
+        target: Target,
+        measured: Target,
+        level: float,
     ) -> Estimate:
         answers = dict(items)
-        evidence, threshold = self.evidence(answers, drawn), self.threshold(target, answers)
+        evidence, threshold = self.evidence(answers, drawn, led), self.threshold(target, answers)
         value, low, high = estimate_metric(evidence, measured, threshold, level)
         about = measured.positive if measured.facts.has_positive else None
         return Estimate(measured.facts.title, value, low, high, len(drawn), len(items), level, about)

@@ -1,7 +1,6 @@
 """Questions that go out as a spreadsheet, and the answers that come back in it."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from learnmart.data.reading import ReadOptions, read_file
 from learnmart.data.schema import Task, name_key
 from learnmart.data.writing import write_table
 from learnmart.errors import DataError
+from learnmart.reuse.session.records import Reply
 from learnmart.storage import PathLike
 
 QUESTION, ANSWER = "question", "answer"
@@ -34,37 +34,33 @@ def other_rows(data: Dataset, closed: Sequence[int]) -> list[int]:
     return looks[~looks.isin(looks.iloc[list(closed)])].drop_duplicates().index.tolist()
 
 
-def write_questions(path: PathLike, data: Dataset, rows: Sequence[int], fingerprint: str) -> None:
-    """Write a question code, an empty answer and the row itself. The code ties the sheet to this data."""
-    shown = show_rows(data, rows)
-    shown = shown.rename(
-        columns=lambda name: f"{name} (data)" if name_key(name) in (QUESTION, ANSWER) else name
-    )
-    codes = pd.DataFrame({QUESTION: [f"{_prefix(fingerprint)}{row}" for row in rows], ANSWER: ""})
-    write_table(path, [pd.concat([codes, shown], axis=1)])
+def write_questions(
+    path: PathLike, data: Dataset, codes: Mapping[int, str], notes: Mapping[str, Sequence[Any]] | None = None
+) -> None:
+    """Write each question's code, an empty answer, any columns of `notes`, and the row itself."""
+    ours = pd.DataFrame({QUESTION: list(codes.values()), ANSWER: "", **(notes or {})})
+    write_table(path, [beside(ours, show_rows(data, list(codes)))])
 
 
-def read_answers(path: PathLike, fingerprint: str, task: Task) -> dict[int, Any]:
-    """The answers that are filled in. The sheet may have been sorted, cut or added to."""
+def beside(ours: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
+    """Our columns and then the data's, which give way where a name is taken."""
+    taken = set(map(name_key, ours.columns))
+    renamed = shown.rename(columns=lambda name: f"{name} (data)" if name_key(name) in taken else name)
+    return pd.concat([ours, renamed], axis=1)
+
+
+def read_replies(path: PathLike, task: Task) -> list[Reply]:
+    """Each question's answer, if it is filled in. The sheet may have been sorted, cut or added to."""
     options = ReadOptions(label=ANSWER, text=QUESTION, allow_missing=True)
     if task == "classification":
         # Classes such as 007 or NA must stay as they were typed.
         options = replace(options, category=(ANSWER,), missing=("",))
     sheet = read_file(path, options)
     assert isinstance(sheet.data, Texts) and sheet.labels is not None
-    answers: dict[int, Any] = {}
-    for code, label in zip(sheet.data.texts, sheet.labels.tolist(), strict=True):
-        if label is None:
-            continue
-        if not (found := re.fullmatch(_prefix(fingerprint) + r"(\d{1,12})", code.strip().lower())):
-            raise DataError(
-                f"Question {code[:30]!r} in {path} is not about this data. "
-                "Use the data that the sheet was made from, and leave its first column as it is."
-            )
-        if answers.setdefault(int(found[1]), label) != label:
-            raise DataError(f"Question {code} has two different answers in {path}. Keep one.")
-    return answers
-
-
-def _prefix(fingerprint: str) -> str:
-    return f"q{fingerprint[:6]}-"
+    answers: dict[str, Any] = {}
+    for text, label in zip(sheet.data.texts, sheet.labels.tolist(), strict=True):
+        if answers.get(code := text.strip().lower()) is None:
+            answers[code] = label
+        elif label not in (None, answers[code]):
+            raise DataError(f"Question {code[:40]} has two different answers in {path}. Keep one.")
+    return [Reply(code, label) for code, label in answers.items()]

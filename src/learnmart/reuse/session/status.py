@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from learnmart.data.schema import Label
 from learnmart.data.target import METRICS, title_of
 from learnmart.models.intervals import LEVEL
+from learnmart.reuse.session.records import LabellerAgreement
 
 _PERCENTAGES = {facts.title for facts in METRICS.values() if facts.is_percentage}
 
@@ -119,6 +120,11 @@ class Status:
     score_history: tuple[Estimate, ...] = ()
     class_maps: tuple[ClassMap, ...] = ()
     """One for each model that classifies."""
+    budget: int | None = None
+    labels_carried: int = 0
+    """Rows of the pool whose labels were carried on from an earlier model, which has learnt them."""
+    conflicts: int = 0
+    agreement: LabellerAgreement | None = None
 
     @property
     def title(self) -> str:

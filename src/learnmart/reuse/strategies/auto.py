@@ -83,9 +83,11 @@ class Auto:
     def fit(self, answers: Answers) -> Predictor:
         return self._fit(tuple(answers.items()))[0]
 
-    def choose(self, answers: Answers, skipped: Collection[int], count: int) -> list[int]:
+    def choose(
+        self, answers: Answers, skipped: Collection[int], count: int, pending: Sequence[int] = ()
+    ) -> list[int]:
         predictor, trust = self._fit(tuple(answers.items()))
-        return questions.choose(predictor, answers, skipped, count, informed=trust >= LEAST_TRUST)
+        return questions.choose(predictor, answers, skipped, count, trust >= LEAST_TRUST, pending)
 
     def _posterior(self, items: tuple[tuple[int, float], ...]) -> tuple[Predictor, float]:
         """The predictor, and how much weight the priors have in it."""

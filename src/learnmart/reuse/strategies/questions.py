@@ -1,6 +1,6 @@
 """Which rows the default strategy asks about: doubtful ones that stand for many, and some at random."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.special import softmax
@@ -29,23 +29,29 @@ DOUBT_DECAY = 3.0
 
 
 def choose(
-    predictor: Predictor, answers: Answers, skipped: Collection[int], count: int, informed: bool
+    predictor: Predictor,
+    answers: Answers,
+    skipped: Collection[int],
+    count: int,
+    informed: bool,
+    pending: Sequence[int] = (),
 ) -> list[int]:
     """Uncertainty herding (Bae et al., 2025): each row adds the most to the coverage of the doubtful ones.
 
     Unless some prior makes the learner `informed`, no question is spent on the estimate before each class
-    could have had one.
+    could have had one. `pending` rows are being answered, so they take their turns and cover their ground.
     """
     pool, classes, chosen = predictor.pool, predictor.dual.shape[1], list[int]()
     first_random = FIRST_RANDOM if informed else max(FIRST_RANDOM, classes)
-    covering = _directions(pool, pool.at(list(answers)), classes)
+    asked = [*answers, *pending]
+    covering = unit_directions(pool, pool.at(asked), classes)
     while len(chosen) < count:
-        positions, rows, is_open = pool.open_rows([*answers, *skipped, *chosen])
+        positions, rows, is_open = pool.open_rows([*asked, *skipped, *chosen])
         if not is_open.any():
             break
-        directions, doubts = _directions(pool, rows, classes), None
+        directions, doubts = unit_directions(pool, rows, classes), None
         while len(chosen) < count and is_open.any():
-            turn, candidates = len(answers) + len(chosen), np.flatnonzero(is_open)
+            turn, candidates = len(asked) + len(chosen), np.flatnonzero(is_open)
             if turn >= first_random and (turn - first_random) % RANDOM_EVERY == 0:
                 best = candidates[0]
             else:
@@ -60,7 +66,7 @@ def choose(
     return chosen
 
 
-def _directions(pool: Pool, rows: Rows, classes: int) -> np.ndarray:
+def unit_directions(pool: Pool, rows: Rows, classes: int) -> np.ndarray:
     """The rows at length one, in the views in which near rows tend to share a class."""
     names = ["vectors"] if classes > MANY_CLASSES and "vectors" in pool.views else ["leading", "topics"]
     blocks = [pool.view_blocks[name] for name in names if name in pool.views] or [slice(0)]

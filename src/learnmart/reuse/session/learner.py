@@ -1,0 +1,170 @@
+"""A strategy over a pool, kept in step with a log: what to ask next, and what the model makes of a row."""
+
+import threading
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from learnmart.data.dataset import Dataset
+from learnmart.data.schema import Label, label_key
+from learnmart.reuse.session.answers import classes_in, merge_classes
+from learnmart.reuse.session.assessment import Assessor
+from learnmart.reuse.session.log import Log
+from learnmart.reuse.session.records import Group
+from learnmart.reuse.session.sheets import other_rows
+from learnmart.reuse.strategies.auto import Auto
+from learnmart.reuse.strategies.pool import Pool
+from learnmart.reuse.strategies.predictor import Predictor
+from learnmart.reuse.strategies.questions import unit_directions
+from learnmart.reuse.strategies.strategy import Answers, Strategy
+
+BLIND_SHARE, BLIND_ROWS = 0.25, 300
+"""This much of the start of the pool's random order is kept for the estimate, and gets no suggestion."""
+MOST_PENDING = 200
+"""Of the rows that are out or carried on, the latest so many steer the next question away from them."""
+
+
+class Learning(NamedTuple):
+    """The classes of a log, a strategy and an assessor for them, and the answers as these take them."""
+
+    classes: tuple[Label, ...]
+    strategy: Strategy
+    assessor: Assessor
+    answers: Answers
+    closed: list[int]
+    """The other rows that are not to be asked."""
+
+
+class Learner:
+    """`descriptions` is the mapping that the pool reads class names with, and is kept up to date here.
+
+    If the pool `carries` the earlier model, the labels that it has learnt are not learnt again.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        pool: Pool,
+        strategy: type[Strategy],
+        descriptions: dict[str, Sequence[str]],
+        unreadable: Sequence[int] = (),
+        carries: bool = False,
+    ) -> None:
+        self.pool, self._data, self._strategy = pool, data, strategy
+        self._descriptions, self._unreadable = descriptions, unreadable
+        self._carries = carries
+        self._own_classes = list(pool.model_classes)
+        self._distinct_classes = [merge_classes(theirs) for theirs in self._own_classes]
+        self._blind = set(pool.order[: min(int(BLIND_SHARE * len(pool.order)), BLIND_ROWS)].tolist())
+        self._latest: tuple[tuple[int, object], object, Learning] | None = None
+        self._ready: tuple[tuple[Label, ...], int, list[int]] = ((), 0, [])
+        self._chooser: tuple[Answers, Predictor] | None = None
+        self._updating, self._choosing = threading.Lock(), threading.Lock()
+
+    def classes(self, log: Log) -> tuple[Label, ...]:
+        return classes_in(log, self._distinct_classes)
+
+    def learnt(self, log: Log) -> Collection[int]:
+        return log.learnt if self._carries else ()
+
+    def at_start(self, log: Log) -> int:
+        """How many of the answers that the strategy is given came first and all at once."""
+        return len(log.at_start) - len(self.learnt(log))
+
+    def learning(self, log: Log) -> Learning:
+        with self._updating:
+            version = log.revision, log.steps[log.revision - 1 : log.revision]
+            if self._latest is None or self._latest[0] != version:
+                self._latest = version, *self._follow(log)
+            return self._latest[2]
+
+    def choose(self, log: Log, count: int, taken: Collection[int] = ()) -> list[int]:
+        """Up to `count` rows that nobody has answered or holds, and that are not `taken`."""
+        if count <= 0:
+            return []
+        _, strategy, _, answers, closed = self.learning(log)
+        out = [row for row in dict.fromkeys([*(row for row, _ in log.held()), *taken]) if row not in answers]
+        if isinstance(strategy, Auto):
+            rows = strategy.choose(answers, [*closed, *out], count, [*self.learnt(log), *out][-MOST_PENDING:])
+        else:
+            rows = strategy.choose(answers, [*closed, *out], count)
+        if len(rows) < count:
+            # Rows that differ only in rare words or ids teach the learner nothing new, so they come last.
+            rows += other_rows(self._data, [*answers, *closed, *out, *rows])[: count - len(rows)]
+        return rows
+
+    def next_rows(self, log: Log, count: int, people: int) -> list[int]:
+        """As `choose`, for one of so many `people` who are labelling. They share one fit for each round."""
+        with self._choosing:
+            classes, answered, ready = self._ready
+            out = {row for row, _ in log.held()}
+            ready = [row for row in ready if not (row in log.answers or row in log.skips or row in out)]
+            recent = 0 <= len(log.answers) - answered < people and classes == self.classes(log)
+            if people == 1 or not recent or len(ready) < count:
+                classes, answered = self.classes(log), len(log.answers)
+                ready = self.choose(log, count + people - 1)
+                learning = self.learning(log)
+                self._chooser = learning.answers, learning.strategy.fit(learning.answers)
+            self._ready = classes, answered, ready[count:]
+            return ready[:count]
+
+    def is_blind(self, row: int) -> bool:
+        return self._strategy.draws_random_rows and int(self.pool.twin[row]) in self._blind
+
+    def likeliest(self, log: Log, row: int, count: int) -> list[tuple[Label, float]]:
+        classes, strategy, _, answers, _ = self.learning(log)
+        if not classes:
+            return []
+        predictor = None
+        if self._ready[2] and self._ready[0] == classes and self._chooser and row not in answers:
+            # While a round lasts, the fit that chose its rows also suggests their classes.
+            predictor = self._chooser[1] if 0 <= len(answers) - len(self._chooser[0]) <= 10 else None
+        chances = softmax((predictor or strategy.fit(answers)).scores(self.pool.at([row]))[0])
+        return [(classes[at], float(chances[at])) for at in np.argsort(-chances, kind="stable")[:count]]
+
+    def group(self, log: Log, count: int, label: Label | None) -> Group | None:
+        """Open rows around the surest one of `label`, or of the class that has the fewest answers."""
+        classes, strategy, _, answers, closed = self.learning(log)
+        if len(classes) < 2 or count <= 0:
+            return None
+        positions, rows, is_open = self.pool.open_rows([*answers, *closed, *(row for row, _ in log.held())])
+        is_open = is_open & ~np.array([self.is_blind(row) for row in positions.tolist()], bool)
+        chances = softmax(strategy.fit(answers).scores(rows), axis=1)
+        predicted = chances.argmax(axis=1)
+        sizes = np.bincount(predicted[is_open], minlength=len(classes))
+        known = np.bincount(np.array(list(answers.values()), int), minlength=len(classes))
+        full = sizes >= min(count, sizes.max())
+        place = int(np.where(full, known, np.inf).argmin()) if label is None else classes.index(label)
+        if not len(members := np.flatnonzero(is_open & (predicted == place))):
+            return None
+        directions = unit_directions(self.pool, rows, len(classes))[members]
+        nearness = directions @ directions[chances[members, place].argmax()] + chances[members, place]
+        chosen = members[np.argsort(-nearness, kind="stable")[:count]]
+        return Group(classes[place], tuple(positions[chosen].tolist()))
+
+    def _follow(self, log: Log) -> tuple[object, Learning]:
+        classes, regression = self.classes(log), log.task == "regression"
+        setting = (log.task, classes, self.at_start(log), log.renamed, log.descriptions)
+        if self._latest is not None and self._latest[1] == setting:
+            _, strategy, assessor, _, _ = self._latest[2]
+        else:
+            self._descriptions.clear()
+            self._descriptions.update(log.descriptions)
+            self.pool.model_classes = [
+                tuple(label if (now := log.current(label)) is None else now for label in theirs)
+                for theirs in self._own_classes
+            ]
+            # Questions can be chosen before any class is known: a stand-in class does for that.
+            strategy = self._strategy(self.pool, None if regression else classes or ("",), self.at_start(log))
+            assessor = Assessor(strategy, self.pool)
+        places = {label_key(label): place for place, label in enumerate(classes)}
+        codes = {
+            each: float(each) if regression else places[label_key(each)] for each in {*log.answers.values()}
+        }
+        learnt = self.learnt(log)
+        answers = {row: codes[label] for row, label in log.answers.items() if row not in learnt}
+        assessor.suggested = frozenset(row for row in answers if log.opinions[row][0].suggested)
+        closed = [*log.skipped, *learnt, *self._unreadable]
+        return setting, Learning(classes, strategy, assessor, answers, closed)

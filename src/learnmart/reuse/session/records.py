@@ -1,0 +1,121 @@
+"""What a session tells of its answers: who gave them, where they differ, and what an import did."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from learnmart.data.schema import Label
+
+Source = Literal["asked", "file", "earlier", "review"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One person's label for one row."""
+
+    row: int | None
+    """None if the row is no longer in the data."""
+    label: Label
+    by: str
+    """Empty if nobody's name is known."""
+    at: datetime | None
+    source: Source
+    suggested: bool
+    id: str | None
+
+
+@dataclass(frozen=True)
+class Change:
+    """Something that its author can undo. `number` tells it from every other change in the session."""
+
+    action: str
+    """One of "answer", "settle", "skip", "add", "describe", "rename", "merge" and "remove"."""
+    rows: tuple[int, ...]
+    label: Label | None
+    number: int
+
+    def __str__(self) -> str:
+        rows = f"row {self.rows[0]}" if len(self.rows) == 1 else f"{len(self.rows):,} rows"
+        if self.action in ("answer", "settle"):
+            answer = "answers" if self.label is None else f"answer {self.label!r}"
+            return f"the {answer} for {rows}"
+        if self.action == "skip":
+            return f"skipping {rows}"
+        return f"{self.action.removesuffix('e')}ing the class {self.label!r}"
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A row whose label deserves a second look."""
+
+    row: int
+    label: Label
+    reason: Literal["conflict", "doubted"]
+    answers: tuple[Answer, ...]
+    suggestion: Label | None
+    """What a model that has not seen this row's label predicts."""
+    probability: float | None
+    """That model's probability of its suggestion, if that is a class."""
+    doubt: float
+    """From 0 to 1. It orders the list, and is not the chance of an error."""
+
+
+@dataclass(frozen=True)
+class LabellerAgreement:
+    """How alike the answers are on the `rows` that several people answered."""
+
+    rows: int
+    share: float
+    """Of the pairs of answers to one row, those that are equal."""
+    alpha: float | None
+    """Krippendorff's: 1 is full agreement and 0 is chance. None if all the answers are the same."""
+    by_labeller: dict[str, float]
+
+    def __str__(self) -> str:
+        alpha = "" if self.alpha is None else f" (Krippendorff's alpha {self.alpha:.2f})"
+        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
+        return f"On the {rows} that several people answered, they agree {self.share:.0%} of the time{alpha}."
+
+
+@dataclass(frozen=True)
+class Group:
+    """Similar rows, all of which the model takes for `label`."""
+
+    label: Label
+    rows: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What came back for a question that was handed out. With no label and no skip, the row is freed."""
+
+    code: str
+    label: Label | None
+    by: str | None = None
+    at: datetime | None = None
+    suggested: bool = False
+    skip: bool = False
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What became of the answers in an import."""
+
+    new: int
+    known: int
+    conflicts: tuple[int, ...]
+    """The rows for which a new answer differs from an earlier one. Both are kept."""
+    absent: int
+    """New answers for rows that have left the data. They count once the rows are back."""
+    over_budget: int
+    """Answers that were not taken. Importing again takes them, once the budget allows."""
+
+    def __str__(self) -> str:
+        counts = {
+            "known already": self.known,
+            "in conflict with earlier answers and kept beside them": len(self.conflicts),
+            "kept for rows that are no longer in the data": self.absent,
+            "over the budget and not taken": self.over_budget,
+        }
+        rest = [f"{count:,} {what}" for what, count in counts.items() if count]
+        return ", ".join([f"{self.new:,} new", *rest]) + "."
