@@ -14,6 +14,7 @@ from learnmart.errors import UsageError
 
 if TYPE_CHECKING:
     from learnmart.reuse.active import ActiveReuse
+    from learnmart.reuse.session.labeller import Labeller
 
 DEFAULT_BUDGET, REVIEW_ROWS = 50, 30
 
@@ -118,8 +119,6 @@ def rename_class(reuse: ActiveReuse, name: str, pair: str) -> str:
 
 
 def write_questions(reuse: ActiveReuse, path: Path, team: TeamFlags) -> None:
-    from learnmart.cli.asking import why_no_question
-
     if path.exists():
         raise UsageError(f"{path} exists and may hold answers. Remove it, or name another file.")
     if team.review:
@@ -139,6 +138,16 @@ def write_questions(reuse: ActiveReuse, path: Path, team: TeamFlags) -> None:
             f"With the {out:,} other rows that {person.name} holds, that is {over:,} over the budget. Raise "
             "--budget before they all come back; --count shares a budget among sheets."
         )
+
+
+def why_no_question(reuse: ActiveReuse, person: Labeller) -> str:
+    if reuse.budget is not None and reuse.labels_used >= reuse.budget:
+        return f"The budget of {reuse.budget} labels is spent. Raise --budget to go on."
+    if not reuse.held:
+        return "Every distinct row is labelled or skipped: there is nothing left to ask."
+    holders = ", ".join(f"{name} holds {count:,}" for name, count in reuse.held.items())
+    what, more = ("budget", "Raise --budget, or put") if person.room == 0 else ("rows", "Put")
+    return f"Others have the rest of the {what}: {holders}. {more} rows back with --release --labeller NAME."
 
 
 def _import(reuse: ActiveReuse, path: Path, by: str | None) -> None:

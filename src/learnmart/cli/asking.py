@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pandas as pd
 
-from learnmart.cli.adapt_team import rename_class
+from learnmart.cli.adapt_team import rename_class, why_no_question
 from learnmart.cli.common import note, print_table
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import classes_of
@@ -103,16 +103,6 @@ def review_terminal(reuse: ActiveReuse, name: str | None, count: int) -> None:
             place += command in ("answer", "/skip")
         except (DataError, UsageError) as error:
             note(error)
-
-
-def why_no_question(reuse: ActiveReuse, person: Labeller) -> str:
-    if reuse.budget is not None and reuse.labels_used >= reuse.budget:
-        return f"The budget of {reuse.budget} labels is spent. Raise --budget to go on."
-    if not reuse.held:
-        return "Every distinct row is labelled or skipped: there is nothing left to ask."
-    holders = ", ".join(f"{name} holds {count:,}" for name, count in reuse.held.items())
-    what, more = ("budget", "Raise --budget, or put") if person.room == 0 else ("rows", "Put")
-    return f"Others have the rest of the {what}: {holders}. {more} rows back with --release --labeller NAME."
 
 
 @contextmanager

@@ -47,8 +47,8 @@ def check_label(label: Any, task: Task, classes: Sequence[Label] = ()) -> Label:
         if math.isnan(value) and (found := _GROUPED_DIGITS.fullmatch(label_key(label))):
             cause = "a comma" if "," in found[0] else "a space" if " " in found[0] else "marks"
             raise DataError(
-                f"{label!r} has {cause} among its digits. Write decimals with a point and thousands with "
-                "no mark, such as 3.5 or 3500."
+                f"{label!r} has {cause} among its digits. Decimals take a point and thousands no mark: "
+                "give a value such as 3.5 or 3500."
             )
         if not abs(value) < LARGEST_VALUE:
             raise DataError(

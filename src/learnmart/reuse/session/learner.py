@@ -86,7 +86,7 @@ class Learner:
             return []
         _, strategy, _, answers, closed = self.learning(log)
         out = [row for row in dict.fromkeys([*(row for row, _ in log.held()), *taken]) if row not in answers]
-        if isinstance(strategy, Auto):
+        if type(strategy) is Auto:  # a subclass may have the released signature
             rows = strategy.choose(answers, [*closed, *out], count, [*self.learnt(log), *out][-MOST_PENDING:])
         else:
             rows = strategy.choose(answers, [*closed, *out], count)
