@@ -61,8 +61,9 @@ def export(
     rows = data and read(data, reading, like=model.manifest.inputs).data
     path, agreement = exporting.export(model, output, format=form, X=rows, coverage=interval)
     said = (
-        f"Saved {path}. On {agreement.rows:,} {'of your' if data else 'made-up'} rows it differs from the "
-        f"model by at most {agreement.largest_difference:.1g}."
+        f"Saved {'the folder ' * path.is_dir()}{path}. On {agreement.rows:,} "
+        f"{'of your' if data else 'made-up'} rows it differs from the model by at most "
+        f"{agreement.largest_difference:.1g}."
     )
     if (path / "example.py").is_file():
         said += f" Its tokenizer is outside the graph: see {path / 'example.py'}."
