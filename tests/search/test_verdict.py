@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
+from learnmart.demo.digits import deal
 from tests.specs.samples import index_of, owner, patients, spec_of, user
 
 
@@ -40,6 +41,18 @@ def test_small_differences_across_a_wide_table_do_not_fit():
     index = index_of(spec_of(X[digits][:300], y[digits][:300]) for digits in (y < 5, y >= 5))
     matches = index.search(spec_of(X[y < 5][300:])).matches
     assert [(match.key, match.fits) for match in matches] == [(0, True), (1, False)]
+
+
+def test_thumbnails_tell_the_same_digits_from_some_of_them_and_from_others():
+    _, owners, users = deal()
+    index = index_of(
+        spec_of(own.pictures, own.labels, encoder="pixels") for own in map(owners.only, ("358", "35", "014"))
+    )
+    query = spec_of(users.only("358").pictures, encoder="pixels")
+    same, some, other = index.search(query).matches
+    assert [match[::2] for match in (same, some, other)] == [(0, True), (1, False), (2, False)]
+    assert "partly" in some.reason and "unlike" in other.reason
+    assert query.format == 1
 
 
 def test_one_row_is_too_few_to_tell():

@@ -9,7 +9,7 @@ import numpy as np
 
 from learnmart.data.schema import KIND_NAMES, Kind, Schema
 from learnmart.encoders.definitions import CodeDefinition, Definition
-from learnmart.encoders.tolerance import USUAL, Tolerance
+from learnmart.encoders.tolerance import Tolerance, implied_tolerance
 from learnmart.errors import DataError
 from learnmart.progress import track
 from learnmart.validation import checked
@@ -37,7 +37,7 @@ class Encoder:
     @property
     def tolerance(self) -> Tolerance:
         """How far apart data may be in this space, and still fit."""
-        return USUAL[self.kind]
+        return implied_tolerance(self.kind, self.space)
 
     @property
     def definition(self) -> Definition | None:

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from learnmart.data.schema import Kind, Record
+from learnmart.encoders.spaces import PIXEL_SPACE
 
 
 class Tolerance(Record):
@@ -29,3 +30,10 @@ USUAL: dict[Kind, Tolerance] = {
 # Set by `python -m benchmarks.spaces DATA --tuning`. Other sentence encoders get that of the built-in ones.
 SENTENCES = Tolerance(drift=0.12, margin=0.45, most_excused=0.25, same_class=1.3, related=0.7)
 DINOV2 = Tolerance(drift=0.12, margin=0.45, most_excused=0.25, same_class=1.5, related=0.78)
+# Set by `python -m benchmarks.thumbnails --tuning`. Digits and icons share most of their pixels.
+THUMBNAILS = Tolerance(drift=0.005, margin=0.45, most_excused=0.25, same_class=1.5, related=0.04)
+
+
+def implied_tolerance(kind: Kind, space: str) -> Tolerance:
+    """That of a summary which states none, as none in format 1 does."""
+    return THUMBNAILS if space == PIXEL_SPACE else USUAL[kind]

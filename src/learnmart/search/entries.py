@@ -9,7 +9,7 @@ import numpy as np
 
 from learnmart.data.schema import ColumnType, Label, Schema, label_key, name_key
 from learnmart.encoders.spaces import BLOCK, GAP, WORD
-from learnmart.encoders.tolerance import USUAL
+from learnmart.encoders.tolerance import implied_tolerance
 from learnmart.specs.rkme.embedding import Rkme, shared_gamma
 from learnmart.specs.specification import Specification, column_keys
 
@@ -107,16 +107,17 @@ class Query:
     """A user's specification, prepared for comparison with many learnwares."""
 
     def __init__(self, specification: Specification) -> None:
-        assert specification.summary is not None
+        summary = specification.summary
+        assert summary is not None
         self.specification = specification
-        self.tolerance = specification.summary.tolerance or USUAL[specification.kind]
+        self.tolerance = summary.tolerance or implied_tolerance(specification.kind, summary.space)
         keys = column_keys(specification.inputs)
-        self.space = (specification.summary.space, specification.summary.dimensions // (len(keys) or 1))
-        self._blocks = specification.summary.mean.reshape(len(keys) or 1, -1)
+        self.space = (summary.space, summary.dimensions // (len(keys) or 1))
+        self._blocks = summary.mean.reshape(len(keys) or 1, -1)
         self._places = {key: place for place, key in enumerate(keys)}
         self._views: dict[Layout, View] = {}
 
-        counts = specification.summary.counts
+        counts = summary.counts
         # Each group's sum was noised apart.
         noise = specification.privacy.noise * math.sqrt(len(counts)) if specification.privacy else 0.0
         lengths = np.einsum("ij,ij->i", self._blocks, self._blocks)

@@ -14,7 +14,7 @@ from learnmart.data.schema import Schema, Task
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.encoders.spaces import TEXT_SPACE
-from learnmart.encoders.tolerance import USUAL
+from learnmart.encoders.tolerance import implied_tolerance
 from learnmart.errors import DataError, LimitError, UsageError
 from learnmart.progress import track
 from learnmart.specs.class_sums import ClassSums, Groups, large_enough
@@ -300,7 +300,8 @@ def _publishable(
 
 def _described(summary: Summary, encoder: Encoder) -> Summary:
     """With the encoder's name and tolerance, so that a market need not know it, unless format 1 will do."""
-    if encoder.tolerance == USUAL[encoder.kind] and (encoder.kind != "text" or encoder.space == TEXT_SPACE):
+    implied = implied_tolerance(encoder.kind, encoder.space)
+    if encoder.tolerance == implied and (encoder.kind != "text" or encoder.space == TEXT_SPACE):
         return summary
     return summary.model_copy(update={"encoder": encoder.name, "tolerance": encoder.tolerance})
 
