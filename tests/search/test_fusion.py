@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from learnmart.specs.specnet.fusion import Calibration, fuse, specnet_distances
+from tests.specs.samples import index_of, keys, owner, user
 
 
 def test_specnet_reorders_close_candidates_but_not_distant_ones():
@@ -31,3 +32,13 @@ def test_novelty_chooses_the_weight_and_is_no_part_of_the_distance():
     assert (calibration.weight(seen), calibration.weight(unseen)) == (3, 0.1)
     assert Calibration().weight(seen) == 0
     assert specnet_distances(seen, np.array([unseen, [0, 0, 0.1]])) == pytest.approx([0, 1])
+
+
+def test_specnet_overrules_the_summary_of_few_rows_but_not_that_of_many():
+    near, far = {"net": np.array([0.0, 0])}, {"net": np.array([1.0, 0])}
+    index = index_of([owner({0: 100, 1: 100}, specnet=far), owner({0: 100, 2: 100}, 1, specnet=near)])
+    calibrations = {"net": Calibration(novelty_limit=0.5, seen_weight=0.3)}
+    few, many = (user({0: rows, 1: rows}, specnet=near) for rows in (15, 150))
+    assert keys(index.search(few)) == keys(index.search(many)) == [0, 1]
+    assert keys(index.search(few, calibrations=calibrations)) == [1, 0]
+    assert keys(index.search(many, calibrations=calibrations)) == [0, 1]

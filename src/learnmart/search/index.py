@@ -266,7 +266,7 @@ def _check(query: Specification, k: int, method: Method) -> None:
 def _trust(query: Specification, calibrations: Mapping[str, Calibration]) -> Trust | None:
     """The SpecNet space with the most say for this query: its name, the query's vector and its weight."""
     vectors = {space: np.array(query.specnet[space]) for space in calibrations if space in query.specnet}
-    options = [(space, vector, calibrations[space].weight(vector)) for space, vector in vectors.items()]
+    options = [(space, own, calibrations[space].weight(own, query.rows)) for space, own in vectors.items()]
     return max((each for each in options if each[2] > 0), key=lambda each: each[2], default=None)
 
 

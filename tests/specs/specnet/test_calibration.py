@@ -26,6 +26,15 @@ def test_specnet_gets_a_say_only_where_it_helps():
     assert best_weight(trials(summary_error=3, specnet_error=1000), UNSEEN_EVIDENCE) == 0
 
 
+def test_of_weights_that_do_equally_well_the_least_is_taken():
+    # The summary prefers the wrong learnware by 0.02, which SpecNet overrules from a weight of 0.02 on.
+    def trial(rows):
+        return Trial(np.array([0.02, 0]), np.array([0, 1.0]), np.array([1.0, 0]), rows)
+
+    assert best_weight([trial(30)] * 20, UNSEEN_EVIDENCE) == pytest.approx(0.0316, rel=0.01)
+    assert best_weight([trial(200)] * 20, UNSEEN_EVIDENCE) == pytest.approx(0.316, rel=0.01)
+
+
 @pytest.mark.parametrize("counts", [(15, 15), (60, 60), (54, 6)])
 def test_seen_classes_are_told_from_unseen_ones(generator, vector_of, fresh_rows, counts):
     def recognised(digits):

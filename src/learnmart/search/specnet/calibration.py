@@ -12,7 +12,14 @@ from learnmart.search.index import SpecIndex
 from learnmart.search.specnet.corpus import MIN_CLASSES, ClassSet, Corpus, draw_shares
 from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.specify import specify_features
-from learnmart.specs.specnet.fusion import Calibration, fuse, specnet_distances
+from learnmart.specs.specnet.fusion import (
+    FEWEST_ROWS,
+    MOST_ROWS,
+    Calibration,
+    fuse,
+    share_of_say,
+    specnet_distances,
+)
 from learnmart.specs.specnet.generator import Generator
 from learnmart.specs.specnet.novelty import Novelty
 
@@ -21,7 +28,7 @@ TASKS_PER_MARKET = 40
 MAX_TRIAL_CLASSES = 10
 # A gain on only a few held-out classes says little about other unseen ones.
 MIN_HELD_OUT_CLASSES = 10
-USER_ROWS, OWNER_ROWS = (30, 200), (100, 200)
+USER_ROWS, OWNER_ROWS = (FEWEST_ROWS, MOST_ROWS), (100, 200)
 WEIGHTS = np.geomspace(0.001, 10, 9)
 # SpecNet gets a say only when its gain is this many standard errors above nothing.
 SEEN_EVIDENCE, UNSEEN_EVIDENCE = 1.0, 2.5
@@ -34,9 +41,11 @@ class Trial:
     summary: np.ndarray
     specnet: np.ndarray
     overlap: np.ndarray
+    rows: int = FEWEST_ROWS
 
     def first_hit_overlap(self, weight: float) -> float:
-        return float(self.overlap[fuse(self.summary, self.specnet, weight).argmin()])
+        fused = fuse(self.summary, self.specnet, weight * share_of_say(self.rows))
+        return float(self.overlap[fused.argmin()])
 
 
 def calibrate(
@@ -69,13 +78,18 @@ def calibrate(
 
 
 def best_weight(trials: Sequence[Trial], evidence: float) -> float:
-    """The middle of the best weights that beat the summary by `evidence` standard errors, or else 0."""
+    """The least of the best weights that beat the summary by `evidence` standard errors, or else 0."""
     outcomes = np.array([[trial.first_hit_overlap(weight) for weight in (0, *WEIGHTS)] for trial in trials])
     gains = outcomes[:, 1:] - outcomes[:, :1]
-    gain, error = gains.mean(axis=0), gains.std(axis=0) / len(trials) ** 0.5
-    # Several weights do about equally well, and the very best of them is so only by luck.
-    good = WEIGHTS[(gain > evidence * error) & (gain + error >= gain.max())]
-    return float(good[(len(good) - 1) // 2]) if len(good) else 0.0
+    shortfalls = gains[:, [gains.mean(axis=0).argmax()]] - gains
+    # Past some weight SpecNet decides alone, and trials cannot tell how much of the summary that wastes.
+    good = WEIGHTS[_clear(gains, evidence) & ~_clear(shortfalls, 1.0)]
+    return float(good[0]) if len(good) else 0.0
+
+
+def _clear(differences: np.ndarray, errors: float) -> np.ndarray:
+    """Whether each column's mean is over so many standard errors."""
+    return differences.mean(axis=0) > errors * differences.std(axis=0) / len(differences) ** 0.5
 
 
 def _hold_out(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> list[int]:
@@ -102,7 +116,7 @@ def _trials(generator: Generator, corpus: Corpus, random: np.random.Generator) -
 
 
 class _TrialMarket:
-    """Owners made from one half of the validation rows, searched by users made from the other."""
+    """Owners' vectors are made from one half of the validation rows, and users from the other."""
 
     def __init__(self, generator: Generator, corpus: Corpus, random: np.random.Generator) -> None:
         self._generator, self._schema, self._space = generator, corpus.schema, corpus.encoder_space
@@ -116,16 +130,19 @@ class _TrialMarket:
         self._index = SpecIndex()
         vectors = []
         for key, task in enumerate(self._tasks):
-            owned = _draw_rows([each[::2] for each in members], task, OWNER_ROWS, random)
+            counts = _draw_counts(task, OWNER_ROWS, random)
+            # A summary may use the training rows, and on the few others it would seem worse than it is.
+            summarised = _take([each.training for each in corpus.classes], task, counts, random)
             specification = specify_features(
-                self._features[owned],
-                labels[owned],
+                corpus.features[np.concatenate(summarised)],
+                np.repeat(task, [len(each) for each in summarised]),
                 space=self._space,
                 inputs=self._schema,
                 task="classification",
             )
             self._index.add(key, specification, needs=self._schema, score=None, rows=None)
-            vectors.append(self._vector(owned))
+            owned = _take([each[::2] for each in members], task, counts, random)
+            vectors.append(self._vector(np.concatenate(owned)))
         self._vectors = np.array(vectors)
 
     def searches(self, random: np.random.Generator) -> list[Trial]:
@@ -140,7 +157,7 @@ class _TrialMarket:
         keys = [match.key for match in matches]
         overlap = [len({*task} & {*self._tasks[key]}) / len({*task, *self._tasks[key]}) for key in keys]
         specnet = specnet_distances(self._vector(rows), self._vectors[keys])
-        return Trial(np.array([match.distance for match in matches]), specnet, np.array(overlap))
+        return Trial(np.array([match.distance for match in matches]), specnet, np.array(overlap), len(rows))
 
     def _vector(self, rows: np.ndarray) -> np.ndarray:
         pooler = self._generator.pooler()
@@ -153,11 +170,18 @@ def _draw_rows(
     pools: Sequence[np.ndarray], task: ClassSet, sizes: tuple[int, int], random: np.random.Generator
 ) -> np.ndarray:
     """Rows of a task in random shares, in a number between `sizes` as far as the pools allow."""
+    return np.concatenate(_take(pools, task, _draw_counts(task, sizes, random), random))
+
+
+def _draw_counts(task: ClassSet, sizes: tuple[int, int], random: np.random.Generator) -> np.ndarray:
     total = np.exp(random.uniform(*np.log(sizes))) * max(1, len(task) / 2)
-    counts = np.ceil(total * draw_shares(len(task), random)).astype(int)
-    return np.concatenate(
-        [random.permutation(pools[at])[:count] for at, count in zip(task, counts, strict=True)]
-    )
+    return np.ceil(total * draw_shares(len(task), random)).astype(int)
+
+
+def _take(
+    pools: Sequence[np.ndarray], task: ClassSet, counts: np.ndarray, random: np.random.Generator
+) -> list[np.ndarray]:
+    return [random.permutation(pools[at])[:count] for at, count in zip(task, counts, strict=True)]
 
 
 def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> float:

@@ -9,6 +9,9 @@ from pydantic import Field
 
 from learnmart.data.schema import Record
 
+# The sizes of the users in a generator's trials.
+FEWEST_ROWS, MOST_ROWS = 30, 200
+
 
 class Calibration(Record):
     """What a generator's held-out trials showed. The default gives SpecNet no say."""
@@ -21,9 +24,14 @@ class Calibration(Record):
         """Whether the data behind `vector` looks like classes that the generator was trained on."""
         return bool(vector[-1] <= self.novelty_limit)
 
-    def weight(self, vector: np.ndarray) -> float:
-        """The say that SpecNet has in a search with `vector`."""
-        return self.seen_weight if self.recognises(vector) else self.unseen_weight
+    def weight(self, vector: np.ndarray, rows: int = FEWEST_ROWS) -> float:
+        """The say that SpecNet has in a search with `vector`, which was made from so many rows."""
+        return (self.seen_weight if self.recognises(vector) else self.unseen_weight) * share_of_say(rows)
+
+
+def share_of_say(rows: int) -> float:
+    """SpecNet makes up for the summary's sampling noise, so its say falls as that does."""
+    return FEWEST_ROWS / min(max(rows, FEWEST_ROWS), MOST_ROWS)
 
 
 def specnet_distances(query: np.ndarray, vectors: np.ndarray) -> np.ndarray:
