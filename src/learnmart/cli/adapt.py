@@ -175,7 +175,9 @@ def adapt(
     if previous and click.get_current_context().get_parameter_source("hits") == ParameterSource.DEFAULT:
         hits = 0  # it holds what it took from the market
     refs = keep_starting_model(refs, output, state)
-    candidates = starting_models(market, loaded.data, refs, hits, encoder, map_file, filters)
+    candidates, shortlist = starting_models(
+        market, loaded.data, refs, hits, encoder, map_file, filters, state, {}
+    )
     models = [*own, *(each.model for each in candidates)]
     truth, task = loaded.labels if oracle else None, task or task_of(metric)
     task = task or (previous.manifest.task if previous else None)
@@ -192,7 +194,7 @@ def adapt(
         declared = classes_of(truth)
     reuse = ActiveReuse(
         loaded.data,
-        [each._replace(model=with_synonyms(each.model, declared or ())) for each in candidates],
+        shortlist or [each._replace(model=with_synonyms(each.model, declared or ())) for each in candidates],
         classes=declared,
         class_map=pairs,
         task=task,

@@ -36,7 +36,9 @@ if TYPE_CHECKING:
     from learnmart.encoders.base import Encoder
     from learnmart.encoders.pictures import ImageEncoder
     from learnmart.encoders.registry import Choice
+    from learnmart.mapping.models import MappingChoice
     from learnmart.market.encoders import MarketEncoders
+    from learnmart.market.shortlisting import Shortlist
     from learnmart.models.model import Model
     from learnmart.specs.specnet.generator import Generator
 
@@ -222,6 +224,27 @@ class Market:
             raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
         search = functools.partial(self.backend.search, k=k, method=method, filters=wanted, varied=varied)
         return Hits(X, search, partial)
+
+    def shortlist(
+        self,
+        X: Any,
+        k: int = 10,
+        *,
+        more: bool = True,
+        share_classes: bool = False,
+        fresh: bool = False,
+        mapping: MappingChoice = None,
+        **options: Any,
+    ) -> Shortlist:
+        """The first `k` models that run on `X` and predict differently, for `ActiveReuse`.
+
+        A session fetches `more` if the labels reject these; with `share_classes` it may tell the market which
+        classes the labels hold. A resumed one keeps its models unless `fresh`. Takes the options of `search`.
+        """
+        from learnmart.market.shortlisting import RepeatedSearch, Shortlist
+
+        query = RepeatedSearch(self.search, self.location, X, options)
+        return Shortlist(query, k, self.load, mapping, more=more, share_classes=share_classes, fresh=fresh)
 
     def load(self, ref: PathLike) -> Model:
         """Download and check a model. A bare name means the newest version.

@@ -1,9 +1,11 @@
 """`ActiveReuse`: adapt found models to a pool of rows by asking for a few labels."""
 
+import functools
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any, TypeVar, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,7 @@ from learnmart.models.intervals import LEVEL, check_share
 from learnmart.models.model import Model, encoders_of
 from learnmart.reuse import packaging
 from learnmart.reuse.classes import descriptions_in, maps_in_use, renamed
+from learnmart.reuse.lineup import Adaptation, Lineup, ModelSource
 from learnmart.reuse.pooling import build_pool
 from learnmart.reuse.previous import inherited_steps, open_previous
 from learnmart.reuse.session.advice import advise, describe_choice
@@ -44,6 +47,18 @@ from learnmart.specs.specnet.generator import Generator
 from learnmart.storage import PathLike
 
 STRATEGIES: dict[str, type[Strategy]] = {"auto": Auto, "acmr": Acmr, "acmr-random": RandomAcmr}
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _with_steady_models(method: Method) -> Method:
+    """Keeps another thread's change of models from falling in the middle of `method`."""
+
+    @functools.wraps(method)
+    def steady(self: "ActiveReuse", *arguments: Any, **options: Any) -> Any:
+        with self._changing:
+            return method(self, *arguments, **options)
+
+    return cast(Method, steady)
 
 
 class ActiveReuse(Labelling):
@@ -55,6 +70,8 @@ class ActiveReuse(Labelling):
     `generators` are a market's, for the adapted model's specification. The status goes by `metric`, which is
     about the `positive` class; by default both suit the classes' shares.
 
+    With a shortlist from `Market.shortlist` as `models`, more are fetched if the labels reject those.
+
     The names of `classes` are a first model of texts; `{name: description or example phrases}` says more.
     `class_map` is `{a model's class: yours}`, for those that do not match by name.
 
@@ -65,6 +82,10 @@ class ActiveReuse(Labelling):
     content. `budget` and `overlap` are stored for every `labeller`. `previous` is last month's model or its
     file; its answers are carried on too, from `previous_state` or else from beside that file.
     """
+
+    models: list[Model]
+    _candidates: list[Candidate]
+    _mapped: list[tuple[Label, ...]]
 
     def __init__(
         self,
@@ -90,9 +111,16 @@ class ActiveReuse(Labelling):
         previous_state: PathLike | None = None,
     ) -> None:
         self._previous = open_previous(previous, previous_state)
+        _check_arguments(classes, task, strategy, seed)
+        self._declared = None if classes is None else list(classes)
+        self._lineup: Lineup | None = None
+        self._changing = threading.RLock()
+        if isinstance(models, ModelSource):
+            self._lineup = Lineup(models, state, self._declared or ())
+            models = self._lineup.candidates(self._lineup.record.first)
         offered = [models] if isinstance(models, Model) else list(models)
         given = [each.model if isinstance(each, Candidate) else each for each in offered]
-        _check_arguments(given, classes, task, strategy, seed)
+        _check_models(given)
         if self._previous:
             given.insert(0, earlier := self._previous.model)
             task, metric = task or earlier.manifest.task, metric or earlier.manifest.metric
@@ -100,7 +128,6 @@ class ActiveReuse(Labelling):
         self.data, self.ids = split_ids(X, ids, like)
         self.state, self._seed, self._generators, self._mapping = state, seed, generators, mapping
         self._strategy_type, self._class_map = STRATEGIES[strategy], class_map
-        self._declared = None if classes is None else list(classes)
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         self._usable = self.data if isinstance(X, Dataset) else without_identifiers(self.data)
         self._gone = missing_pictures(self.data)
@@ -128,9 +155,15 @@ class ActiveReuse(Labelling):
         if overlap is not None:
             self.set_overlap(overlap)
         self.encoder = choose_encoder(self.data, encoder, encoders_of(self.models))
+        if self._lineup and self._lineup.record.added:
+            self._take_models(self._lineup.candidates())
         self._build_learner()
+        if self._lineup:
+            self._journal.after_editing = self._follow_shortlist
+            self._lineup.store(self._journal)
 
     @property
+    @_with_steady_models
     def proposals(self) -> dict[str, Proposal]:
         """For each model that needed one, by name, the mapping from the pool's columns and its evidence."""
         pairs = zip(self._names(), self._candidates, strict=True)
@@ -144,6 +177,7 @@ class ActiveReuse(Labelling):
         return self._target(self._journal.read())
 
     @property
+    @_with_steady_models
     def class_maps(self) -> tuple[ClassMap, ...]:
         """How each classifier's classes are now read as yours."""
         classes, strategy, _, answers, _ = self._learner.learning(self._journal.read())
@@ -152,6 +186,7 @@ class ActiveReuse(Labelling):
             strategy.fit(answers), zip(packaging.model_names(self.models), own, strict=True), classes
         )
 
+    @_with_steady_models
     def status(self, level: float = LEVEL) -> Status:
         """The estimate with its interval at `level`, the reliance on each model, and whether to go on."""
         log, learner = self._journal.read(), self._learner
@@ -194,8 +229,10 @@ class ActiveReuse(Labelling):
             labels_carried=carried,
             conflicts=len(self.conflicts),
             agreement=self.agreement(),
+            shortlist=str(self._lineup.record) if self._lineup else "",
         )
 
+    @_with_steady_models
     def model(self) -> Model:
         """One self-contained model from the answers so far, even if there are none."""
         log = self._journal.read()
@@ -228,6 +265,29 @@ class ActiveReuse(Labelling):
             table.insert(1, "id", ids.array)
         write_table(path, [table])
 
+    def _follow_shortlist(self) -> None:
+        assert self._lineup is not None
+        self._lineup.follow(
+            lambda: Adaptation(
+                self._journal, self.data, self._learner, self.models, self._classes_of, self._use
+            )
+        )
+
+    def _classes_of(self, models: Sequence[Model]) -> list[list[Label]]:
+        log, own = self._journal.read(), [each.manifest.classes for each in (*self.models, *models)]
+        mapped = renamed(own, self._class_map, self._declared or ())[len(self.models) :]
+        return [[each if (now := log.current(each)) is None else now for each in theirs] for theirs in mapped]
+
+    @_with_steady_models
+    def _use(self, offered: Sequence[Candidate]) -> None:
+        before = self._candidates, self.models, self._mapped
+        try:
+            self._take_models(offered)
+            self._build_learner()
+        except BaseException:
+            self._candidates, self.models, self._mapped = before
+            raise
+
     def _take_models(self, offered: Sequence[Model | Candidate]) -> list[tuple[Label, ...]]:
         """Fit the models to the data's columns, and give their classes under the user's names."""
         offered = [self._previous.model, *offered] if self._previous else offered
@@ -250,6 +310,7 @@ class ActiveReuse(Labelling):
             descriptions,
             self._seed,
             whole,
+            [each.second_choice for each in self._candidates],
         )
         carries = bool(self._previous and self._previous.model.ref in (each.ref for each in self.models))
         self._learner = Learner(data, pool, self._strategy_type, descriptions, self._gone, carries)
@@ -286,6 +347,7 @@ class ActiveReuse(Labelling):
             predictor, classes, log.answers, target.among(classes).positive_place, threshold, rows
         )
 
+    @_with_steady_models
     def _all_labelled(self) -> pd.DataFrame:
         table = self._labelled(log := self._journal.read())
         if gone := [row for row in {*self._gone, *self.unreadable()} if row not in log.answers]:
@@ -295,9 +357,7 @@ class ActiveReuse(Labelling):
         return table
 
 
-def _check_arguments(
-    models: Sequence[object], classes: object, task: object, strategy: str, seed: object
-) -> None:
+def _check_arguments(classes: object, task: object, strategy: str, seed: object) -> None:
     if strategy not in STRATEGIES:
         raise UsageError(f"There is no strategy {strategy!r}. Use one of {list_names(list(STRATEGIES))}.")
     if task not in (None, *get_args(Task)):
@@ -306,6 +366,9 @@ def _check_arguments(
         raise UsageError(f"classes is {classes!r}. Give a list, such as ['negative', 'positive'].")
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise UsageError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
+
+
+def _check_models(models: Sequence[object]) -> None:
     for model in models:
         if not isinstance(model, Model):
             raise UsageError(

@@ -17,6 +17,7 @@ from learnmart.models.training.features import fields_and_text, fit_features
 from learnmart.reuse.session.pictures import with_blanks
 from learnmart.reuse.strategies.names import name_vectors
 from learnmart.reuse.strategies.pool import SAMPLE_ROWS, Computed, Pool, Rest, shuffled
+from learnmart.search.copies import Behaviour
 from learnmart.storage import digest
 
 WHOLE_POOL = 2_000
@@ -25,6 +26,7 @@ STARTING_CHARACTERS, MOST_READ = 150_000, 4_000
 """Of a larger one, about ten seconds' worth of text on one core. An encoder reads only so much of each."""
 FEWEST_TEXTS, STARTING_PICTURES = 500, 1_000
 """Fewer would leave too little choice of questions."""
+COMPARED_ROWS = 1_000
 
 
 class Readers(NamedTuple):
@@ -43,6 +45,7 @@ def build_pool(
     descriptions: Mapping[str, Sequence[str]],
     seed: int,
     whole: bool,
+    second_choices: Sequence[bool] = (),
 ) -> tuple[Pool, Readers]:
     """The pool of `data`, whose features are fitted to its `usable` columns. `whole` encodes all now."""
     names = None
@@ -70,9 +73,31 @@ def build_pool(
         words = readers.features.transform(data.take(order[:SAMPLE_ROWS])) if readers.vectors else None
         rest = Rest(twin, order, compute, words)
     features, outputs, vectors = compute(first)
+    copies = _copies(models, outputs, model_classes, second_choices or [False] * len(models))
     return Pool(
-        features, outputs, model_classes, seed, vectors=vectors, name_vectors=names, rest=rest
+        features, outputs, model_classes, seed, vectors=vectors, name_vectors=names, rest=rest, copies=copies
     ), readers
+
+
+def _copies(
+    models: Sequence[Model],
+    outputs: Sequence[np.ndarray],
+    model_classes: Sequence[Sequence[Label]],
+    second_choices: Sequence[bool],
+) -> set[int]:
+    """The models that repeat an earlier one. Two mappings of a model stay rivals, however alike."""
+    copies, originals = set(), {False: list[Behaviour](), True: list[Behaviour]()}
+    for place, (model, said) in enumerate(zip(models, outputs, strict=True)):
+        spread = said[:: 1 + len(said) // COMPARED_ROWS]
+        own, earlier = (
+            Behaviour(spread, model_classes[place], model.specification),
+            originals[second_choices[place]],
+        )
+        if any(map(own.copies, earlier)):
+            copies.add(place)
+        else:
+            earlier.append(own)
+    return copies
 
 
 def _first_of_equal_rows(data: Dataset) -> np.ndarray:

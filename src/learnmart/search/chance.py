@@ -31,12 +31,19 @@ def no_better_than_chance(score: Score | None, specification: Specification) -> 
     return gain < (LUCKY_GAIN if score.interval[0] <= guessing else NO_GAIN)
 
 
-def _classes_differ(specification: Specification) -> bool:
+def class_noise(specification: Specification) -> np.ndarray:
+    """The expected squared error of each mean in the summary."""
     summary, privacy = specification.summary, specification.privacy
     assert summary is not None
-    means, counts = summary.means, np.array(summary.counts)
     width = BLOCK if specification.kind == "table" else summary.dimensions
-    blocks = summary.dimensions // width
-    noise = mean_noise(np.vecdot(means, means) / blocks, counts, privacy.noise if privacy else 0.0, width)
-    gaps = np.square(means - means[counts.argmax()]).sum(axis=1) / blocks
-    return bool((gaps > DISTINCT_CLASSES * (noise + noise[counts.argmax()])).any())
+    blocks, means = summary.dimensions // width, summary.means
+    lengths = np.vecdot(means, means) / blocks
+    return blocks * mean_noise(lengths, np.array(summary.counts), privacy.noise if privacy else 0.0, width)
+
+
+def _classes_differ(specification: Specification) -> bool:
+    assert specification.summary is not None
+    means, noise = specification.summary.means, class_noise(specification)
+    commonest = np.argmax(specification.summary.counts)
+    gaps = np.square(means - means[commonest]).sum(axis=1)
+    return bool((gaps > DISTINCT_CLASSES * (noise + noise[commonest])).any())

@@ -7,7 +7,7 @@ takes the same time however many came before, and a writer that is killed leaves
 import json
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,8 @@ class Journal:
         self._end, self._last = 0, b""
         """Where the last whole line ends, or 0 if the file must be written anew, and the bytes before."""
         self._threads, self._writers = threading.RLock(), threading.Lock()
+        self.after_editing: Callable[[], None] | None = None
+        """Runs once an edit is on disk and other writers may go on."""
 
     def beside(self, path: PathLike | None) -> "Journal":
         """Another file's answers, read against the same rows."""
@@ -64,6 +66,8 @@ class Journal:
                         f"Cannot lock {self.path}: {cause}. Try again, or keep the answers elsewhere."
                     ) from error
             yield self.read()
+        if self.after_editing:
+            self.after_editing()
 
     def append(self, steps: Sequence[Step]) -> Log:
         """Add all these steps or none, while `editing`. When this returns, they are on disk."""
@@ -165,6 +169,17 @@ class Journal:
     def outdated(self) -> bool:
         """Whether the file is missing, or not laid out for adding to."""
         return self.path is not None and not self._end
+
+
+def stored_steps(path: PathLike) -> list[Step]:
+    """A file's steps, before there are rows to read them against. A `Journal` reports any fault."""
+    try:
+        content = Path(path).read_bytes()
+        if not content.startswith(HEAD + b" {"):
+            return read_steps(json.dumps(list(json.loads(content)["steps"]))[1:-1].encode())
+        return read_steps(content[len(HEAD) + 1 : content.removesuffix(FOOT).rfind(b"\n") + 1])
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return []
 
 
 def _write_at(path: Path, offset: int, content: bytes) -> None:

@@ -125,6 +125,8 @@ class Status:
     """Rows of the pool whose labels were carried on from an earlier model, which has learnt them."""
     conflicts: int = 0
     agreement: LabellerAgreement | None = None
+    shortlist: str = ""
+    """A sentence on the further models that were tried, if the labels rejected the first."""
 
     @property
     def title(self) -> str:

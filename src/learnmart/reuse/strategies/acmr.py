@@ -62,7 +62,7 @@ class Acmr:
         models = len(pool.outputs)
         opinions = [opinion_weights(pool, model, classes) for model in range(models)]
         self._opinions = np.reshape(opinions, (models, len(pool.centre), len(classes)))
-        self._start = Progress((), np.ones(models) / max(models, 1), {})
+        self._start = Progress((), pool.voters / max(pool.voters.sum(), 1), {})
         self._latest = self._start
         self._next_question = functools.lru_cache(maxsize=2)(self._advance)
 

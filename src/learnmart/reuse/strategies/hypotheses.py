@@ -43,7 +43,7 @@ class Hypotheses:
             opinions = np.reshape(values, (count, len(pool.centre), width))
         changes = _smoothing(pool, opinions)
         # Search ranks imperfectly, so even the last model keeps a fair chance of being the right one.
-        trust = np.maximum(self.overlap**2, prior.UNNAMED_TRUST)
+        trust = pool.voters * np.maximum(self.overlap**2, prior.UNNAMED_TRUST)
         self.chances = 0.7 * vote + 0.3 * trust / max(trust.sum(), 1e-12)
 
         named, chances, votes = self.overlap > 0, self.chances, [vote]
@@ -52,7 +52,7 @@ class Hypotheses:
             known = self.overlap.max(initial=0)
             votes = [np.append(vote * named.any(), 1 - known)]
             votes += [np.append(vote, NAMES_BESIDE_MODELS)] * bool(named.any())
-            named, chances = np.append(named, True), np.append(chances, 1 / (1 + count))
+            named, chances = np.append(named, True), np.append(chances, 1 / (1 + pool.voters.sum()))
         self.experts = np.concatenate([opinions, changes])
         self.models = np.tile(np.arange(len(opinions)) < count, 2)
         """Which experts are a model's."""
@@ -64,12 +64,12 @@ class Hypotheses:
         plain = {next(iter(smoothing)): 1.0}
         odds = VOTE if named.any() else SINGLE / 2
         rivals = [(each, odds / 3**place, smoothing, named.any()) for place, each in enumerate(votes)]
-        if len(named) > 1:
-            rivals += zip(np.eye(len(named)), SINGLE * chances, [plain] * len(named), named, strict=True)
+        if len(heard := np.flatnonzero(chances)) > 1:
+            rivals += [(np.eye(len(named))[one], SINGLE * chances[one], plain, named[one]) for one in heard]
         listed = [
             (sign * slope * np.append(mix, share * mix), chance * slope_odds * share_odds * sign_odds)
             for mix, chance, shares, by_name in rivals * bool(len(named))
-            for sign, sign_odds in _signs(width, bool(by_name))
+            for sign, sign_odds in signs(width, bool(by_name))
             for slope, slope_odds in sorted(slopes.items(), key=lambda pair: -pair[1])
             for share, share_odds in shares.items()
         ]
@@ -85,7 +85,7 @@ class Hypotheses:
         return np.reshape(said, (len(said), len(rows.dense), self.experts.shape[2]))
 
 
-def _signs(classes: int, by_name: bool) -> list[tuple[int, float]]:
+def signs(classes: int, by_name: bool) -> list[tuple[int, float]]:
     # The maps of more classes are too many to list, and are learnt as part of the remainder.
     return [(1, 1.0)] + [(-1, FLIPPED if by_name else FLIPPED_UNNAMED)] * (classes == 2)
 

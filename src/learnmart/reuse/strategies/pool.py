@@ -1,7 +1,7 @@
 """The unlabelled rows as a learner sees them: their features and the models' outputs, as arrays."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Self
@@ -50,7 +50,8 @@ class Pool:
     """`outputs[j]` holds model j's probabilities of `model_classes[j]`, or without classes its values.
 
     `vectors` are a sentence encoder's, beside the words in `features`, and `name_vectors` puts classes in
-    the same space. With `rest`, the arrays hold only the first rows of `rest.order`.
+    the same space. With `rest`, the arrays hold only the first rows of `rest.order`. `copies` are the
+    positions of the models that repeat an earlier one.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Pool:
         vectors: np.ndarray | None = None,
         name_vectors: Callable[[Sequence[Label]], np.ndarray | None] | None = None,
         rest: Rest | None = None,
+        copies: Collection[int] = (),
     ) -> None:
         held, width = features.shape
         narrow = sparse.issparse(features) and vectors is None and width <= DENSE_WIDTH
@@ -87,7 +89,7 @@ class Pool:
         self.views = fit_views(fitting, None if vectors is None else vectors[places], rng)
 
         self.sampled = self.order[: min(held, SAMPLE_ROWS)]
-        self._lay_out(outputs, model_classes)
+        self._lay_out(outputs, model_classes, copies)
 
     def with_models(self, outputs: Sequence[np.ndarray], model_classes: Sequence[Sequence[Label]]) -> Self:
         """The same rows, views and order, with other models."""
@@ -95,7 +97,14 @@ class Pool:
         other._lay_out(outputs, model_classes)
         return other
 
-    def _lay_out(self, outputs: Sequence[np.ndarray], model_classes: Sequence[Sequence[Label]]) -> None:
+    def _lay_out(
+        self,
+        outputs: Sequence[np.ndarray],
+        model_classes: Sequence[Sequence[Label]],
+        copies: Collection[int] = (),
+    ) -> None:
+        self.voters = np.array([model not in copies for model in range(len(outputs))], bool)
+        """Which models have a say: a copy has none, since its original speaks for it."""
         self.model_classes = [tuple(classes) for classes in model_classes]
         self.outputs = [
             np.asarray(output, np.float32 if classes else np.float64)
@@ -136,6 +145,10 @@ class Pool:
         if ((places := self._in_sample[index]) >= 0).all():
             return Rows(self.sample.features[places], self.sample.dense[places], index)
         return replace(self.describe(*self._held(index)), positions=index)
+
+    def said(self, positions: Sequence[int]) -> Sequence[np.ndarray]:
+        """Each model's outputs for these rows."""
+        return self._held(np.asarray(positions, np.intp))[1]
 
     def at_hand(self) -> np.ndarray:
         """Every row's position or, if some are yet to be encoded, those of the sample."""

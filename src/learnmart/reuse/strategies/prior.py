@@ -56,8 +56,9 @@ def sure_logit(classes: int) -> float:
 
 def first_weights(pool: Pool, classes: Sequence[Label] | None, overlap: np.ndarray) -> np.ndarray:
     """How far to trust each model before any label: by class names, search rank, and agreement."""
-    weights = np.maximum(overlap**2, UNNAMED_TRUST) * RANK_DECAY ** np.arange(len(overlap))
-    if len(complete := np.flatnonzero(overlap == 1)) > 1:
+    ranks = np.cumsum(pool.voters) - 1
+    weights = pool.voters * np.maximum(overlap**2, UNNAMED_TRUST) * RANK_DECAY**ranks
+    if len(complete := np.flatnonzero(pool.voters & (overlap == 1))) > 1:
         rows = pool.sample.dense[:1_000, 1:]
         said = np.array([(rows @ opinion_weights(pool, j, classes)[1:]).ravel() for j in complete.tolist()])
         said /= np.maximum(np.linalg.norm(said, axis=1, keepdims=True), np.finfo(float).tiny)

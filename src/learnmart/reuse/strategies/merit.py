@@ -1,0 +1,106 @@
+"""What the labels say of models taken one by one: whether to look for others, and which of those to use.
+
+Questions are the rows in most doubt, so the share of them that a model gets right says little. Likelihood is
+not biased by that choice. It sets how far a model's probabilities hold, and the pool then gives its skill.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from learnmart.data.schema import Label
+from learnmart.reuse.strategies.class_maps import class_map, name_overlap
+from learnmart.reuse.strategies.evidence import class_evidence
+from learnmart.reuse.strategies.hypotheses import signs
+from learnmart.reuse.strategies.pool import LEAST_PROBABILITY
+
+SLOPES = {0.15: 0.08, 0.3: 0.12, 0.6: 0.25, 1.0: 0.35, 1.5: 0.12, 3.0: 0.08}
+"""Factors on a model's logits, with their odds."""
+USELESS = 0.25
+"""The odds that none of the models knows anything."""
+LEAST_SKILL = 0.3
+"""Models are rejected if they explain less of the labels' variance: about 75% right of two even classes."""
+SHIFT = 0.3
+"""The variance of an intercept that is learnt on the way, since the classes' shares may be others."""
+
+
+class Forecast(NamedTuple):
+    """A model's probabilities of the user's classes, or its values: the labelled rows, then random ones."""
+
+    said: np.ndarray
+    by_name: bool = True
+
+    @classmethod
+    def of(cls, outputs: np.ndarray, theirs: Sequence[Label], classes: Sequence[Label]) -> "Forecast":
+        if bool(theirs) != bool(classes):
+            return cls(np.full((len(outputs), len(classes) or 1), 1 / (len(classes) or 1)))
+        if not classes:
+            return cls(outputs)
+        return cls(outputs @ class_map(theirs, classes), name_overlap(theirs, classes) > 0)
+
+
+class Merit(NamedTuple):
+    evidence: float
+    """The logarithm of how much likelier the labels are with the model than without."""
+    skill: float
+    """The share of the labels' variance that it explains, if it knows anything."""
+
+
+def rejected(opinions: Sequence[Forecast], truth: np.ndarray) -> bool:
+    """Whether neither one of these models nor all together can be expected to do well."""
+    evidence, skills = np.transpose([merit(each, truth) for each in (*opinions, _together(opinions))])
+    belief = softmax([np.log(USELESS), *evidence - np.log(len(evidence))])
+    return bool(belief[1:] @ skills < LEAST_SKILL)
+
+
+def improvers(held: Sequence[Forecast], offered: Sequence[Forecast], truth: np.ndarray) -> list[int]:
+    """The places of the offered models that do better than those held, alone or beside them; best first."""
+    vote = _together(held)
+    best = max(0.0, *(merit(each, truth).evidence for each in (*held, vote)))
+    gains = np.array(
+        [
+            max(merit(way, truth).evidence for way in (each, _together([vote, each]))) - best
+            for each in offered
+        ]
+    )
+    # The more that were tried, the more one may gain by luck.
+    if not len(gains) or gains.max() <= np.log(1 + len(gains)):
+        return []
+    return [place for place in np.argsort(-gains, kind="stable").tolist() if gains[place] > gains.max() / 3]
+
+
+def merit(opinion: Forecast, truth: np.ndarray) -> Merit:
+    """Whole numbers in `truth` are positions of classes."""
+    count, classes = len(truth), opinion.said.shape[1]
+    if truth.dtype.kind != "i":
+        return _value_merit(opinion.said[:count, 0], truth)
+    logits = np.log(opinion.said + LEAST_PROBABILITY / classes)
+    ways = [
+        (sign * slope, odds * sign_odds)
+        for sign, sign_odds in signs(classes, opinion.by_name)
+        for slope, odds in SLOPES.items()
+    ]
+    slopes, odds = np.transpose(ways)
+    priors = np.append(0, slopes)[:, None, None] * logits[:count]
+    fits = class_evidence(priors, np.full((1, count, count), SHIFT, np.float32), truth)[0]
+    weighed = fits[1:] - fits[0] + np.log(odds / odds.sum())
+    stated = softmax(slopes[:, None, None] * logits[count:], axis=2)
+    doubt = 1 - np.square(stated.mean(axis=1)).sum(axis=1)
+    skills = stated.var(axis=1).sum(axis=1) / np.maximum(doubt, 1e-9)
+    return Merit(float(logsumexp(weighed)), float(softmax(weighed) @ skills))
+
+
+def _value_merit(values: np.ndarray, truth: np.ndarray) -> Merit:
+    """By a straight line, since the learner can change a model's unit."""
+    count = len(truth)
+    explained = (
+        np.clip(np.corrcoef(values, truth)[0, 1], 0, 1 - 1e-9) ** 2 if values.std() and truth.std() else 0
+    )
+    evidence = -(count - 2) / 2 * np.log1p(-explained) - np.log(count) / 2
+    return Merit(float(evidence), float(1 - (1 - explained) * (count - 1) / (count - 2)))
+
+
+def _together(opinions: Sequence[Forecast]) -> Forecast:
+    return Forecast(np.mean([each.said for each in opinions], axis=0), any(each.by_name for each in opinions))
