@@ -28,6 +28,7 @@ SLOW = (
     "tests/cli/test_start_up.py",
     "tests/docs/test_manual.py::test_examples_run",
     "tests/market/test_crashes.py",
+    "tests/market/test_search_index.py",
     "tests/market/test_shortlist.py",
     "tests/models/test_catalogue.py",
     "tests/models/test_torch.py",

@@ -1,7 +1,7 @@
 """Builds records from a caller's arguments or a stranger's JSON, with one-line errors."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Literal, TypeVar, get_origin
 
@@ -61,6 +61,10 @@ def read_record(kind: type[R], content: bytes, what: str, limit: int) -> R:
         raise FormatError(f"{what} is damaged ({one_line(error)}). Fetch or save it again.") from error
 
 
+# Far quicker to rule out than a record, which counts in reading thousands of specifications.
+_PLAIN = (str, int, float, dict, type(None))
+
+
 def least_format(value: object) -> int:
     """The lowest format that holds a record, so that earlier releases can read whatever they know.
 
@@ -71,12 +75,19 @@ def least_format(value: object) -> int:
     if not isinstance(value, BaseModel) or not _can_grow(type(value)):
         return 1
     formats = [1]
-    for name, field in type(value).model_fields.items():
+    for name, is_left_out in _fields(type(value)):
         held = getattr(value, name)
-        later = field.exclude_if is not None and not field.exclude_if(held)
-        own = vars(held).get("format") if isinstance(held, BaseModel) else None
-        formats.append(2 if later else own or least_format(held))
+        if is_left_out is not None and not is_left_out(held):
+            formats.append(2)
+        elif not isinstance(held, _PLAIN):
+            own = vars(held).get("format") if isinstance(held, BaseModel) else None
+            formats.append(own or least_format(held))
     return max(formats)
+
+
+@cache
+def _fields(record: type[BaseModel]) -> list[tuple[str, Callable[[object], bool] | None]]:
+    return [(name, field.exclude_if) for name, field in record.model_fields.items()]
 
 
 @cache

@@ -41,6 +41,10 @@ def test_reads_and_failed_writes_do_not_create_a_market(location):
     assert not os.path.lexists(location)
 
 
+def is_of_the_catalog(name, *_):
+    return not str(name).startswith(("axes", "search_", "learnmart_search_"))
+
+
 @pytest.mark.filterwarnings("ignore:Did not recognize type")
 def test_the_migrations_build_todays_tables(location):
     with closing(open_stored(location)) as market:
@@ -48,7 +52,7 @@ def test_the_migrations_build_todays_tables(location):
         with market.database.reading() as connection:
             table = "learnmart_version" if connection.dialect.name == "postgresql" else "alembic_version"
             context = MigrationContext.configure(
-                connection, opts={"include_name": lambda name, *_: name != "axes", "version_table": table}
+                connection, opts={"include_name": is_of_the_catalog, "version_table": table}
             )
             assert context.get_current_revision() == tables.REVISION
             assert compare_metadata(context, tables.metadata) == []

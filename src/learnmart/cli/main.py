@@ -48,6 +48,7 @@ COMMANDS = {
         "specnet": ("specnet:specnet", "Train the market's specification generator."),
         "verify": ("browse:verify", "Check every version against its blobs."),
         "copy": ("operate:copy", "Copy a whole market: move, back up or restore it."),
+        "index": ("operate:index", "Finish a PostgreSQL market's search index."),
         "purge": ("operate:purge", "Remove a leaked version for good."),
         "audit": ("operate:audit", "Show who wrote what."),
     },

@@ -217,6 +217,30 @@ def copy(source: str, target: str) -> None:
 
 
 @click.command()
+@market_option
+def index(market: "Market") -> None:
+    """Finish a PostgreSQL market's search index, while the market stays in use.
+
+    Servers do this by themselves. Run it where there is no server, or where a server's role does not own
+    the tables. It goes on from where it was cut off.
+
+    \b
+    Example:
+      learnmart index --market 'postgresql://db/market?blobs=s3://models/market'
+    """
+    from contextlib import closing
+
+    from learnmart.market.backends import open_stored
+    from learnmart.market.store.upkeep import update_index
+
+    with closing(open_stored(market.location)) as backend:
+        if update_index(backend.database):
+            say(f"The search index of {backend.database.name} is up to date.")
+        else:
+            say(f"There is nothing to do: {backend.database.name} is a folder, or holds no market yet.")
+
+
+@click.command()
 @click.option(
     "-n", "limit", type=click.IntRange(1, 1000), default=50, show_default=True, help="How many entries."
 )

@@ -49,7 +49,9 @@ class Hulls(NamedTuple):
         plain_length, noise = np.einsum("na,nab,nb->n", shares, gram, shares), np.vecdot(shares**2, errors)
         handicaps = np.array([entry.handicap for entry in entries])
         arrays = gram, *_plane_projection(gram), shares, plain_length, noise, handicaps
-        return cls(*(np.ascontiguousarray(np.moveaxis(array, 0, -1), np.float32) for array in arrays))
+        return cls(
+            *(np.ascontiguousarray(array.T, np.float32) for array in arrays)
+        )  # the square ones are symmetric
 
     def estimate(
         self, products: np.ndarray, lengths: np.ndarray, scales: np.ndarray | float = 1

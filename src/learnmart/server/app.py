@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from learnmart import __version__
 from learnmart.market.store.stored import StoredMarket
+from learnmart.market.store.upkeep import updating_index
 from learnmart.server.api import administration, learnwares, resources, status
 from learnmart.server.api.description import PROBLEMS, describe_bodies
 from learnmart.server.limits import Limiting, Limits
@@ -34,7 +35,7 @@ def create_app(
         title="learnmart",
         summary="A market of trained models. It receives specifications and packages, never rows.",
         version=__version__,
-        lifespan=_one_thread_for_each_request,
+        lifespan=_running,
         # The interactive pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
@@ -59,7 +60,7 @@ def create_app(
 
 
 @asynccontextmanager
-async def _one_thread_for_each_request(app: FastAPI) -> AsyncIterator[None]:
+async def _running(app: FastAPI) -> AsyncIterator[None]:
     # Searches that compete for OpenBLAS's own threads run many times slower.
-    with threadpool_limits(1, user_api="blas"):
+    with threadpool_limits(1, user_api="blas"), updating_index(app.state.backend.database):
         yield

@@ -5,8 +5,9 @@ import sqlalchemy as sa
 from learnmart.errors import ConflictError, FormatError, NotFoundError
 from learnmart.market.store import integrity, tables
 from learnmart.market.store.blobs import is_intact, read_intact
-from learnmart.market.store.stored import StoredMarket, refresh_shortlist
+from learnmart.market.store.stored import StoredMarket
 from learnmart.market.store.tables import audit, specifications, uses, versions
+from learnmart.market.store.upkeep import refresh_shortlist, update_index
 from learnmart.progress import track
 
 _BATCH = 500
@@ -54,6 +55,7 @@ def copy_market(source: StoredMarket, target: StoredMarket) -> int:
         new.commit()
     # What was purged since the last copy must not live on in this one.
     integrity.remove_unused(target.database, target.blobs, {*superseded, *copied})
+    update_index(target.database)
     return count
 
 

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +28,8 @@ _POSTGRES_LONG_WORK = (
 )
 _ALEMBIC_TABLE = "alembic_version"
 _OWN_TABLE = "learnmart_version"
+# The search index has migrations of its own, so that releases without it still open the catalog.
+SEARCH_VERSION_TABLE, SEARCH_REVISION = "learnmart_search_version", "0001"
 # SQL_ASCII stores the client's UTF-8 as it comes.
 _WHOLE_ENCODINGS = ("UTF8", "SQL_ASCII")
 _NEW_DATABASE = "CREATE DATABASE market ENCODING 'UTF8' TEMPLATE template0"
@@ -69,7 +71,7 @@ class Database:
         """Whether the catalog has been created. An older one is brought up to date."""
         if not self._current:
             with self._connected() as connection:
-                revision = self._revision(connection)
+                revision = _revision(connection, self._version_table(connection))
             if revision is None:
                 return False
             if revision != tables.REVISION:
@@ -131,12 +133,6 @@ class Database:
     def _version_table(self, connection: sa.Connection) -> str:
         return _ALEMBIC_TABLE
 
-    def _revision(self, connection: sa.Connection) -> str | None:
-        table = self._version_table(connection)
-        if not sa.inspect(connection).has_table(table):
-            return None
-        return connection.exec_driver_sql(f"SELECT version_num FROM {table}").scalar()
-
     def _require_suitable(self, connection: sa.Connection) -> None:
         """Refuse a place in which no new catalog should be made."""
 
@@ -162,21 +158,26 @@ class Database:
         except self.engine.dialect.loaded_dbapi.Error as error:
             raise self._explain(error) from error
 
-    def _migrate(self) -> None:
+    def _migrate(self, search_table: str | None = None) -> None:
+        """Bring the catalog up to date or, given its version table, the search index."""
         from alembic import command, config, script
 
         settings = config.Config()
         settings.set_main_option("script_location", "learnmart.market.store:migrations")
+        if search_table:
+            settings.set_main_option("path_separator", "newline")
+            settings.set_main_option("version_locations", "learnmart.market.store:migrations/search")
         known = {step.revision for step in script.ScriptDirectory.from_config(settings).walk_revisions()}
         with _MIGRATING, self._connected() as connection:
             self._lock(connection)
-            if (revision := self._revision(connection)) is None:
+            table = search_table or self._version_table(connection)
+            if (revision := _revision(connection, table)) is None:
                 self._require_suitable(connection)
             elif revision not in known:
                 raise CatalogError(
                     f"The market {self.name} was written by a newer learnmart. Upgrade learnmart to open it."
                 )
-            settings.attributes.update(connection=connection, version_table=self._version_table(connection))
+            settings.attributes.update(connection=connection, version_table=table)
             command.upgrade(settings, "head")
             connection.commit()
 
@@ -253,6 +254,37 @@ class PostgresDatabase(Database):
             **_POOL,
         )
         super().__init__(engine, url.set(query={}).render_as_string(hide_password=True))
+        self._tried_search = False
+
+    def create(self) -> None:
+        super().create()
+        if not self._tried_search:
+            self._tried_search = True
+            # A role that may not add tables can still write, and the market is then searched without them.
+            with suppress(LearnmartError):
+                self.migrate_search()
+
+    def migrate_search(self) -> None:
+        """Add the tables of the search index, or bring them up to date."""
+        with self._connected() as connection:
+            revision = _revision(connection, SEARCH_VERSION_TABLE)
+        if revision != SEARCH_REVISION:
+            self._migrate(SEARCH_VERSION_TABLE)
+
+    def limit_waits(self, connection: sa.Connection) -> None:
+        """For a transaction that takes locks."""
+        connection.exec_driver_sql(_POSTGRES_PATIENCE)
+
+    @contextmanager
+    def maintaining(self) -> Iterator[sa.Connection]:
+        """A connection outside any transaction, for statements that take as long as they take."""
+        with self._connected() as connection:
+            try:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                connection.exec_driver_sql("SET statement_timeout = 0; SET lock_timeout = 0")
+                yield connection
+            finally:
+                connection.invalidate()  # its settings and locks end with it
 
     def _version_table(self, connection: sa.Connection) -> str:
         """Alembic's usual table may be another application's. Markets made by 0.1.0 use it, though."""
@@ -269,7 +301,7 @@ class PostgresDatabase(Database):
             )
 
     def _lock(self, connection: sa.Connection) -> None:
-        connection.exec_driver_sql(_POSTGRES_PATIENCE)
+        self.limit_waits(connection)
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
 
     def _explain(self, error: BaseException) -> LearnmartError:
@@ -285,9 +317,20 @@ class PostgresDatabase(Database):
                 f"The encoding of the database {self.name} lacks a character of this text. Change the text, "
                 f"or `learnmart copy` the market to a database made with: {_NEW_DATABASE}."
             )
+        if state == "42704" and "halfvec" in cause:
+            return CatalogError(
+                f"The database {self.name} needs pgvector 0.7 or later, in a schema on its search path. "
+                "Install that, and run ALTER EXTENSION vector UPDATE."
+            )
         if state == "53100":
             return StorageError(f"The database {self.name} is out of space: {cause}. Free some and retry.")
         return UnavailableError(f"Cannot use the database {self.name}: {cause}. Check it, then try again.")
+
+
+def _revision(connection: sa.Connection, table: str) -> str | None:
+    if not sa.inspect(connection).has_table(table):
+        return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {table}").scalar()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

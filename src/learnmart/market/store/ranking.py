@@ -55,6 +55,11 @@ class Moment:
     listings: dict[int, Listing] = field(default_factory=dict)
     spaces: dict[Kind, tuple[str, ...]] | None = None
 
+    def remember(self, listings: dict[int, Listing]) -> None:
+        if len(self.listings) >= _LISTINGS_REMEMBERED:
+            self.listings.clear()
+        self.listings.update(listings)
+
 
 class Ranker:
     """Exact search. A kind's index is loaded when it is first asked for, and then only updated."""
@@ -121,9 +126,7 @@ class Ranker:
         if len(found) < len(keys):
             with self._database.reading() as connection:
                 found |= catalog.listed(connection, keys - found.keys())
-            if len(moment.listings) >= _LISTINGS_REMEMBERED:
-                moment.listings.clear()
-            moment.listings.update(found)
+            moment.remember(found)
         return found
 
     def _allowed(self, moment: Moment, filters: Filters) -> np.ndarray | None:

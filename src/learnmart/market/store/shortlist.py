@@ -1,139 +1,151 @@
-"""Search on PostgreSQL: pgvector shortlists, and the exact index ranks the shortlist.
+"""Search on PostgreSQL: pgvector finds candidates, and the exact index ranks the best of them.
 
-A query is compared with the hull of a learnware's class means, which no index of single vectors can do.
-So the database holds the box around each hull, one row per axis, and sums the distance to it. That is the
-hull's distance for two classes and a close lower bound for more.
+A query is compared with the hull of a learnware's class means, so candidates come in two ways: by their
+overall mean, and by the landmarks of their class means, for those whose class shares differ from the user's.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
-from pgvector import HalfVector
-from pgvector.sqlalchemy import HALFVEC
 
-from learnmart.market.protocol import Filters
-from learnmart.market.store import catalog, keywords
+from learnmart.market.protocol import Listing
 from learnmart.market.store.database import Database
 from learnmart.market.store.ranking import ENTRIES, Moment, Ranker, SearchRequest, apply
 from learnmart.market.store.tables import versions
-from learnmart.search.index import Ranking, SpecIndex
+from learnmart.market.store.vectors import axes, driver, hnsw, hulls, indexing, postings
+from learnmart.search.index import Ranking, SpecIndex, shortlist_length
+from learnmart.search.mixture_selection import MAX_MEMBERS
 from learnmart.specs.specification import Specification
-from learnmart.specs.summary import Summary
-from learnmart.storage import digest
 
-MAX_DIMENSIONS = 16_000
+# Candidates beyond the hits that were asked for. A box is loose, and knows nothing of scores or noise.
+_BY_MEAN, _BY_LANDMARK, _BY_BOX = 50, 480, 1_500
+# The postings that a search reads: at least this many, this share of the market, and more under a filter.
+_POSTINGS, _POSTINGS_SHARE, _MOST_POSTINGS = 6_000, 0.04, 100_000
+# Under a filter that keeps fewer, or a smaller share, it is quicker to scan what it keeps.
+_FEW, _SMALL_SHARE = 5_000, 0.02
+# An index that lacks more versions than this is not used.
+_MOST_UNINDEXED = 200
+_CHOSEN = ENTRIES.where(
+    versions.c.id == sa.any_(sa.cast(sa.bindparam("keys", type_=sa.Text), sa.ARRAY(sa.BigInteger)))
+)
 
-# The box knows nothing of scores or sampling noise, which also count in the exact ranking.
-_SPARE = 380
-_BATCH = 1_000
 
-# Derived from the catalog, and only in PostgreSQL.
-axes = sa.table("axes", *map(sa.column, ["holder", "space", "low", "high", "axis"]))
+class _State(NamedTuple):
+    """Of the index at one moment. `unindexed` is None while it cannot be used."""
+
+    moment: Moment
+    identity: int | None
+    unindexed: frozenset[int] | None
+    pgvector: str
 
 
 class ShortlistRanker(Ranker):
     """Holds no text or image summaries in memory once the market has over `threshold` learnwares.
 
-    Tables, SpecNet alone and RKME always use the in-memory index.
+    Tables, SpecNet alone and RKME always use the process's own index.
     """
 
     def __init__(self, database: Database, threshold: float) -> None:
         super().__init__(database)
         self._threshold = threshold
+        self._state: _State | None = None
 
     def _rank(self, moment: Moment, request: SearchRequest) -> Ranking:
-        query, k, method, filters, mixture = request
-        if not _boxed(query) or moment.size <= self._threshold or method not in ("auto", "summary"):
+        query, k, method = request.query, request.k, request.method
+        means = {space: summary.mean for space, summary in axes.boxed(query).items()}
+        if not means or moment.size <= self._threshold or method not in ("auto", "summary"):
             return super()._rank(moment, request)
-        index, count = SpecIndex(), 2 * k + _SPARE
-        fetched: dict[int, bytes] = {}
+        allowed, index = self._allowed(moment, request.filters), SpecIndex()
+        fetched: dict[int, sa.Row] = {}
 
-        def rank_with_nearest(points: Mapping[str, np.ndarray]) -> Ranking:
-            for space, point in points.items():
-                with self._database.reading() as connection:
-                    rows = _nearest(connection, space, point, count, filters)
-                apply(index, rows)
-                fetched.update((row.id, row.content) for row in rows)
-            return index.search(query, k, method=method, calibrations=moment.calibrations)
+        def rank_with_nearest(points: dict[str, np.ndarray]) -> Ranking:
+            with self._database.reading() as connection:
+                state = self._state_at(moment, connection)
+                finder = _Finder(connection, state, request, allowed)
+                keys = {key for space, point in points.items() for key in finder.nearest(space, point)}
+                rows = connection.execute(_CHOSEN, {"keys": driver.to_array(keys - fetched.keys())}).all()
+            apply(index, rows)
+            fetched.update((row.id, row) for row in rows)
+            ranking = index.search(query, k, method=method, calibrations=moment.calibrations)
+            hits = [fetched[match.key] for match in ranking.matches if match.key not in moment.listings]
+            moment.remember({row.id: Listing.model_validate_json(row.listing) for row in hits})
+            return ranking
 
-        means = {space: summary.mean for space, summary in _boxed(query).items()}
         ranking = rank_with_nearest(means)
-        if mixture and len(index) >= count and ranking.matches and not ranking.matches[0].fits:
-            # No one learnware will do, so a mixture also needs those near what the best leaves unexplained.
-            best = _boxed(Specification.from_bytes(fetched[ranking.matches[0].key]))
-            space = next(space for space in best if space in means)
-            ranking = rank_with_nearest({space: _unexplained(means[space], best[space])})
+        if not request.mixture or len(index) >= moment.size or not ranking.matches or ranking.matches[0].fits:
+            return ranking
+        # No one learnware will do, so a mixture also needs those near what its members leave unexplained.
+        members = {ranking.matches[0].key}
+        for _ in range(MAX_MEMBERS - 1):
+            team = [axes.boxed(Specification.from_bytes(fetched[key].content)) for key in sorted(members)]
+            shared = [space for space in team[0] if space in means and all(space in each for each in team)]
+            if not shared:
+                break
+            covered = np.vstack([each[shared[0]].means for each in team])
+            ranking = rank_with_nearest({shared[0]: _unexplained(means[shared[0]], covered)})
+            earlier, members = members, {key for key, _ in ranking.mixture}
+            if members <= earlier:
+                break
         return ranking
 
-
-def refresh_axes(connection: sa.Connection, key: int | None = None) -> None:
-    """Rewrite the axes of one version, or of all, to match the catalog."""
-    connection.execute(axes.delete() if key is None else axes.delete().where(axes.c.holder == key))
-    if key is None:
-        connection.exec_driver_sql("ANALYZE versions, specifications, uses, terms")
-    listed = ENTRIES.where(catalog.LISTED, versions.c.kind != "table").order_by(versions.c.id).limit(_BATCH)
-    listed, after = listed if key is None else listed.where(versions.c.id == key), 0
-    while rows := connection.execute(listed.where(versions.c.id > after)).all():
-        # COPY takes vectors in binary; as text, a large market would take minutes to format.
-        cursor = connection.connection.cursor()
-        with cursor.copy("COPY axes (holder, space, low, high, axis) FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(["int8", "text", "float4", "float4", "bytea"])
-            for row in rows:
-                for axis in _axes(Specification.from_bytes(row.content)):
-                    copy.write_row((row.id, *axis))
-        after = rows[-1].id
-    if key is None:
-        connection.exec_driver_sql("ANALYZE axes")
+    def _state_at(self, moment: Moment, connection: sa.Connection) -> _State:
+        state, identity = self._state, indexing.identity(connection)
+        # Though the market does not change, the index may catch up, or be dropped and made again.
+        is_current = state and state.moment is moment and state.identity == identity
+        if state is None or not is_current or state.unindexed != frozenset():
+            unindexed = None
+            if indexing.is_usable(connection):
+                keys = indexing.unindexed(connection, _MOST_UNINDEXED + 1)
+                unindexed = frozenset(keys) if len(keys) <= _MOST_UNINDEXED else None
+            self._state = state = _State(moment, identity, unindexed, hnsw.version(connection))
+        return state
 
 
-def box(means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Orthonormal axes that span `means`, and the means' lowest and highest coordinates along each."""
-    # The differences come first, so that the box is flat along the last axis.
-    directions = np.linalg.qr(np.vstack([means[1:] - means[0], means[:1]]).T).Q.T
-    coordinates = means @ directions.T
-    return directions, coordinates.min(axis=0), coordinates.max(axis=0)
+class _Finder:
+    """Finds, for one search, the few versions that are worth comparing exactly."""
+
+    def __init__(
+        self, connection: sa.Connection, state: _State, request: SearchRequest, allowed: np.ndarray | None
+    ) -> None:
+        self._connection, self._state, self._request, self._allowed = connection, state, request, allowed
+        self._filters, self._fused = request.filters, request.method == "auto" and bool(request.query.specnet)
+        hnsw.prepare(connection, max(request.k + _BY_MEAN, postings.ANCHORS), state.pgvector)
+
+    def nearest(self, space: str, point: np.ndarray) -> Collection[int]:
+        unindexed, request = self._state.unindexed, self._request
+        if unindexed is None or len(point) > hnsw.MAX_DIMENSIONS:
+            return self._by_box(space, point)
+        # The index may still hold those that were yanked, and they must take nobody's place.
+        ranked = hulls.ranked(self._connection, space, point, set(self._candidates(space, point)) - unindexed)
+        length = shortlist_length([classes for _, classes in ranked], request.k, fused=self._fused)
+        late = np.fromiter(unindexed, np.int64)
+        late = late if self._allowed is None else late[np.isin(late, self._allowed)]
+        return [*(key for key, _ in ranked[:length]), *late.tolist()]
+
+    def _candidates(self, space: str, point: np.ndarray) -> list[int]:
+        connection, allowed, k = self._connection, self._allowed, self._request.k
+        size, share = self._state.moment.size, 1.0
+        if allowed is not None:
+            if len(allowed) <= k + _BY_BOX:
+                return allowed.tolist()
+            share = min(len(allowed) / size, 1)
+            if len(allowed) <= _FEW or share < _SMALL_SHARE:
+                return self._by_box(space, point)
+        by_mean = hnsw.MEANS.nearest(connection, space, point, k + _BY_MEAN, self._filters)
+        if len(by_mean) < k + _BY_MEAN:
+            # The space is small, or the scan gave up: under a filter, or among many equal points.
+            return self._by_box(space, point)
+        budget = int(min(max(_POSTINGS, _POSTINGS_SHARE * size) / share, _MOST_POSTINGS))
+        by_landmark = postings.nearest(connection, space, point, 2 * k + _BY_LANDMARK, budget, allowed)
+        return [*(row[0] for row in by_mean), *by_landmark]
+
+    def _by_box(self, space: str, point: np.ndarray) -> list[int]:
+        return axes.nearest(self._connection, space, point, 2 * self._request.k + _BY_BOX, self._filters)
 
 
-def _axes(specification: Specification) -> Iterator[tuple[str, float, float, bytes]]:
-    for space, summary in _boxed(specification).items():
-        for direction, low, high in zip(*box(summary.means), strict=True):
-            yield space, float(low), float(high), HalfVector(direction).to_binary()
-
-
-def _nearest(
-    connection: sa.Connection, space: str, point: np.ndarray, count: int, filters: Filters
-) -> Sequence[sa.Row]:
-    probe = sa.select(sa.cast(point, HALFVEC())).scalar_subquery()
-    along = sa.select(
-        axes.c.holder, axes.c.low, axes.c.high, sa.func.inner_product(axes.c.axis, probe).label("at")
-    )
-    along = along.where(axes.c.space == space)
-    if wanted := keywords.conditions(filters):
-        along = along.where(axes.c.holder.in_(sa.select(versions.c.id).where(*wanted)))
-    # The offset keeps the planner from repeating the product wherever it is named.
-    each = along.offset(0).subquery().c
-    inside = sa.func.least(sa.func.greatest(each.at, each.low), each.high)
-    # The squared distance to the box is the point's squared length less this.
-    explained = sa.func.sum(inside * (each.at + each.at - inside))
-    nearest = (
-        sa.select(each.holder).group_by(each.holder).order_by(explained.desc(), each.holder).limit(count)
-    )
-    connection.exec_driver_sql("SET LOCAL work_mem = '32MB'; SET LOCAL jit = off")
-    return connection.execute(ENTRIES.where(versions.c.id.in_(nearest))).all()
-
-
-def _unexplained(point: np.ndarray, best: Summary) -> np.ndarray:
-    directions = box(best.means)[0]
+def _unexplained(point: np.ndarray, means: np.ndarray) -> np.ndarray:
+    directions = axes.box(means)[0]
     rest = point - (directions @ point) @ directions
     return rest * np.linalg.norm(point) / max(np.linalg.norm(rest), 1e-6)
-
-
-def _boxed(specification: Specification) -> dict[str, Summary]:
-    """The summaries that have axes, by the name of their space in that table."""
-    # A table is compared over each model's own columns, so no one vector stands for its query.
-    return {
-        digest(f"{summary.dimensions} {summary.space}".encode())[:16]: summary
-        for summary in specification.summaries
-        if specification.kind != "table" and summary.dimensions <= MAX_DIMENSIONS
-    }

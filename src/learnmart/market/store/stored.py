@@ -8,8 +8,6 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import IO, Self
 
-import sqlalchemy as sa
-
 from learnmart.data.schema import MAX_NAME_LENGTH
 from learnmart.errors import (
     ConflictError,
@@ -41,6 +39,7 @@ from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
 from learnmart.market.store.ranking import Ranker, SearchRequest
 from learnmart.market.store.tokens import TokenStore
+from learnmart.market.store.upkeep import refresh_shortlist
 from learnmart.market.variety import varied_search
 from learnmart.specs.specification import Specification
 from learnmart.storage import digest as digest_of
@@ -282,14 +281,6 @@ class StoredMarket:
             with suppress(LearnmartError):
                 integrity.remove_unused(self.database, self.blobs, offered)
             raise
-
-
-def refresh_shortlist(connection: sa.Connection, key: int | None = None) -> None:
-    """Update what the database itself searches, for one version or for all. SQLite has no such thing."""
-    if connection.dialect.name == "postgresql":
-        from learnmart.market.store.shortlist import refresh_axes
-
-        refresh_axes(connection, key)
 
 
 def listing_of(submission: Submission, version: int, manifest: str, specification: str) -> Listing:
