@@ -148,7 +148,9 @@ class Lineup:
         pool, record, k = session.learner.pool, self.record, self._source.k
         if log.task == "classification" and len(classes) < 2:
             return None
-        told = list(islice(answers.items(), max(count, session.learner.at_start(log))))
+        told = list(
+            islice(answers.items(), max(count + len(session.learner.earlier), session.learner.at_start(log)))
+        )
         told = [told[place] for place in np.random.default_rng(0).permutation(len(told))[:JUDGED_LABELS]]
         rows = [*(row for row, _ in told), *pool.sampled[:JUDGED_ROWS].tolist()]
         truth = np.array([label for _, label in told], int if classes else float)

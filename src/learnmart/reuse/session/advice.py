@@ -22,10 +22,12 @@ def advise(
     change: float | None,
     exhausted: bool,
     left: int | None = None,
+    fresh: int | None = None,
 ) -> tuple[bool, str]:
     """Whether more labels have stopped helping, and a sentence that says so.
 
     `named` classes must turn up. `left` is how many more labels the budget allows, if there is one.
+    After an earlier month, only so many `fresh` labels say anything of this one.
     """
     go_on = (
         "Keep labelling" if left is None or left > 0 else "The budget is spent, but more labels would help"
@@ -46,12 +48,14 @@ def advise(
         return False, f"{go_on}: no example of {missing} has turned up so far."
     if target.task == "classification" and len(counts) == 1:
         return False, f"{go_on}: only one class has turned up so far."
-    if change is None and left is not None and len(answers) + left < 2 * RECENT_LABELS:
+    lacking = max(2 * RECENT_LABELS - len(answers), 0 if fresh is None else RECENT_LABELS - fresh)
+    if left is not None and left < lacking:
         if left > 0:
             return False, f"Keep labelling: the budget has {left:,} label{'s' * (left != 1)} left."
         return False, "The budget is spent. If the model is not yet good enough, raise it."
-    if change is None:
-        return False, f"Keep labelling: it takes {2 * RECENT_LABELS} labels to see whether they still help."
+    if change is None or lacking > 0:
+        needed = f"{2 * RECENT_LABELS} labels" if fresh is None else f"{lacking} more"
+        return False, f"Keep labelling: it takes {needed} to see whether they still help."
     if target.weighs_classes:
         if positive is not None and counts[positive] < FEWEST_EXAMPLES:
             found = f"{counts[positive]} of the {FEWEST_EXAMPLES} examples of {target.positive!r}"

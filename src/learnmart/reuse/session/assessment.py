@@ -44,12 +44,19 @@ def random_rows(
 class Assessor:
     """Estimates how well a strategy does, and remembers past estimates so that a history is cheap."""
 
-    def __init__(self, strategy: Strategy, pool: Pool) -> None:
+    def __init__(self, strategy: Strategy, pool: Pool, current: int | None = None) -> None:
+        """The pool's rows from position `current` on are from earlier months: they teach but do not test."""
         self._strategy, self._pool = strategy, pool
+        self._current = pool.size if current is None else current
+        self._judged = pool.sampled < self._current
         self.suggested: frozenset[int] = frozenset()
         """Rows that were asked with a suggestion. People lean towards it, so these test nothing."""
         self._held_out = functools.lru_cache(maxsize=2)(self._hold_out)
         self._estimated = functools.lru_cache(maxsize=4 * HISTORY_POINTS)(self._estimate)
+
+    def own(self, answers: Answers) -> Answers:
+        """The answers about this month's rows."""
+        return {row: answer for row, answer in answers.items() if row < self._current}
 
     def complete(self, target: Target, answers: Answers) -> Target:
         """`target` with its open choices made to suit the classes' shares, as the model now sees them."""
@@ -76,8 +83,9 @@ class Assessor:
     ) -> Estimate | None:
         """`metric`, by default the target's, of the model that is made for `target`."""
         led = self.suggested.intersection(answers)
-        drawn = random_rows(self._pool, answers, skipped, led) if self._strategy.draws_random_rows else []
-        measured, seen = target.choosing(metric), {answers[row] for row in answers if row not in led}
+        own = self.own(answers)
+        drawn = random_rows(self._pool, own, skipped, led) if self._strategy.draws_random_rows else []
+        measured, seen = target.choosing(metric), {own[row] for row in own if row not in led}
         if len(drawn) < FEWEST_RANDOM_ROWS:
             return None
         if measured.weighs_classes and (len(seen) < 2 or measured.positive_place not in (None, *seen)):
@@ -105,14 +113,15 @@ class Assessor:
 
     def evidence(self, answers: Answers, drawn: Sequence[int], without: Collection[int] = ()) -> Evidence:
         """Held-out scores beside the labels but those `without`. The rows `drawn` are a random sample."""
-        truth, is_drawn = np.array(list(answers.values())), np.isin(list(answers), drawn)
-        (pool, labelled), kept = self._held_out(tuple(answers.items())), ~np.isin(list(answers), [*without])
+        own = self.own(answers)
+        truth, is_drawn = np.array(list(own.values())), np.isin(list(own), drawn)
+        (pool, labelled), kept = self._held_out(tuple(answers.items())), ~np.isin(list(own), [*without])
         return Evidence(pool, labelled[kept], truth[kept], is_drawn[kept])
 
     def decisions(self, asked: Target, target: Target, answers: Answers) -> dict[str, Any]:
         """The fields of the adapted model's manifest: what the user chose, and a threshold or margins."""
         threshold, margins = self.threshold(target, answers), None
-        if target.task == "regression" and len(answers) >= FEWEST_MARGIN_ROWS:
+        if target.task == "regression" and len(self.own(answers)) >= FEWEST_MARGIN_ROWS:
             evidence = self.evidence(answers, ())
             margins = fit_margins(evidence.labelled[:, 0], evidence.truth)
         positive = None if asked.positive is None and asked.metric is None else target.positive
@@ -132,7 +141,7 @@ class Assessor:
         return abs(expected_gain(before, now, target, thresholds))
 
     def _scores(self, answers: Answers) -> np.ndarray:
-        return self._strategy.fit(answers).scores(self._pool.sample)
+        return self._strategy.fit(answers).scores(self._pool.sample)[self._judged]
 
     def _estimate(
         self,
@@ -147,20 +156,23 @@ class Assessor:
         evidence, threshold = self.evidence(answers, drawn, led), self.threshold(target, answers)
         value, low, high = estimate_metric(evidence, measured, threshold, level)
         about = measured.positive if measured.facts.has_positive else None
-        return Estimate(measured.facts.title, value, low, high, len(drawn), len(items), level, about)
+        return Estimate(
+            measured.facts.title, value, low, high, len(drawn), len(self.own(answers)), level, about
+        )
 
     def _hold_out(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
         """Scores of the pool's sample and of the labelled rows, none from a fit that saw its label."""
-        rows, truth = (np.array(each) for each in zip(*items, strict=True))
+        rows, truth = (np.array(each) for each in zip(*self.own(dict(items)).items(), strict=True))
         twins, pool = self._pool.twin[rows], self._scores(dict(items)).astype(float)
         # Dealt out in the order of their labels, so that each fold lacks as little of a rare class as it can.
         _, first, groups = np.unique(twins, return_index=True, return_inverse=True)
         folds = (np.argsort(np.lexsort((first, truth[first]))) % FOLDS)[groups]
         held_out = np.empty((len(rows), pool.shape[1]))
         for hidden in (folds == fold for fold in np.unique(folds)):
-            rest = dict(item for item, hide in zip(items, hidden, strict=True) if not hide)
+            left_out = set(rows[hidden].tolist())
+            rest = {row: answer for row, answer in items if row not in left_out}
             held_out[hidden] = self._strategy.fit(rest).scores(self._pool.at(rows[hidden]))
-        _, in_pool, labelled = np.intersect1d(self._pool.sampled, twins, return_indices=True)
+        _, in_pool, labelled = np.intersect1d(self._pool.sampled[self._judged], twins, return_indices=True)
         pool[in_pool] = held_out[labelled]
         return pool, held_out
 

@@ -1,14 +1,39 @@
 """Last month's answers, as the first steps of this month's."""
 
+import json
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
+from learnmart.data.schema import Label, Record
 from learnmart.errors import LearnmartWarning
+from learnmart.models.format.manifest import MAX_MANIFEST_BYTES, Source
 from learnmart.models.model import Model
+from learnmart.reuse.session.answers import merge_classes
 from learnmart.reuse.session.log import Log, standing
 from learnmart.reuse.session.steps import Step
 from learnmart.storage import digest
+from learnmart.validation import read_record
+
+
+class Inner(Record):
+    """A model inside an adapted one. `step` names its last step, and `read_as` its classes as the user's."""
+
+    step: str
+    classes: tuple[Label, ...]
+    read_as: tuple[Label, ...]
+    ref: str | None
+    license: str | None
+    sources: tuple[Source, ...]
+
+
+class Making(Record):
+    """A model was made from so many of a log's `steps` and these models; and whether its rows were `kept`."""
+
+    model: str
+    steps: int
+    inner: tuple[Inner, ...]
+    kept: bool
 
 
 def mark_of(model: Model) -> str:
@@ -16,38 +41,49 @@ def mark_of(model: Model) -> str:
     return digest("".join(sorted(model.manifest.parts)).encode())[:16]
 
 
-def steps_learnt(log: Log, model: Model) -> int | None:
-    """How many of the log's steps there were when `model` was made from it, if it was."""
-    mark = mark_of(model)
-    made = [step.values for step in log.steps if step.values and step.values.get("model") == mark]
-    return int(str(made[-1]["steps"])) if made else None
+def making_of(log: Log, model: Model | None = None) -> Making | None:
+    """How this model, or else the latest, was made from the log; None if it was not."""
+    for step in reversed(log.steps):
+        if step.values and (made := step.values.get("made")):
+            making = read_record(Making, json.dumps(made).encode(), "The file of answers", MAX_MANIFEST_BYTES)
+            if model is None or making.model == mark_of(model):
+                return making
+    return None
 
 
-def carried_steps(model: Model, earlier: Log) -> list[Step]:
-    """The classes, answers and skips of `earlier`, which is read against the new rows."""
-    count = steps_learnt(earlier, model)
+def carried_steps(model: Model, earlier: Log, as_rows: bool) -> list[Step]:
+    """The classes, answers and skips of `earlier`, which is read against the new rows.
+
+    Unless they are to be learnt again `as_rows`, the answers that `model` has learnt are marked.
+    """
+    making = making_of(earlier, model)
     # Without a record, all the answers are taken as learnt: better to waste one than to count it twice.
-    then = earlier if count is None else Log(earlier.keys).after(earlier.steps[:count])
+    then = earlier if making is None else Log(earlier.keys).after(earlier.steps[: making.steps])
     answers = []
     for slot, opinions in earlier.opinions.items():
         known = standing(then.opinions.get(slot, ()))
-        learnt = known is not None and earlier.current(known) == standing(opinions)
-        answers += [replace(each, carried=True, learnt=learnt, joined=False) for each in opinions]
+        learnt = not as_rows and known is not None and earlier.current(known) == standing(opinions)
+        answers += [
+            replace(each, carried=True, learnt=learnt or each.learnt, joined=False) for each in opinions
+        ]
     skips = [
         replace(step, carried=True, joined=False)
         for number, step in enumerate(earlier.steps)
         if step.do == "skip" and number not in earlier.undone
     ]
     layouts = (step.values.get("columns") for step in earlier.steps if step.values)
-    task = model.manifest.task
+    classes = [*earlier.classes, *model.manifest.classes, *(each.label for each in answers)]
     return [
-        Step("set", values={"previous": mark_of(model)}),
+        Step(
+            "set",
+            values={"previous": f"{mark_of(model)} {earlier.revision} {'rows' if as_rows else 'model'}"},
+        ),
         *(Step("set", values={"columns": columns}) for columns in layouts if columns),
         *(
             Step("remove" if new is None else "merge", label=old, into=new, carried=True)
             for old, new in earlier.renamed.items()
         ),
-        *([Step("declare", classes=(*earlier.classes, *model.manifest.classes))] * (task != "regression")),
+        *([Step("declare", classes=merge_classes(classes))] if model.manifest.classes else []),
         *(Step("declare", label=key, phrases=said) for key, said in earlier.descriptions.items() if said),
         *_without_reused_ids([*answers, *skips], earlier),
     ]

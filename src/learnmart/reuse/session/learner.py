@@ -11,7 +11,7 @@ from learnmart.data.dataset import Dataset
 from learnmart.data.schema import Label, label_key
 from learnmart.reuse.session.answers import classes_in, merge_classes
 from learnmart.reuse.session.assessment import Assessor
-from learnmart.reuse.session.log import Log
+from learnmart.reuse.session.log import Log, Slot, standing
 from learnmart.reuse.session.records import Group
 from learnmart.reuse.session.sheets import other_rows
 from learnmart.reuse.strategies.auto import Auto
@@ -40,7 +40,8 @@ class Learning(NamedTuple):
 class Learner:
     """`descriptions` is the mapping that the pool reads class names with, and is kept up to date here.
 
-    If the pool `carries` the earlier model, the labels that it has learnt are not learnt again.
+    If the pool `carries` the earlier model, the labels that it has learnt are not learnt again. It may
+    end in rows from `earlier` months, which are not in `data`, and whose labels the log has in these slots.
     """
 
     def __init__(
@@ -51,10 +52,13 @@ class Learner:
         descriptions: dict[str, Sequence[str]],
         unreadable: Sequence[int] = (),
         carries: bool = False,
+        earlier: Sequence[Slot] = (),
+        drifted: bool = False,
     ) -> None:
         self.pool, self._data, self._strategy = pool, data, strategy
         self._descriptions, self._unreadable = descriptions, unreadable
-        self._carries = carries
+        self._carries, self._drifted = carries, drifted
+        self.earlier = dict(enumerate(earlier, len(data)))
         self._own_classes = list(pool.model_classes)
         self._distinct_classes = [merge_classes(theirs) for theirs in self._own_classes]
         self._blind = set(pool.order[: min(int(BLIND_SHARE * len(pool.order)), BLIND_ROWS)].tolist())
@@ -71,7 +75,7 @@ class Learner:
 
     def at_start(self, log: Log) -> int:
         """How many of the answers that the strategy is given came first and all at once."""
-        return len(log.at_start) - len(self.learnt(log))
+        return len(log.at_start) - len(self.learnt(log)) + len(self._earlier_answers(log))
 
     def learning(self, log: Log) -> Learning:
         with self._updating:
@@ -92,7 +96,8 @@ class Learner:
             rows = strategy.choose(answers, [*closed, *out], count)
         if len(rows) < count:
             # Rows that differ only in rare words or ids teach the learner nothing new, so they come last.
-            rows += other_rows(self._data, [*answers, *closed, *out, *rows])[: count - len(rows)]
+            done = [row for row in (*answers, *closed, *out, *rows) if row not in self.earlier]
+            rows += other_rows(self._data, done)[: count - len(rows)]
         return rows
 
     def next_rows(self, log: Log, count: int, people: int) -> list[int]:
@@ -144,6 +149,10 @@ class Learner:
         chosen = members[np.argsort(-nearness, kind="stable")[:count]]
         return Group(classes[place], tuple(positions[chosen].tolist()))
 
+    def _earlier_answers(self, log: Log) -> dict[int, Label]:
+        labels = {row: standing(log.opinions.get(slot, ())) for row, slot in self.earlier.items()}
+        return {row: label for row, label in labels.items() if label is not None}
+
     def _follow(self, log: Log) -> tuple[object, Learning]:
         classes, regression = self.classes(log), log.task == "regression"
         setting = (log.task, classes, self.at_start(log), log.renamed, log.descriptions)
@@ -157,14 +166,14 @@ class Learner:
                 for theirs in self._own_classes
             ]
             # Questions can be chosen before any class is known: a stand-in class does for that.
-            strategy = self._strategy(self.pool, None if regression else classes or ("",), self.at_start(log))
-            assessor = Assessor(strategy, self.pool)
+            given = self.pool, None if regression else classes or ("",), self.at_start(log)
+            own = self._strategy is Auto
+            strategy = Auto(*given, len(self._data), self._drifted) if own else self._strategy(*given)
+            assessor = Assessor(strategy, self.pool, len(self._data))
         places = {label_key(label): place for place, label in enumerate(classes)}
-        codes = {
-            each: float(each) if regression else places[label_key(each)] for each in {*log.answers.values()}
-        }
-        learnt = self.learnt(log)
-        answers = {row: codes[label] for row, label in log.answers.items() if row not in learnt}
-        assessor.suggested = frozenset(row for row in answers if log.opinions[row][0].suggested)
-        closed = [*log.skipped, *learnt, *self._unreadable]
+        learnt, labels = self.learnt(log), self._earlier_answers(log) | log.answers
+        codes = {each: float(each) if regression else places[label_key(each)] for each in {*labels.values()}}
+        answers = {row: codes[label] for row, label in labels.items() if row not in learnt}
+        assessor.suggested = frozenset(row for row in log.answers if log.opinions[row][0].suggested)
+        closed = [*log.skipped, *learnt, *self.earlier, *self._unreadable]
         return setting, Learning(classes, strategy, assessor, answers, closed)

@@ -261,8 +261,6 @@ def _check_settings(values: dict[str, Any]) -> None:
         "overlap": int | float,
         "columns": list,
         "previous": str,
-        "id": str,
-        "steps": int,
     }
     if values.get("task", "regression") not in ("classification", "regression") or not all(
         isinstance(values[name], kind) for name, kind in kinds.items() if name in values

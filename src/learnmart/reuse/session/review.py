@@ -64,10 +64,10 @@ def review_list(log: Log, learning: Learning, count: int) -> list[Doubt]:
 
 
 def _held_out_opinions(learning: Learning) -> dict[int, Opinion]:
-    classes, _, assessor, answers, _ = learning
-    if len(answers) < FEWEST_ANSWERS or len(classes) == 1:
+    classes, _, assessor, known, _ = learning
+    if len(known) < FEWEST_ANSWERS or len(classes) == 1 or not (answers := assessor.own(known)):
         return {}
-    evidence = assessor.evidence(answers, ())
+    evidence = assessor.evidence(known, ())
     if not classes:
         values = evidence.labelled[:, 0]
         errors = np.abs(evidence.truth - values)

@@ -122,7 +122,7 @@ class Status:
     """One for each model that classifies."""
     budget: int | None = None
     labels_carried: int = 0
-    """Rows of the pool whose labels were carried on from an earlier model, which has learnt them."""
+    """Labels from earlier months, for rows of the pool or rows that were kept."""
     conflicts: int = 0
     agreement: LabellerAgreement | None = None
     shortlist: str = ""

@@ -44,5 +44,6 @@ def answer_table(log: Log, data: Dataset, ids: pd.Series | None) -> pd.DataFrame
     whole = pd.DataFrame({"text": data.take(rows).texts}) if isinstance(data, Texts) else None
     shown = (show_rows(data, rows) if whole is None else whole).set_axis(present.index)
     if len(present) < len(ours):
-        shown = shown.convert_dtypes(convert_string=False, convert_floating=False)  # whole numbers stay so
+        # So that whole numbers stay whole beside the gaps.
+        shown = shown.astype({name: object for name, kind in shown.dtypes.items() if kind.kind in "biu"})
     return beside(ours if ours["id"].notna().any() else ours.drop(columns="id"), shown.reindex(ours.index))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from learnmart.data.schema import Label
-from learnmart.reuse.strategies import questions
+from learnmart.reuse.strategies import earlier, questions
 from learnmart.reuse.strategies.hypotheses import Hypotheses
 from learnmart.reuse.strategies.pool import Pool, Rows
 from learnmart.reuse.strategies.predictor import Predictor, variation
@@ -54,9 +54,23 @@ class Auto:
 
     draws_random_rows = True
 
-    def __init__(self, pool: Pool, classes: Sequence[Label] | None, at_start: int = 0) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        classes: Sequence[Label] | None,
+        at_start: int = 0,
+        current: int | None = None,
+        drifted: bool = False,
+    ) -> None:
+        """The pool's rows from position `current` on are labelled ones from earlier months.
+
+        If the rows have `drifted` from those that the first model learnt from, it is held only loosely.
+        """
+        self._current, self._drifted = pool.size if current is None else current, drifted
         self._pool, self._classes, self._at_start = pool, len(classes) if classes else 0, at_start
         self._hypotheses = rivals = Hypotheses(pool, classes)
+        if drifted and classes:
+            rivals.mixes, rivals.log_odds = earlier.softened(rivals.mixes, rivals.log_odds)
 
         def scaled(block: slice) -> np.ndarray:
             # A block that is constant over the pool teaches nothing, and scaling it would blow up new rows.
@@ -95,6 +109,7 @@ class Auto:
         # Labels that came with the data may be sorted, which would mislead a learner that takes them in turn.
         given = min(self._at_start, len(items))
         order = [*np.random.default_rng(pool.seed).permutation(given), *range(given, len(items))]
+        order.sort(key=lambda place: items[place][0] < self._current)
         rows = pool.at(positions := np.array([items[place][0] for place in order], int))
         answers = np.array([items[place][1] for place in order], int if self._classes else float)
         if not items:
@@ -102,13 +117,21 @@ class Auto:
             return self._predictor(rows, np.zeros((0, prior.shape[1])), prior, rivals.mixes[0])
 
         most = np.clip(WEIGHING_LOGITS // max(self._classes, 1), *WEIGHING_LABELS)
-        weighed = np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)
+        old = positions >= self._current
+        weighed = _evenly(np.flatnonzero(~old), most - min(old.sum(), most // 3))
+        weighed = np.append(_evenly(np.flatnonzero(old), most - len(weighed)), weighed)
         some = rows if len(weighed) == len(items) else pool.at(positions[weighed])
         experts, origin = self._centred(answers)
         kernels, opinions = self._kernels(some), rivals.opinions(some)
         opinions += (experts - rivals.experts)[:, None, 0]
         settings = weigh(
-            rivals, opinions, kernels, self._usual, answers[weighed] - origin, self._caution(answers)
+            rivals,
+            opinions,
+            kernels,
+            self._usual,
+            answers[weighed] - origin,
+            self._caution(answers),
+            self._drifted,
         )
 
         weights = np.tensordot(settings.mix, experts, 1)
@@ -127,12 +150,20 @@ class Auto:
         if len(items) <= WHOLE_KERNEL:
             whole = kernels if some is rows else self._kernels(rows)
             kernel = _times(np.tensordot(variances, whole, 1), self._classes)
+        hold = np.ones((len(items), 1))
+        if old.any() and not old.all():
+            summed = np.tensordot(variances, kernels, 1)
+            hold[old] = earlier.correlation(
+                summed, offsets[weighed], answers[weighed], old[weighed], settings.noise
+            )
+            kernel = earlier.loosened(kernel, hold)
         if self._classes:
             dual = fit_logits(kernel, offsets, answers)
         else:
             noise = np.ones(len(items))
             noise[weighed] = settings.noise
             dual = fit_values(kernel, answers - offsets[:, 0], noise)
+        dual = dual * hold.astype(dual.dtype)
         weights += spreads * (rows.dense.T @ dual)
         return self._predictor(rows, variances[-1] * dual, weights, settings.mix)
 
@@ -175,6 +206,10 @@ class Auto:
             if idle or pool.variances[columns].sum() < 1e-12:
                 weights[columns] = 0
         return Predictor(pool, rows, dual, weights, borrowed), float(np.abs(mix[: len(mix) // 2]).sum())
+
+
+def _evenly(places: np.ndarray, most: int) -> np.ndarray:
+    return places[np.linspace(0, len(places) - 1, min(len(places), most)).round().astype(int)]
 
 
 def _times(kernel: np.ndarray, classes: int) -> Kernel:

@@ -37,11 +37,13 @@ def weigh(
     usual: np.ndarray,
     answers: np.ndarray,
     caution: float,
+    drifted: bool = False,
 ) -> Settings:
     """The posterior mean of the experts' weights and of the variances' logarithms.
 
     `opinions` is (experts, rows, outputs) and `kernels` (kernels, rows, rows). Whole `answers` are classes.
     `caution` is the share of the odds that goes to the narrowest width, which changes next to nothing.
+    Where the rows have `drifted`, the widths have the odds that they have with no prior.
     """
     classifies, noise = answers.dtype.kind == "i", np.ones(len(answers))
     precision = np.float32 if classifies else np.float64
@@ -59,7 +61,7 @@ def weigh(
     widths, shifts = (CLASS_WIDTHS, CLASS_SHIFTS) if classifies else (VALUE_WIDTHS, VALUE_SHIFTS)
     grid = np.array([[shift, *width * usual] for width in widths for shift in shifts])
     beside, alone = np.transpose(list(widths.values()))
-    beside = (1 - caution) * beside + caution * np.eye(len(widths))[0]
+    beside = alone if drifted else (1 - caution) * beside + caution * np.eye(len(widths))[0]
     odds = np.where(hypotheses.mixes.any(axis=1), beside[:, None], alone[:, None])
     odds = np.kron(odds, np.array(list(shifts.values()))[:, None])
     if not classifies:
