@@ -125,7 +125,7 @@ def test_a_model_does_not_learn_its_own_answers_again(run, shapes):
     run("publish", "me/shapes", "k.lw")
     assert (
         "me/shapes@1 seems to be adapted from these very answers"
-        in run(*ADAPT, "-o", "k.lw", "--budget", 7).stderr
+        in run(*ADAPT, "--model", "me/shapes", "-o", "k.lw", "--budget", 7).stderr
     )
 
 
