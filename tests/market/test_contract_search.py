@@ -1,5 +1,6 @@
 """What every back end does, seen through `Market`: finding learnwares, and serving what specifies data."""
 
+from dataclasses import replace
 from importlib.resources import files
 
 import pytest
@@ -130,3 +131,29 @@ def test_a_new_generator_strands_nothing(market, location):
         "install-generator",
         "publish",
     ]
+
+
+def test_what_is_counted_and_filtered_follows_each_write(location):
+    def in_space(name, space):
+        sent = submission(name, tags=["kept"])
+        summary = sent.specification.summary.model_copy(update={"space": space, "encoder": space})
+        return replace(sent, specification=sent.specification.model_copy(update={"summary": summary}))
+
+    with Market(location) as writer, Market(location) as reader:
+        writes = [
+            (lambda: writer.submit(in_space("acme/a", "one")), 1, ("one",), "a"),
+            (lambda: writer.submit(in_space("acme/b", "two")), 2, ("one", "two"), "a"),
+            (lambda: writer.submit(in_space("acme/c", "two")), 3, ("two", "one"), "a"),
+            (lambda: writer.yank("acme/a"), 2, ("two",), ""),
+            (lambda: writer.yank(writer.submit(in_space("acme/d", "one")).ref), 2, ("two",), ""),
+            (lambda: writer.submit(in_space("acme/e", "one")), 3, ("two", "one"), "e"),
+            (lambda: writer.yank("acme/a@1", undo=True), 4, ("one", "two"), "ae"),
+            (lambda: writer.purge("acme/e@1"), 3, ("two", "one"), "a"),
+        ]
+        query = in_space("any/any", "one").specification
+        for write, size, spaces, names in writes:
+            write()
+            found = reader.backend.search(query, 10, method="auto", filters=Filters(tags=("kept",)))
+            assert found.market_size == size
+            assert sorted(hit.name[-1] for hit in found.hits) == list(names)
+            assert reader.backend.resources().spaces == {"text": spaces}

@@ -93,6 +93,22 @@ def listed(connection: sa.Connection, ids: Collection[int]) -> dict[int, Listing
     return {row.id: Listing.model_validate_json(row.listing) for row in rows}
 
 
+def size(connection: sa.Connection, change: int) -> int:
+    """How many of the versions published up to a change are listed."""
+    # Counting all needs only an index, and few come later.
+    listed = sa.select(sa.func.count()).where(LISTED)
+    later = sa.select(sa.func.count().filter(LISTED)).where(versions.c.id > change)
+    return connection.execute(sa.select(listed.scalar_subquery() - later.scalar_subquery())).scalar_one()
+
+
+def added(connection: sa.Connection, after: int, up_to: int) -> int | None:
+    """How many listed versions were published between two changes. None if an earlier one has changed."""
+    count = sa.func.count()
+    counts = count.filter(versions.c.id <= after), count.filter(LISTED, versions.c.id <= up_to)
+    earlier, new = connection.execute(sa.select(*counts).where(versions.c.changed > after)).one()
+    return None if earlier else new
+
+
 def place(connection: sa.Connection, reference: Reference, content: str) -> Listing | int:
     """The version that already has this content, or else the number to publish it under."""
     named = versions.c.name == reference.name

@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -52,6 +53,8 @@ class Moment:
     indexes: dict[str, tuple[SpecIndex, int]] = field(default_factory=dict)
     # Likewise the keys that each filter keeps: what a filter looks at never changes in a version.
     allowed: dict[Filters, tuple[np.ndarray, int]] = field(default_factory=dict)
+    # And, while versions are only added, how many are in each space.
+    counted: tuple[resources.SpaceCounts, int] = field(default_factory=lambda: (Counter(), 0))
     listings: dict[int, Listing] = field(default_factory=dict)
     spaces: dict[Kind, tuple[str, ...]] | None = None
 
@@ -97,7 +100,9 @@ class Ranker:
         moment = self._now()
         if moment.spaces is None:
             with self._database.reading() as connection:
-                moment.spaces = resources.spaces(connection)
+                counts, seen = moment.counted
+                counts = counts + resources.count_spaces(connection, seen, moment.changes)
+                moment.counted, moment.spaces = (counts, moment.changes), resources.spaces(connection, counts)
         return moment.spaces
 
     def _rank(self, moment: Moment, request: SearchRequest) -> Ranking:
@@ -115,10 +120,14 @@ class Ranker:
             continues = (
                 connection.scalar(sa.select(audit.c.time).where(audit.c.id == last.changes)) == last.time
             )
-            size = connection.execute(sa.select(sa.func.count()).where(catalog.LISTED)).scalar_one()
+            added = catalog.added(connection, last.changes, changes) if continues and last.changes else None
+            size = catalog.size(connection, changes) if added is None else last.size + added
             calibrations = resources.calibrations(connection)
         kept = last if continues else Moment()
-        self._moment = now = Moment(changes, time, size, calibrations, kept.indexes, kept.allowed)
+        now = Moment(changes, time, size, calibrations, kept.indexes, kept.allowed)
+        if added is not None:
+            now.counted = last.counted
+        self._moment = now
         return now
 
     def _listings(self, moment: Moment, keys: set[int]) -> dict[int, Listing]:
