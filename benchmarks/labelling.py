@@ -21,7 +21,6 @@ from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import classes_of, infer_task
 from learnmart.encoders.resnet import resnet_encoder
 from learnmart.models.training.train import train_model
-from learnmart.server.labelling.keys import assign_keys
 from learnmart.server.labelling.running import labelling
 from learnmart.server.labelling.session import LabellingSession
 
@@ -29,6 +28,7 @@ TARGET_MILLISECONDS = 200
 MODELS, ROWS_PER_MODEL = 10, 200
 PAUSE_MILLISECONDS = 100
 
+KEY_OF = "(label) => document.querySelector(`#choices [value='${label}']`)?.ariaKeyShortcuts"
 # The page puts a question in place only once its picture is decoded. A task queued from the next
 # animation frame runs after that frame is drawn.
 WATCH = """() => {
@@ -103,17 +103,17 @@ CASES: dict[str, Callable[[Path], Case]] = {
 }
 
 
-def presses(page: Page, case: Case, reuse: ActiveReuse, count: int) -> Iterator[tuple[float, float]]:
+def presses(page: Page, case: Case, count: int) -> Iterator[tuple[float, float]]:
     """Answer truthfully, faster than a person can, and give each wait with the server's CPU time in it."""
-    keys = {label: key for key, label in assign_keys(reuse.classes)}
     for _ in range(count):
         truth = case.labels[int(page.locator("#question").get_attribute("data-row"))]
-        if not keys:
-            page.fill("#value", str(truth))
+        key = page.evaluate(KEY_OF, str(truth))
+        if not key:
+            page.fill("#value, #find", str(truth))
         page.wait_for_timeout(PAUSE_MILLISECONDS)
         page.evaluate(WATCH)
         started = time.process_time()
-        page.keyboard.press(keys[truth] if keys else "Enter")
+        page.keyboard.press(key or "Enter")
         yield page.evaluate("window.took"), 1000 * (time.process_time() - started)
 
 
@@ -124,7 +124,7 @@ def measure(page: Page, name: str, case: Case, count: int) -> list[object]:
         reuse = ActiveReuse(case.rows, case.models, classes=classes, state=Path(folder, "answers.json"))
         with labelling(LabellingSession(reuse, Path(folder, "model.lw"))) as address:
             page.goto(address)
-            took, worked = np.transpose(list(presses(page, case, reuse, count)))
+            took, worked = np.transpose(list(presses(page, case, count)))
         assert reuse.labels_used == count
     times = [round(value) for value in (*np.quantile(took, [0.5, 0.95, 1]), np.median(worked))]
     late = f"{(took > TARGET_MILLISECONDS).sum()} of {count}"

@@ -1,6 +1,7 @@
 """Small data with markup in every field, and steps that several tests take."""
 
 import os
+import webbrowser
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,44 @@ def asked(page):
 
 def press(page, key):
     """Press a key on the labelling page, and wait until the reply shows."""
+    page.wait_for_load_state()
     with page.expect_response(lambda response: response.request.method == "POST"):
         page.keyboard.press(key)
     expect(page.locator("body")).not_to_have_attribute("aria-busy", "true")
+
+
+def click(page, name):
+    """Press a button of the labelling page, and wait until the reply shows."""
+    page.wait_for_load_state()
+    with page.expect_response(lambda response: response.request.method == "POST"):
+        page.get_by_role("button", name=name, exact=True).first.click()
+    expect(page.locator("body")).not_to_have_attribute("aria-busy", "true")
+
+
+def enter(page, text):
+    """Type wherever the cursor is, and press Enter."""
+    page.keyboard.type(text)
+    press(page, "Enter")
+
+
+def in_browser(monkeypatch, page, steps):
+    """Make the command's browser our tab: take `steps` there, then press Ctrl-C in the terminal."""
+
+    def open_page(address):
+        page.goto(address)
+        steps()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(webbrowser, "open", open_page)
+
+
+def intents(count=45):
+    """Described classes, with three texts for each."""
+    names = ["timezone", "time", "travel_alert", "sync_device", "user_name"]
+    names += [
+        f"{word}_{kind}" for words in TOPICS.values() for word in words.split() for kind in ("fact", "tip")
+    ]
+    classes = {name: f"questions on {name.replace('_', ' ')}" for name in names[:count]}
+    classes["travel_alert"] = "whether a country is safe"
+    starts = ("tell me the", "i need a", "what about")
+    return [f"{start} {name.replace('_', ' ')}" for start in starts for name in classes], classes

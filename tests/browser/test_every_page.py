@@ -1,5 +1,7 @@
 """On every page, users' text stays text, axe finds no fault, and a phone needs no side scrolling."""
 
+from urllib.parse import urlencode
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -7,7 +9,7 @@ from playwright.sync_api import expect
 from learnmart.data.dataset import Images
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.server.app import create_app
-from tests.browser.support import MARKUP, houses, pictures, press, reviews, sign_in
+from tests.browser.support import MARKUP, click, houses, intents, pictures, press, reviews, sign_in
 
 AXE = Axe()
 # Fonts differ between machines. This is the letter spacing that WCAG 1.4.12 asks a page to bear.
@@ -107,6 +109,24 @@ def test_labelling_pages(page, label, stocked, kind):
     inspect(page)
     page.get_by_role("link", name="Answers").click()
     page.wait_for_url("**/answers")
+    inspect(page)
+
+
+def test_the_pages_of_a_team_with_many_classes(page, label):
+    texts, classes = intents()
+    reuse = label([f"{MARKUP} {text}" for text in texts], classes={MARKUP: MARKUP, **classes})
+    root = page.url
+    reuse.labeller(MARKUP).tell({0: MARKUP, 1: "time"})
+    reuse.labeller("other").tell({0: "time"})
+    page.keyboard.type("img")
+    expect(page.locator("#matches button")).to_have_count(1)
+    inspect(page)
+    for path in ("grid", "review", "answers", "?row=0", f"classes?{urlencode({'name': MARKUP})}", "people"):
+        page.goto(root + path)
+        if path == "people":
+            click(page, f"New link for {MARKUP}")
+        inspect(page)
+    page.goto(page.locator("#link").input_value())
     inspect(page)
 
 

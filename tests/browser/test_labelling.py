@@ -9,8 +9,7 @@ from playwright.sync_api import expect
 from learnmart import ActiveReuse, Model
 from learnmart.data.dataset import Images, Table, Texts
 from learnmart.encoders.pictures import pixel_encoder
-from learnmart.server.labelling import app, rows
-from learnmart.server.labelling.keys import assign_keys
+from learnmart.server.labelling import listings, rows
 from learnmart.server.labelling.running import labelling
 from learnmart.server.labelling.session import LabellingSession
 from tests.browser.support import MARKUP, asked, houses, pictures, press, reviews
@@ -82,7 +81,7 @@ def test_classes_are_added_from_nothing_until_the_rows_run_out(page, label):
     page.keyboard.type("sea 1")
     press(page, "Enter")
     for name in ("air", " SEA 1"):
-        page.keyboard.press("a")
+        page.keyboard.press("+")
         page.keyboard.type(name)
         press(page, "Enter")
     expect(page.get_by_role("status")).to_have_text("“SEA 1” is already a class.")
@@ -90,22 +89,6 @@ def test_classes_are_added_from_nothing_until_the_rows_run_out(page, label):
     press(page, "1")
     assert list(reuse.answers.values()) == ["air", "sea 1"]
     expect(page.get_by_role("heading", level=1)).to_have_text("There is nothing left to ask")
-
-
-def test_classes_beyond_the_keys_are_typed(page, label):
-    reuse = label(TEXTS, classes=[f"class {number}" for number in range(50)])
-    page.keyboard.press("/")
-    page.keyboard.type("class 99")
-    press(page, "Enter")
-    expect(page.get_by_role("status")).to_contain_text("There is no class “class 99”")
-    page.locator("#find").fill("Class 49")
-    press(page, "Enter")
-    press(page, "b")
-    assert list(reuse.answers.values()) == ["class 49", "class 10"]
-
-
-def test_a_digit_is_its_own_key():
-    assert assign_keys([3, "other", 0, 1, 10]) == [("3", 3), ("2", "other"), ("0", 0), ("1", 1), ("4", 10)]
 
 
 def test_a_number_is_typed_for_regression(page, label, stocked):
@@ -179,7 +162,7 @@ def test_the_page_says_truly_where_the_answers_go(page, label, servers, tmp_path
 
 
 def test_past_answers_are_reviewed_and_corrected(page, label, monkeypatch):
-    monkeypatch.setattr(app, "ANSWERS_PER_PAGE", 3)
+    monkeypatch.setattr(listings, "ANSWERS_PER_PAGE", 3)
     reuse = label(pictures(), classes=[0, 1], encoder=pixel_encoder())
     reuse.tell({4: 0, 5: 0, 6: 0})
     reuse.skip(7)
@@ -193,7 +176,7 @@ def test_past_answers_are_reviewed_and_corrected(page, label, monkeypatch):
 
     page.get_by_role("link", name="Older").click()
     page.get_by_role("link", name="Row 7").click()
-    page.wait_for_url("**/?row=7")
+    page.wait_for_url("**/?page=2&row=7")
     page.keyboard.press("1")
     page.get_by_role("link", name="1 · 2").click()
     expect(page.locator(".answers .place")).to_have_text(["Row 7", "Row 5"])
@@ -225,7 +208,7 @@ def test_a_stopped_server_is_reported(page, label, servers):
     row = asked(page)
     servers.close()
     page.keyboard.press("1")
-    expect(page.get_by_role("status")).to_contain_text("not answering, so that was not recorded")
+    expect(page.get_by_role("status")).to_contain_text("not answering, so that may not be recorded")
     assert asked(page) == row
 
 

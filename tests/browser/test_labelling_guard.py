@@ -112,10 +112,10 @@ def test_a_busy_port_is_one_clear_error(session):
     ],
 )
 def test_a_bad_move_is_refused_and_changes_nothing(client, session, move):
-    before = session.revision
+    before = session.reuse.revision
     response = client.post("/secret/?format=json", data=move)
     assert response.status_code in (400, 422) and response.json()["notice"]
-    assert session.revision == before
+    assert session.reuse.revision == before
 
 
 def test_each_page_has_a_json_twin(client):

@@ -1,6 +1,7 @@
 """One set of answers, behind reloads, several tabs and the terminal."""
 
-import webbrowser
+import io
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 
 from learnmart import ActiveReuse, Model
 from learnmart.demo import story
-from tests.browser.support import asked, press, reviews
+from tests.browser.support import asked, in_browser, press, reviews
 
 TEXTS, _ = reviews("books", seed=5)
 CLASSES = ["bad", "good"]
@@ -54,7 +55,8 @@ def test_a_tab_catches_up_with_another_process_and_keeps_to_the_budget(page, lab
     elsewhere.tell({asked(page): "good"})
     page.evaluate("dispatchEvent(new Event('focus'))")
     expect(page.locator("#used")).to_have_text("1 of 2")
-    assert [asked(page)] == elsewhere.ask(1)
+    expect(page.get_by_role("status")).to_contain_text("Caught up")
+    assert asked(page) not in elsewhere.answers
 
     elsewhere.tell({elsewhere.ask(2)[1]: "bad"})
     press(page, "1")
@@ -76,17 +78,6 @@ def test_a_move_that_arrives_many_times_at_once_counts_once(page, label):
             repeat(action="undo", revision=client.get("").json()["question"]["revision"]) == [200] + [409] * 5
         )
     assert reuse.answers == {1: "good"}
-
-
-def in_browser(monkeypatch, page, steps):
-    """Make the command's browser our tab: take `steps` there, then press Ctrl-C in the terminal."""
-
-    def open_page(address):
-        page.goto(address)
-        steps()
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(webbrowser, "open", open_page)
 
 
 def test_the_terminal_and_the_page_resume_each_other(page, run, monkeypatch, tmp_path):
@@ -122,8 +113,11 @@ def test_the_demo_opens_both_sites_and_keeps_the_answers_after_ctrl_c(page, run,
         expect(page.locator(".wide a")).to_have_count(len(story.OWNERS))
 
     in_browser(monkeypatch, page, steps)
-    assert run("demo", "--web").exit_code == 0
-    assert page.url.endswith("/map")
+    result = run("demo", "--web")
+    assert result.exit_code == 0 and page.url.endswith("/map")
+    predict, evaluate = (line.split()[1:] for line in result.stdout.splitlines()[-2:])
+    assert len(pd.read_csv(io.StringIO(run(*predict).stdout))) == 30
+    assert json.loads(run(*evaluate, "--json").stdout)["accuracy"] > 0.4
 
     in_browser(monkeypatch, page, lambda: expect(page.locator("#used")).to_contain_text("1 of"))
     assert "Your answers are in demo-digits.answers.json" in run("demo", "--web").output

@@ -84,7 +84,7 @@ def routes():
     [labelling] = create_labelling_app(None, "SECRET").routes
     found = {
         f"{method} {prefix}{route.path}": ""
-        for prefix, site in (("", app), (labelling.path, labelling))
+        for prefix, site in (("", app), ("/SECRET", labelling))
         for route in site.routes
         for method in sorted((getattr(route, "methods", None) or set()) - {"HEAD"})
     }

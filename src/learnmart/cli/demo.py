@@ -17,6 +17,7 @@ from learnmart.models.model import Model
 
 # In the working folder, since the demo's own is deleted on Ctrl-C.
 _MODEL, _ANSWERS = Path("demo-digits.lw"), Path("demo-digits.answers.json")
+_PICTURES = Path("demo-digits.pictures")
 
 
 @click.command()
@@ -69,6 +70,7 @@ def demo(location: str | None, web: bool, no_open: bool) -> None:
 
         if web:
             _open_pages(market, pool, models, open_browser=not no_open)
+            _offer_trial(held_out)
         else:
             say("\nNext: `learnmart demo --web` to label in a browser, or `learnmart --help`.")
 
@@ -85,4 +87,13 @@ def _open_pages(market: Market, pool: Digits, models: Sequence[Model], *, open_b
         reuse = story.start_adapting(pool, models, state=_ANSWERS)
         serve_labelling(reuse, output=_MODEL, budget=story.BUDGETS[-1], port=0, open_browser=open_browser)
     if reuse.labels_used:
+        reuse.model().save(_MODEL)
         note(f"Your answers are in {_ANSWERS}. Run the demo here again to go on, or delete that file.")
+
+
+def _offer_trial(held_out: Digits) -> None:
+    if _MODEL.exists():
+        count = story.leave_pictures(held_out, _PICTURES)
+        say(f"\nYour model is {_MODEL}. Try it on {count} pictures that it has not seen:\n")
+        say(f"  learnmart predict {_MODEL} {_PICTURES}")
+        say(f"  learnmart evaluate {_MODEL} {_PICTURES}")

@@ -1,9 +1,11 @@
 """The demo's steps: fill a market, then measure what it saves a user."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from learnmart.demo.digits import Digits, deal
 from learnmart.encoders.pictures import pixel_encoder
@@ -12,6 +14,7 @@ from learnmart.models.model import Model
 from learnmart.progress import track
 from learnmart.reuse.active import ActiveReuse
 from learnmart.specs.specnet.generator import Generator
+from learnmart.storage import write_whole
 
 GENERATOR = Path(__file__).with_name("digits-generator.safetensors")
 OWNERS = {
@@ -30,6 +33,7 @@ USER_DIGITS = "35789"
 BUDGETS = (0, 5, 10, 20, 30)
 REPEATS = 5
 _POOL_ROWS = 200
+_PICTURES_PER_DIGIT = 6
 
 
 def fill(market: Market) -> None:
@@ -54,6 +58,20 @@ def user_rows() -> tuple[Digits, Digits]:
     """The user's pool and held-out pictures. No owner has all of these digits."""
     own = deal()[2].only(USER_DIGITS)
     return own.take(slice(_POOL_ROWS)), own.take(slice(_POOL_ROWS, None))
+
+
+def leave_pictures(digits: Digits, folder: Path) -> int:
+    """Write a few pictures of each digit into a folder named after it, and return how many."""
+    rows = [
+        row
+        for digit in np.unique(digits.labels)
+        for row in np.flatnonzero(digits.labels == digit)[:_PICTURES_PER_DIGIT]
+    ]
+    for row in rows:
+        content = io.BytesIO()
+        Image.fromarray(digits.pictures[row]).save(content, "PNG")
+        write_whole(folder / str(digits.labels[row]) / f"{row:03}.png", content.getvalue())
+    return len(rows)
 
 
 def start_adapting(

@@ -49,15 +49,21 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
 @contextmanager
 def serving(app: ASGIApp, port: int = 0) -> Iterator[str]:
     """Answer requests on loopback in a thread, and yield the address."""
+    with listen(port=port) as listener, answering(app, [listener]):
+        yield address_of(listener)
+
+
+@contextmanager
+def answering(app: ASGIApp, listeners: list[socket.socket]) -> Iterator[None]:
+    """Answer the requests that come to these sockets, in a thread."""
     server = _server(app)
-    with listen(port=port) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            yield address_of(listener)
-        finally:
-            server.should_exit = True
-            thread.join()
+    thread = threading.Thread(target=server.run, args=(listeners,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 def _server(app: ASGIApp) -> uvicorn.Server:

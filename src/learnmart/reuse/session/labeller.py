@@ -57,6 +57,20 @@ class Labeller:
         }
 
     @property
+    def skipped(self) -> list[int]:
+        """The rows that this person skipped and that nobody has answered."""
+        log = self._journal.read()
+        return [row for row in log.skipped if self.name in log.skips[row]]
+
+    @property
+    def held(self) -> list[int]:
+        """The rows that this seat was asked and has not answered, unless they have gone to somebody else."""
+        log, own = self._journal.read(), {(self.name, self.seat), (self.name, GRID + self.seat)}
+        asked = [row for row, holds in log.holds.items() if any((h.by, h.seat) in own for h in holds)]
+        live = {row for row, hold in log.held() if (hold.by, hold.seat) in own}
+        return [row for row in asked if row in live or list(open_to(log, self.name, [row]))]
+
+    @property
     def next_undo(self) -> Change | None:
         return history.next_undo(self._journal.read(), self._names())
 

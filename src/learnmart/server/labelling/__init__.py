@@ -1,4 +1,4 @@
-"""The labelling page, served to one person on their own machine."""
+"""The labelling page, served to the person who runs it and to those whom they invite."""
 
 from learnmart.server.labelling.running import serve_labelling
 

@@ -12,6 +12,7 @@ from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.pictures import open_picture
 
 LONGEST_TEXT = 50_000
+PREVIEW_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Shown:
     picture: str | None = None
 
 
-def show(data: Dataset, row: int, longest: int = LONGEST_TEXT) -> Shown:
+def show(data: Dataset, row: int, longest: int = LONGEST_TEXT, *, named: bool = True) -> Shown:
+    """The row, cut short. A picture that is not `named` does not say where its file is."""
     if isinstance(data, Texts):
         return Shown(row, text=_cut(data.texts[row], longest))
     if isinstance(data, Table):
@@ -33,7 +35,7 @@ def show(data: Dataset, row: int, longest: int = LONGEST_TEXT) -> Shown:
         cells = (None if pd.isna(value) is True else _cut(spell(value), longest) for value in values)
         return Shown(row, cells=tuple(zip(data.frame.columns, cells, strict=True)))
     assert isinstance(data, Images)
-    return Shown(row, picture=_cut(data.name(row) or "", longest))
+    return Shown(row, picture=_cut(data.name(row) or "", longest) if named else "")
 
 
 def picture(data: Images, row: int, side: int) -> tuple[bytes, str]:

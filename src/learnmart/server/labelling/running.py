@@ -2,18 +2,18 @@
 
 import time
 import webbrowser
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from secrets import token_urlsafe
 
 import click
 import pandas as pd
 
 from learnmart.reuse.active import ActiveReuse
 from learnmart.server.labelling.app import create_app
+from learnmart.server.labelling.links import EVERY_ADDRESS, new_secret
 from learnmart.server.labelling.session import LabellingSession
-from learnmart.server.running import serving
+from learnmart.server.running import LOOPBACK, answering, listen
 from learnmart.storage import PathLike
 
 
@@ -26,23 +26,64 @@ def serve_labelling(
     open_browser: bool = True,
     ids: pd.Series | None = None,
     announce: Callable[[str], object] = click.echo,
+    labeller: str | None = None,
+    invite: Iterable[str] = (),
+    revoke: Iterable[str] = (),
+    host: str | None = None,
+    public_url: str | None = None,
 ) -> None:
-    """Serve the page on loopback, tell its address to `announce`, and return on Ctrl-C.
+    """Serve the page, tell its address to `announce`, and return on Ctrl-C.
 
-    The page's Save button writes the model to `output` and the predictions, with any `ids`, beside it.
+    The page's Save button writes the model to `output` and the predictions, with any `ids`, beside it. Once
+    they exist, stopping brings both up to date. Your answers carry the name `labeller`.
+
+    Each name in `invite` gets a link, which lasts until it is named in `revoke`. Links work only on this
+    machine, unless there is a `host` to listen on or the `public_url` of a proxy.
     """
-    session = LabellingSession(reuse, Path(output), budget, ids)
+    session = LabellingSession(
+        reuse, Path(output), budget, ids, labeller=labeller, host=host, public_url=public_url
+    )
+    invite, revoke = _names(invite), _names(revoke)
+    for name in filter(session.links.known, revoke):
+        session.revoke(name)
     with labelling(session, port) as address, suppress(KeyboardInterrupt):
-        announce(f"Label at {address}\n{session.keeping} Press Ctrl-C here to stop.")
+        sharing = _sharing(session, invite, revoke)
+        announce(
+            "\n".join([f"Label at {address}", *sharing, f"{session.keeping} Press Ctrl-C here to stop."])
+        )
         if open_browser:
             webbrowser.open(address)
         while True:
             time.sleep(60)  # unlike waiting on a lock, Ctrl-C interrupts this on Windows too
+    if saved := session.save_again():
+        announce(saved)
 
 
 @contextmanager
 def labelling(session: LabellingSession, port: int | None = None) -> Iterator[str]:
-    """Serve the page in a thread, and give its secret address."""
-    secret = token_urlsafe(24)
-    with serving(create_app(session, secret), port=port or 0) as origin:
-        yield f"{origin}/{secret}/"
+    """Serve the page in a thread, and give its owner's secret address, which is always on loopback."""
+    secret, links = new_secret(), session.links
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(listen(links.host or LOOPBACK, port or links.earlier_port))]
+        bound, port = listeners[0].getsockname()[:2]
+        if bound not in (LOOPBACK, EVERY_ADDRESS[0]):
+            listeners.append(stack.enter_context(listen(LOOPBACK, port)))
+        links.served_at(port)
+        with answering(create_app(session, secret), listeners):
+            yield f"http://{LOOPBACK}:{port}/{secret}/"
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _sharing(session: LabellingSession, invite: list[str], revoke: list[str]) -> list[str]:
+    """Make the links that are missing, and say who can reach the page."""
+    links, earlier = session.links, session.links.names
+    lines = [f"{name} has no link now." for name in revoke if name not in invite]
+    lines += ["Link for {}: {}".format(*session.invite(name)) for name in invite if not links.known(name)]
+    if earlier:
+        lines.append(f"The earlier links of {', '.join(earlier)} are valid, at {links.origin}.")
+    if links.shared and not links.names:
+        lines.append("Nobody has a link yet. Make one under People, or with --invite NAME.")
+    return lines + [links.exposure] * bool(links.shared or links.names)

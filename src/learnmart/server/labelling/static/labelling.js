@@ -1,68 +1,60 @@
-// Posts the page's forms in the background, puts the server's HTML in place, and maps keys to controls.
+// Posts the page's forms in the background, and puts the server's HTML in the place of the page's one `data-part`.
+
+import { bestMatch } from "./finding.js";
+import { offerValue } from "./keys.js";
+import { byId, load, tell } from "./requests.js";
 
 const UNREACHABLE =
-  "learnmart is not answering, so that was not recorded. Your earlier answers are kept: " +
-  "run the command again and open the address that it prints.";
+  "learnmart is not answering, so that may not be recorded. Earlier answers are kept. " +
+  "Repeat it once learnmart runs again: it counts only once.";
+const WAITING_MILLISECONDS = 3000;
 
-const byId = (id) => document.getElementById(id);
+const partOf = (page) => page.querySelector("[data-part]");
 
 let moving = false;
 let moves = 0;
 let progressLoading = false;
 let progressStale = false;
 
-async function load(address, options) {
-  const response = await fetch(address, options);
-  const html = response.headers.get("Content-Type").startsWith("text/html");
-  const text = await response.text();
-  const page = new DOMParser().parseFromString(html ? text : "", "text/html");
-  return { ok: response.ok, page, notice: html ? page.getElementById("notice")?.textContent : text };
+// Waits for the pictures, so that nobody can answer for a row that they cannot see yet.
+async function prepare(part) {
+  document.adoptNode(part);
+  await Promise.all([...part.querySelectorAll("img:not([loading])")].map(decode));
 }
 
-function tell(text, ok = true) {
-  byId("notice").textContent = text;
-  byId("notice").className = ok ? "" : "notice bad";
-  if (!ok) byId("notice").scrollIntoView({ block: "nearest" });
-}
-
-// Waits for the picture, so that nobody can answer for a row that they cannot see yet.
-async function prepare(question) {
-  document.adoptNode(question);
-  const picture = question.querySelector("img");
-  await picture?.decode().catch(() => {
+function decode(picture) {
+  return picture.decode().catch(() => {
     picture.alt = "This picture cannot be read any more. Skip it, or restore its file.";
+    picture.closest("label")?.querySelector("input").removeAttribute("checked");
   });
 }
 
-// What is typed next replaces the value that stands there, such as the one being corrected.
-function offerValue() {
-  byId("value")?.focus({ preventScroll: true });
-  byId("value")?.select();
-}
-
-function show(question) {
-  const old = byId("question");
+function show(part) {
+  const old = partOf(document);
   const focused = old.contains(document.activeElement) ? document.activeElement : null;
-  old.replaceWith(question);
+  old.replaceWith(part);
   // After typing a class, the keys must label again instead of going into that field.
   const same = focused && !focused.matches("input") ? byId(focused.id) : null;
-  const next = question.querySelector("[autofocus]") ?? same ?? (focused && question);
-  next?.focus({ preventScroll: true });
+  const next = part.querySelector("[autofocus]") ?? (same?.disabled ? null : same) ?? (focused && part);
+  next?.focus({ preventScroll: !next.matches("#link") });
+  byId("link")?.select();
   offerValue();
-  if (question.getBoundingClientRect().top < 0) question.scrollIntoView();
+  if (part.matches("#question, #grid") && part.getBoundingClientRect().top < 0) part.scrollIntoView();
 }
 
-// At most one request at a time, however fast the answers come: the estimate competes with the next question.
+// The estimate competes with everybody's next question, so it gets a third of the server's time at most.
 async function refreshProgress() {
   progressStale = true;
-  if (progressLoading) return;
+  if (progressLoading || !byId("progress")) return;
   progressLoading = true;
   try {
     while (progressStale) {
       progressStale = false;
+      const started = performance.now();
       const { ok, page, notice } = await load("progress");
       if (ok) byId("progress").replaceWith(page.getElementById("progress"));
       else tell(notice, false);
+      await new Promise((resolve) => setTimeout(resolve, Math.min(2 * (performance.now() - started), 10000)));
     }
   } catch {
     // The next move reports a server that has gone.
@@ -71,19 +63,21 @@ async function refreshProgress() {
   }
 }
 
-async function move(fields) {
-  const body = new URLSearchParams(fields);
+async function move(form, submitter) {
+  const body = new URLSearchParams(new FormData(form, submitter));
+  if (form.contains(byId("find"))) body.set("label", (await bestMatch()) ?? body.get("label"));
   const { ok, page, notice } = await load(location.href, { method: "POST", body });
-  const question = page.getElementById("question");
-  if (ok && body.get("action") === "answer" && question.dataset.afterAnswer) {
-    location.assign(question.dataset.afterAnswer);
-    return;
+  const part = partOf(page);
+  if (page.getElementById("onward")) {
+    sessionStorage.setItem("notice", notice);
+    location.assign(page.getElementById("onward").getAttribute("href"));
+    return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
   }
-  if (question) {
-    await prepare(question);
-    show(question);
+  if (part) {
+    await prepare(part);
+    show(part);
     refreshProgress();
-  } else if (body.get("action") === "answer" && document.activeElement.matches("input")) {
+  } else if (document.activeElement.matches("#find, #value")) {
     document.activeElement.select(); // it was refused, and is about to be typed again
   }
   tell(notice, ok);
@@ -91,6 +85,7 @@ async function move(fields) {
 
 // A key pressed before the next row shows is dropped: it would label a row that nobody has seen.
 document.addEventListener("submit", async (event) => {
+  if (event.target.method !== "post") return;
   event.preventDefault();
   if (moving) return;
   moving = true;
@@ -98,7 +93,7 @@ document.addEventListener("submit", async (event) => {
   document.body.ariaBusy = "true";
   if (event.submitter?.id === "save") tell("Saving…");
   try {
-    await move(new FormData(event.target, event.submitter));
+    await move(event.target, event.submitter);
   } catch {
     tell(UNREACHABLE, false);
   } finally {
@@ -109,45 +104,28 @@ document.addEventListener("submit", async (event) => {
 
 // So is the second half of a double click.
 document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("#question button")) event.preventDefault();
+  if (event.detail > 1 && event.target.closest("[data-part] button")) event.preventDefault();
 });
 
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
-  // Whatever is typed in a field is text. Escape leaves the field, unless the page has a use for it.
-  if (event.target.matches("input, textarea, select") && !(key === "Escape" && control)) {
-    if (key === "Escape") byId("question").focus();
-    return;
-  }
-  // A number begun outside its field goes into it, so that a unit after it is not read as shortcuts.
-  if (byId("value") && /^[-+.0-9]$/.test(key)) {
-    offerValue();
-    return;
-  }
-  if (event.repeat && key === "Enter") event.preventDefault();
-  if (!control) return;
-  event.preventDefault();
-  if (event.repeat) return;
-  if (control.matches("input")) control.focus();
-  else control.click();
-});
-
-// Catches up with another tab or the terminal on coming back.
+// Catches up with another tab, another person or the terminal. Asking also renews the hold on the row.
 async function catchUp() {
-  if (moving || document.hidden) return;
+  if (moving || document.hidden || !byId("question")) return;
   const before = moves;
   const reply = await load(`question${location.search}`).catch(() => null);
   const question = reply?.page.getElementById("question");
-  if (!question || question.dataset.revision === byId("question").dataset.revision) return;
+  if (!question || moves !== before) return;
+  refreshProgress();
+  if (question.dataset.revision === byId("question").dataset.revision) return;
   await prepare(question);
   if (moves !== before) return;
   show(question);
-  tell("Caught up with the answers given elsewhere.");
-  refreshProgress();
+  tell("Caught up with what was done elsewhere.");
 }
 
 offerValue();
+tell(sessionStorage.getItem("notice") ?? "");
+sessionStorage.removeItem("notice");
+document.querySelectorAll("[data-part] img:not([loading])").forEach(decode);
 addEventListener("focus", catchUp);
 document.addEventListener("visibilitychange", catchUp);
+setInterval(() => byId("question")?.hasAttribute("data-waiting") && catchUp(), WAITING_MILLISECONDS);

@@ -1,0 +1,75 @@
+"""What the page keeps beside the answers, so that a restart changes nobody's link or keys."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import Field
+
+from learnmart.data.schema import Record
+from learnmart.errors import FormatError, StorageError
+from learnmart.storage import PathLike, write_whole
+from learnmart.validation import read_record
+
+_LARGEST_FILE = 2**22
+_LOCK_SECONDS = 30
+
+
+class Settings(Record):
+    """`links` holds the SHA-256 of each person's secret, and `keys` each class's key by its `label_key`."""
+
+    format: int = Field(default=1, le=1)
+    port: int = Field(default=0, ge=0, le=65535)
+    links: dict[str, str] = Field(default_factory=dict)
+    keys: dict[str, str] = Field(default_factory=dict)
+
+
+def settings_path(state: PathLike) -> Path:
+    """`pets.page.json` for the answers in `pets.answers.json`."""
+    path = Path(state)
+    return path.with_name(f"{path.name.removesuffix('.json').removesuffix('.answers')}.page.json")
+
+
+class SettingsFile:
+    """Read on every use, so that another process can revoke a link. In memory, if the answers are."""
+
+    def __init__(self, state: PathLike | None) -> None:
+        self.path = None if state is None else settings_path(state)
+        self._unsaved = Settings()
+        self._threads = threading.RLock()
+
+    def read(self) -> Settings:
+        if self.path is None:
+            return self._unsaved
+        try:
+            return read_record(Settings, self.path.read_bytes(), str(self.path), _LARGEST_FILE)
+        except FileNotFoundError:
+            return Settings()
+        except (OSError, FormatError) as error:
+            raise FormatError(
+                f"Cannot read the labelling page's links in {self.path}. "
+                "Remove that file and invite people again: it holds no answers."
+            ) from error
+
+    @contextmanager
+    def editing(self) -> Iterator[Settings]:
+        """Hold off other writers, and give the settings to base a `write` on."""
+        with self._threads, ExitStack() as held:
+            if self.path is not None:
+                try:
+                    held.enter_context(
+                        FileLock(self.path.with_name(f".{self.path.name}.lock"), _LOCK_SECONDS)
+                    )
+                except OSError as error:
+                    cause = error.strerror or "another process holds it"
+                    raise StorageError(f"Cannot lock {self.path}: {cause}. Try again.") from error
+            yield self.read()
+
+    def write(self, **changes: object) -> None:
+        settings = self.read().model_copy(update=changes)
+        if self.path is None:
+            self._unsaved = settings
+        else:
+            write_whole(self.path, settings.model_dump_json(indent=2).encode())
