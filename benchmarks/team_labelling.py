@@ -144,12 +144,12 @@ async def play(
 def examine(folder: Path, texts: list[str], tally: Tally) -> list[int]:
     """Acknowledged answers that are lost, answers that the file holds twice, and rows shown to several."""
     state = folder / "m.answers.json"
-    kept = {
-        (each.by, each.row): each.label for each in ActiveReuse(texts, state=state, encoder="words").records()
-    }
+    reuse = ActiveReuse(texts, state=state, encoder="words")
+    reuse.set_budget(None)  # any write drops a line that the last kill cut short
+    kept = {(each.by, each.row): each.label for each in reuse.records()}
     lost = sum(kept.get(answer) != label for answer, label in tally.acknowledged.items())
     # Read from the file itself, since the library would show an answer that was stored twice as one.
-    steps = [step for line in state.read_text().splitlines()[1:] for step in json.loads(line)]
+    steps = json.loads(state.read_bytes())["steps"]
     stored = Counter((step["by"], step["row"]) for step in steps if step["do"] == "answer")
     assert len(stored) == len(kept)
     people = Counter(map(len, tally.shown.values()))

@@ -56,6 +56,7 @@ def test_the_panel_follows_the_answers_up_to_the_budget_and_beyond(page, label, 
     page.reload()
     press(page, str(1 + CLASSES.index(LABELS[asked(page)])))
     expect(page.locator("#used")).to_have_text("26 of 26")
+    expect(page.locator("#advice")).to_be_visible()
     status = reuse.status()
     estimate = status.estimate
     expect(page.locator(".figure")).to_have_text(

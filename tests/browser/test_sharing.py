@@ -60,7 +60,7 @@ def test_a_tab_catches_up_with_another_process_and_keeps_to_the_budget(page, lab
 
     elsewhere.tell({elsewhere.ask(2)[1]: "bad"})
     press(page, "1")
-    expect(page.get_by_role("status")).to_contain_text("The budget is used up")
+    expect(page.get_by_role("status")).to_contain_text("The budget of 2 labels is spent")
     assert elsewhere.labels_used == 2
 
 

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from learnmart.cli.adapt_files import answers_path, earlier_model, keep_starting_model, refuse_clashes
+from learnmart.cli.adapt_files import (
+    answers_path,
+    earlier_model,
+    keep_starting_model,
+    refuse_clashes,
+    update_predictions,
+)
 from learnmart.cli.adapt_models import starting_models
 from learnmart.cli.adapt_team import (
     DEFAULT_BUDGET,
@@ -33,6 +39,7 @@ from learnmart.cli.common import (
 from learnmart.cli.filters import model_filter_options
 from learnmart.cli.mapping import map_option
 from learnmart.cli.reading import data_argument, reading_options
+from learnmart.cli.sharing import sharing_options
 from learnmart.data.schema import Label, Task, label_key
 from learnmart.data.target import task_of
 from learnmart.errors import UsageError
@@ -85,6 +92,7 @@ INTERRUPTED = 130
     "--port", type=click.IntRange(0, 65535), default=0, help="The page's port. Default: a free one."
 )
 @click.option("--no-open", is_flag=True, help="Print the page's address and do not open a browser.")
+@sharing_options
 @click.option(
     "--strategy", type=click.Choice(["auto", "acmr", "acmr-random"]), default="auto", show_default=True
 )
@@ -116,6 +124,7 @@ def adapt(
     web: bool,
     port: int,
     no_open: bool,
+    sharing: dict[str, Any],
     strategy: str,
     seed: int,
     team: TeamFlags,
@@ -247,6 +256,8 @@ def adapt(
                 open_browser=not no_open,
                 ids=loaded.ids,
                 announce=note,
+                labeller=team.labeller,
+                **sharing,
             )
         elif not answers and budget != 0:
             ask_terminal(reuse, team.labeller)
@@ -258,6 +269,8 @@ def adapt(
     if questions and not answers:
         return
     _save(reuse, output)
+    if not web:
+        update_predictions(reuse, output, loaded.ids, data, *written)
     if export_labels:
         reuse.export_labels(export_labels, ids=loaded.ids)
     _report(reuse, output, state, as_json, (team.count or REVIEW_ROWS) * team.review)

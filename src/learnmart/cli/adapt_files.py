@@ -14,8 +14,11 @@ from learnmart.models.format.archive import read_archive
 from learnmart.storage import is_stream, write_whole
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from learnmart.market.client import Market
     from learnmart.models.model import Model
+    from learnmart.reuse.active import ActiveReuse
 
 
 def answers_path(output: Path, data: Path) -> Path:
@@ -65,3 +68,14 @@ def keep_starting_model(refs: Sequence[str], output: Path, state: Path) -> list[
             f"{output} would be replaced, and {start} holds another model. Choose another -o."
         )
     return [str(start) if ref in replaced else ref for ref in refs]
+
+
+def update_predictions(reuse: ActiveReuse, output: Path, ids: pd.Series | None, *named: Path | None) -> None:
+    """Write again the predictions that the page once saved beside `output`, unless this run `named` them."""
+    path = output.with_suffix(".predictions.csv")
+    if path.is_file() and output.is_file() and not any(each and same_file(each, path) for each in named):
+        from learnmart.models.model import Model
+        from learnmart.server.labelling.predictions import is_saved_predictions, write_predictions
+
+        if is_saved_predictions(path):
+            note(f"Brought {path} up to date.{write_predictions(path, reuse, Model.load(output), ids)}")

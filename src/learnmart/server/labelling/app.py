@@ -56,7 +56,7 @@ class Asked(Record):
 def create_app(session: LabellingSession, secret: str) -> Starlette:
     """The labelling page, under `/SECRET/` for its owner and under each link's secret for the others."""
     routes = [
-        Route("/", _showing("label.html", lambda request: {**_question(request), **_progress(request)})),
+        Route("/", _showing("label.html", _home)),
         Route("/", _moving("reply.html", _question), methods=["POST"]),
         Route("/question", _showing("question.html", _question)),
         Route("/progress", _showing("progress.html", _progress)),
@@ -140,6 +140,12 @@ def _way_back(request: Request, row: int | None) -> str:
     ]
     query = f"?{urlencode(filters)}" if filters else ""
     return f"{request.state.root}/{_asked(request).back or 'answers'}{query}#row-{row}"
+
+
+def _home(request: Request) -> dict[str, Any]:
+    """The estimate can take seconds, so a browser gets the question first and asks for that afterwards."""
+    progress = listings.progress(_session(request), _visitor(request), estimate=wants_json(request))
+    return {**_question(request), **progress}
 
 
 def _question(request: Request) -> dict[str, Any]:

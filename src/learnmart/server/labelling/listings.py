@@ -96,11 +96,13 @@ def people(session: LabellingSession, _: Visitor) -> dict[str, Any]:
     }
 
 
-def progress(session: LabellingSession, visitor: Visitor) -> dict[str, Any]:
+def progress(session: LabellingSession, visitor: Visitor, *, estimate: bool = True) -> dict[str, Any]:
     """The owner gets the model's whole status, and the others only the counts."""
     reuse = session.reuse
     counts = {"labels_used": reuse.labels_used, "budget": reuse.budget}
     if not visitor.is_owner:
         return {**counts, "yours": len(session.labeller(visitor.name).answers)}
+    if not estimate:
+        return {**counts, "status": None}
     saving = {"saved": session.saved, "stale": session.stale}
     return {**counts, **saving, "status": reuse.status(), "conflicts": len(reuse.conflicts)}

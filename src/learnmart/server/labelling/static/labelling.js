@@ -125,6 +125,7 @@ async function catchUp() {
 offerValue();
 tell(sessionStorage.getItem("notice") ?? "");
 sessionStorage.removeItem("notice");
+if (byId("estimating")) refreshProgress();
 document.querySelectorAll("[data-part] img:not([loading])").forEach(decode);
 addEventListener("focus", catchUp);
 document.addEventListener("visibilitychange", catchUp);
