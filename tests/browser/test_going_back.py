@@ -50,7 +50,7 @@ def test_an_open_market_goes_back_to_its_pages_and_results(tab, site, queries):
     drop(tab, queries / "books.json")
     tab.goto(f"{site}/map")
     results, first = going_back(tab)
-    assert "2 learnwares fit your data" in results["text"]
+    assert "1 learnware fits your data" in results["text"]
     assert "acme/" in first["text"] and first["restored"], "the cache is not on"
 
 

@@ -75,10 +75,10 @@ def test_a_search_says_what_fits_and_why_and_can_be_narrowed(page, site, stocked
     page.goto(site)
     drop(page, queries / "books.json")
     hits = page.locator("#hits li")
-    expect(page.get_by_role("heading", level=1)).to_have_text("2 learnwares fit your data")
-    expected = stocked.search(finding.parse_specification((queries / "books.json").read_bytes()))
+    expect(page.get_by_role("heading", level=1)).to_have_text("1 learnware fits your data")
+    expected = stocked.search(finding.parse_specification((queries / "books.json").read_bytes()), varied=True)
     expect(hits.locator("h2")).to_have_text([hit.ref for hit in expected])
-    expect(hits.locator(".chip")).to_have_text(["Fits"] * 2 + ["Does not fit"] * 3)
+    expect(hits.locator(".chip")).to_have_text(["Fits"] + ["Does not fit"] * 3)
     expect(hits).to_contain_text([hit.reason for hit in expected])
     expect(page.locator("#map .wide .query")).to_have_text("Your data")
 
@@ -104,7 +104,7 @@ def test_a_file_dropped_on_the_page_that_fits_nothing(page, site, queries):
         (queries / "birds.json").read_text(),
     )
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing here fits your data")
-    expect(page.locator("#map .wide .unfit")).to_have_count(5)
+    expect(page.locator("#map .wide .unfit")).to_have_count(4)
 
 
 def test_a_search_names_the_columns_that_close_models_need(page, site, queries):
@@ -137,7 +137,9 @@ def test_a_learnwares_page(page, site, stocked):
     expect(page.locator("#details")).to_contain_text(f"{stocked.show('acme/books').score.value:.1%} accuracy")
     expect(page.locator("#details")).to_contain_text("MIT")
     page.get_by_role("link", name="Version 1").click()
-    expect(page.locator("#standing")).to_have_text("The current version is acme/books@2.")
+    expect(page.locator("#standing")).to_have_text(
+        "This version is superseded. The current version is acme/books@2."
+    )
     page.get_by_role("link", name="Show on the map").click()
     expect(page.locator(".wide .marked")).to_have_attribute("aria-label", "acme/books@1")
 

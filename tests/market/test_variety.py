@@ -52,6 +52,7 @@ def test_each_name_and_model_comes_once_and_guessers_last(market, location):
     assert {hit.name for hit in market.search(MINE)} == {"acme/nightly"}
     for k in (1, 3, 10):
         assert shown(market.search(MINE, k, varied=True)) == VARIED[:k]
+    assert [each.ref for each in market.search(MINE, varied=True).mixture] == ["acme/nightly@12"]
     market.yank("acme/moved@2")
     assert shown(market.search(MINE, varied=True, keywords="moved")) == [("acme/moved@1", None, False)]
 

@@ -140,7 +140,7 @@ def predict(
 
 
 def _mixture(market: Market, data: Path, reading: Reading, rule: Rule, filters: dict[str, Any]) -> Mixture:
-    hits = market.search(query_rows(data, reading), **filters)
+    hits = market.search(query_rows(data, reading), varied=True, **filters)
     if not hits.mixture:
         raise NotFoundError(why_nothing(hits, filtered=bool(filters)))
     if not any(hit.fits for hit in hits):

@@ -132,7 +132,7 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
         )
         for hit in hits:
             if hit.superseded_by:
-                say(f"{hit.ref} is superseded by {hit.superseded_by}, but suits your data better.")
+                say(f"{hit.ref} is superseded by {hit.superseded_by}, which suits this search less well.")
         if guessers := [hit.ref for hit in hits if hit.chance]:
             say(f"No better than chance on the owner's own rows: {', '.join(guessers)}.")
         best = next((hit for hit in hits if hit.fits), hits[0])

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from learnmart.errors import FormatError, NotFoundError
-from learnmart.market.protocol import MAX_HITS, Backend, Hit, Reference, SearchResult
+from learnmart.market.protocol import MAX_HITS, Backend, Hit, Member, Reference, SearchResult
 from learnmart.models.format.manifest import Score
 from learnmart.search.chance import no_better_than_chance
 from learnmart.specs.specification import Specification
@@ -56,7 +56,28 @@ def varied_search(
     named = {hit.name for hit in hits}
     left_out = {Reference.parse(each.ref).name: each for each in first.left_out}
     kept = tuple(each for name, each in left_out.items() if name not in named)
-    return first.model_copy(update={"hits": tuple(marked), "left_out": kept})
+    members = _members(first.mixture, result.hits, hits, by_chance)
+    return first.model_copy(update={"hits": tuple(marked), "left_out": kept, "mixture": members})
+
+
+def _members(
+    mixture: Sequence[Member], ranked: Sequence[Hit], chosen: Sequence[Hit], by_chance: Callable[[Hit], bool]
+) -> tuple[Member, ...]:
+    """The mixture less any guessers, with each hit standing in for its copies and its versions that fit."""
+    known = {hit.ref: hit for hit in ranked}
+    sound = [each for each in mixture if not (each.ref in known and by_chance(known[each.ref]))] or mixture
+    weights, total = dict[str, float](), sum(each.weight for each in sound)
+    for member in sound:
+        ref = member.ref
+        if own := known.get(ref):
+            alike = (
+                hit
+                for hit in chosen
+                if hit.manifest == own.manifest or (hit.name == own.name and hit.fits and own.fits)
+            )
+            ref = next(alike, own).ref
+        weights[ref] = weights.get(ref, 0) + member.weight / total
+    return tuple(Member(ref=ref, weight=weight) for ref, weight in weights.items())
 
 
 def _choose(ranked: Sequence[Hit], k: int, by_chance: Callable[[Hit], bool]) -> list[Hit]:

@@ -205,7 +205,7 @@ def comparison_findings(scores: Scores, comparison: ModelComparison) -> list[str
     elif count:
         lines.append(
             f"They differ on {count:,} of {scores.rows:,} rows: this model is right on {gains:,}, "
-            f"the other on {losses:,} and neither on {count - gains - losses:,}."
+            f"and the other on {losses:,}."
         )
     else:
         lines.append("They predict the same class for every row.")
