@@ -24,7 +24,12 @@ from learnmart import ActiveReuse
 OWNER, GUESTS = "owner", ["first", "second", "third", "fourth"]
 ROWS = 3_000
 THINKING_SECONDS = 0.5, 1.5
-CASES = {"amazon": ("amazon", 0.0), "overlap": ("amazon", 0.2), "clinc": ("clinc", 0.0)}
+# The number of people, the overlap, and the labels that are there before they start.
+CASES = {
+    "team": (5, 0.0, 200),
+    "overlap": (5, 0.2, 0),
+    "alone": (1, 0.0, 200),
+}
 
 # Resolves once the page has dealt with the next key press, after the frame that draws the outcome.
 WATCH = """() => {
@@ -57,9 +62,10 @@ class Tally:
 class Server:
     """The real command, in a process of its own."""
 
-    def __init__(self, folder: Path, overlap: float) -> None:
+    def __init__(self, folder: Path, overlap: float, labelled: bool) -> None:
         flags = ["--class-file", "classes.txt", "--budget", "100000", "--overlap", str(overlap), "-k", "0"]
         flags += ["--web", "--no-open", "--labeller", OWNER, *(f"--invite={name}" for name in GUESTS)]
+        flags += ["--label", "label"] * labelled
         self._command = ["-m", "learnmart", "adapt", "rows.csv", "-o", "m.lw", "--market", "market", *flags]
         self._folder, self.starts = folder, 0
         self.addresses: dict[str, str] = {}
@@ -119,7 +125,7 @@ async def play(
     await server.start()
     people = [
         asyncio.create_task(label(page, name, server, truth, tally, seed))
-        for page, name in zip(pages, [OWNER, *GUESTS], strict=True)
+        for page, name in zip(pages, [OWNER, *GUESTS], strict=False)
     ]
     try:
         for kill in range(kills):
@@ -146,7 +152,7 @@ def examine(folder: Path, texts: list[str], tally: Tally) -> list[int]:
     state = folder / "m.answers.json"
     reuse = ActiveReuse(texts, state=state, encoder="words")
     reuse.set_budget(None)  # any write drops a line that the last kill cut short
-    kept = {(each.by, each.row): each.label for each in reuse.records()}
+    kept = {(each.by, each.row): each.label for each in reuse.records() if each.source == "asked"}
     lost = sum(kept.get(answer) != label for answer, label in tally.acknowledged.items())
     # Read from the file itself, since the library would show an answer that was stored twice as one.
     steps = json.loads(state.read_bytes())["steps"]
@@ -157,15 +163,23 @@ def examine(folder: Path, texts: list[str], tally: Tally) -> list[int]:
 
 
 async def measure(pages: list[Page], case: str, options) -> list[object]:
-    name, overlap = CASES[case]
-    frame = load(options.data, name).query("label != 'oos'").head(ROWS)
+    people, overlap, known = CASES[case]
+    frame = load(options.data, "clinc").query("label != 'oos'").head(ROWS)
     texts, truth = frame["text"].tolist(), frame["label"].astype(str).tolist()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        pd.DataFrame({"text": texts}).to_csv(folder / "rows.csv", index=False)
+        labels = truth[:known] + [""] * (len(texts) - known)
+        pd.DataFrame({"text": texts} | ({"label": labels} if known else {})).to_csv(
+            folder / "rows.csv", index=False
+        )
         (folder / "classes.txt").write_text("\n".join(sorted(set(truth))))
         tally = await play(
-            pages, Server(folder, overlap), truth, options.kills, options.seconds, options.seed
+            pages[:people],
+            Server(folder, overlap, bool(known)),
+            truth,
+            options.kills,
+            options.seconds,
+            options.seed,
         )
         faults = examine(folder, texts, tally)
     if tally.refusals:
@@ -174,7 +188,7 @@ async def measure(pages: list[Page], case: str, options) -> list[object]:
     times = [round(each) for each in (*np.quantile(waits, [0.5, 0.95, 1]), max(tally.cold))]
     late = f"{(waits > TARGET_MILLISECONDS).sum()} of {len(waits)}"
     counts = [options.kills, tally.cut_off, len(tally.acknowledged)]
-    return [name, len(set(truth)), f"{overlap:.0%}", *counts, *faults, *times[:3], late, times[3]]
+    return [people, f"{overlap:.0%}", known, *counts, *faults, *times[:3], late, times[3]]
 
 
 async def browse(chromium: BrowserType, program: str) -> Page:
@@ -197,7 +211,7 @@ async def main() -> None:
     async with async_playwright() as playwright:
         pages = [await browse(playwright.chromium, options.browser) for _ in (OWNER, *GUESTS)]
         rows = [await measure(pages, case, options) for case in options.only]
-    header = ["Data", "Classes", "Overlap", "Kills", "Cut off", "Acknowledged", "Lost", "Doubled"]
+    header = ["Browsers", "Overlap", "Labels before", "Kills", "Cut off", "Acknowledged", "Lost", "Doubled"]
     header += ["Rows to two", "To more", "Median, ms", "95th, ms", "Worst, ms"]
     header += [f"Over {TARGET_MILLISECONDS} ms", "Worst after a start, ms"]
     print(f"{machine()}\n\n{markdown_table(header, rows)}")

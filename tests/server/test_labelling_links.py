@@ -11,6 +11,7 @@ from learnmart import ActiveReuse
 from learnmart.data.dataset import Images
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import FormatError, UsageError
+from learnmart.reuse.strategies.auto import Auto
 from learnmart.server.labelling.app import create_app
 from learnmart.server.labelling.keys import ClassKeys, assign_keys
 from learnmart.server.labelling.session import LabellingSession
@@ -153,3 +154,20 @@ def test_no_change_of_classes_moves_or_shares_a_key(changes):
         assert len(set(taken)) == len(taken) == min(len(classes), 10)
         assert all(now[name] == key for name, key in before.items() if key and name in now)
         assert ClassKeys(settings).of(classes) == (before := now)
+
+
+def test_a_teams_questions_are_chosen_between_its_moves(start, monkeypatch):
+    session, _ = start()
+    session.reuse.set_budget(None)
+    people = [session.labeller(name) for name in ("first", "second", "third")]
+    rows = [each.ask()[0] for each in people]
+    fits, choose = [], Auto.choose
+    monkeypatch.setattr(Auto, "choose", lambda *arguments: fits.append(1) or choose(*arguments))
+    for turn in range(20):
+        me = people[turn % 3]
+        me.prepare()
+        me.tell({rows[turn]: "ab"[rows[turn] % 2]})
+        before = len(fits)
+        rows += me.ask()
+        assert len(fits) == before
+    assert len(set(rows)) == 23 and 5 <= len(fits) <= 10

@@ -82,6 +82,12 @@ class Labeller:
         """Up to `n` rows, which nobody else is given for `seconds`. They come again until answered."""
         return self._take(check_count(n), _check_seconds(seconds), self.seat)
 
+    def prepare(self) -> None:
+        """Choose a team's next questions while its people read, so that no `ask` has to wait for a fit."""
+        log = self._journal.read()
+        if room_for(log) != 0:
+            self._learner().prepare(log, self._people(log))
+
     def hand_out(self, n: int, seconds: float = SHEET_SECONDS) -> dict[int, str]:
         """Up to `n` rows to be answered elsewhere, each with the code to bring its answer back under."""
         sheet = secrets.token_hex(3)
@@ -273,8 +279,7 @@ class Labeller:
             log = self._journal.read()
             fresh, lacking = [], self._allowed(log, count, seat) - len(self._held(log, seat))
             if (lacking := lacking - len(second_opinions(log, self.name))) > 0:
-                seats = {(h.by, h.seat) for _, h in log.held() if not h.seat.startswith(SHEET)}
-                people = 1 if seat.startswith(SHEET) else len(seats | {(self.name, seat)})
+                people = 1 if seat.startswith(SHEET) else self._people(log)
                 fresh = self._learner().next_rows(log, lacking, people)
             with self._journal.editing() as log:
                 held, wanted = self._held(log, seat), self._allowed(log, count, seat)
@@ -286,6 +291,11 @@ class Labeller:
                 self._journal.append([*left_grid, *(self._hold(log, row, seat, seconds) for row in due)])
             if len(rows) == wanted or len(fresh) < lacking:
                 return rows
+
+    def _people(self, log: Log) -> int:
+        """How many seats are at work, this one included."""
+        seats = {(h.by, h.seat) for _, h in log.held() if not h.seat.startswith(SHEET)}
+        return len(seats | {(self.name, self.seat)})
 
     def _allowed(self, log: Log, count: int, seat: str) -> int:
         """How many rows the seat may hold. It keeps those that it has while the budget is not spent."""

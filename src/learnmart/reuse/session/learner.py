@@ -65,7 +65,7 @@ class Learner:
         self._latest: tuple[tuple[int, object], object, Learning] | None = None
         self._ready: tuple[tuple[Label, ...], int, list[int]] = ((), 0, [])
         self._chooser: tuple[Answers, Predictor] | None = None
-        self._updating, self._choosing = threading.Lock(), threading.Lock()
+        self._updating, self._choosing, self._fitting = (threading.Lock() for _ in range(3))
 
     def classes(self, log: Log) -> tuple[Label, ...]:
         return classes_in(log, self._distinct_classes)
@@ -102,18 +102,19 @@ class Learner:
 
     def next_rows(self, log: Log, count: int, people: int) -> list[int]:
         """As `choose`, for one of so many `people` who are labelling. They share one fit for each round."""
-        with self._choosing:
-            classes, answered, ready = self._ready
-            out = {row for row, _ in log.held()}
-            ready = [row for row in ready if not (row in log.answers or row in log.skips or row in out)]
-            recent = 0 <= len(log.answers) - answered < people and classes == self.classes(log)
-            if people == 1 or not recent or len(ready) < count:
-                classes, answered = self.classes(log), len(log.answers)
-                ready = self.choose(log, count + people - 1)
-                learning = self.learning(log)
-                self._chooser = learning.answers, learning.strategy.fit(learning.answers)
-            self._ready = classes, answered, ready[count:]
-            return ready[:count]
+        rows = self._from_round(log, count, people)
+        if rows is None:
+            with self._fitting:
+                rows = self._from_round(log, count, people) or self._new_round(log, count, people - 1)
+        return rows
+
+    def prepare(self, log: Log, people: int) -> None:
+        """Begin the next round if this one is nearly over. Its last rows are given out meanwhile."""
+        if people > 1 and len(self._left(log, people)) <= people // 3 and self._fitting.acquire(False):
+            try:
+                self._new_round(log, 0, people)
+            finally:
+                self._fitting.release()
 
     def is_blind(self, row: int) -> bool:
         return self._strategy.draws_random_rows and int(self.pool.twin[row]) in self._blind
@@ -123,9 +124,11 @@ class Learner:
         if not classes:
             return []
         predictor = None
-        if self._ready[2] and self._ready[0] == classes and self._chooser and row not in answers:
+        with self._choosing:
+            chooser = self._chooser if self._ready[0] == classes else None
+        if chooser and row not in answers:
             # While a round lasts, the fit that chose its rows also suggests their classes.
-            predictor = self._chooser[1] if 0 <= len(answers) - len(self._chooser[0]) <= 10 else None
+            predictor = chooser[1] if 0 <= len(answers) - len(chooser[0]) <= 10 else None
         chances = softmax((predictor or strategy.fit(answers)).scores(self.pool.at([row]))[0])
         return [(classes[at], float(chances[at])) for at in np.argsort(-chances, kind="stable")[:count]]
 
@@ -152,6 +155,30 @@ class Learner:
     def _earlier_answers(self, log: Log) -> dict[int, Label]:
         labels = {row: standing(log.opinions.get(slot, ())) for row, slot in self.earlier.items()}
         return {row: label for row, label in labels.items() if label is not None}
+
+    def _left(self, log: Log, people: int) -> list[int]:
+        """The round's rows that are still open; none if it is out of date."""
+        classes, answered, ready = self._ready
+        if people == 1 or not 0 <= len(log.answers) - answered <= people or classes != self.classes(log):
+            return []
+        out = {row for row, _ in log.held()}
+        return [row for row in ready if not (row in log.answers or row in log.skips or row in out)]
+
+    def _from_round(self, log: Log, count: int, people: int) -> list[int] | None:
+        with self._choosing:
+            ready = self._left(log, people)
+            if len(ready) < count:
+                return None
+            self._ready = *self._ready[:2], ready[count:]
+            return ready[:count]
+
+    def _new_round(self, log: Log, count: int, spare: int) -> list[int]:
+        """Choose `count` rows to return, and `spare` ones for those who ask next."""
+        rows, learning = self.choose(log, count + spare), self.learning(log)
+        chooser = (learning.answers, learning.strategy.fit(learning.answers)) if spare else None
+        with self._choosing:
+            self._ready, self._chooser = (learning.classes, len(log.answers), rows[count:]), chooser
+        return rows[:count]
 
     def _follow(self, log: Log) -> tuple[object, Learning]:
         classes, regression = self.classes(log), log.task == "regression"

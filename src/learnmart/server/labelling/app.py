@@ -5,6 +5,7 @@ from typing import Any, Literal
 from urllib.parse import urlencode
 
 from starlette.applications import Starlette
+from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -109,7 +110,9 @@ def _moving(template: str, contents: Contents) -> Callable[[Request], Awaitable[
             outcome, status = Outcome(str(error)), error.http_status
         if status == 200 and not wants_json(request) and (onward := _onward(request, asked, move)):
             return _respond(request, "onward.html", {"notice": outcome.notice, "onward": onward})
-        return _respond(request, template, {**contents(request), **vars(outcome)}, status)
+        response = _respond(request, template, {**contents(request), **vars(outcome)}, status)
+        response.background = BackgroundTask(_session(request).labeller(_visitor(request).name).prepare)
+        return response
 
     async def receive(request: Request) -> Response:
         async with request.form(max_files=0, max_fields=_MOST_FIELDS) as form:
