@@ -201,3 +201,5 @@ def test_the_command_says_what_it_passed_over_and_fetched(run, market):
     again = run(*adapt, "-o", "mine.lw", "--json")
     assert "as before" in again.stderr and "good/trees@1" in json.loads(again.stdout)["shortlist"]
     assert Path("mine.lw").read_bytes() == saved
+    assert "good/trees" not in run(*adapt, "-o", "kept.lw", "--no-fetch").output
+    assert run(*adapt, "-o", "x.lw", "--model", "good/trees", "--share-classes").exit_code == 2

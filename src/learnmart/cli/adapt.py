@@ -17,7 +17,7 @@ from learnmart.cli.adapt_files import (
     refuse_clashes,
     update_predictions,
 )
-from learnmart.cli.adapt_models import starting_models
+from learnmart.cli.adapt_models import shortlist_options, starting_models
 from learnmart.cli.adapt_team import (
     DEFAULT_BUDGET,
     REVIEW_ROWS,
@@ -81,11 +81,17 @@ INTERRUPTED = 130
     metavar="MODEL",
     help="Use this model and do not search: a learnware, a .lw file or hf://ORG/NAME.",
 )
-@click.option("-k", "hits", type=click.IntRange(min=0), default=10, show_default=True, help="Hits to use.")
+@click.option("-k", "hits", type=click.IntRange(min=0), default=10, show_default=True, help="Models to use.")
 @click.option("--label", metavar="COLUMN", help="The labels you already have, with gaps for the rest.")
 @click.option("--oracle", metavar="COLUMN", help="Take the answers from this column instead of asking.")
-@click.option("--questions", type=FILE, help="Write the budget's remaining questions to this spreadsheet.")
-@click.option("--answers", type=FILE, help="Take the answers filled into such a spreadsheet.")
+@click.option(
+    "--questions",
+    type=FILE,
+    help="Write the budget's remaining questions to this spreadsheet; a .json file is for Label Studio.",
+)
+@click.option(
+    "--answers", type=FILE, help="Take the answers in such a spreadsheet, or in Label Studio's export."
+)
 @click.option("--export-labels", type=FILE, help="Write every row's label, marked as given or inferred.")
 @click.option("--web", is_flag=True, help="Ask in the browser.")
 @click.option(
@@ -97,6 +103,7 @@ INTERRUPTED = 130
     "--strategy", type=click.Choice(["auto", "acmr", "acmr-random"]), default="auto", show_default=True
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@shortlist_options
 @team_options
 @metric_options
 @map_option
@@ -127,6 +134,7 @@ def adapt(
     sharing: dict[str, Any],
     strategy: str,
     seed: int,
+    fetching: dict[str, bool],
     team: TeamFlags,
     metric: str | None,
     positive: str | None,
@@ -185,7 +193,7 @@ def adapt(
         hits = 0  # it holds what it took from the market
     refs = keep_starting_model(refs, output, state)
     candidates, shortlist = starting_models(
-        market, loaded.data, refs, hits, encoder, map_file, filters, state, {}
+        market, loaded.data, refs, hits, encoder, map_file, filters, state, fetching
     )
     models = [*own, *(each.model for each in candidates)]
     truth, task = loaded.labels if oracle else None, task or task_of(metric)
