@@ -5,7 +5,7 @@ TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: demo test test-quick test-lowest
+.PHONY: demo test test-quick test-label-studio test-lowest
 
 demo: .venv/.installed
 	$(BIN)/learnmart demo
@@ -19,6 +19,10 @@ test: .venv/.installed-dev .venv/triton/.installed
 
 test-quick: .venv/.installed-dev
 	$(PYTEST) -m "not slow"
+
+# Against a real Label Studio, which is too large and too slow to start for every run.
+test-label-studio: .venv/.installed-dev .venv/label-studio/.installed
+	$(BIN)/pytest -q tests/reuse/test_label_studio.py
 
 # On the oldest version that pyproject.toml allows of each dependency. TESTS narrows the run.
 test-lowest: $(LOWEST)/.installed
@@ -49,4 +53,9 @@ $(BIN)/uv:
 .venv/triton/.installed: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python 'tritonclient[http]'
+	touch $@
+
+.venv/label-studio/.installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python label-studio
 	touch $@

@@ -119,8 +119,18 @@ def rename_class(reuse: ActiveReuse, name: str, pair: str) -> str:
 
 
 def write_questions(reuse: ActiveReuse, path: Path, team: TeamFlags) -> None:
+    from learnmart.reuse.session.label_studio.tasks import configuration_path, is_task_file
+
     if path.exists():
         raise UsageError(f"{path} exists and may hold answers. Remove it, or name another file.")
+    if (interface := configuration_path(path) if is_task_file(path) else None) and team.review:
+        raise UsageError(
+            "A review goes out as a sheet, not to Label Studio. End its name with .xlsx or .csv."
+        )
+    if interface and interface.exists():
+        raise UsageError(
+            f"The tasks' configuration would replace {interface}. Remove it, or name another file."
+        )
     if team.review:
         rows = reuse.export_review(path, team.count or REVIEW_ROWS)
         note(f"Wrote {len(rows):,} rows to review to {path}. Fill in the right answers, then use --answers.")
@@ -132,7 +142,13 @@ def write_questions(reuse: ActiveReuse, path: Path, team: TeamFlags) -> None:
     rows = reuse.export_questions(
         path, min(team.count or room, room - out if room > out else room), person.name
     )
-    note(f"Wrote {len(rows):,} questions to {path}. Fill in its answer column, then run this with --answers.")
+    next_step = "Fill in its answer column, then run this with --answers."
+    if interface:
+        next_step = (
+            f"In Label Studio, make a project with {interface} as its labelling setup and import them. "
+            "Then run this with --answers and its JSON or CSV export."
+        )
+    note(f"Wrote {len(rows):,} questions to {path}. {next_step}")
     if (over := out + len(rows) - room) > 0:
         note(
             f"With the {out:,} other rows that {person.name} holds, that is {over:,} over the budget. Raise "

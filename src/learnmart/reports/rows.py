@@ -5,6 +5,7 @@ import io
 from typing import NamedTuple
 
 import pandas as pd
+from PIL import Image
 
 from learnmart.data.columns import spell
 from learnmart.data.dataset import Dataset, Images, Table, Texts
@@ -32,11 +33,17 @@ def excerpt(data: Dataset, row: int) -> Excerpt:
             tuple((name, _cell(value)) for name, value in cells),
         )
     assert isinstance(data, Images)
-    picture, content = data.open(row).convert("RGB"), io.BytesIO()
-    picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    return Excerpt(
+        _cut(data.name(row) or "", LONGEST_CELL), picture=picture_address(data.open(row), PICTURE_SIDE)
+    )
+
+
+def picture_address(picture: Image.Image, side: int) -> str:
+    """A data URL of the picture, at no more than `side` pixels."""
+    picture, content = picture.convert("RGB"), io.BytesIO()
+    picture.thumbnail((side, side))
     picture.save(content, "JPEG", quality=90)
-    address = "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
-    return Excerpt(_cut(data.name(row) or "", LONGEST_CELL), picture=address)
+    return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
 
 
 def _cell(value: object) -> str:

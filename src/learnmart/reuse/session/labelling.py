@@ -15,6 +15,7 @@ from learnmart.errors import UsageError
 from learnmart.reuse.session import answers as checks
 from learnmart.reuse.session import importing, review, sheets, tables
 from learnmart.reuse.session.journal import Journal
+from learnmart.reuse.session.label_studio import exports, tasks
 from learnmart.reuse.session.labeller import Labeller
 from learnmart.reuse.session.learner import Learner
 from learnmart.reuse.session.log import in_conflict, standing
@@ -222,11 +223,20 @@ class Labelling:
     def export_questions(self, path: PathLike, n: int, by: str | None = None) -> list[int]:
         """Write the next `n` questions as a sheet with an empty `answer` column, and return their rows.
 
-        They are held for a week under the name `by`, so the next sheet has others.
+        They are held for a week under the name `by`, so the next sheet has others. A name that ends in
+        .json gets Label Studio's tasks instead, with their labelling configuration beside it as .xml.
         """
+        interface = None
+        if tasks.is_task_file(path):
+            classes = self.classes if self.task == "classification" else None
+            interface = tasks.configuration(self.data.kind, classes, self.descriptions)
         codes = self.labeller(by).hand_out(n)
         try:
-            sheets.write_questions(path, self.data, codes)
+            if interface:
+                suggestions = tasks.suggestions_for(self._learner, self._journal.read(), list(codes))
+                tasks.write_tasks(path, self.data, codes, suggestions, interface)
+            else:
+                sheets.write_questions(path, self.data, codes)
         except BaseException:
             self.take_in([Reply(code, None) for code in codes.values()])
             raise
@@ -245,7 +255,7 @@ class Labelling:
         return list(codes)
 
     def import_answers(self, path: PathLike, by: str | None = None) -> int:
-        """Record the answers filled into a sheet from `export_questions`, and return how many it holds.
+        """Record the answers in a sheet from `export_questions` or a Label Studio export, and count them.
 
         It warns of those that differ from earlier answers, or that the budget has no room for.
         """
@@ -255,7 +265,7 @@ class Labelling:
 
     def import_sheet(self, path: PathLike, by: str | None = None) -> Imported:
         """As `import_answers`, saying what became of the answers. Blank rows return to the queue."""
-        return self.take_in(sheets.read_replies(path, self.task), by)
+        return self.take_in(exports.read_export(path, self.task) or sheets.read_replies(path, self.task), by)
 
     def take_in(self, replies: Iterable[Reply], by: str | None = None) -> Imported:
         """Record what came back for the questions of `Labeller.hand_out`, by default in that name."""
