@@ -99,7 +99,7 @@ def memory(process: int) -> list[int]:
     return [int(status[name].split()[0]) // 1024 for name in ("RssAnon", "RssFile")]
 
 
-def measure(location: str, cases: dict[str, list[dict]], seconds: float) -> tuple[list, list]:
+def measure(location: str, world: World, cases: dict[str, list[dict]], seconds: float) -> tuple[list, list]:
     with (
         server_process(location, "--rate", "1000000") as (url, process),
         httpx2.Client(base_url=url, timeout=600, trust_env=False) as client,
@@ -116,6 +116,11 @@ def measure(location: str, cases: dict[str, list[dict]], seconds: float) -> tupl
             return time.perf_counter() - started, len(names.intersection(asked["best"])) / K
 
         first, _ = search(cases["even"][0])
+        # Other users warm the database's buffers, as they would on a market that is in use.
+        until, number = time.perf_counter() + seconds / 2, 10**9
+        while time.perf_counter() < until:
+            other = world.user(number := number + 1, skewed=number % 2 == 0)
+            search(cases["even"][0] | {"query": other.to_bytes()})
         alone = [[search(asked) for asked in requests] for requests in cases.values()]
         unfiltered, started = cases["even"] + cases["skewed"], time.perf_counter()
 
@@ -158,7 +163,7 @@ def main() -> None:
             with mock.patch.dict(
                 os.environ, {"PYTHONPATH": options.baseline} if search == "baseline" else {}
             ):
-                recall, load = measure(location, cases, options.seconds)
+                recall, load = measure(location, world, cases, options.seconds)
             recalls.append([f"{size:,}", SEARCHES[search], *recall])
             loads.append([f"{size:,}", SEARCHES[search], *load])
             print(*recalls[-1], *load, file=sys.stderr)

@@ -13,8 +13,7 @@ import sqlalchemy as sa
 from learnmart.market.protocol import Listing
 from learnmart.market.store.database import Database
 from learnmart.market.store.ranking import ENTRIES, Moment, Ranker, SearchRequest, apply
-from learnmart.market.store.tables import versions
-from learnmart.market.store.vectors import axes, driver, hnsw, hulls, indexing, postings
+from learnmart.market.store.vectors import axes, driver, hnsw, hulls, indexing, landmarks, postings
 from learnmart.search.index import Ranking, SpecIndex, shortlist_length
 from learnmart.search.mixture_selection import MAX_MEMBERS
 from learnmart.specs.specification import Specification
@@ -27,9 +26,7 @@ _POSTINGS, _POSTINGS_SHARE, _MOST_POSTINGS = 6_000, 0.04, 100_000
 _FEW, _SMALL_SHARE = 5_000, 0.02
 # An index that lacks more versions than this is not used.
 _MOST_UNINDEXED = 200
-_CHOSEN = ENTRIES.where(
-    versions.c.id == sa.any_(sa.cast(sa.bindparam("keys", type_=sa.Text), sa.ARRAY(sa.BigInteger)))
-)
+_CHOSEN = f"{ENTRIES} WHERE versions.id = ANY((SELECT %(keys)s::bigint[])::bigint[])"
 
 
 class _State(NamedTuple):
@@ -39,6 +36,7 @@ class _State(NamedTuple):
     identity: int | None
     unindexed: frozenset[int] | None
     pgvector: str
+    known: landmarks.Remembered
 
 
 class ShortlistRanker(Ranker):
@@ -65,7 +63,7 @@ class ShortlistRanker(Ranker):
                 state = self._state_at(moment, connection)
                 finder = _Finder(connection, state, request, allowed)
                 keys = {key for space, point in points.items() for key in finder.nearest(space, point)}
-                rows = connection.execute(_CHOSEN, {"keys": driver.to_array(keys - fetched.keys())}).all()
+                rows = driver.fetch(connection, _CHOSEN, keys=driver.to_array(keys - fetched.keys()))
             apply(index, rows)
             fetched.update((row.id, row) for row in rows)
             ranking = index.search(query, k, method=method, calibrations=moment.calibrations)
@@ -99,7 +97,9 @@ class ShortlistRanker(Ranker):
             if indexing.is_usable(connection):
                 keys = indexing.unindexed(connection, _MOST_UNINDEXED + 1)
                 unindexed = frozenset(keys) if len(keys) <= _MOST_UNINDEXED else None
-            self._state = state = _State(moment, identity, unindexed, hnsw.version(connection))
+            self._state = state = _State(
+                moment, identity, unindexed, hnsw.version(connection), landmarks.Remembered()
+            )
         return state
 
 
@@ -138,7 +138,8 @@ class _Finder:
             # The space is small, or the scan gave up: under a filter, or among many equal points.
             return self._by_box(space, point)
         budget = int(min(max(_POSTINGS, _POSTINGS_SHARE * size) / share, _MOST_POSTINGS))
-        by_landmark = postings.nearest(connection, space, point, 2 * k + _BY_LANDMARK, budget, allowed)
+        count = 2 * k + _BY_LANDMARK
+        by_landmark = postings.nearest(connection, space, point, count, budget, allowed, self._state.known)
         return [*(row[0] for row in by_mean), *by_landmark]
 
     def _by_box(self, space: str, point: np.ndarray) -> list[int]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from psycopg.rows import namedtuple_row
 
 from learnmart.storage import digest
 
@@ -17,9 +18,9 @@ def space_name(space: str, dimensions: int) -> str:
     return digest(f"{dimensions} {space}".encode())[:16]
 
 
-def fetch(connection: sa.Connection, statement: str, **values: object) -> list[tuple[Any, ...]]:
-    with connection.connection.cursor(binary=True) as cursor:  # type: ignore[attr-defined]
-        rows: list[tuple[Any, ...]] = cursor.execute(statement, values).fetchall()
+def fetch(connection: sa.Connection, statement: str, **values: object) -> list[Any]:
+    with connection.connection.cursor(binary=True, row_factory=namedtuple_row) as cursor:  # type: ignore[attr-defined]
+        rows: list[Any] = cursor.execute(statement, values).fetchall()
     return rows
 
 

@@ -17,6 +17,7 @@ SETTLED = 32
 # A mean's reach, as a share of its rows' variance: that of a sample of 20, plus twice its own noise.
 _REACH = 0.05
 _LOOKED_UP, _MOST_COMPARED, _AT_ONCE = 100, 20_000, 500
+_MOST_REMEMBERED = 2_000
 _COLUMNS = {"id": "int4", "space": "text", "members": "int4", "point": "bytea"}
 _KNOWN = "SELECT id, halfvec_send(point) FROM search_landmarks WHERE "
 _MOVE = "UPDATE search_landmarks SET members = %(members)s, point = %(point)s::halfvec WHERE id = %(id)s"
@@ -25,6 +26,22 @@ _MEMBERS = (
     "WHERE %(id)s::int = ANY(landmarks) AND holder = ANY(ARRAY("
     f"SELECT holder FROM search_postings WHERE landmark = %(id)s::int ORDER BY holder LIMIT {SETTLED}))"
 )
+
+
+class Remembered:
+    """The points of the landmarks that were last used, for as long as the index does not change."""
+
+    def __init__(self) -> None:
+        self._points: dict[int, np.ndarray] = {}
+
+    def read(self, connection: sa.Connection, ids: list[int], dimensions: int) -> np.ndarray:
+        """A row for each. That of a landmark that was removed just now is the origin."""
+        known = self._points
+        if missing := [each for each in ids if each not in known]:
+            found = dict(zip(*_read(connection, missing, dimensions), strict=True))
+            known = known | dict.fromkeys(missing, np.zeros(dimensions, np.float32)) | found
+            self._points = known if len(known) <= _MOST_REMEMBERED else {}
+        return np.array([known[each] for each in ids])
 
 
 def place(
@@ -76,7 +93,7 @@ def recentre(connection: sa.Connection, ids: Collection[int]) -> None:
             driver.run(connection, "DELETE FROM search_landmarks WHERE id = %(id)s", id=landmark)
 
 
-def read(connection: sa.Connection, ids: Collection[int], dimensions: int) -> tuple[list[int], np.ndarray]:
+def _read(connection: sa.Connection, ids: Collection[int], dimensions: int) -> tuple[list[int], np.ndarray]:
     """Those of these landmarks that exist, and their points."""
     rows = driver.fetch(connection, _KNOWN + "id = ANY(%(ids)s::int[])", ids=driver.to_array(ids))
     return [row[0] for row in rows], driver.from_binary([row[1] for row in rows], dimensions)
@@ -90,7 +107,7 @@ def _likely(connection: sa.Connection, space: str, means: np.ndarray) -> tuple[l
     """The landmarks that the means may join. To miss one costs only a second landmark in the same place."""
     if len(means) <= _LOOKED_UP:
         ids = {row[0] for mean in means for row in hnsw.LANDMARKS.nearest(connection, space, mean, 3)}
-        return read(connection, ids, means.shape[1])
+        return _read(connection, ids, means.shape[1])
     commonest = f"space = %(space)s ORDER BY members DESC LIMIT {_MOST_COMPARED}"
     rows = driver.fetch(connection, _KNOWN + commonest, space=space)
     return [row[0] for row in rows], driver.from_binary([row[1] for row in rows], means.shape[1])

@@ -20,8 +20,8 @@ ANCHORS = 64
 _MOST = 300_000
 _COLUMNS = {"landmark": "int4", "holder": "int8", "head": "bytea", "others": "bytea"}
 _READ = (
-    "SELECT string_agg(head, ''), string_agg(others, '') FROM (SELECT head, others "
-    "FROM unnest(%(anchors)s::int[]) AS anchor, "
+    "SELECT string_agg(head, '') AS heads, string_agg(others, '') AS others "
+    "FROM (SELECT head, others FROM unnest(%(anchors)s::int[]) AS anchor, "
     "LATERAL (SELECT head, others FROM search_postings WHERE landmark = anchor OFFSET 0) AS own "
     "LIMIT %(most)s) AS first"
 )
@@ -53,6 +53,7 @@ def nearest(
     count: int,
     budget: int,
     allowed: np.ndarray | None,
+    known: landmarks.Remembered,
 ) -> list[int]:
     """The likeliest `count` versions, out of about `budget` postings of the landmarks nearest to `point`."""
     anchors = hnsw.LANDMARKS.nearest(connection, space, point, ANCHORS)
@@ -65,7 +66,7 @@ def nearest(
     if not heads:
         return []
     found = _Postings(np.frombuffer(heads, _head(len(point))), np.frombuffer(others, "<i4"))
-    keys, distances = found.heads["key"], _distances(connection, found, point)
+    keys, distances = found.heads["key"], _distances(connection, found, point, known)
     if allowed is not None:
         kept = np.isin(keys, allowed)
         keys, distances = keys[kept], distances[kept]
@@ -79,15 +80,14 @@ def _read(connection: sa.Connection, anchors: Sequence[int], most: int) -> tuple
     return heads or b"", others or b""
 
 
-def _distances(connection: sa.Connection, found: _Postings, point: np.ndarray) -> np.ndarray:
+def _distances(
+    connection: sa.Connection, found: _Postings, point: np.ndarray, known: landmarks.Remembered
+) -> np.ndarray:
     """From the posting's own landmark, less what moving towards its other classes would gain."""
     heads = found.heads
     used = np.zeros(found.others.max() + 1, bool)
     used[found.others] = True
-    ids, points = landmarks.read(connection, np.flatnonzero(used).tolist(), len(point))
-    # A landmark that was removed just now is given a point of its own, at the origin.
-    places, points = np.full(len(used), len(ids)), np.vstack([points, np.zeros_like(point)])
-    places[ids] = np.arange(len(ids))
+    points, places = known.read(connection, np.flatnonzero(used).tolist(), len(point)), np.cumsum(used) - 1
     # The postings of one landmark come together.
     is_first = np.diff(heads["landmark"], prepend=-1) != 0
     anchors, anchor = points[places[heads["landmark"][is_first]]], np.cumsum(is_first) - 1
