@@ -14,4 +14,4 @@ def test_answers_that_reject_the_shortlist_bring_the_next_model(page, label, tmp
         for _ in range(10):
             press(page, str(1 + CLASSES.index(y[asked(page)])))
         expect(page.locator("#shortlist")).to_contain_text("Now also using good/trees@1")
-        expect(page.locator("#weights bdi")).to_have_text(["good/trees@1", "poor/trees@1"])
+        expect(page.locator("#weights bdi")).to_have_text(["good/trees@1"])

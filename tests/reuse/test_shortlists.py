@@ -130,7 +130,7 @@ def test_rejected_models_bring_the_next_and_a_resumed_session_keeps_them(market,
 
     reuse, beside = session(), session()
     answer(reuse, y, 15)
-    assert refs(reuse) == ["good/trees@1", "copy0/trees@1", "poor2/trees@1"]
+    assert refs(reuse) == ["good/trees@1"]
     assert "Now also using good/trees@1" in reuse.status().shortlist
     kept = ActiveReuse(X, list(market.shortlist(X, 2)), labels=reuse.answers)
     assert reuse.model().score(*trees(9)) > kept.model().score(*trees(9)) + 0.15
@@ -183,12 +183,23 @@ def test_a_market_that_is_down_loses_no_answer_and_is_asked_again(market, monkey
     assert refs(reuse)[0] == "good/trees@1" and reuse.labels_used == 15
 
 
+def test_a_poor_first_model_is_set_aside_until_the_labels_speak_for_it(tmp_path):
+    market = Market(tmp_path)
+    publish(market, "poor/trees", rule(1), classes=["ash", "elm", "oak", "taxus"])
+    publish(market, "good/trees", rule(0), FAR)
+    reuse = ActiveReuse(X, market.shortlist(X, more=False), classes=CLASSES, class_map={"taxus": "yew"})
+    reuse.tell(dict(enumerate(y[:10])))
+    assert refs(reuse) == ["good/trees@1"] and "Set aside" in reuse.status().shortlist
+    reuse.tell(dict(enumerate(linear(rule(1)).predict(X[:15]))))
+    assert refs(reuse) == ["poor/trees@1", "good/trees@1"] and not reuse.status().shortlist
+
+
 def test_a_regression_fetches_too(tmp_path):
     market, (rows, _) = Market(tmp_path), trees(2)
     market.publish("poor/height", X[:150], X["x1"][:150])
     market.publish("good/height", rows[:150] + 0.3, rows["x0"][:150] + 0.3)
     reuse = ActiveReuse(X, market.shortlist(X, 1), labels=dict(X["x0"][:10]))
-    assert refs(reuse) == ["good/height@1", "poor/height@1"]
+    assert refs(reuse) == ["good/height@1"]
 
 
 @pytest.mark.slow

@@ -81,9 +81,9 @@ def starting_models(
     if count := len(shortlist.copies):
         originals = ", ".join(dict.fromkeys(shortlist.copies.values()))
         note(f"Passed over {count:,} near-cop{'y' if count == 1 else 'ies'} of {originals}.")
-    if record.tried:
+    if str(record):
         note(record)
-    _show_guesses(shortlist.candidates((*record.added, *record.first)))
+    _show_guesses(shortlist.candidates(record.in_use))
     shortlist.announce = _announce
     return shortlist.candidates(record.first), shortlist
 

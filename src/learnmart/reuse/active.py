@@ -16,7 +16,8 @@ from learnmart.errors import UsageError
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.models.model import Model, encoders_of
 from learnmart.reuse.classes import descriptions_in, renamed
-from learnmart.reuse.lineup import Adaptation, Lineup, ModelSource
+from learnmart.reuse.hearing import Adaptation
+from learnmart.reuse.lineup import Lineup, ModelSource
 from learnmart.reuse.pooling import build_pool
 from learnmart.reuse.previous import Inheritance, inherit, open_previous
 from learnmart.reuse.results import Results, with_steady_models
@@ -111,7 +112,9 @@ class ActiveReuse(Results):
             joinable = self._usable.kind == self.data.kind
             self._inherited = inherit(self._previous, self._journal, self.data, joinable, self._copy)
         self._pool_data, inherited = with_rows(self.data, self._inherited.rows), self._inherited.steps
+        self._first_classes: list[tuple[Label, ...]] = []
         theirs = [merge_classes(each) for each in self._take_models(offered)]
+        self._first_classes = [model.manifest.classes for model in self.models]
 
         described = descriptions_in(classes if isinstance(classes, Mapping) else None)
         open_answers(
@@ -135,7 +138,7 @@ class ActiveReuse(Results):
         self.encoder = choose_encoder(
             self.data, encoder, encoders_of([*given[:1], *self.models] if self._previous else self.models)
         )
-        if self._lineup and self._lineup.record.added:
+        if self._lineup and self._lineup.record.in_use != self._lineup.record.first:
             self._take_models(self._lineup.candidates())
         self._build_learner()
         if self._lineup:
@@ -151,9 +154,13 @@ class ActiveReuse(Results):
         )
 
     def _classes_of(self, models: Sequence[Model]) -> list[list[Label]]:
-        log, own = self._journal.read(), [each.manifest.classes for each in (*self.models, *models)]
-        mapped = renamed(own, self._class_map, self._declared or ())[len(self.models) :]
+        log, mapped = self._journal.read(), self._renamed(models)
         return [[each if (now := log.current(each)) is None else now for each in theirs] for theirs in mapped]
+
+    def _renamed(self, models: Sequence[Model]) -> list[tuple[Label, ...]]:
+        # The class map may be about a model that has since been set aside.
+        own = [model.manifest.classes for model in models]
+        return renamed([*own, *self._first_classes], self._class_map, self._declared or ())[: len(own)]
 
     @with_steady_models
     def _use(self, offered: Sequence[Candidate]) -> None:
@@ -169,8 +176,7 @@ class ActiveReuse(Results):
         """Fit the models to the data's columns, and give their classes under the user's names."""
         self._candidates = candidates_for([*self._inherited.models, *offered], self.data, self._mapping)
         self.models = [each.model for each in self._candidates]
-        own = [model.manifest.classes for model in self.models]
-        mapped = renamed(own, self._class_map, self._declared or ())
+        mapped = self._renamed(self.models)
         # A model that came out of last month's keeps the names that its classes had there.
         self._mapped = [
             self._inherited.classes.get(mark_of(model), theirs)

@@ -3,30 +3,24 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-import numpy as np
 from pydantic import NonNegativeInt, ValidationError
 
-from learnmart.data.dataset import Dataset
 from learnmart.data.schema import Label, Record
-from learnmart.errors import LearnmartError, LearnmartWarning, ModelError
+from learnmart.errors import LearnmartError, LearnmartWarning
 from learnmart.mapping.models import Candidate
-from learnmart.models.model import Model, run_all
 from learnmart.models.synonyms import with_synonyms
+from learnmart.reuse.hearing import Adaptation, Heard, Hearing
 from learnmart.reuse.session.journal import Journal, stored_steps
-from learnmart.reuse.session.learner import Learner
 from learnmart.reuse.session.log import Log
-from learnmart.reuse.session.pictures import with_blanks
 from learnmart.reuse.session.steps import LABELLING
-from learnmart.reuse.strategies.merit import Forecast, improvers, rejected
+from learnmart.reuse.strategies.merit import improvers, outclassed, rejected
 from learnmart.storage import PathLike
 
 EVERY = 5
 """The models are judged at every so many labels and, from 40 on, whenever there are a quarter more."""
 MOST_TRIED = 150
-JUDGED_LABELS, JUDGED_ROWS = 200, 200
 
 
 @runtime_checkable
@@ -47,32 +41,29 @@ class ModelSource(Protocol):
 
 
 class Shortlisted(Record):
-    """What the file of answers keeps of a shortlist. `tried` more models were judged on `labels` labels."""
+    """What the file of answers keeps of a shortlist. It last changed at `labels` labels."""
 
     search: str
     first: tuple[str, ...]
     added: tuple[str, ...] = ()
+    aside: tuple[str, ...] = ()
     tried: NonNegativeInt = 0
     labels: NonNegativeInt = 0
 
+    @property
+    def in_use(self) -> tuple[str, ...]:
+        return tuple(ref for ref in (*self.added, *self.first) if ref not in self.aside)
+
     def __str__(self) -> str:
-        if not self.tried:
-            return ""
-        tried = "one more was" if self.tried == 1 else f"{self.tried} more were"
-        outcome = f"Now also using {', '.join(self.added)}" if self.added else "None did clearly better"
-        return f"The labels rejected the first models, so {tried} tried. {outcome}."
-
-
-class Adaptation(NamedTuple):
-    """The parts of `ActiveReuse` that a change of models concerns."""
-
-    journal: Journal
-    data: Dataset
-    learner: Learner
-    models: Sequence[Model]
-    classes_of: Callable[[Sequence[Model]], Sequence[Sequence[Label]]]
-    """Further models' classes, under the user's names."""
-    use: Callable[[Sequence[Candidate]], None]
+        sentences = []
+        if self.tried:
+            tried = "one more was" if self.tried == 1 else f"{self.tried} more were"
+            added = ", ".join(ref for ref in self.added if ref not in self.aside)
+            sentences.append(f"The labels rejected the first models, so {tried} tried.")
+            sentences.append(f"Now also using {added}." if added else "None did clearly better.")
+        if self.aside:
+            sentences.append(f"Set aside, as far worse on the labels than another: {', '.join(self.aside)}.")
+        return " ".join(sentences)
 
 
 def resume(source: ModelSource, state: PathLike | None) -> Shortlisted:
@@ -98,7 +89,7 @@ class Lineup:
         self._judged, self._following = self.record.labels, threading.Lock()
 
     def candidates(self, refs: Sequence[str] | None = None) -> list[Candidate]:
-        found = self._source.candidates((*self.record.added, *self.record.first) if refs is None else refs)
+        found = self._source.candidates(self.record.in_use if refs is None else refs)
         return [each._replace(model=with_synonyms(each.model, self._classes)) for each in found]
 
     def store(self, journal: Journal) -> None:
@@ -121,9 +112,9 @@ class Lineup:
             ):
                 self._judged = stored.labels
                 self._change(session, stored)
-            elif count != self._judged and self._source.more and self.record.first:
+            elif count != self._judged and self.record.first:
                 self._judged = count
-                if count and (record := self._reconsidered(session, log, count)):
+                if count and (record := self._reconsidered(session, log, count)) != self.record:
                     self._change(session, record)
                     self.store(session.journal)
         except LearnmartError as error:
@@ -135,52 +126,48 @@ class Lineup:
 
     def _change(self, session: Adaptation, record: Shortlisted) -> None:
         before = self.record
-        if record.added != before.added:
-            session.use(self.candidates((*record.added, *record.first)))
+        if record.in_use != before.in_use:
+            session.use(self.candidates(record.in_use))
         self.record = record
-        if self._source.announce and str(record) != str(before):
+        if self._source.announce and str(record) not in ("", str(before)):
             new = [ref for ref in record.added if ref not in before.added]
             self._source.announce(str(record), self._source.candidates(new))
 
-    def _reconsidered(self, session: Adaptation, log: Log, count: int) -> Shortlisted | None:
-        """None if the first `count` labels do not reject the models in use, or the market has no others."""
-        classes, _, _, answers, _ = session.learner.learning(log)
-        pool, record, k = session.learner.pool, self.record, self._source.k
-        if log.task == "classification" and len(classes) < 2:
-            return None
-        told = list(
-            islice(answers.items(), max(count + len(session.learner.earlier), session.learner.at_start(log)))
-        )
-        told = [told[place] for place in np.random.default_rng(0).permutation(len(told))[:JUDGED_LABELS]]
-        rows = [*(row for row, _ in told), *pool.sampled[:JUDGED_ROWS].tolist()]
-        truth = np.array([label for _, label in told], int if classes else float)
-        held = [Forecast.of(*each, classes) for each in zip(pool.said(rows), pool.model_classes, strict=True)]
-        if not rejected(held, truth):
-            return None
-        first = [
-            each for each, model in zip(held, session.models, strict=True) if model.ref not in record.added
-        ]
-        seen = (
-            [classes[at] for at in np.argsort(-np.bincount(truth), kind="stable") if at in truth]
-            if classes
-            else []
-        )
-        data, reach = with_blanks(session.data.take(rows)), record.tried
+    def _reconsidered(self, session: Adaptation, log: Log, count: int) -> Shortlisted:
+        """The record as the first `count` labels would have it."""
+        record, hearing = self.record, Hearing(session, log, count)
+        if log.task == "classification" and len(hearing.classes) < 2:
+            return record
+        heard = hearing.held() + hearing.hear(self.candidates(record.aside))
+        if self._source.more and rejected([each for _, each in heard], hearing.truth):
+            record, heard = self._widened(hearing, heard, count)
+        ranks = {ref: rank for rank, ref in enumerate((*record.first, *record.added))}
+        refs, forecasts = zip(*sorted(heard, key=lambda pair: ranks.get(str(pair[0]), -1)), strict=True)
+        poor = outclassed(forecasts, hearing.truth, [ref in record.aside for ref in refs])
+        kept = {ref for ref, out in zip(refs, poor, strict=True) if not out}
+        aside = tuple(ref for ref in (*record.added, *record.first) if ref in refs and ref not in kept)
+        # A poor model does harm at the head of the list, where the others are held up against it.
+        if record.added or record.aside or record.first[0] in aside:
+            record = record.model_copy(update={"aside": aside})
+        return record if record == self.record else record.model_copy(update={"labels": count})
+
+    def _widened(self, hearing: Hearing, heard: Heard, count: int) -> tuple[Shortlisted, Heard]:
+        """Try the next models, and take those that beat the first ones."""
+        record, k, truth = self.record, self._source.k, hearing.truth
+        first, reach = [pair for pair in heard if pair[0] not in record.added], record.tried
         while True:
             reach = min(2 * reach + k, MOST_TRIED)
-            refs = self._source.further(reach, seen)
-            models, outputs = _run([each.model for each in self.candidates(refs)], data)
-            offered = [
-                Forecast.of(*each, classes) for each in zip(outputs, session.classes_of(models), strict=True)
-            ]
-            better = improvers(first, offered, truth)[:k]
+            refs = self._source.further(reach, hearing.commonest())
+            offered = hearing.hear(self.candidates(refs))
+            places = improvers([each for _, each in first], [each for _, each in offered], truth)
+            better = [offered[place] for place in places[:k]]
             # Few labels cannot tell the best of many from the luckiest, so they look less far.
             far_enough = len(refs) < reach or reach >= min(k * 2 ** min(count // EVERY - 1, 10), MOST_TRIED)
-            if far_enough or (better and not rejected([*(offered[at] for at in better), *first], truth)):
+            if far_enough or (better and not rejected([each for _, each in better + first], truth)):
                 break
-        added = tuple(dict.fromkeys(str(models[at].ref) for at in better)) or record.added
-        changes = {"added": added, "tried": max(len(refs), record.tried), "labels": count}
-        return record.model_copy(update=changes) if refs else None
+        added = tuple(dict.fromkeys(str(ref) for ref, _ in better)) or record.added
+        record = record.model_copy(update={"added": added, "tried": max(len(refs), record.tried)})
+        return record, better + first if better else heard
 
 
 def _checkpoint(labels: int) -> int:
@@ -189,15 +176,6 @@ def _checkpoint(labels: int) -> int:
     while (later := due + EVERY * max(due // (4 * EVERY), 1)) <= labels:
         due = later
     return due
-
-
-def _run(models: Sequence[Model], data: Dataset) -> tuple[list[Model], list[np.ndarray]]:
-    """Those of the models that answer for every row, and their outputs."""
-    try:
-        return list(models), run_all(models, data)
-    except ModelError:
-        alone = [_run([model], data) for model in models] if len(models) > 1 else []
-        return [each for ran, _ in alone for each in ran], [each for _, said in alone for each in said]
 
 
 def _stored(settings: Mapping[str, object]) -> Shortlisted | None:

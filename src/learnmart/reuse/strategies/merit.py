@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from learnmart.data.schema import Label
-from learnmart.reuse.strategies.class_maps import class_map, name_overlap
+from learnmart.reuse.strategies.class_maps import class_map, match_classes
 from learnmart.reuse.strategies.evidence import class_evidence
 from learnmart.reuse.strategies.hypotheses import signs
 from learnmart.reuse.strategies.pool import LEAST_PROBABILITY
@@ -22,6 +22,8 @@ USELESS = 0.25
 """The odds that none of the models knows anything."""
 LEAST_SKILL = 0.3
 """Models are rejected if they explain less of the labels' variance: about 75% right of two even classes."""
+OUTCLASSED, STILL_OUTCLASSED = np.log(10), np.log(3)
+"""The lead in evidence that sets a poor model aside, and the smaller one that keeps it there."""
 SHIFT = 0.3
 """The variance of an intercept that is learnt on the way, since the classes' shares may be others."""
 
@@ -30,7 +32,8 @@ class Forecast(NamedTuple):
     """A model's probabilities of the user's classes, or its values: the labelled rows, then random ones."""
 
     said: np.ndarray
-    by_name: bool = True
+    named: frozenset[int] = frozenset()
+    """The positions of the classes that it knows by name."""
 
     @classmethod
     def of(cls, outputs: np.ndarray, theirs: Sequence[Label], classes: Sequence[Label]) -> "Forecast":
@@ -38,7 +41,9 @@ class Forecast(NamedTuple):
             return cls(np.full((len(outputs), len(classes) or 1), 1 / (len(classes) or 1)))
         if not classes:
             return cls(outputs)
-        return cls(outputs @ class_map(theirs, classes), name_overlap(theirs, classes) > 0)
+        return cls(
+            outputs @ class_map(theirs, classes), frozenset(match_classes(theirs, classes).tolist()) - {-1}
+        )
 
 
 class Merit(NamedTuple):
@@ -48,9 +53,9 @@ class Merit(NamedTuple):
     """The share of the labels' variance that it explains, if it knows anything."""
 
 
-def rejected(opinions: Sequence[Forecast], truth: np.ndarray) -> bool:
+def rejected(forecasts: Sequence[Forecast], truth: np.ndarray) -> bool:
     """Whether neither one of these models nor all together can be expected to do well."""
-    evidence, skills = np.transpose([merit(each, truth) for each in (*opinions, _together(opinions))])
+    evidence, skills = np.transpose([merit(each, truth) for each in (*forecasts, _together(forecasts))])
     belief = softmax([np.log(USELESS), *evidence - np.log(len(evidence))])
     return bool(belief[1:] @ skills < LEAST_SKILL)
 
@@ -71,15 +76,32 @@ def improvers(held: Sequence[Forecast], offered: Sequence[Forecast], truth: np.n
     return [place for place in np.argsort(-gains, kind="stable").tolist() if gains[place] > gains.max() / 3]
 
 
-def merit(opinion: Forecast, truth: np.ndarray) -> Merit:
+def outclassed(forecasts: Sequence[Forecast], truth: np.ndarray, already: Sequence[bool]) -> list[bool]:
+    """Which models are poor, and clearly worse than a later one that knows all their classes.
+
+    One whose classes have other names is spared, since the learner may yet find what they mean.
+    """
+    merits = [merit(each, truth) for each in forecasts]
+    best = max(range(len(merits)), key=lambda place: merits[place].evidence)
+    evidence, skill = merits[best]
+    return [
+        place < best
+        and evidence - max(own.evidence, 0) > (STILL_OUTCLASSED if aside else OUTCLASSED)
+        and own.skill < min(LEAST_SKILL, skill / 2)
+        and (truth.dtype.kind != "i" or frozenset() < forecast.named <= forecasts[best].named)
+        for place, (forecast, own, aside) in enumerate(zip(forecasts, merits, already, strict=True))
+    ]
+
+
+def merit(forecast: Forecast, truth: np.ndarray) -> Merit:
     """Whole numbers in `truth` are positions of classes."""
-    count, classes = len(truth), opinion.said.shape[1]
+    count, classes = len(truth), forecast.said.shape[1]
     if truth.dtype.kind != "i":
-        return _value_merit(opinion.said[:count, 0], truth)
-    logits = np.log(opinion.said + LEAST_PROBABILITY / classes)
+        return _value_merit(forecast.said[:count, 0], truth)
+    logits = np.log(forecast.said + LEAST_PROBABILITY / classes)
     ways = [
         (sign * slope, odds * sign_odds)
-        for sign, sign_odds in signs(classes, opinion.by_name)
+        for sign, sign_odds in signs(classes, bool(forecast.named))
         for slope, odds in SLOPES.items()
     ]
     slopes, odds = np.transpose(ways)
@@ -102,5 +124,8 @@ def _value_merit(values: np.ndarray, truth: np.ndarray) -> Merit:
     return Merit(float(evidence), float(1 - (1 - explained) * (count - 1) / (count - 2)))
 
 
-def _together(opinions: Sequence[Forecast]) -> Forecast:
-    return Forecast(np.mean([each.said for each in opinions], axis=0), any(each.by_name for each in opinions))
+def _together(forecasts: Sequence[Forecast]) -> Forecast:
+    return Forecast(
+        np.mean([each.said for each in forecasts], axis=0),
+        frozenset().union(*(each.named for each in forecasts)),
+    )
