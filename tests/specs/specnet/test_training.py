@@ -72,6 +72,15 @@ def test_the_convolutional_network_learns_from_pixels(digits, fresh_rows):
     assert [specnet_distances(of(pair, -1), owners).argmin() for pair in pairs] == [0, 1, 2, 3]
 
 
+def test_training_pictures_move_a_little_in_every_direction_and_keep_their_colours():
+    pictures = np.zeros((1000, 32, 32, 3), np.uint8)
+    pictures[:, 10, 20] = 1, 2, 3
+    moved = fitting.shifted(pictures, np.random.default_rng(0))
+    _, down, across = np.nonzero(moved.any(axis=3))
+    assert {*zip(down, across, strict=True)} == {(y, x) for y in range(7, 14) for x in range(17, 24)}
+    assert (moved.sum(axis=(1, 2)) == [1, 2, 3]).all()
+
+
 def test_the_seed_decides_the_generator_and_leaves_torchs_own_alone():
     table, _, shop = shops()
     before = torch.get_rng_state()

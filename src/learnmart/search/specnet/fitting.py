@@ -24,6 +24,7 @@ ROWS_PER_STEP = 120
 BALANCE = 10.0
 MARGIN = 0.5
 LEARNING_RATE = 1e-3
+MAX_SHIFT = 3
 WARM_UP_STEPS = 10
 VALIDATE_EVERY = 50
 VALIDATION_BATCHES = 4
@@ -122,4 +123,13 @@ def _draw_batch(
         members = random.permutation(np.repeat(np.searchsorted(present, classes), counts))
         sets[position] += per_class * members.reshape(SETS_PER_TASK, SET_SIZE)
         indicators[position, list(classes)] = 1
-    return corpus.rows[np.concatenate(pool)], sets, indicators
+    rows = corpus.rows[np.concatenate(pool)]
+    return rows if validating or corpus.pixels is None else shifted(rows, random), sets, indicators
+
+
+def shifted(pictures: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each picture moved by a few pixels, or the network would learn a small corpus by heart."""
+    count, side = pictures.shape[:2]
+    moves = random.integers(-MAX_SHIFT, MAX_SHIFT, (2, count, 1), endpoint=True)
+    down, across = np.clip(np.arange(side) + moves, 0, side - 1)
+    return pictures[np.arange(count)[:, None, None], down[:, :, None], across[:, None, :]]
