@@ -34,6 +34,16 @@ class Comparison(NamedTuple):
     distance: float  # squared, before ties are broken
 
 
+class Pool(NamedTuple):
+    """Several learnwares' class means, end to end, and which of them are of one class."""
+
+    owners: np.ndarray  # each mean's learnware, by its place
+    gram: np.ndarray  # of their differences from the user's mean
+    errors: np.ndarray
+    same: np.ndarray
+    mixing: np.ndarray  # each row averages the means of one class
+
+
 def compare(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
     """Compare exactly. Each entry must share a column with the query."""
     # Hulls are padded to one size, so a large one must not share a batch with small ones.
@@ -51,27 +61,39 @@ def pooled_distances(query: Query, ranked: Sequence[Comparison]) -> np.ndarray:
     several owners have the same class, the average of their means is not.
     """
     distances = np.array([each.distance for each in ranked])
-    limit = query.tolerance.same_class
-    head = ranked[: (np.cumsum([len(each.errors) for each in ranked]) <= POOLED_MEANS).sum()]
-    if not limit or len(head) < 2:
+    head = pooled_head(ranked)
+    if (pool := pool_means(query, head)) is None:
         return distances
     counts, real = _counts([each.entry for each in head])
-    offsets = np.concatenate([each.entry.means for each in head]) - query.view(head[0].entry.layout).mean
-    errors = np.maximum(np.concatenate([each.errors for each in head]), 1e-9).astype(np.float32)
-    owners = np.nonzero(real)[0]
-    gram = offsets @ offsets.T
-    slack = limit * errors - gram.diagonal()
-    same = (slack[:, None] + slack + 2 * gram > 0) & (owners[:, None] != owners)
-    if not same.any():
-        return distances
-    np.fill_diagonal(same, True)
-    mixing = same / errors
-    mixing /= mixing.sum(axis=1, keepdims=True)
+    gram, errors, mixing = pool.gram, pool.errors, pool.mixing
     places = np.cumsum(real).reshape(real.shape) - 1
     grams = (mixing @ gram @ mixing.T)[places[:, :, None], places[:, None, :]].astype(float)
     pooled = _measure(grams, counts, (mixing**2 @ errors)[places], real)[2]
     distances[: len(head)] = _OWN_SHARE * distances[: len(head)] + (1 - _OWN_SHARE) * pooled
     return distances
+
+
+def pooled_head(ranked: Sequence[Comparison]) -> Sequence[Comparison]:
+    """As many of the first as have `POOLED_MEANS` class means between them."""
+    return ranked[: (np.cumsum([len(each.errors) for each in ranked]) <= POOLED_MEANS).sum()]
+
+
+def pool_means(query: Query, head: Sequence[Comparison]) -> Pool | None:
+    """None if no two of these learnwares have a class in common."""
+    limit = query.tolerance.same_class
+    if not limit or len(head) < 2:
+        return None
+    offsets = np.concatenate([each.entry.means for each in head]) - query.view(head[0].entry.layout).mean
+    errors = np.maximum(np.concatenate([each.errors for each in head]), 1e-9).astype(np.float32)
+    owners = np.repeat(np.arange(len(head)), [len(each.errors) for each in head])
+    gram = offsets @ offsets.T
+    slack = limit * errors - gram.diagonal()
+    same = (slack[:, None] + slack + 2 * gram > 0) & (owners[:, None] != owners)
+    if not same.any():
+        return None
+    np.fill_diagonal(same, True)
+    mixing = same / errors
+    return Pool(owners, gram, errors, same, mixing / mixing.sum(axis=1, keepdims=True))
 
 
 def summary_distance(hull: np.ndarray, plain: np.ndarray, noise: np.ndarray) -> np.ndarray:
