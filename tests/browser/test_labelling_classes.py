@@ -96,6 +96,14 @@ def test_keys_that_type_nothing_skip_undo_and_redo(page, label):
     assert reuse.skipped == []
 
 
+def test_arrows_walk_along_a_row_of_classes(page, label):
+    reuse = label(TEXTS, classes=["bad", "fair", "good"])
+    for key in ("ArrowDown", "ArrowRight", "ArrowRight", "ArrowLeft"):
+        page.keyboard.press(key)
+    press(page, "Enter")
+    assert (list(reuse.answers.values()), reuse.skipped) == (["fair"], [])
+
+
 def test_undo_takes_back_a_mistyped_class_and_redo_restores(page, label, tmp_path):
     reuse = label(TEXTS, classes=["bad", "good"])
     for key in "12":

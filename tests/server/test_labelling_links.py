@@ -1,5 +1,8 @@
 """What a link to the labelling page allows, and from where."""
 
+import webbrowser
+from functools import partial
+from unittest.mock import Mock
 from urllib.parse import urlsplit
 
 import pytest
@@ -12,6 +15,7 @@ from learnmart.data.dataset import Images
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import FormatError, UsageError
 from learnmart.reuse.strategies.auto import Auto
+from learnmart.server.labelling import serve_labelling
 from learnmart.server.labelling.app import create_app
 from learnmart.server.labelling.keys import ClassKeys, assign_keys
 from learnmart.server.labelling.session import LabellingSession
@@ -119,6 +123,22 @@ def test_a_bad_name_gets_no_link(start, name):
     with pytest.raises(UsageError):
         session.invite(name)
     assert session.links.names == []
+
+
+def test_links_are_made_and_revoked_as_the_page_starts(start, monkeypatch):
+    session, said = start()[0], []
+    link(session, "old")
+    monkeypatch.setattr(webbrowser, "open", Mock(side_effect=KeyboardInterrupt))
+    serve = partial(serve_labelling, session.reuse, output=session.output, announce=said.append)
+    with pytest.raises(UsageError):
+        serve(invite=["new", " "])
+    serve(invite=["new", "NEW"], revoke=["old", "mistyped"])
+    assert said[:2] == [
+        "Revoked the link of old.",
+        "Nothing was revoked for mistyped: no link has that name.",
+    ]
+    assert said[2].count("Link for") == 1 and "only on this machine" in said[2]
+    assert session.links.names == ["new"]
 
 
 def test_a_damaged_file_of_links_admits_nobody_and_says_the_way_out(start, tmp_path):

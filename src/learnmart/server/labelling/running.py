@@ -43,11 +43,15 @@ def serve_labelling(
     session = LabellingSession(
         reuse, Path(output), budget, ids, labeller=labeller, host=host, public_url=public_url
     )
-    invite, revoke = _names(invite), _names(revoke)
-    for name in filter(session.links.known, revoke):
-        session.revoke(name)
+    guests = [session.guest_name(name) for name in _names(invite)]
+    for name in _names(revoke):  # before listening, since the page may be running already
+        if session.links.known(name):
+            session.revoke(name)
+            announce(f"Revoked the link of {name}.")
+        else:
+            announce(f"Nothing was revoked for {name}: no link has that name.")
     with labelling(session, port) as address, suppress(KeyboardInterrupt):
-        sharing = _sharing(session, invite, revoke)
+        sharing = _sharing(session, guests)
         announce(
             "\n".join([f"Label at {address}", *sharing, f"{session.keeping} Press Ctrl-C here to stop."])
         )
@@ -77,11 +81,10 @@ def _names(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _sharing(session: LabellingSession, invite: list[str], revoke: list[str]) -> list[str]:
+def _sharing(session: LabellingSession, guests: list[str]) -> list[str]:
     """Make the links that are missing, and say who can reach the page."""
     links, earlier = session.links, session.links.names
-    lines = [f"{name} has no link now." for name in revoke if name not in invite]
-    lines += ["Link for {}: {}".format(*session.invite(name)) for name in invite if not links.known(name)]
+    lines = ["Link for {}: {}".format(*session.invite(name)) for name in guests if not links.known(name)]
     if earlier:
         lines.append(f"The earlier links of {', '.join(earlier)} are valid, at {links.origin}.")
     if links.shared and not links.names:

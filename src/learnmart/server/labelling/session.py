@@ -58,16 +58,18 @@ class LabellingSession:
         """Held through a move, so that one person's tabs move one after another. Nobody else waits for it."""
         return self._turns[visitor.name]
 
-    def invite(self, name: str) -> tuple[str, str]:
-        """The person's name as their answers will record it, and a new link for them."""
-        if not name.strip():
+    def guest_name(self, typed: str) -> str:
+        """The name that an invited person's answers will carry, spelt as it was before."""
+        if not typed.strip():
             raise UsageError("A link needs a name, which the person's answers will carry. Give one.")
-        if label_key(name) == label_key(self.owner.name):
+        if label_key(typed) == label_key(self.owner.name):
             raise UsageError(f"“{self.owner.name}” is your own name here. Give the other person another.")
-        known = (
-            each for each in (*self.links.names, *self.reuse.labellers) if label_key(each) == label_key(name)
-        )
-        name = next(known, None) or self.labeller(name).name
+        known = {label_key(name): name for name in (*self.reuse.labellers, *self.links.names)}
+        return known.get(label_key(typed)) or self.labeller(typed).name
+
+    def invite(self, typed: str) -> tuple[str, str]:
+        """The person's name, and a new link for them."""
+        name = self.guest_name(typed)
         return name, self.links.make(name)
 
     def revoke(self, name: str) -> None:

@@ -39,7 +39,8 @@ document.addEventListener("keydown", (event) => {
   if (event.isComposing || (event.altKey && !event.getModifierState("AltGraph"))) return;
   const key = nameOf(event);
   const searching = Boolean(byId("find")?.value);
-  const step = { ArrowDown: 1, ArrowUp: -1 }[key];
+  const sideways = event.target.matches(".classes button") ? { ArrowRight: 1, ArrowLeft: -1 } : {};
+  const step = { ArrowDown: 1, ArrowUp: -1, ...sideways }[key];
   if (step && byId("find") && event.target.matches("#question, #find, #answering button, body")) {
     event.preventDefault();
     walk(step);
