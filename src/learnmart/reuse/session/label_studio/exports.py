@@ -15,7 +15,7 @@ from learnmart.data.schema import Label, Task
 from learnmart.data.sources.base import DataFile, read_lines
 from learnmart.data.sources.opening import open_source
 from learnmart.errors import DataError, LearnmartWarning
-from learnmart.reuse.session.label_studio.tasks import SUGGESTED
+from learnmart.reuse.session.label_studio.tasks import DOLLAR, SUGGESTED
 from learnmart.reuse.session.records import Reply
 from learnmart.reuse.session.sheets import ANSWER, QUESTION
 from learnmart.storage import PathLike
@@ -117,7 +117,8 @@ def _label(value: Any, code: str) -> Label | None:
         raise DataError(
             f"Question {code[:40]} has several classes in one annotation. Keep one, and export again."
         )
-    return found[0] if found else None
+    label = found[0] if found else None
+    return label.replace(DOLLAR, "$") if isinstance(label, str) else label
 
 
 def _name(who: Any) -> str | None:

@@ -26,6 +26,8 @@ SUGGESTED = "suggestion_shown"
 """The field of a task that says whether it came with a prediction. Every kind of export keeps it."""
 SHOWN = {"text": "Text", "table": "Table", "image": "Image"}
 """Label Studio's tag for each kind of data, whose name is also that of the task's field."""
+DOLLAR = "$\N{ZERO WIDTH SPACE}"
+"""Looks like $, which Label Studio would take for the start of a variable."""
 PICTURE_SIDES = 256, 800
 MOST_LISTED = 20
 """More classes than this are picked from a list that can be searched."""
@@ -139,5 +141,4 @@ def _choice(label: Label) -> str:
 
 
 def _plain(text: str) -> str:
-    """Label Studio reads $ as the start of a variable. The wide form names the same class for us."""
-    return " ".join(text.split()).replace("$", "\N{FULLWIDTH DOLLAR SIGN}")
+    return " ".join(text.split()).replace("$", DOLLAR)
