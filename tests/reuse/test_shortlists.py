@@ -194,6 +194,16 @@ def test_a_poor_first_model_is_set_aside_until_the_labels_speak_for_it(tmp_path)
     assert refs(reuse) == ["poor/trees@1", "good/trees@1"] and not reuse.status().shortlist
 
 
+def test_fetching_a_model_of_the_same_answers_brings_a_warning(tmp_path):
+    market, labels = Market(tmp_path), dict(enumerate(y[:20]))
+    publish(market, "poor/trees", rule(1))
+    shortlist = market.shortlist(X)
+    assert shortlist.refs == ["poor/trees@1"]
+    market.publish("mine/trees", model=ActiveReuse(X, labels=labels).model())
+    with pytest.warns(LearnmartWarning, match="mine/trees@1 seems to be adapted from these very answers"):
+        ActiveReuse(X, shortlist, labels=labels)
+
+
 def test_a_regression_fetches_too(tmp_path):
     market, (rows, _) = Market(tmp_path), trees(2)
     market.publish("poor/height", X[:150], X["x1"][:150])

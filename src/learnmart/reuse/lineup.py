@@ -14,6 +14,7 @@ from learnmart.models.synonyms import with_synonyms
 from learnmart.reuse.hearing import Adaptation, Heard, Hearing
 from learnmart.reuse.session.journal import Journal, stored_steps
 from learnmart.reuse.session.log import Log
+from learnmart.reuse.session.opening import warn_of_own_models
 from learnmart.reuse.session.steps import LABELLING
 from learnmart.reuse.strategies.merit import improvers, outclassed, rejected
 from learnmart.storage import PathLike
@@ -129,9 +130,10 @@ class Lineup:
         if record.in_use != before.in_use:
             session.use(self.candidates(record.in_use))
         self.record = record
+        new = self._source.candidates([ref for ref in record.added if ref not in before.added])
+        warn_of_own_models([each.model for each in new], session.journal.read())
         if self._source.announce and str(record) not in ("", str(before)):
-            new = [ref for ref in record.added if ref not in before.added]
-            self._source.announce(str(record), self._source.candidates(new))
+            self._source.announce(str(record), new)
 
     def _reconsidered(self, session: Adaptation, log: Log, count: int) -> Shortlisted:
         """The record as the first `count` labels would have it."""
