@@ -137,7 +137,7 @@ def load_index(location: str) -> SpecIndex:
 
 def ask_exactly(index: SpecIndex, world: World, users: int) -> dict[str, list[dict]]:
     """For each case, requests and the names that come first when every learnware of a `fill` is scanned."""
-    random, cases, size = np.random.default_rng(1), {}, len(index)
+    random, cases, size = np.random.default_rng(2), {}, len(index)
     for case, (skewed, filtered) in CASES.items():
         cases[case] = []
         # Half of the users have the classes of an owner in the market, and half do not.

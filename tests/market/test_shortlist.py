@@ -47,7 +47,7 @@ def few_candidates(monkeypatch):
         "_BY_LANDMARK": 120,
         "_BY_BOX": 100,
         "_POSTINGS": 600,
-        "_FEW": 0,
+        "_FEW": 50,
     }.items():
         monkeypatch.setattr(shortlist, name, value)
 

@@ -21,8 +21,8 @@ from learnmart.specs.specification import Specification
 # Candidates beyond the hits that were asked for. A box is loose, and knows nothing of scores or noise.
 _BY_MEAN, _BY_LANDMARK, _BY_BOX = 50, 480, 1_500
 # The postings that a search reads: at least this many, this share of the market, and more under a filter.
-_POSTINGS, _POSTINGS_SHARE, _MOST_POSTINGS = 6_000, 0.04, 100_000
-# Under a filter that keeps fewer, or a smaller share, it is quicker to scan what it keeps.
+_POSTINGS, _POSTINGS_SHARE, _MOST_POSTINGS = 6_000, 0.08, 100_000
+# A filter that keeps so few gives the candidates itself. So small a share is quicker to scan.
 _FEW, _SMALL_SHARE = 5_000, 0.02
 # An index that lacks more versions than this is not used.
 _MOST_UNINDEXED = 200
@@ -128,10 +128,10 @@ class _Finder:
         connection, allowed, k = self._connection, self._allowed, self._request.k
         size, share = self._state.moment.size, 1.0
         if allowed is not None:
-            if len(allowed) <= k + _BY_BOX:
+            if len(allowed) <= _FEW:
                 return allowed.tolist()
             share = min(len(allowed) / size, 1)
-            if len(allowed) <= _FEW or share < _SMALL_SHARE:
+            if share < _SMALL_SHARE:
                 return self._by_box(space, point)
         by_mean = hnsw.MEANS.nearest(connection, space, point, k + _BY_MEAN, self._filters)
         if len(by_mean) < k + _BY_MEAN:
