@@ -29,7 +29,7 @@ def self_confidence(vectors: np.ndarray, given: np.ndarray, classes: int) -> np.
 
 def run(name: str, errors: str, folder: Path, seed: int) -> list[dict]:
     trial, rng = (
-        Trial(next(task for task in TASKS if task.name == name), folder, seed),
+        Trial(TASKS[name], folder, seed),
         np.random.default_rng(seed),
     )
     texts, truth, names = trial.rows(trial.pool), trial.labels[trial.pool], trial.names

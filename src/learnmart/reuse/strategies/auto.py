@@ -101,7 +101,9 @@ class Auto:
         self, answers: Answers, skipped: Collection[int], count: int, pending: Sequence[int] = ()
     ) -> list[int]:
         predictor, trust = self._fit(tuple(answers.items()))
-        return questions.choose(predictor, answers, skipped, count, trust >= LEAST_TRUST, pending)
+        return questions.choose(
+            predictor, answers, skipped, count, trust >= LEAST_TRUST, pending, self._current
+        )
 
     def _posterior(self, items: tuple[tuple[int, float], ...]) -> tuple[Predictor, float]:
         """The predictor, and how much weight the priors have in it."""

@@ -11,7 +11,7 @@ from learnmart.reuse.strategies.evidence import class_evidence, value_evidence
 from learnmart.reuse.strategies.solvers import Kernel
 
 CORRELATIONS = {1.0: 0.3, 0.9: 0.3, 0.7: 0.2, 0.4: 0.1, 0.0: 0.1}
-"""With their odds, chosen on the tuning streams of benchmarks/months.py."""
+"""With their odds, chosen on the tuning streams of benchmarks/team."""
 SOFTENING, SOFT_ODDS = 0.3, 0.75
 """On rows that have drifted, a model's logits are likely to need this factor."""
 

@@ -35,18 +35,20 @@ def choose(
     count: int,
     informed: bool,
     pending: Sequence[int] = (),
+    current: float = np.inf,
 ) -> list[int]:
     """Uncertainty herding (Bae et al., 2025): each row adds the most to the coverage of the doubtful ones.
 
     Unless some prior makes the learner `informed`, no question is spent on the estimate before each class
     could have had one. `pending` rows are being answered, so they take their turns and cover their ground.
+    Rows from position `current` on are from earlier months, and do neither: the data may have moved.
     """
     pool, classes, chosen = predictor.pool, predictor.dual.shape[1], list[int]()
     first_random = FIRST_RANDOM if informed else max(FIRST_RANDOM, classes)
-    asked = [*answers, *pending]
+    asked = [row for row in (*answers, *pending) if row < current]
     covering = unit_directions(pool, pool.at(asked), classes)
     while len(chosen) < count:
-        positions, rows, is_open = pool.open_rows([*asked, *skipped, *chosen])
+        positions, rows, is_open = pool.open_rows([*answers, *pending, *skipped, *chosen])
         if not is_open.any():
             break
         directions, doubts = unit_directions(pool, rows, classes), None
