@@ -53,6 +53,7 @@ def test_any_reordering_loss_and_return_of_rows_keeps_each_answer_with_its_row(s
     ],
     ids=["columns reordered", "column added", "saved by a spreadsheet", "a word among numbers"],
 )
+@pytest.mark.filterwarnings("ignore:Since the last run")
 def test_a_table_saved_otherwise_keeps_its_answers(start, frame, change):
     rows, answers = frame.drop(columns="ticket"), dict.fromkeys(range(20), "a")
     start(rows).tell(answers)

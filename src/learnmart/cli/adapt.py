@@ -12,7 +12,9 @@ from click.core import ParameterSource
 
 from learnmart.cli.adapt_files import (
     answers_path,
+    describe_carried,
     earlier_model,
+    earlier_named_in,
     keep_starting_model,
     refuse_clashes,
     update_predictions,
@@ -148,6 +150,7 @@ def adapt(
     """Make the models that suit DATA your own, by labelling a few of its rows.
 
     Every answer is saved beside the model, in FILE.answers.json. Run the command again to resume.
+    The labelled rows are kept beside it for --from, and are as private as DATA.
 
     \b
     Examples:
@@ -185,7 +188,8 @@ def adapt(
     predictions = output.with_suffix(".predictions.csv") if web else None
     written = state, predictions, answers or questions, export_labels, team.export_answers
     refuse_clashes(refs, output, data, *written, map_file, class_file)
-    previous, previous_state = earlier_model(market, earlier, output, *written) if earlier else (None, None)
+    earlier = earlier or earlier_named_in(state)
+    previous = earlier_model(market, earlier, output, *written) if earlier else None
     own = [previous] if previous else []
     expected = [*described, *split_names(classes or "", ()), *(c for m in own for c in m.manifest.classes)]
     loaded, at_start = read_with_labels(data, reading, oracle, label, expected)
@@ -225,20 +229,13 @@ def adapt(
         generators=market.generators(),
         ids=loaded.ids if "id" in reading else None,
         overlap=team.overlap,
-        previous=previous,
-        previous_state=previous_state,
+        previous=earlier if earlier and Path(earlier).is_file() else previous,
+        keep_rows=not team.no_keep_rows,
     )
     for line in _class_maps(reuse):
         note(line)
-    if reuse.carried and not previous:
-        note("These answers were begun with --from. Without it, that model is left out.")
-    elif previous:
-        found = (
-            f"with its answers for {len(reuse.carried):,} of these rows"
-            if previous_state
-            else "whose answers are not beside it"
-        )
-        note(f"Carrying on from {earlier}, {found}.")
+    if earlier:
+        note(describe_carried(reuse, earlier))
     prepare(reuse, team, budget, answers)
     if budget is None and reuse.budget is None and (questions or web or oracle or not answers):
         reuse.set_budget(DEFAULT_BUDGET)

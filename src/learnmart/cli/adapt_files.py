@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+import os
 from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
@@ -36,13 +37,32 @@ def refuse_clashes(refs: Sequence[str], output: Path, *others: Path | None) -> N
             refuse_overwriting(Path(ref), path)
 
 
-def earlier_model(market: Market, name: str, *written: Path | None) -> tuple[Model, Path | None]:
-    """The model of --from, and its answers if they lie beside it. None of the `written` may replace them."""
+def earlier_model(market: Market, name: str, *written: Path | None) -> Model:
+    """The model of --from. None of the `written` may replace it or its answers."""
     model, path = open_model(market, name), Path(name)
     state = path.with_suffix(".answers.json")
     if any(same_file(kept, each) for kept in (path, state) if kept.is_file() for each in written if each):
         raise UsageError(f"{name} or its answers would be overwritten. Give this run's files other names.")
-    return model, state if path.is_file() and state.is_file() else None
+    return model
+
+
+def earlier_named_in(state: Path) -> str | None:
+    """The --from that these answers were begun with, if it is still there."""
+    from learnmart.reuse.session.journal import stored_steps
+
+    named = [step.values["origin"] for step in stored_steps(state) if step.values and "origin" in step.values]
+    path = Path(os.path.normpath(state.resolve().parent / str(named[-1]))) if named else None
+    if path is None or not path.is_file():
+        return None
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def describe_carried(reuse: ActiveReuse, name: str) -> str:
+    if not (Path(name).is_file() and Path(name).with_suffix(".answers.json").is_file()):
+        return f"Carrying on from {name}, whose answers are not beside it."
+    counts = {"rows that recur": len(reuse.carried), "earlier rows": reuse.earlier_rows}
+    found = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    return f"Carrying on from {name}, {f'with the answers for {found}' if found else 'without its rows'}."
 
 
 def keep_starting_model(refs: Sequence[str], output: Path, state: Path) -> list[str]:

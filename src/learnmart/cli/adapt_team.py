@@ -38,6 +38,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "Rename a class, or merge it into another.",
     },
     "remove_class": {"metavar": "CLASS", "multiple": True, "help": "Remove a class, and ask its rows again."},
+    "no_keep_rows": {"is_flag": True, "help": "Keep no labelled rows for --from, which then learns less."},
     "export_answers": {
         "type": click.Path(dir_okay=False, path_type=Path),
         "help": "Write every answer with its row, who gave it and when.",
@@ -54,6 +55,7 @@ class TeamFlags:
     review: bool
     rename_class: tuple[str, ...]
     remove_class: tuple[str, ...]
+    no_keep_rows: bool
     export_answers: Path | None
 
 
@@ -109,8 +111,10 @@ def rename_class(reuse: ActiveReuse, name: str, pair: str) -> str:
     if not (old and new):
         raise UsageError(f"{pair!r} does not name a class and its new name. Write it as OLD=NEW.")
     keys = set(map(label_key, reuse.classes))
-    if label_key(old) not in keys and label_key(reuse.current_class(old)) == label_key(new):
-        return f"The class {old!r} is already {new!r}."
+    if label_key(old) not in keys and label_key(reuse.current_class(old)) == label_key(
+        reuse.current_class(new)
+    ):
+        return f"The class {old!r} is already {reuse.current_class(old)!r}."
     if label_key(new) in keys - {label_key(old)}:
         reuse.labeller(name).merge_classes([old], new)
         return f"Merged the class {old!r} into {new!r}."

@@ -19,7 +19,7 @@ from learnmart.reuse.classes import descriptions_in, renamed
 from learnmart.reuse.hearing import Adaptation
 from learnmart.reuse.lineup import Lineup, ModelSource
 from learnmart.reuse.pooling import build_pool
-from learnmart.reuse.previous import Inheritance, inherit, open_previous
+from learnmart.reuse.previous import Inheritance, inherit, note_origin, open_previous
 from learnmart.reuse.results import Results, with_steady_models
 from learnmart.reuse.session.answers import classes_in, merge_classes
 from learnmart.reuse.session.carrying import mark_of
@@ -120,7 +120,7 @@ class ActiveReuse(Results):
         open_answers(
             self._journal, theirs, task or task_of(metric), self._declared, described, labels, inherited
         )
-        log = self._journal.read()
+        log = note_origin(self._journal, previous)
         warn_of_own_models(self.models[len(self._inherited.models) :], log)
         warn_of_ids(log)
         self._choice = Target(task=log.task, classes=classes_in(log, theirs))

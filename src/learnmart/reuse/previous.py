@@ -89,6 +89,22 @@ def inherit(
     return Inheritance([Candidate(model, Proposal())], steps=steps, drifted=drifted)
 
 
+def note_origin(journal: Journal, previous: object) -> Log:
+    """Note the earlier model's file, so that a command need not name it again. Warn if it is now left out."""
+    if isinstance(previous, str | os.PathLike) and journal.path is not None:
+        with journal.editing(), suppress(ValueError):  # on Windows, another drive has no relative path
+            journal.set(origin=os.path.relpath(Path(previous).absolute(), journal.path.parent))
+    log = journal.read()
+    if previous is None and "previous" in log.settings:
+        warnings.warn(
+            f"The answers in {journal.path} carry on from an earlier model, which is now left out. "
+            "Name it again to keep what it has learnt.",
+            LearnmartWarning,
+            stacklevel=3,
+        )
+    return log
+
+
 def leave_for_next(
     journal: Journal,
     log: Log,

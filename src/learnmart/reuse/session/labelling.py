@@ -109,6 +109,11 @@ class Labelling:
         return [row for row in log.at_start if any(each.carried for each in log.opinions[row])]
 
     @property
+    def earlier_rows(self) -> int:
+        """How many labelled rows of earlier months, which are not in the data, the model learns from."""
+        return len(self._learner.earlier)
+
+    @property
     def conflicts(self) -> list[int]:
         """The rows whose answers differ, and that nobody has settled."""
         return review.conflicts_in(self._journal.read())

@@ -38,6 +38,7 @@ def open_answers(
         idle = not found.opinions and not any(step.do == "hold" for step in found.steps)
         stale = idle and found.settings.get("data") != keys.stamp
         log = Log(keys) if stale else found
+        _warn_of_columns(log)
 
         chosen = wanted or log.settings.get("task") or _guess_task(list(starting.values()), model_classes)
         check_task(log, chosen, journal)
@@ -105,6 +106,21 @@ def warn_of_ids(log: Log) -> None:
         )
     for problem in problems:
         warnings.warn(problem, LearnmartWarning, stacklevel=3)
+
+
+def _warn_of_columns(log: Log) -> None:
+    """A labeller who leaves out --id or --ignore has other rows than the rest of the team."""
+    before = log.settings.get("columns", log.keys.columns)
+    changes = {
+        "gained": [name for name in log.keys.columns if name not in before],
+        "lost": [name for name in before if name not in log.keys.columns],
+    }
+    if said := " and ".join(f"{what} {list_names(names)}" for what, names in changes.items() if names):
+        warnings.warn(
+            f"Since the last run the data has {said}. If that is not meant, name the same columns as then.",
+            LearnmartWarning,
+            stacklevel=4,
+        )
 
 
 def _check_same_job(log: Log, journal: Journal) -> None:
