@@ -1,4 +1,4 @@
-"""Batches in order: 20 labels each with `previous=`, beside starting afresh and a frozen first model."""
+"""Batches in order: a few labels each with `previous=`, beside starting afresh and a frozen first model."""
 
 import tempfile
 from collections.abc import Iterator
@@ -14,11 +14,11 @@ from benchmarks import common
 from benchmarks.team.runs import kept, with_error
 from learnmart import ActiveReuse, Model
 
-FEW, MANY = 20, 60
+MANY = 60
 FROM, ALONE, AFRESH, MORE, FROZEN = (
-    "20, --from",
-    "20, --from the .lw alone",
-    "20 afresh",
+    "--from",
+    "--from the .lw alone",
+    "Afresh",
     "60 afresh",
     "Frozen",
 )
@@ -73,7 +73,7 @@ def labelled(reuse: ActiveReuse, truth: list, budget: int) -> Model:
     return reuse.model()
 
 
-def run(stream: str, folder: Path, seed: int) -> list[dict]:
+def run(stream: str, few: int, folder: Path, seed: int) -> list[dict]:
     batches, records = list(STREAMS[stream](folder, seed)), []
     classes = sorted({label for _, _, labels in batches for label in labels})
     with tempfile.TemporaryDirectory() as scratch:
@@ -81,14 +81,14 @@ def run(stream: str, folder: Path, seed: int) -> list[dict]:
             cut, path = len(X) * 2 // 3, Path(scratch, f"{place}.lw")
             start, state = partial(ActiveReuse, X[:cut], seed=seed), path.with_suffix(".answers.json")
             if not place:
-                first = alone = labelled(start(classes=classes, state=state), y, FEW)
+                first = alone = labelled(start(classes=classes, state=state), y, few)
                 first.save(path)
                 continue
             afresh = start(classes=classes)
-            carried = labelled(start(previous=Path(scratch, f"{place - 1}.lw"), state=state), y, FEW)
+            carried = labelled(start(previous=Path(scratch, f"{place - 1}.lw"), state=state), y, few)
             carried.save(path)
-            alone = labelled(start(previous=alone), y, FEW)
-            models = {FROM: carried, ALONE: alone, AFRESH: labelled(afresh, y, FEW)}
+            alone = labelled(start(previous=alone), y, few)
+            models = {FROM: carried, ALONE: alone, AFRESH: labelled(afresh, y, few)}
             models |= {MORE: labelled(afresh, y, MANY), FROZEN: first}
             for method, model in models.items():
                 score = model.score(X[cut:], y[cut:])
@@ -101,13 +101,18 @@ def run(stream: str, folder: Path, seed: int) -> list[dict]:
 def main() -> None:
     arguments = common.parser(__doc__)
     arguments.add_argument("--stream", choices=STREAMS, default="gas_drift")
-    arguments.add_argument("--seeds", type=int, default=10)
+    arguments.add_argument("--seeds", type=int, default=8)
+    arguments.add_argument("--labels", type=int, default=20, help="in each batch")
     options, methods = arguments.parse_args(), [FROM, ALONE, AFRESH, MORE, FROZEN]
-    runs = kept(options.stream, options.seeds, partial(run, options.stream, options.data))
+    runs = kept(
+        f"{options.stream}-{options.labels}",
+        options.seeds,
+        partial(run, options.stream, options.labels, options.data),
+    )
     batches, seeds = (runs.pivot_table("accuracy", by, "method")[methods] for by in ("batch", "seed"))
     lines = [[name, *scores] for name, scores in batches.iterrows()]
     lines.append(["Mean", *(with_error(seeds[method]) for method in methods)])
-    lines.append(["Less 20 afresh", *(with_error(seeds[each] - seeds[AFRESH], "+.3f") for each in methods)])
+    lines.append(["Less afresh", *(with_error(seeds[each] - seeds[AFRESH], "+.3f") for each in methods)])
     lines.append(["Less 60 afresh", *(with_error(seeds[each] - seeds[MORE], "+.3f") for each in methods)])
     print(common.markdown_table(["Batch", *methods], lines))
     print("\nThe largest model, in MB:")

@@ -60,7 +60,7 @@ def earlier_named_in(state: Path) -> str | None:
 def describe_carried(reuse: ActiveReuse, name: str) -> str:
     if not (Path(name).is_file() and Path(name).with_suffix(".answers.json").is_file()):
         return f"Carrying on from {name}, whose answers are not beside it."
-    counts = {"rows that recur": len(reuse.carried), "earlier rows": reuse.earlier_rows}
+    counts = {"of these rows": len(reuse.carried), "of the earlier rows": reuse.earlier_rows}
     found = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     return f"Carrying on from {name}, {f'with the answers for {found}' if found else 'without its rows'}."
 
