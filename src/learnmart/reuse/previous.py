@@ -116,18 +116,19 @@ def leave_for_next(
     """Note what `model` was made from. `rows` are where its labels are in `data`, which are kept if given."""
     if journal.path is None:
         return
-    with suppress(StorageError), journal.editing() as latest:
-        gone = set(unreadable_rows(data, rows)) if data is not None else ()
-        kept = {str(log.opinions[slot][-1].row): row for row, slot in rows.items() if row not in gone}
-        keeps = data is not None and 0 < len(kept) <= MOST_KEPT
-        made = Making(model=mark_of(model), steps=log.revision, inner=inner_models(model, used), kept=keeps)
-        if (last := making_of(latest)) and (last == made or last.steps > made.steps):
-            # The rows of a later model include this one's.
-            made = made.model_copy(update={"kept": keeps and last.kept})
-        elif keeps and data is not None:
-            write_rows(rows_path(journal.path), data, kept)
-        if making_of(latest, model) != made:
-            journal.append([Step("set", values={"made": made.model_dump(mode="json")})])
+    gone = set(unreadable_rows(data, rows)) if data is not None else ()
+    kept = {str(log.opinions[slot][-1].row): row for row, slot in rows.items() if row not in gone}
+    keeps = data is not None and 0 < len(kept) <= MOST_KEPT
+    made = Making(model=mark_of(model), steps=log.revision, inner=inner_models(model, used), kept=keeps)
+    path, last = rows_path(journal.path), making_of(journal.read())
+    # A model must not be lost for a folder that cannot be written. Next month then does without.
+    with suppress(StorageError):
+        written = last and last.kept and (last == made or last.steps > made.steps) and path.exists()
+        if keeps and data is not None and not written:
+            write_rows(path, data, kept)  # not under the lock, since shrinking photos would hold others up
+        with journal.editing() as latest:
+            if making_of(latest, model) != made:
+                journal.append([Step("set", values={"made": made.model_dump(mode="json")})])
 
 
 def _earlier_log(previous: Previous, journal: Journal) -> Log:
