@@ -74,7 +74,7 @@ def test_a_conflict_is_told_reviewed_and_exported(run, mine):
     run(*ASK, "--review", "--labeller", "cy", "--export-answers", "all.xlsx", input=f"\nu\n{other}\nq\n")
     lines = pd.read_excel("all.xlsx", engine="calamine").query(f"row == {doubt['row']}")
     assert lines[["by", "source", "label", "conflict"]].to_numpy().tolist() == [
-        [name, source, other, False] for name, source in (("ann", "asked"), ("bob", "asked"), ("cy", "review"))
+        [*who, other, False] for who in (("ann", "asked"), ("bob", "asked"), ("cy", "review"))
     ]
     assert set(lines["width"]) == {mine["width"][doubt["row"]]} and lines["at"].notna().all()
 
