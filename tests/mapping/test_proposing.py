@@ -89,6 +89,15 @@ def test_a_new_category_is_not_taken_for_an_old_one(churn):
     assert not propose_mapping(churn, table).mapping
 
 
+def test_rare_categories_that_two_samples_do_not_share_are_not_paired(tmp_path):
+    def sample(*rare):
+        return pd.DataFrame({"country": ["Peru"] * 580 + ["Chile"] * 380 + list(rare) * 20})
+
+    owners = sample("Japan", "Kenya")
+    model = published(tmp_path, owners, owners["country"] == "Peru")
+    assert not propose_mapping(model, sample("Norway", "Fiji")).mapping
+
+
 def test_words_under_the_name_of_a_number_are_absent(churn):
     (guess,) = propose_mapping(churn, ROWS.assign(age=np.where(ROWS["age"] > 40, "old", "young"))).guesses
     assert (guess.rule.source, guess.evidence) == (None, "yours of that name holds no numbers")

@@ -304,7 +304,7 @@ def _class_maps(reuse: ActiveReuse) -> list[str]:
     sharing: dict[str, list[str]] = {}
     for each in (maps := reuse.class_maps):
         sharing.setdefault(str(each), []).append(each.model)
-    lines = [f"Classes of {', '.join(models)}: {links}." for links, models in sharing.items()]
+    lines = [f"Classes of {', '.join(dict.fromkeys(models))}: {links}." for links, models in sharing.items()]
     guess = "The first labels will settle the guesses; --class-map A=B settles them now."
     return lines + [guess] * any(each.guessed for each in maps)
 

@@ -46,7 +46,8 @@ def match_codes(models: Mapping[str, float], users: Mapping[str, float], noise: 
     known = [row for row in paired if alike[row].max() > 1]
     # Among codes that the model knows, one that it does not is new, unless it is common and so was the other.
     replaces = (shares > _FEW)[:, None] & (np.array(list(models.values())) > _RARE)
-    needed = np.where(replaces | (shares[known].sum() < 0.5), _ALIKE, _CLEARLY_ALIKE)
+    respelled = shares[known].sum() < 0.5
+    needed = np.where(replaces | respelled, _ALIKE, _CLEARLY_ALIKE)
     scores = np.where(alike >= needed, 9 * alike**2 + as_common + 1, 0)
     scores[list(paired)] = scores[:, list(paired.values())] = 0
     paired |= {
@@ -54,8 +55,9 @@ def match_codes(models: Mapping[str, float], users: Mapping[str, float], noise: 
     }
     spelled = list(paired)
 
-    rows = [i for i in np.argsort(-shares).tolist() if i not in paired and shares[i] > _RARE]
-    left = [j for j, name in enumerate(ours) if j not in paired.values() and models[name] > _RARE]
+    rare = _RARE if respelled else _FEW
+    rows = [i for i in np.argsort(-shares).tolist() if i not in paired and shares[i] > rare]
+    left = [j for j, name in enumerate(ours) if j not in paired.values() and models[name] > rare]
     left.sort(key=lambda j: -models[ours[j]])
     if not len(rows) == len(left) <= _MOST_BY_SHARE:  # then only one that outweighs all the others
         stands_out = _stands_out(shares[rows].tolist()) and _stands_out([models[ours[j]] for j in left])
