@@ -37,8 +37,9 @@ TABLE_CAUTION, MOST_CAUTION = 0.3, 0.8
 """Labels teach less about a table's columns than about an encoder's space, so its prior holds longer."""
 LEAST_TRUST = 0.15
 """Priors with less weight than this, half the gentlest slope, count as refuted."""
-WEIGHING_LABELS, WEIGHING_LOGITS = (100, 300), 24_000
-"""Weighing takes most of a step's time, so it sees about so many logits, within this range of labels."""
+WEIGHING_LABELS, WEIGHING_LOGITS = (100, 300), 45_000
+"""Weighing takes most of a step's time, so it sees about so many logits, within this range of labels. With
+under two labels a class, it judges the kernels by chance."""
 WHOLE_KERNEL = 500
 """The kernels of more labels are never formed, so that time and memory stay linear."""
 WIDEST_SHIFT = 100.0
