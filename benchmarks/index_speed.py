@@ -1,8 +1,7 @@
-"""The in-memory index on simulated markets: load time, memory, search time and recall. It reads no data."""
+"""The in-memory index on simulated markets: load time, search time and recall. It reads no data."""
 
 import argparse
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -90,21 +89,17 @@ def measure(world: World, dimensions: int, size: int, checked: int) -> list[obje
     sources = world.sources(size)
     stored, scores = [world.owner(each).to_bytes() for each in sources], world.random.uniform(0.7, 1, size)
     queries = [world.user(each) for each in sources[:QUERIES]]
-    tracemalloc.start()
-    part = load(stored[:10_000], scores[:10_000], queries[0])
-    memory = tracemalloc.get_traced_memory()[0] / (4 * dimensions * sum(map(len, sources[: len(part)])))
-    tracemalloc.stop()
 
     start = time.process_time()
     index = load(stored, scores, queries[0])
     loading = time.process_time() - start
-    del stored, part
+    del stored
     matrix = world.random.standard_normal((sum(map(len, sources)), dimensions), np.float32)
     product = median_ms(lambda query=query: matrix @ query.summary.mean for query in queries)
     search = median_ms(lambda query=query: index.search(query).mixture for query in queries)
     allowed = world.random.choice(size, size // 50, replace=False)
     filtered = median_ms(lambda query=query: index.search(query, allowed=allowed) for query in queries)
-    timings = f"{loading:.2f}", f"{memory:.2f}", f"{product:.2f}", f"{search:.1f}", f"{filtered:.1f}"
+    timings = f"{loading:.2f}", f"{product:.2f}", f"{search:.1f}", f"{filtered:.1f}"
     return [*timings, recall(index, queries[:checked], None), recall(index, queries, allowed)]
 
 
@@ -120,7 +115,7 @@ def main() -> None:
         for size in options.sizes
         for name, inputs, dimensions, classes in MARKETS
     ]
-    header = ["Market", "Size", "Load, s", "Memory / vectors", "Product, ms", "Search, ms", "Filtered, ms"]
+    header = ["Market", "Size", "Load, s", "Product, ms", "Search, ms", "Filtered, ms"]
     print(common.markdown_table([*header, "Recall@10", "Filtered recall@10"], table))
     print(f"\nCPU time; {common.machine()}.")
 
