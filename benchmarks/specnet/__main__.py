@@ -1,40 +1,54 @@
-"""Run the experiments of the SpecNet paper, and print their tables."""
+"""Run the experiments of the SpecNet paper and our own, and print their tables."""
 
+import shutil
 import time
+import warnings
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks import common
 from benchmarks.common import RESULTS, parser, scratch
-from benchmarks.specnet.protocol import CIFAR, PRESETS, TINY, load_image_set
-from benchmarks.specnet.repeat import run_repeat
+from benchmarks.specnet.overlap import run_overlap
+from benchmarks.specnet.protocol import REPEATS, STUDIES
+from benchmarks.specnet.repeat import Repeat
 from benchmarks.specnet.report import draw, tables
+from learnmart.errors import LearnmartWarning
 from learnmart.storage import write_whole
 
 
+def run_study(study: str, data: Path, repeats: int, kept: Path) -> pd.DataFrame:
+    """Each setting of each repeat is saved as it ends, and is not run again."""
+    parts = []
+    for seed in range(repeats):
+        for setting in STUDIES[study]:
+            path = kept / f"{study} {setting.title} {setting.shares} {seed}.csv"
+            if not path.exists():
+                start = time.process_time()
+                run = run_overlap if study == "overlap" else Repeat.run
+                results = run(Repeat(data, seed, kept), setting)
+                seconds = (time.process_time() - start) / len(results)
+                write_whole(path, results.assign(study=study, seconds=seconds).to_csv(index=False).encode())
+            parts.append(pd.read_csv(path))
+    return pd.concat(parts, ignore_index=True)
+
+
 def main() -> None:
-    common.use_light_encoders()
     arguments = parser(__doc__)
-    arguments.add_argument("--preset", choices=PRESETS, default="quick")
-    arguments.add_argument("--seeds", type=int, nargs="+", default=range(10), help="one repeat for each")
-    arguments.add_argument("--resume", action="store_true", help="reuse the repeats that are finished")
+    arguments.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES), help="studies to run")
+    arguments.add_argument("--repeats", type=int, help="the paper has 10; the default is each study's own")
+    arguments.add_argument("--resume", action="store_true", help="reuse generators and finished settings")
     arguments.add_argument("--plots", type=Path, default=RESULTS, help="the folder for the plots")
     options = arguments.parse_args()
-
-    images = {name: load_image_set(options.data, name) for name in (TINY, CIFAR)}
-    paths = {seed: scratch("specnet") / f"{options.preset}-{seed}.csv" for seed in options.seeds}
-    for seed, path in paths.items():
-        if not (options.resume and path.exists()):
-            start = time.process_time()
-            results = run_repeat(images, PRESETS[options.preset], seed)
-            write_whole(
-                path, results.assign(seconds=time.process_time() - start).to_csv(index=False).encode()
-            )
-    results = pd.concat(map(pd.read_csv, paths.values()), ignore_index=True)
-    minutes = results.groupby("seed").seconds.first().sum() / 60
-    print(f"Preset {options.preset}, {len(paths)} repeats, {minutes:.0f} CPU minutes.\n\n{tables(results)}")
-    draw(results, options.plots)
+    warnings.simplefilter("ignore", LearnmartWarning)
+    if not options.resume:
+        shutil.rmtree(scratch("specnet"))
+    for study in options.only:
+        repeats = options.repeats or REPEATS[study]
+        results = run_study(study, options.data, repeats, scratch("specnet"))
+        print(f"\n# {study}: {repeats} repeats, {results.seconds.sum() / 60:.1f} CPU minutes\n")
+        print(tables(study, results), flush=True)
+        if study == "paper":
+            draw(results, options.plots)
 
 
 if __name__ == "__main__":

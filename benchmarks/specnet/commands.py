@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
-from benchmarks.common import load_images, markdown_table, parser
+from benchmarks.common import load_images, markdown_table, parser, use_light_encoders
 from learnmart.cli.main import cli
 
 CORPUS_ROWS, POOL_ROWS, TASK_ROWS = 400, 400, 200
@@ -55,6 +55,7 @@ def _shuffled(data: Path, split: str, random: np.random.Generator) -> pd.DataFra
 
 
 def main() -> None:
+    use_light_encoders()
     arguments = parser(__doc__)
     arguments.add_argument("--seed", type=int, default=0)
     options = arguments.parse_args()

@@ -1,84 +1,128 @@
-"""The settings, the presets, and how images are dealt out to the generator, the owners and the users."""
+"""The studies and their settings, and how pictures are dealt out to generators, owners and users."""
 
-import io
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
-from PIL import Image
 
-from benchmarks.common import image_features, load_images, scratch
-from learnmart.data.dataset import as_dataset
-from learnmart.specs.specnet.generator import pixels_of
-from learnmart.storage import replacing
+from benchmarks.specnet.pictures import CIFAR, CLOSE_TO_CIFAR, SAMPLE, SAMPLE_ROWS, TINY
 
-TINY, CIFAR = "tiny-imagenet", "cifar10"
-TRAINING_TASKS = 100
-FEW_ROWS = 30
 MARKET_SIZES = (200, 400, 600, 800, 1000)
-# Training on these would make CIFAR-10 less than out of domain.
-CLOSE_TO_CIFAR = (
-    *("Chihuahua", "Persian cat", "beach wagon", "bighorn", "bullfrog"),
-    *("gondola", "goose", "limousine", "school bus", "standard poodle"),
-)
-
-
-@dataclass(frozen=True)
-class Preset:
-    users: int
-    task_rows: dict[str, tuple[int, int]]
-    rows_per_class: int
-    conv_steps: int
-    rkme_steps: int
-    every_size: bool  # Otherwise only the settings of section 4.1 try all market sizes.
-
-
-PRESETS = {
-    "paper": Preset(500, {TINY: (400, 500), CIFAR: (3000, 5000)}, 6000, 3000, 100, every_size=True),
-    "quick": Preset(50, {TINY: (160, 160), CIFAR: (160, 160)}, 1500, 400, 15, every_size=False),
-}
+FEW_ROWS = 30
+# Of each seen class. Owners and users halve the rest.
+GENERATOR_ROWS = {TINY: 150, CIFAR: 1000}
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One market. It is searched once for each generator, named by the data set that trained it."""
+    """One market, and the users who search it."""
 
+    title: str
     images: str
-    unseen: int  # How many of Tiny-ImageNet's other classes it is made of, or 0 for the ten trained on.
-    skewed: bool
-    size: int
-    titles: dict[str, str]
+    trained_on: tuple[str, ...]  # the image sets of its generators; the second is out of domain
+    unseen: int = 0  # how many classes it is made of that no generator saw, or 0 for those trained on
+    skewed: bool = False
+    sizes: tuple[int, ...] = (200,)
+    rows: tuple[int, int] = (160, 160)
+    users: int = 200
+    few_rows_too: bool = True
+    encoder: str = "resnet18"  # of the specifications
+    model_encoder: str = "resnet18"
+    learners: tuple[str, ...] = ("features", "pixels")
+    rkme_steps: tuple[int, ...] = (150,)
+    kernel_mean: bool = False
+
+    @property
+    def shares(self) -> str:
+        return "skewed" if self.skewed else "even"
 
 
-SETTINGS = [
-    Setting(images, unseen, skewed, size, titles)
-    for skewed in (False, True)
-    for images, unseen, size, titles in [
-        (TINY, 0, 200, {TINY: "Tiny-ImageNet, seen"}),
-        (CIFAR, 0, 200, {CIFAR: "CIFAR-10, seen", TINY: "Out of domain"}),
-        (TINY, 10, 200, {TINY: "10 unseen"}),
-        (TINY, 20, 400, {TINY: "20 unseen"}),
-        (TINY, 30, 400, {TINY: "30 unseen"}),
-        (TINY, 40, 600, {TINY: "40 unseen"}),
-    ]
-    if not (skewed and unseen in (20, 30))
-]
+def _unseen(classes: int, size: int) -> Setting:
+    return Setting(f"{classes} unseen", TINY, (TINY,), unseen=classes, sizes=(size,))
+
+
+def _both_shares(*settings: Setting) -> list[Setting]:
+    return [replace(setting, skewed=skewed) for setting, skewed in product(settings, (False, True))]
+
+
+_TINY = Setting("Tiny-ImageNet, seen", TINY, (TINY,))
+_CIFAR = Setting("CIFAR-10, seen", CIFAR, (CIFAR,))
+_BOTH = (CIFAR, TINY)
+_PAPER = {"users": 500, "few_rows_too": False, "rkme_steps": (), "kernel_mean": True}
+_PRODUCT = {"learners": ("features",), "rkme_steps": (), "kernel_mean": False}
+_SCORES = {"skewed": True, "learners": ("features", "scores")}
+_SAMPLE = replace(_unseen(40, 600), images=SAMPLE, trained_on=(), rows=(SAMPLE_ROWS,) * 2, **_PAPER)
+
+STUDIES = {
+    "targets": _both_shares(*(replace(each, **_PRODUCT) for each in (_TINY, _CIFAR, _unseen(40, 600)))),
+    "paper": [
+        replace(_TINY, sizes=MARKET_SIZES, rows=(320, 400), **_PAPER),
+        replace(_TINY, skewed=True, rows=(320, 400), **_PAPER),
+        replace(_CIFAR, trained_on=_BOTH, sizes=MARKET_SIZES, rows=(3000, 5000), **_PAPER),
+        replace(_CIFAR, skewed=True, rows=(3000, 5000), **(_PAPER | _PRODUCT)),
+        *(
+            replace(_unseen(classes, size), rows=(400, 500), **_PAPER)
+            for classes, size in ((10, 200), (20, 400), (30, 400), (40, 600))
+        ),
+    ],
+    "small": [
+        _TINY,
+        replace(_TINY, skewed=True),
+        _CIFAR,
+        replace(_CIFAR, trained_on=_BOTH, skewed=True),
+    ],
+    "weak": [
+        replace(_TINY, encoder="pixels"),
+        replace(_CIFAR, encoder="pixels"),
+        replace(_CIFAR, encoder="pixels", skewed=True),
+    ],
+    "scores": [
+        replace(each, title=f"{each.title}, {encoder}", encoder=encoder, **(_PRODUCT | _SCORES))
+        for each, encoder in product((_TINY, _CIFAR), ("resnet18", "pixels"))
+    ],
+    "overlap": [replace(each, sizes=(400,), skewed=True) for each in (_TINY, _CIFAR)],
+    "encoders": [
+        replace(_SAMPLE, title=encoder, encoder=encoder, model_encoder=encoder)
+        for encoder in ("resnet18", "dinov2")
+    ],
+    "steps": _both_shares(
+        replace(
+            _TINY, trained_on=(), rows=(320, 400), few_rows_too=False, rkme_steps=(15, 150), kernel_mean=True
+        )
+    ),
+}
+REPEATS = dict.fromkeys(STUDIES, 1) | {"targets": 3, "scores": 3, "encoders": 3}
 
 
 @dataclass(frozen=True)
-class ImageSet:
-    features: np.ndarray
-    pixels: np.ndarray
-    labels: np.ndarray
+class Deal:
+    """One repeat's classes, and each class's rows in a random order."""
 
+    seen: list[str]
+    unseen: list[str]
+    shuffled: dict[str, np.ndarray]
+    generator_rows: int
 
-@dataclass(frozen=True)
-class Pools:
-    """One class's rows, in three disjoint parts."""
+    @classmethod
+    def of(cls, name: str, labels: np.ndarray, seed: int, *, tuning: bool = False) -> "Deal":
+        random, classes = np.random.default_rng(seed), np.unique(labels).tolist()
+        shuffled = {each: random.permutation(np.flatnonzero(labels == each)) for each in classes}
+        eligible = [each for each in classes if name != TINY or (each in CLOSE_TO_CIFAR) == tuning]
+        seen = random.permutation(eligible)[:10].tolist() if name in GENERATOR_ROWS else []
+        unseen = random.permutation([each for each in classes if each not in seen]).tolist()
+        return cls(seen, unseen, shuffled, GENERATOR_ROWS.get(name, 0))
 
-    generator: np.ndarray
-    owners: np.ndarray
-    users: np.ndarray
+    def corpus(self) -> list[np.ndarray]:
+        return [self.shuffled[name][: self.generator_rows] for name in self.seen]
+
+    def pools(self, setting: Setting) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The owners' and the users' rows of each class in the market."""
+        classes = self.unseen[: setting.unseen] or self.seen
+        start = 0 if setting.unseen else self.generator_rows
+        owners, users = (
+            {name: self.shuffled[name][start + half :: 2] for name in classes} for half in (0, 1)
+        )
+        return owners, users
 
 
 @dataclass(frozen=True)
@@ -90,31 +134,17 @@ class Task:
     second: np.ndarray
 
 
-def load_image_set(folder: Path, name: str) -> ImageSet:
-    splits = [image_features(folder, name, split) for split in ("train", "test")]
-    features, labels = (np.concatenate(part) for part in zip(*splits, strict=True))
-    path = scratch("features") / f"{name}-pixels.npy"
-    if not path.exists():
-        encoded = [raw for split in ("train", "test") for raw in load_images(folder, name, split)[0]]
-        pixels = [pixels_of(as_dataset([Image.open(io.BytesIO(raw))])) for raw in encoded]
-        with replacing(path) as stream:
-            np.save(stream, np.concatenate(pixels))
-    return ImageSet(features, np.load(path, mmap_mode="r").view(np.ndarray), labels)
-
-
-def deal_rows(images: ImageSet, rows_per_class: int, random: np.random.Generator) -> dict[str, Pools]:
-    pools = {}
-    for name in np.unique(images.labels).tolist():
-        rows = random.permutation(np.flatnonzero(images.labels == name))[:rows_per_class]
-        pools[name] = Pools(*np.split(rows, [int(0.3 * len(rows)), int(0.65 * len(rows))]))
-    return pools
-
-
-def draw_task(pools: dict[str, np.ndarray], rows: int, skewed: bool, random: np.random.Generator) -> Task:
-    """A random pair of classes, with `rows` rows or as many as the pools allow in the drawn shares."""
-    first, second = sorted(random.choice(list(pools), 2, replace=False).tolist())
-    share = random.uniform(0.1, 0.9) if skewed else 0.5
-    rows = int(min(rows, len(pools[first]) / (1 - share), len(pools[second]) / share))
-    counts = {first: rows - round(share * rows), second: round(share * rows)}
-    drawn = [random.choice(pools[name], count, replace=False) for name, count in counts.items()]
-    return Task((first, second), np.concatenate(drawn), np.arange(rows) >= counts[first])
+def draw_tasks(
+    pools: dict[str, np.ndarray], count: int, rows: tuple[int, int], skewed: bool, random: np.random.Generator
+) -> list[Task]:
+    """Random pairs of classes, with a number of rows in that range, or as many as the pools allow."""
+    tasks = []
+    for _ in range(count):
+        first, second = sorted(random.choice(list(pools), 2, replace=False).tolist())
+        share = random.uniform(0.1, 0.9) if skewed else 0.5
+        most = min(len(pools[first]) / (1 - share), len(pools[second]) / share)
+        total = int(min(random.integers(*rows, endpoint=True), most))
+        counts = {first: total - round(share * total), second: round(share * total)}
+        drawn = [random.choice(pools[name], size, replace=False) for name, size in counts.items()]
+        tasks.append(Task((first, second), np.concatenate(drawn), np.arange(total) >= counts[first]))
+    return tasks

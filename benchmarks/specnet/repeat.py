@@ -1,102 +1,161 @@
-"""One repeat: deal out the rows, train the generators, then build and search every market."""
+"""One repeat of one setting: build the market, and measure each method's hits for its users."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
-from benchmarks.specnet.market import PICTURES, SPACE, CachedGenerator, Generators, Market
-from benchmarks.specnet.protocol import (
-    CIFAR,
-    CLOSE_TO_CIFAR,
-    FEW_ROWS,
-    MARKET_SIZES,
-    SETTINGS,
-    TINY,
-    TRAINING_TASKS,
-    ImageSet,
-    Pools,
-    Preset,
-    Setting,
-    Task,
-    deal_rows,
-    draw_task,
-)
+from benchmarks.specnet.generators import corpus_of, train_on_pairs, vectors_of
+from benchmarks.specnet.kernels import kernel_mean_distances, rkme_distances
+from benchmarks.specnet.market import HITS, Mapping, Market, default_hits, summary_hits
+from benchmarks.specnet.pictures import ImageSet
+from benchmarks.specnet.protocol import FEW_ROWS, Deal, Setting, Task, draw_tasks
+from benchmarks.specnet.scores import train_on_scores
 from learnmart.search.specnet.calibration import calibrate
-from learnmart.search.specnet.corpus import Corpus, CorpusClass
-from learnmart.search.specnet.fitting import fit_generator
-from learnmart.search.specnet.training import DEFAULT_STEPS
+from learnmart.specs.rkme.fitting import fit_rkme
+from learnmart.specs.specification import Specification
 from learnmart.specs.specnet.generator import Generator
+from learnmart.storage import write_whole
+
+OUT_OF_DOMAIN = "Out of domain"
+# Of 0.5 (the product's), 1, 2, 4 and 8, the best on average on the tuning classes.
+GAMMA = 2.0
 
 
-def run_repeat(images: dict[str, ImageSet], preset: Preset, seed: int) -> pd.DataFrame:
-    """Each method's means over the users of each setting."""
-    random = np.random.default_rng(seed)
-    pools = {name: deal_rows(each, preset.rows_per_class, random) for name, each in images.items()}
-    far_from_cifar = [name for name in pools[TINY] if name not in CLOSE_TO_CIFAR]
-    seen = {TINY: random.permutation(far_from_cifar)[:10].tolist(), CIFAR: list(pools[CIFAR])}
-    unseen = random.permutation([name for name in pools[TINY] if name not in seen[TINY]]).tolist()
+@dataclass(frozen=True)
+class Repeat:
+    data: Path
+    seed: int
+    kept: Path  # where its generators are kept
 
-    trained = {
-        name: _train(images[name], [pools[name][each] for each in seen[name]], preset, seed)
-        for name in images
-    }
-    cached = {
-        (name, trained_on): _cache(trained[trained_on], images[name], pools[name])
-        for name, trained_on in ((TINY, TINY), (CIFAR, CIFAR), (CIFAR, TINY))
-    }
-    records = []
-    for setting in SETTINGS:
-        classes = unseen[: setting.unseen] or seen[setting.images]
-        generators = {trained_on: cached[setting.images, trained_on] for trained_on in setting.titles}
-        in_play = {name: pools[setting.images][name] for name in classes}
-        records += _run_setting(setting, images[setting.images], in_play, generators, preset, random)
-    keys = ["setting", "shares", "users", "size", "method"]
-    return pd.DataFrame(records).groupby(keys, sort=False).mean().reset_index().assign(seed=seed)
+    def deal(self, name: str) -> Deal:
+        return Deal.of(name, ImageSet(self.data, name).labels, self.seed)
 
+    def generator(self, name: str, encoder: str, learner: str) -> Generator:
+        # The network on pixels is trained once, and calibrated against the summary of thumbnails.
+        encoder, network = ("pixels", "conv") if learner == "pixels" else (encoder, "features")
+        path = self.kept / f"{name}-{encoder}-{learner}-{self.seed}.safetensors"
+        if not path.exists():
+            images = ImageSet(self.data, name)
+            corpus = corpus_of(images, self.deal(name), encoder, network)
+            if learner == "scores":
+                trained = train_on_scores(corpus, images.features("resnet18"), self.seed)
+            else:
+                trained = train_on_pairs(corpus, self.seed)
+            # Ten classes are too few to hold any out, so no stand-in is trained.
+            write_whole(path, calibrate(trained, corpus, None, self.seed).to_bytes())
+        return Generator.from_bytes(path.read_bytes())
 
-def _train(images: ImageSet, pools: list[Pools], preset: Preset, seed: int) -> tuple[Generator, Generator]:
-    def fit(corpus: Corpus, steps: int) -> Generator:
-        random = np.random.default_rng(seed)
-        pairs = (random.choice(len(corpus.classes), 2, replace=False) for _ in range(TRAINING_TASKS))
-        return fit_generator(corpus, steps=steps, seed=seed, tasks=[tuple(pair.tolist()) for pair in pairs])
-
-    corpus = Corpus(PICTURES, SPACE, images.features, [CorpusClass.split(pool.generator) for pool in pools])
-    over_features = partial(fit, steps=DEFAULT_STEPS["features"])
-    return (
-        calibrate(over_features(corpus), corpus, over_features, seed),
-        fit(replace(corpus, pixels=images.pixels), preset.conv_steps),
-    )
-
-
-def _cache(trained: tuple[Generator, Generator], images: ImageSet, pools: dict[str, Pools]) -> Generators:
-    rows = np.concatenate([np.r_[pool.owners, pool.users] for pool in pools.values()])
-    return Generators(*(CachedGenerator(generator, images, rows) for generator in trained))
-
-
-def _run_setting(
-    setting: Setting,
-    images: ImageSet,
-    pools: dict[str, Pools],
-    generators: dict[str, Generators],
-    preset: Preset,
-    random: np.random.Generator,
-) -> Iterator[dict]:
-    def draw(role: str, count: int, rows: tuple[int, int]) -> list[Task]:
-        parts = {name: getattr(pool, role) for name, pool in pools.items()}
-        return [
-            draw_task(parts, random.integers(*rows, endpoint=True), setting.skewed, random)
-            for _ in range(count)
+    def run(self, setting: Setting) -> pd.DataFrame:
+        """Means over the users, for each size, generator, method and way of mapping outputs."""
+        images = ImageSet(self.data, setting.images)
+        random = np.random.default_rng([self.seed, zlib.crc32(setting.images.encode()), setting.unseen])
+        owned, asked = self.deal(setting.images).pools(setting)
+        owners = draw_tasks(owned, max(setting.sizes), setting.rows, setting.skewed, random)
+        groups = {"full": setting.rows} | ({"few": (FEW_ROWS, FEW_ROWS)} if setting.few_rows_too else {})
+        users = [
+            task
+            for rows in groups.values()
+            for task in draw_tasks(asked, setting.users, rows, setting.skewed, random)
         ]
+        market = Market(owners, images.features(setting.encoder), images.features(setting.model_encoder))
+        accuracies = market.accuracies(users, asked)
+        frames = [
+            measure(accuracies[mapping][:, :size], hits).assign(
+                users=np.repeat(list(groups), setting.users),
+                setting=title,
+                size=size,
+                mapping=mapping,
+                method=method,
+            )
+            for title, size, mapping, method, hits in self._hits(setting, market, users, accuracies, random)
+        ]
+        means = (
+            pd.concat(frames).groupby(["setting", "users", "size", "mapping", "method"], sort=False).mean()
+        )
+        return means.reset_index().assign(shares=setting.shares, seed=self.seed)
 
-    sizes = MARKET_SIZES if preset.every_size or not (setting.unseen or setting.skewed) else (setting.size,)
-    usual = preset.task_rows[setting.images]
-    market = Market(images, pools, draw("owners", max(sizes), usual), sizes, generators, preset.rkme_steps)
-    shares = "skewed" if setting.skewed else "even"
-    for users, rows, searched in (("full", usual, sizes), ("few", (FEW_ROWS, FEW_ROWS), (setting.size,))):
-        for task in draw("users", preset.users, rows):
-            for record in market.search(task, searched, random):
-                title = setting.titles[record.pop("trained_on")]
-                yield {"setting": title, "shares": shares, "users": users} | record
+    def _hits(
+        self,
+        setting: Setting,
+        market: Market,
+        users: Sequence[Task],
+        accuracies: dict[Mapping, np.ndarray],
+        random: np.random.Generator,
+    ) -> Iterator[tuple[str, int, Mapping, str, np.ndarray]]:
+        images, queries = ImageSet(self.data, setting.images), market.queries(users)
+        trained_on = dict(zip((setting.title, OUT_OF_DOMAIN), setting.trained_on, strict=False))
+        generators = {
+            (title, learner): self.generator(name, setting.encoder, learner)
+            for title, name in trained_on.items()
+            for learner in setting.learners
+        }
+        vectors = {
+            key: np.split(vectors_of(generator, images, [*users, *market.owners]), [len(users)])
+            for key, generator in generators.items()
+        }
+        learned = {key: cdist(own[:, :-1], theirs[:, :-1]) for key, (own, theirs) in vectors.items()}
+        offered = {generator.space: vectors[key][1] for key, generator in generators.items()}
+        shared = _baselines(setting, images.features(setting.encoder), market, users, queries)
+        shared["Random"] = random.random((len(users), len(market.owners)))
+
+        for mapping, accuracy in accuracies.items():
+            # Names are no part of the paper's protocol, so they get only the first size.
+            sizes, distances = setting.sizes[: 1 if mapping == "name" else None], shared | {"Best": -accuracy}
+            for size, index in market.indexes(sizes, mapping, offered):
+                by_summary = summary_hits(index, queries)
+                common = {name: nearest(each[:, :size]) for name, each in distances.items()}
+                for title in trained_on or [setting.title]:
+                    found = common | {"Summary": by_summary}
+                    for learner in setting.learners if trained_on else ():
+                        generator, (own, _) = generators[title, learner], vectors[title, learner]
+                        found[f"SpecNet, {learner}"] = nearest(learned[title, learner][:, :size])
+                        if generator.encoder_space == setting.encoder:
+                            method = "Default" if learner == "features" else f"Default, {learner}"
+                            found[method] = default_hits(index, queries, generator, own, by_summary)
+                    yield from ((title, size, mapping, method, hits) for method, hits in found.items())
+                    if mapping == "name":
+                        # Owners who use the classes' own names dispute none, so distance alone decides.
+                        yield title, size, "position", "Distance alone", by_summary
+
+
+def _baselines(
+    setting: Setting,
+    features: np.ndarray,
+    market: Market,
+    users: Sequence[Task],
+    queries: Sequence[Specification],
+) -> dict[str, np.ndarray]:
+    """Distances as (users, owners)."""
+    own, theirs = (
+        np.array([each.summary.mean for each in side]) for side in (queries, market.specifications)
+    )
+    distances = {"Plain mean": cdist(own, theirs)}
+    if setting.kernel_mean:
+        distances["Kernel mean"] = kernel_mean_distances(features, users, market.owners, GAMMA)
+    for steps in setting.rkme_steps:
+        sides = (
+            [fit_rkme(features[task.rows], setting.encoder, gamma=GAMMA, steps=steps) for task in side]
+            for side in (users, market.owners)
+        )
+        distances["RKME" if steps == max(setting.rkme_steps) else f"RKME, {steps} steps"] = rkme_distances(
+            *sides
+        )
+    return distances
+
+
+def nearest(distances: np.ndarray) -> np.ndarray:
+    return np.argsort(distances, axis=1, kind="stable")[:, :HITS]
+
+
+def measure(accuracy: np.ndarray, hits: np.ndarray) -> pd.DataFrame:
+    found = np.take_along_axis(accuracy, hits, axis=1)
+    better = (accuracy > found[:, :1] + 1e-9).sum(axis=1)
+    return pd.DataFrame(
+        {"accuracy": found[:, 0], "best_of_hits": found.max(axis=1)}
+        | {f"top{k}": better < k for k in range(1, HITS + 1)}
+    )

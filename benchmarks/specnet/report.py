@@ -6,11 +6,11 @@ import pandas as pd
 
 from benchmarks.common import markdown_table, pyplot
 from benchmarks.specnet.market import HITS
-from benchmarks.specnet.protocol import FEW_ROWS, MARKET_SIZES, SETTINGS
+from benchmarks.specnet.protocol import FEW_ROWS, MARKET_SIZES
 
 STYLES = {
     "Random": {"color": "#999999", "linestyle": ":"},
-    "RKME": {"color": "#e69f00"},
+    "Kernel mean": {"color": "#e69f00"},
     "Plain mean": {"color": "#cc79a7"},
     "SpecNet, pixels": {"color": "#56b4e9"},
     "SpecNet, features": {"color": "#0072b2"},
@@ -18,44 +18,51 @@ STYLES = {
     "Default": {"color": "#d55e00", "linewidth": 2.4},
     "Best": {"color": "#000000", "linestyle": "--"},
 }
-METHODS = list(STYLES)
-RIVALS = [method for method in METHODS if method not in ("Default", "Best")]
+METHODS = [
+    *("Random", "RKME, 15 steps", "RKME", "Kernel mean", "Plain mean"),
+    *("SpecNet, pixels", "SpecNet, features", "SpecNet, scores"),
+    *("Distance alone", "Summary", "Default", "Default, pixels", "Default, scores", "Best"),
+]
 SEEN = ("Tiny-ImageNet, seen", "CIFAR-10, seen")
-USUAL_SIZE = {title: setting.size for setting in SETTINGS for title in setting.titles.values()}
-TITLES = [*SEEN, *(title for title in USUAL_SIZE if "unseen" in title), "Out of domain"]
+HEADINGS = {"setting": "Setting", "shares": "Shares", "users": "Rows", "size": "Models"}
+ACCURACY, BY_NAME, HIT_RATE = "Reuse accuracy", "Reuse accuracy, by name", "Top-5 hit rate"
+MARGINS = "Margins, in points ± the standard error"
+SECTIONS = {
+    "targets": (MARGINS,),
+    "paper": (ACCURACY,),
+    "small": (ACCURACY,),
+    "weak": (ACCURACY,),
+    "scores": (ACCURACY,),
+    "overlap": (BY_NAME,),
+    "encoders": (MARGINS,),
+    "steps": (ACCURACY, HIT_RATE),
+}
 
 
-def tables(results: pd.DataFrame) -> str:
-    """Percentages, as the mean ± the standard deviation over repeats."""
-    usual = _at_usual_size(results)
-    full = usual.query("users == 'full'")
-    sweep = results.query("users == 'full' and shares == 'even' and setting in @SEEN")
+def tables(study: str, results: pd.DataFrame) -> str:
+    """Percentages, as means over the repeats."""
+    results = results.replace({"users": {"full": "all", "few": str(FEW_ROWS)}})
+    if study == "paper":
+        results = results[(results.setting != "Out of domain") | (results["size"] == MARKET_SIZES[0])]
+        results = results[results.method != "Distance alone"]
+    elif study in ("small", "weak", "scores", "steps"):
+        results = results[~results.method.isin(["Distance alone", "Random"])]
+    keys = [key for key in HEADINGS if results[key].nunique() > 1]
+    by_position, by_name = (results[results.mapping == each] for each in ("position", "name"))
     sections = {
-        "Reuse accuracy by market size": _by_method(sweep, ["setting", "size"], "accuracy"),
-        "Reuse accuracy by setting": _by_method(full, ["setting", "shares"], "accuracy"),
-        f"Reuse accuracy of users with {FEW_ROWS} rows": _by_method(
-            usual.query("users == 'few'"), ["setting", "shares"], "accuracy"
-        ),
-        "Top-5 hit rate": _by_method(full, ["setting", "shares"], "top5"),
-        "The default's margins": _margins(results),
+        ACCURACY: lambda: _by_method(by_position, keys, "accuracy"),
+        BY_NAME: lambda: _by_method(by_name, keys, "accuracy"),
+        HIT_RATE: lambda: _by_method(by_position, keys, "top5"),
+        MARGINS: lambda: _margins(results, keys),
     }
-    return "\n\n".join(f"## {title}\n\n{table}" for title, table in sections.items())
+    return "\n\n".join(f"## {title}\n\n{sections[title]()}" for title in SECTIONS[study])
 
 
 def draw(results: pd.DataFrame, folder: Path) -> None:
-    full = results.query("users == 'full'")
-    even = full.query("shares == 'even'")
-    # Random is so far below the rest that it would hide their differences.
-    by_size = {title: even[(even.setting == title) & (even.method != "Random")] for title in SEEN}
-    _plot(
-        by_size,
-        "size",
-        "accuracy",
-        ("Models in the market", "Reuse accuracy (%)"),
-        folder / "specnet-size.png",
-    )
-
-    ranks = even.melt(["setting", "size", "method"], [f"top{k}" for k in range(1, HITS + 1)], "k", "rate")
+    """The paper's Fig. 4 and 5."""
+    rates = [f"top{k}" for k in range(1, HITS + 1)]
+    even = results.query("mapping == 'position' and shares == 'even'")
+    ranks = even.melt(["setting", "size", "method"], rates, "k", "rate")
     ranks["k"] = ranks.k.str.removeprefix("top").astype(int)
     by_rank = {
         f"{title}, {size:,} models": ranks[(ranks.setting == title) & (ranks["size"] == size)]
@@ -64,55 +71,43 @@ def draw(results: pd.DataFrame, folder: Path) -> None:
     }
     _plot(by_rank, "k", "rate", ("k", "Top-k hit rate (%)"), folder / "specnet-hit-rate.png")
 
-    unseen = _at_usual_size(full[full.setting.str.endswith("unseen")])
-    unseen = unseen.assign(classes=unseen.setting.str[:2].astype(int))
-    by_shares = {f"Tiny-ImageNet, {shares} shares": part for shares, part in unseen.groupby("shares")}
-    _plot(
-        by_shares,
-        "classes",
-        "accuracy",
-        ("Unseen classes", "Reuse accuracy (%)"),
-        folder / "specnet-unseen.png",
-    )
 
-
-def _at_usual_size(results: pd.DataFrame) -> pd.DataFrame:
-    return results[results["size"] == results.setting.map(USUAL_SIZE)]
-
-
-def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.sort_index(key=lambda level: level.map(TITLES.index) if level.name == "setting" else level)
+def _table(cells: pd.DataFrame, results: pd.DataFrame, keys: list[str]) -> str:
+    """In the order in which the settings ran."""
+    order = results[keys].drop_duplicates()
+    order = order.sort_values(keys, key=lambda column: pd.Series(pd.factorize(column)[0]))
+    lines = order.merge(cells.reset_index(), on=keys).fillna("")
+    return markdown_table([HEADINGS.get(name, name) for name in lines], lines.to_numpy().tolist())
 
 
 def _by_method(results: pd.DataFrame, keys: list[str], measure: str) -> str:
-    cells = results.groupby([*keys, "method"])[measure].agg(
-        lambda x: f"{100 * x.mean():.1f} ± {100 * x.std():.1f}"
-    )
-    table = _in_order(cells.unstack()[METHODS])
-    return markdown_table([*map(str.capitalize, keys), *METHODS], table.reset_index().to_numpy().tolist())
+    cells = results.groupby([*keys, "method"])[measure].agg(lambda x: f"{100 * x.mean():.1f}").unstack()
+    return _table(cells[[method for method in METHODS if method in cells]], results, keys)
 
 
-def _margins(results: pd.DataFrame) -> str:
-    """In points ± the standard error, against the rival and at the market size where each is worst."""
-    repeats = 100 * results.set_index(["users", "setting", "shares", "size", "seed", "method"])
-    accuracy, default = repeats.accuracy.unstack(), repeats.xs("Default", level="method")
-    behind_rivals = accuracy[RIVALS].sub(accuracy.Default, axis=0).stack()
+def _margins(results: pd.DataFrame, keys: list[str]) -> str:
+    repeats = results.set_index(["mapping", *keys, "seed", "method"])
+    accuracy, of_ten = (100 * repeats[measure].unstack() for measure in ("accuracy", "best_of_hits"))
+    default = "Default" if "Default" in accuracy else "Summary"
+    below_best = accuracy.Best - accuracy[default]
     columns = {
-        "Below Best": (accuracy.Best - accuracy.Default).loc["full"],
-        "Below Best on own rows": default.own_rows_gap.loc["full"],
-        f"Best of {HITS} below Best": (accuracy.Best - default.best_of_hits).loc["full"],
-        "Below best other method": behind_rivals.loc["full"],
-        f"The same, {FEW_ROWS} rows": behind_rivals.loc["few"],
-        "Taken as seen (%)": default.recognised.loc["full"],
+        "Best": accuracy.Best.loc["position"],
+        "Below Best": below_best.loc["position"],
+        "Below Best, by name": below_best.loc["name"],
+        f"Best of {HITS} below Best": (accuracy.Best - of_ten[default]).loc["position"],
     }
-    table = _in_order(pd.DataFrame({name: _worst(values) for name, values in columns.items()}))
-    return markdown_table(["Setting", "Shares", *columns], table.reset_index().to_numpy().tolist())
+    if "Distance alone" in accuracy:
+        columns["By distance alone"] = (accuracy.Best - accuracy["Distance alone"]).loc["position"]
+    if default == "Default":
+        gain = accuracy.Default - accuracy.Summary
+        columns |= {"Generator's gain": gain.loc["position"], "Its gain, by name": gain.loc["name"]}
+    cells = {name: values.dropna().groupby(keys).agg(_with_error) for name, values in columns.items()}
+    return _table(pd.DataFrame(cells), results, keys)
 
 
-def _worst(values: pd.Series) -> pd.Series:
-    cases = values.groupby([level for level in values.index.names if level != "seed"]).agg(["mean", "sem"])
-    worst = cases.sort_values("mean").groupby(["setting", "shares"]).last()
-    return worst.apply(lambda case: f"{round(case['mean'], 1) + 0:.1f} ± {case['sem']:.1f}", axis=1)
+def _with_error(values: pd.Series) -> str:
+    mean = f"{round(values.mean(), 1) + 0:.1f}"
+    return f"{mean} ± {values.sem():.1f}" if len(values) > 1 else mean
 
 
 def _plot(panels: dict[str, pd.DataFrame], x: str, y: str, labels: tuple[str, str], path: Path) -> None:
