@@ -1,5 +1,6 @@
 import os
 from fnmatch import fnmatchcase
+from unittest import mock
 
 # The suite runs in several processes, and thread pools in each would only fight for the cores.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LEARNMART_THREADS"):
@@ -10,6 +11,7 @@ from click.testing import CliRunner  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
 
 from learnmart.cli.main import cli  # noqa: E402
+from learnmart.encoders import registry  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -52,6 +54,13 @@ def _private_folders(tmp_path_factory):
         # Tests of the pretrained encoders ask for them; the others need no download and little time.
         patch.setenv("LEARNMART_ENCODER", "words,resnet18")
         patch.delenv("LEARNMART_TOKEN", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_encoders():
+    """An encoder that a test or one of the manual's examples registers is gone for the next."""
+    with mock.patch.dict(registry.ENCODERS):
         yield
 
 

@@ -28,8 +28,7 @@ class Letters(learnmart.Encoder):
 
 
 @pytest.fixture
-def market(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "ENCODERS", dict(registry.ENCODERS))
+def market(tmp_path):
     learnmart.register_encoder(Letters())
     with learnmart.Market(tmp_path / "market") as market:
         yield market
