@@ -63,7 +63,7 @@ def starting_models(
 ) -> tuple[list[Candidate], Shortlist | None]:
     """The named models, or else a shortlist's, whether or not they fit: the labels will judge them."""
     from learnmart.mapping.models import candidates_for
-    from learnmart.reuse.lineup import resume
+    from learnmart.reuse.selection import resume
 
     if refs:
         named = candidates_for([open_model(market, ref) for ref in refs], data, given_mapping(map_file))

@@ -16,11 +16,11 @@ from learnmart.errors import UsageError
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.models.model import Model, encoders_of
 from learnmart.reuse.classes import descriptions_in, renamed
-from learnmart.reuse.hearing import Adaptation
-from learnmart.reuse.lineup import Lineup, ModelSource
+from learnmart.reuse.forecasts import Adaptation
 from learnmart.reuse.pooling import build_pool
 from learnmart.reuse.previous import Inheritance, inherit, note_origin, open_previous
 from learnmart.reuse.results import Results, with_steady_models
+from learnmart.reuse.selection import ModelSelection, ModelSource
 from learnmart.reuse.session.answers import classes_in, merge_classes
 from learnmart.reuse.session.carrying import mark_of
 from learnmart.reuse.session.journal import Journal
@@ -89,10 +89,10 @@ class ActiveReuse(Results):
         self._previous = open_previous(previous, previous_state)
         _check_arguments(classes, task, strategy, seed)
         self._declared = None if classes is None else list(classes)
-        self._lineup, self._changing, self._keeps_rows = None, threading.RLock(), keep_rows
+        self._selection, self._changing, self._keeps_rows = None, threading.RLock(), keep_rows
         if isinstance(models, ModelSource):
-            self._lineup = Lineup(models, state, self._declared or ())
-            models = self._lineup.candidates(self._lineup.record.first)
+            self._selection = ModelSelection(models, state, self._declared or ())
+            models = self._selection.candidates(self._selection.record.first)
         offered = [models] if isinstance(models, Model) else list(models)
         given = [each.model if isinstance(each, Candidate) else each for each in offered]
         _check_models(given)
@@ -138,16 +138,16 @@ class ActiveReuse(Results):
         self.encoder = choose_encoder(
             self.data, encoder, encoders_of([*given[:1], *self.models] if self._previous else self.models)
         )
-        if self._lineup and self._lineup.record.in_use != self._lineup.record.first:
-            self._take_models(self._lineup.candidates())
+        if self._selection and self._selection.record.in_use != self._selection.record.first:
+            self._take_models(self._selection.candidates())
         self._build_learner()
-        if self._lineup:
+        if self._selection:
             self._journal.after_editing = self._follow_shortlist
-            self._lineup.store(self._journal)
+            self._selection.store(self._journal)
 
     def _follow_shortlist(self) -> None:
-        assert self._lineup is not None
-        self._lineup.follow(
+        assert self._selection is not None
+        self._selection.follow(
             lambda: Adaptation(
                 self._journal, self._pool_data, self._learner, self.models, self._classes_of, self._use
             )

@@ -21,9 +21,9 @@ from learnmart.models.intervals import LEVEL, check_share
 from learnmart.models.model import Model
 from learnmart.reuse import packaging
 from learnmart.reuse.classes import maps_in_use
-from learnmart.reuse.lineup import Lineup
 from learnmart.reuse.pooling import Readers
 from learnmart.reuse.previous import Previous, leave_for_next
+from learnmart.reuse.selection import ModelSelection
 from learnmart.reuse.session.advice import advise, describe_choice
 from learnmart.reuse.session.labelling import Labelling
 from learnmart.reuse.session.log import Log, Slot
@@ -58,7 +58,7 @@ class Results(Labelling):
     _choice: Target
     _generators: Sequence[Generator]
     _previous: Previous | None
-    _lineup: Lineup | None
+    _selection: ModelSelection | None
     _pool_data: Dataset
     """`data`, and then any rows from earlier months."""
     _gone: list[int]
@@ -133,7 +133,7 @@ class Results(Labelling):
             labels_carried=carried + len(learner.earlier),
             conflicts=len(self.conflicts),
             agreement=self.agreement(),
-            shortlist=str(self._lineup.record) if self._lineup else "",
+            shortlist=str(self._selection.record) if self._selection else "",
         )
 
     @with_steady_models

@@ -15,11 +15,11 @@ from learnmart.reuse.session.journal import Journal
 from learnmart.reuse.session.learner import Learner
 from learnmart.reuse.session.log import Log
 from learnmart.reuse.session.pictures import with_blanks
-from learnmart.reuse.strategies.merit import Forecast
+from learnmart.reuse.strategies.scoring import Forecast
 
 JUDGED_LABELS, JUDGED_ROWS = 200, 200
 
-Heard = list[tuple[str | None, Forecast]]
+NamedForecasts = list[tuple[str | None, Forecast]]
 """Models by their references. One with two mappings comes twice."""
 
 
@@ -35,8 +35,8 @@ class Adaptation(NamedTuple):
     use: Callable[[Sequence[Candidate]], None]
 
 
-class Hearing:
-    """Only the first `count` labels are heard, so that a resumed session judges as the first one did."""
+class LabelledRows:
+    """Only the first `count` labels are used, so that a resumed session judges as the first one did."""
 
     def __init__(self, session: Adaptation, log: Log, count: int) -> None:
         self._session, learner = session, session.learner
@@ -51,22 +51,22 @@ class Hearing:
         counts = np.bincount(self.truth) if self.classes else np.zeros(0)
         return [self.classes[place] for place in np.argsort(-counts, kind="stable") if counts[place]]
 
-    def held(self) -> Heard:
+    def held(self) -> NamedForecasts:
         """The models in use, whose outputs the pool has."""
         pool = self._session.learner.pool
-        return self._heard(self._session.models, pool.said(self._rows), pool.model_classes)
+        return self._named(self._session.models, pool.said(self._rows), pool.model_classes)
 
-    def hear(self, candidates: Sequence[Candidate]) -> Heard:
+    def forecasts(self, candidates: Sequence[Candidate]) -> NamedForecasts:
         """Those of these others that answer for every row."""
         if not candidates:
             return []
         data = with_blanks(self._session.data.take(self._rows))
         models, outputs = _run([each.model for each in candidates], data)
-        return self._heard(models, outputs, self._session.classes_of(models))
+        return self._named(models, outputs, self._session.classes_of(models))
 
-    def _heard(
+    def _named(
         self, models: Sequence[Model], outputs: Sequence[np.ndarray], classes: Sequence[Sequence[Label]]
-    ) -> Heard:
+    ) -> NamedForecasts:
         each = zip(models, outputs, classes, strict=True)
         return [(model.ref, Forecast.of(said, theirs, self.classes)) for model, said, theirs in each]
 

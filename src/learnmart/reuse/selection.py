@@ -11,12 +11,12 @@ from learnmart.data.schema import Label, Record
 from learnmart.errors import LearnmartError, LearnmartWarning
 from learnmart.mapping.models import Candidate
 from learnmart.models.synonyms import with_synonyms
-from learnmart.reuse.hearing import Adaptation, Heard, Hearing
+from learnmart.reuse.forecasts import Adaptation, LabelledRows, NamedForecasts
 from learnmart.reuse.session.journal import Journal, stored_steps
 from learnmart.reuse.session.log import Log
 from learnmart.reuse.session.opening import warn_of_own_models
 from learnmart.reuse.session.steps import LABELLING
-from learnmart.reuse.strategies.merit import improvers, outclassed, rejected
+from learnmart.reuse.strategies.scoring import improvers, outclassed, rejected
 from learnmart.storage import PathLike
 
 EVERY = 5
@@ -81,7 +81,7 @@ def resume(source: ModelSource, state: PathLike | None) -> Shortlisted:
     return Shortlisted(search=source.key, first=tuple(source.refs))
 
 
-class Lineup:
+class ModelSelection:
     """The models that did best on the labels come first, and then the shortlist."""
 
     def __init__(self, source: ModelSource, state: PathLike | None, classes: Iterable[Label]) -> None:
@@ -137,15 +137,15 @@ class Lineup:
 
     def _reconsidered(self, session: Adaptation, log: Log, count: int) -> Shortlisted:
         """The record as the first `count` labels would have it."""
-        record, hearing = self.record, Hearing(session, log, count)
-        if log.task == "classification" and len(hearing.classes) < 2:
+        record, labelled = self.record, LabelledRows(session, log, count)
+        if log.task == "classification" and len(labelled.classes) < 2:
             return record
-        heard = hearing.held() + hearing.hear(self.candidates(record.aside))
-        if self._source.more and rejected([each for _, each in heard], hearing.truth):
-            record, heard = self._widened(hearing, heard, count)
+        named = labelled.held() + labelled.forecasts(self.candidates(record.aside))
+        if self._source.more and rejected([each for _, each in named], labelled.truth):
+            record, named = self._widened(labelled, named, count)
         ranks = {ref: rank for rank, ref in enumerate((*record.first, *record.added))}
-        refs, forecasts = zip(*sorted(heard, key=lambda pair: ranks.get(str(pair[0]), -1)), strict=True)
-        poor = outclassed(forecasts, hearing.truth, [ref in record.aside for ref in refs])
+        refs, forecasts = zip(*sorted(named, key=lambda pair: ranks.get(str(pair[0]), -1)), strict=True)
+        poor = outclassed(forecasts, labelled.truth, [ref in record.aside for ref in refs])
         kept = {ref for ref, out in zip(refs, poor, strict=True) if not out}
         aside = tuple(ref for ref in (*record.added, *record.first) if ref in refs and ref not in kept)
         # A poor model does harm at the head of the list, where the others are held up against it.
@@ -153,14 +153,16 @@ class Lineup:
             record = record.model_copy(update={"aside": aside})
         return record if record == self.record else record.model_copy(update={"labels": count})
 
-    def _widened(self, hearing: Hearing, heard: Heard, count: int) -> tuple[Shortlisted, Heard]:
+    def _widened(
+        self, labelled: LabelledRows, named: NamedForecasts, count: int
+    ) -> tuple[Shortlisted, NamedForecasts]:
         """Try the next models, and take those that beat the first ones."""
-        record, k, truth = self.record, self._source.k, hearing.truth
-        first, reach = [pair for pair in heard if pair[0] not in record.added], record.tried
+        record, k, truth = self.record, self._source.k, labelled.truth
+        first, reach = [pair for pair in named if pair[0] not in record.added], record.tried
         while True:
             reach = min(2 * reach + k, MOST_TRIED)
-            refs = self._source.further(reach, hearing.commonest())
-            offered = hearing.hear(self.candidates(refs))
+            refs = self._source.further(reach, labelled.commonest())
+            offered = labelled.forecasts(self.candidates(refs))
             places = improvers([each for _, each in first], [each for _, each in offered], truth)
             better = [offered[place] for place in places[:k]]
             # Few labels cannot tell the best of many from the luckiest, so they look less far.
@@ -169,7 +171,7 @@ class Lineup:
                 break
         added = tuple(dict.fromkeys(str(ref) for ref, _ in better)) or record.added
         record = record.model_copy(update={"added": added, "tried": max(len(refs), record.tried)})
-        return record, better + first if better else heard
+        return record, better + first if better else named
 
 
 def _checkpoint(labels: int) -> int:

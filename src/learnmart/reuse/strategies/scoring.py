@@ -46,7 +46,7 @@ class Forecast(NamedTuple):
         )
 
 
-class Merit(NamedTuple):
+class Score(NamedTuple):
     evidence: float
     """The logarithm of how much likelier the labels are with the model than without."""
     skill: float
@@ -55,7 +55,7 @@ class Merit(NamedTuple):
 
 def rejected(forecasts: Sequence[Forecast], truth: np.ndarray) -> bool:
     """Whether neither one of these models nor all together can be expected to do well."""
-    evidence, skills = np.transpose([merit(each, truth) for each in (*forecasts, _together(forecasts))])
+    evidence, skills = np.transpose([score(each, truth) for each in (*forecasts, _together(forecasts))])
     belief = softmax([np.log(USELESS), *evidence - np.log(len(evidence))])
     return bool(belief[1:] @ skills < LEAST_SKILL)
 
@@ -63,10 +63,10 @@ def rejected(forecasts: Sequence[Forecast], truth: np.ndarray) -> bool:
 def improvers(held: Sequence[Forecast], offered: Sequence[Forecast], truth: np.ndarray) -> list[int]:
     """The places of the offered models that do better than those held, alone or beside them; best first."""
     vote = _together(held)
-    best = max(0.0, *(merit(each, truth).evidence for each in (*held, vote)))
+    best = max(0.0, *(score(each, truth).evidence for each in (*held, vote)))
     gains = np.array(
         [
-            max(merit(way, truth).evidence for way in (each, _together([vote, each]))) - best
+            max(score(way, truth).evidence for way in (each, _together([vote, each]))) - best
             for each in offered
         ]
     )
@@ -81,23 +81,23 @@ def outclassed(forecasts: Sequence[Forecast], truth: np.ndarray, already: Sequen
 
     One whose classes have other names is spared, since the learner may yet find what they mean.
     """
-    merits = [merit(each, truth) for each in forecasts]
-    best = max(range(len(merits)), key=lambda place: merits[place].evidence)
-    evidence, skill = merits[best]
+    scores = [score(each, truth) for each in forecasts]
+    best = max(range(len(scores)), key=lambda place: scores[place].evidence)
+    evidence, skill = scores[best]
     return [
         place < best
         and evidence - max(own.evidence, 0) > (STILL_OUTCLASSED if aside else OUTCLASSED)
         and own.skill < min(LEAST_SKILL, skill / 2)
         and (truth.dtype.kind != "i" or frozenset() < forecast.named <= forecasts[best].named)
-        for place, (forecast, own, aside) in enumerate(zip(forecasts, merits, already, strict=True))
+        for place, (forecast, own, aside) in enumerate(zip(forecasts, scores, already, strict=True))
     ]
 
 
-def merit(forecast: Forecast, truth: np.ndarray) -> Merit:
+def score(forecast: Forecast, truth: np.ndarray) -> Score:
     """Whole numbers in `truth` are positions of classes."""
     count, classes = len(truth), forecast.said.shape[1]
     if truth.dtype.kind != "i":
-        return _value_merit(forecast.said[:count, 0], truth)
+        return _value_score(forecast.said[:count, 0], truth)
     logits = np.log(forecast.said + LEAST_PROBABILITY / classes)
     ways = [
         (sign * slope, odds * sign_odds)
@@ -111,17 +111,17 @@ def merit(forecast: Forecast, truth: np.ndarray) -> Merit:
     stated = softmax(slopes[:, None, None] * logits[count:], axis=2)
     doubt = 1 - np.square(stated.mean(axis=1)).sum(axis=1)
     skills = stated.var(axis=1).sum(axis=1) / np.maximum(doubt, 1e-9)
-    return Merit(float(logsumexp(weighed)), float(softmax(weighed) @ skills))
+    return Score(float(logsumexp(weighed)), float(softmax(weighed) @ skills))
 
 
-def _value_merit(values: np.ndarray, truth: np.ndarray) -> Merit:
+def _value_score(values: np.ndarray, truth: np.ndarray) -> Score:
     """By a straight line, since the learner can change a model's unit."""
     count = len(truth)
     explained = (
         np.clip(np.corrcoef(values, truth)[0, 1], 0, 1 - 1e-9) ** 2 if values.std() and truth.std() else 0
     )
     evidence = -(count - 2) / 2 * np.log1p(-explained) - np.log(count) / 2
-    return Merit(float(evidence), float(1 - (1 - explained) * (count - 1) / (count - 2)))
+    return Score(float(evidence), float(1 - (1 - explained) * (count - 1) / (count - 2)))
 
 
 def _together(forecasts: Sequence[Forecast]) -> Forecast:
