@@ -9,6 +9,7 @@ from benchmarks import common
 from benchmarks.empty_market import report, runs
 from benchmarks.empty_market.methods import METHODS
 from benchmarks.empty_market.tasks import TASKS
+from learnmart.threads import set_threads
 
 # These methods run only when the option of the same name says where they are.
 INSTALLED_ELSEWHERE = ("released", "setfit")
@@ -24,6 +25,7 @@ def main() -> None:
     parser.add_argument("--setfit", type=Path, help="a Python interpreter that has setfit")
     parser.add_argument("--write", action="store_true", help="update the results page and its plot")
     options = parser.parse_args()
+    set_threads(1)
     warnings.filterwarnings("ignore", "The number of unique classes")  # few labels for many classes
     absent = {name for name in INSTALLED_ELSEWHERE if getattr(options, name) is None}
     methods = [name for name in METHODS if name not in absent] if options.methods is None else options.methods

@@ -71,8 +71,9 @@ def _load(job: dict) -> setfit.SetFitModel:
 
 
 def _fast() -> torch.autocast:
-    """bfloat16 about halves the time on a CPU that has it."""
-    return torch.autocast("cpu", torch.bfloat16, cache_enabled=False)
+    """bfloat16 about halves the time on a CPU that has it, and is many times slower on one that has not."""
+    native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast("cpu", torch.bfloat16, enabled=native, cache_enabled=False)
 
 
 if __name__ == "__main__":
