@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
 from learnmart.data.target import Target
 from learnmart.errors import LearnmartWarning
@@ -77,6 +79,20 @@ def test_a_rare_class_is_found_and_recalled():
     strategy, answers = learn(pool := Pool(features, [good], ["ab"]), "ab", labels, 30)
     assert sum(answers.values()) >= 4
     assert np.mean(strategy.fit(answers).scores(pool.at(np.flatnonzero(labels))).argmax(axis=1)) > 0.5
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_many_labels_find_classes_that_lie_off_an_encoders_leading_directions(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(4, size=1000)
+    vectors = rng.normal(size=(1000, 120)) * np.repeat([0.4, 1.5, 0.4], [4, 30, 86])
+    vectors[:, :4] += 1.5 * np.eye(4)[labels]
+    vectors = normalize(vectors)
+    script = LogisticRegression(C=10).fit(vectors[:120], labels[:120]).score(vectors[120:], labels[120:])
+
+    pool = Pool(vectors)
+    scores = Auto(pool, "abcd").fit(dict(enumerate(labels[:120]))).scores(pool.at(range(120, 1000)))
+    assert np.mean(scores.argmax(axis=1) == labels[120:]) > script - 0.01
 
 
 def test_without_models_it_learns_a_curved_boundary():

@@ -29,6 +29,9 @@ SHARES = {
 """Each kernel's usual share of the remainder, chosen on the benchmark's tuning tasks."""
 DENSE_FEATURES = 0.25
 """Dense features get this much of their share, since their views repeat most of what they say."""
+WHOLE_VECTORS, HALFWAY = 0.9, 3.0
+"""Many labels find what a picture's few leading directions leave out. So up to this much of the views' shares
+passes to the whole vectors, half of it by so many labels for each class."""
 UNNAMED_MAP_FACTOR = 4
 """A model's outputs get this much more room where its classes must be learnt."""
 LEAST_WEIGHT, LEAST_SHARE = 0.03, 0.05
@@ -91,6 +94,9 @@ class Auto:
         usual = np.array([*(SHARES[name] for name in spreads), features])
         # The more rivals a class has, the further its logit must move to beat them.
         self._usual = usual / usual.sum() * (1 + np.log(self._classes or 1)) ** 2
+        pictures = pool.encoded and pool.vectors is None and "curved" in pool.views
+        self._passing = np.array([*(pictures and name in pool.views for name in spreads), False])
+        """Which kernels pass their share to the features' as labels come in."""
         first = pool.sample.dense[:1_000] @ np.tensordot(rivals.mixes[0], rivals.experts, 1)
         self._shares = softmax(first, axis=1).mean(axis=0)
         self._fit = functools.lru_cache(maxsize=4)(self._posterior)
@@ -131,7 +137,7 @@ class Auto:
             rivals,
             opinions,
             kernels,
-            self._usual,
+            self._usual_at(len(items)),
             answers[weighed] - origin,
             self._caution(answers),
             self._drifted,
@@ -169,6 +175,12 @@ class Auto:
         dual = dual * hold.astype(dual.dtype)
         weights += spreads * (rows.dense.T @ dual)
         return self._predictor(rows, variances[-1] * dual, weights, settings.mix)
+
+    def _usual_at(self, labels: int) -> np.ndarray:
+        """Each kernel's usual variance with this many labels."""
+        progress = labels**2 / (labels**2 + (HALFWAY * self._classes) ** 2) if self._classes else 0
+        passed = WHOLE_VECTORS * progress * self._usual * self._passing
+        return self._usual - passed + passed.sum() * np.eye(len(passed))[-1]
 
     def _caution(self, answers: np.ndarray) -> float:
         """How firmly to hold the prior: the rarer a class, the more one label could upset its ranking."""
