@@ -108,7 +108,7 @@ def rkme(bench: Bench) -> Lines:
 
 
 def images(bench: Bench) -> Lines:
-    count = 5000
+    count = 1000  # all that a user's specification encodes
     bench.ours("write_pictures", bench.data.absolute(), 10 * count if bench.tenfold else count)
     # Single runs differ by a fifth, so the two take turns and each gives its median.
     jobs = ("run_bare_encoder", "specify_pictures")
@@ -116,7 +116,7 @@ def images(bench: Bench) -> Lines:
     bare, ours = (sorted(runs, key=lambda run: run["seconds"])[2] for runs in zip(*turns, strict=True))
     large = bench.ours("specify_pictures", 10 * count, threads=CORES) if bench.tenfold else None
     yield [
-        "Specification of 5,000 images, on two cores",
+        f"Specification of {count:,} images, on two cores",
         f"{_timed(ours)}, after {_duration(ours['loading'])} of loading",
         f"the bare encoder: {_timed(bare)}",
         *_within(ours["seconds"], bare["seconds"], 1.3),
