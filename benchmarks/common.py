@@ -26,11 +26,6 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return arguments
 
 
-def use_light_encoders() -> None:
-    """Read text as words and pictures with ResNet-18, here and in child processes."""
-    os.environ["LEARNMART_ENCODER"] = "words,resnet18"
-
-
 def scratch(name: str) -> Path:
     """A folder for cached features and partial results."""
     folder = cache_folder() / "benchmarks" / name

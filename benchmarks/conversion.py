@@ -25,7 +25,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.common import load, load_images, machine, markdown_table, parser, use_light_encoders
+from benchmarks.common import load, load_images, machine, markdown_table, parser
+from benchmarks.environment import use_light_encoders
 from learnmart.encoders.resnet import resnet_encoder
 from learnmart.models.conversion.convert import convert_model
 from learnmart.models.conversion.wrappers import OnnxModel

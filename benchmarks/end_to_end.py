@@ -8,7 +8,8 @@ import numpy as np
 from click.testing import CliRunner
 from sklearn.model_selection import train_test_split
 
-from benchmarks.common import load, markdown_table, parser, use_light_encoders
+from benchmarks.common import load, markdown_table, parser
+from benchmarks.environment import use_light_encoders
 from learnmart.cli.main import cli
 
 SEEDS = range(5)

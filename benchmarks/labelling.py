@@ -14,8 +14,8 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks import common
 from benchmarks.common import load, load_images, machine, markdown_table, parser
+from benchmarks.environment import use_light_encoders
 from learnmart import ActiveReuse, Model
 from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import classes_of, infer_task
@@ -140,7 +140,7 @@ def measure(page: Page, name: str, case: Case, count: int) -> list[object]:
 
 
 def main() -> None:
-    common.use_light_encoders()
+    use_light_encoders()
     arguments = parser(__doc__)
     arguments.add_argument("--labels", type=int, default=100, help="how many questions to answer")
     arguments.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import common
+from benchmarks.environment import use_light_encoders
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema, label_key
 from learnmart.encoders.registry import choose_encoder
@@ -216,7 +217,7 @@ TUNING = {
 
 
 def main() -> None:
-    common.use_light_encoders()
+    use_light_encoders()
     arguments = common.parser(__doc__)
     arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--tuning", action="store_true")

@@ -16,6 +16,7 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import common
+from benchmarks.environment import use_light_encoders
 from learnmart import ActiveReuse, Market, Model
 from learnmart.data.dataset import Dataset, as_dataset
 from learnmart.market.protocol import Card, Reference, Submission
@@ -129,7 +130,7 @@ def main() -> None:
     arguments.add_argument("--repeats", type=int, default=4)
     arguments.add_argument("--tasks", nargs="+", default=["digits", "amazon kitchen", "gas_drift batch2"])
     options = arguments.parse_args()
-    common.use_light_encoders()
+    use_light_encoders()
     warnings.simplefilter("ignore")
     lines, records = [], []
     for name in options.tasks:

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 import learnmart
-from benchmarks import common
 from benchmarks.common import load, machine, markdown_table, parser
+from benchmarks.environment import use_light_encoders
 
 TARGET = 1.5
 
@@ -49,7 +49,7 @@ def write(rows: pd.DataFrame, count: int, path: Path) -> Path:
 
 
 def main() -> None:
-    common.use_light_encoders()
+    use_light_encoders()
     arguments = parser(__doc__)
     arguments.add_argument("--rows", type=int, default=50_000, help="of the smaller table; texts get a fifth")
     options = arguments.parse_args()

@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import common
 from benchmarks.adapt import report, tasks
 from benchmarks.adapt.trials import EVEN, METHODS, Trial
+from benchmarks.environment import use_light_encoders
 from learnmart.errors import LearnmartWarning
 from learnmart.storage import write_whole
 
@@ -24,7 +25,7 @@ def main() -> None:
     parser.add_argument("--report", action="store_true", help="run nothing, and report the saved runs")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", LearnmartWarning)
-    common.use_light_encoders()
+    use_light_encoders()
     recipes = (tasks.tuning if arguments.tuning else tasks.reported)(arguments.data)
     folder = common.scratch(f"adapt/{'tuning' if arguments.tuning else arguments.preset}")
     if not (arguments.resume or arguments.report):

@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 
 from benchmarks import common
+from benchmarks.environment import use_light_encoders
 from benchmarks.privacy import accuracy, membership, recovery
 from learnmart.errors import LearnmartWarning
 
@@ -11,7 +12,7 @@ PARTS = {"recovery": recovery, "membership": membership, "accuracy": accuracy}
 
 
 def main() -> None:
-    common.use_light_encoders()
+    use_light_encoders()
     parser = common.parser(__doc__)
     parser.add_argument("--peer-python", type=Path, help="also attack the `learnware` package in this Python")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the tables to make")

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
-from benchmarks.common import load_images, markdown_table, parser, use_light_encoders
+from benchmarks.common import load_images, markdown_table, parser
+from benchmarks.environment import use_light_encoders
 from learnmart.cli.main import cli
 
 CORPUS_ROWS, POOL_ROWS, TASK_ROWS = 400, 400, 200

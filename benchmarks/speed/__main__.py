@@ -2,19 +2,19 @@
 
 import argparse
 import compileall
-import os
 import sys
 import tempfile
 from pathlib import Path
 
 import learnmart
+from benchmarks.environment import use_light_encoders
 from benchmarks.speed.processes import Bench
 from benchmarks.speed.rows import HEADER, ROWS
 
 
 def main() -> None:
+    use_light_encoders()
     # benchmarks.common loads pandas, and a child's peak memory starts from its parent's, so it comes last.
-    os.environ["LEARNMART_ENCODER"] = "words,resnet18"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the benchmark data")
     parser.add_argument("--peer-python", type=Path, help="the Python of an environment with `learnware`")
