@@ -1,7 +1,9 @@
 """`python -m tests.compatibility.record FOLDER` stores one of everything, with the answers it gives today."""
 
 import json
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,8 @@ import learnmart
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.specs.specnet.generator import Generator
 from tests import samples
+from tests.compatibility import record_database, record_months
+from tests.harness.markets import empty_market
 
 
 def store(folder):
@@ -108,7 +112,23 @@ def answers(folder):
     return {"facts": facts, "numbers": numbers}
 
 
+def _expect(folder, ask):
+    """Store what a copy of `folder` says, since opening a session writes to it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        said = ask(shutil.copytree(folder, Path(scratch, "copy")))
+    (folder / "expected.json").write_text(json.dumps(said) + "\n", encoding="utf-8")
+
+
+def _database_answers(folder):
+    with empty_market("postgres") as location:
+        return record_database.answers(folder, record_database.restore(folder, location))
+
+
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     store(target)
-    (target / "expected.json").write_text(json.dumps(answers(target)) + "\n", encoding="utf-8")
+    _expect(target, answers)
+    record_months.store(target / "months")
+    _expect(target / "months", record_months.answers)
+    record_database.store(target / "database")
+    _expect(target / "database", _database_answers)

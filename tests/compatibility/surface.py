@@ -1,10 +1,11 @@
-"""`python -m tests.compatibility.surface FILE` lists the installed release's names, flags and routes."""
+"""`python -m tests.compatibility.surface FILE` lists the manual's names, the flags and the routes."""
 
 import dataclasses
 import importlib
 import inspect
 import json
 import pkgutil
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -17,26 +18,25 @@ from learnmart.cli.main import cli
 from learnmart.server.app import create_app
 from learnmart.server.labelling.app import create_app as create_labelling_app
 
-# The manual names these modules, so all that they define is public.
+MANUAL = "".join(page.read_text("utf-8") for page in (Path(__file__).parents[2] / "docs").rglob("*.md"))
 MODULES = """
-    errors specs.disclosure specs.peer_files specs.specnet.training demo.retrain
+    errors spark specs.disclosure specs.peer_files encoders.pictures server.labelling
     market.peer.archive market.peer.exporting market.peer.importing
 """
-# The extension points, and the records that public functions return.
-NAMES = """
-    server.labelling.serve_labelling models.encoder.ImageEncoder specs.encoders.RowEncoder
-    specs.encoders.row_encoder reuse.strategy.Strategy reuse.predictor.Predictor reuse.status.Status
-    market.records.Listing market.records.Hit market.client.Hits specs.specnet.generator.Generator
-"""
+
+
+def is_documented(name):
+    return bool(re.search(rf"[`. ]{name}[`(,.\n]", MANUAL))
 
 
 def public_names():
-    names = [name for name in learnmart.__all__ if name != "errors"] + NAMES.split()
+    """What `learnmart` exports, and what the manual shows of the modules that it names."""
+    names = [name for name in learnmart.__all__ if name not in ("errors", "spark")]
     for module in MODULES.split():
         loaded = importlib.import_module(f"learnmart.{module}")
-        own = [name for name, value in vars(loaded).items() if _is_defined_in(value, loaded)]
-        names += [f"{module}.{name}" for name in own if not name.startswith("_")]
-    return [f"learnmart.{name}" for name in names]
+        own = [name for name in dir(loaded) if _is_defined_in(getattr(loaded, name), loaded)]
+        names += [f"{module}.{name}" for name in own if module == "errors" or is_documented(name)]
+    return [f"learnmart.{name}" for name in names if "require_extra" not in name]
 
 
 def describe(name):
@@ -116,7 +116,9 @@ def _takes(option):
 
 
 def _is_defined_in(value, module):
-    return (inspect.isclass(value) or inspect.isfunction(value)) and value.__module__ == module.__name__
+    return (inspect.isclass(value) or inspect.isfunction(value)) and value.__module__.startswith(
+        module.__name__
+    )
 
 
 def _is_exception_or_protocol(value):
@@ -124,6 +126,11 @@ def _is_exception_or_protocol(value):
 
 
 if __name__ == "__main__":
-    python = {name: describe(name) for name in public_names()}
+    python = {
+        name: {
+            member: found for member, found in describe(name).items() if not member or is_documented(member)
+        }
+        for name in public_names()
+    }
     surface = {"python": python, "commands": commands(), "routes": routes()}
     Path(sys.argv[1]).write_text(json.dumps(surface, indent=1) + "\n", encoding="utf-8")

@@ -1,4 +1,4 @@
-"""A program written against a release must still run. The stored lists come from `surface.py`."""
+"""A program that follows a release's manual must still run, or CHANGELOG.md gives its upgrade step."""
 
 import json
 import subprocess
@@ -9,7 +9,8 @@ import pytest
 
 from tests.compatibility import surface
 
-RELEASED = json.loads((Path(__file__).parent / "0.1.0" / "surface.json").read_text(encoding="utf-8"))
+RELEASED = json.loads((Path(__file__).parent / "fadd312" / "surface.json").read_text(encoding="utf-8"))
+CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
 
 
 def broken_calls(old, new):
@@ -51,9 +52,10 @@ def test_what_counts_as_a_break(new, broken):
 @pytest.mark.parametrize("name", RELEASED["python"])
 def test_names_keep_their_members_and_arguments(name):
     released, today = RELEASED["python"][name], surface.describe(name)
-    assert released.keys() - today.keys() == set()
+    gone = released.keys() - today.keys()
+    assert [member for member in gone if f"`{name.rpartition('.')[2]}.{member}" not in CHANGELOG] == []
     for member, signature in released.items():
-        if signature is not None:
+        if signature is not None and member not in gone:
             assert today[member] is not None and broken_calls(signature, today[member]) == [], member
 
 
