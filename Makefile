@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv-lowest
 TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 .PHONY: demo test test-quick test-label-studio test-lowest
@@ -22,7 +22,7 @@ test-quick: .venv/.installed-dev
 
 # Against a real Label Studio, which is too large and too slow to start for every run.
 test-label-studio: .venv/.installed-dev .venv/label-studio/.installed
-	$(BIN)/pytest -q tests/reuse/test_label_studio.py
+	$(BIN)/pytest -q tests/adapt/test_label_studio.py
 
 # On the oldest version that pyproject.toml allows of each dependency. TESTS narrows the run.
 test-lowest: $(LOWEST)/.installed

@@ -27,11 +27,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.common import load, load_images, machine, markdown_table, parser
 from benchmarks.environment import use_light_encoders
+from learnmart.adapt.active import ActiveReuse
+from learnmart.conversion.convert import convert_model
+from learnmart.conversion.wrappers import OnnxModel
 from learnmart.encoders.resnet import resnet_encoder
-from learnmart.models.conversion.convert import convert_model
-from learnmart.models.conversion.wrappers import OnnxModel
-from learnmart.models.training.train import train_model
-from learnmart.reuse.active import ActiveReuse
+from learnmart.learn.training import train_model
 
 FOREST = {"n_estimators": 100, "min_samples_leaf": 5, "random_state": 0}
 

@@ -1,6 +1,6 @@
 """Derive the image encoder's centre from synthetic pictures: `python -m benchmarks.encoder_centre`.
 
-The output is src/learnmart/models/resnet_centre.txt. Replacing that file makes a new space.
+The output is src/learnmart/encoders/resnet_centre.txt. Replacing that file makes a new space.
 """
 
 import numpy as np

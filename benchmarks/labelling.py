@@ -20,7 +20,7 @@ from learnmart import ActiveReuse, Model
 from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import classes_of, infer_task
 from learnmart.encoders.resnet import resnet_encoder
-from learnmart.models.training.train import train_model
+from learnmart.learn.training import train_model
 from learnmart.server.labelling.running import labelling
 from learnmart.server.labelling.session import LabellingSession
 

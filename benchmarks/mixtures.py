@@ -20,14 +20,14 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import common
 from benchmarks.environment import use_light_encoders
+from learnmart.adapt.mixture import all_classes
+from learnmart.adapt.mixture_steps import add_word_scores
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema, label_key
 from learnmart.encoders.registry import choose_encoder
 from learnmart.errors import LearnmartWarning
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.program import run_programs
-from learnmart.reuse.mixture import all_classes
-from learnmart.reuse.mixture_steps import add_word_scores
 from learnmart.search.index import SpecIndex
 from learnmart.search.routing import Router
 from learnmart.specs.specification import Specification

@@ -12,12 +12,12 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks.common import machine, markdown_table
 from learnmart import Pixels
+from learnmart.encoders.networks.hub import WEIGHTS, Repository
+from learnmart.encoders.networks.text import TextNetwork, sentence_network, text_classifier
+from learnmart.encoders.networks.tokens import Tokenizer
+from learnmart.encoders.networks.vision import picture_classifier, picture_network
 from learnmart.graphs.checks import check_graph
 from learnmart.graphs.runtime import Session
-from learnmart.networks.hub import WEIGHTS, Repository
-from learnmart.networks.text import TextNetwork, sentence_network, text_classifier
-from learnmart.networks.tokens import Tokenizer
-from learnmart.networks.vision import picture_classifier, picture_network
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 EXPORT = "Xenova/all-MiniLM-L6-v2"

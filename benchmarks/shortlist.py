@@ -19,10 +19,10 @@ from benchmarks import common
 from benchmarks.environment import use_light_encoders
 from learnmart import ActiveReuse, Market, Model
 from learnmart.data.dataset import Dataset, as_dataset
+from learnmart.learn.features import fit_features
 from learnmart.market.protocol import Card, Reference, Submission
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.format.manifest import Score
-from learnmart.models.training.features import fit_features
 from learnmart.specs.specify import specify
 
 COPIES, COPIED_ROWS, USER_ROWS, OWNER_ROWS = 100, 400, 600, 1_000

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 import huggingface_hub
 import pytest
 
+from learnmart.encoders.networks.hub import Repository
 from learnmart.errors import UnavailableError
 from learnmart.market.client import Market
-from learnmart.networks.hub import Repository
 from tests.networks.hub_server import COMMIT, serving
 
 

@@ -8,11 +8,11 @@ from scipy.special import softmax
 from skactiveml.base import SkactivemlClassifier
 from skactiveml.pool import TypiClust, UncertaintySampling
 
-from learnmart.reuse.strategies.acmr import Acmr, ask_probability
-from learnmart.reuse.strategies.auto import Auto
-from learnmart.reuse.strategies.logistic import Logistic
-from learnmart.reuse.strategies.pool import Pool, Rows
-from learnmart.reuse.strategies.prior import opinion_weights
+from learnmart.learn.acmr import Acmr, ask_probability
+from learnmart.learn.auto import Auto
+from learnmart.learn.logistic import Logistic
+from learnmart.learn.pool import Pool, Rows
+from learnmart.learn.prior import opinion_weights
 
 
 class Random:

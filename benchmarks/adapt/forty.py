@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks import common
 from benchmarks.adapt.pictures import PictureMarket, draw, rows_of
-from learnmart.reuse.strategies.auto import Auto
-from learnmart.reuse.strategies.pool import Pool
+from learnmart.learn.auto import Auto
+from learnmart.learn.pool import Pool
 
 MODELS, USERS = 600, 300
 BUDGETS = (0, 5, 10)

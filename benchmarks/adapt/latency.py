@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import common
+from learnmart.adapt.active import ActiveReuse
 from learnmart.data.dataset import as_dataset
 from learnmart.encoders.registry import open_encoder
-from learnmart.models.training.train import train_model
-from learnmart.reuse.active import ActiveReuse
+from learnmart.learn.training import train_model
 
 MODELS, SOURCE_ROWS = 10, 200
 

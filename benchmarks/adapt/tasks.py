@@ -13,9 +13,9 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, mak
 from benchmarks import common
 from benchmarks.adapt.pictures import PictureMarket, encoded, rows_of
 from learnmart.data.dataset import Dataset, as_dataset
+from learnmart.learn.training import train_model
 from learnmart.market.client import Market
 from learnmart.models.model import Model, run_all
-from learnmart.models.training.train import train_model
 
 SUBGROUPS = {
     "comp": ["graphics", "sys.ibm.pc.hardware", "os.ms-windows.misc", "sys.mac.hardware"],

@@ -11,10 +11,10 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks.adapt import baselines
 from benchmarks.adapt.tasks import PAPER_FAMILIES, Task
-from learnmart.models.training.features import fit_features
-from learnmart.reuse.strategies.acmr import Acmr, RandomAcmr
-from learnmart.reuse.strategies.auto import Auto
-from learnmart.reuse.strategies.pool import Pool, Rows
+from learnmart.learn.acmr import Acmr, RandomAcmr
+from learnmart.learn.auto import Auto
+from learnmart.learn.features import fit_features
+from learnmart.learn.pool import Pool, Rows
 
 POOL_SHARE = 0.75
 SHARES = {"Defects": 0.5, "Rare classes": 0.25}

@@ -12,7 +12,7 @@ import pandas as pd
 import learnmart
 from benchmarks import common
 from benchmarks.deploy import models
-from learnmart.models.export.runner import ExportedModel
+from learnmart.deployment.runner import ExportedModel
 from learnmart.server.hosting.app import create_app
 from learnmart.server.running import serving
 

@@ -11,9 +11,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import learnmart
 from benchmarks import common
+from learnmart.conversion.convert import convert_model
 from learnmart.data.dataset import as_dataset
-from learnmart.models.conversion.convert import convert_model
-from learnmart.models.training.train import train_model
+from learnmart.learn.training import train_model
 from learnmart.specs.specify import specify
 
 

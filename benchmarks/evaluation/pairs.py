@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks import common
 from benchmarks.evaluation import populations
 from benchmarks.evaluation.tasks import trained
-from learnmart.models.evaluation import influence
-from learnmart.models.evaluation.classification import ranked_classes
-from learnmart.models.evaluation.outcomes import Outcomes
+from learnmart.evaluation import influence
+from learnmart.evaluation.classification import ranked_classes
+from learnmart.evaluation.outcomes import Outcomes
 
 SIZES, LEVEL, EARLIER_ROWS = (50, 500), 0.95, 500
 

@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import common
 from benchmarks.evaluation import populations
 from learnmart.errors import DataError
+from learnmart.evaluation.outcomes import Outcomes
+from learnmart.evaluation.tuning import PROMISE_LEVEL, tuned_manifest
 from learnmart.models.decisions import confidence, for_review
-from learnmart.models.evaluation.outcomes import Outcomes
-from learnmart.models.evaluation.tuning import PROMISE_LEVEL, tuned_manifest
 
 SIZES = (300, 2_000)
 AIMS = {

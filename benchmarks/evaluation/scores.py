@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks import common
 from benchmarks.evaluation import populations
-from learnmart.models.evaluation.classification import classification_scores
-from learnmart.models.evaluation.outcomes import Outcomes
-from learnmart.models.evaluation.regression import regression_scores
+from learnmart.evaluation.classification import classification_scores
+from learnmart.evaluation.outcomes import Outcomes
+from learnmart.evaluation.regression import regression_scores
 from learnmart.models.format.manifest import Score
 
 SIZES, LEVEL = (50, 500), 0.95

@@ -10,11 +10,11 @@ from scipy import stats
 from benchmarks import common
 from benchmarks.evaluation import tasks
 from learnmart import ActiveReuse
-from learnmart.data.target import METRICS
-from learnmart.models.evaluation import evaluate_model
-from learnmart.reuse.session.advice import advise
-from learnmart.reuse.session.assessment import random_rows
-from learnmart.reuse.session.estimation import Evidence
+from learnmart.data.tasks import TASKS
+from learnmart.evaluation import evaluate_model
+from learnmart.learn.advice import advise
+from learnmart.learn.assessment import random_rows
+from learnmart.learn.estimates import Evidence
 
 POOL_ROWS, BATCH, LEVELS = 800, 3, (0.9, 0.95)
 ASSESSED, ADVISED = (30, 90), 60
@@ -92,7 +92,7 @@ def _session(task: tasks.Task, seed: int) -> Iterator[dict]:
         if not task.classes:
             yield {"labels": count, "inside": actual.coverage[0.9]}
         evidence = assessor.evidence(answers, random_rows(reuse._learner.pool, answers, ()))
-        for metric in (name for name, facts in METRICS.items() if facts.task == kind):
+        for metric in TASKS[kind].metrics:
             value = getattr(actual, metric)
             for level in LEVELS if metric in ("accuracy", "mae") else LEVELS[:1]:
                 line = {"labels": count, "metric": metric, "level": level}

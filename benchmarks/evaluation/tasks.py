@@ -15,7 +15,7 @@ from sklearn.datasets import load_digits, make_classification, make_friedman1
 from benchmarks import common
 from learnmart import LearnmartWarning, Model
 from learnmart.data.dataset import Dataset, as_dataset
-from learnmart.models.training.train import train_model
+from learnmart.learn.training import train_model
 
 MOST_ROWS, SOURCE_ROWS, SOURCES = 3_000, 1_000, 3
 

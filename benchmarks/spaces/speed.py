@@ -16,8 +16,8 @@ import learnmart
 from benchmarks import common
 from benchmarks.spaces import samples
 from learnmart.data.dataset import Images, Texts
+from learnmart.encoders.networks.tokens import Tokenizer
 from learnmart.encoders.registry import open_encoder
-from learnmart.networks.tokens import Tokenizer
 
 ROUNDS = 3
 

@@ -2,7 +2,6 @@
 
 import lazy_loader
 
-from learnmart._moved import forward_old_names
 from learnmart.telemetry import turn_off_telemetry
 
 turn_off_telemetry()
@@ -11,5 +10,3 @@ __version__ = "0.1.0"
 
 # The public names are listed in __init__.pyi and imported on first use, which keeps start-up fast.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-
-forward_old_names()

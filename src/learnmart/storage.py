@@ -54,15 +54,16 @@ def is_stream(path: PathLike) -> bool:
 
 
 @contextmanager
-def replacing(path: PathLike, *, seekable: bool = False) -> Iterator[BinaryIO]:
+def replacing(path: PathLike, *, seekable: bool = False, private: bool = False) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is complete and on disk.
 
     A symbolic link stays and its target is replaced, with the mode and owner that it had. A pipe or a
     device is written into as the bytes come or, for a writer that needs a `seekable` file, at the end.
+    A `private` file holds rows: a new one is for its owner alone, and an old one at most for its group too.
     """
     target = Path(path)
     try:
-        with _streaming(target, seekable) if is_stream(target) else _swapping(target) as stream:
+        with _streaming(target, seekable) if is_stream(target) else _swapping(target, private) as stream:
             yield stream
     except OSError as error:
         raise StorageError(
@@ -70,9 +71,9 @@ def replacing(path: PathLike, *, seekable: bool = False) -> Iterator[BinaryIO]:
         ) from error
 
 
-def write_whole(path: PathLike, content: bytes) -> None:
+def write_whole(path: PathLike, content: bytes, *, private: bool = False) -> None:
     """Write `content` to `path`, leaving the old file as it was on any failure."""
-    with replacing(path) as stream:
+    with replacing(path, private=private) as stream:
         stream.write(content)
 
 
@@ -107,7 +108,7 @@ def _own_output(path: Path) -> int | None:
 
 
 @contextmanager
-def _swapping(link: Path) -> Iterator[BinaryIO]:
+def _swapping(link: Path, private: bool) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(link))
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -116,12 +117,12 @@ def _swapping(link: Path) -> Iterator[BinaryIO]:
         old = None
     _sweep(target.parent)
     with ExitStack() as held:
-        partial = _new_partial(target.parent, 0o666 if old is None else 0o600, held)
+        partial = _new_partial(target.parent, 0o666 if old is None and not private else 0o600, held)
         with partial.open("wb") as stream:
             yield stream
             stream.flush()
             if old is not None:
-                _pass_on_access(old, partial)
+                _pass_on_access(old, partial, private)
             os.fsync(stream.fileno())
         partial.replace(target)
     sync_folder(target.parent)
@@ -157,14 +158,14 @@ def _locked(path: Path, *, wait: bool) -> Iterator[None]:
         yield
 
 
-def _pass_on_access(old: os.stat_result, new: Path) -> None:
+def _pass_on_access(old: os.stat_result, new: Path, private: bool) -> None:
     if sys.platform != "win32":
         # Only root may give a file away, but any member of a group may keep that.
         for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
             with suppress(OSError):
                 os.chown(new, owner, group)
     with suppress(PermissionError):  # file systems without modes refuse
-        new.chmod(stat.S_IMODE(old.st_mode))
+        new.chmod(stat.S_IMODE(old.st_mode) & (~stat.S_IRWXO if private else ~0))
 
 
 def sync_folder(folder: Path) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from learnmart.reuse.session import log, steps
+from learnmart.labels import events, log
 from tests.browser.support import asked, click, in_browser, press, reviews
 
 TEXTS, _ = reviews("books", seed=5)
@@ -54,7 +54,7 @@ def test_people_get_different_rows_under_one_budget_and_undo_their_own(page, lab
 def test_an_abandoned_row_goes_to_another_and_is_not_answered_twice(page, label, invite, monkeypatch):
     reuse = label(TEXTS[:2], classes=CLASSES)
     own, away = asked(page), invite("away")
-    row, later = asked(away), steps.now() + timedelta(minutes=11)
+    row, later = asked(away), events.now() + timedelta(minutes=11)
     away.route("**/question", lambda request: request.abort())  # as if its lid were shut
     page.get_by_role("link", name="Label", exact=True).click()
     press(page, "1")

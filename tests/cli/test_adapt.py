@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from learnmart.adapt.active import ActiveReuse
 from learnmart.encoders.pictures import pixel_encoder
+from learnmart.labels.labeller import Labeller
 from learnmart.market.client import Market
 from learnmart.models.model import Model
-from learnmart.reuse.active import ActiveReuse
-from learnmart.reuse.session.labeller import Labeller
 
 ADAPT = ("adapt", "mine.csv", "-o", "mine.lw")
 ASK = (*ADAPT, "--ignore", "label", "--classes", "no,yes")

@@ -8,9 +8,9 @@ import onnx
 import pytest
 
 import learnmart
+from learnmart.deployment.comparison import as_frame
+from learnmart.deployment.runner import ExportedModel
 from learnmart.graphs.runtime import onnxruntime
-from learnmart.models.export.comparison import as_frame
-from learnmart.models.export.runner import ExportedModel
 from learnmart.models.model import dataset_for, run_all
 
 

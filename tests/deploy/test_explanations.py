@@ -9,8 +9,8 @@ import pytest
 import learnmart
 from learnmart.data.dataset import Texts, as_dataset
 from learnmart.errors import DataError, UsageError
+from learnmart.evaluation.explanation.removal import without_words, word_effects, words_of
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.explanation.removal import without_words, word_effects, words_of
 from learnmart.models.steps.table import Numbers
 from tests.models.samples import bands, people, pictures
 

@@ -14,13 +14,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 import learnmart
+from learnmart.conversion.wrappers import TextClassifier
 from learnmart.data.mapping import ColumnMapping, ColumnRule
 from learnmart.encoders.pictures import ImageEncoder
 from learnmart.errors import ConflictError, ModelError
 from learnmart.graphs.writer import GraphWriter
 from learnmart.mapping.models import apply_mapping
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.conversion.wrappers import TextClassifier
 from learnmart.models.format.decisions import Abstention, Margins
 from learnmart.models.translation import steps
 from tests.deploy.support import assert_exports, bare

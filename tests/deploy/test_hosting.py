@@ -174,7 +174,7 @@ def test_rows_are_counted_and_never_logged(client, caplog):
 
 def test_no_vector_is_kept(monkeypatch, tmp_path):
     encoder = learnmart.encoders.pictures.pixel_encoder(32)
-    model = learnmart.models.training.train.train_model(
+    model = learnmart.learn.training.train_model(
         learnmart.data.dataset.Images(pictures()[0]), pictures()[1], encoder=encoder
     )
     monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path))

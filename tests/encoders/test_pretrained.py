@@ -14,8 +14,8 @@ import learnmart
 from learnmart.data.dataset import Images, Texts
 from learnmart.encoders import registry, sentences
 from learnmart.encoders.language import encoder_for_language
+from learnmart.encoders.networks.hub import Repository
 from learnmart.errors import LearnmartWarning, UnavailableError, UsageError
-from learnmart.networks.hub import Repository
 from tests import samples
 
 FOOD = ["The soup was cold and salty.", "We baked bread with olives.", "Fry the onions in butter."]

@@ -15,10 +15,10 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from learnmart.data.dataset import Texts
+from learnmart.learn.features import fit_features
 from learnmart.market.backends import open_stored
 from learnmart.market.protocol import Card, Reference, Submission, TokenRequest
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.training.features import fit_features
 from learnmart.specs.specify import specify
 
 BUCKET = "learnmart-tests"

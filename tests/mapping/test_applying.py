@@ -11,11 +11,11 @@ from learnmart.data.dataset import as_dataset
 from learnmart.data.mapping import ColumnMapping, ColumnRule
 from learnmart.data.schema import Column, Schema
 from learnmart.errors import DataError, UsageError
+from learnmart.learn.training import train_model
 from learnmart.mapping.files import read_map, write_map
 from learnmart.mapping.models import apply_mapping, propose_mapping
 from learnmart.mapping.proposal import Guess, Proposal
 from learnmart.market.peer.exporting import export_learnware
-from learnmart.models.training.train import train_model
 from tests.churn import customers, exported
 
 ROWS, _ = customers(200, seed=1)

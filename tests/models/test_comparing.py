@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from learnmart import LearnmartWarning, Market, evaluate, tune
 from learnmart.errors import UsageError
-from learnmart.models.evaluation import influence
+from learnmart.evaluation import influence
 from tests.models.test_evaluation import payments
 
 X, y = payments(600, 1)

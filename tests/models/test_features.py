@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from learnmart.data.dataset import as_dataset
-from learnmart.models.training import features as module
+from learnmart.learn import features as module
 from tests.models.building import train_model
 from tests.models.samples import people, reviews
 

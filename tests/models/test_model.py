@@ -125,7 +125,7 @@ def test_the_description_names_what_the_model_shows(table_model, text_model):
 
 
 def test_the_modules_on_the_cold_path_import_nothing_heavy():
-    modules = "learnmart.models.format.manifest, learnmart.models.conversion.wrappers"
+    modules = "learnmart.models.format.manifest, learnmart.conversion.wrappers"
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True

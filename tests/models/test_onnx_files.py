@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
+from learnmart.conversion.wrappers import OnnxModel, TextClassifier
 from learnmart.errors import LearnmartWarning, ModelError, PrivacyError, UsageError
 from learnmart.models.checks import trial_run
-from learnmart.models.conversion.wrappers import OnnxModel, TextClassifier
 from tests.models.building import convert_model
 from tests.models.graphs import graph
 from tests.models.recipes import exported, forest, logistic

@@ -11,9 +11,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from learnmart.conversion.convert import load_model_file
+from learnmart.conversion.wrappers import Estimator
 from learnmart.errors import DataError, LearnmartWarning, ModelError, NotFoundError, UsageError
-from learnmart.models.conversion.convert import load_model_file
-from learnmart.models.conversion.wrappers import Estimator
 from tests.models.building import convert_model
 from tests.models.recipes import columns, fitted, forest, logistic
 from tests.models.samples import CATEGORIES, NUMBERS, bands, people, reviews

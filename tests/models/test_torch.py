@@ -3,9 +3,9 @@ import pytest
 import torch
 from PIL import Image
 
+from learnmart.conversion.wrappers import TorchModel
 from learnmart.encoders.pixels import Pixels
 from learnmart.errors import LearnmartWarning, ModelError, UsageError
-from learnmart.models.conversion.wrappers import TorchModel
 from tests.models.building import convert_model
 from tests.models.samples import NUMBERS, people, pictures
 

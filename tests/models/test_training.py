@@ -72,7 +72,7 @@ def test_training_again_gives_the_same_bytes(table_model, text_model):
 
 
 def test_the_commonest_features_are_kept_when_all_would_be_too_many(monkeypatch):
-    monkeypatch.setattr("learnmart.models.training.train.MAX_WEIGHTS", 60)
+    monkeypatch.setattr("learnmart.learn.training.MAX_WEIGHTS", 60)
     model = train_model(*reviews())
     assert [step.size for step in model.manifest.steps if step.op == "select"] == [30]
     assert model.score(*reviews(seed=1)) > 0.9
@@ -111,7 +111,7 @@ def test_amounts_that_no_model_can_hold_are_refused(unit, message):
 
 
 def test_a_chosen_solver_that_stops_short_says_so(monkeypatch):
-    monkeypatch.setattr("learnmart.models.training.learners.MAX_ITERATIONS", 1)
+    monkeypatch.setattr("learnmart.learn.learners.MAX_ITERATIONS", 1)
     with pytest.warns(LearnmartWarning, match="before it had converged") as caught:
         train_model(*reviews())
     assert len(caught) == 1

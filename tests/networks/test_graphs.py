@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 from learnmart import Pixels
+from learnmart.encoders.networks.hub import Repository
+from learnmart.encoders.networks.text import sentence_network, text_classifier
+from learnmart.encoders.networks.tokens import Tokenizer
+from learnmart.encoders.networks.vision import picture_classifier, picture_network
+from learnmart.encoders.networks.vocabularies import tokenizer_of
 from learnmart.errors import ModelError, UsageError
 from learnmart.graphs.checks import check_graph
 from learnmart.graphs.runtime import Session
 from learnmart.graphs.writer import GraphWriter
-from learnmart.networks.hub import Repository
-from learnmart.networks.text import sentence_network, text_classifier
-from learnmart.networks.tokens import Tokenizer
-from learnmart.networks.vision import picture_classifier, picture_network
-from learnmart.networks.vocabularies import tokenizer_of
 from learnmart.storage import digest
 from tests.networks.samples import (
     PICTURE_FAMILIES,

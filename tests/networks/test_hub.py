@@ -5,9 +5,9 @@ import shutil
 import pytest
 from huggingface_hub import constants
 
+from learnmart.encoders.networks.hub import Repository
+from learnmart.encoders.networks.text import sentence_network
 from learnmart.errors import LimitError, ModelError, NotFoundError, UnavailableError, UsageError
-from learnmart.networks.hub import Repository
-from learnmart.networks.text import sentence_network
 from learnmart.progress import showing_progress
 from tests.networks.hub_server import COMMIT
 from tests.networks.samples import changed
@@ -45,7 +45,7 @@ def test_what_was_downloaded_serves_while_the_hub_is_down(hub):
 @pytest.mark.parametrize("listed", [False, True])
 @pytest.mark.parametrize("fault", [503, "silence"])
 def test_a_hub_that_does_not_answer_is_asked_once(hub, monkeypatch, fault, listed):
-    monkeypatch.setattr("learnmart.networks.hub.ANSWER_SECONDS", 0.3)
+    monkeypatch.setattr("learnmart.encoders.networks.hub.ANSWER_SECONDS", 0.3)
     if listed:
         assert Repository("acme/tiny", COMMIT).has("config.json")
     hub.fault, hub.requests = fault, []
@@ -74,7 +74,7 @@ def test_a_name_that_is_neither_an_id_nor_a_folder_is_refused(name):
 
 
 def test_weights_that_could_not_be_used_are_not_downloaded(hub, monkeypatch):
-    monkeypatch.setattr("learnmart.networks.hub.MAX_WEIGHTS_BYTES", 1000)
+    monkeypatch.setattr("learnmart.encoders.networks.hub.MAX_WEIGHTS_BYTES", 1000)
     with pytest.raises(LimitError, match="smaller model"):
         sentence_network(Repository("acme/tiny"))
     shutil.rmtree(constants.HF_HUB_CACHE)

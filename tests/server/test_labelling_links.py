@@ -14,7 +14,7 @@ from learnmart import ActiveReuse
 from learnmart.data.dataset import Images
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import FormatError, UsageError
-from learnmart.reuse.strategies.auto import Auto
+from learnmart.learn.auto import Auto
 from learnmart.server.labelling import serve_labelling
 from learnmart.server.labelling.app import create_app
 from learnmart.server.labelling.keys import ClassKeys, assign_keys

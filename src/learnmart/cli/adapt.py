@@ -42,16 +42,16 @@ from learnmart.cli.filters import model_filter_options
 from learnmart.cli.mapping import map_option
 from learnmart.cli.reading import data_argument, reading_options
 from learnmart.cli.sharing import sharing_options
-from learnmart.data.schema import Label, Task, label_key
-from learnmart.data.target import task_of
+from learnmart.data.schema import Label, TaskName, label_key
+from learnmart.data.tasks import task_of_metric
 from learnmart.errors import UsageError
 from learnmart.storage import is_stream
 from learnmart.validation import split_names
 
 if TYPE_CHECKING:
+    from learnmart.adapt.active import ActiveReuse
+    from learnmart.labels.records import Doubt
     from learnmart.market.client import Market
-    from learnmart.reuse.active import ActiveReuse
-    from learnmart.reuse.session.records import Doubt
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 INTERRUPTED = 130
@@ -122,7 +122,7 @@ def adapt(
     classes: str | None,
     class_file: Path | None,
     class_map: Sequence[str],
-    task: Task | None,
+    task: TaskName | None,
     refs: Sequence[str],
     hits: int,
     label: str | None,
@@ -160,12 +160,12 @@ def adapt(
       learnmart adapt reviews.csv --answers todo.xlsx -o mine.lw
       learnmart adapt june.csv --from may.lw --id ticket --budget 20 -o june.lw
     """
+    from learnmart.adapt.active import ActiveReuse
+    from learnmart.adapt.classes import read_classes
     from learnmart.cli.adapt_labels import read_with_labels
     from learnmart.cli.asking import ask_oracle, ask_terminal, review_terminal
     from learnmart.data.labels import classes_of, infer_task, require_two_classes
     from learnmart.models.synonyms import with_synonyms
-    from learnmart.reuse.active import ActiveReuse
-    from learnmart.reuse.classes import read_classes
 
     if sum(map(bool, (oracle, web, questions))) > 1:
         raise UsageError("--oracle, --web and --questions each answer the questions. Give one of them.")
@@ -200,7 +200,7 @@ def adapt(
         market, loaded.data, refs, hits, encoder, map_file, filters, state, fetching
     )
     models = [*own, *(each.model for each in candidates)]
-    truth, task = loaded.labels if oracle else None, task or task_of(metric)
+    truth, task = loaded.labels if oracle else None, task or task_of_metric(metric)
     task = task or (previous.manifest.task if previous else None)
     spellings = [each for model in models for each in model.manifest.classes]
     declared: Any = None

@@ -17,9 +17,9 @@ from learnmart.storage import is_stream, write_whole
 if TYPE_CHECKING:
     import pandas as pd
 
+    from learnmart.adapt.active import ActiveReuse
     from learnmart.market.client import Market
     from learnmart.models.model import Model
-    from learnmart.reuse.active import ActiveReuse
 
 
 def answers_path(output: Path, data: Path) -> Path:
@@ -48,7 +48,7 @@ def earlier_model(market: Market, name: str, *written: Path | None) -> Model:
 
 def earlier_named_in(state: Path) -> str | None:
     """The --from that these answers were begun with, if it is still there."""
-    from learnmart.reuse.session.journal import stored_steps
+    from learnmart.labels.journal import stored_steps
 
     named = [step.values["origin"] for step in stored_steps(state) if step.values and "origin" in step.values]
     path = Path(os.path.normpath(state.resolve().parent / str(named[-1]))) if named else None

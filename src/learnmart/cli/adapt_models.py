@@ -62,8 +62,8 @@ def starting_models(
     fetching: dict[str, bool],
 ) -> tuple[list[Candidate], Shortlist | None]:
     """The named models, or else a shortlist's, whether or not they fit: the labels will judge them."""
+    from learnmart.adapt.selection import resume
     from learnmart.mapping.models import candidates_for
-    from learnmart.reuse.selection import resume
 
     if refs:
         named = candidates_for([open_model(market, ref) for ref in refs], data, given_mapping(map_file))

@@ -13,8 +13,8 @@ from learnmart.cli.common import Command, note
 from learnmart.errors import UsageError
 
 if TYPE_CHECKING:
-    from learnmart.reuse.active import ActiveReuse
-    from learnmart.reuse.session.labeller import Labeller
+    from learnmart.adapt.active import ActiveReuse
+    from learnmart.labels.labeller import Labeller
 
 DEFAULT_BUDGET, REVIEW_ROWS = 50, 30
 
@@ -75,7 +75,7 @@ def team_options(command: Command) -> Command:
 
 def prepare(reuse: ActiveReuse, team: TeamFlags, budget: int | None, answers: Path | None) -> None:
     """Say where the answers stand, then make the changes that the flags ask for and import `answers`."""
-    from learnmart.reuse.session.sharing import check_name
+    from learnmart.labels.sharing import check_name
 
     person = reuse.labeller(team.labeller and check_name(team.labeller))
     if reuse.labels_used:
@@ -123,7 +123,7 @@ def rename_class(reuse: ActiveReuse, name: str, pair: str) -> str:
 
 
 def write_questions(reuse: ActiveReuse, path: Path, team: TeamFlags) -> None:
-    from learnmart.reuse.session.label_studio.tasks import configuration_path, is_task_file
+    from learnmart.labels.label_studio.tasks import configuration_path, is_task_file
 
     if path.exists():
         raise UsageError(f"{path} exists and may hold answers. Remove it, or name another file.")

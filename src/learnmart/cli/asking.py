@@ -9,18 +9,18 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pandas as pd
 
+from learnmart.adapt.active import ActiveReuse
 from learnmart.cli.adapt_team import rename_class, why_no_question
 from learnmart.cli.common import note, print_table
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, label_key
 from learnmart.errors import BudgetError, ConflictError, DataError, UsageError
+from learnmart.labels.answers import check_label, is_amount
+from learnmart.labels.labeller import Labeller
+from learnmart.labels.review import who_said
+from learnmart.labels.sheets import show_rows
 from learnmart.progress import track
-from learnmart.reuse.active import ActiveReuse
-from learnmart.reuse.session.answers import check_label, is_amount
-from learnmart.reuse.session.labeller import Labeller
-from learnmart.reuse.session.review import who_said
-from learnmart.reuse.session.sheets import show_rows
 
 LONGEST_TEXT = 3_000
 STATUS_EVERY = 10

@@ -35,7 +35,9 @@ encoder_option = click.option(
 
 def metric_options(command: Command) -> Command:
     """Add `--metric` and `--positive`."""
-    from learnmart.data.target import METRICS  # late, since `learnmart --help` imports this module
+    from learnmart.data.tasks.metric_names import (
+        METRICS,  # late, since `learnmart --help` imports this module
+    )
 
     names = ", ".join(METRICS).replace("_", "-")
     metric = click.option("--metric", metavar="NAME", help=f"{names}. Default: one that suits the labels.")

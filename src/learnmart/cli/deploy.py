@@ -53,7 +53,7 @@ def export(
       learnmart export mine.lw -o mine.onnx
       learnmart export mine.lw -o mine --format mlflow --data new.csv
     """
-    from learnmart.models.export import exporting
+    from learnmart.deployment import exporting
 
     for source in filter(None, (Path(name), data, map_file)):
         refuse_overwriting(source, output)

@@ -26,8 +26,8 @@ from learnmart.models.intervals import LEVEL
 
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded
+    from learnmart.evaluation.records import ModelComparison
     from learnmart.market.client import Market
-    from learnmart.models.evaluation.records import ModelComparison
     from learnmart.models.format.manifest import Manifest
     from learnmart.models.model import Model
 
@@ -76,8 +76,8 @@ def evaluate(
       learnmart evaluate new.lw checked.csv --label status --against last.lw
     """
     from learnmart.data.writing import write_table
-    from learnmart.models.evaluation import ClassificationScores, evaluate_model, summary
-    from learnmart.models.evaluation.contrast import Rival
+    from learnmart.evaluation import ClassificationScores, evaluate_model, summary
+    from learnmart.evaluation.contrast import Rival
 
     if differences and not against:
         raise UsageError("--differences lists where two models differ. Name the other with --against.")
@@ -142,7 +142,7 @@ def _in_their_words(model: Model, labels: Any) -> Model:
 
 
 def _print_comparison(scores: Any, comparison: ModelComparison) -> None:
-    from learnmart.models.evaluation import summary
+    from learnmart.evaluation import summary
 
     shown = summary.some_differing(comparison, DIFFERING_SHOWN)
     rows = summary.Grid(
@@ -206,7 +206,7 @@ def tune(
       learnmart tune mine.lw checked.csv --label status --positive fraud --recall 0.9 -o tuned.lw
       learnmart tune mine.lw checked.csv --label intent --max-error 0.05 -o tuned.lw
     """
-    from learnmart.models.evaluation import evaluate_model, tuning
+    from learnmart.evaluation import evaluate_model, tuning
 
     refuse_overwriting(data, output)
     refuse_overwriting(Path(name), output)

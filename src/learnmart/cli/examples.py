@@ -7,9 +7,9 @@ from typing import Any
 from learnmart.cli.adapt_files import answers_path
 from learnmart.cli.reading import read
 from learnmart.errors import ConflictError
+from learnmart.labels.journal import Journal
+from learnmart.labels.keys import RowKeys
 from learnmart.models.model import Model
-from learnmart.reuse.session.journal import Journal
-from learnmart.reuse.session.keys import RowKeys
 
 
 def read_examples(path: Path, model: Model, name: str) -> dict[str, Any]:

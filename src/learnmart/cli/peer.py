@@ -82,8 +82,8 @@ def import_(
         )
     if data is None and (label or reading):
         raise UsageError("--label and the flags for reading describe a data file. Name it with --data.")
+    from learnmart.conversion.files import load_model_file
     from learnmart.market.peer.importing import prepare_import
-    from learnmart.models.conversion.files import load_model_file
 
     model = load_model_file(model_file, trust_pickle=trust_pickle, classes=classes)
     if data is not None:

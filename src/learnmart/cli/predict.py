@@ -7,6 +7,7 @@ from typing import Any
 import click
 import pandas as pd
 
+from learnmart.adapt.mixture import Mixture, Rule, mix
 from learnmart.cli.common import (
     market_option,
     note,
@@ -25,11 +26,10 @@ from learnmart.data.reading import Loaded
 from learnmart.data.writing import write_table
 from learnmart.drift.check import DriftCheck
 from learnmart.errors import NotFoundError, UsageError
+from learnmart.evaluation.explanation.reasons import as_sentences
 from learnmart.market.client import Market
-from learnmart.models.explanation.reasons import as_sentences
 from learnmart.models.predictions import prediction_table
 from learnmart.progress import track
-from learnmart.reuse.mixture import Mixture, Rule, mix
 
 
 @click.command()

@@ -109,7 +109,7 @@ def publish(
     else:
         model, loaded = None, read(data, reading, label=label, labelled=True)
         if model_file is not None:
-            from learnmart.models.conversion.convert import load_model_file
+            from learnmart.conversion.convert import load_model_file
 
             # The labels show which commas are part of a name.
             known = () if loaded.labels is None else set(loaded.labels.tolist())

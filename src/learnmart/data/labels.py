@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.columns import spell
-from learnmart.data.schema import LARGEST_VALUE, Label, Task, label_key
+from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, label_key
 from learnmart.errors import DataError
 
 MAX_WHOLE_NUMBER_CLASSES = 20
@@ -57,7 +57,7 @@ def as_amounts(labels: np.ndarray) -> np.ndarray:
     return values
 
 
-def infer_task(labels: np.ndarray) -> Task:
+def infer_task(labels: np.ndarray) -> TaskName:
     """Regression for fractions, and for whole numbers that look like amounts; otherwise classification."""
     known = np.array(labels[~pd.isna(labels)].tolist()) if labels.dtype == object else labels
     if known.dtype.kind not in "iuf":

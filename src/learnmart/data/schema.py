@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 Kind = Literal["table", "text", "image"]
-Task = Literal["classification", "regression"]
+TaskName = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "date", "text"]
 Label = bool | int | float | str
 

@@ -27,7 +27,7 @@ _STARTS_FORMULA = re.compile(_FORMULA, re.ASCII)
 _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?", re.ASCII)
 
 
-def write_table(path: PathLike, frames: Iterable[pd.DataFrame]) -> None:
+def write_table(path: PathLike, frames: Iterable[pd.DataFrame], *, private: bool = False) -> None:
     """Write frames with the same columns, in the format that the name's ending asks for. `-` prints CSV."""
     if str(path) == "-":
         _write_delimited(sys.stdout.buffer, iter(frames), ",")
@@ -37,7 +37,7 @@ def write_table(path: PathLike, frames: Iterable[pd.DataFrame]) -> None:
         raise UsageError(
             f"Cannot tell the format of {path}. End its name with {', '.join(filter(None, _WRITERS))}."
         )
-    with replacing(path) as stream:
+    with replacing(path, private=private) as stream:
         writer(stream, iter(frames))
 
 

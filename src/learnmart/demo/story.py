@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from learnmart.adapt.active import ActiveReuse
 from learnmart.demo.digits import Digits, deal
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.market.client import Market
 from learnmart.models.model import Model
 from learnmart.progress import track
-from learnmart.reuse.active import ActiveReuse
 from learnmart.specs.specnet.generator import Generator
 from learnmart.storage import write_whole
 

@@ -15,10 +15,10 @@ from learnmart.data.schema import Column
 from learnmart.drift.chance import CHANCE, most_by_chance
 from learnmart.drift.findings import ColumnDrift
 from learnmart.encoders.spaces import GAP
+from learnmart.learn.features import MAX_CATEGORIES, MIN_ROWS
 from learnmart.mapping.profiles import Profile
 from learnmart.mapping.tables import blocks_of, code_shares
 from learnmart.models.steps.table import Coder
-from learnmart.models.training.features import MAX_CATEGORIES, MIN_ROWS
 
 FAR = 0.2
 """The usual bar of the population stability index; for a bell curve, a move of 0.45 standard deviations."""

@@ -9,13 +9,13 @@ import numpy as np
 
 from learnmart.encoders.definitions import SentenceDefinition
 from learnmart.encoders.network import NetworkEncoder
+from learnmart.encoders.networks import text, vision
+from learnmart.encoders.networks.hub import Repository
 from learnmart.encoders.pictures import ImageEncoder
 from learnmart.encoders.pixels import Pixels
 from learnmart.encoders.sentences import SentenceEncoder
 from learnmart.encoders.tolerance import Tolerance
 from learnmart.graphs.writer import GraphWriter
-from learnmart.networks import text, vision
-from learnmart.networks.hub import Repository
 from learnmart.progress import announce
 from learnmart.storage import digest
 

@@ -119,8 +119,8 @@ def open_encoder(choice: Encoder | str | os.PathLike[str], held: Sequence[Encode
                 f"There is no encoder {name!r}. Use one of {', '.join(ENCODERS)}, a Hugging Face id such as "
                 "ORG/NAME, or a folder."
             )
+    from learnmart.encoders.networks.hub import Repository
     from learnmart.encoders.pretrained import pretrained
-    from learnmart.networks.hub import Repository
 
     built = pretrained(Repository(name))
     # The repository may be one of the built-in ones, with a name and a tolerance of its own.

@@ -6,11 +6,11 @@ from importlib import resources
 
 import numpy as np
 
+from learnmart.encoders.networks import convolutions
 from learnmart.encoders.pictures import ImageEncoder
 from learnmart.encoders.pixels import Pixels
 from learnmart.errors import UnavailableError
 from learnmart.graphs.writer import GraphWriter
-from learnmart.networks import convolutions
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from learnmart.encoders.network import NetworkEncoder
+from learnmart.encoders.networks.tokens import Tokenizer, check_tokenizer
 from learnmart.encoders.tolerance import SENTENCES
 from learnmart.errors import ModelError
-from learnmart.networks.tokens import Tokenizer, check_tokenizer
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Texts

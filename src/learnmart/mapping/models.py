@@ -10,6 +10,7 @@ from learnmart.data.mapping import ColumnMapping
 from learnmart.data.names import list_names
 from learnmart.data.schema import Column, name_key
 from learnmart.errors import DataError, LearnmartWarning, UsageError
+from learnmart.learn.features import MIN_ROWS
 from learnmart.mapping.absent import with_best_fills
 from learnmart.mapping.files import read_map
 from learnmart.mapping.meanings import name_meanings
@@ -17,7 +18,6 @@ from learnmart.mapping.profiles import Profile
 from learnmart.mapping.proposal import Proposal, propose
 from learnmart.mapping.tables import model_profile, table_profile
 from learnmart.models.model import Model, dataset_for
-from learnmart.models.training.features import MIN_ROWS
 from learnmart.storage import PathLike
 
 MappingChoice = ColumnMapping | PathLike | None

@@ -32,7 +32,7 @@ from learnmart.storage import PathLike, default_market
 from learnmart.validation import checked
 
 if TYPE_CHECKING:
-    from learnmart.data.schema import Task
+    from learnmart.data.schema import TaskName
     from learnmart.encoders.base import Encoder
     from learnmart.encoders.pictures import ImageEncoder
     from learnmart.encoders.registry import Choice
@@ -120,7 +120,7 @@ class Market:
         description: str = "",
         license: str | None = None,
         tags: Sequence[str] = (),
-        task: Task | None = None,
+        task: TaskName | None = None,
         rkme: bool = False,
         epsilon: float | None = None,
         allow_rows: bool = False,
@@ -254,7 +254,7 @@ class Market:
         from learnmart.models.model import Model
 
         if not isinstance(ref, str) or ref.startswith("hf://") or _is_model_folder(ref):
-            from learnmart.models.conversion.hub_models import load_hub_model
+            from learnmart.conversion.hub_models import load_hub_model
 
             return load_hub_model(ref)
         listing = self.show(ref)

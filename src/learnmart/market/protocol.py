@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Protocol, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from learnmart.data.schema import Kind, Label, Record, Schema, Task
+from learnmart.data.schema import Kind, Label, Record, Schema, TaskName
 from learnmart.errors import DataError, PrivacyError, UsageError
 from learnmart.mapping.proposal import Proposal
 from learnmart.models.format.manifest import Manifest, Score, Source
@@ -97,7 +97,7 @@ class Listing(Card):
     name: str
     version: int
     kind: Kind
-    task: Task
+    task: TaskName
     inputs: Schema
     classes: tuple[Label, ...]
     score: Score | None
@@ -117,7 +117,7 @@ class Filters(Record):
 
     keywords: str | None = None
     kind: Kind | None = None
-    task: Task | None = None
+    task: TaskName | None = None
     classes: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     license: str | None = None

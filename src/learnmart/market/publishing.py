@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from learnmart.data.dataset import Dataset, as_dataset, as_model_sees
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import as_labels, infer_task, require_two_classes
-from learnmart.data.schema import Task
+from learnmart.data.schema import TaskName
 from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.specification import Specification
@@ -33,7 +33,7 @@ def package(
     model: Any,
     *,
     encoder: Choice,
-    task: Task | None,
+    task: TaskName | None,
     rkme: bool,
     epsilon: float | None,
     allow_rows: bool,
@@ -82,13 +82,13 @@ def package(
         encoder = model.encoder
     chosen = market.choose(data, encoder)
     if model is None:
-        from learnmart.models.training.train import train_model
+        from learnmart.learn.training import train_model
 
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         data = data if isinstance(X, Dataset) else without_identifiers(data)
         packaged = train_model(data, labels, task=task or infer_task(labels), encoder=chosen, seed=seed)
     else:
-        from learnmart.models.conversion.convert import convert_model
+        from learnmart.conversion.convert import convert_model
 
         packaged = convert_model(model, data, labels, task=task, allow_rows=allow_rows)
     specification = specify(
@@ -155,7 +155,7 @@ def _pieces(X: Any) -> Iterator[Dataset]:
 def _tested(model: Model, test: Any, training: Dataset | None) -> Model:
     if test is None:
         return model
-    from learnmart.models.evaluation.testing import with_test_score
+    from learnmart.evaluation.testing import with_test_score
 
     return with_test_score(model, test, training)
 

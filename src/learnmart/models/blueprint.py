@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import ValidationError
 
-from learnmart.data.schema import Column, Label, Schema, Task
+from learnmart.data.schema import Column, Label, Schema, TaskName
 from learnmart.encoders.base import Encoder
 from learnmart.errors import ModelError
 from learnmart.graphs.parts import pack
@@ -122,7 +122,7 @@ class Blueprint:
         self,
         output: int,
         *,
-        task: Task,
+        task: TaskName,
         classes: Iterable[Label] | None = (),
         sources: Iterable[Source] = (),
         rows: int | None = None,

@@ -75,7 +75,7 @@ class Model:
 
         A picture gets the nearest of `examples` instead, whose `labels` are a list, or a dict by position.
         """
-        from learnmart.models.explanation.reasons import explain
+        from learnmart.evaluation.explanation.reasons import explain
 
         inputs = self.manifest.inputs
         known = None if examples is None else dataset_for(examples, inputs)

@@ -10,8 +10,8 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from learnmart.data.names import list_names
+from learnmart.deployment.outputs import Outputs
 from learnmart.errors import DataError
-from learnmart.models.export.outputs import Outputs
 from learnmart.models.model import Model
 from learnmart.spark.frames import find_columns, named, only_column, require_frame, rows_of
 from learnmart.spark.shipping import as_task, shipped

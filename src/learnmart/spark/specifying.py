@@ -10,7 +10,7 @@ from pyspark.sql import functions as sql
 
 from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import as_labels, infer_task
-from learnmart.data.schema import Schema, Task
+from learnmart.data.schema import Schema, TaskName
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.spark.frames import find_columns, gathered, named, require_frame, rows_of
 from learnmart.spark.sampling import even_sample_of
@@ -27,7 +27,7 @@ def specify(
     frame: DataFrame,
     label: str | None = None,
     *,
-    task: Task | None = None,
+    task: TaskName | None = None,
     encoder: Choice = None,
     epsilon: float | None = None,
 ) -> Specification:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_labels, infer_task
-from learnmart.data.schema import Schema, Task
+from learnmart.data.schema import Schema, TaskName
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.encoders.spaces import TEXT_SPACE
@@ -40,7 +40,7 @@ def specify(
     data: Dataset | Iterable[Piece],
     labels: Any = None,
     *,
-    task: Task | None = None,
+    task: TaskName | None = None,
     encoder: Choice | Sequence[Encoder] = None,
     generators: Iterable["Generator"] = (),
     rkme: bool = False,
@@ -103,7 +103,7 @@ def specify_features(
     *,
     space: Encoder | str = "features",
     inputs: Schema | None = None,
-    task: Task | None = None,
+    task: TaskName | None = None,
     specnet: Mapping[str, np.ndarray] | None = None,
     rkme: bool = False,
     epsilon: float | None = None,
@@ -134,7 +134,7 @@ class Summariser:
         self,
         inputs: Schema,
         encoder: Encoder,
-        task: Task | None,
+        task: TaskName | None,
         edges: np.ndarray | None,
         epsilon: float | None,
     ) -> None:
@@ -164,7 +164,7 @@ class Summariser:
 class _Grouping:
     """Which rows share a mean: those of a class, or for regression those of a quartile of the labels."""
 
-    def __init__(self, labels: np.ndarray | None, task: Task | None, *, private: bool) -> None:
+    def __init__(self, labels: np.ndarray | None, task: TaskName | None, *, private: bool) -> None:
         self.labelled = labels is not None
         self.by_class = labels is not None and (task or infer_task(labels)) == "classification"
         self._edges = None
@@ -173,7 +173,7 @@ class _Grouping:
             self._edges = np.quantile(_amounts(labels), QUARTILES)
 
     @classmethod
-    def of_task(cls, task: Task | None, edges: np.ndarray | None) -> "_Grouping":
+    def of_task(cls, task: TaskName | None, edges: np.ndarray | None) -> "_Grouping":
         grouping = cls(None, None, private=False)
         grouping.labelled, grouping.by_class, grouping._edges = (
             task is not None,

@@ -6,8 +6,8 @@ import numpy as np
 
 from learnmart.data.dataset import Table
 from learnmart.data.names import list_names
+from learnmart.deployment.graph import whole_graph
 from learnmart.errors import ModelError
-from learnmart.models.export.graph import whole_graph
 from learnmart.models.model import Model
 from learnmart.models.steps.table import Coder, Lookup, Numbers
 from learnmart.models.vocabulary import known_categories

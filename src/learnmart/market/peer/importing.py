@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from learnmart.conversion.convert import convert_model, load_model_file
+from learnmart.conversion.wrappers import Estimator
 from learnmart.data.dataset import Table, as_dataset
 from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.market.client import Market
 from learnmart.market.peer.archive import read_learnware
 from learnmart.market.protocol import Submission
-from learnmart.models.conversion.convert import convert_model, load_model_file
-from learnmart.models.conversion.wrappers import Estimator
 from learnmart.models.model import Model
 from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.specification import Specification

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_pascal
 
-from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Record, Task, name_key
+from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Record, TaskName, name_key
 from learnmart.errors import FormatError
 from learnmart.market.protocol import Card
 from learnmart.validation import checked
@@ -59,13 +59,13 @@ class Semantics(_Entry):
             problem = error.errors()[0]
             raise _damaged(": ".join([*map(str, problem["loc"][:1]), problem["msg"]])) from error
         if not semantics.model_fields_set:
-            raise _damaged("it has no Name, Task or the like")
+            raise _damaged("it has no Name, TaskName or the like")
         return semantics
 
     @property
-    def known_task(self) -> Task | None:
+    def known_task(self) -> TaskName | None:
         """The task, if it is one of learnmart's two."""
-        tasks: dict[tuple[str, ...], Task] = {
+        tasks: dict[tuple[str, ...], TaskName] = {
             ("Classification",): "classification",
             ("Regression",): "regression",
         }
@@ -94,7 +94,7 @@ class Semantics(_Entry):
         )
 
 
-def format_semantics(name: str, card: Card, task: Task, inputs: list[str], outputs: list[str]) -> bytes:
+def format_semantics(name: str, card: Card, task: TaskName, inputs: list[str], outputs: list[str]) -> bytes:
     """The semantic specification of a table model, given a description of each input and output."""
     tags = {tag.casefold() for tag in card.tags}
     license = next((each for each in LICENSES if each.casefold() == (card.license or "").casefold()), OTHERS)
@@ -103,7 +103,7 @@ def format_semantics(name: str, card: Card, task: Task, inputs: list[str], outpu
         description += f"\n\nLicence: {card.license}"
     entries = {
         "Data": ("Class", ["Table"]),
-        "Task": ("Class", [task.capitalize()]),
+        "TaskName": ("Class", [task.capitalize()]),
         "Model": ("Optional", [OTHERS]),
         "Library": ("Class", [OTHERS]),
         "License": ("Class", [license]),

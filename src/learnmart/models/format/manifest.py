@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from learnmart.data.schema import Label, Record, Schema, Task, label_key
-from learnmart.data.target import Metric, Target
+from learnmart.data.schema import Label, Record, Schema, TaskName, label_key
+from learnmart.data.tasks import TASKS, Task
+from learnmart.data.tasks.metric_names import Metric
 from learnmart.errors import LimitError
 from learnmart.graphs.parts import Digest
 from learnmart.models.format.decisions import Abstention, Margins
@@ -17,6 +18,7 @@ from learnmart.models.steps.table import Dates, Lookup, Numbers, Strings
 from learnmart.models.steps.terms import Terms
 from learnmart.models.steps.transformer import Transformer
 from learnmart.models.steps.words import Text, Words
+from learnmart.storage import digest
 from learnmart.validation import least_format, read_record
 
 MAX_MANIFEST_BYTES = 16 * 2**20
@@ -97,7 +99,7 @@ class Manifest(Record):
 
     format: Literal[1, 2] = 1
     inputs: Schema
-    task: Task
+    task: TaskName
     classes: tuple[Label, ...] = Field(default=(), max_length=MAX_CLASSES)
     steps: tuple[AnyStep, ...] = Field(min_length=1, max_length=MAX_STEPS)
     parts: dict[Digest, NonNegativeInt]
@@ -105,6 +107,8 @@ class Manifest(Record):
     score: Score | None = None
     rows: int | None = Field(default=None, ge=0, lt=2**53)
     agreement: Agreement | None = None
+    smallest_class: int | None = Field(default=None, ge=1, lt=2**53, exclude_if=_unset)
+    """The fewest distinct labelled rows behind a class that has any, or behind a regression."""
     metric: Metric | None = Field(default=None, exclude_if=_unset)
     positive: Label | None = Field(default=None, exclude_if=_unset)
     threshold: float | None = Field(default=None, ge=0, le=1, exclude_if=_unset)
@@ -152,10 +156,13 @@ class Manifest(Record):
         return sum(self.parts.values())
 
     @property
-    def target(self) -> Target:
-        return Target.model_construct(
-            task=self.task, classes=self.classes, metric=self.metric, positive=self.positive
-        )
+    def weights_digest(self) -> str:
+        """What tells a model from any with other weights, even once it is tuned, renamed or published."""
+        return digest("".join(sorted(self.parts)).encode())[:16]
+
+    @property
+    def target(self) -> Task:
+        return TASKS[self.task](self.classes, self.metric, self.positive)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other fields, checked."""

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from learnmart.encoders.networks.tokens import Tokenizer, check_tokenizer
 from learnmart.graphs.parts import Digest
 from learnmart.models.steps.base import Batch, Parts, Runner, Values, require
 from learnmart.models.steps.words import TextStep
-from learnmart.networks.tokens import Tokenizer, check_tokenizer
 
 MAX_TOKENS = 8192
 _ROLES = {"mask": "mask", "type": "types", "segment": "types", "position": "positions"}

@@ -12,10 +12,10 @@ import pandas as pd
 from learnmart.data.dataset import Dataset, Images, Texts
 from learnmart.data.names import list_names
 from learnmart.data.schema import MAX_NAME_LENGTH, name_key
+from learnmart.deployment.outputs import Outputs
 from learnmart.encoders import cache
 from learnmart.errors import DataError, ModelError
 from learnmart.models.checks import synthetic_row
-from learnmart.models.export.outputs import Outputs
 from learnmart.models.model import Model
 from learnmart.progress import showing_progress
 from learnmart.server.hosting.tensors import Cells, describe, too_many_rows

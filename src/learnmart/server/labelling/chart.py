@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnmart.reuse.session.status import Estimate
+from learnmart.learn.estimates import Estimate
 
 LEFT, RIGHT, TOP, BOTTOM = 42, 288, 8, 104
 

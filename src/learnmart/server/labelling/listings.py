@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from learnmart.data.schema import Label, label_key
-from learnmart.reuse.session.records import Answer
+from learnmart.labels.records import Answer
 from learnmart.server.labelling.prompts import descriptions, history
 from learnmart.server.labelling.rows import PREVIEW_CHARACTERS, show
 from learnmart.server.labelling.session import LabellingSession, Visitor

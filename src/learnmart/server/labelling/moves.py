@@ -12,7 +12,7 @@ from pydantic import Field
 
 from learnmart.data.schema import Label, Record, label_key
 from learnmart.errors import ConflictError, ForbiddenError
-from learnmart.reuse.session.answers import check_label, check_row
+from learnmart.labels.answers import check_label, check_row
 from learnmart.server.frontend.rendering import counted
 from learnmart.server.labelling.keys import MOST_BUTTONS, letter_keys
 from learnmart.server.labelling.prompts import history, is_own_row

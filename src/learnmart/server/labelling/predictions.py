@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from learnmart.adapt.active import ActiveReuse
 from learnmart.data.writing import write_table
 from learnmart.models.model import Model
 from learnmart.models.predictions import prediction_table
-from learnmart.reuse.active import ActiveReuse
 from learnmart.server.frontend.rendering import counted
 
 _GIVEN = "your_label"

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from learnmart.adapt.active import ActiveReuse
 from learnmart.data.schema import Label, label_key, name_key
 from learnmart.errors import ForbiddenError
-from learnmart.reuse.active import ActiveReuse
-from learnmart.reuse.session.answers import check_row
-from learnmart.reuse.session.labeller import Labeller
-from learnmart.reuse.session.records import Answer
+from learnmart.labels.answers import check_row
+from learnmart.labels.labeller import Labeller
+from learnmart.labels.records import Answer
 from learnmart.server.labelling.keys import MOST_BUTTONS, letter_keys, suggestion_keys
 from learnmart.server.labelling.rows import PREVIEW_CHARACTERS, Shown, show
 from learnmart.server.labelling.session import LabellingSession, Visitor

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import pandas as pd
 
-from learnmart.reuse.active import ActiveReuse
+from learnmart.adapt.active import ActiveReuse
 from learnmart.server.labelling.app import create_app
 from learnmart.server.labelling.links import EVERY_ADDRESS, new_secret
 from learnmart.server.labelling.session import LabellingSession

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from learnmart.adapt.active import ActiveReuse
 from learnmart.data.schema import label_key
 from learnmart.errors import UsageError
-from learnmart.reuse.active import ActiveReuse
-from learnmart.reuse.session.labeller import Labeller
+from learnmart.labels.labeller import Labeller
 from learnmart.server.labelling.keys import ClassKeys
 from learnmart.server.labelling.links import Links
 from learnmart.server.labelling.predictions import is_saved_predictions, predictions_path, write_predictions

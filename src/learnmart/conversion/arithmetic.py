@@ -1,0 +1,120 @@
+"""Transformers of numbers. The common ones are done in double precision, as scikit-learn does them.
+
+In single precision, a scaled value can land on the other side of a tree's threshold.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import preprocessing
+from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
+
+from learnmart.conversion.flow import Conversion, Flow, refuse
+from learnmart.conversion.general import add_general
+from learnmart.graphs.writer import GraphWriter
+from learnmart.models.steps.base import dense
+
+_FUNCTIONS: dict[np.ufunc, str] = {
+    np.log: "Log",
+    np.log1p: "Log",
+    np.sqrt: "Sqrt",
+    np.abs: "Abs",
+    np.exp: "Exp",
+    np.expm1: "Exp",
+}
+
+
+def add_arithmetic(conversion: Conversion, stage: Any, flow: Flow) -> int:
+    blueprint = conversion.blueprint
+    if isinstance(stage, preprocessing.FunctionTransformer):
+        _require_known(stage.func)
+    source = conversion.numbers(flow)
+    if isinstance(stage, SelectorMixin):
+        return blueprint.select(source, stage.get_support(indices=True))
+    if type(stage) in (PCA, IncrementalPCA, TruncatedSVD):
+        weights = stage.components_.T
+        if getattr(stage, "whiten", False):
+            weights = weights / np.sqrt(stage.explained_variance_)
+        mean = getattr(stage, "mean_", np.zeros(len(weights)))
+        return blueprint.linear(source, weights, -mean @ weights, dtype=np.float64)
+    if sparse.issparse(flow.sample) and type(stage) in (
+        preprocessing.MaxAbsScaler,
+        preprocessing.StandardScaler,
+    ):
+        gains = 1 if stage.scale_ is None else 1 / stage.scale_
+        return blueprint.select(source, np.arange(blueprint.size(source)), gains)
+
+    graph, size = GraphWriter(), stage.transform(flow.sample[:1]).shape[1]
+    # scikit-learn keeps to single precision when it is given that.
+    single = (
+        np.asarray(dense(flow.sample[:1]) if sparse.issparse(flow.sample) else flow.sample[:1]).dtype
+        == np.float32
+    )
+    precision = np.float32 if single else np.float64
+    if (result := _write(graph, stage, precision)) is None:
+        return add_general(conversion, stage, source, size)
+    proto = graph.finish({"x": [blueprint.size(source)]}, result, size, takes=precision, gives=precision)
+    return blueprint.graph(proto, [source])
+
+
+def add_function(conversion: Conversion, source: int, function: Any) -> int:
+    """One of a few NumPy functions, applied to each value."""
+    _require_known(function)
+    graph, size = GraphWriter(), conversion.blueprint.size(source)
+    proto = graph.finish(
+        {"x": [size]}, _apply(graph, function, np.float64), size, takes=np.float64, gives=np.float64
+    )
+    return conversion.blueprint.graph(proto, [source])
+
+
+def _require_known(function: Any) -> None:
+    if not isinstance(function, np.ufunc) or function not in _FUNCTIONS:
+        name = getattr(function, "__name__", type(function).__name__)
+        refuse(
+            f"calls the Python function {name!r}, and code is never published",
+            "Apply it to the data beforehand, or use NumPy's log, log1p, exp, expm1, sqrt or abs",
+        )
+
+
+def _apply(graph: GraphWriter, function: np.ufunc, precision: type) -> str:
+    x = graph.add(_FUNCTIONS[function], graph.add("Add", "x", precision(1)) if function is np.log1p else "x")
+    return graph.add("Sub", x, precision(1)) if function is np.expm1 else x
+
+
+def _write(graph: GraphWriter, stage: Any, precision: type) -> str | None:
+    def chain(*operations: tuple[str, Any]) -> str:
+        x = graph.add("Identity", "x")
+        for operator, operand in operations:
+            x = x if operand is None else graph.add(operator, x, np.asarray(operand, precision))
+        return x
+
+    kind = type(stage)
+    if kind is preprocessing.FunctionTransformer:
+        return _apply(graph, stage.func, precision)
+    if kind is preprocessing.StandardScaler:
+        return chain(("Sub", stage.mean_ if stage.with_mean else None), ("Div", stage.scale_))
+    if kind is preprocessing.RobustScaler:
+        return chain(("Sub", stage.center_), ("Div", stage.scale_))
+    if kind is preprocessing.MaxAbsScaler:
+        low, high = (-1, 1) if getattr(stage, "clip", False) else (None, None)
+        return chain(("Div", stage.scale_), ("Max", low), ("Min", high))
+    if kind is preprocessing.MinMaxScaler:
+        low, high = stage.feature_range if stage.clip else (None, None)
+        return chain(("Mul", stage.scale_), ("Add", stage.min_), ("Max", low), ("Min", high))
+    return _impute(graph, stage, precision) if kind is SimpleImputer else None
+
+
+def _impute(graph: GraphWriter, imputer: SimpleImputer, precision: type) -> str:
+    mark, fill = imputer.missing_values, imputer.statistics_.astype(precision)
+    gaps = graph.add("IsNaN", "x") if pd.isna(mark) else graph.add("Equal", "x", precision(mark))
+    # A column that was empty in training has no statistic, and is dropped.
+    blocks = [
+        graph.add("Gather", graph.add("Where", gaps, fill, "x"), np.flatnonzero(~np.isnan(fill)), axis=1)
+    ]
+    if imputer.add_indicator:
+        blocks.append(graph.add("Gather", graph.cast(gaps, precision), imputer.indicator_.features_, axis=1))
+    return graph.add("Concat", *blocks, axis=1)

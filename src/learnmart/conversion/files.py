@@ -1,0 +1,83 @@
+"""Open a model file that the owner names on the command line."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from learnmart.conversion.mlflow_folders import DESCRIPTION, load_booster, load_skops, read_flavour
+from learnmart.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel
+from learnmart.data.schema import Label
+from learnmart.encoders.networks.hub import SCHEME
+from learnmart.errors import ModelError, NotFoundError, UsageError
+from learnmart.models.model import Model
+from learnmart.storage import PathLike
+from learnmart.validation import one_line
+
+PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".skops", ".pt", ".pth")
+
+
+def load_model_file(
+    path: PathLike,
+    *,
+    trust_pickle: bool = False,
+    classes: Sequence[Label] | None = None,
+    pixels: Mapping[str, Any] | None = None,
+) -> Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier:
+    """What `convert_model` takes, from .lw, .onnx, a Hugging Face or MLflow model, or a trusted pickle."""
+    if str(path).startswith(SCHEME) or Path(path, "config.json").is_file():
+        if pixels is not None:
+            raise UsageError("A Hugging Face model states its own preprocessing. Leave out --pixels.")
+        return HubModel(path, classes=classes)
+    path = Path(path)
+    if not path.exists():
+        raise NotFoundError(f"There is no model at {path}. Check the path.")
+    if (path / DESCRIPTION).is_file():
+        flavour = read_flavour(path)
+        path = flavour.path
+        if flavour.name in ("xgboost", "lightgbm") and path.suffix.lower() not in PICKLES:
+            return Estimator(load_booster(flavour), classes=classes)
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return TextClassifier(path, classes=classes)
+    if suffix == ".lw":
+        return Model.load(path)
+    if suffix == ".onnx":
+        return OnnxModel(path, classes=classes, pixels=pixels)
+    if suffix not in PICKLES:
+        raise UsageError(
+            f"{path} is not named like a model. Give .onnx, .lw, {', '.join(PICKLES)} or a folder."
+        )
+    loaded = load_skops(path, trusted=trust_pickle) if suffix == ".skops" else None
+    if loaded is None and not trust_pickle:
+        raise UsageError(
+            f"Opening {path} would run whatever code it holds. If you made it yourself, add --trust-pickle "
+            "(in Python, load it and pass the object); only the converted model is stored."
+        )
+    if loaded is None:
+        loaded = _unpickled(path, by_torch=suffix in (".pt", ".pth"))
+    if hasattr(loaded, "state_dict"):
+        return TorchModel(loaded, classes=classes, pixels=pixels)
+    if not hasattr(loaded, "predict"):
+        raise ModelError(
+            f"{path} holds a {type(loaded).__name__}, which cannot predict. Save the whole model alone."
+        )
+    return Estimator(loaded, classes=classes)
+
+
+def _unpickled(path: Path, *, by_torch: bool) -> Any:
+    try:
+        # The comparison that follows says more than scikit-learn's warning about other versions.
+        with warnings.catch_warnings(action="ignore"):
+            if by_torch:
+                import torch
+
+                return torch.load(path, map_location="cpu", weights_only=False)
+            import joblib
+
+            return joblib.load(path)
+    except Exception as error:
+        raise ModelError(
+            f"Cannot open {path} ({type(error).__name__}: {one_line(error)}). "
+            "Install the packages that made it, or save it again."
+        ) from error

@@ -1,0 +1,135 @@
+"""Convert anything with scikit-learn's interface: a pipeline, a bare estimator, or a booster."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from learnmart.conversion.booster_categories import Categories, with_categories
+from learnmart.conversion.boosters import categories_of, is_booster
+from learnmart.conversion.comparison import Answers, Original, as_shares, ask, rescaling, try_asking
+from learnmart.conversion.draft import Draft
+from learnmart.conversion.estimators import add_predictor
+from learnmart.conversion.flow import Conversion, Flow, refuse
+from learnmart.conversion.heads import Hints
+from learnmart.conversion.inspection import Habits
+from learnmart.conversion.native_boosters import NativeBooster, library_of
+from learnmart.conversion.transformers import stages_of
+from learnmart.data.dataset import Dataset, Table, Texts, list_names
+from learnmart.data.schema import name_key
+from learnmart.errors import DataError, LearnmartWarning, ModelError, UsageError
+
+ADVICE = "Replace its less common stages or options, or publish without a model to have one trained"
+
+
+def convert_pipeline(model: Any, data: Dataset, hints: Hints, missing: float | None = None) -> Draft:
+    """The labels in `hints` are those of the rows of `data`."""
+    native = is_booster(model) and not hasattr(model, "get_params")
+    forgets_gaps = native and library_of(model) == "xgboost"
+    if missing is not None and not forgets_gaps:
+        raise UsageError("`missing` is for an XGBoost Booster; other models know their own. Leave it out.")
+    if native:
+        model = NativeBooster(model, hints, missing)
+    else:
+        _require_fitted(model)
+    habits = Habits(model)
+    first = stages_of(model)[0]
+    if is_booster(first):
+        _require_columns(model, data)
+    categories = categories_of(first, _entry(model, habits, {}, data).sample) if is_booster(first) else {}
+    entry = partial(_entry, model, habits, categories)
+    original = partial(_answers, model, entry)
+    answers = try_asking(original, data) or _explain_failure(model, original, data)
+    if answers.choices is None and answers.outputs is not None and answers.outputs.size > len(data):
+        refuse("predicts several targets at once", "Publish one model for each")
+    if forgets_gaps and missing is None:
+        model.find_missing(entry(data).sample, hints.labels)
+    if habits.gap_marks:
+        warnings.warn(
+            f"The model knows gaps in {list_names(list(habits.gap_marks))} only as the category "
+            f"{list_names(sorted(set(habits.gap_marks.values())))}, so gaps there are taken for that.",
+            LearnmartWarning,
+            stacklevel=2,
+        )
+    conversion = Conversion(data, original, habits.gap_marks)
+    conversion.blueprint.order_columns(data.schema)
+    with warnings.catch_warnings(action="ignore"):
+        output = add_predictor(conversion, model, entry(data))
+    classes = model.classes_.tolist() if hasattr(model, "classes_") else None
+    last = stages_of(model)[-1]
+    draft = Draft(conversion.blueprint, output, classes, original, ADVICE, hasattr(last, "n_neighbors"))
+    if classes and is_booster(last):
+        return draft._replace(rescaled=rescaling(model.predict_proba(entry(data).sample)))
+    return draft
+
+
+def _require_fitted(model: Any) -> None:
+    try:
+        check_is_fitted(model)
+    except NotFittedError as error:
+        raise ModelError("The model has not been fitted. Call its fit method first.") from error
+    except (TypeError, AttributeError):
+        refuse(f"is a {type(model).__name__}, not a scikit-learn estimator", "Export it to ONNX")
+    if isinstance(getattr(model, "classes_", None), list) or getattr(model, "multilabel_", False):
+        refuse("predicts several targets at once", "Publish one model for each")
+
+
+def _explain_failure(model: Any, original: Original, data: Dataset) -> Answers:
+    _require_columns(model, data)
+    return ask(original, data)
+
+
+def _require_columns(model: Any, data: Dataset) -> None:
+    if isinstance(data, Table):
+        present = {column.key for column in data.schema.columns}
+        if missing := [name for name in _names(model) or () if name_key(name) not in present]:
+            raise DataError(
+                f"The model was fitted with {list_names(missing)}, which the data lacks. "
+                "Add or rename columns."
+            )
+
+
+def _names(model: Any) -> list[str] | None:
+    names = getattr(model, "feature_names_in_", None)
+    # LightGBM makes up names for an array.
+    return None if names is None or str(names[0]) == "Column_0" else list(names)
+
+
+def _entry(model: Any, habits: Habits, categories: Categories, data: Dataset) -> Flow:
+    """The data in the form that the model was fitted on."""
+    names = _names(model)
+    if isinstance(data, Texts):
+        if names is None:
+            return Flow(list(data.texts), (None,))
+        return Flow(pd.DataFrame(dict.fromkeys(names, data.texts)), (None,) * len(names))
+    if not isinstance(data, Table):
+        refuse(
+            "does not take pictures",
+            "Give the pixels as a table, or publish without a model to have one trained",
+        )
+    frame, columns = data.frame.reset_index(drop=True), data.schema.columns
+    if names is not None:
+        places = {column.key: place for place, column in enumerate(columns)}
+        found = {name: places[name_key(name)] for name in names if name_key(name) in places}
+        frame = habits.restore(frame.iloc[:, list(found.values())].set_axis(list(found), axis="columns"))
+        columns = tuple(columns[place] for place in found.values())
+    elif len(columns) == 1 and columns[0].type != "number" and not hasattr(model, "n_features_in_"):
+        return Flow(frame.iloc[:, 0].fillna(""), columns)
+    return Flow(frame.to_numpy() if names is None else with_categories(frame, categories), columns)
+
+
+def _answers(model: Any, entry: Callable[[Dataset], Flow], data: Dataset) -> Answers:
+    rows = entry(data).sample
+    predicted = np.asarray(model.predict(rows))
+    if not hasattr(model, "classes_"):
+        return Answers(predicted.astype(np.float64))
+    probabilities = np.asarray(model.predict_proba(rows)) if hasattr(model, "predict_proba") else None
+    if probabilities is not None and is_booster(stages_of(model)[-1]):
+        # `multiclassova` does not add up to one, and `multi:` on two classes predicts two columns.
+        return Answers(as_shares(probabilities), probabilities.argmax(axis=1))
+    return Answers(probabilities, pd.Index(model.classes_).get_indexer(predicted.ravel()))

@@ -1,0 +1,112 @@
+"""What every task says about its labels. Light to import."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from learnmart.data.schema import Label, TaskName, label_key
+from learnmart.data.tasks.metric_names import METRICS, Metric, MetricFacts, parse_metric, title_of
+from learnmart.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """What is predicted, and how success is measured. `metric` and `positive` are None until chosen.
+
+    A row has four forms. Its *label* is what a person gives, and `encode` makes it a row of *truth*. A
+    learner adds up *scores*, and `link` makes them *outputs*: probabilities, or the value.
+    """
+
+    name: ClassVar[TaskName]
+    has_classes: ClassVar[bool]
+    metrics: ClassVar[tuple[Metric, ...]]
+    """Those that can score it, the usual one first."""
+    answer: ClassVar[Literal["class", "number"]]
+    """What a person is asked for."""
+
+    classes: tuple[Label, ...] = ()
+    metric: Metric | None = None
+    positive: Label | None = None
+
+    @abstractmethod
+    def encode(self, labels: Sequence[Any]) -> np.ndarray:
+        """The truth for these labels."""
+
+    @abstractmethod
+    def decode(self, truth: np.ndarray) -> np.ndarray:
+        """The labels for this truth."""
+
+    @abstractmethod
+    def as_outputs(self, truth: np.ndarray) -> np.ndarray:
+        """What a model that was sure and right would give: (rows, `width`)."""
+
+    @abstractmethod
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        """The outputs for scores, whose last axis has `width` entries."""
+
+    @abstractmethod
+    def loss(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """Each row's loss, which is least for honest outputs."""
+
+    @abstractmethod
+    def decide(self, outputs: np.ndarray, threshold: Any = None) -> np.ndarray:
+        """What to predict from these outputs, in the form of truth."""
+
+    @property
+    def width(self) -> int:
+        """How many outputs a row has."""
+        return max(len(self.classes), 1)
+
+    def completed(self, shares: Sequence[float] = ()) -> Self:
+        """This task with the choices that are still open made to suit the classes' `shares`, or counts."""
+        return replace(self, metric=self.metric or self.metrics[0])
+
+    def choosing(self, metric: str | None = None, positive: Label | None = None) -> Self:
+        """This task with the user's choices, checked. None leaves a choice as it is."""
+        chosen = self.metric if metric is None else parse_metric(metric)
+        if chosen and chosen not in self.metrics:
+            raise UsageError(
+                f"The metric {chosen} does not suit {self.name}. Use one of {', '.join(self.metrics)}."
+            )
+        named = self.positive if positive is None else self.classes[self.place(positive)]
+        return replace(self, metric=chosen, positive=named)
+
+    def among(self, classes: Sequence[Label]) -> Self:
+        """This task once the classes have changed. A positive class that is gone is forgotten."""
+        key = None if self.positive is None else label_key(self.positive)
+        positive = next((label for label in classes if label_key(label) == key), None)
+        return replace(self, classes=tuple(classes), positive=positive)
+
+    def place(self, label: Label) -> int:
+        """The position of the class that `label` spells."""
+        if not self.has_classes:
+            raise UsageError(f"A {self.name} has no positive class. Leave it out.")
+        keys = list(map(label_key, self.classes))
+        if label_key(label) not in keys:
+            known = ", ".join(map(repr, self.classes[:10]))
+            if len(keys) > 10:
+                known += ", ..."
+            way_out = f"Name one of {known}" if known else "Name the classes as well"
+            raise UsageError(f"{label!r} is not a class. {way_out}.")
+        return keys.index(label_key(label))
+
+    @property
+    def positive_place(self) -> int | None:
+        return None if self.positive is None else self.place(self.positive)
+
+    @property
+    def weighs_classes(self) -> bool:
+        """Whether the metric counts a rare class for more than its share of the rows."""
+        return self.has_classes and self.metric not in (None, "accuracy")
+
+    @property
+    def facts(self) -> MetricFacts:
+        return METRICS[self.metric or self.metrics[0]]
+
+    @property
+    def title(self) -> str:
+        """The metric in words, with the class that it is about."""
+        return title_of(self.metric or self.metrics[0], self.positive)

@@ -1,0 +1,69 @@
+"""One class for each row."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from learnmart.data.schema import label_key
+from learnmart.data.tasks.base import Task
+from learnmart.data.tasks.metric_names import Metric
+
+UNEVEN = 3
+"""When one class is this many times as common as the others, always naming it scores 75% of two classes."""
+
+
+class Classification(Task):
+    """The truth is each row's position in `classes`, and the outputs are probabilities that sum to one."""
+
+    name = "classification"
+    has_classes = True
+    metrics = ("accuracy", "balanced_accuracy", "f1", "auc", "average_precision")
+    answer = "class"
+
+    def encode(self, labels: Sequence[Any]) -> np.ndarray:
+        places = {label_key(label): place for place, label in enumerate(self.classes)}
+        codes = {label: places[label_key(label)] for label in set(labels)}
+        return np.array([codes[label] for label in labels], np.intp)
+
+    def decode(self, truth: np.ndarray) -> np.ndarray:
+        types = set(map(type, self.classes))
+        return np.array(self.classes, dtype=object if str in types or len(types) > 1 else None)[truth]
+
+    def as_outputs(self, truth: np.ndarray) -> np.ndarray:
+        return (truth[..., None] == np.arange(self.width)).astype(np.float32)
+
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        # Smaller probabilities change nothing, and near the least float they make arithmetic very slow.
+        odds = np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -30))
+        return odds / odds.sum(axis=-1, keepdims=True)
+
+    def loss(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return -np.log(outputs[..., np.arange(len(truth)), truth].clip(np.finfo(float).eps, 1))
+
+    def decide(self, outputs: np.ndarray, threshold: float | None = None) -> np.ndarray:
+        """The likeliest class, except that the positive one needs just `threshold`."""
+        positive = self.positive_place
+        if threshold is None or positive is None:
+            return outputs.argmax(axis=1)
+        others = outputs.copy()
+        others[:, positive] = -1
+        return np.where(outputs[:, positive] >= threshold, positive, others.argmax(axis=1))
+
+    def completed(self, shares: Sequence[float] = ()) -> Self:
+        uneven, positive = is_uneven(shares), self.positive
+        if positive is None and len(self.classes) == 2:
+            # Of even classes the later one, as in scikit-learn: yes, true, 1, spam.
+            later = max(self.classes, key=lambda label: (isinstance(label, str), label))
+            positive = self.classes[int(shares[1] < shares[0])] if uneven else later
+        usual: Metric = "accuracy"
+        if uneven:
+            usual = "balanced_accuracy" if positive is None else "auc"
+        return replace(self, metric=self.metric or usual, positive=positive)
+
+
+def is_uneven(shares: Sequence[float]) -> bool:
+    """Whether one class is so common that accuracy says little."""
+    present = [share for share in shares if share > 0]
+    return len(present) > 1 and max(present) * (len(present) - 1) >= UNEVEN * (sum(present) - max(present))

@@ -1,0 +1,35 @@
+"""One number for each row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from learnmart.data.tasks.base import Task
+
+
+class Regression(Task):
+    """The truth is each row's value, and so is its one output."""
+
+    name = "regression"
+    has_classes = False
+    metrics = ("mae", "rmse")
+    answer = "number"
+
+    def encode(self, labels: Sequence[Any]) -> np.ndarray:
+        return np.array(labels, np.float64)
+
+    def decode(self, truth: np.ndarray) -> np.ndarray:
+        return truth
+
+    def as_outputs(self, truth: np.ndarray) -> np.ndarray:
+        return truth[..., None]
+
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def loss(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return np.square(outputs[..., 0] - truth)
+
+    def decide(self, outputs: np.ndarray, threshold: None = None) -> np.ndarray:
+        return outputs[:, 0]

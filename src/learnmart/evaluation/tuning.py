@@ -1,0 +1,193 @@
+"""`tune`: set a model's threshold, when it abstains, or its prediction intervals, from labelled rows."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.stats import binom
+from sklearn.metrics import precision_recall_curve
+
+from learnmart.data.schema import Label
+from learnmart.data.tasks.metric_names import parse_metric
+from learnmart.errors import DataError, UsageError
+from learnmart.evaluation.outcomes import Outcomes
+from learnmart.evaluation.scoring import labelled_rows
+from learnmart.models.decisions import best_threshold, confidence, fit_margins
+from learnmart.models.format.decisions import Abstention
+from learnmart.models.format.manifest import Manifest
+from learnmart.models.intervals import check_share
+from learnmart.models.model import Model
+
+PROMISE_LEVEL = 0.9
+CANDIDATES = 20
+"""Cutoffs to test. More would find a closer one, but each takes a part of the risk that is allowed."""
+FEWEST_VALUES = 9
+"""The fewest rows that give a 90% prediction interval."""
+
+
+def tune(
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    positive: Label | None = None,
+    cost: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    metric: str | None = None,
+    max_error: float | None = None,
+    level: float = PROMISE_LEVEL,
+) -> Model:
+    """A copy of `model` that decides as asked. The rows must be new to it, and drawn at random.
+
+    The threshold on `positive` minimises the cost, where a miss costs `cost` false alarms; or it keeps a
+    `precision` or a `recall`; or it maximises `metric`. With `max_error`, the model marks rows for review so
+    that at most that share of the others are wrong. Each promise holds with probability `level`; at
+    level 0, a precision or a recall is just reached on these rows, and nothing is promised.
+    A regression takes no option, and gets prediction intervals.
+    """
+    aims = {"cost": cost, "precision": precision, "recall": recall, "metric": metric}
+    aim = {name: value for name, value in aims.items() if value is not None}
+    data, labels = labelled_rows(model, X, y)
+    _check(model, aim, max_error, level)
+    outcomes = Outcomes.of(model, data, labels, metric, positive)
+    return model.replace(manifest=tuned_manifest(outcomes, aim, max_error, level))
+
+
+def tuned_manifest(
+    outcomes: Outcomes, aim: dict[str, Any], max_error: float | None, level: float
+) -> Manifest:
+    """The manifest that `tune` gives. `aim` holds at most one of its options for the threshold."""
+    manifest, rows = outcomes.manifest, len(outcomes.truth)
+    if not outcomes.names:
+        if rows < FEWEST_VALUES:
+            raise DataError(f"There are only {rows} rows. Give at least {FEWEST_VALUES}.")
+        return manifest.replace(margins=fit_margins(outcomes.predicted, outcomes.truth))
+    for name, value in aim.items():
+        own = outcomes
+        if max_error is not None:
+            # A promise tested on the rows that chose the threshold would not hold.
+            halves = np.array_split(np.random.default_rng(0).permutation(rows), 2)
+            own, outcomes = (
+                replace(own, outputs=own.outputs[half], truth=own.truth[half]) for half in halves
+            )
+        manifest = manifest.replace(
+            threshold=_threshold(own, name, value, level),
+            positive=own.target.positive,
+            metric=own.target.metric if name == "metric" else manifest.metric,
+            # Both were measured with the old threshold.
+            abstention=None,
+            score=None,
+        )
+    if max_error is None:
+        return manifest
+    return manifest.replace(abstention=_abstention(replace(outcomes, manifest=manifest), max_error, level))
+
+
+def _check(model: Model, aim: dict[str, Any], max_error: float | None, level: float) -> None:
+    if not model.manifest.classes:
+        if aim or max_error is not None:
+            raise UsageError("A regression has no threshold and does not abstain. Leave those options out.")
+    elif len(aim) > 1 or not (aim or max_error is not None):
+        raise UsageError(
+            "Give one aim for the threshold (cost, precision, recall or metric), an error rate, or both."
+        )
+    if "cost" in aim and not (isinstance(aim["cost"], Real) and 0 < float(aim["cost"]) < math.inf):
+        raise UsageError(
+            f"The cost is {aim['cost']!r}. Say how many false alarms one miss is worth, such as 10."
+        )
+    if "metric" in aim and parse_metric(aim["metric"]) in ("auc", "average_precision"):
+        raise UsageError("No threshold changes that metric. Use f1, balanced_accuracy or accuracy.")
+    if aim.get("metric") and len(model.manifest.classes) > 2 and parse_metric(aim["metric"]) != "f1":
+        raise UsageError("Of more than two classes, a threshold can be chosen only for one's F1. Use f1.")
+    shares = {
+        "level": None if level == 0 and max_error is None else level,
+        "error rate": max_error,
+        **{key: aim.get(key) for key in ("precision", "recall")},
+    }
+    for name, share in shares.items():
+        if share is not None:
+            check_share(name, share)
+
+
+def _threshold(outcomes: Outcomes, aim: str, value: Any, level: float) -> float:
+    name, place = outcomes.target.positive, outcomes.target.positive_place
+    if place is None:
+        raise UsageError("A threshold is about one class. Name it with --positive (positive=).")
+    scores, is_positive = outcomes.outputs[:, place], outcomes.truth == place
+    if is_positive.all() or not is_positive.any():
+        raise DataError(f"A threshold needs rows of {name!r} and rows of other classes. Give both.")
+    if aim == "cost":
+        return best_threshold(scores, is_positive, aim, value)
+    if aim == "metric":
+        return best_threshold(scores, is_positive, parse_metric(value))
+    if level == 0:
+        precisions, recalls, cutoffs = precision_recall_curve(is_positive, scores)
+        reaching = cutoffs[(recalls if aim == "recall" else precisions)[:-1] >= value]
+        if not len(reaching):
+            raise DataError(f"No threshold reaches a precision of {value:g} on these rows. Ask for less.")
+        return _just_under(reaching[-1 if aim == "recall" else 0])
+    if aim == "recall":
+        own = np.sort(scores[is_positive])
+        allowed = np.flatnonzero(binom.cdf(np.arange(len(own)), len(own), 1 - value) <= 1 - level)
+        if not len(allowed):
+            raise DataError(
+                f"To promise a recall of {value:g} takes {_fewest(1 - value, 1 - level):,} rows of {name!r}, "
+                f"and there are {len(own):,}. Label more, lower the recall, "
+                "or do without a promise: --level 0."
+            )
+        return _just_under(own[allowed[-1]])
+    # Only rows of the class can be flagged rightly, so no more than this many can reach the precision.
+    cutoff = _safe_cutoff(scores, ~is_positive, 1 - value, level, math.ceil(is_positive.sum() / value))
+    if cutoff is None:
+        raise DataError(
+            f"No threshold can promise a precision of {value:g} on these {len(scores):,} rows, of which "
+            f"{is_positive.sum():,} are {name!r}. Label more, lower the precision, "
+            "or do without a promise: --level 0."
+        )
+    return cutoff
+
+
+def _abstention(outcomes: Outcomes, error: float, level: float) -> Abstention:
+    sure, wrong = confidence(outcomes.manifest, outcomes.outputs), outcomes.truth != outcomes.predicted
+    if (cutoff := _safe_cutoff(sure, wrong, error, level, len(sure))) is None:
+        needed = _fewest(error, (1 - level) / CANDIDATES)
+        cause = (
+            f"takes at least {needed:,} rows, and there are {len(sure):,}"
+            if len(sure) < needed
+            else f"fails: even the surest of these {len(sure):,} rows are wrong too often"
+        )
+        raise DataError(f"To promise an error rate of {error:g} {cause}. Label more, or allow a higher rate.")
+    return Abstention(cutoff=cutoff, error=error, level=level, rows=len(sure))
+
+
+def _safe_cutoff(
+    scores: np.ndarray, wrong: np.ndarray, error: float, level: float, most: int
+) -> float | None:
+    """The lowest cutoff above which, by an exact binomial test, at most `error` of the rows are wrong.
+
+    This is Learn then Test (Angelopoulos et al., 2021) with Wiens's fallback procedure: each candidate has
+    an equal part of the risk, and one that passes hands its part on.
+    """
+    part, risk, found = (1 - level) / CANDIDATES, 0.0, None
+    first, most = _fewest(error, part), min(most, len(scores))
+    descending = np.sort(scores)[::-1]
+    for count in np.linspace(first, most, CANDIDATES).astype(int) if first <= most else ():
+        kept, risk = scores >= descending[count - 1], risk + part
+        if binom.cdf(wrong[kept].sum(), kept.sum(), error) <= risk:
+            found = _just_under(descending[count - 1])
+        else:
+            risk = 0.0
+    return found
+
+
+def _fewest(error: float, risk: float) -> int:
+    """How many rows, all of them right, rule out an error rate above `error`."""
+    return math.ceil(math.log(risk) / math.log1p(-error))
+
+
+def _just_under(score: float) -> float:
+    """A cutoff that `score` reaches in any batch, though sums differ in their last digits."""
+    return float(score - 1e-6 * min(score, 1 - score))

@@ -1,0 +1,192 @@
+"""A session's steps, kept in a file that several processes may share.
+
+The file is JSON with each change on a line of its own. A change overwrites only the closing brackets, so it
+takes the same time however many came before, and a writer that is killed leaves at worst half a last line.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from learnmart.data.dataset import Dataset
+from learnmart.errors import ConflictError, FormatError, StorageError
+from learnmart.labels.events import Event, FirstFormat, read_steps, write_steps
+from learnmart.labels.keys import RowKeys
+from learnmart.labels.log import Log
+from learnmart.storage import PathLike, write_whole
+
+FORMAT = 2
+HEAD, FOOT = b'{"format":%d,"steps":[\n' % FORMAT, b"]}\n"
+LOCK_SECONDS, LOCK_POLL = 30, 0.002
+REMEMBERED_BYTES = 256
+"""So much of the file's end is read again, to notice when another file has taken its place."""
+
+
+class Journal:
+    """The current `Log` of `data`: in memory, or in a file that only grows."""
+
+    def __init__(self, path: PathLike | None, data: Dataset, keys: RowKeys) -> None:
+        self.path = None if path is None else Path(os.path.realpath(path))  # so that links share one lock
+        self._data, self._log = data, Log(keys)
+        self._end, self._last = 0, b""
+        """Where the last whole line ends, or 0 if the file must be written anew, and the bytes before."""
+        self._threads, self._writers = threading.RLock(), threading.Lock()
+        self.after_editing: Callable[[], None] | None = None
+        """Runs once an edit is on disk and other writers may go on."""
+
+    def beside(self, path: PathLike | None) -> "Journal":
+        """Another file's answers, read against the same rows."""
+        return Journal(path, self._data, self._log.keys)
+
+    def read(self) -> Log:
+        """The log as it is now, with whatever other processes have added."""
+        with self._threads:
+            if self.path is not None:
+                self._refresh(self.path)
+            return self._log
+
+    @contextmanager
+    def editing(self) -> Iterator[Log]:
+        """Hold off other writers, and give the log to base an `append` on."""
+        with self._writers, ExitStack() as held:
+            if self.path is not None:
+                try:
+                    self.path.parent.mkdir(parents=True, exist_ok=True)
+                    lock = FileLock(self.path.parent / f".{self.path.name}.lock")
+                    held.enter_context(lock.acquire(LOCK_SECONDS, LOCK_POLL))
+                except OSError as error:
+                    cause = error.strerror or "another process holds it"
+                    raise StorageError(
+                        f"Cannot lock {self.path}: {cause}. Try again, or keep the answers elsewhere."
+                    ) from error
+            yield self.read()
+        if self.after_editing:
+            self.after_editing()
+
+    def append(self, steps: Sequence[Event]) -> Log:
+        """Add all these steps or none, while `editing`. When this returns, they are on disk."""
+        with self._threads:
+            if steps:
+                log = self._log.after(steps)
+                if self.path is not None and self._end:
+                    self._add_line(self.path, b"," + write_steps(steps) + b"\n")
+                elif self.path is not None:
+                    self._rewrite(self.path, log.steps)
+                self._log = log
+            return self._log
+
+    def set(self, **values: Any) -> Log:
+        """Store those of these settings that differ, while `editing`."""
+        changed = {name: value for name, value in values.items() if self._log.settings.get(name) != value}
+        return self.append([Event("set", values=changed)] if changed else [])
+
+    def replace(self, steps: Sequence[Event]) -> Log:
+        """Start again from these steps, while `editing`."""
+        with self._threads:
+            log = Log(self._log.keys).after(steps)
+            if self.path is not None:
+                self._rewrite(self.path, steps)
+            self._log = log
+            return log
+
+    def _rewrite(self, path: Path, steps: Sequence[Event]) -> None:
+        lines = HEAD + b" " + b"\n,".join(write_steps([step]) for step in steps) + b"\n"
+        write_whole(path, lines + FOOT)
+        self._end, self._last = len(lines), lines[-REMEMBERED_BYTES:]
+
+    def _add_line(self, path: Path, line: bytes) -> None:
+        try:
+            _write_at(path, self._end, line + FOOT)
+        except OSError as error:
+            with suppress(OSError):
+                _write_at(path, self._end, FOOT)
+            raise StorageError(
+                f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place."
+            ) from error
+        self._end, self._last = self._end + len(line), (self._last + line)[-REMEMBERED_BYTES:]
+
+    def _refresh(self, path: Path) -> None:
+        try:
+            with path.open("rb") as stream:
+                stream.seek(self._end - len(self._last) if self._end else 0)
+                content = stream.read()
+                if not (follows := bool(self._end) and content.startswith(self._last)):
+                    stream.seek(0)
+                    content = stream.read()
+        except FileNotFoundError:
+            self._end = 0
+            return
+        except OSError as error:
+            raise StorageError(
+                f"Cannot read {path}: {error.strerror}. Name a file for the answers."
+            ) from error
+        try:
+            self._take_in(path, content, follows)
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise FormatError(
+                f"{path} is damaged or is not a file of answers. Move it away to start afresh."
+            ) from error
+
+    def _take_in(self, path: Path, content: bytes, follows: bool) -> None:
+        start = len(self._last if follows else HEAD)
+        if not (follows or content.startswith(HEAD + b" {")):
+            self._log, self._end = Log(self._log.keys).after(self._whole(path, content)), 0
+            return
+        end = max(content.removesuffix(FOOT).rfind(b"\n") + 1, start)
+        if end > start or not follows:
+            steps = read_steps(content[start + 1 : end])
+            self._log = (self._log if follows else Log(self._log.keys)).after(steps)
+            self._end = self._end + end - start if follows else end
+            self._last = content[:end][-REMEMBERED_BYTES:]
+
+    def _whole(self, path: Path, content: bytes) -> list[Event]:
+        """The steps of a file in the first format, or of one that an editor has laid out anew."""
+        document = json.loads(content)
+        if document["format"] > FORMAT:
+            raise FormatError(
+                f"{path} was written by a newer learnmart. Upgrade with: pip install -U learnmart"
+            )
+        if document["format"] == FORMAT:
+            return read_steps(json.dumps(list(document["steps"]))[1:-1].encode())
+        old, data = FirstFormat.model_validate_json(content), self._data
+        if 0 < old.rows <= len(data) and data.take(range(old.rows)).fingerprint() == old.fingerprint:
+            return old.migrated(self._log.keys)
+        if old.labelled:
+            raise ConflictError(
+                f"The data has changed since the {len(old.labelled):,} answers in {path} were given "
+                f"({old.rows:,} rows then, {len(data):,} now), and an earlier learnmart tied them to "
+                "positions. Run once with the data as it was, or move that file away to start afresh."
+            )
+        return []
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the file is missing, or not laid out for adding to."""
+        return self.path is not None and not self._end
+
+
+def stored_steps(path: PathLike) -> list[Event]:
+    """A file's steps, before there are rows to read them against. A `Journal` reports any fault."""
+    try:
+        content = Path(path).read_bytes()
+        if not content.startswith(HEAD + b" {"):
+            return read_steps(json.dumps(list(json.loads(content)["steps"]))[1:-1].encode())
+        return read_steps(content[len(HEAD) + 1 : content.removesuffix(FOOT).rfind(b"\n") + 1])
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return []
+
+
+def _write_at(path: Path, offset: int, content: bytes) -> None:
+    with path.open("r+b") as stream:
+        # Cutting first means that a kill can leave nothing behind half a line.
+        stream.truncate(offset)
+        stream.seek(offset)
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())

@@ -1,0 +1,144 @@
+"""Label Studio's tasks and labelling configuration for some questions."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import pandas as pd
+from PIL import Image
+from scipy.special import softmax
+
+from learnmart.adapt.learner import Learner
+from learnmart.data.columns import spell
+from learnmart.data.dataset import Dataset, Images, Table, Texts
+from learnmart.data.schema import Label
+from learnmart.errors import UsageError
+from learnmart.labels.log import Log
+from learnmart.labels.sheets import ANSWER, LONGEST_CELL, QUESTION
+from learnmart.learn.predictor import variation
+from learnmart.reports.rows import picture_address
+from learnmart.storage import PathLike, replacing, write_whole
+
+SUGGESTED = "suggestion_shown"
+"""The field of a task that says whether it came with a prediction. Every kind of export keeps it."""
+SHOWN = {"text": "Text", "table": "Table", "image": "Image"}
+"""Label Studio's tag for each kind of data, whose name is also that of the task's field."""
+DOLLAR = "$\N{ZERO WIDTH SPACE}"
+"""Looks like $, which Label Studio would take for the start of a variable."""
+PICTURE_SIDES = 256, 800
+MOST_LISTED = 20
+"""More classes than this are picked from a list that can be searched."""
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+Suggestion = tuple[Label, float | None]
+"""A class with its probability, or a value."""
+
+
+def is_task_file(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".json"
+
+
+def configuration_path(path: PathLike) -> Path:
+    return Path(path).with_suffix(".xml")
+
+
+def configuration(
+    kind: str, classes: Sequence[Label] | None, descriptions: Mapping[Label, Sequence[str]]
+) -> str:
+    """What a project needs as its labelling interface. `classes` is None for a number."""
+    view, control = ElementTree.Element("View"), {"name": ANSWER, "toName": kind, "required": "true"}
+    ElementTree.SubElement(view, SHOWN[kind], name=kind, value=f"${kind}")
+    if classes is None:
+        ElementTree.SubElement(view, "Number", control, step="any")
+    elif len(classes) < 2:
+        raise UsageError("Label Studio offers a fixed list of classes. Name at least two, or set the task.")
+    else:
+        layout = "select" if len(classes) > MOST_LISTED else "inline"
+        choices = ElementTree.SubElement(view, "Choices", control, choice="single-radio", layout=layout)
+        for label in classes:
+            choice = ElementTree.SubElement(choices, "Choice", value=_choice(label))
+            if described := descriptions.get(label):
+                choice.set("hint", _NOT_XML.sub("", _plain("; ".join(described))))
+    ElementTree.indent(view)
+    return ElementTree.tostring(view, "unicode") + "\n"
+
+
+def suggestions_for(learner: Learner, log: Log, rows: Sequence[int]) -> dict[int, Suggestion]:
+    """The predictions for those of the rows that the estimate cannot rest on."""
+    classes, strategy, _, answers, _ = learner.learning(log)
+    predictor, rows = strategy.fit(answers), [row for row in rows if not learner.is_blind(row)]
+    # With nothing to go by, every row would get the same guess.
+    if not rows or variation(predictor.scores(learner.pool.sample)) < 1e-6:
+        return {}
+    scores = predictor.scores(learner.pool.at(rows))
+    if not classes:
+        return {row: (float(f"{value:.6g}"), None) for row, value in zip(rows, scores[:, 0], strict=True)}
+    chances = zip(rows, softmax(scores, axis=1), strict=True)
+    return {row: (classes[each.argmax()], float(each.max())) for row, each in chances}
+
+
+def write_tasks(
+    path: PathLike,
+    data: Dataset,
+    codes: Mapping[int, str],
+    suggestions: Mapping[int, Suggestion],
+    interface: str,
+) -> None:
+    """Write the tasks, and their `interface` beside them."""
+    with replacing(path) as stream:
+        stream.write(b"[")
+        for place, (row, code) in enumerate(codes.items()):
+            fields = {QUESTION: code, data.kind: _shown(data, row), SUGGESTED: row in suggestions}
+            task: dict[str, Any] = {"data": fields}
+            if row in suggestions:
+                task["predictions"] = [_prediction(suggestions[row], data.kind)]
+            stream.write(
+                b"," * bool(place) + b"\n" + json.dumps(task, ensure_ascii=False).encode(errors="replace")
+            )
+        stream.write(b"\n]\n")
+        write_whole(configuration_path(path), interface.encode())
+
+
+def _prediction(suggestion: Suggestion, kind: str) -> dict[str, Any]:
+    label, probability = suggestion
+    result: dict[str, Any] = {"from_name": ANSWER, "to_name": kind}
+    if probability is None:
+        result |= {"type": "number", "value": {"number": label}}
+        return {"model_version": "learnmart", "result": [result]}
+    result |= {"type": "choices", "value": {"choices": [_choice(label)]}}
+    return {"model_version": "learnmart", "score": round(probability, 4), "result": [result]}
+
+
+def _shown(data: Dataset, row: int) -> str | dict[str, str]:
+    # PostgreSQL, which Label Studio may be on, refuses a NUL in JSON.
+    if isinstance(data, Texts):
+        return data.texts[row][:LONGEST_CELL].replace("\0", "")
+    if isinstance(data, Table):
+        # As a tuple, since a row taken whole would turn its integers into floats.
+        values = next(data.frame.iloc[row : row + 1].itertuples(index=False, name=None))
+        cells = (
+            "" if pd.isna(each) is True else spell(each)[:LONGEST_CELL].replace("\0", "") for each in values
+        )
+        return dict(zip(data.frame.columns, cells, strict=True))
+    # The picture itself, since Label Studio may not see its file, whose name may give the label away.
+    assert isinstance(data, Images)
+    picture, (least, most) = data.open(row), PICTURE_SIDES
+    if (factor := least // max(picture.size)) > 1:
+        picture = picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)
+    return picture_address(picture, most)
+
+
+def _choice(label: Label) -> str:
+    if _NOT_XML.search(name := _plain(str(label))):
+        raise UsageError(
+            f"Label Studio cannot show the class {label!r}. Rename it without control characters."
+        )
+    return name
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split()).replace("$", DOLLAR)

@@ -1,0 +1,1 @@
+"""Priors, learners, the questions to ask and the estimate. It knows no file of answers."""

@@ -1,1 +1,0 @@
-"""Trains a model for an owner who brings none."""

@@ -1,1 +1,0 @@
-"""The answers of a labelling session, and what they say of its progress."""

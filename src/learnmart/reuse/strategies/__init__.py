@@ -1,1 +1,0 @@
-"""Ways to choose questions and learn from the answers."""

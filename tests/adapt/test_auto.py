@@ -1,0 +1,190 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+from learnmart.data.tasks import task_named
+from learnmart.errors import LearnmartWarning
+from learnmart.learn import auto, solvers
+from learnmart.learn import pool as pools
+from learnmart.learn.assessment import Assessor, random_rows
+from learnmart.learn.auto import Auto
+from learnmart.learn.pool import Pool
+
+
+def hard_task(classes=2, rows=400, seed=0, shares=None):
+    """Rows that take many labels to learn from scratch, and a model that is right nine times in ten."""
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(classes, rows, p=shares)
+    features = rng.normal(size=(rows, 60))
+    features[:, :classes] += 0.8 * np.eye(classes)[labels]
+    return features, labels, softmax(3 * np.eye(classes)[labels] + rng.normal(size=(rows, classes)), axis=1)
+
+
+def noise(rows, classes, seed):
+    return softmax(2 * np.random.default_rng(seed).normal(size=(rows, classes)), axis=1)
+
+
+def learn(pool, classes, truth, budget):
+    strategy, answers = Auto(pool, classes), {}
+    while len(answers) < budget:
+        answers |= {row: truth[row] for row in strategy.choose(answers, (), 1)}
+    return strategy, answers
+
+
+def accuracy(pool, classes, truth, budget):
+    strategy, answers = learn(pool, classes, truth, budget)
+    return np.mean(strategy.fit(answers).scores(pool.at(range(pool.size))).argmax(axis=1) == truth)
+
+
+def test_a_good_model_carries_zero_labels_past_nine_useless_ones():
+    features, labels, good = hard_task()
+    useless = [noise(400, 2, seed) for seed in range(9)]
+    assert accuracy(Pool(features, [good, *useless], ["ab"] * 10), "ab", labels, 0) > 0.93
+    assert accuracy(Pool(features, [*useless, good], ["xy"] * 9 + ["ab"]), "ab", labels, 0) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("classes", "theirs", "budget"),
+    [("ab", "ba", 10), ("ab", "yx", 10), ("abcd", "bcda", 24), ("abcd", "wxyz", 24)],
+)
+def test_flipped_and_renamed_classes_still_help(classes, theirs, budget):
+    features, labels, good = hard_task(len(classes))
+    shuffled = good if set(theirs) == set(classes) else good[:, ::-1]
+    assert accuracy(Pool(features), classes, labels, budget) < 0.7
+    assert accuracy(Pool(features, [shuffled], [theirs]), classes, labels, budget) > 0.85
+
+
+def test_models_that_each_know_some_classes_add_up():
+    features, labels, good = hard_task(4)
+    halves = [good[:, part] / good[:, part].sum(axis=1, keepdims=True) for part in ([0, 1, 2], [1, 2, 3])]
+    assert accuracy(Pool(features, halves, ["abc", "bcd"]), "abcd", labels, 20) > 0.8
+
+
+def test_the_labels_find_the_one_good_model_at_the_end_of_the_list():
+    features, labels, good = hard_task()
+    pool = Pool(features, [*(noise(400, 2, seed) for seed in range(5)), good], ["ab"] * 6)
+    strategy, answers = learn(pool, "ab", labels, 40)
+    reliance = strategy.fit(answers).reliance()
+    assert reliance[-1] > 0.5
+    assert (reliance[:-1] == 0).sum() >= 3
+
+
+def test_a_rare_class_is_found_and_recalled():
+    features, labels, good = hard_task(rows=1500, shares=[0.98, 0.02])
+    strategy, answers = learn(pool := Pool(features, [good], ["ab"]), "ab", labels, 30)
+    assert sum(answers.values()) >= 4
+    assert np.mean(strategy.fit(answers).scores(pool.at(np.flatnonzero(labels))).argmax(axis=1)) > 0.5
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_many_labels_find_classes_that_lie_off_an_encoders_leading_directions(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(4, size=1000)
+    vectors = rng.normal(size=(1000, 120)) * np.repeat([0.4, 1.5, 0.4], [4, 30, 86])
+    vectors[:, :4] += 1.5 * np.eye(4)[labels]
+    vectors = normalize(vectors)
+    script = LogisticRegression(C=10).fit(vectors[:120], labels[:120]).score(vectors[120:], labels[120:])
+
+    pool = Pool(vectors)
+    scores = Auto(pool, "abcd").fit(dict(enumerate(labels[:120]))).scores(pool.at(range(120, 1000)))
+    assert np.mean(scores.argmax(axis=1) == labels[120:]) > script - 0.01
+
+
+def test_without_models_it_learns_a_curved_boundary():
+    features = np.random.default_rng(0).normal(size=(500, 2))
+    labels = (np.linalg.norm(features, axis=1) > 1.2).astype(int)
+    assert accuracy(Pool(features), "ab", labels, 40) > 0.9
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1, 0), (1, 50), (1000, 0), (-1, 0)])
+def test_regression_corrects_a_model_in_other_units(factor, shift):
+    rng = np.random.default_rng(0)
+    values = 100 + 10 * rng.normal(size=300)
+    said = factor * (values + rng.normal(size=300)) + shift
+    pool = Pool(rng.normal(size=(300, 20)), [said[:, None]], [()])
+    strategy, answers = learn(pool, None, values, 20)
+    assert np.abs(strategy.fit(answers).scores(pool.at(range(300)))[:, 0] - values).mean() < 3
+
+
+def test_one_wild_value_does_not_spoil_a_regression():
+    features = np.random.default_rng(0).normal(size=(300, 4))
+    pool, values = Pool(features), 10 * features[:, 0]
+    answers = dict(enumerate(values[:30])) | {5: 200.0}
+    assert np.abs(Auto(pool, None).fit(answers).scores(pool.at(range(300)))[:, 0] - values).mean() < 2
+
+
+def test_a_first_batch_visits_every_cluster():
+    rng = np.random.default_rng(0)
+    cluster = rng.integers(6, size=600)
+    pool = Pool(10 * np.eye(6, 12)[cluster] + rng.normal(size=(600, 12)))
+    assert set(cluster[Auto(pool, "ab").choose({}, (), 6)]) == set(range(6))
+
+
+@given(
+    seed=st.integers(0, 999),
+    rows=st.integers(1, 40),
+    classes=st.integers(0, 4),
+    models=st.integers(0, 3),
+    as_sparse=st.booleans(),
+)
+def test_any_small_pool_is_asked_once_for_each_distinct_row(seed, rows, classes, models, as_sparse):
+    rng = np.random.default_rng(seed)
+    kinds = rng.integers(1 + seed % 12, size=rows)
+    features = np.eye(12, dtype=np.float32)[kinds]
+    theirs = [tuple(range(rng.integers(4))) for _ in range(models)]
+    outputs = [rng.dirichlet(np.ones(len(each) or 1), 12)[kinds] for each in theirs]
+    pool = Pool(sparse.csr_array(features) if as_sparse else features, outputs, theirs, seed)
+    strategy, answers = Auto(pool, tuple(range(classes)) or None), {}
+    while batch := strategy.choose(answers, (), 3):
+        assert batch[:1] == strategy.choose(answers, (), 1)
+        answers |= {row: rng.integers(classes or 2) for row in batch}
+        assert np.isfinite(strategy.fit(answers).scores(pool.sample)).all()
+    assert sorted(kinds[list(answers)]) == sorted(set(kinds))
+
+
+def test_a_pool_larger_than_the_sample_is_used_up_to_its_last_row(monkeypatch):
+    monkeypatch.setattr(pools, "SAMPLE_ROWS", 20)
+    features, labels, good = hard_task(rows=70)
+    strategy = Auto(Pool(features, [good], ["ab"]), "ab")
+    assert sorted(strategy.choose({0: labels[0]}, [1], 100)) == list(range(2, 70))
+
+
+def test_many_labels_are_all_used(monkeypatch):
+    features, labels, _ = hard_task(rows=600)
+    pool, answers = Pool(features), dict(enumerate(labels[:250]))
+    exact = Auto(pool, "ab").fit(answers).scores(pool.sample)
+    monkeypatch.setattr(auto, "WHOLE_KERNEL", 249)
+    iterated = Auto(pool, "ab").fit(answers).scores(pool.sample)
+    assert np.corrcoef(exact[:, 0], iterated[:, 0])[0, 1] > 0.99
+
+
+def test_a_fit_that_does_not_converge_says_so(monkeypatch):
+    features, labels, _ = hard_task()
+    monkeypatch.setattr(solvers, "MOST_STEPS", 1)
+    with pytest.warns(LearnmartWarning, match="not converged"):
+        Auto(Pool(features), "ab").fit(dict(enumerate(labels)))
+
+
+def test_the_estimate_rests_on_the_random_rows_alone():
+    features, labels, good = hard_task()
+    _, answers = learn(pool := Pool(features, [good], ["ab"]), "ab", labels, 40)
+    drawn = random_rows(pool, answers, ())
+    assert 9 <= len(drawn) < 14
+    assert drawn == pool.order[: len(drawn)].tolist()
+
+
+def test_labels_that_mean_nothing_get_an_interval_around_chance():
+    """The learner fits such labels perfectly, so any leak of a row into its own score would show."""
+    estimates, target = [], task_named("classification", "ab").completed()
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        pool = Pool(rng.normal(size=(200, 80)), seed=seed)
+        strategy, answers = learn(pool, "ab", rng.integers(2, size=200), 40)
+        estimates.append(Assessor(strategy, pool).estimate(answers, (), target))
+    assert sum(each.low <= 0.5 <= each.high for each in estimates) >= 11
+    assert np.mean([each.value for each in estimates]) == pytest.approx(0.5, abs=0.12)

@@ -1,0 +1,226 @@
+"""Class names, class maps and models as priors, through the public surface."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
+
+import learnmart
+from learnmart.adapt import pooling
+from learnmart.adapt.active import STRATEGIES
+from learnmart.data.dataset import as_dataset
+from learnmart.encoders.base import Encoder
+from learnmart.errors import UsageError
+from learnmart.learn.auto import Auto
+from learnmart.learn.names import as_words
+from learnmart.learn.training import train_model
+
+TOPICS = {
+    "card_arrival": ["card", "arrival", "post", "envelope"],
+    "LostPhone": ["lost", "phone", "stolen", "mobile"],
+    "exchange rate": ["exchange", "rate", "euro", "dollar"],
+}
+FILLER = [f"word{number}" for number in range(40)]
+
+
+class Meanings(Encoder):
+    """A sentence encoder in small: the words of one topic point the same way. It counts what it encodes."""
+
+    name, kind, space, dimensions, costly, rows = "meanings", "text", "meanings-1", 32, True, 0
+
+    def __init__(self):
+        rng = np.random.default_rng(0)
+        self.words = {word: rng.normal(size=32) for word in FILLER}
+        for words, centre in zip(TOPICS.values(), rng.normal(size=(3, 32)), strict=True):
+            self.words |= {word: centre + 0.7 * rng.normal(size=32) for word in words}
+
+    def encode_batch(self, rows):
+        self.rows += len(rows)
+        sums = np.array(
+            [sum((self.words.get(word, 0) for word in text.split()), np.ones(32)) for text in rows.texts]
+        )
+        return (sums / np.linalg.norm(sums, axis=1, keepdims=True)).astype(np.float32)
+
+
+MEANINGS = Meanings()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _registered():
+    from learnmart.encoders.registry import ENCODERS
+
+    learnmart.register_encoder(MEANINGS)
+    yield
+    del ENCODERS["meanings"]
+
+
+def messages(rows, shares=None):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(list(TOPICS), rows, p=shares)
+    return [" ".join([*rng.choice(TOPICS[label], 2), *rng.choice(FILLER, 4)]) for label in labels], labels
+
+
+def right(reuse, labels):
+    return np.mean(reuse.predictions() == labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("card_arrival", "card arrival"),
+        ("CardArrival", "card arrival"),
+        ("ATMFee", "atm fee"),
+        ("rec.sport.hockey", "rec sport hockey"),
+        ("猫", "猫"),
+        *((name, "") for name in ("c17", 0, "LABEL_1", True, "yes", "B")),
+    ],
+)
+def test_names_are_read_as_words(name, words):
+    assert as_words(name) == words
+
+
+@pytest.mark.parametrize("shares", [None, [0.8, 0.15, 0.05]])
+def test_names_predict_with_no_labels_and_the_saved_model_agrees(shares, tmp_path):
+    texts, labels = messages(400, shares)
+    reuse = learnmart.ActiveReuse(texts, [], classes=list(TOPICS), encoder="meanings")
+    assert right(reuse, labels) > 0.9
+    reuse.model().save(tmp_path / "mine.lw")
+    assert learnmart.Model.load(tmp_path / "mine.lw").predict(texts).tolist() == reuse.predictions().tolist()
+
+
+def test_descriptions_speak_for_names_that_say_nothing():
+    texts, labels = messages(300)
+    codes = np.array([f"c{list(TOPICS).index(label)}" for label in labels])
+    described = {"c0": "card in the post", "c1": ["stolen mobile", "lost phone"], "c2": "euro rate"}
+    assert right(learnmart.ActiveReuse(texts, classes=list(described), encoder="meanings"), codes) < 0.45
+    assert right(learnmart.ActiveReuse(texts, classes=described, encoder="meanings"), codes) > 0.9
+    with pytest.raises(UsageError, match="described by 3"):
+        learnmart.ActiveReuse(texts, classes={"c0": 3, "c1": None})
+
+
+def test_names_that_mislead_cost_nothing_once_labels_arrive(answer):
+    texts, labels = messages(300)
+    places, scores = np.array([list(TOPICS).index(label) for label in labels]), []
+    for names in (np.roll(list(TOPICS), 1), np.array(["c0", "c1", "c2"])):
+        reuse = learnmart.ActiveReuse(texts, classes=names.tolist(), encoder="meanings")
+        answer(reuse, names[places], 12)
+        scores.append(right(reuse, names[places]))
+    assert scores[0] > scores[1] - 0.02 > 0.9
+
+
+def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer, tmp_path):
+    for name in ("WHOLE_POOL", "STARTING_CHARACTERS", "FEWEST_TEXTS"):
+        monkeypatch.setattr(pooling, name, 100)
+    texts, labels = messages(1_000)
+    options = {"classes": list(TOPICS), "encoder": "meanings", "state": tmp_path / "answers.json"}
+    before, reuse = MEANINGS.rows, learnmart.ActiveReuse(texts, **options)
+    answer(reuse, labels, 10)
+    reuse.tell({row: labels[row] for row in range(5)})
+    model = reuse.model()
+    assert MEANINGS.rows - before < 250
+    resumed = learnmart.ActiveReuse(texts, **options)
+    assert (resumed.ask(5), resumed.model().parts) == (reuse.ask(5), model.parts)
+    assert right(reuse, labels) > 0.9
+    assert model.predict(texts[500:]).tolist().count("LostPhone") > 100
+    assert len(set(reuse.ask(300))) == 300
+
+
+def test_a_strategy_of_ones_own_sees_every_row_in_order(monkeypatch):
+    class Own(Auto):
+        def choose(self, answers, skipped, count):
+            return [int(self._pool.vectors[:, 0].argmax())]
+
+    monkeypatch.setitem(STRATEGIES, "own", Own)
+    texts, _ = messages(100)
+    asked = learnmart.ActiveReuse(texts, strategy="own", encoder="meanings").ask()
+    assert asked == [MEANINGS.encode(as_dataset(texts))[:, 0].argmax()]
+
+
+def test_the_adapted_model_runs_a_shared_encoder_once_for_each_row(answer):
+    texts, labels = messages(300)
+    source = train_model(as_dataset(texts[200:]), labels[200:], encoder=MEANINGS)
+    reuse = learnmart.ActiveReuse(texts[:200], [source, source], encoder="meanings")
+    answer(reuse, labels, 5)
+    model, before = reuse.model(), MEANINGS.rows
+    model.predict(texts)
+    assert model.manifest.sources and MEANINGS.rows - before == len(texts)
+
+
+@pytest.mark.slow
+def test_the_english_encoder_knows_what_names_mean():
+    texts = ["will it rain tomorrow", "wake me at seven", "how hot is it outside", "ring at 6 am please"]
+    reuse = learnmart.ActiveReuse(texts, [], classes=["weather_forecast", "SetAlarm"], encoder="english")
+    assert reuse.predictions().tolist() == ["weather_forecast", "SetAlarm"] * 2
+
+
+@pytest.fixture(scope="module")
+def churn():
+    X, y = make_classification(700, 8, class_sep=1.5, random_state=1)
+    return X[300:], y[300:], train_model(as_dataset(X[:300]), y[:300])
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Yes", "No"), (True, False), ("TRUE", "false")])
+def test_yes_true_and_one_are_one_class(churn, yes, no):
+    X, y, model = churn
+    reuse = learnmart.ActiveReuse(X, [model], classes=[yes, no])
+    assert right(reuse, np.where(y, yes, no)) > 0.85
+    assert str(reuse.status().class_maps[0]) == f"0 = {no}, 1 = {yes}"
+
+
+def test_a_guessed_map_says_so_and_the_first_labels_settle_it(churn, answer):
+    X, y, model = churn
+    reuse, truth = (
+        learnmart.ActiveReuse(X, [model], classes=["left", "stayed"]),
+        np.where(y, "left", "stayed"),
+    )
+    assert reuse.class_maps[0].guessed and right(reuse, truth) < 0.15
+    answer(reuse, truth, 6)
+    assert str(reuse.class_maps[0]) == "0 = stayed (from your labels), 1 = left (from your labels)"
+    assert right(reuse, truth) > 0.85
+
+
+def test_a_given_map_holds_from_the_start(churn):
+    X, y, model = churn
+    reuse = learnmart.ActiveReuse(
+        X, [model], classes=["left", "stayed"], class_map={"1": "left", 0: "stayed"}
+    )
+    assert not reuse.class_maps[0].guessed and right(reuse, np.where(y, "left", "stayed")) > 0.85
+    for wrong, message in (({2: "left"}, "no model's class"), ({1: "gone"}, "one of your classes")):
+        with pytest.raises(UsageError, match=message):
+            learnmart.ActiveReuse(X, [model], classes=["left", "stayed"], class_map=wrong)
+
+
+def test_labels_do_not_spoil_a_good_model_of_a_rare_class(answer):
+    X, y = make_classification(6000, 20, weights=[0.96], class_sep=0.7, flip_y=0.02, random_state=0)
+    model = train_model(as_dataset(X[:2000]), y[:2000])
+    reuse = learnmart.ActiveReuse(X[2000:3000], [model])
+    asked = answer(reuse, y[2000:], 50)
+    before, after = (each.predict_proba(X[3000:])[:, 1] for each in (model, reuse.model()))
+    assert roc_auc_score(y[3000:], after) > roc_auc_score(y[3000:], before) - 0.01
+    assert brier_score_loss(y[3000:], after) < 1.03 * brier_score_loss(y[3000:], before)
+    assert y[2000:][asked].mean() > 2 * y.mean()
+
+
+def test_probabilities_follow_the_users_class_shares(answer):
+    X, y = make_classification(6000, 8, class_sep=0.6, n_clusters_per_class=1, random_state=3)
+    model = train_model(as_dataset(X[:1000]), y[:1000])
+    mine = 1000 + np.flatnonzero((y[1000:] == 0) | (np.arange(5000) % 10 == 0))
+    reuse = learnmart.ActiveReuse(X[mine], [model])
+    answer(reuse, y[mine], 60)
+    before, after = (
+        each.predict_proba(X[mine])[:, 1].mean() - y[mine].mean() for each in (model, reuse.model())
+    )
+    assert abs(after) < before / 3
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(10, 1.7e9), (1e-12, 0), (1e20, 0)])
+@pytest.mark.parametrize("models", [1, 0])
+def test_regression_is_exact_far_from_zero_and_in_any_unit(answer, unit, origin, models):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(size=(300, 2)), columns=["a", "b"])
+    y = unit * X["a"].to_numpy() + origin
+    reuse = learnmart.ActiveReuse(
+        X, [train_model(as_dataset(X), y, task="regression")] * models, task="regression"
+    )
+    answer(reuse, y, 20)
+    assert r2_score(y, reuse.model().predict(X)) > (0.9999 if models else 0.99)
