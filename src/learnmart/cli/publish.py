@@ -10,7 +10,7 @@ from rich.filesize import decimal as file_size
 from learnmart.cli.browse import predicts
 from learnmart.cli.common import encoder_option, json_option, market_option, print_json, say
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
-from learnmart.cli.search import epsilon_option, rkme_option
+from learnmart.cli.search import epsilon_option, exact_option, rkme_option
 from learnmart.data.schema import Schema, name_key
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
@@ -64,6 +64,7 @@ def _json_object(
 @encoder_option
 @rkme_option
 @epsilon_option
+@exact_option
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For training.")
 @click.option("--dry-run", is_flag=True, help="Say what would leave this machine, and send nothing.")
 @reading_options

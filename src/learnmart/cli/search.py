@@ -30,6 +30,7 @@ from learnmart.specs.peer_files import is_specification_file, read_specification
 epsilon_option = click.option(
     "--epsilon", type=float, help="Make the specification differentially private, with this budget."
 )
+exact_option = click.option("--exact", is_flag=True, help="Add no noise. Only for public data.")
 rkme_option = click.option("--rkme", is_flag=True, help="Add an RKME, for searches with --method rkme.")
 _label_option = click.option(
     "--label", metavar="COLUMN", help="A label column to leave out, if there is one."
@@ -53,6 +54,7 @@ _label_option = click.option(
 )
 @encoder_option
 @epsilon_option
+@exact_option
 @filter_options
 @_label_option
 @reading_options
@@ -67,6 +69,7 @@ def search(
     varied: bool,
     encoder: str | None,
     epsilon: float | None,
+    exact: bool,
     filters: dict[str, Any],
     label: str | None,
     reading: Reading,
@@ -94,7 +97,15 @@ def search(
         read_specification(source) if is_specification_file(source) else query_rows(source, reading, label)
     )
     hits = market.search(
-        query, k, method=method, partial=partial, varied=varied, epsilon=epsilon, encoder=encoder, **filters
+        query,
+        k,
+        method=method,
+        partial=partial,
+        varied=varied,
+        epsilon=epsilon,
+        exact=exact,
+        encoder=encoder,
+        **filters,
     )
     if as_json:
         print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})
@@ -180,6 +191,7 @@ def query_rows(path: Path, reading: Reading, label: str | None = None) -> Any:
 @rkme_option
 @encoder_option
 @epsilon_option
+@exact_option
 @_label_option
 @reading_options
 @market_option
@@ -190,6 +202,7 @@ def spec(
     rkme: bool,
     encoder: str | None,
     epsilon: float | None,
+    exact: bool,
     label: str | None,
     reading: Reading,
 ) -> None:
@@ -201,7 +214,7 @@ def spec(
     """
     refuse_overwriting(data, output)
     specification = market.specify(
-        query_rows(data, reading, label), rkme=rkme, epsilon=epsilon, encoder=encoder
+        query_rows(data, reading, label), rkme=rkme, epsilon=epsilon, exact=exact, encoder=encoder
     )
     specification.save(output)
     say(f"Saved {output}. A search sends this and nothing else:")

@@ -123,6 +123,7 @@ class Market:
         task: TaskName | None = None,
         rkme: bool = False,
         epsilon: float | None = None,
+        exact: bool = False,
         allow_rows: bool = False,
         seed: int = 0,
         test: tuple[Any, Any] | None = None,
@@ -176,7 +177,13 @@ class Market:
         )
 
     def specify(
-        self, X: Any, *, rkme: bool = False, epsilon: float | None = None, encoder: Choice = None
+        self,
+        X: Any,
+        *,
+        rkme: bool = False,
+        epsilon: float | None = None,
+        exact: bool = False,
+        encoder: Choice = None,
     ) -> Specification:
         """The specification of `X`: all that a search sends. `X` may be an iterator of pieces."""
         from learnmart.market.publishing import specify_query
@@ -194,6 +201,7 @@ class Market:
         partial: bool = False,
         varied: bool = False,
         epsilon: float | None = None,
+        exact: bool = False,
         encoder: Choice = None,
         **filters: Any,
     ) -> Hits:

@@ -30,6 +30,7 @@ def specify(
     task: TaskName | None = None,
     encoder: Choice = None,
     epsilon: float | None = None,
+    exact: bool = False,
 ) -> Specification:
     """The specification that one process would make of these rows, to give to `market.search`.
 

@@ -45,6 +45,7 @@ def specify(
     generators: Iterable["Generator"] = (),
     rkme: bool = False,
     epsilon: float | None = None,
+    exact: bool = False,
     allow_few_rows: bool = False,
 ) -> Specification:
     """Describe `data`, which is one Dataset or a stream of Datasets or of (Dataset, labels) pairs.
@@ -107,6 +108,7 @@ def specify_features(
     specnet: Mapping[str, np.ndarray] | None = None,
     rkme: bool = False,
     epsilon: float | None = None,
+    exact: bool = False,
     allow_few_rows: bool = False,
 ) -> Specification:
     """As `specify`, for rows that are already encoded. A bare name of a `space` counts as pictures."""
