@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.schema import name_key
+from learnmart.data.text import clean_text
 from learnmart.errors import DataError
 
 MISSING_MARKS = ("", "?", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
 SAMPLE_ROWS = 1_000
 SAMPLE_CHARACTERS = 300
+MAX_WHOLE_NUMBER_CLASSES = 20
 
 # What pandas 3 calls "str". In pandas 2.3 that name means objects, with gaps spelt "None".
 STRINGS = pd.StringDtype(na_value=np.nan)
@@ -28,7 +30,7 @@ def spell(value: Any) -> str:
         return str(int(value))
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    return str(value)
+    return clean_text(str(value))
 
 
 def first_values(values: pd.Series) -> list[Any]:

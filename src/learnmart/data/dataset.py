@@ -1,5 +1,6 @@
 """Tables, text and images behind one interface, and the way from whatever the caller has to one of them."""
 
+import contextlib
 import hashlib
 import os
 from abc import ABC, abstractmethod
@@ -17,6 +18,7 @@ from learnmart.data.inference.survey import type_of
 from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_path, open_picture, to_eight_bits
 from learnmart.data.schema import MAX_COLUMNS, Column, Kind, Schema, label_key
+from learnmart.data.text import clean_text
 from learnmart.errors import ColumnsError, DataError, LimitError
 
 Positions = Sequence[int] | np.ndarray
@@ -29,6 +31,8 @@ class Dataset(ABC):
     """Rows of one kind, in a fixed order."""
 
     kind: ClassVar[Kind]
+    index: pd.Index | None = None
+    """The index of the caller's DataFrame or Series, by which `data.pairing` finds each label's row."""
 
     @property
     def schema(self) -> Schema:
@@ -38,11 +42,17 @@ class Dataset(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def take(self, positions: Positions) -> Self:
-        """The rows at `positions`, in that order."""
+    def _take(self, positions: Positions) -> Self: ...
 
     @abstractmethod
     def _content(self) -> Iterator[bytes]: ...
+
+    def take(self, positions: Positions) -> Self:
+        """The rows at `positions`, in that order."""
+        part = self._take(positions)
+        if self.index is not None:
+            part.index = self.index.take(np.asarray(positions, dtype=np.intp))
+        return part
 
     def chunks(self, size: int) -> Iterator[Self]:
         """The rows in order, `size` at a time."""
@@ -64,7 +74,7 @@ class Table(Dataset):
 
     def __init__(self, frame: pd.DataFrame, schema: Schema | None = None) -> None:
         if not isinstance(frame.columns.dtype, pd.StringDtype):
-            frame = frame.set_axis([str(name) for name in frame.columns], axis="columns")
+            frame = frame.set_axis([clean_text(str(name)) for name in frame.columns], axis="columns")
         self.frame = frame
         self._schema = schema
         self._whole: Table | None = None
@@ -85,7 +95,7 @@ class Table(Dataset):
     def __len__(self) -> int:
         return len(self.frame)
 
-    def take(self, positions: Positions) -> Self:
+    def _take(self, positions: Positions) -> Self:
         if isinstance(positions, range) and positions.step == 1:
             rows = self.frame.iloc[positions.start : positions.stop]
         else:
@@ -153,17 +163,19 @@ class Texts(Dataset):
     def __init__(self, texts: Iterable[Any]) -> None:
         values = texts.tolist() if isinstance(texts, pd.Series | np.ndarray) else texts
         self.texts: Sequence[str] = [
-            text if type(text) is str else "" if pd.isna(text) is True else spell(text) for text in values
+            text if type(text) is str and text.isascii() else _as_text(text) for text in values
         ]
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    def take(self, positions: Positions) -> Self:
-        return type(self)([self.texts[position] for position in positions])
+    def _take(self, positions: Positions) -> Self:
+        part = type(self)(())
+        part.texts = [self.texts[position] for position in positions]
+        return part
 
     def _content(self) -> Iterator[bytes]:
-        return (text.encode(errors="replace") for text in self.texts)
+        return (text.encode() for text in self.texts)
 
 
 class Images(Dataset):
@@ -180,7 +192,7 @@ class Images(Dataset):
     def __len__(self) -> int:
         return len(self.sources)
 
-    def take(self, positions: Positions) -> Self:
+    def _take(self, positions: Positions) -> Self:
         names = None if self._names is None else [self._names[position] for position in positions]
         return type(self)([self.sources[position] for position in positions], names)
 
@@ -190,10 +202,8 @@ class Images(Dataset):
 
     def name(self, position: int) -> str | None:
         """The picture's path, to show to a person. It may give the label away, so it is never a feature."""
-        if self._names is not None:
-            return self._names[position]
-        source = self.sources[position]
-        return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+        name = (self.sources if self._names is None else self._names)[position]
+        return clean_text(os.fsdecode(name)) if isinstance(name, str | os.PathLike) else None
 
     def encoded(self, position: int) -> bytes | None:
         """The bytes of the picture's file, or None for a picture that was given as pixels."""
@@ -225,13 +235,27 @@ def as_dataset(X: Any, like: Schema | None = None) -> Dataset:
             data = Texts(data.frame[prose[0].name])
     if len(data) == 0:
         raise DataError("The data has no rows. Give at least one.")
+    data.index = index_of(X)
     return data
+
+
+def index_of(X: Any) -> pd.Index | None:
+    """The pandas index that these rows came with, if any."""
+    return X.index if isinstance(X, Dataset | pd.DataFrame | pd.Series) else None
 
 
 def as_model_sees(data: Dataset, inputs: Schema) -> Dataset:
     """The rows with only the columns that a model reads: the others are nobody's business."""
     data = as_dataset(data, like=inputs)
-    return Table(data.select(inputs.columns), inputs) if isinstance(data, Table) else data
+    if not isinstance(data, Table):
+        return data
+    seen = Table(data.select(inputs.columns), inputs)
+    seen.index = data.index
+    return seen
+
+
+def _as_text(value: Any) -> str:
+    return spell(value) if isinstance(value, str) or pd.isna(value) is not True else ""
 
 
 def _folded(value: Any) -> str:
@@ -291,7 +315,10 @@ def _from_rows(rows: list[Any], like: Schema | None) -> Dataset:
 
 def _framed(rows: Any) -> pd.DataFrame:
     try:
-        return pd.DataFrame(rows, copy=False).infer_objects()
+        with contextlib.suppress(UnicodeEncodeError):  # pandas' strings hold no half of a surrogate pair
+            return pd.DataFrame(rows, copy=False).infer_objects()
+        cells = pd.DataFrame(rows, dtype=object)
+        return cells.map(lambda cell: clean_text(cell) if isinstance(cell, str) else cell).infer_objects()
     except (ValueError, TypeError) as error:
         raise DataError(f"The data does not form a table ({error}). Give a DataFrame.") from error
 

@@ -27,7 +27,9 @@ def without_identifiers(data: Dataset) -> Dataset:
     if len(ids) in (0, len(data.schema.columns)):
         return data
     warnings.warn(f"Left out as ids: {list_names(ids)}.", LearnmartWarning, stacklevel=2)
-    return as_dataset(data.frame.drop(columns=ids))
+    kept = as_dataset(data.frame.drop(columns=ids))
+    kept.index = data.index
+    return kept
 
 
 def _counts_rows(table: Table, name: str) -> bool:

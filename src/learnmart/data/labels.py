@@ -6,15 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from learnmart.data.columns import spell
+from learnmart.data.columns import MAX_WHOLE_NUMBER_CLASSES, spell
+from learnmart.data.dataset import as_dataset
+from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, label_key
 from learnmart.errors import DataError
 
-MAX_WHOLE_NUMBER_CLASSES = 20
+
+def labels_for(X: Any, y: Any, allow_missing: bool = False) -> np.ndarray:
+    """The label of each row of `X`, which is a Dataset or what the caller gave. See `data.pairing`."""
+    rows = len(X) if isinstance(X, list | pd.DataFrame | pd.Series) else len(as_dataset(X))
+    return as_labels(in_row_order(X, y, allow_missing=allow_missing), rows, allow_missing=allow_missing)
 
 
 def as_labels(y: Any, rows: int, *, allow_missing: bool = False) -> np.ndarray:
-    """One label per row: an array of numbers or booleans, or else of Python objects.
+    """Labels that are in their rows' order: an array of numbers or booleans, or else of Python objects.
 
     Strings that differ only in case or spacing take their commonest spelling. Gaps, where allowed, are None.
     """

@@ -1,4 +1,4 @@
-"""The names of columns: where each is, and how they are listed in a message. Light to import."""
+"""Where each column is, and how names and counts are written in a message. Light to import."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -29,3 +29,9 @@ def list_names(names: Sequence[object], most: int = 8) -> str:
     """Names for a one-line message."""
     listed = ", ".join(repr(str(name)[:60]) for name in names[:most])
     return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
+
+
+def counted(number: int, one: str, several: str | None = None) -> str:
+    """`3 rows`. `several` is for a plural that is not `one` with an s."""
+    noun = one if number == 1 else several or f"{one}s"
+    return f"{number:,} {noun}"

@@ -17,14 +17,14 @@ KEPT_BITS = 36
 def row_digests(data: Dataset, columns: Sequence[Column] | None = None) -> np.ndarray:
     """64 bits for each row; for a table, of these columns or all."""
     if isinstance(data, Texts):
-        return _digests(" ".join(text.split()).encode(errors="replace") for text in data.texts)
+        return _digests(" ".join(text.split()).encode() for text in data.texts)
     if isinstance(data, Images):
         return _digests(data.encoded(row) or data.open(row).tobytes() for row in range(len(data)))
     assert isinstance(data, Table)
     total = np.zeros(len(data), np.uint64)
     for column in data.schema.columns if columns is None else columns:
         cells = _cells(data.select([column]).iloc[:, 0])
-        total += _mixed(cells ^ _digests([column.key.encode(errors="replace")]))
+        total += _mixed(cells ^ _digests([column.key.encode()]))
     return _mixed(total)
 
 
@@ -36,7 +36,7 @@ def _cells(values: pd.Series) -> np.ndarray:
     words = [" ".join(text.split()) for text in distinct.tolist()]
     numbers = pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").to_numpy("float64")
     is_number = np.abs(numbers) < 2**KEPT_BITS  # longer ones are codes, of which each digit counts
-    texts = _digests(text.encode(errors="replace") for text in words)
+    texts = _digests(text.encode() for text in words)
     known = np.where(is_number | (np.array(words, object) == ""), _numbers(numbers), texts)
     return np.append(known, _numbers(np.array([np.nan])))[codes]
 

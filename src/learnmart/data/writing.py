@@ -64,7 +64,7 @@ def _write_delimited(stream: BinaryIO, frames: Iterator[pd.DataFrame], separator
         header = [escape(str(name)) for name in frame.columns] if position == 0 else False
         # With these line ends, the csv module also quotes a value that holds a lone carriage return.
         text = safe.to_csv(sep=separator, index=False, header=header, lineterminator="\r\n")
-        stream.write(_with_line_feeds(text).encode(errors="replace"))
+        stream.write(_with_line_feeds(text).encode())
 
 
 def _with_line_feeds(text: str) -> str:
@@ -78,7 +78,7 @@ def _write_json_lines(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
         text = frame.to_json(
             orient="records", lines=True, force_ascii=False, date_format="iso", double_precision=15
         )
-        stream.write(text.encode(errors="replace"))
+        stream.write(text.encode())
 
 
 def _write_parquet(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:

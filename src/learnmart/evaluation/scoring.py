@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import as_labels
+from learnmart.data.labels import labels_for
 from learnmart.data.schema import Label
 from learnmart.errors import UsageError
 from learnmart.evaluation.classification import classification_scores
@@ -69,4 +69,4 @@ def labelled_rows(model: Model, X: Any, y: Any) -> tuple[Dataset, np.ndarray]:
             f"A {type(model).__name__} is not a learnmart model. Get one from market.load or Model.load."
         )
     data = dataset_for(X, model.manifest.inputs)
-    return data, as_labels(y, len(data))
+    return data, labels_for(data, y)

@@ -63,7 +63,7 @@ def write_map(path: PathLike, proposal: Proposal, inputs: Schema, ref: str | Non
         table.update(rule.model_dump(exclude={"column", "source"}))
         columns[column.name] = table
     document["columns"] = columns
-    write_whole(path, tomlkit.dumps(document).encode(errors="replace"))
+    write_whole(path, tomlkit.dumps(document).encode())
 
 
 def read_map(path: PathLike) -> tuple[ColumnMapping, str | None]:

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from learnmart.data.columns import column_key
 from learnmart.data.inference.notations import POINT, native_notations
 from learnmart.data.inference.roles import label_name
-from learnmart.data.names import list_names, place_names
+from learnmart.data.names import counted, list_names, place_names
 from learnmart.data.options import ReadOptions
-from learnmart.data.sources.base import DataFile, RawBatch, counted
+from learnmart.data.sources.base import DataFile, RawBatch
 from learnmart.errors import DataError
 
 NUMERIC_MARK = re.compile(r"-?(\d+(\.\d+)?|inf)", re.ASCII)

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from learnmart.data.inference.layout import FileLayout
 from learnmart.data.inference.plans import ColumnPlan
 from learnmart.data.inference.survey import Survey
-from learnmart.data.names import list_names
-from learnmart.data.sources.base import counted
+from learnmart.data.names import counted, list_names
 
 _DATE_NAME = re.compile(r"(?i:date|time|day|born|birth|since|(ed|[\W_](at|on))$)|[a-z](At|On)$")
 # From 1970 to 2050: a spreadsheet's serial days, and the milliseconds that pandas writes to JSON.

@@ -7,10 +7,10 @@ from learnmart.data.archives import is_file
 from learnmart.data.columns import column_key
 from learnmart.data.inference.ids import has_id_name, is_identifier
 from learnmart.data.inference.survey import Survey
-from learnmart.data.names import list_names
+from learnmart.data.names import counted, list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
-from learnmart.data.sources.base import DataFile, counted
+from learnmart.data.sources.base import DataFile
 from learnmart.data.sources.grid import UNNAMED
 from learnmart.errors import ColumnsError, DataError, UsageError
 

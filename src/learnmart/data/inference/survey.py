@@ -11,7 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnmart.data.columns import SAMPLE_CHARACTERS, SAMPLE_ROWS, first_values, spell
+from learnmart.data.columns import (
+    MAX_WHOLE_NUMBER_CLASSES,
+    SAMPLE_CHARACTERS,
+    SAMPLE_ROWS,
+    first_values,
+    spell,
+)
 from learnmart.data.inference.ids import WHOLE_NUMBER, RowCounter
 from learnmart.data.inference.notations import (
     CODE,
@@ -25,7 +31,6 @@ from learnmart.data.inference.notations import (
     matching,
     native_notations,
 )
-from learnmart.data.labels import MAX_WHOLE_NUMBER_CLASSES
 from learnmart.data.pictures import is_encoded_picture, is_picture_struct
 from learnmart.data.schema import ColumnType
 from learnmart.data.scripts import UNSPACED
@@ -239,9 +244,7 @@ def type_of(values: pd.Series, *, alone: bool = False) -> ColumnType:
     if all(issubclass(kind, numbers.Number | np.bool_) for kind in kinds):
         return "number"
     survey = Survey(str(values.name), None, (ISO,))
-    survey.add(
-        pa.array([spell(value).encode(errors="replace") for value in sample], pa.string()), range(len(sample))
-    )
+    survey.add(pa.array(map(spell, sample), pa.string()), range(len(sample)))
     return survey.type(next(iter(survey.fitting()), None), alone=alone)
 
 

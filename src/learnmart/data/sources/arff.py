@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from learnmart.data.columns import column_key
-from learnmart.data.names import place_names
+from learnmart.data.names import counted, place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
 from learnmart.data.sources.base import (
@@ -13,7 +13,6 @@ from learnmart.data.sources.base import (
     DataFile,
     RawBatch,
     check_density,
-    counted,
     in_batches,
     read_lines,
     string_columns,

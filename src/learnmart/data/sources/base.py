@@ -72,10 +72,6 @@ class DataFile:
         return f"{self.unit} {place:,}" if isinstance(place, int) else place
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
 def read_lines(
     source: DataFile, encoding: str | None, path: Path | None = None, longest: int | None = None
 ) -> Iterator[str]:
@@ -171,7 +167,7 @@ def as_cells(cells: Sequence[Any]) -> pa.Array:
 
 
 def _written(cell: Any) -> str:
-    text = spell(cell).encode(errors="replace").decode()
+    text = spell(cell)
     # One more digit shows that the point of 1.234 does not group thousands.
     return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
 

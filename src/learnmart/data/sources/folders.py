@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from learnmart.data import archives
 from learnmart.data.columns import column_key
-from learnmart.data.names import list_names
+from learnmart.data.names import counted, list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import SUFFIXES as PICTURE_SUFFIXES
 from learnmart.data.sources.base import (
@@ -17,7 +17,6 @@ from learnmart.data.sources.base import (
     DataFile,
     RawBatch,
     as_cells,
-    counted,
     in_batches,
     read_lines,
     unreadable,
@@ -25,6 +24,7 @@ from learnmart.data.sources.base import (
 from learnmart.data.sources.metadata import Details, is_metadata, read_details
 from learnmart.data.sources.parquet import parquet_source
 from learnmart.data.sources.subfolders import sort_subfolders
+from learnmart.data.text import clean_text
 from learnmart.errors import DataError, LimitError, UsageError
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -94,7 +94,7 @@ def files_source(
         for batch in in_batches(zip(map(content, names), names, strict=True), lambda row: len(row[0])):
             contents, paths = zip(*batch, strict=True)
             columns = {name: as_cells([cells.get(path) for path in paths]) for name, cells in details.items()}
-            columns["path"] = pa.array([_printable(path) for path in paths])
+            columns["path"] = pa.array([clean_text(path) for path in paths])
             columns[kind] = pa.array(contents) if kind == "text" else columns["path"]
             yield RawBatch(columns, paths)
 
@@ -151,10 +151,6 @@ def _kind_of(name: str) -> str | None:
 def _natural_order(name: str) -> tuple[str, str]:
     """Sorts `2.png` before `10.png`, as file managers do."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
-
-
-def _printable(name: str) -> str:
-    return name.encode(errors="replace").decode()
 
 
 def _read_text(source: DataFile, path: Path, encoding: str | None) -> str:

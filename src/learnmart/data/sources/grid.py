@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 
 from learnmart.data.columns import MISSING_MARKS, column_key, spell
-from learnmart.data.names import place_names
+from learnmart.data.names import counted, place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
-from learnmart.data.sources.base import CELL_BYTES, DataFile, RawBatch, counted, in_batches
+from learnmart.data.sources.base import CELL_BYTES, DataFile, RawBatch, in_batches
 from learnmart.errors import DataError, LimitError
 
 Row = tuple[int, list[Any]]

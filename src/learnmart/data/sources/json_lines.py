@@ -21,6 +21,7 @@ from learnmart.data.sources.base import (
     without_fences,
 )
 from learnmart.data.sources.json_layouts import records_in
+from learnmart.data.text import clean_text
 from learnmart.errors import DataError, LimitError
 
 MAX_NESTING = 20
@@ -46,8 +47,8 @@ def json_source(path: Path, options: ReadOptions) -> DataFile:
             seen |= names
             rows, values = rows + len(records), values + sum(map(len, records))
             check_density(source, rows, len(seen), values)
-            place_names(tuple(names))
-            columns = {name: as_cells([record.get(name) for record in records]) for name in names}
+            place_names(tuple(map(clean_text, names)))
+            columns = {clean_text(name): as_cells([row.get(name) for row in records]) for name in names}
             yield RawBatch(columns, [number for number, _, _ in entries])
 
     source.batches = batches

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from learnmart.data.names import counted
 from learnmart.data.options import ReadOptions
-from learnmart.data.sources.base import DataFile, RawBatch, as_cells, counted, in_batches, read_lines
+from learnmart.data.sources.base import DataFile, RawBatch, as_cells, in_batches, read_lines
 
 _LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ?,)?")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Images
-from learnmart.data.labels import as_labels
+from learnmart.data.labels import labels_for
 from learnmart.encoders.base import Encoder
 from learnmart.errors import DataError
 
@@ -20,7 +20,7 @@ def nearest_examples(
     """For each row's nearest examples: the row, and the example's name or position, label and cosine."""
     if isinstance(labels, Mapping):
         labels = [labels.get(position) for position in range(len(examples))]
-    labels = as_labels(labels, len(examples), allow_missing=True)
+    labels = labels_for(examples, labels, allow_missing=True)
     if not len(labelled := np.flatnonzero(pd.notna(labels))):
         raise DataError("None of the examples has a label. Give pictures that have one.")
     known = encoder.encode(examples.take(labelled))
