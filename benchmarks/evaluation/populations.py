@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import common
 from benchmarks.evaluation.tasks import trained
@@ -23,19 +24,31 @@ class Population(NamedTuple):
         return np.random.default_rng(seed).integers(len(self.labels), size=rows)
 
 
-def table(folder: Path, name: str) -> Population:
-    frame = common.load(folder, name).head(MOST_ROWS)
-    if name == "defects":
-        frame = frame.dropna(axis="columns")
-    data, labels = as_dataset(frame.drop(columns=["group", "label"])), frame["label"].to_numpy()
-    seen, rest = np.split(np.arange(len(frame)), [TRAINING_ROWS])
-    return Population(trained(name, data.take(seen), labels[seen]), data.take(rest), labels[rest])
+def named(folder: Path, name: str) -> Population:
+    """A table, or `clinc, ENCODER`: 150 intents, and test rows of which 18% belong to none."""
+    source, _, encoder = name.partition(", ")
+    frame = common.load(folder, source)
+    if encoder:
+        seen = frame[(frame["split"] == "train") & (frame["label"] != "oos")].head(2 * TRAINING_ROWS)
+        rest = frame[frame["split"] == "test"]
+        rows = [as_dataset(each["text"].tolist()) for each in (seen, rest)]
+    else:
+        frame = frame.dropna(axis="columns") if source == "defects" else frame
+        cut = min(TRAINING_ROWS, len(frame) // 3)
+        seen, rest = frame[:cut], frame[cut:MOST_ROWS]
+        rows = [as_dataset(each.drop(columns=["group", "label"], errors="ignore")) for each in (seen, rest)]
+    model = trained(Path(source).name + encoder, rows[0], seen["label"].to_numpy(), encoder or None)
+    return Population(model, rows[1], rest["label"].to_numpy())
 
 
-def intents(folder: Path, encoder: str) -> Population:
-    """A model of clinc's 150 intents, and the test rows, of which 18% belong to none."""
-    frame = common.load(folder, "clinc")
-    seen = frame[(frame["split"] == "train") & (frame["label"] != "oos")].head(2 * TRAINING_ROWS)
-    rest = frame[frame["split"] == "test"]
-    model = trained(f"clinc-{encoder}", as_dataset(seen["text"].tolist()), seen["label"].to_numpy(), encoder)
-    return Population(model, as_dataset(rest["text"].tolist()), rest["label"].to_numpy())
+def coverage(held: list[tuple[str, int, str, bool, float]]) -> pd.DataFrame:
+    """How often each interval held the truth, and its mean width."""
+    table = pd.DataFrame(held, columns=["data", "rows", "metric", "held", "width"])
+    return table.groupby(["data", "rows", "metric"], sort=False, as_index=False).mean()
+
+
+def publish(name: str, table: pd.DataFrame) -> None:
+    """Print a table, and keep it beside the results."""
+    print(table.round(3).to_string(index=False))
+    (common.RESULTS / "data").mkdir(exist_ok=True)
+    table.round(3).to_csv(common.RESULTS / "data" / f"evaluation-{name}.csv", index=False)

@@ -1,45 +1,47 @@
 """How often the 95% intervals of `evaluate`, and the one that a market shows, hold the true score."""
 
 from argparse import Namespace
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
-from benchmarks import common
 from benchmarks.evaluation import populations
-from learnmart.evaluation.classification import classification_scores
 from learnmart.evaluation.outcomes import Outcomes
-from learnmart.evaluation.regression import regression_scores
+from learnmart.evaluation.scoring import SCORES_OF
 from learnmart.models.format.manifest import Score
 
-SIZES, LEVEL = (50, 500), 0.95
+SIZES, LEVEL = (50, 200, 1_000), 0.95
+TUNING = ("beijing_pm25", "tables/concrete", "clinc, words", "gas_drift", "adult 2%")
+REPORTED = ("adult", "defects", "defects 2%", "clinc, english", "tables/insurance", "tables/housing", *TUNING)
 
 
 def run(options: Namespace) -> None:
-    held: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
-    for name in ("adult", "defects", "gas_drift", "beijing_pm25"):
-        population = populations.table(options.data, name)
-        whole = Outcomes.of(*population, None, None)
-        score = classification_scores if whole.names else regression_scores
-        truth, shown = score(whole, LEVEL), "accuracy" if whole.names else "r2"
-        if not whole.names:
-            print(f"The trained model's prediction intervals on {name} hold {truth.coverage}.\n")
+    held = []
+    for name in TUNING if options.tuning else REPORTED:
+        population = populations.named(options.data, name.removesuffix(" 2%"))
+        whole, scores_of = Outcomes.of(*population), SCORES_OF[population.model.manifest.task]
+        if name.endswith(" 2%"):
+            whole = _with_rare_class(whole, 0.02)
+        truth, shown = scores_of(whole, LEVEL), "accuracy" if whole.names else "r2"
         for size in SIZES:
             for seed in range(options.repeats or 300):
-                rows = population.sample(size, seed)
-                present = tuple(each for each in whole.present if each[0] in whole.truth[rows])
-                found = score(
-                    replace(whole, outputs=whole.outputs[rows], truth=whole.truth[rows], present=present),
-                    LEVEL,
+                sample = whole.take(np.random.default_rng(seed).integers(truth.rows, size=size))
+                present = (
+                    tuple(whole.names[place] for place in np.unique(sample.rows.truth)) if whole.names else ()
                 )
+                found = scores_of(replace(sample, labels=present), LEVEL)
                 for metric, (low, high) in found.intervals.items():
-                    held[metric][f"{name}, {size}"].append(low <= getattr(truth, metric) <= high)
+                    held.append((name, size, metric, low <= getattr(truth, metric) <= high, high - low))
                 low, high = Score(metric=shown, value=getattr(found, shown), rows=size).interval
-                held["a market's score"][f"{name}, {size}"].append(low <= getattr(truth, shown) <= high)
-    columns = list(held["a market's score"])
-    lines = (
-        [metric, *(f"{np.mean(each[column]):.0%}" if column in each else "" for column in columns)]
-        for metric, each in held.items()
-    )
-    print(common.markdown_table(["Score", *columns], lines))
+                held.append((name, size, "listed", low <= getattr(truth, shown) <= high, high - low))
+    table = populations.coverage(held)
+    if options.tuning:
+        print(table.round(3).to_string(index=False))
+    else:
+        populations.publish("intervals", table)
+
+
+def _with_rare_class(whole: Outcomes, share: float) -> Outcomes:
+    is_positive = whole.rows.truth == whole.rows.task.positive_place
+    wanted = share / (1 - share) * (~is_positive).sum()
+    return whole.take(~is_positive | (is_positive.cumsum() <= wanted))

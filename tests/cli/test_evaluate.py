@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.evaluation.samples import payments
 from tests.models.samples import people
-from tests.models.test_evaluation import payments
 
 CHECKED = ("acme/fraud", "checked.csv", "--label", "status")
 

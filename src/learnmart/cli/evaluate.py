@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,29 +19,34 @@ from learnmart.cli.common import (
     say,
     say_saved,
 )
+from learnmart.cli.help import GroupedCommand
 from learnmart.cli.mapping import advising_map, given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
 from learnmart.data.schema import label_key
+from learnmart.data.text import clean_text
 from learnmart.errors import UsageError
 from learnmart.models.intervals import LEVEL
 
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded
-    from learnmart.evaluation.records import ModelComparison
     from learnmart.market.client import Market
     from learnmart.models.format.manifest import Manifest
     from learnmart.models.model import Model
 
 FILE = click.Path(dir_okay=False, path_type=Path)
-DIFFERING_SHOWN = 10
 
 _model_argument = click.argument("name", metavar="REF|FILE.lw")
 _label_option = click.option(
     "--label", metavar="COLUMN", help="The column of true answers. Pictures may use subfolders."
 )
+_independent_option = click.option(
+    "--independent",
+    is_flag=True,
+    help="Every row is a case of its own, even if equal to a training row or another.",
+)
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @_model_argument
 @data_argument
 @_label_option
@@ -49,6 +55,7 @@ _label_option = click.option(
 @click.option("--report", type=FILE, metavar="FILE.html", help="Draw the curves and the worst mistakes.")
 @click.option("--against", metavar="REF|FILE.lw", help="Compare with this model on the same rows.")
 @click.option("--differences", type=FILE, help="Write the rows on which the two models differ, as a table.")
+@_independent_option
 @map_option
 @reading_options
 @json_option
@@ -76,8 +83,8 @@ def evaluate(
       learnmart evaluate new.lw checked.csv --label status --against last.lw
     """
     from learnmart.data.writing import write_table
-    from learnmart.evaluation import ClassificationScores, evaluate_model, summary
-    from learnmart.evaluation.contrast import Rival
+    from learnmart.evaluation import summary
+    from learnmart.evaluation.scoring import Rival, evaluate_model
 
     if differences and not against:
         raise UsageError("--differences lists where two models differ. Name the other with --against.")
@@ -87,51 +94,47 @@ def evaluate(
         for source in (data, Path(name), Path(against or name), map_file or data):
             refuse_overwriting(source, output)
 
-    def labelled(name: str, model: Model) -> Loaded:
-        with advising_map(name, data):
-            return read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
-
     mapping = given_mapping(map_file)
     model = mapped(open_model(market, name), mapping)
     other = open_model(market, against) if against else None
-    loaded = labelled(name, model)
+    loaded = _labelled(name, model, data, reading, label)
     assert loaded.labels is not None
     if against and other:
         other = mapped(other, mapping and mapping.of_columns(other.manifest.inputs.columns))
-        theirs = loaded if other.manifest.inputs == model.manifest.inputs else labelled(against, other)
+        same = other.manifest.inputs == model.manifest.inputs
+        theirs = loaded if same else _labelled(against, other, data, reading, label)
         options["rival"] = Rival(_in_their_words(other, loaded.labels), theirs.data, _called(against, other))
-    model, title = _in_their_words(model, loaded.labels), f"{_called(name, model)} on {data.name}"
+    model, title = _in_their_words(model, loaded.labels), f"{_called(name, model)} on {clean_text(data.name)}"
     scores = evaluate_model(model, loaded.data, loaded.labels, ids=loaded.ids, name=title, **options)
     if differences and scores.comparison:
-        write_table(differences, [scores.comparison.table()])
+        write_table(differences, [scores.comparison.table()], private=True)
     if as_json:
         print_json(scores)
         return
-    tables = [summary.score_table(scores)]
-    if isinstance(scores, ClassificationScores):
-        tables += [
-            summary.class_table(scores),
-            summary.confusion_table(scores),
-            summary.calibration_table(scores),
-        ]
-    for table in tables:
+    for table in (summary.score_table(scores), *summary.details(scores).values()):
         if table.lines:
             print_table(*table)
             say()
-    for line in summary.findings(scores):
-        say(line)
+    say("\n".join(summary.findings(scores)))
     if scores.comparison:
-        _print_comparison(scores, scores.comparison)
+        say()
+        print_table(*summary.comparison_table(scores, scores.comparison))
+        say("\n".join(["", *summary.comparison_findings(scores, scores.comparison)]))
         if differences:
             say_saved(differences, f"Saved the rows on which they differ as {differences}.")
-        elif len(scores.comparison.differing) > DIFFERING_SHOWN:
-            say("--differences FILE.csv lists all those rows.")
+        elif scores.comparison.differing:
+            say("--differences FILE.csv lists the rows on which they differ.")
     if report:
         say_saved(report, f"Saved the report as {report}.")
 
 
+def _labelled(name: str, model: Model, data: Path, reading: Reading, label: str | None) -> Loaded:
+    with advising_map(name, data):
+        return read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+
+
 def _called(name: str, model: Model) -> str:
-    return Path(name).name if Path(name).is_file() else model.ref or name
+    return clean_text(Path(name).name) if Path(name).is_file() else model.ref or name
 
 
 def _in_their_words(model: Model, labels: Any) -> Model:
@@ -141,28 +144,7 @@ def _in_their_words(model: Model, labels: Any) -> Model:
     return with_synonyms(model, classes_of(labels)) if model.manifest.classes else model
 
 
-def _print_comparison(scores: Any, comparison: ModelComparison) -> None:
-    from learnmart.evaluation import summary
-
-    shown = summary.some_differing(comparison, DIFFERING_SHOWN)
-    rows = summary.Grid(
-        ["Row", "True", "This model", comparison.against],
-        [[each.id or str(each.row), *summary.predictions_of(each)] for each in shown],
-    )
-    for table in (
-        summary.comparison_table(scores, comparison),
-        summary.change_table(scores, comparison),
-        rows,
-    ):
-        if table.lines:
-            say()
-            print_table(*table)
-    say()
-    for line in summary.comparison_findings(scores, comparison):
-        say(line)
-
-
-@click.command()
+@click.command(cls=GroupedCommand)
 @_model_argument
 @data_argument
 @_label_option
@@ -182,6 +164,7 @@ def _print_comparison(scores: Any, comparison: ModelComparison) -> None:
 @click.option(
     "--level", type=float, help="How sure a precision, a recall or an error rate must be. Default: 0.9."
 )
+@_independent_option
 @map_option
 @reading_options
 @json_option
@@ -206,17 +189,18 @@ def tune(
       learnmart tune mine.lw checked.csv --label status --positive fraud --recall 0.9 -o tuned.lw
       learnmart tune mine.lw checked.csv --label intent --max-error 0.05 -o tuned.lw
     """
-    from learnmart.evaluation import evaluate_model, tuning
+    from learnmart.evaluation import tuning
+    from learnmart.evaluation.scoring import evaluate_model
 
     refuse_overwriting(data, output)
     refuse_overwriting(Path(name), output)
     model = mapped(open_model(market, name), given_mapping(map_file))
-    with advising_map(name, data):
-        loaded = read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+    loaded = _labelled(name, model, data, reading, label)
     assert loaded.labels is not None
     given = {key: value for key, value in options.items() if value is not None}
     tuned = tuning.tune(model, loaded.data, loaded.labels, **given)
-    scores = evaluate_model(tuned, loaded.data, loaded.labels)
+    with warnings.catch_warnings(action="ignore"):  # tuning has given them all
+        scores = evaluate_model(tuned, loaded.data, loaded.labels, independent=options["independent"])
     tuned.save(output)
     if as_json:
         stored = tuned.manifest.model_dump(

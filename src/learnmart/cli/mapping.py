@@ -20,6 +20,7 @@ from learnmart.cli.common import (
     refuse_overwriting,
     say,
 )
+from learnmart.cli.help import GroupedCommand
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
 from learnmart.errors import ColumnsError, UsageError
 
@@ -40,7 +41,7 @@ map_option = click.option(
 )
 
 
-@click.command("map")
+@click.command("map", cls=GroupedCommand)
 @click.argument("name", metavar="REF|FILE.lw")
 @data_argument
 @click.option(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from learnmart.cli.common import Command, note
+from learnmart.cli.help import option_group
 
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded, ReadOptions
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 Reading = dict[str, Any]
 
 data_argument = click.argument("data", type=click.Path(path_type=Path))
+_option = option_group("Reading DATA")
 
 
 def _renames(_context: click.Context, _option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
@@ -80,7 +82,7 @@ def reading_options(command: Command) -> Command:
 
     decorated: Command = with_reading
     for name, settings in reversed(_FLAGS.items()):
-        decorated = click.option(f"--{name.replace('_', '-')}", f"reading_{name}", **settings)(decorated)
+        decorated = _option(f"--{name.replace('_', '-')}", f"reading_{name}", **settings)(decorated)
     return decorated
 
 

@@ -1,6 +1,5 @@
 """How well a model does on labelled rows, and the thresholds and margins that such rows can set."""
 
-from learnmart.evaluation.records import ClassificationScores, ClassScores, RegressionScores
-from learnmart.evaluation.scoring import evaluate, evaluate_model
+import lazy_loader
 
-__all__ = ["ClassScores", "ClassificationScores", "RegressionScores", "evaluate", "evaluate_model"]
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs={"scoring": ["evaluate_model"]})

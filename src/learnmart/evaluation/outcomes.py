@@ -1,34 +1,32 @@
 """A model's outputs beside the true labels."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from learnmart.data.dataset import Dataset, list_names
+from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_amounts, classes_of
+from learnmart.data.names import list_names
 from learnmart.data.schema import Label, label_key
-from learnmart.data.tasks import Task
 from learnmart.errors import DataError, LearnmartWarning
-from learnmart.models.decisions import predicted_places
+from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.models.format.manifest import Manifest
+from learnmart.models.intervals import Interval
 from learnmart.models.model import Model, run_all
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """`truth` holds values, or positions in `names`: the model's classes, then labels that it lacks."""
+    """A class is a position in `names`: the model's classes, then labels that it lacks."""
 
     manifest: Manifest
-    target: Task
-    outputs: np.ndarray
-    truth: np.ndarray
+    rows: Scored
     names: tuple[Label, ...] = ()
-    present: tuple[tuple[int, Label], ...] = ()
-    """The position of each class that occurs, with the data's spelling, in sorted order."""
+    labels: tuple[Label, ...] = ()
+    """The classes in the data, sorted, and spelt as they are there."""
 
     @classmethod
     def of(
@@ -36,41 +34,55 @@ class Outcomes:
         model: Model,
         data: Dataset,
         labels: np.ndarray,
-        metric: str | None,
-        positive: Label | None,
-        called: str = "",
+        metric: str | None = None,
+        positive: Label | None = None,
+        copies: np.ndarray | None = None,
     ) -> Self:
         """Run `model`. Classes match by name, whatever their case or type."""
-        manifest, target = model.manifest, model.manifest.target.choosing(metric, positive)
-        if target.name == "regression":
-            truth = as_amounts(labels)
-            return cls(manifest, target.completed(), run_all([model], data)[0], truth)
-        known, present = set(map(label_key, manifest.classes)), classes_of(labels)
-        unknown = [label for label in present if label_key(label) not in known]
-        if len(unknown) == len(present):
-            raise DataError(
-                f"The labels are {list_names(present)}, but {called or 'the model'} predicts "
-                f"{list_names(manifest.classes)}. "
-                "Name another label column, or let `learnmart adapt` learn how the two correspond."
-            )
-        if unknown:
-            message = f"{called or 'The model'} never predicts {list_names(unknown)}."
-            warnings.warn(message, LearnmartWarning, stacklevel=4)
-        names = (*manifest.classes, *unknown)
-        places = {label_key(label): place for place, label in enumerate(names)}
-        found = {label: places[label_key(label)] for label in present}
-        truth = pd.Series(labels).map(found).to_numpy(np.intp)
-        target = target.completed(np.bincount(truth, minlength=len(names))[: len(known)].tolist())
-        spelt = tuple((place, label) for label, place in found.items())
-        return cls(manifest, target, run_all([model], data)[0], truth, names, spelt)
+        task = model.manifest.target.choosing(metric, positive)
+        if task.has_classes:
+            present = tuple(classes_of(labels))
+            names = (*task.classes, *_unknown_classes(model, present))
+            truth = task.among(names).encode(labels.tolist())
+            task = task.completed(np.bincount(truth, minlength=task.width)[: task.width].tolist())
+        else:
+            task, truth, names, present = task.completed(), as_amounts(labels), (), ()
+        outputs = run_all([model], data)[0]
+        decided = model.manifest.target.decide(outputs, model.manifest.threshold)
+        rows = Scored(task, outputs, decided, truth, np.ones(len(data)) if copies is None else copies)
+        return cls(model.manifest, rows, names, present)
+
+    @property
+    def metric(self) -> str:
+        return self.rows.task.metric or self.rows.task.metrics[0]
+
+    def take(self, positions: np.ndarray) -> Self:
+        return replace(self, rows=self.rows.take(positions))
 
     @cached_property
-    def predicted(self) -> np.ndarray:
-        """Values, or positions in `names`."""
-        return predicted_places(self.manifest, self.outputs) if self.names else self.outputs[:, 0]
+    def known(self) -> Scored:
+        """The rows whose class the model has."""
+        return self.rows.take(self.rows.truth < self.rows.task.width)
 
-    @cached_property
-    def known(self) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities and the truth of the rows whose class the model has."""
-        rows = self.truth < self.outputs.shape[1]
-        return self.outputs[rows], self.truth[rows]
+    def rows_for(self, metric: str) -> Scored:
+        return self.known if SCORERS[metric].reads_probabilities else self.rows
+
+    def measure(self, metrics: tuple[str, ...], level: float) -> tuple[dict[str, Any], dict[str, Interval]]:
+        """The value and the interval of each of these metrics that the rows can show."""
+        values = {name: float(SCORERS[name].value(self.rows_for(name))) for name in metrics}
+        values = {name: value for name, value in values.items() if not np.isnan(value)}
+        return values, {name: SCORERS[name].interval(self.rows_for(name), level) for name in values}
+
+
+def _unknown_classes(model: Model, present: tuple[Label, ...]) -> list[Label]:
+    known, name = set(map(label_key, model.manifest.classes)), model.ref or "The model"
+    unknown = [label for label in present if label_key(label) not in known]
+    if len(unknown) == len(present):
+        raise DataError(
+            f"The labels are {list_names(present)}, but the model predicts "
+            f"{list_names(model.manifest.classes)}. "
+            "Name another label column, or let `learnmart adapt` learn how the two correspond."
+        )
+    if unknown:
+        warnings.warn(f"{name} never predicts {list_names(unknown)}.", LearnmartWarning, stacklevel=5)
+    return unknown

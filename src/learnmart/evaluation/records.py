@@ -6,7 +6,6 @@ import pandas as pd
 from pydantic import Field
 
 from learnmart.data.schema import Label, Record
-from learnmart.data.tasks.metric_names import Metric
 from learnmart.models.intervals import Interval
 
 
@@ -81,22 +80,34 @@ class ModelComparison(Record):
         return table.drop(columns="id") if table["id"].isna().all() else table
 
 
-class ClassificationScores(Record):
+class _Scores(Record):
+    rows: int
+    seen_rows: int = 0
+    """Rows that were left out, because a model learnt from them."""
+    copied_rows: int = 0
+    """Rows that repeat another. They count in the scores, but narrow no interval."""
+    metric: str
+    level: float
+    intervals: dict[str, Interval]
+    baselines: dict[str, float]
+    """The scores of predicting the classes' shares, or the mean, for every row."""
+    comparison: ModelComparison | None = Field(default=None, exclude_if=lambda found: found is None)
+
+
+class ClassificationScores(_Scores):
     """`f1`, `auc` and `average_precision` are those of `positive` or, without one, means over the classes."""
 
-    rows: int
     accuracy: float
     balanced_accuracy: float
     majority_class: Label
     majority_baseline: float
     classes: tuple[ClassScores, ...]
-    metric: Metric
     positive: Label | None
     threshold: float | None
     f1: float
-    auc: float | None
+    auc: float | None = None
     """None where the rows hold only one class."""
-    average_precision: float | None
+    average_precision: float | None = None
     brier: float
     log_loss: float
     calibration_error: float
@@ -106,23 +117,16 @@ class ClassificationScores(Record):
     unknown_rows: int
     """Rows whose label the model lacks. They are mistakes, and have no part in scores of probabilities."""
     answered: Answered | None
-    baselines: dict[str, float]
-    """The scores of predicting the classes' shares for every row."""
-    level: float
-    intervals: dict[str, Interval]
-    comparison: ModelComparison | None = Field(default=None, exclude_if=lambda found: found is None)
 
 
-class RegressionScores(Record):
-    rows: int
+class RegressionScores(_Scores):
     rmse: float
     mae: float
-    r2: float
+    r2: float = 0.0
     baseline_rmse: float
     baseline_mae: float
-    metric: Metric
     coverage: dict[float, float]
     """For each of the model's prediction intervals, the share of the labels that it held."""
-    level: float
-    intervals: dict[str, Interval]
-    comparison: ModelComparison | None = Field(default=None, exclude_if=lambda found: found is None)
+
+
+Scores = ClassificationScores | RegressionScores

@@ -1,6 +1,7 @@
 """`evaluate`: score a model on labelled rows, beside the baseline that ignores them."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,29 +9,42 @@ import pandas as pd
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import labels_for
 from learnmart.data.schema import Label
-from learnmart.errors import UsageError
+from learnmart.data.tasks import Classification, Regression
+from learnmart.errors import DataError, UsageError
 from learnmart.evaluation.classification import classification_scores
-from learnmart.evaluation.contrast import Rival, compare_outcomes
+from learnmart.evaluation.contrast import compare
 from learnmart.evaluation.outcomes import Outcomes
-from learnmart.evaluation.records import ClassificationScores, RegressionScores
+from learnmart.evaluation.records import Scores
 from learnmart.evaluation.regression import regression_scores
+from learnmart.evaluation.repeats import fresh_rows, occurrences
 from learnmart.evaluation.report import write_report
 from learnmart.models.intervals import LEVEL, check_share
 from learnmart.models.model import Model, dataset_for
 from learnmart.storage import PathLike
 
+SCORES_OF: dict[str, Callable[[Outcomes, float], Scores]] = {
+    Classification.name: classification_scores,
+    Regression.name: regression_scores,
+}
 
-def evaluate(
-    model: Model, X: Any, y: Any, *, against: Model | None = None, **options: Any
-) -> ClassificationScores | RegressionScores:
+
+class Rival(NamedTuple):
+    """The model to compare with, and the rows as it reads them."""
+
+    model: Model
+    data: Dataset
+    name: str
+
+
+def evaluate(model: Model, X: Any, y: Any, *, against: Model | None = None, **options: Any) -> Scores:
     """Score `model` on rows that it has not seen. Takes the options of `evaluate_model`.
 
     With `against`, the result's `comparison` sets it beside that model on the same rows.
     """
-    data, labels = labelled_rows(model, X, y)
+    data = rows_for(model, X)
     if against is not None:
-        options["rival"] = Rival(against, labelled_rows(against, X, y)[0], against.ref or "the other model")
-    return evaluate_model(model, data, labels, **options)
+        options["rival"] = Rival(against, rows_for(against, X), against.ref or "the other model")
+    return evaluate_model(model, data, labels_for(data, y), **options)
 
 
 def evaluate_model(
@@ -41,32 +55,56 @@ def evaluate_model(
     metric: str | None = None,
     positive: Label | None = None,
     level: float = LEVEL,
+    independent: bool = False,
     report: PathLike | None = None,
     ids: pd.Series | None = None,
     name: str | None = None,
     rival: Rival | None = None,
-) -> ClassificationScores | RegressionScores:
+) -> Scores:
     """Every score, with an interval at `level`. `metric` says which one leads.
 
+    Rows that a model learnt from are left out, and copies count as one case, unless all are `independent`.
     `report` is an HTML page to write, on which the model goes by `name` and the rows by their `ids`.
     """
     check_share("level", level)
-    outcomes = Outcomes.of(model, data, labels, metric, positive)
-    scores = classification_scores(outcomes, level) if outcomes.names else regression_scores(outcomes, level)
+    readers = [(model, data)]
     if rival is not None:
-        scores = scores.model_copy(
-            update={"comparison": compare_outcomes(outcomes, rival, labels, level, ids)}
-        )
+        _check_rival(rival, model, len(data))
+        readers.append((rival.model, rival.data))
+    kept = cases = np.arange(len(data))
+    if not independent:
+        kept, cases = fresh_rows(readers, labels)
+    copies = occurrences(cases)
+    outcomes = Outcomes.of(model, data.take(kept), labels[kept], metric, positive, copies)
+    scores = SCORES_OF[model.manifest.task](outcomes, level)
+    found: dict[str, Any] = {"seen_rows": len(data) - len(kept), "copied_rows": len(kept) - len(set(cases))}
+    if rival is not None:
+        theirs = Outcomes.of(rival.model, rival.data.take(kept), labels[kept], copies=copies)
+        names = pd.Series(None if ids is None else ids.iloc[kept].map(str).to_numpy(), kept, object)
+        found["comparison"] = compare(outcomes, theirs, rival.name, list(scores.intervals), level, names)
+    scores = scores.model_copy(update=found)
     if report is not None:
-        write_report(report, name or model.ref or "the model", scores, outcomes, data, ids)
+        write_report(report, name or model.ref or "the model", scores, outcomes, data, kept, ids)
     return scores
 
 
-def labelled_rows(model: Model, X: Any, y: Any) -> tuple[Dataset, np.ndarray]:
-    """`X` as `model` takes it, and its labels."""
+def rows_for(model: Model, X: Any) -> Dataset:
+    """`X` as `model` takes it."""
     if not isinstance(model, Model):
         raise UsageError(
             f"A {type(model).__name__} is not a learnmart model. Get one from market.load or Model.load."
         )
-    data = dataset_for(X, model.manifest.inputs)
-    return data, labels_for(data, y)
+    return dataset_for(X, model.manifest.inputs)
+
+
+def _check_rival(rival: Rival, model: Model, rows: int) -> None:
+    if rival.model.manifest.task != model.manifest.task:
+        raise UsageError(
+            f"One model does {model.manifest.task} and {rival.name} does {rival.model.manifest.task}, "
+            "so they have no score in common. Compare two that do the same."
+        )
+    if len(rival.data) != rows:
+        raise DataError(
+            f"{rival.name} reads {len(rival.data):,} rows where the first model reads {rows:,}. "
+            "Give a file that both read alike."
+        )

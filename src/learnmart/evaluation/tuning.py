@@ -1,19 +1,20 @@
 """`tune`: set a model's threshold, when it abstains, or its prediction intervals, from labelled rows."""
 
 import math
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.stats import binom
-from sklearn.metrics import precision_recall_curve
 
+from learnmart.data.labels import labels_for
 from learnmart.data.schema import Label
 from learnmart.data.tasks.metric_names import parse_metric
 from learnmart.errors import DataError, UsageError
+from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
-from learnmart.evaluation.scoring import labelled_rows
+from learnmart.evaluation.repeats import fresh_rows
+from learnmart.evaluation.scoring import rows_for
 from learnmart.models.decisions import best_threshold, confidence, fit_margins
 from learnmart.models.format.decisions import Abstention
 from learnmart.models.format.manifest import Manifest
@@ -39,19 +40,26 @@ def tune(
     metric: str | None = None,
     max_error: float | None = None,
     level: float = PROMISE_LEVEL,
+    independent: bool = False,
 ) -> Model:
-    """A copy of `model` that decides as asked. The rows must be new to it, and drawn at random.
+    """A copy of `model` that decides as asked. The rows must be drawn at random.
 
     The threshold on `positive` minimises the cost, where a miss costs `cost` false alarms; or it keeps a
     `precision` or a `recall`; or it maximises `metric`. With `max_error`, the model marks rows for review so
     that at most that share of the others are wrong. Each promise holds with probability `level`; at
     level 0, a precision or a recall is just reached on these rows, and nothing is promised.
     A regression takes no option, and gets prediction intervals.
+    Rows that the model learnt from are left out, and copies count once, unless all are `independent`.
     """
     aims = {"cost": cost, "precision": precision, "recall": recall, "metric": metric}
     aim = {name: value for name, value in aims.items() if value is not None}
-    data, labels = labelled_rows(model, X, y)
+    data = rows_for(model, X)
+    labels = labels_for(data, y)
     _check(model, aim, max_error, level)
+    if not independent:
+        kept, cases = fresh_rows([(model, data)], labels)
+        kept = kept[np.sort(np.unique(cases, return_index=True)[1])]
+        data, labels = data.take(kept), labels[kept]
     outcomes = Outcomes.of(model, data, labels, metric, positive)
     return model.replace(manifest=tuned_manifest(outcomes, aim, max_error, level))
 
@@ -60,34 +68,33 @@ def tuned_manifest(
     outcomes: Outcomes, aim: dict[str, Any], max_error: float | None, level: float
 ) -> Manifest:
     """The manifest that `tune` gives. `aim` holds at most one of its options for the threshold."""
-    manifest, rows = outcomes.manifest, len(outcomes.truth)
-    if not outcomes.names:
-        if rows < FEWEST_VALUES:
-            raise DataError(f"There are only {rows} rows. Give at least {FEWEST_VALUES}.")
-        return manifest.replace(margins=fit_margins(outcomes.predicted, outcomes.truth))
+    manifest, rows = outcomes.manifest, outcomes.rows
+    if not rows.task.has_classes:
+        if len(rows.truth) < FEWEST_VALUES:
+            raise DataError(f"There are only {len(rows.truth)} rows. Give at least {FEWEST_VALUES}.")
+        return manifest.replace(margins=fit_margins(rows.decided, rows.truth))
     for name, value in aim.items():
-        own = outcomes
+        own = rows
         if max_error is not None:
             # A promise tested on the rows that chose the threshold would not hold.
-            halves = np.array_split(np.random.default_rng(0).permutation(rows), 2)
-            own, outcomes = (
-                replace(own, outputs=own.outputs[half], truth=own.truth[half]) for half in halves
+            own, rows = map(
+                rows.take, np.array_split(np.random.default_rng(0).permutation(len(rows.truth)), 2)
             )
         manifest = manifest.replace(
             threshold=_threshold(own, name, value, level),
-            positive=own.target.positive,
-            metric=own.target.metric if name == "metric" else manifest.metric,
+            positive=own.task.positive,
+            metric=own.task.metric if name == "metric" else manifest.metric,
             # Both were measured with the old threshold.
             abstention=None,
             score=None,
         )
     if max_error is None:
         return manifest
-    return manifest.replace(abstention=_abstention(replace(outcomes, manifest=manifest), max_error, level))
+    return manifest.replace(abstention=_abstention(manifest, rows, max_error, level))
 
 
 def _check(model: Model, aim: dict[str, Any], max_error: float | None, level: float) -> None:
-    if not model.manifest.classes:
+    if not model.manifest.target.has_classes:
         if aim or max_error is not None:
             raise UsageError("A regression has no threshold and does not abstain. Leave those options out.")
     elif len(aim) > 1 or not (aim or max_error is not None):
@@ -98,25 +105,22 @@ def _check(model: Model, aim: dict[str, Any], max_error: float | None, level: fl
         raise UsageError(
             f"The cost is {aim['cost']!r}. Say how many false alarms one miss is worth, such as 10."
         )
-    if "metric" in aim and parse_metric(aim["metric"]) in ("auc", "average_precision"):
+    if "metric" in aim and SCORERS[parse_metric(aim["metric"])].reads_probabilities:
         raise UsageError("No threshold changes that metric. Use f1, balanced_accuracy or accuracy.")
     if aim.get("metric") and len(model.manifest.classes) > 2 and parse_metric(aim["metric"]) != "f1":
         raise UsageError("Of more than two classes, a threshold can be chosen only for one's F1. Use f1.")
-    shares = {
-        "level": None if level == 0 and max_error is None else level,
-        "error rate": max_error,
-        **{key: aim.get(key) for key in ("precision", "recall")},
-    }
-    for name, share in shares.items():
-        if share is not None:
+    if level != 0 or max_error is not None:
+        check_share("level", level)
+    for name, share in (aim | {"error rate": max_error}).items():
+        if name not in ("cost", "metric") and share is not None:
             check_share(name, share)
 
 
-def _threshold(outcomes: Outcomes, aim: str, value: Any, level: float) -> float:
-    name, place = outcomes.target.positive, outcomes.target.positive_place
+def _threshold(rows: Scored, aim: str, value: Any, level: float) -> float:
+    name, place = rows.task.positive, rows.task.positive_place
     if place is None:
         raise UsageError("A threshold is about one class. Name it with --positive (positive=).")
-    scores, is_positive = outcomes.outputs[:, place], outcomes.truth == place
+    scores, is_positive = rows.outputs[:, place], rows.truth == place
     if is_positive.all() or not is_positive.any():
         raise DataError(f"A threshold needs rows of {name!r} and rows of other classes. Give both.")
     if aim == "cost":
@@ -124,6 +128,8 @@ def _threshold(outcomes: Outcomes, aim: str, value: Any, level: float) -> float:
     if aim == "metric":
         return best_threshold(scores, is_positive, parse_metric(value))
     if level == 0:
+        from sklearn.metrics import precision_recall_curve
+
         precisions, recalls, cutoffs = precision_recall_curve(is_positive, scores)
         reaching = cutoffs[(recalls if aim == "recall" else precisions)[:-1] >= value]
         if not len(reaching):
@@ -150,8 +156,9 @@ def _threshold(outcomes: Outcomes, aim: str, value: Any, level: float) -> float:
     return cutoff
 
 
-def _abstention(outcomes: Outcomes, error: float, level: float) -> Abstention:
-    sure, wrong = confidence(outcomes.manifest, outcomes.outputs), outcomes.truth != outcomes.predicted
+def _abstention(manifest: Manifest, rows: Scored, error: float, level: float) -> Abstention:
+    sure = confidence(manifest, rows.outputs)
+    wrong = rows.truth != manifest.target.decide(rows.outputs, manifest.threshold)
     if (cutoff := _safe_cutoff(sure, wrong, error, level, len(sure))) is None:
         needed = _fewest(error, (1 - level) / CANDIDATES)
         cause = (

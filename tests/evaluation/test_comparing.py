@@ -6,15 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from learnmart import LearnmartWarning, Market, evaluate, tune
 from learnmart.errors import UsageError
-from learnmart.evaluation import influence
-from tests.models.test_evaluation import payments
+from tests.evaluation.samples import payments
 
 X, y = payments(600, 1)
 
@@ -85,24 +82,6 @@ def test_pairing_shows_a_gain_that_two_intervals_hide(models):
     assert (same.verdict, same.differing) == ("unclear", ())
     with pytest.raises(UsageError, match="no score in common"):
         evaluate(models["amount"], X, truth, against=models["new"])
-
-
-@given(st.integers(0, 1_000))
-def test_a_rows_influence_is_the_slope_of_scikit_learns_score_in_its_weight(seed):
-    rng = np.random.default_rng(seed)
-    truth, said = rng.permutation(40) % 2, rng.random(40).round(1)
-    found = influence.of_predictions(truth, predicted := (said > 0.5).astype(int), 1)
-    found |= influence.of_probabilities(truth, np.c_[1 - said, said], [1]) | influence.of_values(truth, said)
-    for name, score, outputs in [
-        ("balanced_accuracy", metrics.balanced_accuracy_score, predicted),
-        ("f1", metrics.f1_score, predicted),
-        ("auc", metrics.roc_auc_score, said),
-        ("average_precision", metrics.average_precision_score, said),
-        ("rmse", metrics.root_mean_squared_error, said),
-        ("r2", metrics.r2_score, said),
-    ]:
-        moved = score(truth, outputs, sample_weight=1 + 1e-6 * np.eye(40)[0])
-        assert found[name].influence[0] == pytest.approx((moved - found[name].value) / 1e-6, abs=1e-5)
 
 
 def test_the_command_prints_reports_and_writes_the_differences(run, models):

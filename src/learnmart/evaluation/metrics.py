@@ -1,0 +1,361 @@
+"""The one table of metrics: each one's value, its interval, and each row's influence on it.
+
+A row's influence is how far the value moves when that row counts twice, to the first order.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.stats import rankdata
+
+from learnmart.data.tasks import Task
+from learnmart.evaluation.uncertainty import (
+    effective_rows,
+    f1_interval,
+    loss_interval,
+    mean_interval,
+    share_of,
+)
+from learnmart.models.intervals import Interval, r2_interval, share_interval
+
+
+def score(
+    task: Task, outputs: np.ndarray, decided: np.ndarray, truth: np.ndarray, name: str | None = None
+) -> np.ndarray:
+    """The metric `name`, or else the task's own. It is NaN for a ranking of rows that are all of one class.
+
+    `truth` may have a first axis of draws, each of which gets its value.
+    """
+    rows = Scored(task, outputs, decided, truth, np.ones(len(outputs)))
+    return SCORERS[name or task.metric or task.metrics[0]].value(rows)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What a model said of some rows, beside their truth. Each row is one of `copies` that stand for one.
+
+    A class beyond the task's is one that the model lacks.
+    """
+
+    task: Task
+    outputs: np.ndarray
+    decided: np.ndarray
+    truth: np.ndarray
+    copies: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Self:
+        arrays = (self.outputs, self.decided, self.truth, self.copies)
+        return type(self)(self.task, *(each[rows] for each in arrays))
+
+    def guessed(self) -> Self:
+        """The same rows under a model that ignores them, and gives each their mean."""
+        mean = self.task.as_outputs(self.truth).mean(axis=0, dtype=float, keepdims=True)
+        decided = np.broadcast_to(self.task.decide(mean), self.decided.shape)
+        return replace(self, outputs=np.broadcast_to(mean, self.outputs.shape), decided=decided)
+
+    def totals(self, amounts: np.ndarray | None = None) -> np.ndarray:
+        """The sum of `amounts`, or the number of rows, in each true class of each draw."""
+        draws = self.truth.reshape(-1, self.truth.shape[-1])
+        cells = draws + self.width * np.arange(len(draws))[:, None]
+        totals = np.bincount(
+            cells.ravel(), amounts if amounts is None else amounts.ravel(), self.width * len(draws)
+        )
+        return totals.reshape(*self.truth.shape[:-1], self.width)
+
+    def at_truth(self, table: np.ndarray) -> np.ndarray:
+        """Each row's entry for its true class."""
+        return table[np.arange(len(table)), self.truth]
+
+    @cached_property
+    def width(self) -> int:
+        return int(max(self.task.width, self.truth.max() + 1, self.decided.max() + 1))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.totals()
+
+    @cached_property
+    def effective_counts(self) -> np.ndarray:
+        """How many independent rows each class's rows are worth."""
+        return self.counts**2 / self.totals(self.copies).clip(1)
+
+
+class Scorer(ABC):
+    """One metric. Only `value` takes draws of the truth."""
+
+    is_loss = False
+    """Whether lower is better."""
+    reads_probabilities = False
+    """Whether it can judge only rows of the classes that the model has."""
+
+    @abstractmethod
+    def value(self, rows: Scored) -> np.ndarray: ...
+
+    @abstractmethod
+    def interval(self, rows: Scored, level: float) -> Interval: ...
+
+    @abstractmethod
+    def influence(self, rows: Scored) -> np.ndarray: ...
+
+    def mistake(self, rows: Scored) -> float:
+        """How far one more mistake would move the value. A good model may show none in a small sample."""
+        return 0.0
+
+    def counted(self, rows: Scored) -> np.ndarray:
+        """Which classes the value is about."""
+        return rows.counts > 0
+
+    def baseline(self, rows: Scored) -> float:
+        """The value for a model that ignores the rows."""
+        return float(self.value(rows.guessed()))
+
+
+class _Mean(Scorer):
+    """The mean of each row's loss. A sample may have missed one as large as `worst`."""
+
+    is_loss = True
+
+    @abstractmethod
+    def each(self, rows: Scored) -> np.ndarray: ...
+
+    def worst(self, rows: Scored) -> float:
+        return 0.0
+
+    def value(self, rows: Scored) -> np.ndarray:
+        return self.each(rows).mean(axis=-1)
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        return loss_interval(self.each(rows), rows.copies, level, self.worst(rows))
+
+    def influence(self, rows: Scored) -> np.ndarray:
+        each = self.each(rows)
+        return (each - each.mean()) / len(each)
+
+    def mistake(self, rows: Scored) -> float:
+        return self.worst(rows) / len(rows.truth)
+
+
+class Accuracy(_Mean):
+    is_loss = False
+
+    def each(self, rows: Scored) -> np.ndarray:
+        return rows.truth == rows.decided
+
+    def worst(self, rows: Scored) -> float:
+        return 1.0
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        return share_of(self.each(rows), rows.copies, level)[1]
+
+    def baseline(self, rows: Scored) -> float:
+        return rows.counts.max() / len(rows.truth)
+
+
+class Brier(_Mean):
+    """As in scikit-learn, the score of two classes is that of one."""
+
+    reads_probabilities = True
+
+    def each(self, rows: Scored) -> np.ndarray:
+        squares = np.square(rows.outputs).sum(axis=1) - 2 * rows.at_truth(rows.outputs) + 1
+        return squares.clip(0) * self.worst(rows) / 2
+
+    def worst(self, rows: Scored) -> float:
+        return 1.0 if rows.task.width == 2 else 2.0
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        low, high = super().interval(rows, level)
+        return low, min(high, self.worst(rows))
+
+
+class LogLoss(_Mean):
+    reads_probabilities = True
+
+    def each(self, rows: Scored) -> np.ndarray:
+        return -np.log(rows.at_truth(rows.outputs).clip(np.finfo(float).eps, 1))
+
+    def worst(self, rows: Scored) -> float:
+        return float(-np.log(0.01))
+
+
+class AbsoluteError(_Mean):
+    def each(self, rows: Scored) -> np.ndarray:
+        return np.abs(rows.truth - rows.decided)
+
+
+class RootSquaredError(_Mean):
+    def each(self, rows: Scored) -> np.ndarray:
+        return np.square(rows.truth - rows.decided)
+
+    def value(self, rows: Scored) -> np.ndarray:
+        return np.sqrt(super().value(rows))
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        low, high = super().interval(rows, level)
+        return low**0.5, high**0.5
+
+    def influence(self, rows: Scored) -> np.ndarray:
+        return super().influence(rows) / (2 * self.value(rows) or 1)
+
+
+class R2(Scorer):
+    """NaN where every label is the same."""
+
+    def value(self, rows: Scored) -> np.ndarray:
+        return 1 - _ratio(np.square(rows.truth - rows.decided).mean(axis=-1), rows.truth.var(axis=-1))
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        r2 = float(self.value(rows))
+        moves = np.square(self.influence(rows) / (1 - r2 or 1)) * rows.copies
+        # As with the losses, the rows are taken to have missed one more like their most extreme.
+        return r2_interval(r2, 1, level, moves.sum() + (moves * rows.copies).max())
+
+    def influence(self, rows: Scored) -> np.ndarray:
+        errors, spread = np.square(rows.truth - rows.decided), np.square(rows.truth - rows.truth.mean())
+        return (spread * errors.sum() / spread.sum() - errors) / spread.sum()
+
+
+class _OverClasses(Scorer):
+    """The positive class's score, or else the mean over the classes that occur."""
+
+    row_worth = 1.0
+    """How much of a class's score one more mistake costs, times the class's rows."""
+
+    @abstractmethod
+    def by_class(self, rows: Scored) -> np.ndarray: ...
+
+    @abstractmethod
+    def class_influence(self, rows: Scored, place: int) -> np.ndarray: ...
+
+    def class_intervals(self, rows: Scored, values: np.ndarray, level: float) -> list[Interval]:
+        """Each class's score varies much as a share of its rows does."""
+        return [share_interval(*each, level) for each in zip(values, rows.effective_counts, strict=True)]
+
+    def value(self, rows: Scored) -> np.ndarray:
+        counted = self.counted(rows)
+        return _ratio(np.where(counted, self.by_class(rows), 0).sum(axis=-1), counted.sum(axis=-1))
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        counted, values = self.counted(rows), self.by_class(rows)
+        intervals = np.array(self.class_intervals(rows, values, level))
+        return mean_interval(values[counted], intervals[counted], rows.effective_counts[counted], level)
+
+    def influence(self, rows: Scored) -> np.ndarray:
+        places = np.flatnonzero(self.counted(rows)).tolist()
+        return sum((self.class_influence(rows, place) for place in places), np.zeros(1)) / len(places)
+
+    def mistake(self, rows: Scored) -> float:
+        counts = rows.counts[self.counted(rows)]
+        return self.row_worth / max(counts.min(), 1) / len(counts)
+
+
+class BalancedAccuracy(_OverClasses):
+    def by_class(self, rows: Scored) -> np.ndarray:
+        return rows.totals(rows.truth == rows.decided) / rows.counts.clip(1)
+
+    def class_influence(self, rows: Scored, place: int) -> np.ndarray:
+        actual, said = rows.truth == place, rows.decided == place
+        return actual * (said - said[actual].mean()) / actual.sum()
+
+
+class F1(_OverClasses):
+    row_worth = 0.5
+
+    def counted(self, rows: Scored) -> np.ndarray:
+        positive = rows.task.positive_place
+        return rows.counts > 0 if positive is None else np.arange(rows.width) == positive
+
+    def by_class(self, rows: Scored) -> np.ndarray:
+        mentions = rows.counts + np.bincount(rows.decided, minlength=rows.width)
+        return 2 * rows.totals(rows.truth == rows.decided) / mentions.clip(1)
+
+    def class_intervals(self, rows: Scored, values: np.ndarray, level: float) -> list[Interval]:
+        involved = (rows.copies[(rows.truth == at) | (rows.decided == at)] for at in range(rows.width))
+        return [
+            f1_interval(f1, effective_rows(each), level) for f1, each in zip(values, involved, strict=True)
+        ]
+
+    def class_influence(self, rows: Scored, place: int) -> np.ndarray:
+        actual, said = rows.truth == place, rows.decided == place
+        hits, mentions = 2.0 * (actual & said), 1.0 * actual + said
+        total = mentions.sum() or 1
+        return (hits - hits.sum() / total * mentions) / total
+
+
+class _Ranking(_OverClasses):
+    reads_probabilities = True
+    row_worth = 0.5
+
+    def counted(self, rows: Scored) -> np.ndarray:
+        positive = rows.task.positive_place
+        asked = positive is None or np.arange(rows.width) == positive
+        return asked & (rows.counts > 0) & (rows.counts < len(rows.outputs))
+
+
+class Auc(_Ranking):
+    def by_class(self, rows: Scored) -> np.ndarray:
+        ranks, own = rows.totals(rows.at_truth(rankdata(rows.outputs, axis=0))), rows.counts
+        return (ranks - own * (own + 1) / 2) / (own * (len(rows.outputs) - own)).clip(1)
+
+    def class_influence(self, rows: Scored, place: int) -> np.ndarray:
+        """Each row's part in DeLong's variance."""
+        scores, is_class = rows.outputs[:, place], rows.truth == place
+        ranks, influence = rankdata(scores), np.zeros(len(scores))
+        for side, sign in ((~is_class, -1), (is_class, 1)):
+            beaten = (ranks[side] - rankdata(scores[side])) / (~side).sum()
+            influence[side] = sign * (beaten - beaten.mean()) / side.sum()
+        return influence
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        """Wilson's interval at DeLong's variance, with one more row of each class ranked at random."""
+        auc, own = float(self.value(rows)), rows.effective_counts
+        fewer = np.minimum(own, own.sum() - own)[self.counted(rows)]
+        pull = np.linalg.norm(1 / fewer) / len(fewer)
+        variance = np.square(self.influence(rows)) @ rows.copies + pull**2 / 3
+        centre = (auc + pull / 2) / (1 + pull)
+        return share_interval(auc, centre * (1 - centre) / variance, level)
+
+    def mistake(self, rows: Scored) -> float:
+        fewer = np.minimum(rows.counts, len(rows.truth) - rows.counts)[self.counted(rows)]
+        return self.row_worth / fewer.min() / len(fewer)
+
+
+class AveragePrecision(_Ranking):
+    def by_class(self, rows: Scored) -> np.ndarray:
+        # At each row's own score for its class: how many rows are flagged, and how many of that class.
+        flagged = rows.at_truth(rankdata(-rows.outputs, "max", axis=0)).astype(np.int64)
+        up_to_class = np.take_along_axis(rows.counts.cumsum(axis=-1) - rows.counts, rows.truth, axis=-1)
+        found = rankdata(rows.truth * (len(rows.outputs) + 1) + flagged, "max", axis=-1) - up_to_class
+        return rows.totals(found / flagged) / rows.counts.clip(1)
+
+    def class_influence(self, rows: Scored, place: int) -> np.ndarray:
+        levels, is_class = np.unique(-rows.outputs[:, place], return_inverse=True)[1], rows.truth == place
+        found, flagged = np.bincount(levels, is_class), np.cumsum(np.bincount(levels))
+        precision = np.cumsum(found) / flagged
+        # A row also counts in the precision at every hit that is ranked with it or below it.
+        as_hit = np.cumsum((found / flagged)[::-1])[::-1][levels]
+        as_flagged = np.cumsum((found * precision / flagged)[::-1])[::-1][levels]
+        return (
+            is_class * (precision[levels] - found @ precision / found.sum() + as_hit) - as_flagged
+        ) / found.sum()
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return above / np.where(below > 0, below, np.nan)
+
+
+SCORERS: dict[str, Scorer] = {
+    "accuracy": Accuracy(),
+    "balanced_accuracy": BalancedAccuracy(),
+    "f1": F1(),
+    "auc": Auc(),
+    "average_precision": AveragePrecision(),
+    "brier": Brier(),
+    "log_loss": LogLoss(),
+    "mae": AbsoluteError(),
+    "rmse": RootSquaredError(),
+    "r2": R2(),
+}

@@ -1,0 +1,89 @@
+"""Equal rows: those that a model learnt from, and copies among those that score it.
+
+In a table of a few categories, different cases have equal rows, and that is neither a leak nor a copy. So
+what is found is set against what chance would give.
+"""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from learnmart.data.dataset import Dataset, Table, as_model_sees
+from learnmart.data.row_digests import row_digests
+from learnmart.errors import DataError, LearnmartWarning
+from learnmart.models.model import Model
+from learnmart.models.training_rows import seen_rows
+
+FEWEST_ROWS, LEAST_SHARE = 10, 0.05
+"""What must be left once the training rows are out."""
+MOST_COPIES = 10
+"""This many equal rows may all be copies, so they do not show that their values are common."""
+COMMON = 5
+"""A row that chance would repeat this often is never taken for a copy."""
+DEPENDENCE = 10
+"""How many times likelier a row may be than it would be with independent columns."""
+
+
+def fresh_rows(
+    readers: Sequence[tuple[Model, Dataset]], labels: np.ndarray, training: Dataset | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the rows that none of these models learnt from, and for each the number of its case.
+
+    Copies share a case. `training` are more rows that the models learnt from.
+    """
+    seen, cases = np.zeros(len(labels), bool), []
+    for model, data in readers:
+        rows = as_model_sees(data, model.manifest.inputs)
+        digests = row_digests(rows)
+        chance = _chance_of_equal(rows, digests)
+        seen |= _leaked(digests, digests[seen_rows(model, rows)], chance)
+        if training is not None:
+            seen |= _leaked(digests, row_digests(as_model_sees(training, model.manifest.inputs)), chance)
+        cases.append(_cases(digests, labels, chance))
+    if seen.any():
+        found = f"{seen.sum():,} of the {len(seen):,} rows are among the training rows"
+        if (~seen).sum() < max(FEWEST_ROWS, LEAST_SHARE * len(seen)):
+            raise DataError(
+                f"{found}, and would flatter the model. Give rows that it has not learnt from. If these are "
+                "other cases with equal values, evaluate and tune take --independent (independent=True)."
+            )
+        warnings.warn(f"{found}, and are left out.", LearnmartWarning, stacklevel=4)
+    return np.flatnonzero(~seen), cases[0][~seen]
+
+
+def occurrences(values: np.ndarray | pd.Series) -> np.ndarray:
+    """How often each one occurs."""
+    codes = pd.factorize(values, use_na_sentinel=False)[0]
+    return np.bincount(codes)[codes]
+
+
+def _chance_of_equal(rows: Dataset, digests: np.ndarray) -> np.ndarray:
+    """The chance that another case equals each row, if the columns are independent."""
+    if not isinstance(rows, Table):
+        return np.zeros(len(rows))
+    chance, own = np.ones(len(rows)), np.minimum(occurrences(digests), MOST_COPIES)
+    for _, values in rows.frame.items():
+        chance *= (occurrences(values) - own).clip(0) / len(rows)
+    return chance
+
+
+def _leaked(digests: np.ndarray, learnt: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """The rows that are among the `learnt`, unless they are no more than new cases would give."""
+    seen = np.isin(digests, learnt)
+    if not seen.any() or np.array_equal(np.sort(digests), np.sort(learnt)):
+        return seen
+    # Good and Turing's estimate allows for dependent columns, but copies among the learnt rows raise it.
+    by_repeats = np.mean(occurrences(learnt) > 1)
+    expected = min(by_repeats, -np.expm1(-DEPENDENCE * len(learnt) * chance).mean())
+    noise = np.sqrt(expected * (1 - expected) * (1 / len(seen) + 1 / len(learnt)))
+    return seen & (seen.mean() > expected + 3 * noise)
+
+
+def _cases(digests: np.ndarray, labels: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Equal rows with one label are shared among as many cases as chance would make equal."""
+    equal = pd.Series(digests).groupby([digests, pd.factorize(labels)[0]], sort=False)
+    expected = chance * len(digests)
+    distinct = np.where(expected < COMMON, 1 + np.round(expected), len(digests)).astype(int)
+    return equal.ngroup().to_numpy() * len(digests) + equal.cumcount().to_numpy() % distinct
