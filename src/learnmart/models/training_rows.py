@@ -20,14 +20,20 @@ def remember_rows(model: Model, data: Dataset) -> None:
     path, digests = _path(model), row_digests(as_model_sees(data, model.manifest.inputs))
     with suppress(OSError, StorageError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, np.unique(digests).astype("<u8").tobytes(), private=True)
+        write_whole(path, np.sort(digests).astype("<u8").tobytes(), private=True)
+
+
+def learnt_digests(model: Model) -> np.ndarray:
+    """The digest of each row that `model` learnt from, repeats included; none if it was made elsewhere."""
+    try:
+        return np.fromfile(_path(model), "<u8")
+    except OSError:
+        return np.zeros(0, np.uint64)
 
 
 def seen_rows(model: Model, data: Dataset) -> np.ndarray:
     """For each row, whether `model` learnt from an equal one."""
-    try:
-        known = np.fromfile(_path(model), "<u8")
-    except OSError:
+    if not len(known := learnt_digests(model)):
         return np.zeros(len(data), bool)
     return np.isin(row_digests(as_model_sees(data, model.manifest.inputs)), known)
 
