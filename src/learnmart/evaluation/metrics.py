@@ -17,9 +17,13 @@ from learnmart.evaluation.uncertainty import (
     f1_interval,
     loss_interval,
     mean_interval,
+    missed_classes,
     share_of,
 )
 from learnmart.models.intervals import Interval, r2_interval, share_interval
+
+UNSEEN_ERROR = 2
+"""Rare errors rule a mean of squares, so a sample is taken to have missed one this many times its largest."""
 
 
 def score(
@@ -194,7 +198,8 @@ class RootSquaredError(_Mean):
         return np.sqrt(super().value(rows))
 
     def interval(self, rows: Scored, level: float) -> Interval:
-        low, high = super().interval(rows, level)
+        squares = self.each(rows)
+        low, high = loss_interval(squares, rows.copies, level, UNSEEN_ERROR**2 * squares.max())
         return low**0.5, high**0.5
 
     def influence(self, rows: Scored) -> np.ndarray:
@@ -210,8 +215,7 @@ class R2(Scorer):
     def interval(self, rows: Scored, level: float) -> Interval:
         r2 = float(self.value(rows))
         moves = np.square(self.influence(rows) / (1 - r2 or 1)) * rows.copies
-        # As with the losses, the rows are taken to have missed one more like their most extreme.
-        return r2_interval(r2, 1, level, moves.sum() + (moves * rows.copies).max())
+        return r2_interval(r2, 1, level, moves.sum() + UNSEEN_ERROR**2 * (moves * rows.copies).max())
 
     def influence(self, rows: Scored) -> np.ndarray:
         errors, spread = np.square(rows.truth - rows.decided), np.square(rows.truth - rows.truth.mean())
@@ -221,6 +225,8 @@ class R2(Scorer):
 class _OverClasses(Scorer):
     """The positive class's score, or else the mean over the classes that occur."""
 
+    singles_out = True
+    """Whether a positive class is the only one that counts."""
     row_worth = 1.0
     """How much of a class's score one more mistake costs, times the class's rows."""
 
@@ -239,9 +245,17 @@ class _OverClasses(Scorer):
         return _ratio(np.where(counted, self.by_class(rows), 0).sum(axis=-1), counted.sum(axis=-1))
 
     def interval(self, rows: Scored, level: float) -> Interval:
-        counted, values = self.counted(rows), self.by_class(rows)
-        intervals = np.array(self.class_intervals(rows, values, level))
-        return mean_interval(values[counted], intervals[counted], rows.effective_counts[counted], level)
+        return self._interval_around(self.by_class(rows), rows, level)
+
+    def _interval_around(self, values: np.ndarray, rows: Scored, level: float) -> Interval:
+        counted, intervals = self.counted(rows), np.array(self.class_intervals(rows, values, level))
+        low, high = mean_interval(values[counted], intervals[counted], rows.effective_counts[counted], level)
+        if rows.task.positive is not None and self.singles_out:
+            return low, high
+        # The mean is also over classes that the sample missed, which may score anything.
+        missed = missed_classes(rows.counts)
+        share = missed / (missed + counted.sum())
+        return low * (1 - share), high * (1 - share) + share
 
     def influence(self, rows: Scored) -> np.ndarray:
         places = np.flatnonzero(self.counted(rows)).tolist()
@@ -253,6 +267,8 @@ class _OverClasses(Scorer):
 
 
 class BalancedAccuracy(_OverClasses):
+    singles_out = False
+
     def by_class(self, rows: Scored) -> np.ndarray:
         return rows.totals(rows.truth == rows.decided) / rows.counts.clip(1)
 
@@ -273,10 +289,13 @@ class F1(_OverClasses):
         return 2 * rows.totals(rows.truth == rows.decided) / mentions.clip(1)
 
     def class_intervals(self, rows: Scored, values: np.ndarray, level: float) -> list[Interval]:
-        involved = (rows.copies[(rows.truth == at) | (rows.decided == at)] for at in range(rows.width))
-        return [
-            f1_interval(f1, effective_rows(each), level) for f1, each in zip(values, involved, strict=True)
-        ]
+        involved = [rows.copies[(rows.truth == at) | (rows.decided == at)] for at in range(rows.width)]
+        return [f1_interval(f1, effective_rows(involved[at]), level) for at, f1 in enumerate(values)]
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        """F1 is concave in its counts, so few rows put it too low, by up to a fifth of a row's share."""
+        low, high = super().interval(rows, level)
+        return low, min(high + np.mean(0.2 / (rows.effective_counts[self.counted(rows)] + 1)), 1)
 
     def class_influence(self, rows: Scored, place: int) -> np.ndarray:
         actual, said = rows.truth == place, rows.decided == place
@@ -324,12 +343,19 @@ class Auc(_Ranking):
 
 
 class AveragePrecision(_Ranking):
-    def by_class(self, rows: Scored) -> np.ndarray:
-        # At each row's own score for its class: how many rows are flagged, and how many of that class.
-        flagged = rows.at_truth(rankdata(-rows.outputs, "max", axis=0)).astype(np.int64)
-        up_to_class = np.take_along_axis(rows.counts.cumsum(axis=-1) - rows.counts, rows.truth, axis=-1)
-        found = rankdata(rows.truth * (len(rows.outputs) + 1) + flagged, "max", axis=-1) - up_to_class
-        return rows.totals(found / flagged) / rows.counts.clip(1)
+    def by_class(self, rows: Scored, own_row: bool = True) -> np.ndarray:
+        # At each row's own score for its class: how many rows are flagged, and how many are of that class.
+        flagged = rows.at_truth(rankdata(-rows.outputs, "max", axis=0))
+        earlier = np.take_along_axis(rows.counts.cumsum(axis=-1) - rows.counts, rows.truth, axis=-1)
+        found = rankdata(rows.truth * (len(rows.outputs) + 1) + flagged, "max", axis=-1) - earlier
+        if not own_row:
+            found, flagged = found - rows.copies, flagged - rows.copies
+        return rows.totals(found.clip(0) / flagged.clip(1)) / rows.counts.clip(1)
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        """Each row counts as a hit in its own precision, which flatters a class of few rows."""
+        without = self._interval_around(self.by_class(rows, own_row=False), rows, level)
+        return without[0], super().interval(rows, level)[1]
 
     def class_influence(self, rows: Scored, place: int) -> np.ndarray:
         levels, is_class = np.unique(-rows.outputs[:, place], return_inverse=True)[1], rows.truth == place

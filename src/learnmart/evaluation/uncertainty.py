@@ -57,6 +57,12 @@ def mean_interval(values: np.ndarray, intervals: np.ndarray, rows: np.ndarray, l
     return float(max(min(low, mean - below), 0)), float(min(max(high, mean + above), 1))
 
 
+def missed_classes(counts: np.ndarray) -> float:
+    """How many of the classes with no row may occur: Chao's estimate from the rarest that do, and one more."""
+    never, once, twice = ((counts == times).sum() for times in range(3))
+    return float(min(never, 1 + once * (once - 1) / (2 * (twice + 1))))
+
+
 def paired_reach(moves: np.ndarray, mistake: float, copies: np.ndarray, level: float) -> float:
     """Half the interval of a difference between two models, given each row's influence on it.
 
