@@ -1,4 +1,4 @@
-"""Mapping columns and finding drift. Prints the tables of docs/results/mapping.md."""
+"""Mapping columns and finding drift. Prints each table, and writes it to docs/results/data."""
 
 import warnings
 from pathlib import Path
@@ -13,7 +13,6 @@ PARTS = {
     "recovery": adapting.recovery,
     "subjects-cost": adapting.other_subjects_cost,
     "defects": adapting.defects,
-    "absent": adapting.absent_columns,
     "tickets": tickets.free_text,
     "speed": speed.partial_search,
     "drift": drift.tables,

@@ -5,20 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks import common
 from benchmarks.mapping import disguises as d
 from benchmarks.mapping.matching import subjects
-from learnmart import ActiveReuse, ColumnMapping, ColumnRule, apply_mapping, propose_mapping
-from learnmart.data.dataset import as_dataset
-from learnmart.mapping.absent import averaged
-from learnmart.mapping.proposal import absent_rule
-from learnmart.mapping.tables import model_profile
+from learnmart import ActiveReuse
 from learnmart.models.model import run_all
 
 LABELS, SEEDS = 10, 5
@@ -64,11 +56,10 @@ def recovery(folder: Path) -> str:
                 ]
             )
         scratch, ours, *others = np.mean(results, axis=0).tolist()
-        shares = [f"{each:.3f} ({(ours - scratch) / (each - scratch):.0%})" for each in others]
-        lines.append([f"{table}, {population}", scratch, ours, *shares])
+        lines.append([table, population, scratch, ours, *others])
         print(lines[-1], flush=True)
-    header = ["", "From scratch", "Disguised", "Undisguised (gap recovered)", "Refitted (gap recovered)"]
-    return common.markdown_table(header, lines)
+    header = ["Table", "Population", "From scratch", "Disguised", "Undisguised", "Refitted"]
+    return d.recorded("recovery", header, lines)
 
 
 def other_subjects_cost(folder: Path) -> str:
@@ -85,7 +76,7 @@ def other_subjects_cost(folder: Path) -> str:
             [adapted(split.pool, split.test, models, seed) for models in ([], others)] for seed in range(3)
         ]
         lines.append([table, *np.mean(runs, axis=0).tolist()])
-    return common.markdown_table(["", "No models", "Models of the other subjects"], lines)
+    return d.recorded("subjects", ["Table", "No models", "Models of the other subjects"], lines)
 
 
 def defects(folder: Path) -> str:
@@ -104,49 +95,5 @@ def defects(folder: Path) -> str:
             ]
             lines[-1] += [len(models), adapted(mine, mine, models, 0, labels=0) if models else 0.5]
         print(lines[-1], flush=True)
-    means = np.mean([line[2:] for line in lines], axis=0).tolist()
-    header = ["Project", "Columns", "Models that run", "AUC", "With near matches", "AUC"]
-    return common.markdown_table(
-        header, [*lines, ["Mean", "", f"{means[0]:.1f}", means[1], f"{means[2]:.1f}", means[3]]]
-    )
-
-
-def absent_columns(folder: Path) -> str:
-    lines = []
-    for table, kind in itertools.product(d.TABLES, ("trained here", "LightGBM")):
-        split, results = d.split(folder, table, "same"), []
-        model = (
-            d.owners_model(folder, table, "same") if kind == "trained here" else _boosted(table, split.owner)
-        )
-        owner, test = model_profile(model), d.features(split.test)
-        for seed in range(SEEDS):
-            places = np.random.default_rng(seed).choice(len(owner.columns), 3, replace=False).tolist()
-            names = [owner.columns[at].name for at in places]
-            mappings = [
-                ColumnMapping(rules=[ColumnRule(column=name) for name in names]),
-                ColumnMapping(rules=[absent_rule(owner, at) for at in places]),
-                propose_mapping(model, test.drop(columns=names)).mapping,
-            ]
-            outputs = [run_all([apply_mapping(model, each)], test)[0] for each in mappings]
-            whole = ColumnMapping().apply(as_dataset(test), model.manifest.inputs)
-            outputs.append(averaged(model, owner, whole, names))
-            results.append([score(each, split.test["label"], model.manifest.classes) for each in outputs])
-        lines.append([f"{table}, {kind}", *np.mean(results, axis=0).tolist()])
-    return common.markdown_table(
-        ["", "A gap", "A typical value", "The choice between them", "An average of 8"], lines
-    )
-
-
-def _boosted(table: str, rows: pd.DataFrame):
-    market = d.market_of(f"{table}-boosted")
-    if not list(market.listings()):
-        encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-        columns = make_column_transformer(
-            (encoder, make_column_selector(dtype_exclude="number")), remainder="passthrough"
-        )
-        booster = (LGBMRegressor if table == "beijing_pm25" else LGBMClassifier)(
-            n_estimators=60, verbose=-1, n_jobs=1
-        )
-        X, y = d.features(rows), rows["label"]
-        market.publish("owner/model", X, y, make_pipeline(columns, booster).fit(X, y))
-    return market.load("owner/model")
+    header = ["Project", "Columns", "Models that run", "AUC", "With near matches", "AUC with near matches"]
+    return d.recorded("defects", header, [*lines, ["Mean", *np.mean([line[1:] for line in lines], axis=0)]])

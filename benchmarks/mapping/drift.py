@@ -55,7 +55,7 @@ def tables(folder: Path) -> str:
                     named += [each.drifted for each in found if each.name in changed]
             share = f"{np.mean(named):.1%} of {len(named)}" if named else ""
             lines.append([table, f"{size:,}", f"{sum(alarms)} of {len(alarms)}", share])
-    return common.markdown_table(["", "Rows", "False alarms", "Changed columns named"], lines)
+    return d.recorded("drift", ["Table", "Rows", "False alarms", "Changed columns named"], lines)
 
 
 def contents(folder: Path) -> str:
@@ -99,8 +99,8 @@ def contents(folder: Path) -> str:
                     alarms[share].append(check_drift(model, mixed["text"].tolist()).drifted)
         lines.append([f"{name}, `{encoder}`", *(f"{sum(each)} of {len(each)}" for each in alarms.values())])
         print(lines[-1], flush=True)
-    return common.markdown_table(
-        ["Alarms", "A fresh sample", "A third from another domain", "Another domain"], lines
+    return d.recorded(
+        "drift-contents", ["Alarms", "A fresh sample", "A third from another domain", "Another domain"], lines
     )
 
 
@@ -132,4 +132,4 @@ def cost(folder: Path) -> str:
                 [sys.executable, "-c", _TIMED, *words], capture_output=True, text=True, check=True
             )
             lines.append([name, f"{size:,}", f"{float(run.stdout.split()[-1]):.1%}"])
-    return common.markdown_table(["", "Rows", "CPU time added to `predict`"], lines)
+    return d.recorded("drift-cost", ["Data", "Rows", "CPU time added to `predict`"], lines)

@@ -61,11 +61,14 @@ def guesses(folder: Path, valentine: Path | None) -> str:
                 rule = proposal.mapping.rule(name)
                 source = None if name in disguise.dropped else disguise.names.get(name, name)
                 whole = restores(rule, plain[name], mine, source)
+                offered = [each.rule(name) for each in proposal.candidates()]
+                found = any(each.source == source for each in offered)
+                scaled = any(restores(each, plain[name], mine, source) for each in offered)
                 kinds = {
                     "Sure guesses": (name in sure, whole),
                     "Sure: the column alone": (name in sure and rule.source != name, rule.source == source),
-                    "Renamed columns found": (name in disguise.names, rule.source == source),
-                    "Units restored": (name in disguise.units, whole),
+                    "Renamed columns found": (name in disguise.names, found),
+                    "Units offered to the labels": (name in disguise.units, scaled),
                     "Categories restored": (name in d.CODES and source is not None, whole),
                     "Dropped columns called absent": (source is None, whole),
                     "Untouched columns left alone": (
@@ -76,22 +79,21 @@ def guesses(folder: Path, valentine: Path | None) -> str:
                 for kind, (applies, correct) in kinds.items():
                     count[kind] += applies
                     right[kind] += applies and correct
+            rules = (rule for each in proposal.candidates() for rule in each.rules)
             ours = [
-                [each.column, each.source, 1.0]
-                for each in proposal.mapping.rules
-                if each.source not in (None, each.column)
+                (rule.column, rule.source, 1.0) for rule in rules if rule.source not in (None, rule.column)
             ]
             pairs.append((f"{population}-{table}-{seed}", disguise.names, ours))
             if valentine:
                 _save_pair(pairs[-1][0], d.features(d.split(folder, table, population).owner), mine)
         lines.append({kind: f"{right[kind] / count[kind]:.1%} of {count[kind]}" for kind in count})
         rivals[population] = _rivals(pairs, valentine)
-    header = ["Same population", "Shifted population"]
-    ours = common.markdown_table(
-        ["", *header], ([kind, *(each[kind] for each in lines)] for kind in lines[0])
-    )
-    scores = ([name, *(each.get(name) for each in rivals.values())] for name in rivals["same"])
-    return f"{ours}\n\n{common.markdown_table(['F1 on renamed columns', *header], scores)}"
+    rows = [[kind, *(each[kind] for each in lines)] for kind in lines[0]]
+    rows += [
+        [f"F1 on renamed columns: {name}", *(each.get(name) for each in rivals.values())]
+        for name in rivals["same"]
+    ]
+    return d.recorded("guesses", ["Measure", "Same population", "Shifted population"], rows)
 
 
 def _save_pair(stem: str, owner: pd.DataFrame, mine: pd.DataFrame) -> None:

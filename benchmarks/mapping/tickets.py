@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import common
+from benchmarks.mapping.disguises import recorded
 from learnmart import ActiveReuse
 
 GROUPS = ("comp.graphics", "misc.forsale", "rec.autos", "sci.med", "sci.space")
@@ -55,7 +56,7 @@ def compare(table: pd.DataFrame, classes: pd.Series) -> str:
         [name, *np.mean([accuracies(X, labels, encoder, seed) for seed in range(SEEDS)], axis=0).tolist()]
         for name, (X, encoder) in ways.items()
     ]
-    return common.markdown_table(["Accuracy", *(f"{budget} labels" for budget in BUDGETS)], lines)
+    return recorded("tickets", ["Accuracy", *(f"{budget} labels" for budget in BUDGETS)], lines)
 
 
 def free_text(folder: Path) -> str:

@@ -7,7 +7,7 @@ from tests.churn import customers
 @pytest.fixture(scope="session")
 def churn_market(tmp_path_factory):
     with Market(tmp_path_factory.mktemp("churn")) as market:
-        market.publish("acme/churn", *customers(), license="MIT")
+        market.publish("acme/churn", *customers(), license="MIT", exact=True)
         yield market
 
 

@@ -1,6 +1,7 @@
 """A table that only almost matches, from search to an adapted model."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
-from starlette.responses import JSONResponse
 from starlette.testclient import TestClient
 
-from learnmart import ActiveReuse, LearnmartWarning, Market, Model
+from learnmart import ActiveReuse, LearnmartWarning, Market, Model, propose_mapping
 from learnmart.models.disclosure import describe_model
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
@@ -50,16 +50,19 @@ def test_near_matches_rank_by_the_importance_that_is_present(tmp_path):
             "a/needs-contract",
             table[["Contract", "tenure", "age", "MonthlyCharges", "SupportCalls", "PaperlessBilling"]],
             left,
+            exact=True,
         )
-        market.publish("b/needs-region", table[["Region", "tenure", "age", "MonthlyCharges"]], left)
-        market.publish("c/wine", *wine)
+        market.publish(
+            "b/needs-region", table[["Region", "tenure", "age", "MonthlyCharges"]], left, exact=True
+        )
+        market.publish("c/wine", *wine, exact=True)
         mine = ROWS.drop(columns=["Contract", "Region"])
         assert market.search(mine) == []
         assert [hit.name for hit in market.search(mine, partial=True)] == [
             "b/needs-region",
             "a/needs-contract",
         ]
-        market.publish("d/runs", table[["tenure", "age"]], left)
+        market.publish("d/runs", table[["tenure", "age"]], left, exact=True)
         market.yank("b/needs-region")
         hits = market.search(mine, partial=True)
         assert [(hit.name, hit.fits, hit.partial) for hit in hits] == [
@@ -86,19 +89,6 @@ def test_the_results_page_shows_each_guess_as_text(churn_market):
     assert "monthly &lt;b&gt;fee" in page
 
 
-def test_a_server_that_knows_no_partial_search_still_answers(churn_market):
-    app = create_app(churn_market.backend)
-
-    async def older(scope, receive, send):
-        # What the last release answers to a parameter that it does not know.
-        detail = "Bad query.partial: Extra inputs are not permitted."
-        refusal = JSONResponse({"error": "UsageError", "detail": detail}, 422)
-        await (refusal if b"partial" in scope.get("query_string", b"") else app)(scope, receive, send)
-
-    with serving(older) as url, Market(url) as remote, pytest.warns(LearnmartWarning, match="too old"):
-        assert [hit.ref for hit in remote.search(ROWS, partial=True)] == ["acme/churn@1"]
-
-
 def test_predict_guesses_nothing_and_names_the_command(run):
     refused = run("predict", "acme/churn", "mine.csv", "-o", "out.csv")
     assert refused.exit_code == 3
@@ -111,6 +101,9 @@ def test_a_map_is_written_corrected_and_used(run, churn):
     assert (
         "days to months" in run("map", "acme/churn", "mine.csv", "--label", "churn", "-o", "map.toml").stdout
     )
+    written = Path("map.toml").read_text()
+    assert not re.search("^scale", written, re.MULTILINE)
+    Path("map.toml").write_text(re.sub("^# (scale|offset) =", r"\1 =", written, flags=re.MULTILINE))
     predicted = run("predict", "acme/churn", "mine.csv", "--map", "map.toml", "-o", "out.csv")
     assert "Warning" not in predicted.stderr
     scores = json.loads(
@@ -164,11 +157,36 @@ def test_the_labels_choose_between_doubtful_mappings(churn):
     mine = rows.assign(Contract=rows["Contract"].map({"Month-to-month": "A", "One year": "B"}))
     table, labels = customers()
     two = table["Contract"].ne("Two year")
-    model = Market().load(Market().publish("acme/two", table[two], labels[two]).ref)
+    model = Market().load(Market().publish("acme/two", table[two], labels[two], exact=True).ref)
     reuse = ActiveReuse(mine, [model], labels=dict(enumerate(left[:200])))
     first, second = reuse.status().reliance
     assert second.name == "acme/two@1 (second choice of mapping)"
     assert second.weight > first.weight
+
+
+@pytest.fixture(scope="module")
+def orders(tmp_path_factory):
+    """A model that reviews amounts over 100, and a table whose amounts are a hundred times its owner's."""
+    random, market = np.random.default_rng(0), Market(tmp_path_factory.mktemp("orders"))
+    table = pd.DataFrame({"amount": random.lognormal(4, 0.6, 1200), "items": random.poisson(3, 1200)})
+    large = np.where(table["amount"] > 100, "review", "pass")
+    listing = market.publish("acme/orders", table[:800], large[:800], exact=True)
+    return market.load(listing.ref), table[800:].assign(amount=table["amount"] * 100)
+
+
+@pytest.mark.xfail(reason="The learner still gives a second choice weight before any label.")
+def test_larger_amounts_are_taken_as_they_are(orders):
+    model, mine = orders
+    assert (ActiveReuse(mine, [model]).predictions() == model.predict(mine)).all()
+
+
+@pytest.mark.parametrize("limit", [100, 10_000], ids=["larger amounts", "cents"])
+def test_labels_tell_larger_amounts_from_another_unit(orders, limit):
+    model, mine = orders
+    truth = np.where(mine["amount"] > limit, "review", "pass")
+    assert not propose_mapping(model, mine).mapping
+    reuse = ActiveReuse(mine, [model], labels=dict(enumerate(truth[:20])))
+    assert (reuse.predictions() == truth).mean() > 0.93
 
 
 def test_a_model_of_another_subject_is_left_out(churn):

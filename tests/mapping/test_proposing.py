@@ -10,10 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from learnmart import Market
+from learnmart.data.dataset import as_dataset
 from learnmart.data.mapping import ColumnMapping, ColumnRule
 from learnmart.mapping.meanings import name_meanings
 from learnmart.mapping.models import apply_mapping, propose_mapping
 from learnmart.mapping.names import similarities
+from learnmart.models.blueprint import Blueprint
+from learnmart.models.steps.table import Numbers
 from tests.churn import customers, exported
 
 ROWS, LEFT = customers(600, seed=1)
@@ -26,7 +29,8 @@ def published(folder, *arguments, **options):
 
 def test_names_codes_and_units_are_all_found(churn):
     proposal = propose_mapping(churn, exported(ROWS))
-    rule = proposal.mapping.rule
+    mapping = proposal.candidates()[1]
+    rule = mapping.rule
     assert rule("MonthlyCharges") == ColumnRule(column="MonthlyCharges", source="monthly_fee", scale=0.01)
     assert rule("tenure").value_of(365.25) == pytest.approx(12)
     assert rule("RouterTemperature").value_of(212) == pytest.approx(100)
@@ -40,7 +44,7 @@ def test_names_codes_and_units_are_all_found(churn):
     assert (rule("gender").source, rule("gender").values) == ("sex", {"F": "female", "M": "male"})
     assert proposal.absent == ["Region"]
     assert 0.9 < proposal.present < 1
-    mapped = apply_mapping(churn, proposal.mapping).predict_proba(exported(ROWS))[:, 0]
+    mapped = apply_mapping(churn, mapping).predict_proba(exported(ROWS))[:, 0]
     assert (
         roc_auc_score(LEFT == "left", mapped)
         > roc_auc_score(LEFT == "left", churn.predict_proba(ROWS)[:, 0]) - 0.01
@@ -62,8 +66,29 @@ def test_values_find_a_column_whatever_its_name_and_place(churn, order, hidden):
 def test_a_unit_that_is_not_listed_is_fitted_and_left_in_doubt(churn):
     proposal = propose_mapping(churn, ROWS.assign(MonthlyCharges=ROWS["MonthlyCharges"] * 5.6))
     (guess,) = proposal.guesses
-    assert (guess.rule.scale, guess.sure) == (pytest.approx(1 / 5.6, rel=0.05), False)
-    assert proposal.candidates() == [proposal.mapping, ColumnMapping()]
+    assert (guess.otherwise.scale, guess.sure) == (pytest.approx(1 / 5.6, rel=0.05), False)
+    assert proposal.candidates() == [ColumnMapping(), ColumnMapping(rules=[guess.otherwise])]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "factor", "named"),
+    [
+        ("amount", "amount", 100, False),
+        ("amount", "amount_usd", 1000, False),
+        ("amount_usd", "amount", 100, False),
+        ("amount_cents", "AmountCents", 100, False),
+        ("amount", "amount_cents", 100, True),
+        ("tenure_months", "tenure_days", 365.25 / 12, True),
+        ("monthly_income", "annual_income", 12, True),
+    ],
+)
+def test_only_a_name_that_says_so_changes_a_scale(tmp_path, ours, theirs, factor, named):
+    table = ROWS[["age", "SupportCalls", "Contract"]].assign(**{ours: ROWS["MonthlyCharges"]})
+    model = published(tmp_path, table, LEFT, exact=True)
+    mine = table.drop(columns=ours).assign(**{theirs: table[ours] * factor})
+    (guess,) = propose_mapping(model, mine).guesses
+    assert (guess.rule.source, guess.rule.converts, guess.sure) == (theirs, named, named)
+    assert (guess.rule if named else guess.otherwise).scale == pytest.approx(1 / factor)
 
 
 def test_codes_with_nothing_alike_go_by_their_shares_and_are_not_sure(churn):
@@ -94,7 +119,7 @@ def test_rare_categories_that_two_samples_do_not_share_are_not_paired(tmp_path):
         return pd.DataFrame({"country": ["Peru"] * 580 + ["Chile"] * 380 + list(rare) * 20})
 
     owners = sample("Japan", "Kenya")
-    model = published(tmp_path, owners, owners["country"] == "Peru")
+    model = published(tmp_path, owners, owners["country"] == "Peru", exact=True)
     assert not propose_mapping(model, sample("Norway", "Fiji")).mapping
 
 
@@ -125,22 +150,34 @@ def test_a_model_without_a_summary_is_mapped_by_names_and_categories(churn):
 
 def test_a_private_summary_still_shows_a_unit(tmp_path):
     model = published(tmp_path, *customers(4000), epsilon=8)
-    assert propose_mapping(model, exported(ROWS)).mapping.rule("MonthlyCharges").scale == 0.01
+    assert propose_mapping(model, exported(ROWS)).candidates()[1].rule("MonthlyCharges").scale == 0.01
 
 
-@pytest.mark.parametrize("kind", ["takes no gaps", "saw telling gaps"])
-def test_an_absent_column_is_no_gap_where_a_gap_would_mislead(tmp_path, kind):
+@pytest.mark.slow
+def test_sure_guesses_stay_right_under_noise(churn, tmp_path):
+    right, sure = propose_mapping(churn, exported(ROWS)).candidates()[1], 0
+    for seed in range(8):
+        model = published(tmp_path, *customers(300, seed + 10), epsilon=2.2)
+        assert not propose_mapping(model, ROWS).mapping
+        for guess in propose_mapping(model, exported(ROWS)).guesses:
+            sure += guess.sure
+            assert not guess.sure or guess.rule == right.rule(guess.rule.column)
+    assert sure >= 16
+
+
+def test_an_absent_column_is_a_gap_unless_a_gap_would_mislead(churn, tmp_path):
     table, left = customers()
-    table = table.select_dtypes("number")
-    if kind == "takes no gaps":
-        model = published(tmp_path, table, left, LogisticRegression(max_iter=1000).fit(table, left))
-    else:
-        model = published(
-            tmp_path, table.assign(age=table["age"].mask((left == "left") & (table.index % 2 == 0))), left
-        )
-    assert propose_mapping(model, ROWS.drop(columns="age")).mapping.rule("age").fill == pytest.approx(
-        41, abs=2
+    table, blueprint = table.select_dtypes("number"), Blueprint()
+    numbers = blueprint.add(Numbers(columns=as_dataset(table).schema.columns, size=6))
+    takes_none = blueprint.build(blueprint.linear(numbers, np.ones(6)), task="regression")
+    telling = table.assign(age=table["age"].mask((left == "left") & (table.index % 2 == 0)))
+    models = (
+        churn,
+        takes_none.replace(specification=churn.specification),
+        published(tmp_path, telling, left, exact=True),
     )
+    fills = [propose_mapping(model, ROWS.drop(columns="age")).mapping.rule("age").fill for model in models]
+    assert fills == [None, pytest.approx(41, abs=2), pytest.approx(41, abs=2)]
 
 
 @pytest.mark.parametrize(
@@ -163,6 +200,6 @@ def test_names_are_alike_as_a_person_reads_them(name, like, unlike):
 def test_a_wide_table_is_mapped(tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 300))).add_prefix("gene ")
     labels = table["gene 0"] > 0
-    model = published(tmp_path, table, labels, LogisticRegression().fit(table, labels))
+    model = published(tmp_path, table, labels, LogisticRegression().fit(table, labels), exact=True)
     proposal = propose_mapping(model, table.drop(columns="gene 1").rename(columns={"gene 2": "Gene2"}))
     assert (proposal.absent, proposal.mapping.rule("gene 2").source) == (["gene 1"], "Gene2")

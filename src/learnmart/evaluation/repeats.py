@@ -14,7 +14,7 @@ from learnmart.data.dataset import Dataset, Table, as_model_sees
 from learnmart.data.row_digests import row_digests
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.models.model import Model
-from learnmart.models.training_rows import seen_rows
+from learnmart.models.training_rows import learnt_digests
 
 FEWEST_ROWS, LEAST_SHARE = 10, 0.05
 """What must be left once the training rows are out."""
@@ -38,7 +38,7 @@ def fresh_rows(
         rows = as_model_sees(data, model.manifest.inputs)
         digests = row_digests(rows)
         chance = _chance_of_equal(rows, digests)
-        seen |= _leaked(digests, digests[seen_rows(model, rows)], chance)
+        seen |= _leaked(digests, learnt_digests(model), chance)
         if training is not None:
             seen |= _leaked(digests, row_digests(as_model_sees(training, model.manifest.inputs)), chance)
         cases.append(_cases(digests, labels, chance))

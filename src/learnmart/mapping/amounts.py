@@ -90,6 +90,8 @@ class Amounts:
 
 def fitted_scale(owner: Profile, user: Profile, ours: int, theirs: int) -> float | None:
     """The factor that puts a column on the owner's, if it is large and the two differ in nothing else."""
+    if owner.columns[ours].type != "number":
+        return None
     level, centre, spread = (each[ours] for each in owner.shape)
     # Near zero, asinh(x) does not move with log(x).
     if min(centre, user.shape[1][theirs]) < 2 * spread or min(owner.typical(ours), user.typical(theirs)) <= 0:

@@ -58,12 +58,19 @@ def write_map(path: PathLike, proposal: Proposal, inputs: Schema, ref: str | Non
         table, guess = tomlkit.table(), guesses.get(column.name)
         if guess is not None:
             table.add(tomlkit.comment(f"{'Sure' if guess.sure else 'CHECK'}: {guess.evidence}"))
-        rule = ColumnRule(column=column.name, source=column.name) if guess is None else guess.rule
-        table.update({"absent": True} if rule.source is None else {"from": rule.source})
-        table.update(rule.model_dump(exclude={"column", "source"}))
+        table.update(_as_written(guess.rule if guess else ColumnRule(column=column.name, source=column.name)))
+        if guess and guess.otherwise and guess.otherwise.converts:
+            table.add(tomlkit.comment("If your unit does differ, use these lines instead:"))
+            for line in tomlkit.dumps(_as_written(guess.otherwise)).splitlines():
+                table.add(tomlkit.comment(line))
         columns[column.name] = table
     document["columns"] = columns
-    write_whole(path, tomlkit.dumps(document).encode())
+    write_whole(path, tomlkit.dumps(document).encode(), private=True)  # it lists the user's codes
+
+
+def _as_written(rule: ColumnRule) -> dict[str, object]:
+    source = {"absent": True} if rule.source is None else {"from": rule.source}
+    return {**source, **rule.model_dump(exclude={"column", "source"})}
 
 
 def read_map(path: PathLike) -> tuple[ColumnMapping, str | None]:

@@ -3,21 +3,23 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from learnmart.data.dataset import Dataset, Table
 from learnmart.data.mapping import ColumnMapping
 from learnmart.data.names import list_names
 from learnmart.data.schema import Column, name_key
-from learnmart.errors import DataError, LearnmartWarning, UsageError
+from learnmart.errors import DataError, LearnmartWarning, ModelError, UsageError
 from learnmart.learn.features import MIN_ROWS
-from learnmart.mapping.absent import with_best_fills
 from learnmart.mapping.files import read_map
 from learnmart.mapping.meanings import name_meanings
 from learnmart.mapping.profiles import Profile
 from learnmart.mapping.proposal import Proposal, propose
 from learnmart.mapping.tables import model_profile, table_profile
-from learnmart.models.model import Model, dataset_for
+from learnmart.models.model import Model, dataset_for, run_all
 from learnmart.storage import PathLike
 
 MappingChoice = ColumnMapping | PathLike | None
@@ -37,7 +39,7 @@ def propose_mapping(model: Model, X: Any, mapping: MappingChoice = None) -> Prop
         raise UsageError("Only a model of tables has columns to map. This one takes its data as it is.")
     table = dataset_for(X, model.manifest.inputs)
     assert isinstance(table, Table)
-    return _proposal(model, table, table_profile(table), _checked(mapping, [model], table))
+    return _proposal(model, table_profile(table), _checked(mapping, [model], table))
 
 
 def apply_mapping(model: Model, mapping: ColumnMapping | PathLike) -> Model:
@@ -61,7 +63,7 @@ def apply_mapping(model: Model, mapping: ColumnMapping | PathLike) -> Model:
 def candidates_for(
     models: Sequence[Model | Candidate], data: Dataset, mapping: MappingChoice
 ) -> list[Candidate]:
-    """Each model as it can run on `data`; twice, if its mapping is in doubt, for the labels to choose."""
+    """Each model as it can run on `data`, under each mapping that the labels may choose."""
     if mapping is not None and not isinstance(data, Table):
         raise UsageError("Only a table has columns to map. Leave the mapping out.")
     tabular = [each for each in models if isinstance(each, Model) and each.manifest.inputs.kind == "table"]
@@ -71,7 +73,7 @@ def candidates_for(
     given, user, found = _checked(mapping, tabular, data), table_profile(data, MIN_ROWS), []
     for each in models:
         if isinstance(each, Model) and each in tabular:
-            found += _candidates(each, _proposal(each, data, user, given))
+            found += _candidates(each, _proposal(each, user, given))
         else:
             found.append(each if isinstance(each, Candidate) else Candidate(each, Proposal()))
     # Rank stands for trust, and a second choice must earn its say from the labels.
@@ -91,13 +93,22 @@ def _candidates(model: Model, proposal: Proposal) -> list[Candidate]:
     return [Candidate(apply_mapping(model, each), proposal, place > 0) for place, each in enumerate(usable)]
 
 
-def _proposal(model: Model, table: Table, user: Profile, given: ColumnMapping) -> Proposal:
-    owner = model_profile(model)
+def _proposal(model: Model, user: Profile, given: ColumnMapping) -> Proposal:
+    owner = replace(model_profile(model), takes_gaps=_takes_gaps(model))
     proposal = propose(owner, user, given)
     # The encoder is a download, so it is asked only where words and values leave a column in doubt.
     if any(guess.rule.source is None or guess.otherwise for guess in proposal.guesses):
         proposal = propose(owner, user, given, name_meanings)
-    return with_best_fills(proposal, model, owner, table, given)
+    return proposal
+
+
+def _takes_gaps(model: Model) -> bool:
+    inputs = model.manifest.inputs
+    try:
+        run_all([model], Table(pd.DataFrame({column.name: [None] for column in inputs.columns}), inputs))
+    except (DataError, ModelError):
+        return False
+    return True
 
 
 def _checked(choice: MappingChoice, models: Sequence[Model], table: Table | None) -> ColumnMapping:

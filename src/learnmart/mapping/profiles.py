@@ -43,6 +43,7 @@ class Profile:
     importance: np.ndarray = field(default_factory=lambda: np.zeros(0))
     codes: dict[int, dict[str, float]] = field(default_factory=dict)
     quantiles: dict[int, np.ndarray] = field(default_factory=dict)
+    takes_gaps: bool = True
 
     @classmethod
     def of(cls, specification: Specification) -> "Profile":
@@ -59,12 +60,13 @@ class Profile:
         rows, groups = sum(counts), len(counts)
         shares, blocks = np.array(counts) / rows, means.reshape(groups, -1, BLOCK).astype(float)
         mean = np.einsum("g,gcb->cb", shares, blocks)
-        # How much of a column's variance lies between the classes, beyond what chance would put there.
-        variance = np.maximum(1 - np.square(mean).sum(axis=1), 0.01)
-        between = shares @ np.square(blocks - mean).sum(axis=2) / variance
-        telling = np.maximum(between - (groups - 1) / rows, 0)
+        # How much of a column's variance lies between the classes, beyond what chance and noise put there.
+        noise *= groups**0.5 / rows
+        variance = np.maximum(1 - np.square(mean).sum(axis=1), 0.01) + 2 * noise
+        between = shares @ np.square(blocks - mean).sum(axis=2) - (groups - 1) * BLOCK * noise**2
+        telling = np.maximum(between / variance - (groups - 1) / rows, 0)
         importance = _EVEN_SHARE / len(columns) + (1 - _EVEN_SHARE) * telling / max(telling.sum(), 1e-12)
-        return cls(columns, mean, rows, noise * groups**0.5 / rows, importance / importance.sum())
+        return cls(columns, mean, rows, noise, importance / importance.sum())
 
     def over(self, columns: tuple[Column, ...]) -> "Profile":
         """The profile of these columns. One that the summary lacks counts as empty."""
@@ -80,8 +82,9 @@ class Profile:
 
     @cached_property
     def known(self) -> np.ndarray:
-        """Each column's share of rows without a gap."""
-        return np.clip(1 - self.blocks[:, GAP], 0, 1)
+        """Each column's share of rows without a gap. Gaps that noise or rounding could give do not count."""
+        gaps = self.blocks[:, GAP]
+        return np.where(gaps > 0.002 + 3 * self.noise, 1 - gaps, 1).clip(0)
 
     @cached_property
     def empty(self) -> np.ndarray:
@@ -94,8 +97,9 @@ class Profile:
 
     @cached_property
     def worded(self) -> np.ndarray:
-        """Whether a column holds mostly words, whatever its type."""
-        return self.blocks[:, WORD] > WORD_MARK / 2 * np.maximum(self.known, 0.002)
+        """Whether a column holds mostly words, and not codes that read as numbers."""
+        numbers = np.array([column.type == "number" for column in self.columns])
+        return ~numbers & (self.blocks[:, WORD] > WORD_MARK / 2 * np.maximum(self.known, 0.002))
 
     @cached_property
     def waves(self) -> np.ndarray:
@@ -104,11 +108,12 @@ class Profile:
     @cached_property
     def shape(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each column the wave that suits it, and the centre and spread of asinh(x) by that wave."""
-        lengths = np.abs(self.waves)
-        level = np.logical_and.accumulate(lengths[:, :-1] > _TOO_SLOW, axis=1).sum(axis=1)
+        lengths, noise = np.abs(self.waves), self.noise * WAVES**0.5
+        level = np.logical_and.accumulate(lengths[:, :-1] > _TOO_SLOW - 2.5 * noise, axis=1).sum(axis=1)
         level = np.maximum(level - (lengths[np.arange(len(level)), level] < _CLEAR), 0)
         centres, spreads = (each[np.arange(len(level)), level] for each in decode(self.waves))
-        return level, centres, spreads
+        # A spread that shortens its wave by less than the noise cannot be told from none.
+        return level, centres, np.maximum(spreads, np.sqrt(2 * noise) / FREQUENCIES[level])
 
     def plausible(self, place: int) -> np.ndarray:
         """Values spread as the column's are: its quantiles, or else a bell curve in asinh(x)."""

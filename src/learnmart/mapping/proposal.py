@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnmart.data.mapping import ColumnMapping, ColumnRule, Value
-from learnmart.data.names import list_names
+from learnmart.data.mapping import ColumnMapping, ColumnRule
+from learnmart.data.names import counted, list_names
 from learnmart.data.schema import Record, name_key
 from learnmart.mapping import units
 from learnmart.mapping.amounts import fitted_scale
@@ -21,14 +21,14 @@ _RELATED = 0.4
 # Toward that, a column with the model's name and none of its values, such as any `x1`, counts this much.
 _NAME_ALONE = 0.25
 _SIMILAR = 0.45
-_BEYOND_SHIFT = 10
 _SHOWN_VALUES = 4
 
 
 class Guess(Record):
     """A rule, and why it is proposed. `importance` is its column's share of the model's.
 
-    `otherwise` is the second choice, where there is real doubt.
+    `otherwise` is the second choice, where there is real doubt. A change of scale that only the values
+    suggest is never more than that, since larger amounts look just like a smaller unit.
     """
 
     rule: ColumnRule
@@ -40,20 +40,7 @@ class Guess(Record):
     @property
     def change(self) -> str:
         """What is done to the values, in a few words."""
-        rule = self.rule
-        if rule.source is None:
-            fill = f"{rule.fill:g}" if isinstance(rule.fill, float) else repr(rule.fill)
-            return "absent" if rule.fill is None else f"absent, taken as {fill}"
-        if rule.converts:
-            scale, offset = f"× {rule.scale:.4g}", f"{'+' if rule.offset > 0 else '−'} {abs(rule.offset):.4g}"
-            return scale if not rule.offset else offset if rule.scale == 1 else f"{scale} {offset}"
-        pairs = [
-            f"{code} → {value if isinstance(value, str) else format(value, 'g')}"
-            for code, value in rule.values.items()
-        ]
-        return ", ".join(
-            pairs[:_SHOWN_VALUES] + [f"and {len(pairs) - _SHOWN_VALUES} more"] * (len(pairs) > _SHOWN_VALUES)
-        )
+        return _in_words(self.rule)
 
 
 class Proposal(Record):
@@ -83,17 +70,25 @@ class Proposal(Record):
     @property
     def outline(self) -> str:
         """One sentence on the whole."""
-        mapped = len(self.guesses) - len(self.absent)
-        needs = [f"{mapped} column{'s' * (mapped != 1)} to map"] * bool(mapped)
-        needs += [f"no {list_names(self.absent, 3)}"] * bool(self.absent)
+        needs = []
+        if mapped := len(self.guesses) - len(self.absent):
+            needs.append(f"{counted(mapped, 'column')} to map")
+        if self.absent:
+            needs.append(f"no {list_names(self.absent, 3)}")
         rest = f", with {' and '.join(needs)}" if needs else ""
         return f"Your table has {self.present:.0%} of what the model relies on{rest}."
 
     def candidates(self) -> list[ColumnMapping]:
-        """The mapping and, if some guesses are in doubt, the one that takes their second choices."""
-        rules = (guess.otherwise or guess.rule for guess in self.guesses)
-        other = ColumnMapping(rules=tuple(rule for rule in rules if rule.changes))
-        return [self.mapping, other] if other != self.mapping else [self.mapping]
+        """The mapping, the same with the suggested scales, and the second choices."""
+        second = [guess.otherwise or guess.rule for guess in self.guesses]
+        scaled = [
+            rule if rule.converts else guess.rule for guess, rule in zip(self.guesses, second, strict=True)
+        ]
+        found = [self.mapping]
+        for rules in (scaled, second):
+            if (mapping := ColumnMapping(rules=tuple(rule for rule in rules if rule.changes))) not in found:
+                found.append(mapping)
+        return found
 
 
 class _Change(NamedTuple):
@@ -139,24 +134,22 @@ def propose(
     )
 
 
-def absent_rule(owner: Profile, at: int) -> ColumnRule:
-    """The rule that runs a model without one of its columns, by giving it a typical value."""
+def _absent_rule(owner: Profile, at: int) -> ColumnRule:
+    """A gap or, where the model takes none or learnt a meaning for one, a typical value."""
     column = owner.columns[at]
-    fill: Value | None = None
-    if owner.known[at] < 0.5 or column.type in ("date", "text"):
+    if owner.known[at] < 0.5 or (owner.takes_gaps and owner.known[at] == 1):
         return ColumnRule(column=column.name)
     if column.type == "number":
-        fill = owner.typical(at)
-    elif codes := owner.codes.get(at):
-        fill = max(codes, key=codes.__getitem__)
-    return ColumnRule(column=column.name, fill=fill)
+        return ColumnRule(column=column.name, fill=owner.typical(at))
+    codes = owner.codes.get(at, {})
+    return ColumnRule(column=column.name, fill=max(codes, key=codes.__getitem__, default=None))
 
 
 def _unmatched(owner: Profile, user: Profile, at: int) -> _Change:
     column = owner.columns[at]
     namesake = column.key in user.places
     why = f"yours of that name holds no {column.type}s" if namesake else "no column of yours is like it"
-    return _Change(absent_rule(owner, at), why, sure=False)
+    return _Change(_absent_rule(owner, at), why, sure=False)
 
 
 def _matched(evidence: ColumnEvidence, at: int, match: ColumnMatch) -> _Change:
@@ -170,45 +163,35 @@ def _matched(evidence: ColumnEvidence, at: int, match: ColumnMatch) -> _Change:
         change = _Change(plain, "its categories seem to be spelled differently", sure=False)
     else:
         change = _Change(plain, "similar values" if match.values > 2 else "the same type")
-    similar = match.likeness >= _SIMILAR
-    names = "the same name" if match.likeness == 1 else "a similar name" if similar else "another name"
-    doubted = absent_rule(owner, at) if match.confidence < 1 - 2 * _WORTH_TRYING else None
+    names = "a similar name" if match.likeness >= _SIMILAR else "another name"
+    doubted = _absent_rule(owner, at) if match.confidence < 1 - 2 * _WORTH_TRYING else None
     return _Change(
         change.rule,
-        f"{names}; {change.evidence}",
-        # With so many conversions to try, some column of another name will always fit one.
-        change.sure and match.confidence >= SURE and (similar or not change.rule.converts),
+        f"{'the same name' if match.likeness == 1 else names}; {change.evidence}",
+        change.sure and match.confidence >= SURE,
         change.otherwise or doubted,
     )
 
 
 def _converted(evidence: ColumnEvidence, at: int, match: ColumnMatch, plain: ColumnRule) -> _Change:
-    owner, user = evidence.owner, evidence.user
-    chances = evidence.conversions(match.pair)
-    best, next_best = np.argsort(-chances)[:2]
-    first = units.conversion_at(best, plain.column, str(plain.source))
-    rule, yours = _in_unit(plain, first), user.typical(match.theirs)
-    converted = f", so {rule.value_of(yours):.4g}," if rule.converts else ""
-    typical = f"typically {yours:g}{converted} against the model's {owner.typical(at):g}"
+    owner, user, source = evidence.owner, evidence.user, str(plain.source)
+    said = f"typically {user.typical(match.theirs):g} against the model's {owner.typical(at):g}"
     if owner.mostly_one_value[at]:
-        typical = "judged by the few rows that do not hold its usual value"
-    if match.values < -2 and owner.columns[at].type == "number":
-        scale = fitted_scale(owner, user, at, match.theirs)
-        if scale is not None:
-            scaled = ColumnRule(**plain.model_dump(), scale=scale)
-            # The unit is the likelier cause if nothing else has moved, or no population moves so far.
-            if evidence.shift[0] > 0.5 or not 1 / _BEYOND_SHIFT < scale < _BEYOND_SHIFT:
-                return _Change(scaled, f"{typical}, which is no known change of unit", False, plain)
-            return _Change(plain, f"{typical}, so it may be in another unit", False, scaled)
-    said, otherwise = f"{first.name}: " * rule.converts, None
-    if chances[next_best] >= _WORTH_TRYING:
-        second = units.conversion_at(next_best, plain.column, str(plain.source))
-        said, otherwise = said or f"or else {second.name}: ", _in_unit(plain, second)
-    return _Change(rule, said + typical, bool(chances[best] >= SURE), otherwise)
-
-
-def _in_unit(plain: ColumnRule, unit: units.UnitChange) -> ColumnRule:
-    return ColumnRule(column=plain.column, source=plain.source, scale=unit.scale, offset=unit.offset)
+        said = "judged by the few rows that do not hold its usual value"
+    chances = evidence.conversions(match.pair)
+    place = 1 + int(chances[1:].argmax())
+    unit, chance = units.conversion_at(place, plain.column, source), chances[place]
+    if match.values < -2 and (scale := fitted_scale(owner, user, at, match.theirs)):
+        unit = units.UnitChange("another unit", scale)
+    elif chance < _WORTH_TRYING:
+        return _Change(plain, said, bool(chances[0] >= SURE))
+    scaled = ColumnRule(column=plain.column, source=source, scale=unit.scale, offset=unit.offset)
+    if chance > 0.5 and unit.is_named(plain.column, source):
+        return _Change(scaled, f"{unit.name}: {said}", bool(chance >= SURE), plain if chance < SURE else None)
+    said += f", so perhaps {unit.name} ({_in_words(scaled)})"
+    # Values that fit only once they are scaled are no sign of the column as it is.
+    only_scaled = match.likeness < _SIMILAR and chances[0] < 0.5
+    return _Change(_absent_rule(owner, at) if only_scaled else plain, said, False, scaled)
 
 
 def _respelled(evidence: ColumnEvidence, at: int, match: ColumnMatch, plain: ColumnRule) -> _Change:
@@ -227,3 +210,20 @@ def _respelled(evidence: ColumnEvidence, at: int, match: ColumnMatch, plain: Col
         other |= dict(zip(found.by_share, (found.values[code] for code in found.by_share[::-1]), strict=True))
     said += f", {len(found.by_share)} of them matched only by how common they are"
     return _Change(rule(found.values), said, False, rule(other) if other or typed is str else None)
+
+
+def _in_words(rule: ColumnRule) -> str:
+    if rule.source is None:
+        return "absent" if rule.fill is None else f"absent, taken as {_shown(rule.fill)}"
+    words = [f"{code} → {_shown(value)}" for code, value in rule.values.items()]
+    if len(words) > _SHOWN_VALUES:
+        words[_SHOWN_VALUES:] = [f"and {len(words) - _SHOWN_VALUES} more"]
+    if rule.scale != 1:
+        words.append(f"× {rule.scale:.4g}")
+    if rule.offset:
+        words.append(f"{rule.offset:+.4g}")
+    return ", ".join(words)
+
+
+def _shown(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:g}"

@@ -25,9 +25,9 @@ _QUANTILES = (np.arange(200) + 0.5) / 200
 _SMALL_NUMBERS = [str(number) for number in range(-1, 11)]
 
 
-def sample_of(table: Table, most: int = SAMPLE_ROWS) -> Table:
+def sample_of(table: Table) -> Table:
     """Rows from all over the table, and always the same ones."""
-    most = max(min(most, SAMPLE_CELLS // len(table.schema.columns)), 200)
+    most = max(min(SAMPLE_ROWS, SAMPLE_CELLS // len(table.schema.columns)), 200)
     if len(table) <= most:
         return table
     return table.take(np.sort(np.random.default_rng(0).choice(len(table), most, replace=False)))
@@ -85,12 +85,9 @@ def model_profile(model: Model) -> Profile:
             codes[at] = pd.Series(shares, names[: len(shares)]).nlargest(MOST_CODES).to_dict()
         elif column.type == "number" and not profile.empty[at] and profile.shape[1][at] < 3:
             shares, misfit = code_shares(profile, at, _SMALL_NUMBERS)
-            if misfit < 0.01 + 4 * profile.noise:
-                codes[at] = {
-                    n: share
-                    for n, share in zip(_SMALL_NUMBERS, shares.tolist(), strict=True)
-                    if share > 0.005
-                }
+            if misfit < 0.01 + 5 * profile.noise and shares.max() > 0.005 + 2 * profile.noise:
+                found = pd.Series(shares, _SMALL_NUMBERS)
+                codes[at] = found[found > 0.005 + 2 * profile.noise].to_dict()
     return replace(profile, codes=codes)
 
 

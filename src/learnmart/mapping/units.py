@@ -1,5 +1,6 @@
 """The conversions between units that tables commonly differ by. Light to import."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +13,8 @@ from learnmart.mapping.names import words_of
 _UNHINTED, _HINTED, _STATED = 0.001, 0.03, 20.0
 # Hundreds and thousands, as in cents and grams, need no hint.
 _USUAL_POWER = 0.005
+# A unit that something is counted per converts the other way round.
+_RATE = re.compile(r"(?<![a-z])per(?![a-z])|Per[A-Z]|PER")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,14 @@ class UnitChange:
     models_words: frozenset[str] = frozenset()
     quantity_words: frozenset[str] = frozenset()
 
+    def is_named(self, model: str, user: str) -> bool:
+        """Whether the names say so: the user's states this unit, and the model's does not."""
+        ours, theirs = set(words_of(model)), set(words_of(user))
+        if not self.users_words & theirs or self.users_words & ours or _RATE.search(user):
+            return False
+        # Most amounts are in whole units anyway, so to name those says nothing of the model's.
+        return "dollar" not in self.users_words or bool(self.models_words & ours)
+
 
 # Words for a quantity, and then each of its units: the name and other words for it, its size, and its zero.
 _QUANTITIES: dict[str, dict[str, tuple[float, float]]] = {
@@ -34,11 +45,12 @@ _QUANTITIES: dict[str, dict[str, tuple[float, float]]] = {
         "kelvin k": (1, -273.15),
     },
     "age tenure duration term period": {
-        "years year yr yrs annual yearly": (365.25, 0),
-        "months month mo monthly": (365.25 / 12, 0),
-        "days day daily": (1, 0),
+        "years year yr yrs": (365.25, 0),
+        "months month mo": (365.25 / 12, 0),
+        "days day": (1, 0),
     },
-    "duration period": {"weeks week wk weekly": (7, 0), "days day daily": (1, 0)},
+    "income salary rent": {"yearly annual": (1, 0), "monthly": (12, 0), "weekly": (365.25 / 7, 0)},
+    "duration period": {"weeks week wk": (7, 0), "days day": (1, 0)},
     "time duration delay wait": {
         "days day": (24, 0),
         "hours hour hr hrs h": (1, 0),
@@ -84,7 +96,8 @@ def _conversions() -> list[UnitChange]:
                     frozenset(words_of(word)[-1] for word in each.split())
                     for each in (users, models, quantity)
                 )
-                found += [UnitChange(name, scale, offset, *hints)] * (users != models)
+                if users != models:
+                    found.append(UnitChange(name, scale, offset, *hints))
     return found
 
 
