@@ -177,3 +177,11 @@ def test_unused_fields_stay_out_of_the_file_and_unsuitable_ones_are_refused(frau
     for field in (b'"threshold":0.5', b'"positive":"other"', b'"metric":"mae"'):
         with pytest.raises(FormatError):
             Manifest.from_bytes(content[:-1] + b"," + field + b"}")
+
+
+def test_labels_in_another_order_reach_their_rows(fraud):
+    X, y = payments(300, 1)
+    X.index = X.index * 3
+    shuffled = pd.Series(y, X.index).sample(frac=1, random_state=0)
+    assert evaluate(fraud, X, shuffled) == evaluate(fraud, X, y)
+    assert tune(fraud, X, shuffled, cost=5).manifest == tune(fraud, X, y, cost=5).manifest

@@ -60,3 +60,39 @@ def test_each_draw_of_the_truth_gets_the_value_that_it_gets_alone(name):
     for task in (rows.task, rows.task.choosing(positive="b" if rows.task.classes else None)):
         alone = [score(task, rows.outputs, rows.decided, truth, name) for truth in draws]
         np.testing.assert_allclose(score(task, rows.outputs, rows.decided, draws, name), alone)
+
+
+def held(rows, name, size, samples):
+    """How often the 95% interval of a sample holds the value on all the rows."""
+    scorer, rng = SCORERS[name], np.random.default_rng(0)
+    drawn = (rows.take(rng.integers(len(rows.truth), size=size)) for _ in range(samples))
+    low, high = np.transpose([scorer.interval(each, 0.95) for each in drawn])
+    return np.mean((low <= scorer.value(rows)) & (scorer.value(rows) <= high))
+
+
+@pytest.mark.parametrize("name", ["rmse", "r2"])
+def test_intervals_of_squared_errors_hold_under_a_long_tail(name):
+    rng = np.random.default_rng(0)
+    said = rng.normal(0, 2, 50_000)
+    truth = said + rng.normal(size=len(said)) * rng.lognormal(0, 0.7, len(said))
+    assert (
+        held(Scored(task_named("regression"), said[:, None], said, truth, np.ones(len(said))), name, 50, 400)
+        >= 0.94
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("shares", "positive", "size"), [(1 / np.arange(1, 151), None, 300), (np.array([0.98, 0.02]), 1, 400)]
+)
+def test_intervals_hold_with_many_classes_and_with_a_rare_one(shares, positive, size):
+    rng, task = np.random.default_rng(0), task_named("classification", range(len(shares)))
+    truth = rng.choice(len(shares), 10_000, p=shares / shares.sum())
+    outputs = task.link(
+        2 * (rng.normal(size=(len(truth), len(shares))) + 2 * task.as_outputs(truth)) + np.log(shares)
+    )
+    rows = Scored(
+        task.choosing(positive=positive), outputs, outputs.argmax(axis=1), truth, np.ones(len(truth))
+    )
+    for name in task.metrics:
+        assert held(rows, name, size, 30) >= 0.9, name

@@ -20,10 +20,8 @@ FEWEST_ROWS, LEAST_SHARE = 10, 0.05
 """What must be left once the training rows are out."""
 MOST_COPIES = 10
 """This many equal rows may all be copies, so they do not show that their values are common."""
-COMMON = 5
-"""A row that chance would repeat this often is never taken for a copy."""
-DEPENDENCE = 10
-"""How many times likelier a row may be than it would be with independent columns."""
+DEPENDENCE, MOST_DEPENDENCE = 10, 1_000
+"""How many times likelier a row is than it would be with independent columns: usually, and at most."""
 
 
 def fresh_rows(
@@ -74,16 +72,23 @@ def _leaked(digests: np.ndarray, learnt: np.ndarray, chance: np.ndarray) -> np.n
     seen = np.isin(digests, learnt)
     if not seen.any() or np.array_equal(np.sort(digests), np.sort(learnt)):
         return seen
-    # Good and Turing's estimate allows for dependent columns, but copies among the learnt rows raise it.
-    by_repeats = np.mean(occurrences(learnt) > 1)
-    expected = min(by_repeats, -np.expm1(-DEPENDENCE * len(learnt) * chance).mean())
-    noise = np.sqrt(expected * (1 - expected) * (1 / len(seen) + 1 / len(learnt)))
-    return seen & (seen.mean() > expected + 3 * noise)
+    # Good and Turing's estimate needs no model of the columns, but copies among the learnt rows raise it.
+    times = occurrences(learnt)
+    by_repeats = np.mean(times > np.gcd.reduce(times))
+    at_most = -np.expm1(-MOST_DEPENDENCE * len(learnt) * chance).mean()
+    return seen & _beyond_chance(seen, min(by_repeats, at_most), min(len(seen), len(learnt)))
 
 
 def _cases(digests: np.ndarray, labels: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    """Equal rows with one label are shared among as many cases as chance would make equal."""
+    """Equal rows with one label are shared among as many cases as chance could make equal."""
     equal = pd.Series(digests).groupby([digests, pd.factorize(labels)[0]], sort=False)
-    expected = chance * len(digests)
-    distinct = np.where(expected < COMMON, 1 + np.round(expected), len(digests)).astype(int)
-    return equal.ngroup().to_numpy() * len(digests) + equal.cumcount().to_numpy() % distinct
+    first, expected = equal.ngroup().to_numpy() * len(digests), DEPENDENCE * len(digests) * chance
+    # Chance does not make every count a multiple of one number.
+    turn = equal.cumcount().to_numpy() // np.gcd.reduce(equal.size().to_numpy())
+    if _beyond_chance(occurrences(first) > 1, -np.expm1(-expected).mean(), len(digests)):
+        turn %= 1 + expected.astype(int)
+    return first + turn
+
+
+def _beyond_chance(flags: np.ndarray, expected: float, rows: int) -> bool:
+    return flags.mean() > expected + 3 * np.sqrt(2 * expected * (1 - expected) / rows)

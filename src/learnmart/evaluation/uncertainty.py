@@ -58,7 +58,7 @@ def mean_interval(values: np.ndarray, intervals: np.ndarray, rows: np.ndarray, l
 
 
 def missed_classes(counts: np.ndarray) -> float:
-    """How many of the classes with no row may occur: Chao's estimate from the rarest that do, and one more."""
+    """How many classes with no row may occur: Chao's estimate from the rarest that do, and one more."""
     never, once, twice = ((counts == times).sum() for times in range(3))
     return float(min(never, 1 + once * (once - 1) / (2 * (twice + 1))))
 
