@@ -1,122 +1,148 @@
-"""Search against epsilon, with 2,000 rows and noise on both sides.
+"""What the noise costs search: the accuracy of the first hit, and `fits`.
 
-Each owner trains a linear model on the encoded rows. A user has other rows from one owner's source.
+Each owner trains a ridge classifier on encoded rows. A user has as many other rows from one owner's source,
+and is scored on all the rows of that source that no owner has. `--tuning` runs the markets on which the
+split of the budget was chosen.
 """
 
 import argparse
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import RidgeClassifier
 
 from benchmarks import common
+from benchmarks.spaces import samples
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
-from learnmart.encoders.registry import choose_encoder
-from learnmart.errors import PrivacyError
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.registry import choose_encoder, open_encoder
 from learnmart.search.index import SpecIndex
-from learnmart.specs.specification import Specification
+from learnmart.specs.privacy import DEFAULT_EPSILON, deviation
 from learnmart.specs.specify import specify_features
 
-ROWS = 2000
-EPSILONS = [None, 3.0, 1.0, 0.3]
-REPEATS = 3
+OWNERS, SEARCHES = 40, 240
+# Rows a side, and whether a user keeps each class at its own rate between 10% and 100%.
+SIZES = [(50, False), (100, False), (200, False), (200, True), (500, False), (500, True)]
+# With this budget, one summary has the noise that each of an owner's two has by default.
+TWO_SPACES = min(
+    np.arange(1, 2, 0.01), key=lambda each: abs(deviation(each) - deviation(DEFAULT_EPSILON, 0.5))
+)
+MODES = ("exact", "a folder", "a server")
 
 
 @dataclass
 class Setting:
-    """Encoded rows, and for each source the positions of its owner's rows and of its user's."""
+    """Encoded rows. A source is a group if there are `groups`, and else so many of the classes."""
 
     title: str
     inputs: Schema
-    space: str
+    space: Encoder | str
     features: np.ndarray
     labels: np.ndarray
-    owners: list[np.ndarray]
-    users: list[np.ndarray]
+    classes: int = 0
+    groups: np.ndarray | None = None
+    owner_epsilon: float = DEFAULT_EPSILON
 
-    def specify(self, rows: np.ndarray, labelled: bool, epsilon: float | None) -> Specification | None:
+    def sources(self, random: np.random.Generator) -> list[np.ndarray]:
+        if self.groups is not None:
+            return [self.groups == each for each in np.unique(self.groups)]
+        names = np.unique(self.labels)
+        return [
+            np.isin(self.labels, random.choice(names, self.classes, replace=False)) for _ in range(OWNERS)
+        ]
+
+    def specify(self, rows: np.ndarray, labelled: bool, epsilon: float | None):
         labels = self.labels[rows] if labelled else None
-        try:
-            return specify_features(
-                self.features[rows], labels, space=self.space, inputs=self.inputs, epsilon=epsilon
-            )
-        except PrivacyError:
-            return None
-
-    def accuracies(self) -> np.ndarray:
-        """Each model's accuracy (columns) for each user (rows)."""
-        models = [RidgeClassifier().fit(self.features[rows], self.labels[rows]) for rows in self.owners]
-        right = np.array([model.predict(self.features) == self.labels for model in models])
-        return np.array([right[:, rows].mean(axis=1) for rows in self.users])
+        options = {"space": self.space, "inputs": self.inputs, "epsilon": epsilon, "exact": epsilon is None}
+        return specify_features(self.features[rows], labels, **options)
 
 
-def settings(data: Path) -> Iterator[Setting]:
-    random = np.random.default_rng(0)
+def settings(data: Path, tuning: bool) -> Iterator[Setting]:
+    def table(name: str) -> Setting:
+        frame = common.load(data, name).groupby("group").head(1500)
+        rows = as_dataset(frame.drop(columns=["group", "label"]))
+        encoder, labels, groups = choose_encoder(rows), frame.label.to_numpy(str), frame.group.to_numpy(str)
+        return Setting(name, rows.schema, encoder.space, encoder.encode(rows), labels, groups=groups)
 
-    def setting(title: str, inputs: Schema, space: str, features, labels, sources, weights=None) -> Setting:
-        owning = random.random(len(labels)) < 0.5
-        user_weights = [np.ones(len(labels))] * len(sources) if weights is None else weights
-        owners = [draw(source & owning, np.ones(len(labels))) for source in sources]
-        users = [draw(source & ~owning, each) for source, each in zip(sources, user_weights, strict=True)]
-        return Setting(title, inputs, space, features, labels, owners, users)
+    def texts(title: str, frame: pd.DataFrame, name: str, classes: int = 0, by: str = "") -> Setting:
+        # An owner of sentence vectors also publishes a summary in `words`.
+        epsilon = DEFAULT_EPSILON if name == "words" else TWO_SPACES
+        vectors, groups = samples.vectors(frame, name), frame[by].to_numpy(str) if by else None
+        labels = frame.label.to_numpy(str)
+        return Setting(
+            f"{title}, {name}",
+            Schema(kind="text"),
+            open_encoder(name),
+            vectors,
+            labels,
+            classes,
+            groups,
+            epsilon,
+        )
 
-    def draw(allowed: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return random.choice(len(allowed), ROWS, replace=False, p=allowed * weights / (allowed @ weights))
+    def pictures(name: str, split: str, classes: int) -> Setting:
+        features, labels = common.image_features(data, name, split)
+        kept = np.isin(labels, np.unique(labels)[:20])
+        title = f"{name} in {classes}, resnet18"
+        return Setting(title, Schema(kind="image"), "features", features[kept], labels[kept], classes)
 
-    def encoded(X) -> tuple[Schema, str, np.ndarray]:
-        dataset = as_dataset(X)
-        encoder = choose_encoder(dataset)
-        return dataset.schema, encoder.space, encoder.encode(dataset)
-
-    features, labels = common.image_features(data, "cifar10")
-    pairs = list(itertools.combinations(np.unique(labels), 2))
-    sources, pictures = (
-        [np.isin(labels, pair) for pair in pairs],
-        (Schema(kind="image"), "features", features),
-    )
-    yield setting("CIFAR-10, 45 pairs", *pictures, labels, sources)
-    skews = [np.where(labels == pair[0], random.uniform(0.1, 0.9), 0) for pair in pairs]
-    skews = [np.where(skew > 0, skew, 1 - skew.max()) for skew in skews]
-    yield setting("CIFAR-10, skewed users", *pictures, labels, sources, skews)
-
+    clinc = common.load(data, "clinc").query("label != 'oos'")
+    clinc = clinc[clinc.label.isin(sorted(set(clinc.label))[tuning::5])]
     news = common.load(data, "newsgroups")
-    labels, posts = news["label"].to_numpy(str), encoded(news["text"])
-    for size in (5, 10):
-        sources = [np.isin(labels, random.choice(np.unique(labels), size, replace=False)) for _ in range(30)]
-        yield setting(f"Newsgroups, 30 sets of {size}", *posts, labels, sources)
-
-    adult = common.load(data, "adult")
-    sources = [(adult["group"] == name).to_numpy() for name in adult["group"].value_counts().index[:6]]
-    labels = adult["label"].to_numpy(str)
-    yield setting("adult, 6 occupations", *encoded(adult.drop(columns=["group", "label"])), labels, sources)
-
-
-def first_hits(setting: Setting, epsilon: float | None) -> np.ndarray:
-    """Each user's first hit, or -1 where noise left nothing to search with."""
-    index = SpecIndex()
-    for key, rows in enumerate(setting.owners):
-        if (specification := setting.specify(rows, True, epsilon)) is not None:
-            index.add(key, specification)
-    queries = [setting.specify(rows, False, epsilon) for rows in setting.users]
-    found = [index.search(query, 1).matches if query else [] for query in queries]
-    return np.array([matches[0].key if matches else -1 for matches in found])
+    news = news[news.label.isin(sorted(set(news.label))[tuning::2])]
+    yield from map(table, ["adult"] if tuning else ["heart", "gas_drift"])
+    for classes in (4, 10):
+        yield texts(f"clinc in {classes}", clinc, "english", classes)
+    yield texts("clinc in 4", clinc, "words", 4)
+    yield texts("newsgroups in 4", news, "words", 4)
+    if not tuning:
+        yield texts("amazon", common.load(data, "amazon"), "words", by="domain")
+    for classes in (2, 4):
+        yield pictures(*(("tiny-imagenet", "train") if tuning else ("cifar10", "test")), classes)
 
 
-def report(options: argparse.Namespace) -> str:
+def searches(setting: Setting, size: int, skewed: bool, seed: int) -> Iterator[tuple[str, float, bool]]:
+    """For each mode and each user of one market: the first hit's accuracy, and whether any hit fits."""
+    random = np.random.default_rng(seed)
+    owning = random.random(len(setting.labels)) < 0.5
+    sources = [each for each in setting.sources(random) if each.sum() >= 1.8 * size]
+    owners = [random.permutation(np.flatnonzero(each & owning))[:size] for each in sources]
+    held_out = np.flatnonzero(~owning)
+    right, indexes = [], {"exact": SpecIndex(), "noised": SpecIndex()}
+    for key, rows in enumerate(owners):
+        model = RidgeClassifier().fit(setting.features[rows], setting.labels[rows])
+        right.append(model.predict(setting.features[held_out]) == setting.labels[held_out])
+        indexes["exact"].add(key, setting.specify(rows, True, None))
+        indexes["noised"].add(key, setting.specify(rows, True, setting.owner_epsilon))
+    codes = pd.factorize(setting.labels[held_out])[0]
+    for source in sources:
+        odds = source[held_out] * (random.uniform(0.1, 1, codes.max() + 1)[codes] if skewed else 1)
+        odds = odds / odds.sum()
+        rows = random.choice(held_out, min(size, np.count_nonzero(odds)), replace=False, p=odds)
+        exact, noised = (setting.specify(rows, False, each) for each in (None, DEFAULT_EPSILON))
+        pairs = (indexes["exact"], exact), (indexes["noised"], exact), (indexes["noised"], noised)
+        for mode, (index, query) in zip(MODES, pairs, strict=True):
+            matches = index.search(query, 10).matches
+            yield mode, float(right[matches[0].key] @ odds), any(match.fits for match in matches)
+
+
+def table(options: argparse.Namespace, sizes=SIZES) -> pd.DataFrame:
     lines = []
-    for setting in settings(options.data):
-        accuracies, users = setting.accuracies(), np.arange(len(setting.users))
-        line = [setting.title, accuracies.max(axis=1).mean(), accuracies.mean()]
-        for epsilon in EPSILONS:
-            # Small markets get more draws of the noise, so that each cell rests on about as many searches.
-            repeats = 1 if epsilon is None else REPEATS * max(1, 30 // len(users))
-            hits = np.array([first_hits(setting, epsilon) for _ in range(repeats)])
-            reached = np.where(hits < 0, 0, accuracies[users, hits])
-            line.append(f"{reached.mean():.3f} ({(hits == users).mean():.0%})")
-        lines.append(line)
-    header = ["Market", "Best", "Random", "No noise", *(f"ε = {epsilon:g}" for epsilon in EPSILONS[1:])]
-    return common.markdown_table(header, lines)
+    for setting in settings(options.data, options.tuning):
+        for size, skewed in sizes:
+            found, seed = [], 0
+            while len(found) < len(MODES) * SEARCHES and (
+                market := list(searches(setting, size, skewed, seed))
+            ):
+                found, seed = found + market, seed + 1
+            if found:
+                means = pd.DataFrame(found, columns=["mode", "accuracy", "fits"]).groupby("mode").mean()
+                line = {"market": setting.title, "rows": size, "shares": "skewed" if skewed else "even"}
+                lines.append(
+                    line | {f"{what}, {mode}": means[what][mode] for what in means for mode in MODES}
+                )
+    return pd.DataFrame(lines)

@@ -39,12 +39,7 @@ def vectors_of(generator: Generator, images: ImageSet, tasks: Sequence[Task]) ->
     features = images.features(generator.encoder_space)
     source = images.pixels if generator.network == "conv" else features
     used = np.unique(np.concatenate([task.rows for task in tasks]))
-    traits = np.zeros((len(features), generator.trait_count), np.float32)
+    traits = np.zeros((len(features), generator.traits(source[:1]).shape[1]), np.float32)
     for batch in np.array_split(used, len(used) // 128 + 1):
         traits[batch] = generator.traits(source[batch])
-    vectors = []
-    for task in tasks:
-        pooler = generator.pooler()
-        pooler.add_traits(traits[task.rows], features[task.rows])
-        vectors.append(pooler.vector())
-    return np.array(vectors)
+    return np.array([generator.vector(traits[task.rows], features[task.rows]) for task in tasks])

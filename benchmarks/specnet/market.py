@@ -52,10 +52,12 @@ class Market:
             *(fit_model(model_features[task.rows], task.second) for task in owners), strict=True
         )
         self._weights, self._biases = np.array(weights).T, np.array(biases, np.float32)
-        self.specifications = [specify_features(features[task.rows], task.second) for task in owners]
+        self.specifications = [
+            specify_features(features[task.rows], task.second, exact=True) for task in owners
+        ]
 
     def queries(self, users: Sequence[Task]) -> list[Specification]:
-        return [specify_features(self._features[task.rows]) for task in users]
+        return [specify_features(self._features[task.rows], exact=True) for task in users]
 
     def accuracies(self, users: Sequence[Task], pools: dict[str, np.ndarray]) -> dict[Mapping, np.ndarray]:
         """As (users, owners), over all the users' pictures of a task's two classes, in the task's shares."""

@@ -26,7 +26,15 @@ def clinics(run):
     """Two sites' models in the market, and other rows of the second site in mine.csv."""
     for site in (0, 1):
         patients(site).to_csv(f"site{site}.csv", index=False)
-        card = ["--license", ["MIT", "CC0-1.0"][site], "--tag", f"site{site}", "--description", "Triage"]
+        card = [
+            "--license",
+            ["MIT", "CC0-1.0"][site],
+            "--tag",
+            f"site{site}",
+            "--description",
+            "Triage",
+            "--exact",
+        ]
         assert (
             run("publish", f"clinic/site{site}", f"site{site}.csv", "--label", "label", *card).exit_code == 0
         )
@@ -36,9 +44,9 @@ def clinics(run):
 def test_text_is_published_found_adapted_and_published_again(run):
     for topic in ("books", "kitchen"):
         reviews(topic).to_csv("owner.csv", index=False)
-        run("publish", f"shop/{topic}", "owner.csv", "--label", "label", "--license", "MIT")
+        run("publish", f"shop/{topic}", "owner.csv", "--label", "label", "--license", "MIT", "--exact")
     reviews("kitchen", seed=1).to_csv("pool.csv", index=False)
-    reviews("kitchen", seed=2).to_csv("test.csv", index=False)
+    (test := reviews("kitchen", seed=2)).to_csv("test.csv", index=False)
 
     assert "--text text" in run("search", "pool.csv").stdout
     hits = answer(run("search", "pool.csv", "--ignore", "label", "--json"))["hits"]
@@ -48,11 +56,12 @@ def test_text_is_published_found_adapted_and_published_again(run):
     scores = answer(run("evaluate", "mine.lw", "test.csv", "--label", "label", "--json"))
     assert scores["accuracy"] > 0.95 > 0.65 > scores["majority_baseline"]
 
-    assert "fewer than 10 labelled rows" in run("publish", "me/kitchen", "mine.lw", "--dry-run").stderr
-    listing = answer(run("publish", "me/kitchen", "mine.lw", "--json"))
+    assert "under 10 labelled rows" in run("publish", "me/kitchen", "mine.lw", "--dry-run").stderr
+    listing = answer(run("publish", "me/kitchen", "pool.csv", "--model", "mine.lw", "--json"))
     assert {"name": "shop/kitchen@1", "license": "MIT"} in listing["sources"]
     hits = answer(run("search", "test.csv", "--text", "text", "--owner", "me", "--json"))["hits"]
-    assert [(hit["ref"], hit["fits"]) for hit in hits] == [("me/kitchen@1", True)]
+    assert [hit["ref"] for hit in hits] == ["me/kitchen@1"]
+    assert np.mean(learnmart.Market().load("me/kitchen").predict(test["text"]) == test["label"]) > 0.95
 
 
 def test_folders_of_pictures_are_labelled_by_their_subfolders(run):
@@ -75,7 +84,7 @@ def test_folders_of_pictures_are_labelled_by_their_subfolders(run):
 
 
 def test_a_specification_file_searches_like_its_data(run, clinics):
-    described = run("spec", "mine.csv", "--label", "label", "-o", "mine.json")
+    described = run("spec", "mine.csv", "--label", "label", "-o", "mine.json", "--exact")
     assert "'pressure'" in described.stdout
     assert "'label'" not in described.stdout
     by_file, by_data = (

@@ -84,7 +84,7 @@ def test_a_model_without_a_summary_still_knows_its_codes(churn):
 
 
 def test_text_drifts_with_its_words(publish):
-    model = publish(*reviews(0))
+    model = publish(*reviews(0), exact=True)
     same, other, few = (
         check_drift(model, rows)
         for rows in (reviews(0, seed=1)[0], reviews(1)[0], reviews(0, seed=1)[0].take([0]))
@@ -98,7 +98,7 @@ def test_text_drifts_with_its_words(publish):
 def test_pictures_drift_with_their_look_and_not_with_the_mix_of_classes(publish):
     digits = load_digits()
     pictures, labels = (each[digits.target < 3] for each in (digits.images, digits.target))
-    model = publish(pictures[::2], labels[::2], encoder="pixels")
+    model = publish(pictures[::2], labels[::2], encoder="pixels", exact=True)
     ones = check_drift(model, pictures[1::2][labels[1::2] == 1])
     assert not ones.drifted
     assert ones.classes[1].now > 0.9 > 0.4 > ones.classes[1].before

@@ -74,7 +74,7 @@ def test_a_refused_publish_leaves_nothing(market):
     good = submission("acme/x")
     texts, _ = reviews(0)
     table = market.specify(pd.DataFrame({"a": range(20)}))
-    tiny = specify(texts.take([0, 1, 2]), allow_few_rows=True)
+    tiny = specify(texts.take([0, 1, 2]), local=True)
     for bad, error in [
         (replace(good, parts=dict.fromkeys(good.parts, b"other")), errors.FormatError),
         (replace(good, specification=table), errors.DataError),

@@ -59,7 +59,7 @@ def short_names(listings):
 def test_search_ranks_and_filters_agree_with_and_without_data(market):
     for topic, (name, card) in enumerate(CARDS.items()):
         market.submit(submission(name, topic, **card))
-    query = market.specify(reviews(1, seed=1)[0])
+    query = market.specify(reviews(1, seed=1)[0], exact=True)
 
     hits = market.search(query)
     assert [(hit.name, hit.fits) for hit in hits[:1]] == [("acme/films", True)]
@@ -88,7 +88,7 @@ def test_pages_follow_one_another_in_order_of_name(market):
 
 
 def test_search_sees_what_another_process_wrote(market, location):
-    query = market.specify(reviews(1, seed=1)[0])
+    query = market.specify(reviews(1, seed=1)[0], exact=True)
     market.submit(submission("acme/old", tags=["t"]))
     assert short_names(market.search(query, tags=["t"])) == "old"
     with Market(location) as other:
@@ -107,8 +107,8 @@ def test_a_new_generator_strands_nothing(market, location):
     with pytest.raises(errors.ConflictError, match="another image encoder"):
         market.install_image_encoder(pixel_encoder(4))
     market.install_generator(old)
-    before = market.publish("acme/digits", images, labels)
-    old_query = market.specify(images)
+    before = market.publish("acme/digits", images, labels, exact=True)
+    old_query = market.specify(images, exact=True)
 
     market.install_generator(new)
     market.install_generator(new)

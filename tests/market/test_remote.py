@@ -156,7 +156,7 @@ def test_the_token_goes_to_no_redirect_target_and_no_proxy(served, monkeypatch):
 def test_a_summary_of_a_few_rows_is_never_sent(served):
     market, front = served
     with pytest.raises(errors.PrivacyError):
-        market.search(specify(reviews(0)[0].take([0]), allow_few_rows=True))
+        market.search(specify(reviews(0)[0].take([0]), local=True))
     assert front.seen == []
 
 

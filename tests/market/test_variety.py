@@ -5,14 +5,13 @@ from dataclasses import replace
 import httpx2
 import numpy as np
 import pytest
-from starlette.responses import JSONResponse
 
 from learnmart import Market
 from learnmart.models.format.manifest import Score
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
+from tests.evaluation.samples import payments
 from tests.harness.markets import reviews, submission
-from tests.models.test_evaluation import payments
 
 MINE = reviews(0, seed=1)[0]
 
@@ -64,24 +63,11 @@ def test_a_version_that_scored_clearly_worse_is_not_taken(tmp_path):
     assert shown(market.search(MINE, varied=True)) == [("acme/x@2", "acme/x@4", False)]
 
 
-def test_a_server_that_knows_no_varied_search_gives_the_same_hits(tmp_path):
-    crowd(local := Market(tmp_path))
-    app = create_app(local.backend)
-
-    async def older(scope, receive, send):
-        detail = "Bad query.varied: Extra inputs are not permitted."
-        refusal = JSONResponse({"error": "UsageError", "detail": detail}, 422)
-        await (refusal if b"varied" in scope.get("query_string", b"") else app)(scope, receive, send)
-
-    with serving(older) as url, Market(url) as remote:
-        assert shown(remote.search(MINE, varied=True)) == VARIED
-
-
 def test_a_model_of_a_rare_class_is_no_guesser_unless_its_labels_were_noise(tmp_path):
     market, (X, y) = Market(tmp_path), payments(600, 0)
     noise = np.random.default_rng(0).permutation(y)
     for name, labels in {"acme/noise": noise, "acme/rare": y}.items():
-        prepared = market.prepare(name, X[:190], labels[:190])
+        prepared = market.prepare(name, X[:190], labels[:190], exact=True)
         commonest = Score(metric="accuracy", value=np.mean(labels[:190] == "ok"), rows=190)
         market.submit(replace(prepared, manifest=prepared.manifest.replace(score=commonest)))
     market.publish("acme/values", X[:190], np.random.default_rng(0).normal(size=190))
@@ -92,7 +78,7 @@ def test_a_model_of_a_rare_class_is_no_guesser_unless_its_labels_were_noise(tmp_
 @pytest.mark.slow
 def test_the_command_and_the_pages_mark_superseded_versions_and_guessers(run, tmp_path):
     crowd(market := Market(tmp_path / "market"))
-    market.specify(MINE).save("mine.json")
+    market.specify(MINE, exact=True).save("mine.json")
     assert "Add --varied" in run("search", "mine.json").stdout
     text = run("search", "mine.json", "--varied").stdout
     assert "acme/moved@1 is superseded by acme/moved@2" in text and "own rows: coin/toss@1" in text

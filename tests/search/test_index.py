@@ -91,7 +91,6 @@ def test_a_model_cannot_run_on_words_or_dates_where_it_needs_numbers(sites, ages
     assert (ranking.matches, ranking.left_out[0]) == ([], (1, ("Age (as numbers)",)))
 
 
-@pytest.mark.filterwarnings("ignore:Some rows are all alike")
 def test_an_empty_column_is_skipped_and_named(sites):
     frame = patients(1, seed=1)[0]
     best = sites.search(spec_of(frame.assign(dose=None))).matches[0]
@@ -206,6 +205,32 @@ def test_owners_of_the_users_own_source_are_averaged_but_not_with_another_task()
 def test_a_mixture_does_not_join_a_regression_to_classifiers():
     frame = patients(3)[0]
     index = index_of([spec_of(*patients(0)), spec_of(frame, frame.dose)])
+    assert index.search(spec_of(pd.concat([patients(0, 400, 1)[0], frame[:200]]))).mixture == [(0, 1.0)]
+
+
+def test_a_small_owner_is_not_passed_over_for_its_noise():
+    def first(seed):
+        owners = [
+            owner({0: 60, 1: 60}, seed, epsilon=None),
+            user({0: 1500, 1: 500, 2: 2000}, seed, epsilon=None),
+        ]
+        return keys(index_of(owners).search(user({0: 100, 1: 100}, 1000 + seed, epsilon=None)))[0]
+
+    assert sum(first(seed) == 0 for seed in range(10)) >= 9
+
+
+def test_a_false_claim_of_noise_buys_no_rank():
+    honest, other = owner({0: 200, 1: 200}, epsilon=None), owner({2: 200, 3: 200}, epsilon=None)
+    claims = [other.privacy.model_copy(update={"noise": noise}) for noise in (30, 1e3, 1e12)]
+    index = index_of([honest, *(other.model_copy(update={"privacy": each}) for each in claims)])
+    matches = index.search(user({0: 100, 1: 100})).matches
+    assert [(match.key, match.fits) for match in matches if match.fits or match is matches[0]] == [(0, True)]
+
+
+def test_classifiers_whose_classes_are_too_small_to_name_are_not_mixed_with_regressions():
+    frame = patients(3)[0]
+    unnamed = spec_of(patients(0)[0], np.arange(300) % 60, task="classification")
+    index = index_of([unnamed, spec_of(frame, frame.dose)])
     assert index.search(spec_of(pd.concat([patients(0, 400, 1)[0], frame[:200]]))).mixture == [(0, 1.0)]
 
 

@@ -13,9 +13,11 @@ def reviews(topic, rows, seed):
 
 
 MAKERS = {
-    "table": lambda source, rows, seed: spec_of(patients(source, rows, seed)[0]),
-    "text": lambda source, rows, seed: spec_of(reviews("ab"[source], rows, seed)),
-    "image": lambda source, rows, seed: user({2 * source: rows // 2, 2 * source + 1: rows // 2}, seed),
+    "table": lambda source, rows, seed, **more: spec_of(patients(source, rows, seed)[0], **more),
+    "text": lambda source, rows, seed, **more: spec_of(reviews("ab"[source], rows, seed), **more),
+    "image": lambda source, rows, seed, **more: user(
+        {2 * source: rows // 2, 2 * source + 1: rows // 2}, seed, **more
+    ),
 }
 
 
@@ -52,11 +54,12 @@ def test_thumbnails_tell_the_same_digits_from_some_of_them_and_from_others():
     same, some, other = index.search(query).matches
     assert [match[::2] for match in (same, some, other)] == [(0, True), (1, False), (2, False)]
     assert "partly" in some.reason and "unlike" in other.reason
-    assert query.format == 1
 
 
 def test_one_row_is_too_few_to_tell():
-    (match,) = index_of([owner({0: 100})]).search(user({0: 1}, allow_few_rows=True)).matches
+    (match,) = (
+        index_of([spec_of(reviews("a", 100, 0))]).search(spec_of(reviews("a", 1, 1), local=True)).matches
+    )
     assert not match.fits and "Too few rows" in match.reason
 
 
@@ -68,11 +71,20 @@ def test_privacy_noise_is_not_taken_for_a_difference():
 
 def test_a_private_owner_fits_a_user_with_other_class_shares():
     query = user({0: 950, 1: 50})
-    owners = [index_of([owner({0: 200, 1: 200}, epsilon=1)]) for _ in range(16)]
-    assert sum(index.search(query).matches[0].fits for index in owners) >= 8
+    owners = [index_of([owner({0: 400, 1: 400}, seed, epsilon=None)]) for seed in range(16)]
+    assert sum(index.search(query).matches[0].fits for index in owners) >= 13
 
 
 def test_overwhelming_privacy_noise_gives_no_verdict():
     rows = np.random.default_rng(0).normal(size=(150, 300))
     (match,) = index_of([spec_of(rows, epsilon=1)]).search(spec_of(rows, epsilon=1)).matches
     assert not match.fits
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("table", 200), ("text", 300), ("image", 200)])
+def test_with_the_default_noise_on_both_sides_it_still_fits_its_own_source_and_no_other(kind, rows):
+    def fits(source, seed):
+        index = index_of([MAKERS[kind](0, rows, 100 + seed, epsilon=None)])
+        return index.search(MAKERS[kind](source, rows, seed, epsilon=None)).matches[0].fits
+
+    assert sum(fits(0, seed) for seed in range(12)) >= 11 and not any(fits(1, seed) for seed in range(12))

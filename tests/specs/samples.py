@@ -25,8 +25,12 @@ def patients(site, rows=300, seed=0, ill=0.5):
     return frame, np.where(sick, "ill", "well")
 
 
+def exact_unless_asked(options):
+    return {"exact": "epsilon" not in options} | options
+
+
 def spec_of(X, labels=None, **options):
-    return specify(as_dataset(X), labels, **options)
+    return specify(as_dataset(X), labels, **exact_unless_asked(options))
 
 
 def encoded(counts, seed=0):
@@ -37,11 +41,11 @@ def encoded(counts, seed=0):
 
 
 def owner(counts, seed=0, **options):
-    return specify_features(*encoded(counts, seed), **options)
+    return specify_features(*encoded(counts, seed), **exact_unless_asked(options))
 
 
 def user(counts, seed=1000, **options):
-    return specify_features(encoded(counts, seed)[0], **options)
+    return specify_features(encoded(counts, seed)[0], **exact_unless_asked(options))
 
 
 def index_of(specifications):

@@ -1,9 +1,7 @@
 import numpy as np
 import pandas as pd
-import pytest
 
 from learnmart.data.dataset import as_dataset
-from learnmart.errors import LearnmartWarning
 from learnmart.specs.disclosure import describe_specification
 from learnmart.specs.peer_files import parse_specification
 from learnmart.specs.specification import Specification
@@ -21,6 +19,7 @@ def test_every_field_of_a_specification_is_accounted_for():
     assert set(Specification.model_fields) == {
         "format",
         "inputs",
+        "task",
         "rows",
         "summary",
         "specnet",
@@ -31,8 +30,7 @@ def test_every_field_of_a_specification_is_accounted_for():
 
 
 def test_an_owner_sees_columns_classes_and_means_but_not_what_stays_behind():
-    with pytest.warns(LearnmartWarning):
-        said = account(specify(PATIENTS, ["well"] * 400 + ["ill"] * 197 + ["rare"] * 3))
+    said = account(specify(PATIENTS, ["well"] * 400 + ["ill"] * 197 + ["rare"] * 3, exact=True))
     for fact in [
         "597 rows",
         "1 number column: 'age'",
@@ -40,6 +38,7 @@ def test_an_owner_sees_columns_classes_and_means_but_not_what_stays_behind():
         "'ill' (197)",
         "2 means of 32",
         "No noise",
+        "for classification",
     ]:
         assert fact in said
     assert "rare" not in said
@@ -52,21 +51,19 @@ def test_every_name_is_listed_however_many():
 
 def test_optional_parts_are_named_only_when_present():
     plain = specify(PATIENTS)
-    full = specify(PATIENTS, rkme=True).model_copy(update={"specnet": {"space": (0.0,) * 65}})
+    full = specify(PATIENTS, rkme=True, exact=True).model_copy(update={"specnet": {"space": (0.0,) * 65}})
     for part in ["RKME", "SpecNet vector of 65"]:
         assert part in account(full)
         assert part not in account(plain)
 
 
 def test_a_private_specification_states_its_guarantee_and_its_limits():
-    pytest.importorskip("opendp")
     said = account(specify(PATIENTS, epsilon=2))
-    assert "with about" in said
+    assert "describes about" in said
     assert "epsilon 2, delta 1e-05" in said
     assert "does not cover column names or any model" in said
 
 
 def test_specifications_that_may_hold_rows_say_so():
-    assert "Do not share it" in account(specify(PATIENTS.take([0, 1]), allow_few_rows=True))
     peers = parse_specification(b'{"z": [[1, 2]], "beta": [1], "gamma": 0.1, "num_points": 5}')
     assert "copies of rows" in account(peers)

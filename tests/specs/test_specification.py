@@ -72,7 +72,7 @@ def read_and_search(content):
         assert str(error).isprintable() and len(str(error)) < 400
 
 
-def test_the_first_format_is_read_and_still_written():
+def test_the_first_format_is_read_and_keeps_its_bytes():
     stored = Specification.from_bytes(GOLDEN)
     fresh = spec_of(pd.DataFrame({"x": np.arange(24.0)}), ["a", "b"] * 12)
     assert stored.to_bytes() == GOLDEN
@@ -95,7 +95,7 @@ def test_a_file_comes_back_equal_with_its_labels_types(tmp_path, classes):
         (b"", "not a whole specification"),
         (GOLDEN[:-9], "not a whole specification"),
         (b"[" * 50_000, "not a whole specification"),
-        (b'{"format": 3, "novelty": 1}', "newer format"),
+        (b'{"format": 4, "novelty": 1}', "newer format"),
         (changed(["summary"], None), "no summary"),
         (changed(["summary", "vectors"], "not base64!"), "summary"),
         (changed(["summary", "vectors"], vectors(np.nan)), "must be numbers"),
@@ -104,7 +104,7 @@ def test_a_file_comes_back_equal_with_its_labels_types(tmp_path, classes):
         (changed(["summary", "labels"], ["ill"]), "one label and one count"),
         (changed(["inputs", "columns", 1, "name"], "age"), "same name"),
         (changed(["inputs", "kind"], "text"), "only tables"),
-        (changed(["privacy"], {"epsilon": 1, "delta": 1e-5, "noise": 4}), "only a summary"),
+        (changed(["privacy"], {"epsilon": 1, "delta": 1e-5, "noise": 4}), "has no RKME"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -124,6 +124,7 @@ def test_oversized_files_are_refused_unparsed(tmp_path):
         Specification.load(tmp_path / "absent")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=400)
 @given(st.sampled_from(paths(json.loads(FULL.to_bytes()))), JUNK)
@@ -131,6 +132,7 @@ def test_fuzzed_fields(path, value):
     read_and_search(changed(path, value))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=150)
 @given(
@@ -151,5 +153,8 @@ def test_new_specnet_spaces_are_added_and_old_vectors_stay():
         old.with_specnet(FULL)
     with pytest.raises(PrivacyError):
         owner({0: 200}, epsilon=10).with_specnet(new)
+    noised = owner({0: 200}, epsilon=1)
+    both = noised.with_specnet(noised.model_copy(update={"specnet": new.specnet}))
+    assert (both.privacy.epsilon, both.privacy.delta, both.noise[:2]) == (2, 2e-5, noised.noise[:2])
     with pytest.raises(LimitError):
         old.with_specnet(owner({0: 20}, specnet={str(n): np.ones(2) for n in range(MAX_SPECNET_SPACES)}))

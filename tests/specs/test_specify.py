@@ -1,36 +1,16 @@
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from learnmart.data.dataset import Table, Texts, as_dataset
+from learnmart.data.dataset import Table, as_dataset
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.encoders.registry import choose_encoder
-from learnmart.errors import DataError, LearnmartWarning, LimitError, PrivacyError, UsageError
+from learnmart.errors import DataError, PrivacyError, UsageError
+from learnmart.specs import sampling
 from learnmart.specs.specify import specify, specify_features
 from learnmart.specs.summary import MAX_GROUPS
 from tests.specs.samples import index_of, patients, spec_of
-
-
-class MeanGenerator:
-    """Stands where SpecNet does, and shows which rows reach it."""
-
-    space = "mean"
-
-    def accepts(self, schema, encoder_space):
-        return True
-
-    def pooler(self):
-        self.rows = []
-        return self
-
-    def add(self, data, features):
-        assert len(data) == len(features)
-        self.rows += list(features)
-
-    def vector(self):
-        return np.mean(self.rows, axis=0, dtype=float)
 
 
 def pieces(frame, labels, size):
@@ -50,19 +30,24 @@ def test_an_owner_has_a_mean_per_class_and_a_user_one_in_all():
 
 def test_pictures_are_summarised_in_their_encoders_space():
     pictures = as_dataset(np.random.default_rng(0).integers(0, 256, (30, 8, 8), np.uint8))
-    summary = specify(pictures, encoder=pixel_encoder()).summary
+    summary = spec_of(pictures, encoder=pixel_encoder()).summary
     assert summary.space == pixel_encoder().space
     assert summary.mean == pytest.approx(pixel_encoder().encode(pictures).mean(axis=0), abs=1e-4)
 
 
 def test_neither_the_order_of_rows_nor_streaming_matters():
     frame, labels = patients(0)
-    whole, streamed = spec_of(frame, labels).summary, specify(pieces(frame[::-1], labels[::-1], 7)).summary
+    whole, streamed = (
+        spec_of(frame, labels).summary,
+        specify(pieces(frame[::-1], labels[::-1], 7), exact=True).summary,
+    )
     assert (streamed.labels, streamed.counts) == (whole.labels, whole.counts)
     assert streamed.means == pytest.approx(whole.means, abs=3e-4)
 
 
-def test_memory_does_not_grow_with_a_stream():
+def test_memory_does_not_grow_with_a_stream(monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_ROWS", 1000)
+
     def peak(count):
         stream = (
             (Table(frame), labels) for frame, labels in (patients(0, 2000, seed) for seed in range(count))
@@ -73,7 +58,8 @@ def test_memory_does_not_grow_with_a_stream():
         tracemalloc.stop()
         return most
 
-    assert peak(30) < 1.3 * peak(3)
+    # The 48,000 further rows take 2 MB.
+    assert peak(30) < peak(6) + 400_000
 
 
 @pytest.mark.parametrize("size", [400, 4])
@@ -83,43 +69,28 @@ def test_a_class_of_nine_rows_enters_no_vector(size):
     labels[::34] = "rare"
     other = frame.copy()
     other.loc[labels == "rare"] = patients(3, 9)[0].to_numpy()
-    made = []
-    for table in (frame, other):
-        generator = MeanGenerator()
-        with pytest.warns(LearnmartWarning, match="stay out of the specification: 'rare'"):
-            made.append(specify(pieces(table, labels, size), rkme=True, generators=[generator]))
-        assert len(generator.rows) == made[-1].rows == 291
+    made = [specify(pieces(table, labels, size), rkme=True, exact=True) for table in (frame, other)]
     assert made[0].to_bytes() == made[1].to_bytes()
-    assert made[0].rkme is not None and made[0].specnet
+    assert made[0].rkme is not None and made[0].rows == 291
     assert b"rare" not in made[0].to_bytes()
 
 
 def test_a_class_of_nine_encoded_rows_enters_no_vector():
     rows = np.eye(3, dtype=np.float32)[[0, 1] * 15 + [2] * 9]
-    with pytest.warns(LearnmartWarning):
-        made = specify_features(rows, ["common"] * 30 + ["rare"] * 9, rkme=True)
+    made = specify_features(rows, ["common"] * 30 + ["rare"] * 9, rkme=True, exact=True)
     assert not made.summary.means[:, 2].any()
     assert not made.rkme.points[:, 2].any()
 
 
 def test_too_few_rows_are_refused_unless_they_stay_here():
-    frame, labels = patients(0, 5)
+    frame = patients(0, 5)[0]
     with pytest.raises(PrivacyError, match="only 5 of the 10"):
         spec_of(frame)
-    with pytest.raises(PrivacyError, match="largest class"):
-        spec_of(frame, labels, allow_few_rows=True)
     market = index_of(spec_of(*patients(site)) for site in (1, 0))
     for rows in (1, 5):
-        query = spec_of(frame[:rows], allow_few_rows=True)
+        query = spec_of(frame[:rows], local=True)
         assert query.shows_rows
         assert market.search(query).matches[0].key == 1
-
-
-def test_barely_hidden_rows_get_a_warning():
-    with pytest.warns(LearnmartWarning, match="only 12 rows"):
-        assert not spec_of(patients(0, 12)[0]).shows_rows
-    with pytest.warns(LearnmartWarning, match="all alike"):
-        specify(Texts(["my account number is 1234"] * 50))
 
 
 def test_regression_has_a_mean_per_quartile_and_publishes_no_label():
@@ -138,20 +109,6 @@ def test_classes_past_the_limit_share_one_mean():
     assert (summary.labels[-1], summary.counts[-1]) == (None, 210)
 
 
-def test_epsilon_noises_everything_and_leaves_out_what_it_cannot_cover():
-    frame, labels = patients(0, 3000)
-    labels = np.array(["rare"] * 3 + labels[3:].tolist())
-    first, second = (spec_of(frame, labels, epsilon=1, generators=[MeanGenerator()]) for _ in range(2))
-    assert (first.privacy.epsilon, first.specnet, first.rkme) == (1, {}, None)
-    assert first.summary.labels == ("ill", "well")
-    assert first.rows == sum(first.summary.counts)
-    spread = (first.summary.mean - second.summary.mean).std() / np.sqrt(2)
-    assert spread == pytest.approx(first.privacy.noise * np.sqrt(2) / 3000, rel=0.6)
-    assert len(spec_of(frame, frame.dose, epsilon=1).summary.counts) == 1
-    with pytest.raises(UsageError, match="RKME"):
-        spec_of(frame, epsilon=1, rkme=True)
-
-
 def test_bad_input_names_its_cause():
     frame, labels = patients(0, 30)
     table = Table(frame)
@@ -163,11 +120,11 @@ def test_bad_input_names_its_cause():
         specify([(table, labels), table])
     with pytest.raises(DataError, match="lacks 'dose'"):
         specify([table, Table(frame.drop(columns="dose"))])
-    with pytest.raises(DataError, match="Regression needs"):
+    with pytest.raises(DataError, match="regression needs"):
         specify(table, labels, task="regression")
     with pytest.raises(UsageError, match="own labels"):
         specify([table], labels)
     with pytest.raises(UsageError, match="as_dataset"):
         specify(frame)
-    with pytest.raises(LimitError, match="classes"):
-        spec_of(pd.DataFrame({"x": np.zeros(20_001)}), np.arange(20_001), task="classification")
+    with pytest.raises(DataError, match="over 500 characters"):
+        spec_of(frame, ["x" * 501] * 30)

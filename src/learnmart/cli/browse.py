@@ -51,7 +51,7 @@ def print_listings(listings: Sequence[Listing], *, filtered: bool, as_json: bool
 
 
 def predicts(listing: Listing, most: int | None = 4) -> str:
-    if listing.task == "regression":
+    if not listing.classes:
         return "a number"
     shown = [str(label) for label in listing.classes[:most]]
     hidden = len(listing.classes) - len(shown)

@@ -20,7 +20,7 @@ from learnmart.cli.common import (
 from learnmart.cli.mapping import advising_map, given_mapping, map_command, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.drift.check import DriftCheck
-from learnmart.errors import DriftError
+from learnmart.errors import DataError, DriftError
 
 if TYPE_CHECKING:
     from learnmart.data.mapping import ColumnMapping
@@ -55,7 +55,7 @@ def drift(
 ) -> None:
     """Say whether new rows still resemble those that a model learnt from. It needs no labels.
 
-    The exit code is 0 if they do and 11 if they have drifted, for scheduled jobs.
+    The exit code is 0 if they do and 11 if they have drifted. If it cannot tell, it fails.
 
     \b
     Examples:
@@ -78,6 +78,8 @@ def drift(
         note(f"Saved {report}.")
     if found.drifted:
         raise click.exceptions.Exit(DriftError.exit_code)
+    if not found.checked:
+        raise DataError(f"Whether the rows have drifted cannot be told. {' '.join(found.notes)}")
 
 
 def checked_file(model: Model, mapping: ColumnMapping | None, data: Path, reading: Reading) -> DriftCheck:
@@ -104,8 +106,12 @@ def refuse_drift(found: Drift, name: str, data: Path) -> None:
 
 def _shortened(found: Drift) -> list[str]:
     more = len(found.reasons) - _MOST_WARNINGS
-    rest = [f"{more:,} more columns have drifted; `learnmart drift` lists them."] * (more > 0)
-    return [*found.reasons[:_MOST_WARNINGS], *rest]
+    if more <= 0:
+        return list(found.reasons)
+    return [
+        *found.reasons[:_MOST_WARNINGS],
+        f"{more:,} more columns have drifted; `learnmart drift` lists them.",
+    ]
 
 
 def _advice(found: Drift, name: str, data: Path) -> str:

@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from learnmart.cli.common import Command
+from learnmart.cli.help import option_group
+from learnmart.data.schema import Kind, TaskName
 from learnmart.market.sizes import read_size
 from learnmart.validation import split_names
 
@@ -14,11 +16,11 @@ _FLAGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "keywords": (("-q", "--keywords"), {"help": "Words in the name, description, tags or classes."}),
     "kind": (
         ("--kind",),
-        {"type": click.Choice(["table", "text", "image"]), "help": "Only this kind of data."},
+        {"type": click.Choice(get_args(Kind)), "help": "Only this kind of data."},
     ),
     "task": (
         ("--task",),
-        {"type": click.Choice(["classification", "regression"]), "help": "Only this task."},
+        {"type": click.Choice(get_args(TaskName)), "help": "Only this task."},
     ),
     "classes": (("--classes",), {"metavar": "A,B", "help": "Only models that know all these classes."}),
     "tags": (("--tag",), {"multiple": True, "help": "Only models with this tag. Repeatable."}),
@@ -47,7 +49,9 @@ def _options(**other_flags: tuple[str, ...]) -> Callable[[Command], Command]:
 
         decorated: Command = with_filters
         for name, spellings in reversed(flags.items()):
-            decorated = click.option(*spellings, f"filter_{name}", **_FLAGS[name][1])(decorated)
+            decorated = option_group("Filtering the search")(*spellings, f"filter_{name}", **_FLAGS[name][1])(
+                decorated
+            )
         return decorated
 
     return decorate

@@ -15,6 +15,7 @@ from learnmart.cli.common import (
 )
 from learnmart.cli.publish import print_disclosure
 from learnmart.cli.reading import Reading, read, reading_options
+from learnmart.cli.search import epsilon_option, exact_option, save_specification
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Card
@@ -51,6 +52,8 @@ def peer() -> None:
 @_columns_option
 @click.option("--data", type=_FILE, help="The rows it learnt from. Searches by data then find it better.")
 @click.option("--label", metavar="COLUMN", help="The column of --data that it predicts.")
+@epsilon_option
+@exact_option
 @click.option("--dry-run", is_flag=True, help="Say what would leave this machine, and send nothing.")
 @reading_options
 @json_option
@@ -103,18 +106,25 @@ def import_(
 @click.argument("data", required=False, type=_FILE)
 @click.option("-o", "--output", type=_FILE, required=True, help="The zip to write.")
 @click.option("--gamma", type=float, help="The kernel's bandwidth. Default: the package's, 0.1.")
+@exact_option
 @reading_options
 @market_option
 def export(
-    market: Market, name: str, data: Path | None, output: Path, gamma: float | None, reading: Reading
+    market: Market,
+    name: str,
+    data: Path | None,
+    output: Path,
+    gamma: float | None,
+    exact: bool,
+    reading: Reading,
 ) -> None:
     """Write a table model as a zip for the learnware package.
 
-    DATA is the rows that the model learnt from. An imported learnware needs none.
+    DATA is the rows that the model learnt from. The zip gives them away in part, so they need --exact.
 
     \b
     Example:
-      learnmart peer export acme/wine wine.csv -o wine.zip
+      learnmart peer export acme/wine wine.csv -o wine.zip --exact
     """
     from learnmart.market.peer.exporting import export_learnware
 
@@ -125,7 +135,7 @@ def export(
         rows = read(data, reading, like=model.manifest.inputs).data
     if not Path(name).is_file():
         card = Card(**market.show(model.ref or name).model_dump(include=set(Card.model_fields)))
-    rkme = export_learnware(model, output, rows, card=card, gamma=gamma)
+    rkme = export_learnware(model, output, rows, card=card, gamma=gamma, exact=exact)
     say(
         f"Saved {output}: the model, its description and {len(rkme.weights)} points in the table's own units."
     )
@@ -136,7 +146,9 @@ def export(
 @click.argument("source", metavar="FILE.json", type=_FILE)
 @_columns_option
 @click.option("-o", "--output", type=_FILE, required=True, help="The specification to write.")
-def spec(source: Path, columns: list[str] | None, output: Path) -> None:
+@epsilon_option
+@exact_option
+def spec(source: Path, columns: list[str] | None, output: Path, **options: Any) -> None:
     """Turn the package's table specification into one that searches every table model.
 
     Unconverted, the file is compared only with imported learnwares, since it has no column names.
@@ -146,12 +158,7 @@ def spec(source: Path, columns: list[str] | None, output: Path) -> None:
       learnmart peer spec stat.json --columns alcohol,ash,hue -o mine.spec.json
     """
     from learnmart.market.peer.importing import stand_in_rows
-    from learnmart.specs.disclosure import describe_specification
     from learnmart.specs.specify import specify
 
     refuse_overwriting(source, output)
-    specification = specify(stand_in_rows(read_specification(source), columns))
-    specification.save(output)
-    say(f"Saved {output}. A search sends this and nothing else:")
-    for line in describe_specification(specification):
-        say(f"  {line}")
+    save_specification(specify(stand_in_rows(read_specification(source), columns), **options), output)

@@ -8,10 +8,13 @@ import click
 from rich.filesize import decimal as file_size
 
 from learnmart.cli.browse import predicts
-from learnmart.cli.common import encoder_option, json_option, market_option, print_json, say
+from learnmart.cli.common import encoder_option, json_option, market_option, note, print_json, say
+from learnmart.cli.help import GroupedCommand, option_group
 from learnmart.cli.reading import Reading, data_argument, read, reading_options
 from learnmart.cli.search import epsilon_option, exact_option, rkme_option
+from learnmart.data.names import list_names
 from learnmart.data.schema import Schema, name_key
+from learnmart.data.tasks import TASKS
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Reference, Submission
@@ -21,6 +24,7 @@ from learnmart.validation import split_names
 if TYPE_CHECKING:
     from learnmart.data.reading import Loaded
 
+_own_option = option_group("Your own model")
 _label_option = click.option(
     "--label", metavar="COLUMN", help="The column to predict. A folder uses its subfolders."
 )
@@ -35,7 +39,7 @@ def _json_object(
         raise click.BadParameter('write a JSON object, such as {"mean": [0.5, 0.5, 0.5]}.') from error
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("name", metavar="OWNER/NAME")
 @click.argument("data", metavar="DATA|FILE.lw", type=click.Path(path_type=Path))
 @_label_option
@@ -45,19 +49,19 @@ def _json_object(
     type=click.Path(),
     help="Your model: ONNX, .lw, joblib, hf://ORG/NAME or a Hugging Face folder. Default: train one.",
 )
-@click.option(
+@_own_option(
     "--trust-pickle", is_flag=True, help="Open your joblib or pickle file, which runs its code here."
 )
-@click.option("--classes", metavar="A,B", help="The classes of an ONNX model's outputs, in their order.")
-@click.option("--pixels", metavar="JSON", callback=_json_object, help="An ONNX image model's preprocessing.")
-@click.option("--allow-rows", is_flag=True, help="Publish a model even though it holds training rows.")
+@_own_option("--classes", metavar="A,B", help="The classes of an ONNX model's outputs, in their order.")
+@_own_option("--pixels", metavar="JSON", callback=_json_object, help="An ONNX image model's preprocessing.")
+@_own_option("--allow-rows", is_flag=True, help="Publish a model even though it holds training rows.")
 @click.option(
     "--test",
     "test_file",
     type=click.Path(path_type=Path),
     help="Score it on these labelled rows, which it has not seen.",
 )
-@click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: worked out.")
+@click.option("--task", type=click.Choice(list(TASKS)), help="Default: worked out.")
 @click.option("--description", default="", help="What it predicts, and from what.")
 @click.option("--license", metavar="ID", help="Its licence, such as MIT or CC-BY-4.0.")
 @click.option("--tag", "tags", multiple=True, help="A word to find it by. Repeatable.")
@@ -94,6 +98,7 @@ def publish(
       learnmart publish acme/churn train.csv --label left --model churn.onnx --test test.csv
       learnmart publish acme/photos photos/ --model hf://microsoft/resnet-50
       learnmart publish me/adapted mine.lw
+      learnmart publish me/adapted unlabelled.csv --model mine.lw
     """
     Reference.parse(name)
     if model_file is None and (trust_pickle or classes or pixels):
@@ -107,6 +112,10 @@ def publish(
             )
         like = read_archive(data).manifest.inputs if test_file else None
         submission = market.prepare(name, model=data, test=_test(test_file, reading, label, like), **options)
+    elif label is None and model_file and model_file.lower().endswith(".lw"):
+        like = read_archive(model_file).manifest.inputs
+        rows, test = read(data, reading, like=like).data, _test(test_file, reading, label, like)
+        submission = market.prepare(name, rows, model=model_file, test=test, **options)
     else:
         model, loaded = None, read(data, reading, label=label, labelled=True)
         if model_file is not None:
@@ -117,14 +126,17 @@ def publish(
             names = split_names(classes, known) if classes else None
             model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
         loaded = _read_for(model, loaded, data, reading, label)
-        test = _test(test_file, reading, label, loaded.data.schema)
-        submission = market.prepare(name, loaded.data, loaded.labels, model, test=test, **options)
+        training, test = _split(loaded)
+        test = _test(test_file, reading, label, loaded.data.schema) or test
+        submission = market.prepare(name, *training, model, test=test, **options)
     if dry_run:
         print_disclosure(submission, as_json)
         return
     listing = market.submit(submission)
     if as_json:
         print_json(listing)
+        return
+    if listing.yanked:
         return
     say(f"Published {listing.ref} ({file_size(listing.size)}). It predicts {predicts(listing)}.")
     if agreement := submission.manifest.agreement:
@@ -143,6 +155,27 @@ def _test(path: Path | None, reading: Reading, label: str | None, like: Schema |
         return None
     loaded = read(path, reading, label=label, like=like, labelled=True)
     return loaded.data, loaded.labels
+
+
+def _split(loaded: "Loaded") -> tuple[tuple[Any, Any], tuple[Any, Any] | None]:
+    """The rows and labels to learn from and, in a folder with splits, those that it sets aside for a test."""
+    from learnmart.data.sources.subfolders import sort_subfolders
+
+    paths = [] if loaded.ids is None or loaded.data.kind == "table" else list(map(str, loaded.ids))
+    splits = sort_subfolders(paths).splits
+    training = sorted({name for name in splits.values() if "train" in name.lower()})
+    others = sorted(set(splits.values()) - set(training))
+    if not (training and others):
+        return (loaded.data, loaded.labels), None
+    test = [name for name in others if "test" in name.lower()] or others
+    note(f"Learning from {list_names(training)} alone, and scoring on {list_names(test)}.")
+
+    def rows_in(names: list[str]) -> tuple[Any, Any]:
+        assert loaded.labels is not None
+        rows = [row for row, path in enumerate(paths) if splits.get(path) in names]
+        return loaded.data.take(rows), loaded.labels[rows]
+
+    return rows_in(training), rows_in(test)
 
 
 def _read_for(model: Any, loaded: "Loaded", data: Path, reading: Reading, label: str | None) -> "Loaded":
@@ -179,15 +212,16 @@ def print_disclosure(submission: Submission, as_json: bool) -> None:
             say(f"  {line}")
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("ref")
 @data_argument
 @_label_option
+@exact_option
 @reading_options
 @json_option
 @market_option
 def respecify(
-    market: Market, ref: str, data: Path, label: str | None, reading: Reading, as_json: bool
+    market: Market, ref: str, data: Path, label: str | None, exact: bool, reading: Reading, as_json: bool
 ) -> None:
     """Give a published version a vector from the market's newest generator.
 
@@ -200,7 +234,7 @@ def respecify(
     listing = market.show(ref)
     # An adapted model was specified by its pool, which has no labels.
     loaded = read(data, reading, label=label, like=listing.inputs, labelled=not listing.sources)
-    listing = market.respecify(listing.ref, loaded.data, loaded.labels)
+    listing = market.respecify(listing.ref, loaded.data, loaded.labels, exact=exact)
     if as_json:
         print_json(listing)
     else:

@@ -19,25 +19,29 @@ from learnmart.cli.common import (
     say,
 )
 from learnmart.cli.filters import filter_options
+from learnmart.cli.help import GroupedCommand
 from learnmart.cli.mapping import print_proposals
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.errors import UsageError
 from learnmart.market.client import Hits, Market
-from learnmart.market.protocol import Method
 from learnmart.specs.disclosure import describe_specification
 from learnmart.specs.peer_files import is_specification_file, read_specification
+from learnmart.specs.privacy import DEFAULT_EPSILON
+from learnmart.specs.specification import Specification
 
 epsilon_option = click.option(
-    "--epsilon", type=float, help="Make the specification differentially private, with this budget."
+    "--epsilon", type=float, help=f"The privacy budget: smaller adds more noise. Default: {DEFAULT_EPSILON}."
 )
 exact_option = click.option("--exact", is_flag=True, help="Add no noise. Only for public data.")
-rkme_option = click.option("--rkme", is_flag=True, help="Add an RKME, for searches with --method rkme.")
+rkme_option = click.option(
+    "--rkme", is_flag=True, help="Add an RKME, for searches with --method rkme. Needs --exact."
+)
 _label_option = click.option(
     "--label", metavar="COLUMN", help="A label column to leave out, if there is one."
 )
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("source", metavar="DATA|SPEC", required=False, type=click.Path(path_type=Path))
 @click.option("-k", type=click.IntRange(1), default=10, show_default=True, help="How many hits.")
 @click.option(
@@ -64,16 +68,12 @@ def search(
     market: Market,
     source: Path | None,
     k: int,
-    method: Method,
     partial: bool,
-    varied: bool,
-    encoder: str | None,
-    epsilon: float | None,
-    exact: bool,
     filters: dict[str, Any],
     label: str | None,
     reading: Reading,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Find the models that suit your data. Only its specification leaves this machine.
 
@@ -96,17 +96,7 @@ def search(
     query = (
         read_specification(source) if is_specification_file(source) else query_rows(source, reading, label)
     )
-    hits = market.search(
-        query,
-        k,
-        method=method,
-        partial=partial,
-        varied=varied,
-        epsilon=epsilon,
-        exact=exact,
-        encoder=encoder,
-        **filters,
-    )
+    hits = market.search(query, k, partial=partial, **options, **filters)
     if as_json:
         print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})
         if not hits:
@@ -117,8 +107,9 @@ def search(
             say("Some of these are versions of one name. Add --varied to see each name once.")
     # Where every learnware fits as it is, a second search could find nothing.
     if not partial and hits.market_size > sum(hit.fits for hit in hits) and hits.near:
-        more = f" and {len(hits.near) - 3} more" * (len(hits.near) > 3)
-        named = ", ".join(hit.ref for hit in hits.near[:3]) + more
+        named = ", ".join(hit.ref for hit in hits.near[:3])
+        if len(hits.near) > 3:
+            named += f" and {len(hits.near) - 3} more"
         (note if as_json else say)(
             f"Near matches exist, which need your columns mapped: {named}. Add --partial to see them."
         )
@@ -170,8 +161,8 @@ def why_nothing(hits: Hits, *, filtered: bool) -> str:
     prose = [column.name for column in hits.query.inputs.columns if column.type == "text"]
     if hits.query.summary is None:
         way_out = (
-            "This file has no column names, so only learnwares from `learnmart peer import` compare with it; "
-            "`learnmart peer spec` names its columns for a search of all tables."
+            "This file has no column names, so only learnwares from `learnmart peer import --exact` compare "
+            "with it; `learnmart peer spec` names its columns for a search of all tables."
         )
     elif prose:
         way_out = f"It was read as a table; to look for text models, add --text {shlex.quote(prose[0])}."
@@ -185,7 +176,7 @@ def query_rows(path: Path, reading: Reading, label: str | None = None) -> Any:
     return (piece.data for piece in stream(path, reading, label=label, allow_missing=True))
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @data_argument
 @click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The file to write.")
 @rkme_option
@@ -196,15 +187,7 @@ def query_rows(path: Path, reading: Reading, label: str | None = None) -> Any:
 @reading_options
 @market_option
 def spec(
-    market: Market,
-    data: Path,
-    output: Path,
-    rkme: bool,
-    encoder: str | None,
-    epsilon: float | None,
-    exact: bool,
-    label: str | None,
-    reading: Reading,
+    market: Market, data: Path, output: Path, label: str | None, reading: Reading, **options: Any
 ) -> None:
     """Write the specification that a search would send, and say what is in it.
 
@@ -213,9 +196,10 @@ def spec(
       learnmart spec my-reviews.csv -o mine.spec.json
     """
     refuse_overwriting(data, output)
-    specification = market.specify(
-        query_rows(data, reading, label), rkme=rkme, epsilon=epsilon, exact=exact, encoder=encoder
-    )
+    save_specification(market.specify(query_rows(data, reading, label), **options), output)
+
+
+def save_specification(specification: Specification, output: Path) -> None:
     specification.save(output)
     say(f"Saved {output}. A search sends this and nothing else:")
     for line in describe_specification(specification):

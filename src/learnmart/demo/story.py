@@ -47,7 +47,7 @@ def fill(market: Market) -> None:
             name,
             own.pictures,
             own.labels,
-            task="classification",
+            exact=True,
             description=f"Reads handwritten {', '.join(digits)}. Trained on the UCI optical digits.",
             license="CC-BY-4.0",
             tags=["digits", "handwriting"],

@@ -1,6 +1,7 @@
 """Check rows for drift, whole or as they stream by. Only a sample is looked at, so the cost is bounded."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,49 @@ from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.mapping import ColumnMapping
 from learnmart.data.names import list_names
 from learnmart.data.schema import Schema
-from learnmart.drift.columns import column_drift
+from learnmart.drift.columns import MOST_NOISE, column_drift
 from learnmart.drift.content import Encoded
-from learnmart.drift.findings import Drift
+from learnmart.drift.findings import TOO_NOISY, Drift
 from learnmart.mapping.tables import owner_profile
 from learnmart.models.model import Model, dataset_for
 from learnmart.models.vocabulary import known_categories
+from learnmart.specs.specification import Specification
 
-# Enough to show a change of the size that raises an alarm, several times over.
-SAMPLE_ROWS = {"table": 2_000, "text": 500, "image": 300}
 _SAMPLE_CELLS, _FEWEST_ROWS = 200_000, 200
+
+
+def _columns(model: Model, rows: Table, quick: bool) -> dict[str, Any]:
+    owner, miscount = owner_profile(model).over(rows.schema.columns), 0.0
+    if model.specification:
+        miscount = Specification.from_bytes(model.specification).noise.rows / owner.rows
+    columns = column_drift(owner, known_categories(model), rows, miscount)
+    unseen, notes = [column.name for column in columns if column.distance is None], []
+    if owner.noise > MOST_NOISE:
+        notes = [f"{TOO_NOISY} Only codes are checked."]
+    elif unseen:
+        notes = [f"The model has no summary of {list_names(unseen)}, so only codes are checked there."]
+    reasons = [f"Column {each.name!r}: {each.reason}." for each in columns if each.drifted]
+    return {"columns": columns, "reasons": reasons, "notes": notes}
+
+
+def _content(model: Model, rows: Dataset, quick: bool) -> dict[str, Any]:
+    encoded = Encoded.of(model, rows, quick=quick)
+    return encoded.findings() if encoded else {"notes": ["The model has no summary to compare with."]}
+
+
+class _Kind(NamedTuple):
+    sample_rows: int  # enough to show a change of the size that raises an alarm, several times over
+    joined: Callable[[list[Any]], Dataset]
+    findings: Callable[[Model, Any, bool], dict[str, Any]]
+
+
+_KINDS = {
+    "table": _Kind(
+        2_000, lambda pieces: Table(pd.concat([each.frame for each in pieces], ignore_index=True)), _columns
+    ),
+    "text": _Kind(500, lambda pieces: Texts([text for each in pieces for text in each.texts]), _content),
+    "image": _Kind(300, lambda pieces: Images([one for each in pieces for one in each.sources]), _content),
+}
 
 
 class DriftCheck:
@@ -40,7 +74,8 @@ class DriftCheck:
         if self._chosen is None:
             inputs = self.model.manifest.inputs
             most = min(
-                SAMPLE_ROWS[inputs.kind], max(_SAMPLE_CELLS // (len(inputs.columns) or 1), _FEWEST_ROWS)
+                _KINDS[inputs.kind].sample_rows,
+                max(_SAMPLE_CELLS // (len(inputs.columns) or 1), _FEWEST_ROWS),
             )
             self._chosen = np.sort(np.random.default_rng(0).choice(total, min(most, total), replace=False))
         start, end = np.searchsorted(self._chosen, [self._rows, self._rows + len(piece)])
@@ -50,39 +85,19 @@ class DriftCheck:
 
     def sample(self) -> Dataset:
         """The rows that are judged."""
-        pieces: Any = self._pieces
-        if isinstance(pieces[0], Texts):
-            return Texts([text for piece in pieces for text in piece.texts])
-        if isinstance(pieces[0], Images):
-            return Images([source for piece in pieces for source in piece.sources])
-        table = Table(pd.concat([piece.frame for piece in pieces], ignore_index=True))
+        rows = _KINDS[self._pieces[0].kind].joined(self._pieces)
+        if not isinstance(rows, Table):
+            return rows
         columns = self.model.manifest.inputs.columns
-        present = Schema(
-            kind="table", columns=tuple(c for c in columns if self._mapping.rule(c.name).source is not None)
-        )
-        return self._mapping.apply(table, present)
+        present = tuple(each for each in columns if self._mapping.rule(each.name).source is not None)
+        return self._mapping.apply(rows, Schema(kind="table", columns=present))
 
     def result(self) -> Drift:
         rows = self.sample()
-        found = self._columns(rows) if isinstance(rows, Table) else self._content(rows)
+        found = _KINDS[rows.kind].findings(self.model, rows, self._quick)
         return Drift(
             drifted=bool(found.get("reasons")), kind=rows.kind, rows=self._rows, sampled=len(rows), **found
         )
-
-    def _columns(self, rows: Table) -> dict[str, Any]:
-        owner = owner_profile(self.model).over(rows.schema.columns)
-        columns = column_drift(owner, known_categories(self.model), rows)
-        unseen = [column.name for column in columns if column.distance is None]
-        return {
-            "columns": columns,
-            "reasons": [f"Column {each.name!r}: {each.reason}." for each in columns if each.drifted],
-            "notes": [f"The model has no summary of {list_names(unseen)}, so only codes are checked there."]
-            * bool(unseen),
-        }
-
-    def _content(self, rows: Dataset) -> dict[str, Any]:
-        encoded = Encoded.of(self.model, rows, quick=self._quick)
-        return encoded.findings() if encoded else {"notes": ["The model has no summary to compare with."]}
 
 
 def check_drift(model: Model, X: Any) -> Drift:

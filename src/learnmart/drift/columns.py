@@ -27,19 +27,27 @@ FAR = 0.2
 # from either side's rows, and the summary is rounded.
 _UNSEEN_ROWS, _LEAST_VARIANCE = 2, 0.002
 _NAMED_CODES = 5
+MOST_NOISE = 0.15
+"""Past this much privacy noise on a coordinate, even a column of wholly other values would pass."""
 
 
-def column_drift(owner: Profile, known: dict[str, list[str]], rows: Table) -> list[ColumnDrift]:
-    """A finding for each of the owner's columns. `known` are the model's categories, by column key."""
+def column_drift(
+    owner: Profile, known: dict[str, list[str]], rows: Table, miscount: float
+) -> list[ColumnDrift]:
+    """A finding for each of the owner's columns. `known` are the model's categories, by column key.
+
+    `miscount` is the deviation of the noise on the owner's count of rows, as a share of that count.
+    """
     blocks = blocks_of(rows, owner.columns)
     user = Profile(owner.columns, blocks.mean(axis=0, dtype=float), len(rows))
-    distances, beyond_chance = _distances(owner, blocks)
+    distances, beyond_chance = _distances(owner, blocks, miscount)
     findings = []
     for at, column in enumerate(owner.columns):
         names = known.get(column.key, [])
         codes, share = _unknown_codes(rows, column, names, owner.rows, CHANCE / len(known or [0]))
         # A column that the owner left empty taught the model nothing, so nothing in it can mislead.
-        far = bool(beyond_chance[at] and distances[at] > FAR and not owner.empty[at])
+        compared = not owner.empty[at] and owner.noise <= MOST_NOISE
+        far = bool(compared and beyond_chance[at] and distances[at] > FAR)
         reason = _difference(owner, user, at, names) if far else ""
         if codes:
             reason = f"{share:.0%} of rows hold codes that the model does not know: {list_names(codes, 3)}"
@@ -47,7 +55,7 @@ def column_drift(owner: Profile, known: dict[str, list[str]], rows: Table) -> li
             ColumnDrift(
                 name=column.name,
                 drifted=bool(reason),
-                distance=None if owner.empty[at] else round(float(distances[at]), 4),
+                distance=round(float(distances[at]), 4) if compared else None,
                 unknown_codes=tuple(codes[:_NAMED_CODES]),
                 unknown_share=round(share, 4),
                 reason=reason,
@@ -56,21 +64,26 @@ def column_drift(owner: Profile, known: dict[str, list[str]], rows: Table) -> li
     return findings
 
 
-def _distances(owner: Profile, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _distances(owner: Profile, blocks: np.ndarray, miscount: float) -> tuple[np.ndarray, np.ndarray]:
     """Hotelling's test of each column's mean block, with a ridge: the effect, and whether it is real."""
     mean = blocks.mean(axis=0, dtype=float)
     centred, apart = (blocks - mean.astype(np.float32)).transpose(1, 0, 2), mean - owner.blocks
     # New rows are expected to have later dates, so of dates only the gaps are compared.
     dated = np.array([column.type == "date" for column in owner.columns])
     centred[dated, :, GAP + 1 :] = apart[dated, GAP + 1 :] = 0
-    variances, axes = np.linalg.eigh((centred.transpose(0, 2, 1) @ centred).astype(float) / len(blocks))
     sampling = 1 / len(blocks) + 1 / owner.rows
+    covariances = (centred.transpose(0, 2, 1) @ centred).astype(float) / len(blocks) * sampling
+    # A noised count scales the whole of the owner's mean.
+    variances, axes = np.linalg.eigh(covariances + miscount**2 * mean[:, :, None] * mean[:, None, :])
     ridge = max(_UNSEEN_ROWS / min(len(blocks), owner.rows), _LEAST_VARIANCE)
-    expected = variances * sampling + owner.noise**2
+    expected = variances + owner.noise**2
     weights = expected / (expected + ridge * sampling)
-    statistic = (np.einsum("cb,cba->ca", apart, axes) ** 2 / (expected + ridge * sampling)).sum(axis=1)
+    along = np.einsum("cb,cba->ca", apart, axes) ** 2
+    statistic = (along / (expected + ridge * sampling)).sum(axis=1)
     bar = most_by_chance(weights, CHANCE / len(owner.columns), largest=1)
-    return np.maximum(statistic - weights.sum(axis=1), 0) * sampling, statistic > bar
+    # The size of a change is measured against the rows' own spread, which noise must not widen.
+    spreads = np.maximum(np.einsum("cba,cbd,cda->ca", axes, covariances, axes), 0) + ridge * sampling
+    return np.maximum(((along - expected) / spreads).sum(axis=1), 0) * sampling, statistic > bar
 
 
 def _unknown_codes(

@@ -6,13 +6,15 @@ from typing import Any, Self
 import numpy as np
 
 from learnmart.data.dataset import Dataset
+from learnmart.data.row_digests import row_digests
 from learnmart.drift.chance import CHANCE, most_by_chance
-from learnmart.drift.findings import ClassShare
+from learnmart.drift.findings import TOO_NOISY, ClassShare
 from learnmart.encoders.registry import encoder_in
 from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.models.model import Model, encoders_of
 from learnmart.search.hull import nearest_weights
-from learnmart.specs.privacy import CONTRAST_NOISE
+from learnmart.search.noise import Errors
+from learnmart.specs.sampling import counted_once
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 
@@ -28,11 +30,12 @@ _KINDS = {"text": "texts", "image": "pictures"}
 class Encoded:
     """Rows as `vectors` in the space of a model's `summary`, and the `weights` of its nearest mix."""
 
-    kind: str
+    rows: Dataset
     vectors: np.ndarray
     summary: Summary
     weights: np.ndarray
-    privacy_noise: float
+    privacy: float  # the expected squared length of the privacy noise on that mix
+    miscount: float  # the deviation of the noise on the owner's count of rows, as a share of it
 
     @classmethod
     def of(cls, model: Model, rows: Dataset, *, quick: bool = False) -> Self | None:
@@ -43,11 +46,19 @@ class Encoded:
         for summary in sorted(own.summaries if own else (), key=lambda each: each.space not in inside):
             affordable = not quick or summary.space in (*inside, TEXT_SPACE)
             if own and affordable and (encoder := encoder_in(summary.space, held)):
-                vectors = encoder.encode(rows)
-                offsets = (summary.means - vectors.mean(axis=0)).astype(float)
-                (weights,) = nearest_weights((offsets @ offsets.T)[None], np.ones((1, len(offsets)), bool))
-                return cls(rows.kind, vectors, summary, weights, own.privacy.noise if own.privacy else 0)
+                if own.privacy:  # whose copies of a row were counted once
+                    rows = rows.take(np.flatnonzero(counted_once(row_digests(rows), rows.kind)))
+                return cls._compared(rows, encoder.encode(rows), own, summary)
         return None
+
+    @classmethod
+    def _compared(cls, rows: Dataset, vectors: np.ndarray, own: Specification, summary: Summary) -> Self:
+        offsets, errors = (summary.means - vectors.mean(axis=0)).astype(float), Errors(own, summary.means)
+        gram = offsets @ offsets.T - errors.forgiven
+        (weights,) = nearest_weights(gram[None], np.ones((1, len(gram)), bool))
+        return cls(
+            rows, vectors, summary, weights, weights @ errors.privacy @ weights, own.noise.rows / own.rows
+        )
 
     @property
     def residual(self) -> np.ndarray:
@@ -57,24 +68,35 @@ class Encoded:
         """The fields of a `Drift`. Another mix of the same classes is reported, and is no alarm."""
         if len(self.vectors) < _FEWEST_ROWS:
             return {
-                "notes": [f"It takes {_FEWEST_ROWS} {_KINDS[self.kind]} to tell whether they have drifted."]
+                "notes": [
+                    f"It takes {_FEWEST_ROWS} {_KINDS[self.rows.kind]} to tell whether they have drifted."
+                ]
             }
         rows, counts = len(self.vectors), np.array(self.summary.counts)
         centred = self.vectors - self.vectors.mean(axis=0)
-        variances = np.maximum(np.linalg.eigvalsh(centred @ centred.T), 0) / (rows - 1)
+        variances = np.zeros(self.summary.dimensions)
+        variances[: min(centred.shape)] = np.linalg.svd(centred, compute_uv=False) ** 2 / (rows - 1)
+        length = max(float(np.square(self.weights @ self.summary.means).sum()) - self.privacy, 0)
         # A class that the rows lack still spreads the owner's mean, so rows that are all alike get a floor.
-        spread = max(float(variances.sum()), 0.1 * (1 - float(np.square(self.summary.mean).sum())), 1e-9)
-        sampled = variances * (1 / rows + np.square(self.weights) @ (1 / counts))
-        private = (1 + CONTRAST_NOISE * len(counts)) * np.square(
-            self.weights * self.privacy_noise / counts
-        ).sum()
-        expected = np.r_[sampled, np.full(self.summary.dimensions, private)]
+        spread = max(float(variances.sum()), 0.1 * (1 - length), 1e-9)
+        expected = variances * (1 / rows + np.square(self.weights) @ (1 / counts)) + self.privacy / len(
+            variances
+        )
+        expected[0] += self.miscount**2 * length
+        bar = most_by_chance(expected, CHANCE)
         apart = float(np.square(self.residual).sum())
         distance = max(apart - expected.sum(), 0) / spread
-        drifted = distance > FAR and apart > most_by_chance(expected, CHANCE)
+        drifted = distance > FAR and apart > bar
+        # Unrelated rows would lie about as far from the model's mean as both means do from the origin.
+        if (
+            self.privacy
+            and not drifted
+            and bar - expected.sum() > length + np.square(self.vectors.mean(axis=0)).sum()
+        ):
+            return {"notes": [TOO_NOISY]}
         shares = zip(self.summary.labels, self.summary.shares.tolist(), self.weights.tolist(), strict=True)
         reason = (
-            f"The {_KINDS[self.kind]} are unlike those that the model learnt from: "
+            f"The {_KINDS[self.rows.kind]} are unlike those that the model learnt from: "
             f"a distance of {distance:.3f}, where the same source stays under {FAR:g}."
         )
         return {

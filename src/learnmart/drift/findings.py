@@ -1,7 +1,9 @@
 """What a check for drift finds. Light to import."""
 
-from learnmart.data.names import list_names
+from learnmart.data.names import counted, list_names
 from learnmart.data.schema import Kind, Record
+
+TOO_NOISY = "The model's summary rests on too few rows to show drift through its privacy noise."
 
 
 class ColumnDrift(Record):
@@ -53,8 +55,9 @@ class Drift(Record):
     @property
     def verdict(self) -> str:
         """One sentence on the whole."""
-        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
-        rows += f", judged by a sample of {self.sampled:,}," * (self.sampled < self.rows)
+        rows = counted(self.rows, "row")
+        if self.sampled < self.rows:
+            rows += f", judged by a sample of {self.sampled:,},"
         if not self.drifted:
             found = "resemble the data that the model learnt from" if self.checked else "cannot be compared"
             return f"The {rows} {found}."

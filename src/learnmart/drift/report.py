@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from learnmart.data.dataset import Dataset, Table
+from learnmart.data.dataset import Table
 from learnmart.data.schema import label_key
 from learnmart.drift.check import DriftCheck
 from learnmart.drift.content import Encoded
@@ -31,7 +31,7 @@ def write_report(path: PathLike, check: DriftCheck, found: Drift, name: str) -> 
         charts += [chart for chart in drawn if chart][:_MOST_CHARTS]
     elif found.distance is not None and (encoded := Encoded.of(check.model, rows)):
         charts.append(_cloud(encoded))
-        excerpts = _least_like(encoded, rows) if found.drifted else []
+        excerpts = _least_like(encoded) if found.drifted else []
     if classes := sorted(found.classes, key=lambda each: -abs(each.now - each.before))[:_MOST_BARS]:
         shares = [(each.label, each.before, each.now) for each in classes]
         charts.append(("Classes", "The new shares are estimated without labels.", shares))
@@ -50,7 +50,7 @@ def write_report(path: PathLike, check: DriftCheck, found: Drift, name: str) -> 
 def _column_chart(owner: Profile, user: Profile, found: ColumnDrift) -> Plot | Shares | None:
     ours, theirs = ([column.name for column in side.columns].index(found.name) for side in (owner, user))
     caption = f"{found.reason[0].upper()}{found.reason[1:]}." if found.drifted else "No drift."
-    if owner.empty[ours]:
+    if found.distance is None:
         return None
     if ours in owner.codes and theirs in user.codes:
         spelled = {label_key(code): code for side in (owner.codes[ours], user.codes[theirs]) for code in side}
@@ -88,8 +88,8 @@ def _cloud(encoded: Encoded) -> Plot:
     return Plot("New rows and the model's classes", caption, x, y).cloud(*rows).dots(*means)
 
 
-def _least_like(encoded: Encoded, rows: Dataset) -> list[Excerpt]:
+def _least_like(encoded: Encoded) -> list[Excerpt]:
     return [
-        excerpt(rows, row)
+        excerpt(encoded.rows, row)
         for row in np.argsort(-encoded.vectors @ encoded.residual)[:_MOST_EXCERPTS].tolist()
     ]

@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from learnmart.encoders.pictures import ImageEncoder
     from learnmart.encoders.registry import Choice
     from learnmart.mapping.models import MappingChoice
+    from learnmart.market.choosing.shortlist import Shortlist
     from learnmart.market.encoders import MarketEncoders
-    from learnmart.market.shortlisting import Shortlist
     from learnmart.models.model import Model
     from learnmart.specs.specnet.generator import Generator
 
@@ -46,8 +46,8 @@ if TYPE_CHECKING:
 class Hits(list[Hit]):
     """A search's hits, best first.
 
-    `query` is the specification that was sent, `left_out` names close models that need columns the data
-    lacks, and `market_size` counts all the market's learnwares.
+    `query` is the specification that was searched with, `left_out` names close models that need columns the
+    data lacks, and `market_size` counts all the market's learnwares.
     """
 
     def __init__(
@@ -132,32 +132,22 @@ class Market:
         """Build all that `publish` would send, and send nothing.
 
         Without `model`, one is trained. An adapted model carries its specification and needs no data.
-        `test` is rows that the model has not seen and their labels, which give its score.
+        `test` is rows that the model has not seen and their labels, which give its score. `exact` is for
+        public data: it adds no noise, and allows classes of under ten rows.
         """
-        from learnmart.market.publishing import package
+        from learnmart.market.publishing import Options, package
 
         reference = Reference.parse(name)
         card = checked(Card, description=description, license=license, tags=_several(tags))
-        packaged, specification, chosen = package(
-            self._encoders,
-            X,
-            y,
-            model,
-            encoder=encoder,
-            task=task,
-            rkme=rkme,
-            epsilon=epsilon,
-            allow_rows=allow_rows,
-            seed=seed,
-            test=test,
-        )
+        options = Options(encoder, task, rkme, epsilon, exact, allow_rows, seed)
+        packaged, specification, chosen = package(self._encoders, X, y, model, test, options)
         card = card.model_copy(update={"license": license or packaged.license})
         return Submission(reference, card, packaged.manifest, packaged.parts, specification, chosen)
 
     def submit(self, submission: Submission) -> Listing:
         """Send what `prepare` built."""
         submission.check()
-        if (summary := submission.specification.summary) and submission.specification.kind != "table":
+        if summary := submission.specification.summary:
             self._encoders.offer(summary.space, submission.encoder)
         listing = self.backend.publish(submission)
         if listing.yanked:
@@ -167,14 +157,14 @@ class Market:
             warnings.warn(message, LearnmartWarning, stacklevel=2)
         return listing
 
-    def respecify(self, ref: str, X: Any, y: Any = None) -> Listing:
+    def respecify(self, ref: str, X: Any, y: Any = None, *, exact: bool = False) -> Listing:
         """Add a vector from the market's newest generator to a version, given the rows it was trained on."""
-        from learnmart.market.publishing import respecify
+        from learnmart.market.specifying import respecify
 
         listing = self.show(ref)
-        return self.backend.add_specification(
-            Reference.parse(listing.ref), respecify(self._encoders, listing, X, y)
-        )
+        stored = Specification.from_bytes(self.backend.blob(listing.specification))
+        specification = respecify(self._encoders, listing, stored, X, y, exact)
+        return self.backend.add_specification(Reference.parse(listing.ref), specification)
 
     def specify(
         self,
@@ -186,11 +176,9 @@ class Market:
         encoder: Choice = None,
     ) -> Specification:
         """The specification of `X`: all that a search sends. `X` may be an iterator of pieces."""
-        from learnmart.market.publishing import specify_query
+        from learnmart.market.specifying import specify_query
 
-        return specify_query(
-            self._encoders, X, encoder=encoder, rkme=rkme, epsilon=epsilon, sent=True, kept=True
-        )
+        return specify_query(self._encoders, X, encoder, kept=True, rkme=rkme, epsilon=epsilon, exact=exact)
 
     def search(
         self,
@@ -210,26 +198,30 @@ class Market:
         With `partial`, they include table models whose columns only almost match, each with a `proposal`.
         With `varied`, each name and each model comes once, and those no better than chance come last.
         Without `encoder`, the data is specified in every space that the market's learnwares use.
+        What is sent has noise unless it is `exact`; a market in a folder is sent nothing.
         The filters are `keywords`, `kind`, `task`, `classes`, `tags`, `license`, `owner` and `max_size`.
         """
         if k < 1:
             raise UsageError(f"k is {k}; ask for at least one hit.")
         if method not in get_args(Method):
             raise UsageError(f"There is no method {method!r}; use {', '.join(get_args(Method))}.")
-        wanted = _filters(filters)
+        wanted, sent = _filters(filters), "://" in self.location
         if not isinstance(X, Specification):
-            from learnmart.market.publishing import specify_query
+            from learnmart.market.specifying import specify_query
 
-            rkme, sent = method == "rkme", "://" in self.location
-            X = specify_query(
-                self._encoders, X, encoder=encoder, rkme=rkme, epsilon=epsilon, sent=sent, kept=False
-            )
+            local = not (sent or exact) and epsilon is None
+            options = {"rkme": method == "rkme", "epsilon": epsilon, "exact": exact, "local": local}
+            X = specify_query(self._encoders, X, encoder, kept=False, **options)
         elif encoder is not None:
             raise UsageError(
                 "A finished specification has its encoders already; give the encoder with the data."
             )
         elif epsilon is not None:
             raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
+        elif sent:
+            X.check_shareable(
+                exact, "Search with the rows themselves, or with the file from `learnmart peer spec`"
+            )
         search = functools.partial(self.backend.search, k=k, method=method, filters=wanted, varied=varied)
         return Hits(X, search, partial)
 
@@ -249,7 +241,7 @@ class Market:
         A session fetches `more` if the labels reject these; with `share_classes` it may tell the market which
         classes the labels hold. A resumed one keeps its models unless `fresh`. Takes the options of `search`.
         """
-        from learnmart.market.shortlisting import RepeatedSearch, Shortlist
+        from learnmart.market.choosing.shortlist import RepeatedSearch, Shortlist
 
         query = RepeatedSearch(self.search, self.location, X, options)
         return Shortlist(query, k, self.load, mapping, more=more, share_classes=share_classes, fresh=fresh)

@@ -72,35 +72,32 @@ class MarketEncoders:
             held = [each for each in held if each.kind == "text" or each.space in usual]
         return choose_encoder(data, choice, [*held, *others])
 
-    def for_owner(self, encoder: Encoder, *, private: bool) -> list[Encoder]:
-        """The spaces of a learnware: its own, those of the generators, and the one that every user has.
-
-        Each further space would take a share of a private specification's budget.
-        """
-        if private or encoder.kind == "table":
+    def for_owner(self, encoder: Encoder) -> list[Encoder]:
+        """The spaces of a learnware: its own, the one that every user has, and those of the generators."""
+        if encoder.kind == "table":
             return [encoder]
         resources = self._backend.resources()
         spaces = [encoder.space, _common(encoder.kind, resources), *self._learnt(encoder.kind)]
         return self._in_spaces(spaces, resources, encoder)
 
-    def for_user(self, data: Dataset, choice: Choice, *, private: bool, elsewhere: bool) -> list[Encoder]:
+    def for_user(self, data: Dataset, choice: Choice, *, elsewhere: bool) -> list[Encoder]:
         """The spaces of a query: the chosen one, or else those of the market's learnwares.
 
         In a market with none, a specification that may be used `elsewhere` gets those of an owner.
         """
         resources = None if data.kind == "table" else self._backend.resources()
         if resources is None or choice is not None:
-            return self.for_owner(self.choose(data, choice), private=private)
+            return self.for_owner(self.choose(data, choice))
         if used := resources.spaces.get(data.kind, ()):
             # Learnwares in a space whose encoder is not to be had are found by their second summary.
             known = {each.space for each in self.held(resources)}
             spaces = [
                 space if space in known or name_of(space) else _common(data.kind, resources) for space in used
             ]
-            if needed := self._in_spaces([*spaces, *([] if private else self._learnt(data.kind))], resources):
+            if needed := self._in_spaces([*spaces, *self._learnt(data.kind)], resources):
                 return needed
         if elsewhere:
-            return self.for_owner(self.choose(data), private=private)
+            return self.for_owner(self.choose(data))
         # Where there is nothing to find, nothing is worth a download or a network's time.
         return [choose_encoder(data, "words" if data.kind == "text" else "pixels")]
 
@@ -110,8 +107,10 @@ class MarketEncoders:
 
     def offer(self, space: str, encoder: Encoder | None) -> None:
         """Have the market hand out the encoder of a new learnware's space, if it can."""
+        if space in (TABLE_SPACE, TEXT_SPACE):
+            return
         resources = self._backend.resources()
-        if space in (TABLE_SPACE, TEXT_SPACE, resources.image_encoder, *resources.encoders):
+        if space in (resources.image_encoder, *resources.encoders):
             return
         if isinstance(encoder := encoder or encoder_in(space), NetworkEncoder):
             try:

@@ -1,155 +1,182 @@
-"""The work done on the caller's machine before anything is sent: converting, training and specifying."""
+"""The work done on an owner's machine before anything is sent: converting, training and specifying."""
 
-from __future__ import annotations
-
-import itertools
 import os
 import warnings
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from learnmart.data.dataset import Dataset, as_dataset, as_model_sees
 from learnmart.data.identifiers import without_identifiers
-from learnmart.data.labels import as_labels, infer_task, require_two_classes
+from learnmart.data.labels import infer_task, labels_for, require_two_classes
+from learnmart.data.names import counted, list_names
+from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import TaskName
-from learnmart.errors import DataError, LearnmartWarning, UsageError
-from learnmart.specs.privacy import MIN_ROWS
+from learnmart.data.tasks import TASKS, task_named
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.registry import Choice
+from learnmart.errors import DataError, LearnmartWarning, PrivacyError, UsageError
+from learnmart.market.encoders import MarketEncoders
+from learnmart.models.model import Model, encoders_of
+from learnmart.models.training_rows import remember_rows
+from learnmart.specs.privacy import MIN_ROWS, chosen_epsilon
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify
 
-if TYPE_CHECKING:
-    from learnmart.encoders.base import Encoder
-    from learnmart.encoders.registry import Choice
-    from learnmart.market.encoders import MarketEncoders
-    from learnmart.market.protocol import Listing
-    from learnmart.models.model import Model
+_GIVE_ROWS = "Give unlabelled rows too, as in `learnmart publish OWNER/NAME DATA --model FILE.lw`"
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those of `Market.prepare`."""
+
+    encoder: Choice
+    task: TaskName | None
+    rkme: bool
+    epsilon: float | None
+    exact: bool
+    allow_rows: bool
+    seed: int
 
 
 def package(
-    market: MarketEncoders,
-    X: Any,
-    y: Any,
-    model: Any,
-    *,
-    encoder: Choice,
-    task: TaskName | None,
-    rkme: bool,
-    epsilon: float | None,
-    allow_rows: bool,
-    seed: int,
-    test: Any,
+    market: MarketEncoders, X: Any, y: Any, model: Any, test: Any, options: Options
 ) -> tuple[Model, Specification, Encoder | None]:
     """A model that is safe to share, its specification, and that specification's encoder if it is at hand."""
-    from learnmart.models.model import Model, encoders_of
-
+    chosen_epsilon(options.epsilon, options.exact)
+    if options.task is not None:
+        task_named(options.task)
     if model is None and y is None and (isinstance(X, Model) or _is_lw_file(X)):
         X, model = None, X
     if _is_lw_file(model):
         model = Model.load(model)
     if X is None:
-        if not isinstance(model, Model) or model.specification is None:
-            raise UsageError(
-                "Give the rows and labels that the model was trained on; its specification needs them."
-            )
-        if rkme or epsilon is not None or encoder is not None:
-            raise UsageError(
-                "A model's own specification cannot be changed. Give its rows and labels as well."
-            )
-        if 0 < (model.manifest.rows or 0) < MIN_ROWS:
-            warnings.warn(
-                f"The model learnt from fewer than {MIN_ROWS} labelled rows, so its weights may resemble "
-                "them. Label more if they are private.",
-                LearnmartWarning,
-                stacklevel=4,
-            )
-        specification = Specification.from_bytes(model.specification)
+        specification = _own_specification(model, options)
         inside = {each.space: each for each in encoders_of([model])}
-        return (
-            _tested(model, test, None),
-            specification,
-            inside.get(specification.summary.space) if specification.summary else None,
-        )
-    if y is None:
+        encoder = inside.get(specification.summary.space) if specification.summary else None
+        return _tested(model, test, None), specification, encoder
+
+    finished = model if isinstance(model, Model) else None
+    if y is None and finished is None:
         raise DataError("Publishing needs labels. Give one for each row.")
-    if task not in (None, "classification", "regression"):
-        raise UsageError(f"There is no task {task!r}; use 'classification' or 'regression'.")
-
-    data = as_dataset(X, like=model.manifest.inputs if isinstance(model, Model) else None)
-    labels = as_labels(y, len(data))
-    require_two_classes(labels)
-    if encoder is None and isinstance(model, Model) and data.kind != "table":
-        encoder = model.encoder
-    chosen = market.choose(data, encoder)
-    if model is None:
-        from learnmart.learn.training import train_model
-
+    data = as_dataset(X, like=finished.manifest.inputs if finished else None)
+    labels = None if y is None else labels_for(data, y)
+    choice = options.encoder
+    if choice is None and finished and data.kind != "table":
+        choice = finished.encoder
+    encoder = market.choose(data, choice)
+    if model is None and not isinstance(X, Dataset):
         # Files have had their id columns set apart, and the user may have chosen to keep one.
-        data = data if isinstance(X, Dataset) else without_identifiers(data)
-        packaged = train_model(data, labels, task=task or infer_task(labels), encoder=chosen, seed=seed)
+        data = without_identifiers(data)
+    if finished and _rests_on_few_rows(finished) and not options.exact:
+        packaged = _refitted(finished, data, encoder, options.seed)
+    elif labels is None:
+        packaged = model
     else:
-        from learnmart.conversion.convert import convert_model
-
-        packaged = convert_model(model, data, labels, task=task, allow_rows=allow_rows)
+        packaged = _from_labels(model, data, labels, encoder, options)
     specification = specify(
         as_model_sees(data, packaged.manifest.inputs),
-        labels,
+        packaged.decide(packaged.outputs(data)) if labels is None else labels,
         task=packaged.manifest.task,
-        encoder=market.for_owner(chosen, private=epsilon is not None),
+        encoder=market.for_owner(encoder),
         generators=market.generators(),
-        rkme=rkme,
-        epsilon=epsilon,
+        rkme=options.rkme,
+        epsilon=options.epsilon,
+        exact=options.exact,
     )
-    return _tested(packaged, test, data), specification, chosen
+    return _tested(packaged, test, None if labels is None else data), specification, encoder
 
 
-def respecify(market: MarketEncoders, listing: Listing, X: Any, y: Any) -> Specification:
-    """A published model's specification, made again with the market's present generators."""
-    data = as_model_sees(as_dataset(X, like=listing.inputs), listing.inputs)
-    labels = None if y is None else as_labels(y, len(data))
-    specification = specify(
-        data, labels, task=listing.task, encoder=market.for_generators(data), generators=market.generators()
-    )
-    if not specification.specnet:
+def _own_specification(model: Any, options: Options) -> Specification:
+    if not isinstance(model, Model) or model.specification is None:
         raise UsageError(
-            "No generator in this market takes this data. Train one with `learnmart specnet train`."
+            "Give the rows and labels that the model was trained on; its specification needs them."
         )
+    if options.rkme or options.epsilon is not None or options.encoder is not None:
+        raise UsageError("A model's own specification cannot be changed. Give its rows as well.")
+    if _rests_on_few_rows(model) and not options.exact:
+        raise PrivacyError(
+            f"The model learnt a class, or its values, from under {MIN_ROWS} labelled rows, so its weights "
+            f"show them. {_GIVE_ROWS}, and a copy is fitted to its predictions for those. Or label more, or "
+            "add --exact (exact=True) if the rows are public."
+        )
+    specification = Specification.from_bytes(model.specification)
+    specification.check_shareable(options.exact, _GIVE_ROWS)
     return specification
 
 
-def specify_query(
-    market: MarketEncoders,
-    X: Any,
-    *,
-    encoder: Choice,
-    rkme: bool,
-    epsilon: float | None,
-    sent: bool,
-    kept: bool,
-) -> Specification:
-    """A user's specification. One that is not `sent` stays in this process, so it may rest on few rows.
+def _from_labels(model: Any, data: Dataset, labels: np.ndarray, encoder: Encoder, options: Options) -> Model:
+    """A model trained on these rows, or the owner's own, which is taken to have been."""
+    require_two_classes(labels)
+    checked = not options.exact and not (isinstance(model, Model) and model.manifest.smallest_class)
+    if model is None:
+        from learnmart.learn.training import train_model
 
-    One that is `kept` may be used in other markets than this.
-    """
-    pieces = _pieces(X)
-    first = next(pieces)
-    return specify(
-        itertools.chain([first], pieces),
-        encoder=market.for_user(first, encoder, private=epsilon is not None, elsewhere=kept),
-        generators=market.generators(),
-        rkme=rkme,
-        epsilon=epsilon,
-        allow_few_rows=not sent,
+        task = options.task or infer_task(labels)
+        if checked:
+            _refuse_small_classes(data, labels, task)
+        packaged = train_model(data, labels, task=task, encoder=encoder, seed=options.seed)
+    else:
+        from learnmart.conversion.convert import convert_model
+
+        packaged = convert_model(model, data, labels, task=options.task, allow_rows=options.allow_rows)
+        if checked:
+            _refuse_small_classes(
+                as_model_sees(data, packaged.manifest.inputs), labels, packaged.manifest.task
+            )
+    remember_rows(packaged, data)
+    return packaged
+
+
+def _small_classes(data: Dataset, labels: np.ndarray, task: TaskName) -> list[Any]:
+    if not TASKS[task].has_classes:
+        return []
+    distinct = pd.Series(row_digests(data)).groupby(labels).nunique()
+    return distinct.index[distinct < MIN_ROWS].tolist()
+
+
+def _refuse_small_classes(data: Dataset, labels: np.ndarray, task: TaskName) -> None:
+    if small := _small_classes(data, labels, task):
+        raise PrivacyError(
+            f"Under {MIN_ROWS} distinct rows are labelled {list_names(small)}, so the model would show what "
+            "they hold. Merge such a class with another or drop its rows, or add --exact (exact=True) if the "
+            "data is public."
+        )
+
+
+def _rests_on_few_rows(model: Model) -> bool:
+    manifest = model.manifest
+    if manifest.smallest_class is not None:
+        return manifest.smallest_class < MIN_ROWS
+    # Files of earlier releases say only how many labelled rows there were in all.
+    return 0 < (manifest.rows or 0) < MIN_ROWS * manifest.target.width
+
+
+def _refitted(model: Model, data: Dataset, encoder: Encoder, seed: int) -> Model:
+    """A model of what `model` predicts for these rows, in which every class rests on enough of them."""
+    from learnmart.learn.training import train_model
+
+    manifest, data = model.manifest, as_model_sees(data, model.manifest.inputs)
+    predicted = model.decide(model.outputs(data))
+    kept = np.flatnonzero(~pd.Series(predicted).isin(_small_classes(data, predicted, manifest.task)))
+    if len(set(predicted[kept].tolist())) < 2:
+        raise PrivacyError(
+            f"The model learnt from too few labelled rows to hide them, and these rows are too few to fit a "
+            f"copy: that takes two classes with {MIN_ROWS} predicted rows each. Give more rows."
+        )
+    copy = train_model(data.take(kept), predicted[kept], task=manifest.task, encoder=encoder, seed=seed)
+    message = (
+        "The model's weights would show its few labelled rows, so a copy was fitted to "
+        f"{counted(len(kept), 'prediction')} of it, and follows them with {copy.manifest.score}."
     )
-
-
-def _pieces(X: Any) -> Iterator[Dataset]:
-    if isinstance(X, Iterator):
-        head = list(itertools.islice(X, 1))
-        X = itertools.chain(head, X)
-        if head and (isinstance(head[0], Dataset) or hasattr(head[0], "columns")):
-            return map(as_dataset, X)
-    return iter([as_dataset(X)])
+    if left_out := [label for label in manifest.classes if label not in copy.manifest.classes]:
+        message += f" It leaves out the classes predicted for under {MIN_ROWS} rows: {list_names(left_out)}."
+    warnings.warn(message, LearnmartWarning, stacklevel=5)
+    # Its own score and margins say only how well it follows the original.
+    return copy.replace(score=None, margins=None, sources=manifest.sources, license=model.license)
 
 
 def _tested(model: Model, test: Any, training: Dataset | None) -> Model:

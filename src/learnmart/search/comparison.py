@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnmart.search.entries import Entry, Layout, Query, mean_noise
+from learnmart.search.entries import Entry, Layout, Query, privacy_of
 from learnmart.search.hull import nearest_weights, vertices
+from learnmart.search.noise import sampling_errors
 
 # Needing other class shares than the owner's costs at most this fraction of the distance.
 SHIFT_COST = 0.1
-# The rest of an owner's noise stays in the distance, since a noisy summary can also be near by luck.
+# The rest of an owner's sampling error stays in the distance, since a noisy summary can also be near by luck.
 NOISE_FORGIVEN = 0.5
 # The worst score on the fewest rows costs this fraction of the distance.
 TIE_BREAK = 0.3
@@ -28,20 +29,12 @@ class Comparison(NamedTuple):
     """How one learnware relates to the query."""
 
     entry: Entry
-    errors: np.ndarray  # each class mean's expected squared error
+    errors: np.ndarray  # each class mean's expected squared error from sampling
     weights: np.ndarray  # of the class means, in the nearest mix
-    hull: float  # squared distance to that mix
+    privacy: float  # the expected squared length of the privacy noise on that mix
+    privacy_kept: float  # the part of that which `hull` still holds
+    hull: float  # squared distance to that mix, less most of the privacy noise of both sides
     distance: float  # squared, before ties are broken
-
-
-class Pool(NamedTuple):
-    """Several learnwares' class means, end to end, and which of them are of one class."""
-
-    owners: np.ndarray  # each mean's learnware, by its place
-    gram: np.ndarray  # of their differences from the user's mean
-    errors: np.ndarray
-    same: np.ndarray
-    mixing: np.ndarray  # each row averages the means of one class
 
 
 def compare(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
@@ -61,44 +54,36 @@ def pooled_distances(query: Query, ranked: Sequence[Comparison]) -> np.ndarray:
     several owners have the same class, the average of their means is not.
     """
     distances = np.array([each.distance for each in ranked])
-    head = pooled_head(ranked)
-    if (pool := pool_means(query, head)) is None:
+    head = ranked[: (np.cumsum([len(each.errors) for each in ranked]) <= POOLED_MEANS).sum()]
+    if not query.tolerance.same_class or len(head) < 2:
         return distances
-    counts, real = _counts([each.entry for each in head])
-    gram, errors, mixing = pool.gram, pool.errors, pool.mixing
-    places = np.cumsum(real).reshape(real.shape) - 1
+    entries, view = [each.entry for each in head], query.view(head[0].entry.layout)
+    counts, real = _counts(entries)
+    places, owners = np.cumsum(real).reshape(real.shape) - 1, np.nonzero(real)[0]
+    offsets = np.concatenate([entry.means for entry in entries]) - view.mean
+    gram = offsets @ offsets.T - view.forgiven
+    forgiven = privacy_of(entries, counts, len(view.mean))[1]
+    gram[owners[:, None] == owners] -= forgiven[real[:, :, None] & real[:, None, :]]
+    errors = np.maximum(np.concatenate([each.errors for each in head]), 1e-9).astype(np.float32)
+    apart = np.abs(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram)
+    same = (apart < query.tolerance.same_class * (errors[:, None] + errors)) & (owners[:, None] != owners)
+    if not same.any():
+        return distances
+    np.fill_diagonal(same, True)
+    mixing = same / errors
+    mixing /= mixing.sum(axis=1, keepdims=True)
     grams = (mixing @ gram @ mixing.T)[places[:, :, None], places[:, None, :]].astype(float)
     pooled = _measure(grams, counts, (mixing**2 @ errors)[places], real)[2]
     distances[: len(head)] = _OWN_SHARE * distances[: len(head)] + (1 - _OWN_SHARE) * pooled
     return distances
 
 
-def pooled_head(ranked: Sequence[Comparison]) -> Sequence[Comparison]:
-    """As many of the first as have `POOLED_MEANS` class means between them."""
-    return ranked[: (np.cumsum([len(each.errors) for each in ranked]) <= POOLED_MEANS).sum()]
-
-
-def pool_means(query: Query, head: Sequence[Comparison]) -> Pool | None:
-    """None if no two of these learnwares have a class in common."""
-    limit = query.tolerance.same_class
-    if not limit or len(head) < 2:
-        return None
-    offsets = np.concatenate([each.entry.means for each in head]) - query.view(head[0].entry.layout).mean
-    errors = np.maximum(np.concatenate([each.errors for each in head]), 1e-9).astype(np.float32)
-    owners = np.repeat(np.arange(len(head)), [len(each.errors) for each in head])
-    gram = offsets @ offsets.T
-    slack = limit * errors - gram.diagonal()
-    same = (slack[:, None] + slack + 2 * gram > 0) & (owners[:, None] != owners)
-    if not same.any():
-        return None
-    np.fill_diagonal(same, True)
-    mixing = same / errors
-    return Pool(owners, gram, errors, same, mixing / mixing.sum(axis=1, keepdims=True))
-
-
 def summary_distance(hull: np.ndarray, plain: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The squared distance to the owner's own mean, or to the nearest mix where that is clearly nearer."""
-    return np.maximum(np.minimum(plain, (1 + SHIFT_COST) * hull) - NOISE_FORGIVEN * noise, 0)
+    """The squared distance to the owner's own mean, or to the nearest mix where that is clearly nearer.
+
+    A distance below zero has had more privacy noise taken off than it held, so a false claim of noise costs.
+    """
+    return np.maximum(np.abs(np.minimum(plain, (1 + SHIFT_COST) * hull)) - NOISE_FORGIVEN * noise, 0)
 
 
 def break_ties(distances: np.ndarray, handicaps: np.ndarray) -> np.ndarray:
@@ -109,6 +94,7 @@ def break_ties(distances: np.ndarray, handicaps: np.ndarray) -> np.ndarray:
 def _compare_batch(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
     counts, real = _counts(entries)
     grams, lengths = np.zeros((*real.shape, real.shape[1])), np.zeros(real.shape)
+    privacy, forgiven = np.zeros_like(grams), np.zeros_like(grams)
     alike: dict[tuple[Layout, int], list[int]] = {}
     for place, entry in enumerate(entries):
         alike.setdefault((entry.layout, len(entry.counts)), []).append(place)
@@ -118,14 +104,16 @@ def _compare_batch(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
         means = means.reshape(len(places), size, -1)
         lengths[places, :size] = np.vecdot(means, means) / view.blocks
         means -= view.mean
-        grams[places, :size, :size] = means @ means.mT / view.blocks
-    privacy = np.array([entry.privacy_noise for entry in entries])[:, None]
-    errors = mean_noise(lengths, np.maximum(counts, 1), privacy, query.space[1])
-    weights, hull, distances = _measure(grams, counts, errors, real)
-    measured = zip(entries, errors, weights, hull.tolist(), distances.tolist(), strict=True)
+        grams[places, :size, :size] = means @ means.mT / view.blocks - view.forgiven
+        own = [entries[place] for place in places]
+        privacy[places], forgiven[places] = privacy_of(own, counts[places], len(view.mean))
+    errors = sampling_errors(lengths - privacy.diagonal(axis1=1, axis2=2), np.maximum(counts, 1))
+    weights, hull, distances = _measure(grams - forgiven, counts, errors, real)
+    added, kept = (_quadratic(weights, each).tolist() for each in (privacy, privacy - forgiven))
+    measured = zip(entries, errors, weights, added, kept, hull.tolist(), distances.tolist(), strict=True)
     return [
-        Comparison(entry, error[: len(entry.counts)], mix[: len(entry.counts)], nearest, distance)
-        for entry, error, mix, nearest, distance in measured
+        Comparison(entry, error[: len(entry.counts)], mix[: len(entry.counts)], *numbers)
+        for entry, error, mix, *numbers in measured
     ]
 
 
@@ -142,5 +130,9 @@ def _measure(
     """For each hull: the nearest mix, the squared distance to it, and the summary distance."""
     shares = counts / counts.sum(axis=1, keepdims=True)
     weights = nearest_weights(grams, real)
-    hull, plain = (np.einsum("na,nab,nb->n", mix, grams, mix) for mix in (weights, shares))
+    hull, plain = _quadratic(weights, grams), _quadratic(shares, grams)
     return weights, hull, summary_distance(hull, plain, np.vecdot(shares**2, errors))
+
+
+def _quadratic(weights: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    return np.einsum("na,nab,nb->n", weights, matrices, weights)

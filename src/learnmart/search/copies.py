@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from learnmart.data.schema import Label, label_key
 from learnmart.errors import FormatError
-from learnmart.search.chance import class_noise
+from learnmart.search.noise import Errors, wobble
 from learnmart.specs.specification import Specification
 
 ANY_ROWS, SAME_ROWS = 0.995, 0.95
@@ -17,10 +18,19 @@ Good models of different data reach 0.99, and that they agree is worth a second 
 """
 LEAST_AGREEMENT = 0.87
 SHARED_NOISE = 0.5
-"""Class means that differ by under this share of their noise rest on mostly the same rows."""
+"""Means that differ by under this share of their sampling error rest on mostly the same rows."""
 FEWEST_ROWS = 30
 """Unlike models can agree on fewer rows by luck, so there only equal outputs count."""
 _FLOOR = 0.01
+
+
+class _Mean(NamedTuple):
+    """Of all the rows that a model learnt from, with its expected squared errors."""
+
+    space: tuple[str, int]
+    vector: np.ndarray
+    sampling: float
+    privacy: float
 
 
 class Behaviour:
@@ -54,23 +64,24 @@ class Behaviour:
         return bool(likeness >= ANY_ROWS) or self._learnt_same_rows(other)
 
     def _learnt_same_rows(self, other: "Behaviour") -> bool:
-        if not (shared := self._groups.keys() & other._groups.keys()):
+        """Where privacy noise leaves that in doubt, they may have."""
+        if self._mean is None or other._mean is None or self._mean.space != other._mean.space:
             return False
-        pairs = [(self._groups[key], other._groups[key]) for key in shared]
-        gap = sum(np.square(one[0] - another[0]).sum() for one, another in pairs)
-        return bool(gap <= SHARED_NOISE * sum(one[1] + another[1] for one, another in pairs))
+        ours, theirs = self._mean, other._mean
+        hidden = (ours.privacy + theirs.privacy) * (1 + 3 * wobble(len(ours.vector)))
+        gap = np.square(ours.vector - theirs.vector).sum()
+        return bool(gap <= SHARED_NOISE * (ours.sampling + theirs.sampling) + hidden)
 
     @cached_property
-    def _groups(self) -> dict[object, tuple[np.ndarray, float]]:
-        """The mean and the noise of each class, under a key that only a comparable one shares."""
+    def _mean(self) -> _Mean | None:
         try:
             specification = Specification.from_bytes(self._specification or b"")
         except FormatError:
-            return {}
+            return None
         if (summary := specification.summary) is None:
-            return {}
-        groups = enumerate(zip(summary.labels, summary.means, class_noise(specification), strict=True))
-        return {
-            (summary.space, len(mean), place if label is None else label_key(label)): (mean, noise)
-            for place, (label, mean, noise) in groups
-        }
+            return None
+        errors, shares = Errors(specification, summary.means), summary.shares
+        sampling, privacy = errors.blocks * np.array(
+            [shares**2 @ errors.sampling, shares @ errors.privacy @ shares]
+        )
+        return _Mean((summary.space, summary.dimensions), summary.mean, sampling, privacy)

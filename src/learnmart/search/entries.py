@@ -2,16 +2,21 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from learnmart.data.schema import ColumnType, Label, Schema, label_key, name_key
+from learnmart.data.schema import ColumnType, Label, Schema, TaskName, label_key, name_key
+from learnmart.data.tasks import Classification, Regression
 from learnmart.encoders.spaces import BLOCK, GAP, WORD
 from learnmart.encoders.tolerance import implied_tolerance
+from learnmart.search.noise import forgiven_products, forgiven_share, privacy_products, sampling_errors
+from learnmart.specs.privacy import NoiseLevels
 from learnmart.specs.rkme.embedding import Rkme, shared_gamma
 from learnmart.specs.specification import Specification, column_keys
+from learnmart.specs.summary import cut
 
 _EMPTY = 0.9995
 _UNKNOWN_SCORE = 0.75
@@ -46,7 +51,8 @@ class Entry:
     means: np.ndarray
     counts: tuple[int, ...]
     classes: tuple[str | None, ...]  # keys, or None for a group that is not one class
-    privacy_noise: float
+    task: TaskName
+    noise: NoiseLevels
     handicap: float
     specnet: dict[str, np.ndarray] | None
     rkme: Rkme | None
@@ -57,35 +63,40 @@ class Entry:
     ) -> "Entry":
         summary, rkme = specification.summary, specification.rkme
         assert summary is not None
-        means = summary.means
-        # A column that the owner left empty taught the model nothing.
-        empty = (means[:, GAP::BLOCK].min(axis=0) > _EMPTY).tobytes() if specification.inputs.columns else b""
+        means, empty = summary.means, b""
+        if specification.inputs.columns:
+            # A column that the owner left empty taught the model nothing.
+            empty = _is_empty(
+                summary.shares @ means[:, GAP::BLOCK], _coordinate_noise(specification)
+            ).tobytes()
         wanted = tuple([(column.name, column.type) for column in needs.columns])
         layout, places = _layout(column_keys(specification.inputs), wanted, empty)
         if places is not None:
             means = cut(means, places)
             rkme = rkme if rkme is None or rkme.is_raw else cut_rkme(rkme, places)
         vectors = {space: np.array(vector, np.float32) for space, vector in specification.specnet.items()}
-        noise = specification.privacy.noise if specification.privacy else 0.0
-        handicap = _handicap(score, rows or specification.rows)
-        space = (summary.space, means.shape[1] // (len(layout.compared) or 1))
         return cls(
-            key,
-            space,
-            layout,
-            means,
-            summary.counts,
-            _class_keys(summary.labels),
-            noise,
-            handicap,
-            vectors or None,
-            rkme,
+            key=key,
+            space=(summary.space, means.shape[1] // (len(layout.compared) or 1)),
+            layout=layout,
+            means=means,
+            counts=summary.counts,
+            classes=_class_keys(summary.labels),
+            # Formats 1 and 2 state no task, but name a classifier's classes.
+            task=specification.task or (Regression if summary.labels[0] is None else Classification).name,
+            noise=specification.noise,
+            handicap=_handicap(score, rows or specification.rows),
+            specnet=vectors or None,
+            rkme=rkme,
         )
 
 
 @dataclass(frozen=True)
 class View:
-    """A query as one layout sees it. `shared` holds the layout's columns that the query has values for."""
+    """A query as one layout sees it. `shared` holds the layout's columns that the query has values for.
+
+    `sampling` is the mean's expected error, and `forgiven` the privacy noise that comes off each distance.
+    """
 
     layout: Layout
     lacking: tuple[str, ...]
@@ -93,7 +104,8 @@ class View:
     unshared: np.ndarray
     places: np.ndarray
     mean: np.ndarray
-    noise: float
+    sampling: float
+    forgiven: float
 
     @property
     def blocks(self) -> int:
@@ -117,20 +129,17 @@ class Query:
         self._places = {key: place for place, key in enumerate(keys)}
         self._views: dict[Layout, View] = {}
 
-        counts = summary.counts
-        # Each group's sum was noised apart.
-        noise = specification.privacy.noise * math.sqrt(len(counts)) if specification.privacy else 0.0
-        lengths = np.einsum("ij,ij->i", self._blocks, self._blocks)
-        self._noise = mean_noise(lengths, sum(counts), noise, self._blocks.shape[1])
-        self.privacy_noise = noise / sum(counts)  # on each coordinate of the mean
+        self.rows, coordinate = sum(summary.counts), _coordinate_noise(specification)
+        self.privacy = self.space[1] * coordinate**2
+        """The expected squared length of the privacy noise on a block."""
+        self._sampling = sampling_errors(np.vecdot(self._blocks, self._blocks) - self.privacy, self.rows)
         self.empty: set[str] = set()
         # For each type that a model may ask for, the columns that cannot be read as it.
         self._unreadable: dict[ColumnType, set[str]] = {}
         if keys:
-            doubt = _NOISE_DEVIATIONS * self.privacy_noise
             gaps, words = self._blocks[:, GAP], self._blocks[:, WORD]
-            self.empty = {keys[at] for at in np.flatnonzero(gaps > _EMPTY - min(doubt, 0.2))}
-            worded = {keys[at] for at in np.flatnonzero(words > doubt)}
+            self.empty = {keys[at] for at in np.flatnonzero(_is_empty(gaps, coordinate))}
+            worded = {keys[at] for at in np.flatnonzero(words > _NOISE_DEVIATIONS * coordinate)}
             dates = {column.key for column in specification.inputs.columns if column.type == "date"}
             self._unreadable = {
                 "number": (worded | dates) - self.empty,
@@ -166,27 +175,32 @@ class Query:
             found = usable if max(usable, default=-1) >= 0 else found
         places = np.array(found)
         shared = np.flatnonzero(places >= 0)
-        noise = float(self._noise[places[shared]].mean()) if len(shared) else 0.0
-        mean = self._blocks[places[shared]].ravel()
-        return View(layout, lacking, shared, np.flatnonzero(places < 0), places[shared], mean, noise)
+        mean, sampling, forgiven = self._blocks[places[shared]].ravel(), 0.0, 0.0
+        if len(shared):
+            sampling = float(self._sampling[places[shared]].mean())
+            forgiven = self.privacy * forgiven_share(len(mean))
+        unshared = np.flatnonzero(places < 0)
+        return View(layout, lacking, shared, unshared, places[shared], mean, sampling, forgiven)
 
 
-def mean_noise(
-    squared_lengths: np.ndarray, counts: np.ndarray | int, privacy_noise: np.ndarray | float, width: int
-) -> np.ndarray:
-    """The expected squared error of a mean of unit blocks, from sampling and from privacy noise.
-
-    Rows of length one vary by one less their mean's squared length, so no variance need be published.
-    """
-    # A claim of more noise than the vector could hold would buy a better rank.
-    added = np.minimum(width * (privacy_noise / counts) ** 2, 3 * squared_lengths)
-    sampling = np.maximum(1 - squared_lengths + added, 0) / np.maximum(counts - 1, 1)
-    return np.where(counts == 1, 1, sampling) + added
+def privacy_of(
+    entries: Sequence[Entry], counts: np.ndarray, dimensions: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `privacy_products` and `forgiven_products` of entries of one space, given their padded counts."""
+    levels, width = np.array([entry.noise for entry in entries]), entries[0].space[1]
+    return privacy_products(counts, levels, width), forgiven_products(counts, levels, width, dimensions)
 
 
-def cut(vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The blocks at `places` of each table vector."""
-    return vectors.reshape(len(vectors), -1, BLOCK)[:, places].reshape(len(vectors), -1)
+def _coordinate_noise(specification: Specification) -> float:
+    """The deviation of the privacy noise on each coordinate of the mean of all rows."""
+    assert specification.summary is not None
+    counts = specification.summary.counts
+    return specification.noise.shared * math.sqrt(len(counts)) / sum(counts)
+
+
+def _is_empty(gaps: np.ndarray, noise: float) -> np.ndarray:
+    """Which columns have only gaps, as far as noise of this deviation lets one tell."""
+    return gaps > max(_EMPTY - _NOISE_DEVIATIONS * noise, 0.7, _NOISE_DEVIATIONS * noise)
 
 
 def cut_rkme(rkme: Rkme, places: np.ndarray) -> Rkme:

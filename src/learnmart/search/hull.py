@@ -14,8 +14,8 @@ def nearest_weights(grams: np.ndarray, real: np.ndarray) -> np.ndarray:
     on min ½xᵀ(G + 11ᵀ)x - 1ᵀx for x ≥ 0, whose solution is a multiple of w.
     """
     identity = np.eye(grams.shape[1])
-    scale = 1 + np.trace(grams, axis1=1, axis2=2)[:, None, None]
-    grams = grams + 1 + _RIDGE * scale * identity
+    scale = 1 + np.abs(np.trace(grams, axis1=1, axis2=2))[:, None, None]
+    grams = definite(grams + 1 + _RIDGE * scale * identity)
     solution = np.zeros(real.shape)
     todo, used = np.arange(len(grams)), real
     for step in range(_BLOCK_PIVOTS + 4 * grams.shape[1]):
@@ -31,6 +31,16 @@ def nearest_weights(grams: np.ndarray, real: np.ndarray) -> np.ndarray:
         todo, grams, real, used = todo[left], grams[left], real[left], (used ^ wrong)[left]
     solution = np.maximum(solution, 0)
     return solution / solution.sum(axis=1, keepdims=True)
+
+
+def definite(matrices: np.ndarray) -> np.ndarray:
+    """With any negative eigenvalue turned positive. Taking noise off a Gram matrix can leave one."""
+    try:
+        np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(matrices)
+        return vectors * (np.abs(values) + _RIDGE)[:, None, :] @ vectors.mT
+    return matrices
 
 
 def vertices(sizes: np.ndarray) -> np.ndarray:

@@ -258,8 +258,9 @@ def _check(query: Specification, k: int, method: Method) -> None:
         raise UsageError("Your specification has no RKME. Make it with one, or search by the summary.")
     if method == "specnet" and not query.specnet:
         raise UsageError(
-            "Your specification has no SpecNet vector: that takes a generator for this data in the market, "
-            "enough rows and no epsilon. Train one with `learnmart specnet train`, or search by the summary."
+            "Your specification has no SpecNet vector: that takes a generator for this data in the market "
+            "and enough rows: about 750 with noise. Train one with `learnmart specnet train`, or search by "
+            "the summary."
         )
 
 

@@ -1,14 +1,17 @@
 """Which few learnwares, together, explain a user's data. Light to import."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from learnmart.data.tasks import TASKS
 from learnmart.encoders.spaces import BLOCK, GAP
 from learnmart.search.comparison import Comparison
-from learnmart.search.entries import Entry, Layout, Query, View, cut
+from learnmart.search.entries import Entry, Layout, Query, View, privacy_of
 from learnmart.search.hull import nearest_weights, vertices
 from learnmart.search.verdict import explains, judge
+from learnmart.specs.summary import cut
 
 MAX_MEMBERS = 5
 MIN_WEIGHT = 0.03
@@ -21,8 +24,15 @@ _MIN_GAIN = 0.01
 _TRIALS = 6
 
 Look = Callable[[np.ndarray], list[Entry]]
-# Members, the weights of all their class means, and what that mix leaves of the user's mean.
-Team = tuple[list[Entry], np.ndarray, np.ndarray]
+
+
+class Team(NamedTuple):
+    """Learnwares, and the mix of all their class means that is nearest to the user's mean."""
+
+    members: list[Entry]
+    weights: np.ndarray
+    residual: np.ndarray
+    distance: float  # squared, less most of the privacy noise
 
 
 def select_mixture(query: Query, ranked: Sequence[Comparison], look: Look) -> list[tuple[int, float]]:
@@ -32,8 +42,8 @@ def select_mixture(query: Query, ranked: Sequence[Comparison], look: Look) -> li
         return _equals(query, ranked)
     view, fits = query.view(first.entry.layout), judge(query, first)[0]
     # Looking again costs as much as the search did, and is worth it only when nothing fits.
-    members, weights, left = _cover(view, [each.entry for each in ranked], None if fits else look)
-    if fits and left @ left / view.blocks > _WORTH_COVERING * first.hull:
+    members, weights, _, distance = _cover(view, [each.entry for each in ranked], None if fits else look)
+    if fits and distance > _WORTH_COVERING * first.hull:
         return _equals(query, ranked)
     shares = np.add.reduceat(weights, np.cumsum([0, *(len(entry.counts) for entry in members[:-1])]))
     kept = [at for at in np.argsort(-shares, kind="stable") if shares[at] >= MIN_WEIGHT]
@@ -47,7 +57,7 @@ def _equals(query: Query, ranked: Sequence[Comparison]) -> list[tuple[int, float
         each.entry
         for each in ranked[1 : 2 * MAX_MEMBERS]
         if each.distance <= _AS_NEAR * first.distance
-        and set(each.entry.classes) & set(first.entry.classes)
+        and _same_question(each.entry, first.entry)
         and judge(query, each)[0]
     ]
     members = [first.entry, *others][:MAX_MEMBERS]
@@ -56,27 +66,31 @@ def _equals(query: Query, ranked: Sequence[Comparison]) -> list[tuple[int, float
 
 def _cover(view: View, near: Sequence[Entry], look: Look | None) -> Team:
     """Members join the nearest learnware one by one, each time whichever helps most."""
-    first = near[0]
-    members, candidates = [first], dict.fromkeys(near)
-    weights, residual = _best_team(view, [members])[1:]
-    while len(members) < MAX_MEMBERS:
+    first, candidates = near[0], dict.fromkeys(near)
+    team = _best_team(view, [[first]])
+    while len(team.members) < MAX_MEMBERS:
         if look is not None:
             # The nearest may all repeat one part of the data, so look also where the members fall short.
-            candidates.update(dict.fromkeys(look(view.mean - residual)))
-        others = [entry for entry in candidates if _compatible(entry, first) and entry not in members]
+            candidates.update(dict.fromkeys(look(view.mean - team.residual)))
+        others = [entry for entry in candidates if _compatible(entry, first) and entry not in team.members]
         if not others:
             break
-        promising = np.argsort(-_promise(view, others, residual), kind="stable")[:_TRIALS]
-        team, team_weights, left = _best_team(view, [[*members, others[at]] for at in promising])
-        if left @ left >= (1 - _MIN_GAIN) * (residual @ residual):
+        promising = np.argsort(-_promise(view, others, team.residual), kind="stable")[:_TRIALS]
+        larger = _best_team(view, [[*team.members, others[at]] for at in promising])
+        if larger.distance >= team.distance - _MIN_GAIN * abs(team.distance):
             break
-        members, weights, residual = team, team_weights, left
-    return members, weights, residual
+        team = larger
+    return team
+
+
+def _same_question(entry: Entry, first: Entry) -> bool:
+    """Classifiers must share a class. Those whose classes were too small to name cannot show that they do."""
+    shared = {*entry.classes} & {*first.classes} - {None}
+    return entry.task == first.task and (bool(shared) or not TASKS[first.task].has_classes)
 
 
 def _compatible(entry: Entry, first: Entry) -> bool:
-    same_task = (entry.classes[0] is None) == (first.classes[0] is None)
-    return same_task and (
+    return entry.task == first.task and (
         entry.layout is first.layout
         or {need.key for need in entry.layout.needs} >= set(first.layout.compared)
     )
@@ -100,12 +114,17 @@ def _best_team(view: View, teams: list[list[Entry]]) -> Team:
     stacks = [_offsets(view, team) for team in teams]
     real = vertices(np.array([len(stack) for stack in stacks]))
     grams = np.zeros((*real.shape, real.shape[1]))
-    for gram, stack in zip(grams, stacks, strict=True):
-        gram[: len(stack), : len(stack)] = stack @ stack.T / view.blocks
+    for gram, stack, team in zip(grams, stacks, teams, strict=True):
+        gram[: len(stack), : len(stack)] = stack @ stack.T / view.blocks - view.forgiven
+        start = 0
+        for entry in team:
+            own, start = slice(start, start + len(entry.counts)), start + len(entry.counts)
+            gram[own, own] -= privacy_of([entry], np.array([entry.counts]), len(view.mean))[1][0]
     weights = nearest_weights(grams, real)
-    best = int(np.einsum("na,nab,nb->n", weights, grams, weights).argmin())
+    distances = np.einsum("na,nab,nb->n", weights, grams, weights)
+    best = int(distances.argmin())
     mix = weights[best, real[best]]
-    return teams[best], mix, (mix @ stacks[best]).astype(np.float32)
+    return Team(teams[best], mix, (mix @ stacks[best]).astype(np.float32), float(distances[best]))
 
 
 def _promise(view: View, entries: Sequence[Entry], residual: np.ndarray) -> np.ndarray:

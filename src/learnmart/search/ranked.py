@@ -7,7 +7,6 @@ import numpy as np
 
 from learnmart.encoders.tolerance import USUAL
 from learnmart.search.comparison import Comparison, break_ties, compare, pooled_distances
-from learnmart.search.consensus import first_hit
 from learnmart.search.entries import Entry, Query
 from learnmart.search.parts import vector_of
 from learnmart.search.verdict import remoteness
@@ -38,8 +37,6 @@ def rank(user: Query, entries: Sequence[Entry], trust: Trust | None) -> list[Ran
         held = [absent if (own := vector_of(each.entry, space, vector)) is None else own for each in compared]
         distances = fuse(distances, specnet_distances(vector, np.reshape(held, (-1, len(vector)))), weight)
     compared, distances = _sorted(compared, distances)
-    if place := first_hit(user, compared, distances):
-        compared.insert(0, compared.pop(place))
     return [Ranked(user, *each) for each in zip(compared, distances.tolist(), strict=True)]
 
 

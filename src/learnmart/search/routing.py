@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from learnmart.data.schema import Schema, label_key
-from learnmart.search.entries import cut, mean_noise
 from learnmart.search.hull import nearest_weights
-from learnmart.specs.specification import Specification, column_keys
+from learnmart.search.noise import Errors, wobble
+from learnmart.specs.specification import Specification, column_keys, over_columns
 
 # A class mean's claim on a row falls by a factor of e with each such step of squared distance.
 TEMPERATURE = 0.05
@@ -50,7 +50,8 @@ class Router:
         """Each class's claim, as the slopes and bias of a linear map, and the member whose class it is."""
         blocks, means = len(self._keys) or 1, np.concatenate(self._means)
         # A noisy mean looks farther from every row than its class is.
-        closeness = np.concatenate(self._errors) - np.vecdot(means, means) / blocks
+        errors = np.concatenate([each.sampling + each.privacy.diagonal() for each in self._errors])
+        closeness = errors - np.vecdot(means, means) / blocks
         shares = np.concatenate([summary.shares for summary in self._summaries])
         owners = np.repeat(np.arange(len(self._means)), [len(each) for each in self._means])
         return 2 * means.T / blocks / TEMPERATURE, closeness / TEMPERATURE + np.log(shares), owners
@@ -61,6 +62,8 @@ class Router:
         The user's shares are those of the mix of class means nearest their own mean. That estimate is rough,
         so it is smoothed by the query's noise and only its square root is used.
         """
+        from scipy.linalg import block_diag
+
         comparable = query.in_space(self.space)
         if comparable is None or self.inputs.missing_from(query.inputs):
             return {}
@@ -69,6 +72,7 @@ class Router:
         assert query.summary is not None
         offsets = np.concatenate(self._means) - query.summary.shares @ means
         gram = offsets @ offsets.T / (len(self._keys) or 1)
+        gram -= block_diag(*(each.forgiven for each in self._errors))
         (nearest,) = nearest_weights(gram[None], np.ones((1, len(gram)), bool))
         labels = [label for summary in self._summaries for label in summary.labels]
         expected = np.concatenate([w * each.shares for w, each in zip(weights, self._summaries, strict=True)])
@@ -78,15 +82,11 @@ class Router:
             if label is not None:
                 users[label_key(label)] += found
                 owners[label_key(label)] += usual
-        smoothing = max(float(query.summary.shares**2 @ errors), 1e-4) ** 0.5
+        error = errors.sampling + errors.privacy.diagonal() * wobble(means.shape[1])
+        smoothing = max(float(query.summary.shares**2 @ error), 1e-4) ** 0.5
         return {key: ((users[key] + smoothing) / (owners[key] + smoothing)) ** 0.5 for key in owners}
 
-    def _measure(self, specification: Specification) -> tuple[np.ndarray, np.ndarray]:
+    def _measure(self, specification: Specification) -> tuple[np.ndarray, Errors]:
         assert specification.summary is not None
-        means, blocks = specification.summary.means, len(self._keys) or 1
-        if self._keys:
-            places = {key: place for place, key in enumerate(column_keys(specification.inputs))}
-            means = cut(means, np.array([places[key] for key in self._keys]))
-        privacy = specification.privacy.noise if specification.privacy else 0.0
-        counts = np.array(specification.summary.counts)
-        return means, mean_noise(np.vecdot(means, means) / blocks, counts, privacy, means.shape[1] // blocks)
+        means = over_columns(specification.summary.means, specification.inputs, self.inputs)
+        return means, Errors(specification, means)

@@ -11,8 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from learnmart.search.comparison import break_ties, summary_distance
-from learnmart.search.entries import Entry, Layout, Query, View, cut, mean_noise
+from learnmart.search.entries import Entry, Layout, Query, View, privacy_of
+from learnmart.search.hull import definite
 from learnmart.search.mapped import PackedEntries
+from learnmart.search.noise import sampling_errors
+from learnmart.specs.summary import cut
 
 # Large enough to spread NumPy's cost per call, small enough to rebuild between two searches.
 SEGMENT_ENTRIES = 2**14
@@ -41,17 +44,16 @@ class Hulls(NamedTuple):
     @classmethod
     def of(cls, entries: Sequence[Entry], gram: np.ndarray) -> "Hulls":
         """Given the products of each entry's means with each other, per block."""
-        gram = gram.astype(float)
         counts = np.array([entry.counts for entry in entries], float)
-        privacy = np.array([[entry.privacy_noise] for entry in entries])
-        errors = mean_noise(np.diagonal(gram, axis1=1, axis2=2), counts, privacy, entries[0].space[1])
+        privacy, forgiven = privacy_of(entries, counts, entries[0].means.shape[1])
+        errors = sampling_errors(np.diagonal(gram - privacy, axis1=1, axis2=2), counts)
+        gram = gram - forgiven
         shares = counts / counts.sum(axis=1, keepdims=True)
         plain_length, noise = np.einsum("na,nab,nb->n", shares, gram, shares), np.vecdot(shares**2, errors)
         handicaps = np.array([entry.handicap for entry in entries])
         arrays = gram, *_plane_projection(gram), shares, plain_length, noise, handicaps
-        return cls(
-            *(np.ascontiguousarray(array.T, np.float32) for array in arrays)
-        )  # the square ones are symmetric
+        # Turning them all around does no harm, since the square ones are symmetric.
+        return cls(*(np.ascontiguousarray(array.T, np.float32) for array in arrays))
 
     def estimate(
         self, products: np.ndarray, lengths: np.ndarray, scales: np.ndarray | float = 1
@@ -110,6 +112,7 @@ class Segment:
             if view.blocks:
                 width = view.blocks + len(view.unshared)
                 across, length = self._products(stack, view)
+                length -= view.forgiven * view.blocks
                 products[:, stack.span], lengths[stack.span] = across / width, length / width
                 scales[stack.span], runs[stack.span] = width / view.blocks, not view.lacking
         return self.hulls.estimate(products, lengths, scales), runs
@@ -137,8 +140,8 @@ def entries_at(segments: Sequence[Segment], places: np.ndarray) -> list[Entry]:
 
 def _plane_projection(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """S and i such that S·products + i are the weights, summing to one, of the plane's nearest point."""
-    scale = 1 + np.trace(gram, axis1=1, axis2=2)[:, None, None]
-    inverse = np.linalg.inv(gram + _RIDGE * scale * np.eye(gram.shape[1]))
+    scale = 1 + np.abs(np.trace(gram, axis1=1, axis2=2))[:, None, None]
+    inverse = np.linalg.inv(definite(gram + _RIDGE * scale * np.eye(gram.shape[1])))
     totals = inverse.sum(axis=2)
     intercept = totals / totals.sum(axis=1, keepdims=True)
     return inverse - intercept[:, :, None] * totals[:, None, :], intercept

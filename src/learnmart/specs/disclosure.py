@@ -1,5 +1,6 @@
 """Says in plain words what a specification gives to whoever receives it. Light to import."""
 
+from learnmart.data.names import counted
 from learnmart.data.schema import KIND_NAMES
 from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.specs.privacy import MIN_ROWS
@@ -8,10 +9,9 @@ from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 
 _WHAT_MEANS_SHOW = {
-    "table": "how each column's values are spread, and its gaps. Over few rows, or in a column that hardly "
-    "varies, they can show single values, though not the rest of their rows",
+    "table": "how each column's values are spread, and its gaps",
     "words": "which words are common, to someone who tries likely words against them",
-    "text": "what the texts are broadly about. Over few texts, they can show the gist of single ones",
+    "text": "what the texts are broadly about",
     "image": "what the pictures broadly look like, such as the kinds of object in them",
 }
 
@@ -19,13 +19,14 @@ _WHAT_MEANS_SHOW = {
 def describe_specification(specification: Specification) -> list[str]:
     """One sentence or two for each thing in `specification`. Names are listed in full, since all are sent."""
     about = "about " if specification.privacy else ""
-    lines = [
-        f"That the data is {KIND_NAMES[specification.kind]}, with {about}{_count(specification.rows, 'row')}."
-    ]
+    rows = f"{about}{counted(specification.rows, 'row')}"
+    lines = [f"That the data is {KIND_NAMES[specification.kind]}, and that this describes {rows}."]
+    if specification.task:
+        lines.append(f"That its labels are for {specification.task}.")
     columns = specification.inputs.columns
     for kind in dict.fromkeys(column.type for column in columns):
         names = [repr(column.name) for column in columns if column.type == kind]
-        lines.append(f"The name of {_count(len(names), f'{kind} column')}: {', '.join(names)}.")
+        lines.append(f"The name of {counted(len(names), f'{kind} column')}: {', '.join(names)}.")
     if specification.summary is not None:
         lines += _describe_classes(specification.summary, about)
     for summary in specification.summaries:
@@ -48,18 +49,18 @@ def _describe_classes(summary: Summary, about: str) -> list[str]:
         for label, count in zip(summary.labels, summary.counts, strict=True)
         if label is not None
     ]
-    listed = f"The name and row count of {_count(len(classes), 'class', 'classes')}: {', '.join(classes)}."
+    listed = f"The name and row count of {counted(len(classes), 'class', 'classes')}: {', '.join(classes)}."
     return [listed] if classes else []
 
 
 def _describe_means(summary: Summary, shown: str, about: str) -> str:
     if len(summary.counts) == 1:
-        means = f"One mean of {summary.dimensions:,} numbers, over {about}{_count(summary.counts[0], 'row')}"
+        means = f"One mean of {summary.dimensions:,} numbers, over {about}{counted(summary.counts[0], 'row')}"
     else:
         means = (
             f"{len(summary.counts)} means of {summary.dimensions:,} numbers, "
-            f"one per {'class' if summary.labels[0] is not None else 'range of the labels'}; "
-            f"the smallest is over {about}{_count(min(summary.counts), 'row')}"
+            f"by {'class' if summary.labels[0] is not None else 'range of the labels'}; "
+            f"the smallest is over {about}{counted(min(summary.counts), 'row')}"
         )
     source = f", from the encoder {summary.encoder!r}" if summary.encoder else ""
     return f"{means}{source}. Means show {shown}."
@@ -67,7 +68,7 @@ def _describe_means(summary: Summary, shown: str, about: str) -> str:
 
 def _describe_rkme(rkme: Rkme) -> str:
     count, width = rkme.points.shape
-    points = f"An RKME: {_count(count, 'weighted point')} of {width:,} numbers"
+    points = f"An RKME: {counted(count, 'weighted point')} of {width:,} numbers"
     if rkme.is_raw:
         return (
             f"{points}, in the table's own units. If the learnware package made them, "
@@ -82,19 +83,7 @@ def _describe_rkme(rkme: Rkme) -> str:
 def _describe_protection(specification: Specification) -> str:
     if privacy := specification.privacy:
         return (
-            f"The counts and means carry noise that makes them differentially private (epsilon "
-            f"{privacy.epsilon:g}, delta {privacy.delta:g}). That does not cover column names or any model, "
-            "and each new specification of these rows spends epsilon again."
+            "All these numbers carry noise that hides each row: they are differentially private (epsilon "
+            f"{privacy.epsilon:g}, delta {privacy.delta:g}). That does not cover column names or any model."
         )
-    if specification.shows_rows:
-        return (
-            f"With fewer than {MIN_ROWS} rows in a mean, the rows may be worked out from it. Do not share it."
-        )
-    return (
-        "No noise is added, so someone who already has a row may be able to tell whether it was included. "
-        "--epsilon limits that."
-    )
-
-
-def _count(number: int, one: str, several: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else several or one + 's'}"
+    return "No noise is added, so it can show which rows it rests on. Share it only if they are public."

@@ -93,7 +93,9 @@ def parse_peer_table(content: bytes) -> Specification:
             raise _damaged("its points have no weight")
         points = np.array(stored.z)
         rkme = Rkme.of(raw_space(points.shape[1]), points, stored.beta, stored.gamma)
-        return Specification(inputs=numbered_columns(points.shape[1]), rows=stored.num_points, rkme=rkme)
+        # Like learnmart's own first format, it has no noise although nobody chose that.
+        columns = numbered_columns(points.shape[1])
+        return Specification(format=1, inputs=columns, rows=stored.num_points, rkme=rkme)
     except ValidationError as error:
         problem = error.errors()[0]
         raise _damaged(": ".join([*map(str, problem["loc"][:1]), problem["msg"][:120]])) from error

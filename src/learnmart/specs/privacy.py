@@ -1,133 +1,154 @@
-"""Differential privacy for a summary: Gaussian noise on the classes' counts and sums, under one budget.
+"""The noise that hides each row: the Gaussian mechanism, under one budget. Light to import.
 
-Light to import. Two data sets are neighbours when one is the other with a row added. That row changes one
-class's count by 1, and its sum and the total by at most the encoder's bound. The counts are released first,
-then the sums of the classes large enough to keep. Both use one scale of noise, and their squared
-sensitivities add up to 1, so together they cost what one release of sensitivity 1 does (zCDP composition).
-If the row is the only one of its class, the danger is instead that the class shows at all, which the
-threshold makes rarer than delta. Whatever is worked out from the released numbers alone is covered too.
+Two data sets are neighbours when one is the other with a row added. Each release takes a share of the budget,
+and Gaussian releases whose shares add up to 1 cost what a single one does (Dong, Roth and Su, 2022).
+Whatever is worked out from released numbers alone is covered too.
 """
 
+import hashlib
 import math
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+import os
+import secrets
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from learnmart.data.schema import Record
-from learnmart.errors import PrivacyError, UsageError, require_extra
+from learnmart.errors import StorageError, UsageError
+from learnmart.storage import cache_folder, write_whole
 
+DEFAULT_EPSILON = 2.2
+"""It holds any attack on the membership of a row to an AUC of 0.65."""
 DELTA = 1e-5
 MIN_EPSILON, MAX_EPSILON = 0.001, 100.0
-# No published vector or point rests on fewer rows than this.
 MIN_ROWS = 10
+"""No specification that is shared, and no class of a published model, rests on fewer rows."""
 
-# The counts' share of the squared sensitivity. They are few, so the sums get nearly all of it.
-_COUNT_SHARE = 0.1
-# The total's share of the rest. Search leans most on the overall mean, and adding up the noised classes
-# alone would give it the noise of them all.
-_TOTAL_SHARE = 0.75
-# How many times more is spent on the total than on the classes; `fits` allows for the difference.
-CONTRAST_NOISE = _TOTAL_SHARE / (1 - _TOTAL_SHARE)
-# Covers rows whose float32 length rounds to just above the bound, and rounding in their sum.
-_ROUNDING_ALLOWANCE = 1.001
+# The shares of the budget: the size of the sample, the classes' counts, the count of all rows, and the sums.
+SAMPLE_SHARE, CLASSES_SHARE, ROWS_SHARE, SUMS_SHARE = 0.01, 0.06, 0.08, 0.85
+TOTAL_SHARE = 0.75
+"""This much of the sums' share goes to their total alone, since search leans most on the overall mean."""
+
+_SECRET_LENGTH = 32
+
+
+class NoiseLevels(NamedTuple):
+    """Standard deviations, which are zero for an exact specification.
+
+    The noise on the groups' sums has a part that they share and parts that cancel in their total. These are
+    each coordinate's along unit directions, so the total of k sums has `shared` times the root of k.
+    """
+
+    shared: float = 0.0
+    contrast: float = 0.0
+    rows: float = 0.0
 
 
 class Privacy(Record):
-    """The guarantee of a noised specification, and how much noise gave it."""
+    """The guarantee of a noised specification, and its `NoiseLevels.shared`."""
 
     epsilon: float = Field(ge=MIN_EPSILON, le=MAX_EPSILON)
     delta: float = Field(gt=0, lt=1)
-    # Each coordinate of the total has this standard deviation, times the root of the number of classes.
-    noise: float = Field(gt=0)
+    noise: float = Field(gt=0, le=1e12)
+
+    def levels(self, groups: int) -> NoiseLevels:
+        contrast = self.noise * math.sqrt(1 + groups * TOTAL_SHARE / (1 - TOTAL_SHARE))
+        return NoiseLevels(self.noise, contrast, deviation(self.epsilon, ROWS_SHARE))
+
+    def plus(self, other: "Privacy") -> Self:
+        """The guarantee once `other` has been released about the same rows."""
+        epsilon = round(self.epsilon + other.epsilon, 6)
+        return type(self)(**dict(self) | {"epsilon": epsilon, "delta": self.delta + other.delta})
 
 
-@dataclass(frozen=True)
-class PrivateSums:
-    """What may be published about the classes at positions `kept`. The others must go unmentioned."""
-
-    kept: np.ndarray
-    sums: np.ndarray
-    counts: np.ndarray
-    privacy: Privacy
-
-
-def check_epsilon(epsilon: float) -> None:
-    """Fail before any row is read if this budget cannot be used."""
+def chosen_epsilon(epsilon: float | None, exact: bool) -> float | None:
+    """The budget that these options ask for, or None for no noise."""
+    if exact and epsilon is not None:
+        raise UsageError("--exact adds no noise, so it cannot go with --epsilon. Give one of them.")
+    if epsilon is None:
+        return None if exact else DEFAULT_EPSILON
     if not MIN_EPSILON <= epsilon <= MAX_EPSILON:
         raise UsageError(
             f"Epsilon must be between {MIN_EPSILON:g} and {MAX_EPSILON:g}, not {epsilon:g}. "
-            "Smaller is more private; 1 is a common choice."
+            f"Smaller is more private; the default is {DEFAULT_EPSILON:g}."
         )
-    require_extra("opendp.measurements", "privacy", "A differentially private specification")
+    return float(epsilon)
 
 
-def bound_rows(features: np.ndarray, row_norm: float = 1.0) -> np.ndarray:
-    """Shorten rows longer than `row_norm`. The guarantee holds only for sums of such rows."""
-    rows = np.nan_to_num(features.astype(np.float64), nan=0.0, posinf=0.0, neginf=0.0)
-    return rows * (row_norm / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), row_norm))
+def deviation(epsilon: float, share: float = 1.0) -> float:
+    """The noise that spends this share of the budget on numbers that one row moves by a length of 1."""
+    return 1 / (_largest_shift(epsilon) * math.sqrt(share))
 
 
-def release_sums(
-    sums: np.ndarray, counts: np.ndarray, *, epsilon: float, row_norm: float = 1.0
-) -> PrivateSums:
-    """Add unseeded noise to the sum (classes by dimensions) and the count of each class.
+@lru_cache(maxsize=256)
+def _largest_shift(epsilon: float) -> float:
+    """By how many deviations one row may move the output (Balle and Wang, 2018, Theorem 8).
 
-    Pass every class, however small, in an order that does not depend on the rows, such as by name. Dropping
-    small classes beforehand would let one row decide about ten. Unlabelled rows are one class.
+    A tenth of delta is left for the chance that the name of a tiny class gets out.
     """
-    check_epsilon(epsilon)
-    noised_counts = _noised(np.asarray(counts), 1 / math.sqrt(_COUNT_SHARE), epsilon)
-    kept = np.flatnonzero(noised_counts >= rows_needed(epsilon))
-    if not kept.size:
-        raise PrivacyError(
-            f"Too few rows for epsilon {epsilon:g}: a class needs about {rows_needed(epsilon):,} to show "
-            "through the noise. Give more rows or a larger epsilon."
+
+    def tail(value: float) -> float:
+        return math.erfc(value / math.sqrt(2)) / 2
+
+    low, high = 0.0, 20.0
+    for _ in range(50):
+        shift = (low + high) / 2
+        delta = tail(epsilon / shift - shift / 2) - math.exp(epsilon) * tail(epsilon / shift + shift / 2)
+        if delta <= 0.9 * DELTA:
+            low = shift
+        else:
+            high = shift
+    return low
+
+
+class Noise:
+    """Draws that depend only on this machine's secret, the budget and `subject`.
+
+    The same rows then get the same noise, so repeating a search does not average it out. `subject` must fix
+    every number that is noised: the same noise on other numbers would cancel in their difference.
+    """
+
+    def __init__(self, epsilon: float, subject: bytes) -> None:
+        self.epsilon = epsilon
+        self._key = hashlib.sha256(_secret() + f"{epsilon:.17e}".encode() + subject).digest()
+
+    def add(self, name: str, values: ArrayLike, share: float, bound: float = 1.0) -> np.ndarray:
+        """`values`, which one row moves by a length of at most `bound`, for this share of the budget."""
+        return values + bound * deviation(self.epsilon, share) * self.normal(name, np.shape(values))
+
+    def normal(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        """Standard normals by Box and Muller. NumPy's generators can be predicted from what they gave."""
+        stream = hashlib.shake_256(self._key + f"{name} {shape}".encode()).digest(16 * math.prod(shape))
+        radius, angle = ((np.frombuffer(stream, "<u8") + 0.5) / 2**64).reshape(2, *shape)
+        return np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * angle)
+
+    def seed(self, name: str) -> int:
+        """For a NumPy generator whose draws are never shown."""
+        return int.from_bytes(hashlib.shake_256(self._key + name.encode()).digest(16))
+
+
+def _secret() -> bytes:
+    secret = os.environ.get("LEARNMART_SECRET") or _kept_secret(cache_folder() / "secret")
+    if len(secret) < _SECRET_LENGTH:
+        raise UsageError(
+            f"LEARNMART_SECRET is under {_SECRET_LENGTH} characters, and whoever guesses it can take the "
+            "noise off. Set a longer, random one, or unset it."
         )
-    unit = row_norm * _ROUNDING_ALLOWANCE / math.sqrt(1 - _COUNT_SHARE)
-    exact = np.asarray(sums, np.float64)[kept]
-    by_class = _noised(exact, unit / math.sqrt(1 - _TOTAL_SHARE), epsilon)
-    total = _noised(exact.sum(axis=0), unit / math.sqrt(_TOTAL_SHARE), epsilon)
-    # Least squares reconciles the two accounts of the total.
-    precision = 1 - _TOTAL_SHARE + _TOTAL_SHARE * len(kept)
-    return PrivateSums(
-        kept=kept,
-        sums=by_class + (total - by_class.sum(axis=0)) * _TOTAL_SHARE / precision,
-        counts=np.rint(noised_counts[kept]).astype(np.int64),
-        privacy=Privacy(
-            epsilon=epsilon, delta=DELTA, noise=_scale_for(epsilon) * unit / math.sqrt(precision)
-        ),
-    )
-
-
-def rows_needed(epsilon: float) -> int:
-    """The noised count that a class must reach. One of under ten rows does so with a chance below delta."""
-    count_noise = _scale_for(epsilon) / math.sqrt(_COUNT_SHARE)
-    return MIN_ROWS + math.ceil(count_noise * math.sqrt(2 * math.log(1 / DELTA)))
-
-
-def _noised(values: np.ndarray, unit: float, epsilon: float) -> np.ndarray:
-    """`values` with noise that spends the whole budget on a change of length `unit`."""
-    mechanism = _gaussian(_scale_for(epsilon), values.size)
-    return np.reshape(mechanism(values.ravel() / unit), values.shape) * unit
+    return hashlib.sha256(os.fsencode(secret)).digest()
 
 
 @cache
-def _scale_for(epsilon: float) -> float:
-    """The least noise for which OpenDP's own accounting grants (epsilon, delta) at sensitivity 1."""
-    from opendp.mod import binary_search_param
-
-    return float(binary_search_param(_gaussian, d_in=1.0, d_out=(float(epsilon), DELTA), bounds=(0.05, 1e5)))
-
-
-def _gaussian(scale: float, size: int = 2**31 - 1) -> Any:
-    # A grid of 2^-30 is four times quicker than the default. OpenDP charges for the rounding by `size`,
-    # so the scale found for the largest vector is enough for any.
-    from opendp import combinators, domains, measurements, metrics, mod
-
-    mod.enable_features("contrib")
-    vectors = domains.vector_domain(domains.atom_domain(T=float, nan=False), size)
-    noise = measurements.make_gaussian(vectors, metrics.l2_distance(T=float), scale, k=-30)
-    return combinators.make_fix_delta(combinators.make_zCDP_to_approxDP(noise), DELTA)
+def _kept_secret(path: Path) -> str:
+    """Made on first use. Where it cannot be kept, it lasts as long as the process."""
+    with suppress(OSError):
+        if len(kept := path.read_bytes().hex()) >= 2 * _SECRET_LENGTH:
+            return kept
+    secret = secrets.token_bytes(_SECRET_LENGTH)
+    with suppress(StorageError):
+        write_whole(path, secret, private=True)
+    return secret.hex()

@@ -4,18 +4,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from learnmart.data.schema import Kind, Record, Schema, name_key
+from learnmart.data.schema import Kind, Record, Schema, TaskName, name_key
 from learnmart.encoders.spaces import BLOCK, TABLE_SPACE, TEXT_DIMENSIONS, TEXT_SPACE
 from learnmart.errors import FormatError, LimitError, PrivacyError, UsageError
-from learnmart.specs.privacy import MIN_ROWS, Privacy
+from learnmart.specs.privacy import MIN_ROWS, NoiseLevels, Privacy
 from learnmart.specs.rkme.embedding import Rkme
-from learnmart.specs.summary import MAX_ROWS, Space, Summary
+from learnmart.specs.summary import MAX_ROWS, Space, Summary, cut
 from learnmart.storage import PathLike, write_whole
-from learnmart.validation import least_format
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 32 * 2**20
 # Bounds the parser's memory, which is many times the file's size when the values are short.
 MAX_VALUES = 100_000
@@ -31,8 +31,9 @@ class Specification(Record):
     `summary` is in the space that its maker prefers, and `other_summaries` describe the same rows in others.
     """
 
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 3
     inputs: Schema
+    task: TaskName | None = Field(default=None, exclude_if=lambda task: task is None)
     rows: int = Field(ge=1, le=MAX_ROWS)
     summary: Summary | None = None
     specnet: dict[Space, Vector] = Field(default={}, max_length=MAX_SPECNET_SPACES, repr=False)
@@ -49,6 +50,12 @@ class Specification(Record):
     @property
     def summaries(self) -> tuple[Summary, ...]:
         return () if self.summary is None else (self.summary, *self.other_summaries)
+
+    @property
+    def noise(self) -> NoiseLevels:
+        if self.privacy is None or self.summary is None:
+            return NoiseLevels()
+        return self.privacy.levels(len(self.summary.counts))
 
     def by_space(self) -> list[Self]:
         """One specification for each summary. The RKME stays with the first, in whose space it is."""
@@ -68,6 +75,19 @@ class Specification(Record):
     def shows_rows(self) -> bool:
         """Whether a mean rests on too few rows to hide them, so that it must stay on this machine."""
         return any(min(summary.counts) < MIN_ROWS for summary in self.summaries)
+
+    @property
+    def is_public(self) -> bool:
+        """Whether its maker chose to add no noise. Before format 3, nobody had to."""
+        return self.privacy is None and self.format >= 3
+
+    def check_shareable(self, exact: bool, way_out: str) -> None:
+        """Refuse one without noise, unless its data was called public, now or when it was made."""
+        if not (self.privacy or self.is_public or exact):
+            raise PrivacyError(
+                "This specification has no noise, so it shows which rows it was made from. "
+                f"{way_out}, or add --exact (exact=True) if they are public."
+            )
 
     def to_bytes(self) -> bytes:
         """JSON that is the same for equal specifications."""
@@ -99,11 +119,6 @@ class Specification(Record):
 
     def with_specnet(self, other: "Specification") -> Self:
         """This specification, plus the vectors that `other` has in SpecNet spaces that this one lacks."""
-        if self.privacy is not None and other.specnet:
-            raise PrivacyError(
-                "A SpecNet vector would break this specification's differential privacy. "
-                "Its summary keeps it findable without one."
-            )
         if other.kind != self.kind:
             raise UsageError(
                 f"The specification is of {self.kind} data, not {other.kind}. Give its own data."
@@ -113,7 +128,13 @@ class Specification(Record):
             raise LimitError(
                 f"A specification holds at most {MAX_SPECNET_SPACES} SpecNet vectors. Publish a new version."
             )
-        return self.model_copy(update={"specnet": vectors})
+        if self.privacy is None or vectors == self.specnet:
+            return self.model_copy(update={"specnet": vectors})
+        if other.privacy is None:
+            raise PrivacyError(
+                "A SpecNet vector without noise would undo this specification's. Leave out --exact."
+            )
+        return self.model_copy(update={"specnet": vectors, "privacy": self.privacy.plus(other.privacy)})
 
     @field_validator("specnet")
     @classmethod
@@ -125,10 +146,8 @@ class Specification(Record):
         columns = len(column_keys(self.inputs))
         if (self.kind == "table") != bool(columns):
             raise ValueError("tables, and only tables, have columns")
-        if self.privacy is not None and (self.specnet or self.rkme is not None):
-            raise ValueError("a private specification has only a summary")
-        if self.privacy is not None and self.privacy.noise > MAX_ROWS:
-            raise ValueError("its privacy noise is larger than any budget gives")
+        if self.privacy is not None and self.rkme is not None:
+            raise ValueError("a specification with noise has no RKME")
         if self.summary is None:
             if self.rkme is None or not self.rkme.is_raw or self.other_summaries:
                 raise ValueError("it has no summary")
@@ -139,8 +158,17 @@ class Specification(Record):
             raise ValueError("two summaries are in one space")
         if self.rkme and not self.rkme.is_raw and self.rkme.points.shape[1] != self.summary.dimensions:
             raise ValueError("its RKME is not as wide as its summary")
-        vars(self)["format"] = least_format(self)
         return self
+
+
+class LocalSpecification(Specification):
+    """An exact one for a search on this machine, which nobody has called public."""
+
+    def to_bytes(self) -> bytes:
+        raise PrivacyError(
+            "This specification was made for a search on this machine, so it has no noise and cannot be "
+            "saved or sent. `market.specify` makes one that can."
+        )
 
 
 def _belongs(summary: Summary, kind: Kind, columns: int) -> bool:
@@ -153,6 +181,14 @@ def _belongs(summary: Summary, kind: Kind, columns: int) -> bool:
 def column_keys(schema: Schema) -> tuple[str, ...]:
     """A table's column keys in the order of their blocks."""
     return _sorted_keys(tuple([column.name for column in schema.columns]))
+
+
+def over_columns(vectors: np.ndarray, own: Schema, wanted: Schema) -> np.ndarray:
+    """Vectors of data with the schema `own`, cut to the columns of `wanted` if they are tables."""
+    keys, places = column_keys(wanted), {key: place for place, key in enumerate(column_keys(own))}
+    if len(keys) == len(places):
+        return vectors
+    return cut(vectors, np.array([places[key] for key in keys]))
 
 
 @lru_cache(maxsize=64)

@@ -1,39 +1,38 @@
-"""Make a specification from rows, in one pass and in constant memory."""
+"""Make a specification from rows: sample them, encode them, add up each group, and add the noise."""
 
+import hashlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import as_labels, infer_task
-from learnmart.data.schema import Schema, TaskName
+from learnmart.data.labels import as_labels, infer_task, labels_for
+from learnmart.data.row_digests import row_digests
+from learnmart.data.schema import Schema, TaskName, label_key
+from learnmart.data.tasks import task_named
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choice, choose_encoder
-from learnmart.encoders.spaces import TEXT_SPACE
-from learnmart.encoders.tolerance import implied_tolerance
-from learnmart.errors import DataError, LimitError, UsageError
+from learnmart.errors import DataError, LimitError, PrivacyError, UsageError
 from learnmart.progress import track
-from learnmart.specs.class_sums import ClassSums, Groups, large_enough
-from learnmart.specs.privacy import MIN_ROWS, bound_rows, check_epsilon, release_sums
-from learnmart.specs.rkme.embedding import Rkme, shared_gamma
-from learnmart.specs.sampling import Labelled, even_sample
-from learnmart.specs.specification import MAX_BYTES, Specification
+from learnmart.specs.groups import Groups, by_class, by_quartile, noised_sums, one_group
+from learnmart.specs.privacy import MIN_ROWS, SUMS_SHARE, Noise, chosen_epsilon, deviation
+from learnmart.specs.rkme.embedding import shared_gamma
+from learnmart.specs.sampling import Labelled, Sampling, counted_once, only
+from learnmart.specs.specification import MAX_BYTES, LocalSpecification, Specification
+from learnmart.specs.specnet.generator import Generator
 from learnmart.specs.summary import Summary
-
-if TYPE_CHECKING:
-    from learnmart.specs.specnet.generator import Generator
 
 Piece = Dataset | tuple[Dataset, Any]
 
+SPECNET_ROWS = 400
+"""A SpecNet vector shows through the noise from this many rows for each deviation of it."""
+
 _CELLS_AT_ONCE = 2**21
-_RKME_ROWS, _RKME_CELLS = 20_000, 2**23
-QUARTILES = np.arange(1, 4) / 4
-# With a costly encoder, this many rows give a mean within a few percent, and an owner's small classes too.
-USER_SAMPLE, OWNER_SAMPLE = 1_000, 20_000
+_RKME_CELLS = 2**23
 
 
 def specify(
@@ -42,60 +41,78 @@ def specify(
     *,
     task: TaskName | None = None,
     encoder: Choice | Sequence[Encoder] = None,
-    generators: Iterable["Generator"] = (),
+    generators: Iterable[Generator] = (),
     rkme: bool = False,
     epsilon: float | None = None,
     exact: bool = False,
-    allow_few_rows: bool = False,
+    local: bool = False,
 ) -> Specification:
     """Describe `data`, which is one Dataset or a stream of Datasets or of (Dataset, labels) pairs.
 
-    There is one summary for each `encoder`, and an RKME in the space of the first. Owners give labels;
-    classes of fewer than ten rows then enter no vector. `epsilon` makes the result differentially private,
-    and leaves SpecNet out. `allow_few_rows` describes unlabelled data of fewer than ten rows, for a search
-    that stays on this machine.
+    There is one summary for each `encoder`, and an RKME in the space of the first. Owners give labels. The
+    result has noise unless it is `exact`, for public data, or `local`, and so cannot be saved or sent.
     """
-    if epsilon is not None:
-        check_epsilon(epsilon)
-        if rkme:
-            raise UsageError("An RKME cannot be made differentially private. Leave out the RKME or epsilon.")
+    epsilon = _budget(epsilon, exact or local, rkme)
     pieces = _labelled(data, labels)
     head = next(pieces, None)
     if head is None:
         raise DataError("The data has no rows. Give at least one.")
-
     schema = head[0].schema
     choices: Sequence[Choice] = encoder if isinstance(encoder, list | tuple) else [encoder]  # type: ignore[list-item]
     encoders = [choose_encoder(head[0], choice) for choice in choices]
-    grouping = _Grouping(head[1], task, private=epsilon is not None)
-    usable = list(generators) if epsilon is None else []
-    details = [
-        _Details(
-            [one for one in usable if one.accepts(schema, each.space)], each, rkme and each is encoders[0]
-        )
-        for each in encoders
+    sample = Sampling.of(encoders, head[1] is not None, epsilon).take(itertools.chain([head], pieces))
+    return specify_sample(sample, schema, encoders, task, epsilon, list(generators), rkme=rkme, local=local)
+
+
+def specify_sample(
+    sample: list[Labelled],
+    inputs: Schema,
+    encoders: Sequence[Encoder],
+    task: TaskName | None,
+    epsilon: float | None,
+    generators: Sequence[Generator] = (),
+    *,
+    rkme: bool = False,
+    local: bool = False,
+) -> Specification:
+    """As `specify`, for the rows that a `Sampling` took. An `epsilon` of None adds no noise."""
+    learnt = [
+        (one, at) for at, each in enumerate(encoders) for one in generators if one.accepts(inputs, each.space)
     ]
-    width = sum(each.dimensions for each in encoders)
-    size = min(max(_CELLS_AT_ONCE // width, 1), *(each.batch_rows for each in encoders))
-    rows = len(data) if isinstance(data, Dataset) else None
-    pieces = itertools.chain([head], pieces)
-    del head
-    # Under epsilon no row may push another out of a sample, and every row helps against the noise.
-    if epsilon is None and any(each.costly for each in encoders):
-        sample = even_sample(pieces, OWNER_SAMPLE if grouping.labelled else USER_SAMPLE)
-        pieces, rows = iter(sample), sum(len(piece) for piece, _ in sample)
+    labels = _labels_of(sample)
+    task = None if labels is None else task or infer_task(labels)
+    noise = None
+    if epsilon is not None:
+        digests = np.concatenate([row_digests(rows) for rows, _ in sample])
+        digests = _with_classes(digests, labels, task)
+        counted = counted_once(digests, inputs.kind)
+        sample, labels = only(sample, counted), None if labels is None else labels[counted]
+        spaces = [each.space for each in encoders] + [generator.space for generator, _ in learnt]
+        noise = Noise(epsilon, repr((spaces, task)).encode() + np.sort(digests[counted]).tobytes())
+    groups = _groups(sum(len(rows) for rows, _ in sample), labels, task, noise, local)
+    if noise is not None and groups.counts.sum() < SPECNET_ROWS * deviation(noise.epsilon):
+        learnt = []
 
-    sums = ClassSums()
-    for chunk, chunk_labels in track(_chunks(pieces, size), "Summarising", rows and -(-rows // size)):
+    sums = [np.zeros((len(groups.counts), each.dimensions)) for each in encoders]
+    traits: list[list[np.ndarray]] = [[] for _ in learnt]
+    for_rkme, stride = [], math.ceil(len(groups.members) * encoders[0].dimensions / _RKME_CELLS)
+    for chunk, members in _chunks(sample, groups, encoders):
         encoded = [each.encode(chunk) for each in encoders]
-        codes = sums.add(_joined(encoded, encoders, bounded=epsilon is not None), grouping.of(chunk_labels))
-        for detail, features in zip(details, encoded, strict=True):
-            detail.add(chunk, features, codes, (sums.counts >= MIN_ROWS) | (not grouping.by_class))
+        for total, features, each in zip(sums, encoded, encoders, strict=True):
+            total += _sums(features, members, len(total), each.row_norm if noise else None)
+        for found, (generator, at) in zip(traits, learnt, strict=True):
+            found.append(generator.traits_of(chunk, generator.own_part(encoded[at], inputs)))
+        if rkme:
+            for_rkme.append(encoded[0][::stride].copy())
 
-    few_allowed = allow_few_rows and not grouping.labelled
-    specification = _publishable(grouping.finish(sums.groups()), schema, encoders, epsilon, few_allowed)
-    vectors = {space: vector for detail in details for space, vector in detail.vectors().items()}
-    return _extended(specification, vectors, details[0].sample() if rkme else None, encoders[0].row_norm)
+    share = SUMS_SHARE / (len(encoders) + len(learnt))
+    specification = _summarised(inputs, task, encoders, groups, sums, noise, share)
+    vectors = {}
+    for found, (generator, _) in zip(traits, learnt, strict=True):
+        if (vector := generator.vector_for(specification, np.concatenate(found), noise, share)) is not None:
+            vectors[generator.space] = vector
+    specification = _extended(specification, vectors, np.concatenate(for_rkme) if rkme else None, encoders[0])
+    return LocalSpecification(**dict(specification)) if local else specification
 
 
 def specify_features(
@@ -105,145 +122,39 @@ def specify_features(
     space: Encoder | str = "features",
     inputs: Schema | None = None,
     task: TaskName | None = None,
-    specnet: Mapping[str, np.ndarray] | None = None,
+    specnet: dict[str, np.ndarray] | None = None,
     rkme: bool = False,
     epsilon: float | None = None,
     exact: bool = False,
-    allow_few_rows: bool = False,
 ) -> Specification:
-    """As `specify`, for rows that are already encoded. A bare name of a `space` counts as pictures."""
+    """As `specify`, for distinct rows that are encoded already. A bare name of a `space` means pictures."""
+    epsilon = _budget(epsilon, exact, rkme or bool(specnet))
     encoder = space if isinstance(space, Encoder) else Encoder()
     inputs = inputs or Schema(kind=getattr(encoder, "kind", "image"))
     if isinstance(space, str):
         encoder.name, encoder.kind, encoder.space = space, inputs.kind, space
         encoder.dimensions, encoder.row_norm = features.shape[1], max(len(inputs.columns), 1) ** 0.5
-    known = None if labels is None else as_labels(labels, len(features))
-    grouping, sums = _Grouping(known, task, private=epsilon is not None), ClassSums()
-    codes = sums.add(_joined([features], [encoder], bounded=epsilon is not None), grouping.of(known))
-    groups = grouping.finish(sums.groups())
-    specification = _publishable(groups, inputs, [encoder], epsilon, allow_few_rows and known is None)
-    shown = features[(sums.counts[codes] >= MIN_ROWS) | (not grouping.by_class)] if rkme else None
-    return _extended(specification, specnet or {}, shown, encoder.row_norm)
+    if labels is not None:
+        labels = as_labels(labels, len(features))
+    task = None if labels is None else task or infer_task(labels)
+    noise = None
+    if epsilon is not None:
+        classes = _with_classes(np.zeros(len(features), np.uint64), labels, task)
+        noise = Noise(epsilon, repr((encoder.space, task)).encode() + classes.tobytes() + features.tobytes())
+    groups = _groups(len(features), labels, task, noise, local=False)
+    sums = _sums(features, groups.members, len(groups.counts), encoder.row_norm if noise else None)
+    specification = _summarised(inputs, task, [encoder], groups, [sums], noise, SUMS_SHARE)
+    return _extended(specification, specnet or {}, features[groups.members >= 0] if rkme else None, encoder)
 
 
-class Summariser:
-    """`specify` for rows that lie in many places: each place makes its `sums`, and one merges them.
-
-    `task` is None for rows without labels. A regression's `edges` are the `QUARTILES` of all its labels.
-    """
-
-    def __init__(
-        self,
-        inputs: Schema,
-        encoder: Encoder,
-        task: TaskName | None,
-        edges: np.ndarray | None,
-        epsilon: float | None,
-    ) -> None:
-        if epsilon is not None:
-            check_epsilon(epsilon)
-        self._inputs, self._encoder, self._epsilon = inputs, encoder, epsilon
-        self._grouping = _Grouping.of_task(task, edges)
-
-    def sums(self, pieces: Iterable[Labelled]) -> ClassSums:
-        sums, encoder = ClassSums(), self._encoder
-        for chunk, labels in _chunks(
-            pieces, min(max(_CELLS_AT_ONCE // encoder.dimensions, 1), encoder.batch_rows)
-        ):
-            features = _joined([encoder.encode(chunk)], [encoder], bounded=self._epsilon is not None)
-            sums.add(features, self._grouping.of(labels))
-        return sums
-
-    def specification(self, parts: Iterable[ClassSums]) -> Specification:
-        total = ClassSums()
-        for part in parts:
-            total.merge(part)
-        groups = self._grouping.finish(total.groups())
-        specification = _publishable(groups, self._inputs, [self._encoder], self._epsilon, few_allowed=False)
-        return _extended(specification, {}, None, self._encoder.row_norm)
-
-
-class _Grouping:
-    """Which rows share a mean: those of a class, or for regression those of a quartile of the labels."""
-
-    def __init__(self, labels: np.ndarray | None, task: TaskName | None, *, private: bool) -> None:
-        self.labelled = labels is not None
-        self.by_class = labels is not None and (task or infer_task(labels)) == "classification"
-        self._edges = None
-        # With edges from the labels one row could move others between groups, which noise does not cover.
-        if labels is not None and not self.by_class and not private:
-            self._edges = np.quantile(_amounts(labels), QUARTILES)
-
-    @classmethod
-    def of_task(cls, task: TaskName | None, edges: np.ndarray | None) -> "_Grouping":
-        grouping = cls(None, None, private=False)
-        grouping.labelled, grouping.by_class, grouping._edges = (
-            task is not None,
-            task == "classification",
-            edges,
+def _budget(epsilon: float | None, exact: bool, rkme: bool) -> float | None:
+    epsilon = chosen_epsilon(epsilon, exact)
+    if rkme and epsilon is not None:
+        raise PrivacyError(
+            "An RKME shows which rows it was made from, and noise cannot hide them. Leave it out, or add "
+            "--exact (exact=True) if the data is public."
         )
-        return grouping
-
-    def of(self, labels: np.ndarray | None) -> np.ndarray | None:
-        if (labels is not None) != self.labelled:
-            raise DataError("Only some of the rows have labels. Give labels for all of them, or for none.")
-        if labels is None or self.by_class:
-            return labels
-        return None if self._edges is None else np.searchsorted(self._edges, _amounts(labels))
-
-    def finish(self, groups: Groups) -> Groups:
-        if self.by_class:
-            return groups
-        if groups.counts.min() < 2 * MIN_ROWS:
-            return groups.pooled()
-        return Groups([None] * len(groups.counts), groups.sums, groups.counts)
-
-
-class _Details:
-    """Feeds SpecNet and the RKME's sample, holding a class's rows back until it is known to have ten."""
-
-    def __init__(self, generators: Sequence["Generator"], encoder: Encoder, rkme: bool) -> None:
-        self._poolers = {generator.space: generator.pooler() for generator in generators}
-        self._waiting: list[tuple[Dataset, np.ndarray, np.ndarray]] = []
-        self._sample_size = min(_RKME_ROWS, max(_RKME_CELLS // encoder.dimensions, 100)) if rkme else 0
-        self._sample: list[tuple[np.ndarray, np.ndarray]] = []
-        self._random = np.random.default_rng(0)
-
-    def add(self, chunk: Dataset, features: np.ndarray, codes: np.ndarray, large: np.ndarray) -> None:
-        if not (self._poolers or self._sample_size):
-            return
-        batches, self._waiting = [*self._waiting, (chunk, features, codes)], []
-        for rows, encoded, classes in batches:
-            ready, waiting = np.flatnonzero(large[classes]), np.flatnonzero(~large[classes])
-            if not len(waiting):
-                self._feed(rows, encoded)
-            elif not len(ready):
-                self._waiting.append((rows, encoded, classes))
-            else:
-                self._feed(rows.take(ready), encoded[ready])
-                self._waiting.append((rows.take(waiting), encoded[waiting], classes[waiting]))
-
-    def vectors(self) -> dict[str, np.ndarray]:
-        pooled = {space: pooler.vector() for space, pooler in self._poolers.items()}
-        return {space: vector for space, vector in pooled.items() if vector is not None}
-
-    def sample(self) -> np.ndarray:
-        self._thin()
-        return self._sample[0][1]
-
-    def _feed(self, rows: Dataset, features: np.ndarray) -> None:
-        for pooler in self._poolers.values():
-            pooler.add(rows, features)
-        if self._sample_size:
-            self._sample.append((self._random.random(len(features)), features))
-            if sum(len(draws) for draws, _ in self._sample) > 2 * self._sample_size:
-                self._thin()
-
-    def _thin(self) -> None:
-        # The rows with the least random draws are an even sample, however the stream is ordered.
-        draws, features = (np.concatenate(part) for part in zip(*self._sample, strict=True))
-        kept = np.sort(np.argsort(draws)[: self._sample_size])
-        self._sample = [(draws[kept], features[kept])]
+    return epsilon
 
 
 def _labelled(data: Dataset | Iterable[Piece], labels: Any) -> Iterator[Labelled]:
@@ -256,74 +167,105 @@ def _labelled(data: Dataset | Iterable[Piece], labels: Any) -> Iterator[Labelled
         if not isinstance(rows, Dataset):
             raise UsageError("Expected a Dataset or a stream of them. Pass the rows through `as_dataset`.")
         if len(rows):
-            yield rows, None if known is None else as_labels(known, len(rows))
+            yield rows, None if known is None else labels_for(rows, known)
 
 
-def _chunks(pieces: Iterable[Labelled], size: int) -> Iterator[Labelled]:
-    for rows, labels in pieces:
-        for start, chunk in zip(itertools.count(0, size), rows.chunks(size)):
-            yield chunk, None if labels is None else labels[start : start + size]
+def _labels_of(sample: Sequence[Labelled]) -> np.ndarray | None:
+    known = [labels for _, labels in sample if labels is not None]
+    if not known:
+        return None
+    if len(known) < len(sample):
+        raise DataError("Only some of the rows have labels. Give labels for all of them, or for none.")
+    return as_labels(joined := np.concatenate(known), len(joined))
 
 
-def _amounts(labels: np.ndarray) -> np.ndarray:
-    amounts = pd.to_numeric(labels, errors="coerce").astype(float)
-    if np.isnan(amounts).any():
-        raise DataError("Regression needs a number as every label. Correct them, or ask for classification.")
-    return amounts
+def _with_classes(digests: np.ndarray, labels: np.ndarray | None, task: TaskName | None) -> np.ndarray:
+    """Digests that also tell a row's class, where that decides its group."""
+    if labels is None or task_named(task).answer != "class":
+        return digests
+    codes, classes = pd.factorize(labels)
+    keys = b"".join(hashlib.sha256(ascii(label_key(each)).encode()).digest()[:8] for each in classes.tolist())
+    return digests ^ np.frombuffer(keys, "<u8")[codes]
 
 
-def _joined(encoded: Sequence[np.ndarray], encoders: Sequence[Encoder], *, bounded: bool) -> np.ndarray:
-    """All spaces side by side, so that they share their groups, and under epsilon one budget."""
-    if bounded:
-        encoded = [bound_rows(rows, each.row_norm) for rows, each in zip(encoded, encoders, strict=True)]
-    return encoded[0] if len(encoded) == 1 else np.hstack(encoded)
+def _groups(
+    rows: int, labels: np.ndarray | None, task: TaskName | None, noise: Noise | None, local: bool
+) -> Groups:
+    if rows < MIN_ROWS and not local:
+        raise PrivacyError(
+            f"The data has only {rows} of the {MIN_ROWS} distinct rows that a specification needs. Give more."
+        )
+    if labels is None:
+        return one_group(rows, noise)
+    return {"class": by_class, "number": by_quartile}[task_named(task).answer](labels, noise)
 
 
-def _publishable(
-    groups: Groups, inputs: Schema, encoders: Sequence[Encoder], epsilon: float | None, few_allowed: bool
+def _chunks(
+    sample: Sequence[Labelled], groups: Groups, encoders: Sequence[Encoder]
+) -> Iterator[tuple[Dataset, np.ndarray]]:
+    """The rows that are in a group, a few at a time, and their groups."""
+    sample, members = only(sample, groups.members >= 0), groups.members[groups.members >= 0]
+    width = sum(each.dimensions for each in encoders)
+    size, start = min(max(_CELLS_AT_ONCE // width, 1), *(each.batch_rows for each in encoders)), 0
+    chunks = (chunk for rows, _ in sample for chunk in rows.chunks(size))
+    for chunk in track(chunks, "Summarising", sum(math.ceil(len(rows) / size) for rows, _ in sample)):
+        yield chunk, members[start : start + len(chunk)]
+        start += len(chunk)
+
+
+def _sums(features: np.ndarray, members: np.ndarray, groups: int, bound: float | None) -> np.ndarray:
+    """Each group's sum. The noise covers only rows no longer than `bound`, so longer ones are shortened."""
+    weights = members == np.arange(groups)[:, None]
+    if bound is None:
+        return weights.astype(features.dtype) @ features
+    rows = features.astype(float)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    broken = ~np.isfinite(lengths)
+    rows[broken] = lengths[broken] = 0
+    return (weights * (bound / np.maximum(lengths, bound))) @ rows
+
+
+def _summarised(
+    inputs: Schema,
+    task: TaskName | None,
+    encoders: Sequence[Encoder],
+    groups: Groups,
+    sums: Sequence[np.ndarray],
+    noise: Noise | None,
+    share: float,
 ) -> Specification:
-    privacy, row_norm = None, math.hypot(*(each.row_norm for each in encoders))
-    if epsilon is not None:
-        noised = release_sums(groups.sums, groups.counts, epsilon=epsilon, row_norm=row_norm)
-        groups = Groups([groups.labels[at] for at in noised.kept], noised.sums, noised.counts)
-        privacy = noised.privacy
-    elif not few_allowed:
-        groups = large_enough(groups, row_norm)
-    groups = groups.capped()
+    """Each encoder's sums take this `share` of the budget."""
+    joined, privacy = np.hstack(sums), None
+    if noise is not None:
+        joined, privacy = noised_sums(joined, noise, share, max(each.row_norm for each in encoders))
     ends = np.cumsum([each.dimensions for each in encoders])[:-1]
     first, *others = (
-        _described(Summary.of(each.space, means, groups.counts, groups.labels), each)
-        for each, means in zip(encoders, np.hsplit(groups.sums / groups.counts[:, None], ends), strict=True)
+        Summary.of(each.space, means, groups.counts, groups.labels).made_with(each)
+        for each, means in zip(encoders, np.hsplit(joined / groups.counts[:, None], ends), strict=True)
     )
     return Specification(
-        inputs=inputs, rows=sum(first.counts), summary=first, other_summaries=tuple(others), privacy=privacy
+        inputs=inputs,
+        task=task,
+        rows=sum(first.counts),
+        summary=first,
+        other_summaries=tuple(others),
+        privacy=privacy,
     )
-
-
-def _described(summary: Summary, encoder: Encoder) -> Summary:
-    """With the encoder's name and tolerance, so that a market need not know it, unless format 1 will do."""
-    implied = implied_tolerance(encoder.kind, encoder.space)
-    if encoder.tolerance == implied and (encoder.kind != "text" or encoder.space == TEXT_SPACE):
-        return summary
-    return summary.model_copy(update={"encoder": encoder.name, "tolerance": encoder.tolerance})
 
 
 def _extended(
-    specification: Specification,
-    vectors: Mapping[str, np.ndarray],
-    sample: np.ndarray | None,
-    row_norm: float,
+    specification: Specification, vectors: dict[str, np.ndarray], rows: np.ndarray | None, encoder: Encoder
 ) -> Specification:
-    assert specification.summary is not None
-    embedding: Rkme | None = None
-    if sample is not None:
+    """With SpecNet's `vectors`, and an RKME of the encoded `rows` if there are any."""
+    size, rkme = sum(len(summary.vectors) for summary in specification.summaries), None
+    if rows is not None:
         from learnmart.specs.rkme.fitting import fit_rkme
 
-        embedding = fit_rkme(sample, specification.summary.space, gamma=shared_gamma(row_norm))
-    size = sum(len(summary.vectors) for summary in specification.summaries)
-    if size + len(embedding.coordinates if embedding else "") > 0.9 * MAX_BYTES:
+        rkme = fit_rkme(rows, encoder.space, gamma=shared_gamma(encoder.row_norm))
+        size += len(rkme.coordinates)
+    if size > 0.9 * MAX_BYTES:
         raise LimitError(
             f"The specification would be over the limit of {MAX_BYTES >> 20} MB. Use fewer columns."
         )
     specnet = {space: tuple(np.round(np.asarray(v, float), 5).tolist()) for space, v in vectors.items()}
-    return Specification(**{**dict(specification), "specnet": specnet, "rkme": embedding})
+    return specification.model_copy(update={"specnet": dict(sorted(specnet.items())), "rkme": rkme})

@@ -2,13 +2,17 @@
 
 import base64
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from learnmart.data.schema import MAX_NAME_LENGTH, Label, Record
-from learnmart.encoders.tolerance import Tolerance
+from learnmart.encoders.spaces import BLOCK, TEXT_SPACE
+from learnmart.encoders.tolerance import Tolerance, implied_tolerance
+
+if TYPE_CHECKING:
+    from learnmart.encoders.base import Encoder
 
 MAX_GROUPS = 100
 MAX_ROWS = 10**12
@@ -25,7 +29,7 @@ class Summary(Record):
     labels: tuple[Label | None, ...] = Field(min_length=1, max_length=MAX_GROUPS)
     counts: tuple[Annotated[int, Field(ge=1, le=MAX_ROWS)], ...] = Field(max_length=MAX_GROUPS)
     vectors: str = Field(repr=False)  # base64 of little-endian float16, mean after mean
-    # Both are left out for the encoders of format 1.
+    # Both are left out where the space implies them.
     encoder: Space | None = Field(default=None, exclude_if=lambda name: name is None)
     tolerance: Tolerance | None = Field(default=None, exclude_if=lambda tolerance: tolerance is None)
 
@@ -39,6 +43,13 @@ class Summary(Record):
             counts=tuple(counts.tolist()),
             vectors=base64.b64encode(rounded.tobytes()).decode(),
         )
+
+    def made_with(self, encoder: "Encoder") -> Self:
+        """With the encoder's name and tolerance, so that a market need not know it."""
+        implied = implied_tolerance(encoder.kind, encoder.space)
+        if encoder.tolerance == implied and (encoder.kind != "text" or encoder.space == TEXT_SPACE):
+            return self
+        return self.model_copy(update={"encoder": encoder.name, "tolerance": encoder.tolerance})
 
     @property
     def means(self) -> np.ndarray:
@@ -70,3 +81,8 @@ class Summary(Record):
         if not (means.size and np.abs(means).max() <= MAX_MAGNITUDE):
             raise ValueError(f"means must be numbers no larger than {MAX_MAGNITUDE:g}")
         return self
+
+
+def cut(vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The blocks at `places` of each table vector."""
+    return vectors.reshape(len(vectors), -1, BLOCK)[:, places].reshape(len(vectors), -1)

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import joblib
 import pytest
@@ -24,8 +25,9 @@ def hits(result):
 
 @pytest.mark.parametrize("data", [(), ("--data", "wine.csv", "--label", "grape")])
 def test_an_imported_learnware_is_found_by_the_packages_file_and_by_data(run, data):
-    assert "copies of rows" in run(*IMPORT, *data, "--dry-run").stdout
-    assert run(*IMPORT, *data).stdout == "Published acme/wine@1.\n"
+    assert "RKME" not in run(*IMPORT, *data, "--dry-run").stdout
+    assert "copies of rows" in run(*IMPORT, *data, "--exact", "--dry-run").stdout
+    assert run(*IMPORT, *data, "--exact").stdout == "Published acme/wine@1.\n"
     assert hits(run("search", "mine.json", "--json")) == ["acme/wine@1"]
     assert hits(run("search", "wine.csv", "--json")) == ["acme/wine@1"]
 
@@ -34,12 +36,15 @@ def test_naming_its_columns_lets_the_packages_file_find_any_table_model(run, win
     run("publish", "acme/native", "wine.csv", "--label", "grape")
     assert hits(run("search", "mine.json", "--json")) == []
     run("peer", "spec", "mine.json", "--columns", ",".join(wine[0].columns), "-o", "named.json")
+    assert json.loads(Path("named.json").read_text())["privacy"]
     assert hits(run("search", "named.json", "--json")) == ["acme/native@1"]
 
 
 def test_export_carries_the_listing(run, tmp_path):
     run("publish", "acme/wine", "wine.csv", "--label", "grape", "--description", "Grapes", "--license", "MIT")
-    assert run("peer", "export", "acme/wine", "wine.csv", "-o", "out.zip").exit_code == 0
+    export = ("peer", "export", "acme/wine", "wine.csv", "-o", "out.zip")
+    assert "--exact" in run(*export).stderr and not (tmp_path / "out.zip").exists()
+    assert run(*export, "--exact").exit_code == 0
     with zipfile.ZipFile(tmp_path / "out.zip") as archive:
         described = json.loads(archive.read("semantic_specification.json"))
     assert [described[key]["Values"] for key in ("Name", "Description")] == ["acme/wine@1", "Grapes"]

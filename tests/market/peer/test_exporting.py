@@ -16,10 +16,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from learnmart import Market
 from learnmart.errors import ModelError, UsageError
 from learnmart.market.peer.archive import read_learnware
+from learnmart.market.peer.codes import CodedModel
 from learnmart.market.peer.exporting import export_learnware
 from learnmart.market.peer.importing import prepare_import
 from learnmart.market.protocol import Card
-from learnmart.models.translation.steps import COMPUTING
 from tests.models.building import convert_model, train_model
 
 random = np.random.default_rng(0)
@@ -61,7 +61,7 @@ def semantics_of(path):
 @pytest.mark.parametrize("kind", MODELS)
 def test_the_zip_predicts_as_the_model_does_from_the_codes_that_it_lists(kind, tmp_path, open_exported):
     model = MODELS[kind]()
-    export_learnware(model, tmp_path / "out.zip", PATIENTS)
+    export_learnware(model, tmp_path / "out.zip", PATIENTS, exact=True)
     exported = open_exported(tmp_path / "out.zip")
     listed = semantics_of(tmp_path / "out.zip")["Input"]["Description"]
     assert listed == {"0": "ward (0 = east, 1 = north, -1 = other)", "1": "age", "2": "floor"}
@@ -81,7 +81,7 @@ def test_the_zip_predicts_as_the_model_does_from_the_codes_that_it_lists(kind, t
 
 def test_the_description_uses_only_the_packages_words_and_loses_no_licence(tmp_path):
     model, path = MODELS["trained"](), tmp_path / "out.zip"
-    export_learnware(model, path, PATIENTS, card=Card(license="mit", tags=("health", "wards")))
+    export_learnware(model, path, PATIENTS, exact=True, card=Card(license="mit", tags=("health", "wards")))
     described = semantics_of(path)
     assert [described[key]["Values"] for key in ("License", "Scenario", "Name")] == [
         ["MIT"],
@@ -89,13 +89,15 @@ def test_the_description_uses_only_the_packages_words_and_loses_no_licence(tmp_p
         "out",
     ]
     assert described["Output"] == {"Dimension": 2, "Description": {"0": "ill", "1": "well"}}
-    export_learnware(model, path, PATIENTS, card=Card(license="MPL-2.0"))
+    export_learnware(model, path, PATIENTS, exact=True, card=Card(license="MPL-2.0"))
     assert semantics_of(path)["License"]["Values"] == ["Others"]
     assert "MPL-2.0" in semantics_of(path)["Description"]["Values"]
 
 
 def test_the_exported_specification_holds_no_row(wine, tmp_path):
-    export_learnware(convert_model(LogisticRegression().fit(*wine), wine[0]), tmp_path / "out.zip", wine[0])
+    export_learnware(
+        convert_model(LogisticRegression().fit(*wine), wine[0]), tmp_path / "out.zip", wine[0], exact=True
+    )
     specification = read_learnware(tmp_path / "out.zip").specification
     assert (specification.rows, specification.rkme.gamma) == (178, 0.1)
     between_rows = np.sort(cdist(wine[0], wine[0]), axis=1)[:, 1]
@@ -104,7 +106,9 @@ def test_the_exported_specification_holds_no_row(wine, tmp_path):
 
 def test_an_imported_learnware_goes_back_without_data_and_others_do_not(wine, learnware_zip, tmp_path):
     with Market(tmp_path / "market") as market:
-        market.submit(prepare_import(market, "acme/wine", learnware_zip(), LogisticRegression().fit(*wine)))
+        market.submit(
+            prepare_import(market, "acme/wine", learnware_zip(), LogisticRegression().fit(*wine), exact=True)
+        )
         export_learnware(market.load("acme/wine"), tmp_path / "back.zip")
     assert (
         read_learnware(tmp_path / "back.zip").specification == read_learnware(learnware_zip()).specification
@@ -122,14 +126,12 @@ def test_an_imported_learnware_goes_back_without_data_and_others_do_not(wine, le
 )
 def test_models_that_need_more_than_numbers_are_refused(X, cause, tmp_path):
     with pytest.raises(ModelError, match=cause):
-        export_learnware(train_model(X, ILL), tmp_path / "out.zip", X)
+        export_learnware(train_model(X, ILL), tmp_path / "out.zip", X, exact=True)
 
 
 def test_nothing_is_written_if_the_translation_disagrees(tmp_path, monkeypatch):
-    linear = COMPUTING["linear"]
-    monkeypatch.setitem(
-        COMPUTING, "linear", lambda writer, *rest: writer.add("Add", linear(writer, *rest), np.float64(1))
-    )
+    to_array = CodedModel.to_array
+    monkeypatch.setattr(CodedModel, "to_array", lambda self, table: to_array(self, table) + 1)
     with pytest.raises(ModelError, match="does not predict as the original"):
-        export_learnware(MODELS["trained regression"](), tmp_path / "out.zip", PATIENTS)
+        export_learnware(MODELS["trained regression"](), tmp_path / "out.zip", PATIENTS, exact=True)
     assert not (tmp_path / "out.zip").exists()

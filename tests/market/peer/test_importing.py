@@ -1,4 +1,3 @@
-import json
 import zipfile
 
 import numpy as np
@@ -7,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 
 from learnmart import Market
-from learnmart.errors import DataError, FormatError, LearnmartError, LearnmartWarning, LimitError
+from learnmart.errors import DataError, FormatError, LearnmartError, LimitError
 from learnmart.market.peer.archive import read_learnware
 from learnmart.market.peer.importing import prepare_import
 from learnmart.specs.peer_files import parse_specification
@@ -27,7 +26,7 @@ def classifier(wine):
 def test_a_learnware_arrives_with_its_description_and_without_running_its_python(
     market, learnware_zip, classifier, wine, tmp_path
 ):
-    listing = market.submit(prepare_import(market, "acme/wine", learnware_zip(), classifier))
+    listing = market.submit(prepare_import(market, "acme/wine", learnware_zip(), classifier, exact=True))
     assert listing.description == "Wine: Which grape?\n\nOutputs. 0: Barolo"
     assert (listing.license, listing.tags) == ("MIT", ("agriculture",))
     assert [column.name for column in listing.inputs.columns] == list(wine[0].columns)
@@ -42,10 +41,12 @@ def test_the_packages_files_find_imported_learnwares_at_its_distances(
     X, y = wine
     owners = {f"acme/grape-{grape}": X[y == grape].to_numpy()[::2] for grape in range(3)}
     for name, rows in owners.items():
-        market.submit(prepare_import(market, name, learnware_zip(table=table_file(rows)), classifier))
+        market.submit(
+            prepare_import(market, name, learnware_zip(table=table_file(rows)), classifier, exact=True)
+        )
     other_kernel = learnware_zip(table=table_file(X.to_numpy(), gamma=0.5))
-    market.submit(prepare_import(market, "acme/other-kernel", other_kernel, classifier))
-    market.publish("acme/native", X, y, model=LogisticRegression().fit(X, y), rkme=True)
+    market.submit(prepare_import(market, "acme/other-kernel", other_kernel, classifier, exact=True))
+    market.publish("acme/native", X, y, model=LogisticRegression().fit(X, y), rkme=True, exact=True)
 
     def mean_kernel(first, second):
         return np.exp(-0.1 * cdist(first, second, "sqeuclidean")).mean()
@@ -63,7 +64,7 @@ def test_the_packages_files_find_imported_learnwares_at_its_distances(
 def test_the_owners_rows_give_class_means_beside_the_packages_points(market, learnware_zip, wine):
     X, y = wine
     path, model = learnware_zip(), LogisticRegression().fit(X, y)
-    specification = prepare_import(market, "acme/wine", path, model, X, y).specification
+    specification = prepare_import(market, "acme/wine", path, model, X, y, exact=True).specification
     assert specification.summary.labels == (0, 1, 2)
     assert specification.rkme == read_learnware(path).specification.rkme
     with pytest.raises(DataError, match=r"12 columns, but .* has 13"):
@@ -82,10 +83,11 @@ def test_columns_are_named_by_the_caller_then_the_model_then_by_number(
     assert first_column(classifier) == "0"
 
 
-def test_points_that_may_be_rows_get_a_warning(market, learnware_zip, table_file, classifier, wine):
-    table = json.loads(table_file(wine[0].to_numpy())) | {"num_points": 178}
-    with pytest.warns(LearnmartWarning, match="178 points .* copies of rows"):
-        prepare_import(market, "acme/wine", learnware_zip(table=json.dumps(table)), classifier)
+def test_points_that_may_be_rows_stay_behind_unless_they_are_public(market, learnware_zip, classifier, wine):
+    for rows in ((), wine):
+        model = LogisticRegression().fit(*wine) if rows else classifier
+        specification = prepare_import(market, "acme/wine", learnware_zip(), model, *rows).specification
+        assert specification.rkme is None and specification.privacy
 
 
 def test_a_zipped_folder_and_a_description_beside_the_zip_are_found(learnware_zip, tmp_path):

@@ -28,16 +28,9 @@ def generator(digits):
 
 @pytest.fixture(scope="session")
 def vector_of(digits, generator):
-    """The vector of the pictures at some positions, given in one or more chunks."""
-    pictures, features, _ = digits
-
-    def compute(*chunks):
-        pooler = generator.pooler()
-        for rows in chunks:
-            pooler.add(pictures.take(rows), features[rows])
-        return pooler.vector()
-
-    return compute
+    """The exact vector of the pictures at some positions."""
+    features = digits[1]
+    return lambda rows: generator.vector(generator.traits(features[rows]), features[rows])
 
 
 @pytest.fixture(scope="session")

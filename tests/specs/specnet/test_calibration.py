@@ -8,7 +8,7 @@ from learnmart.errors import LearnmartWarning
 from learnmart.search.specnet.calibration import UNSEEN_EVIDENCE, Trial, best_weight, calibrate
 from learnmart.search.specnet.corpus import Corpus, CorpusClass
 from learnmart.specs.specnet.fusion import Calibration
-from learnmart.specs.specnet.novelty import Novelty
+from learnmart.specs.specnet.pooling import novelty
 
 
 def trials(summary_error, specnet_error):
@@ -48,12 +48,9 @@ def test_seen_classes_are_told_from_unseen_ones(generator, vector_of, fresh_rows
 
 
 def test_novelty_is_the_gap_to_the_nearest_mix_of_classes():
-    def novelty(row):
-        measure = Novelty(np.array([[-1.0, 0], [1, 0]]))
-        measure.add(np.tile(row, (20, 1)))
-        return measure.value()
-
-    assert [novelty(row) for row in ([0.8, 0], [0.3, 1], [3, 0])] == pytest.approx([0, 1 / 2, 4 / 5])
+    classes, means = np.array([[-1.0, 0], [1, 0]]), np.array([[0.8, 0], [0.3, 1], [3, 0]])
+    assert [novelty(classes, mean, 0) for mean in means] == pytest.approx([0, 1 / 2, 4 / 5])
+    assert novelty(classes, means[1], error=1) == pytest.approx(0)
 
 
 def noisy_corpus(rows, groups=(None,) * 6):

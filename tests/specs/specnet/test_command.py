@@ -31,7 +31,9 @@ def test_a_trained_generator_serves_owners_and_users(run):
 
     for name in "ab":
         assert (
-            run("publish", f"shops/{name}", write_shops("own.csv", name, 1), "--label", "liked").exit_code
+            run(
+                "publish", f"shops/{name}", write_shops("own.csv", name, 1), "--label", "liked", "--exact"
+            ).exit_code
             == 0
         )
     found = run(

@@ -40,9 +40,7 @@ def waves(shape):
 
 def vector_from(content):
     generator, rows = Generator.from_bytes(content), waves((25, 4)) ** 3 + 0.5
-    pooler = generator.pooler()
-    pooler.add_traits(generator.traits(rows), rows)
-    return pooler.vector()
+    return generator.vector(generator.traits(rows), rows)
 
 
 def test_format_1_keeps_giving_the_same_vector():

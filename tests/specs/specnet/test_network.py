@@ -71,10 +71,8 @@ def test_the_torch_free_generator_agrees_with_torch(untrained):
     assert traits == pytest.approx(network.traits(torch.from_numpy(rows)).numpy(), abs=1e-5)
     assert generator.embed(traits.max(axis=0)) == pytest.approx(one_set(network, rows), abs=1e-5)
 
-    pooler = generator.pooler()
-    pooler.add_traits(traits, corpus.features[:20])
     sets = torch.rand(1, 4000, 20).argsort()[..., :10]
-    assert pooler.vector()[:-1] == pytest.approx(
+    assert generator.vector(traits, corpus.features[:20])[:-1] == pytest.approx(
         network(torch.from_numpy(rows), sets)[0][0].numpy(), abs=5e-3
     )
 

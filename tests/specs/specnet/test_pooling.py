@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learnmart.specs.specnet.pooling import LEVELS, SetMaximum
+from learnmart.specs.specnet.pooling import LEVELS, mean_maximum
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -15,9 +15,7 @@ def random_traits(seed, rows, width):
 
 
 def pool(traits, set_size=None):
-    maximum = SetMaximum(traits.shape[1], set_size or len(traits))
-    maximum.add(traits)
-    return maximum.pooled()
+    return mean_maximum(traits, set_size or len(traits))
 
 
 @given(seeds, st.integers(1, 5), st.integers(0, 4))
@@ -47,6 +45,13 @@ def test_one_row_moves_no_trait_by_more_than_its_share_of_the_sets(seed, rows):
     ordinary = random_traits(seed, rows, 8) ** 8
     with_outlier = np.vstack([np.ones(8), ordinary[1:]])
     assert np.abs(pool(with_outlier, 10) - pool(ordinary, 10)).max() <= 10 / rows + 1e-12
+
+
+@given(seeds, st.integers(10, 200), st.sampled_from([0, 1]), st.sampled_from([0.01, 1, 100]))
+def test_an_added_row_moves_the_noised_total_by_less_than_the_size_of_a_set(seed, rows, added, power):
+    before = random_traits(seed, rows, 8) ** power
+    totals = [len(each) * (pool(each, 10) - 0.5) for each in (before, np.vstack([before, np.full(8, added)]))]
+    assert np.abs(totals[1] - totals[0]).max() < 10
 
 
 def test_pooling_does_not_drift_with_the_number_of_rows():

@@ -25,7 +25,7 @@ def shops(rows=40, seed=0, names="abc"):
 
 
 def vector(generator, data, **options):
-    specification = specify(as_dataset(data), generators=[generator], **options)
+    specification = specify(as_dataset(data), generators=[generator], exact=True, **options)
     return np.array(specification.specnet[generator.space]) if specification.specnet else None
 
 

@@ -1,7 +1,7 @@
 """Requests to one server: its token, its retries, and its errors as ours."""
 
+import os
 import random
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +11,7 @@ from tenacity import Retrying
 
 from learnmart import __version__
 from learnmart.connecting import REQUEST_ERRORS, explaining_settings, settings_advice
-from learnmart.errors import LearnmartError, LearnmartWarning, LimitError, UnavailableError, UsageError
+from learnmart.errors import LearnmartError, LimitError, UnavailableError, UsageError
 from learnmart.market.problem import Problem
 
 MAX_ANSWER_BYTES = 2**31
@@ -34,9 +34,12 @@ class Connection:
         if token := (token or "").strip():
             if not (token.isascii() and token.isprintable()):
                 raise UsageError("The token holds characters that no token has. Copy it again.")
-            if url.scheme == "http" and url.host not in _LOOPBACK:
-                message = f"The token travels to {url.host} unencrypted. Use an https:// address."
-                warnings.warn(message, LearnmartWarning, stacklevel=2)
+            allowed = (*_LOOPBACK, *os.environ.get("LEARNMART_ALLOW_HTTP", "").lower().split(","))
+            if url.scheme == "http" and url.host not in allowed:
+                raise UsageError(
+                    f"The token would travel to {url.host} unencrypted. Use an https:// address or, if you "
+                    f"trust that network, set LEARNMART_ALLOW_HTTP={url.host}."
+                )
             headers["Authorization"] = f"Bearer {token}"
         with explaining_settings():
             self._client = httpx2.Client(

@@ -1,6 +1,5 @@
 """A market behind a server."""
 
-import functools
 import time
 import warnings
 from collections.abc import Mapping
@@ -17,14 +16,12 @@ from learnmart.errors import (
     NotFoundError,
     PrivacyError,
     UnavailableError,
-    UsageError,
 )
 from learnmart.market import protocol
 from learnmart.market.http.cache import Cache
 from learnmart.market.http.connection import Connection
 from learnmart.market.protocol import Filters, Listing, Method, Reference
 from learnmart.market.store.blobs import DIGEST
-from learnmart.market.variety import varied_search
 from learnmart.specs.specification import Specification
 from learnmart.storage import digest as digest_of
 
@@ -90,24 +87,11 @@ class RemoteMarket:
     ) -> protocol.SearchResult:
         if query.shows_rows:
             raise PrivacyError("The specification rests on too few rows to hide them. Search with more rows.")
-        options = {"partial": partial or None, "varied": varied or None}
-        asked = _parameters(filters, k=k, method=method, mixture=mixture, **options)
+        asked = _parameters(filters, k=k, method=method, mixture=mixture, partial=partial, varied=varied)
         content = query.to_bytes()
         question = f"search {asked!r} {digest_of(content)}"
         request = {"params": asked, "content": content, "headers": _JSON}
-        try:
-            return self._read(protocol.SearchResult, question, "POST", "/search", **request)
-        except UsageError as error:
-            unknown = next((name for name, on in options.items() if on and name in str(error)), None)
-            if unknown is None:
-                raise
-        if unknown == "varied":
-            # An older server ranks as well, so the choosing is done here.
-            plain = functools.partial(self.search, query, method=method, filters=filters, partial=partial)
-            return varied_search(self, plain, k, mixture)
-        message = f"{self._server.address} is too old to look for near matches. Ask its operator to upgrade."
-        warnings.warn(message, LearnmartWarning, stacklevel=2)
-        return self.search(query, k, method=method, filters=filters, mixture=mixture, varied=varied)
+        return self._read(protocol.SearchResult, question, "POST", "/search", **request)
 
     def blob(self, digest: str) -> bytes:
         if not DIGEST.fullmatch(digest):

@@ -1,7 +1,6 @@
 """Write a table model as a zip that the `learnware` package accepts and predicts with."""
 
 import tempfile
-import warnings
 import zipfile
 from importlib import resources
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 import yaml
 
 from learnmart.data.dataset import Table
-from learnmart.errors import LearnmartWarning, ModelError, UsageError
+from learnmart.errors import ModelError, PrivacyError, UsageError
 from learnmart.market.peer.archive import LAYOUT_FILE, SEMANTICS_FILE
 from learnmart.market.peer.codes import CodedModel
 from learnmart.market.peer.runner import Runner
@@ -60,14 +59,26 @@ class ExportedModel(BaseModel):
 
 
 def export_learnware(
-    model: Model, path: PathLike, X: Any = None, *, card: Card | None = None, gamma: float | None = None
+    model: Model,
+    path: PathLike,
+    X: Any = None,
+    *,
+    card: Card | None = None,
+    gamma: float | None = None,
+    exact: bool = False,
 ) -> Rkme:
     """Write `model` to a zip, and return the RKME inside it.
 
     The package describes data in its own units, which a learnmart specification does not keep, so `X` must
-    give the rows that the model learnt from. A learnware that came from the package needs none.
+    give the rows that the model learnt from. Noise cannot hide them there, so `exact` must say that they are
+    public. A learnware that came from the package with its points needs neither.
     """
     coded = CodedModel(model)
+    if X is not None and not exact:
+        raise PrivacyError(
+            "The learnware package's specification shows which rows it was made from, and noise cannot hide "
+            "them. Add --exact (exact=True) if they are public, or share the model as a .lw file."
+        )
     table, rkme, rows = _stored_points(model, gamma) if X is None else _fit_points(model, coded, X, gamma)
     files = coded.files()
     _compare(model, coded, files, table)
@@ -99,7 +110,7 @@ def _stored_points(model: Model, gamma: float | None) -> tuple[Table, Rkme, int]
     if own is None or own.rkme is None or own.rkme.space != raw_space(len(columns)) or gamma is not None:
         raise UsageError(
             "The learnware package needs a specification in the table's own units. "
-            "Give the rows that the model learnt from, and one is made here."
+            "Give the rows that the model learnt from, with --exact if they are public."
         )
     return Table(pd.DataFrame(own.rkme.points, columns=[each.name for each in columns])), own.rkme, own.rows
 
@@ -107,12 +118,6 @@ def _stored_points(model: Model, gamma: float | None) -> tuple[Table, Rkme, int]
 def _fit_points(model: Model, coded: CodedModel, X: Any, gamma: float | None) -> tuple[Table, Rkme, int]:
     table = dataset_for(X, model.manifest.inputs)
     assert isinstance(table, Table)
-    if model.specification and Specification.from_bytes(model.specification).privacy:
-        warnings.warn(
-            "This model was published with epsilon, but the exported specification is not private.",
-            LearnmartWarning,
-            stacklevel=3,
-        )
     # The package fills gaps with the column's mean, so its users' specifications have them there too.
     numbers = pd.DataFrame(coded.to_array(table)).replace([np.inf, -np.inf], np.nan)
     filled = numbers.fillna(numbers.mean()).fillna(0).to_numpy()

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,12 +11,11 @@ import pandas as pd
 from learnmart.conversion.convert import convert_model, load_model_file
 from learnmart.conversion.wrappers import Estimator
 from learnmart.data.dataset import Table, as_dataset
-from learnmart.errors import DataError, LearnmartWarning, UsageError
+from learnmart.errors import DataError, UsageError
 from learnmart.market.client import Market
 from learnmart.market.peer.archive import read_learnware
 from learnmart.market.protocol import Submission
 from learnmart.models.model import Model
-from learnmart.specs.privacy import MIN_ROWS
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify
 from learnmart.storage import PathLike
@@ -36,12 +34,15 @@ def prepare_import(
     semantic: PathLike | None = None,
     columns: Sequence[str] | None = None,
     allow_rows: bool = False,
+    epsilon: float | None = None,
+    exact: bool = False,
 ) -> Submission:
     """Build what `market.submit` publishes, from a learnware's zip or its table specification.
 
-    `model` is anything that `Market.publish` takes. The package's points are kept as they are, so its own
-    files find this learnware at its own distances. Searches by data use a summary of `X` and `y`; without
-    them, of the points, under the names in `columns`, else the model's, else the description's.
+    `model` is anything that `Market.publish` takes. Searches by data use a summary of `X` and `y`; without
+    them, of the package's points, under the names in `columns`, else the model's, else the description's.
+    The points themselves may be copies of rows, so they are published only if `exact` says that those are
+    public. The package's own files then find this learnware at the package's own distances.
     """
     peer = read_learnware(learnware, semantic)
     card, task = peer.semantics.card(), peer.semantics.known_task
@@ -50,14 +51,20 @@ def prepare_import(
     if X is None:
         rows = stand_in_rows(peer.specification, columns or _columns_of(model) or peer.semantics.column_names)
         converted = convert_model(model, rows, None, task=task, allow_rows=allow_rows)
-        own = specify(Table(rows.select(converted.manifest.inputs.columns)))
-        submission = market.prepare(name, model=converted.replace(specification=own.to_bytes()), **dict(card))
+        own = specify(Table(rows.select(converted.manifest.inputs.columns)), epsilon=epsilon, exact=exact)
+        own = own.model_copy(update={"task": converted.manifest.task})
+        submission = market.prepare(
+            name, model=converted.replace(specification=own.to_bytes()), exact=exact, **dict(card)
+        )
     elif columns:
         raise UsageError("The data names the columns itself. Give the data or the names, not both.")
     else:
         _require_width(peer.specification, len(as_dataset(X).schema.columns), "The data has")
-        submission = market.prepare(name, X, y, model, task=task, allow_rows=allow_rows, **dict(card))
-    _warn_of_rows(peer.specification)
+        submission = market.prepare(
+            name, X, y, model, task=task, allow_rows=allow_rows, epsilon=epsilon, exact=exact, **dict(card)
+        )
+    if not exact:
+        return submission
     with_points = submission.specification.model_copy(update={"rkme": peer.specification.rkme})
     return dataclasses.replace(submission, specification=with_points)
 
@@ -78,17 +85,6 @@ def _columns_of(model: Any) -> list[str]:
     if isinstance(model, Model) and {column.type for column in model.manifest.inputs.columns} != {"number"}:
         raise UsageError("The package's points can stand in only for columns of numbers. Give the data too.")
     return list(getattr(model.estimator if isinstance(model, Estimator) else model, "feature_names_in_", ()))
-
-
-def _warn_of_rows(peer: Specification) -> None:
-    assert peer.rkme is not None
-    if light := sum(round(weight * peer.rows) < MIN_ROWS for weight in peer.rkme.weights):
-        warnings.warn(
-            f"{light} of the specification's {len(peer.rkme.weights)} points stand for fewer than "
-            f"{MIN_ROWS} rows, and may be copies of rows. Anyone who can read the market can read them.",
-            LearnmartWarning,
-            stacklevel=3,
-        )
 
 
 def _require_width(peer: Specification, width: int, subject: str) -> None:

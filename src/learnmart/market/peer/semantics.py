@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_pascal
 
 from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Record, TaskName, name_key
+from learnmart.data.tasks import TASKS
 from learnmart.errors import FormatError
 from learnmart.market.protocol import Card
 from learnmart.validation import checked
@@ -64,12 +65,8 @@ class Semantics(_Entry):
 
     @property
     def known_task(self) -> TaskName | None:
-        """The task, if it is one of learnmart's two."""
-        tasks: dict[tuple[str, ...], TaskName] = {
-            ("Classification",): "classification",
-            ("Regression",): "regression",
-        }
-        return tasks.get(self.task.values)
+        """The task, if it is one of learnmart's."""
+        return next((name for name in TASKS if self.task.values == (name.capitalize(),)), None)
 
     @property
     def column_names(self) -> list[str] | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learnmart.data.tasks import Classification
 from learnmart.errors import LearnmartWarning
 from learnmart.progress import track
 from learnmart.search.index import SpecIndex
@@ -21,7 +22,7 @@ from learnmart.specs.specnet.fusion import (
     specnet_distances,
 )
 from learnmart.specs.specnet.generator import Generator
-from learnmart.specs.specnet.novelty import Novelty
+from learnmart.specs.specnet.pooling import novelty, sampling_error
 
 MARKETS = 4
 TASKS_PER_MARKET = 40
@@ -110,9 +111,7 @@ def _trials(generator: Generator, corpus: Corpus, random: np.random.Generator) -
     for _ in track(range(MARKETS), "Calibrating SpecNet"):
         # Few classes make tasks overlap, and telling those apart is what is hard.
         some = corpus.only(random.permutation(len(corpus.classes))[:MAX_TRIAL_CLASSES].tolist())
-        with warnings.catch_warnings(action="ignore", category=LearnmartWarning):
-            searches = _TrialMarket(generator, some, random).searches(random)
-        yield from searches
+        yield from _TrialMarket(generator, some, random).searches(random)
 
 
 class _TrialMarket:
@@ -138,7 +137,8 @@ class _TrialMarket:
                 np.repeat(task, [len(each) for each in summarised]),
                 space=self._space,
                 inputs=self._schema,
-                task="classification",
+                task=Classification.name,
+                exact=True,
             )
             self._index.add(key, specification, needs=self._schema, score=None, rows=None)
             owned = _take([each[::2] for each in members], task, counts, random)
@@ -152,7 +152,7 @@ class _TrialMarket:
 
     def _search(self, task: ClassSet, random: np.random.Generator) -> Trial:
         rows = _draw_rows(self._user_rows, task, USER_ROWS, random)
-        query = specify_features(self._features[rows], space=self._space, inputs=self._schema)
+        query = specify_features(self._features[rows], space=self._space, inputs=self._schema, exact=True)
         matches = self._index.search(query, len(self._tasks), method="summary").matches
         keys = [match.key for match in matches]
         overlap = [len({*task} & {*self._tasks[key]}) / len({*task, *self._tasks[key]}) for key in keys]
@@ -160,9 +160,7 @@ class _TrialMarket:
         return Trial(np.array([match.distance for match in matches]), specnet, np.array(overlap), len(rows))
 
     def _vector(self, rows: np.ndarray) -> np.ndarray:
-        pooler = self._generator.pooler()
-        pooler.add_traits(self._traits[rows], self._features[rows])
-        vector = pooler.vector()
+        vector = self._generator.vector(self._traits[rows], self._features[rows])
         return np.full(self._generator.dimensions, np.nan) if vector is None else vector
 
 
@@ -192,10 +190,10 @@ def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Gener
     unseen: list[float] = []
     for _ in range(100):
         task = known.draw_task(random)
-        rows = _draw_rows([each.validation for each in known.classes], task, USER_ROWS, random)
+        rows = corpus.features[
+            _draw_rows([each.validation for each in known.classes], task, USER_ROWS, random)
+        ]
         for found, class_means in ((seen, means), (unseen, np.delete(means, task[: len(means) - 2], axis=0))):
-            novelty = Novelty(class_means)
-            novelty.add(corpus.features[rows])
-            found.append(novelty.value())
+            found.append(novelty(class_means, rows.mean(axis=0), sampling_error(rows)))
     # Trusting SpecNet wrongly costs more than doubting it wrongly, so the limit lies nearer the seen tasks.
     return float(0.75 * np.quantile(seen, 0.9) + 0.25 * np.quantile(unseen, 0.1))

@@ -6,7 +6,8 @@ from typing import Any, get_args
 import numpy as np
 
 from learnmart.data.dataset import as_dataset
-from learnmart.data.labels import as_labels, infer_task
+from learnmart.data.labels import infer_task, labels_for
+from learnmart.data.tasks import TASKS
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import DataError, LimitError, UsageError, require_extra
 from learnmart.search.specnet.calibration import calibrate
@@ -46,13 +47,13 @@ def train_generator(
     from learnmart.search.specnet.fitting import fit_generator
 
     dataset = as_dataset(data)
-    labels = as_labels(labels, len(dataset))
-    if infer_task(labels) == "regression":
+    labels = labels_for(dataset, labels)
+    if not TASKS[infer_task(labels)].has_classes:
         raise DataError(
             "SpecNet learns from classes, and these labels are amounts. "
             "Use a column of categories as the label, such as each row's source."
         )
-    groups = None if groups is None else as_labels(groups, len(dataset))
+    groups = None if groups is None else labels_for(dataset, groups)
     used, classes = sort_into_classes(labels, groups, rows_per_class, np.random.default_rng(seed))
     dataset = dataset.take(used)
     rows = choose_encoder(dataset, encoder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
+from learnmart.specs.privacy import Noise
+from learnmart.specs.specification import Specification, over_columns
 from learnmart.specs.specnet.fusion import Calibration
 from learnmart.specs.specnet.layout import CONVOLUTIONS, PICTURE_SIDE, Header, Tensors, pack, unpack
-from learnmart.specs.specnet.novelty import Novelty
-from learnmart.specs.specnet.pooling import SetMaximum
+from learnmart.specs.specnet.pooling import mean_maximum, novelty, sampling_error
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
@@ -45,7 +47,6 @@ class Generator:
         self.calibration = self._header.calibration
         self.set_size = self._header.set_size
         self.class_means = self._tensors["class_means"]
-        self.trait_count = len(self._tensors["h1.bias"])
         self.dimensions = len(self._tensors["t1.bias"]) + 1
 
     @classmethod
@@ -70,8 +71,46 @@ class Generator:
             and not self.inputs.missing_from(schema)
         )
 
-    def pooler(self) -> Pooler:
-        return Pooler(self)
+    def own_part(self, vectors: np.ndarray, schema: Schema) -> np.ndarray:
+        """What this generator reads of encoded rows, or of their means."""
+        vectors = over_columns(vectors, schema, self.inputs)
+        if vectors.shape[1] != self.class_means.shape[1]:
+            raise UsageError(
+                "This generator was trained with another encoder. Train it again for this market."
+            )
+        return vectors
+
+    def traits_of(self, data: Dataset, features: np.ndarray) -> np.ndarray:
+        """The traits of `data`, whose rows the row encoder turned into `features`."""
+        if self.network != "conv":
+            return self.traits(features)
+        return np.concatenate([self.traits(pixels_of(rows)) for rows in data.chunks(ROWS_AT_ONCE)])
+
+    def vector(self, traits: np.ndarray, features: np.ndarray) -> np.ndarray | None:
+        """The exact embedding and then the novelty; None while one row would be in over half of the sets."""
+        if len(traits) < 2 * self.set_size:
+            return None
+        embedding = self.embed(mean_maximum(traits, self.set_size))
+        strangeness = novelty(self.class_means, features.mean(axis=0, dtype=float), sampling_error(features))
+        return np.append(embedding, strangeness).astype(np.float32)
+
+    def vector_for(
+        self, specification: Specification, traits: np.ndarray, noise: Noise | None, share: float
+    ) -> np.ndarray | None:
+        """As `vector`, for this share of the budget. The novelty costs none, since the summary gives it."""
+        own = specification.in_space(self.encoder_space)
+        assert own is not None and own.summary is not None
+        if own.rows < 2 * self.set_size or len(traits) < self.set_size:
+            return None
+        pooled = mean_maximum(traits, self.set_size)
+        if noise is not None:
+            # Adding a row moves each trait of this total by less than the size of a set.
+            total, bound = len(traits) * (pooled - 0.5), self.set_size * math.sqrt(len(pooled))
+            pooled = np.clip(noise.add(self.space, total, share, bound) / own.rows + 0.5, 0, 1)
+        (mean,) = self.own_part(own.summary.mean[None].astype(float), own.inputs)
+        added = len(mean) * len(own.summary.counts) * (own.noise.shared / own.rows) ** 2
+        sampling = max(max(len(self.inputs.columns), 1) - mean @ mean + added, 0) / (own.rows - 1)
+        return np.append(self.embed(pooled), novelty(self.class_means, mean, sampling + added))
 
     def traits(self, rows: np.ndarray) -> np.ndarray:
         """The paper's h: numbers in [0, 1] for each row of features, or each picture from `pixels_of`."""
@@ -91,43 +130,6 @@ class Generator:
     def _apply(self, layer: str, values: np.ndarray) -> np.ndarray:
         product = values.reshape(-1, values.shape[-1]) @ self._tensors[f"{layer}.weight"]
         return product.reshape(*values.shape[:-1], -1) + self._tensors[f"{layer}.bias"]
-
-
-class Pooler:
-    """Takes rows in any order and any chunks, in constant memory, and gives their vector."""
-
-    def __init__(self, generator: Generator) -> None:
-        self._generator = generator
-        self._maximum = SetMaximum(generator.trait_count, generator.set_size)
-        self._novelty = Novelty(generator.class_means)
-
-    def add(self, data: Dataset, features: np.ndarray) -> None:
-        """Take in `data`, whose rows the row encoder turned into `features`."""
-        generator = self._generator
-        if data.kind == "table" and data.schema != generator.inputs:
-            from learnmart.encoders.columns import ColumnEncoder
-
-            features = ColumnEncoder(generator.inputs).encode(data)
-        if features.shape[1] != generator.class_means.shape[1]:
-            raise UsageError(
-                "This generator was trained with another encoder. Train it again for this market."
-            )
-        for start in range(0, len(features), ROWS_AT_ONCE):
-            positions = np.arange(start, min(start + ROWS_AT_ONCE, len(features)))
-            rows = pixels_of(data.take(positions)) if generator.network == "conv" else features[positions]
-            self.add_traits(generator.traits(rows), features[positions])
-
-    def add_traits(self, traits: np.ndarray, features: np.ndarray) -> None:
-        """Take in rows that have been through `Generator.traits` already."""
-        self._maximum.add(traits)
-        self._novelty.add(features)
-
-    def vector(self) -> np.ndarray | None:
-        """The embedding and then the novelty, or None while one row would be in over half of the sets."""
-        if self._maximum.rows < 2 * self._generator.set_size:
-            return None
-        embedding = self._generator.embed(self._maximum.pooled())
-        return np.append(embedding, self._novelty.value()).astype(np.float32)
 
 
 def _patches(pictures: np.ndarray) -> np.ndarray:

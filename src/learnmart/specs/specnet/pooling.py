@@ -1,32 +1,36 @@
-"""The order-independent step of SpecNet, for any number of rows.
-
-A maximum over all rows grows with their number, and shows the most unusual row as it is. So the maximum
-is taken over sets of one size, and averaged over every such set that the rows contain. That average has
-a closed form in the number of rows below each level, so counts are all that need to be kept.
-"""
+"""The steps of SpecNet that depend on neither the order of the rows nor their number."""
 
 import numpy as np
 
 LEVELS = 256
 
 
-class SetMaximum:
-    """The mean, over all sets of `set_size` rows, of each trait's maximum. Traits lie in [0, 1]."""
+def mean_maximum(traits: np.ndarray, set_size: int) -> np.ndarray:
+    """The mean, over all sets of `set_size` rows, of each trait's maximum. Traits lie in [0, 1].
 
-    def __init__(self, width: int, set_size: int) -> None:
-        self.rows = 0
-        self._set_size = set_size
-        self._counts = np.zeros((width, LEVELS + 1), dtype=np.int64)
+    A maximum over all rows would grow with their number, and show the most unusual row as it is.
+    """
+    rows, drawn = len(traits), np.arange(set_size)
+    all_within = np.prod((np.arange(rows + 1)[:, None] - drawn) / (rows - drawn), axis=1)
+    return np.diff(all_within) @ np.sort(np.rint(traits * LEVELS), axis=0) / LEVELS
 
-    def add(self, traits: np.ndarray) -> None:
-        cells = np.rint(traits * LEVELS).astype(np.intp) + np.arange(len(self._counts)) * (LEVELS + 1)
-        self._counts += np.bincount(cells.ravel(), minlength=self._counts.size).reshape(self._counts.shape)
-        self.rows += len(traits)
 
-    def pooled(self) -> np.ndarray:
-        at_or_below = np.cumsum(self._counts[:, :-1], axis=1) / self.rows
-        whole_set_at_or_below = np.ones(at_or_below.shape)
-        drawn_shares = np.arange(self._set_size) / self.rows
-        for drawn in drawn_shares:
-            whole_set_at_or_below *= at_or_below - drawn
-        return 1 - whole_set_at_or_below.mean(axis=1) / np.prod(1 - drawn_shares)
+def sampling_error(features: np.ndarray) -> float:
+    """The expected squared error of the rows' mean."""
+    return float(features.var(axis=0, dtype=float).sum()) / (len(features) - 1)
+
+
+def novelty(class_means: np.ndarray, mean: np.ndarray, error: float) -> float:
+    """The gap between `mean` and the nearest mix of known class means, from 0 to 1.
+
+    The squared gap, less the mean's own `error`, is measured against the spread of the class means. It is
+    therefore near 0 for known classes, in any shares and any number of rows.
+    """
+    from scipy.optimize import nnls
+
+    # Least squares against a row of ones gives the nearest point of the hull, up to a scale.
+    offsets = (class_means - mean).T
+    system = np.vstack([offsets / (np.linalg.norm(offsets, axis=0).max() or 1), np.ones(offsets.shape[1])])
+    shares, _ = nnls(system, np.append(np.zeros(len(mean)), 1))
+    gap = max(float(np.square(offsets @ shares / shares.sum()).sum() - error), 0.0)
+    return gap / (gap + float(class_means.var(axis=0).sum()) + 1e-12)

@@ -1,0 +1,1 @@
+"""Choosing models: a varied search on the market's side, and a shortlist on the user's."""
