@@ -3,6 +3,7 @@
 `--tuning` runs the other tasks on which the thresholds were chosen.
 """
 
+import functools
 import itertools
 import warnings
 from collections import defaultdict
@@ -14,19 +15,18 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 
-from benchmarks import common
+from benchmarks import common, modes
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import choose_encoder, open_encoder
-from learnmart.errors import LearnmartWarning, PrivacyError
-from learnmart.search.index import SpecIndex
-from learnmart.specs.specification import Specification
+from learnmart.errors import LearnmartWarning
+from learnmart.search.index import Match, SpecIndex
 from learnmart.specs.specify import specify_features
 
 USERS = ("own", "unrelated", "sibling")
-USER_ROWS = (30, 100, 400)
-OWNER_ROWS = (100, 300, 1000)
+USER_ROWS = (30, 200, 400)
+OWNER_ROWS = (100, 200, 1000)
 # Tiny-ImageNet's look-alikes of CIFAR-10's classes are not unrelated to them.
 LOOK_ALIKES = (
     "chihuahua",
@@ -162,66 +162,53 @@ def draw(source: Source, rows: int, random: np.random.Generator, skewed: bool) -
     return source.rows[random.choice(len(odds), min(rows, len(odds)), replace=False, p=odds / odds.sum())]
 
 
-def trials(
-    family: Family, repeats: int, epsilon: float | None = None
-) -> Iterator[tuple[str, int, SpecIndex, Specification]]:
-    """Who the user is, their rows, a market and their query."""
+def trials(family: Family, seed: int, mode: str) -> Iterator[tuple[str, int, int, list[Match]]]:
+    """For each user of one market: who they are, the rows of each owner and their own, and their hits."""
+    random, owner_rows = np.random.default_rng(seed), OWNER_ROWS[seed % len(OWNER_ROWS)]
+    exact_owners, exact_users = modes.MODES[mode]
+    specify = functools.partial(specify_features, space=family.space, inputs=family.inputs)
+    inside, outside = family.split(random)
+    index, users = SpecIndex(), []
+    for key, source in enumerate(inside):
+        owned, left = np.split(random.permutation(len(source.rows)), [min(owner_rows, len(source.rows) // 2)])
+        index.add(key, specify(source.rows[owned], source.labels[owned], exact=exact_owners))
+        users.append(("own", Source(source.rows[left], source.labels[left])))
+    users += [("sibling", source) for source in outside]
+    users += [("unrelated", Source(rows, np.zeros(len(rows)))) for rows in family.strangers]
+    for (who, source), rows in itertools.product(users, USER_ROWS):
+        query = specify(draw(source, rows, random, skewed=bool(seed % 2)), exact=exact_users)
+        yield who, owner_rows, rows, index.search(query, 10).matches
 
-    def specify(rows, labels=None):
-        return specify_features(rows, labels, space=family.space, inputs=family.inputs, epsilon=epsilon)
 
-    for seed in range(repeats):
-        random = np.random.default_rng(seed)
-        inside, outside = family.split(random)
-        index, users = SpecIndex(), []
-        for key, source in enumerate(inside):
-            order = random.permutation(len(source.rows))
-            owned, left = np.split(
-                order, [min(1000 if epsilon else random.choice(OWNER_ROWS), len(order) // 2)]
-            )
-            try:
-                index.add(key, specify(source.rows[owned], source.labels[owned]))
-            except PrivacyError:
-                continue
-            users.append(("own", Source(source.rows[left], source.labels[left])))
-        users += [("sibling", source) for source in outside]
-        users += [("unrelated", Source(rows, np.zeros(len(rows)))) for rows in family.strangers]
-        for (who, source), rows in itertools.product(users, (1000,) if epsilon else USER_ROWS):
-            try:
-                yield who, rows, index, specify(draw(source, rows, random, skewed=bool(seed % 2)))
-            except PrivacyError:
-                continue
+def rates(name: str, family: Family, repeats: int) -> list[dict]:
+    """The share of each sort of user who is told that a hit fits, and of own users told that all differ."""
+    lines = []
+    for mode in modes.MODES:
+        told = defaultdict(lambda: defaultdict(list))
+        for seed in range(repeats):
+            for who, owner_rows, rows, matches in trials(family, seed, mode):
+                told[owner_rows, rows][who].append(any(match.fits for match in matches))
+                if who == "own":
+                    hopeful = any(match.fits or match.reason.startswith("Too few") for match in matches)
+                    told[owner_rows, rows]["own, told that it differs"].append(not hopeful)
+        for (owner_rows, rows), said in sorted(told.items()):
+            line = {"market": name, "mode": mode, "owner's rows": owner_rows, "user's rows": rows}
+            lines.append(line | {who: float(np.mean(each)) for who, each in said.items()})
+    return lines
 
 
 def main() -> None:
     arguments = common.parser(__doc__)
-    arguments.add_argument("--repeats", type=int, default=20)
+    arguments.add_argument("--repeats", type=int, default=12)
     arguments.add_argument("--tuning", action="store_true")
-    arguments.add_argument("--epsilon", type=float, help="noise both sides, with up to 1,000 rows each")
     options = arguments.parse_args()
+    modes.repeat_the_noise()
     warnings.simplefilter("ignore", LearnmartWarning)
-    sizes = (1000,) if options.epsilon else USER_ROWS
-    columns = list(itertools.product(USERS, sizes))
-    table, totals = [], defaultdict(list)
-    for name, family in families(options.data, options.tuning):
-        verdicts = defaultdict(list)
-        for who, rows, index, query in trials(family, options.repeats, options.epsilon):
-            verdicts[who, rows].append(any(match.fits for match in index.search(query, 10).matches))
-            totals[family.inputs.kind, who].append(verdicts[who, rows][-1])
-        table.append([name, *(np.mean(verdicts[each]) if verdicts[each] else "" for each in columns)])
-    print(common.markdown_table(["Market", *(f"{who}, {rows} rows" for who, rows in columns)], table), "\n")
-    summary = [
-        [
-            kind,
-            *(
-                f"{np.mean(found):.3f} of {len(found):,}"
-                for who, _ in columns[:: len(sizes)]
-                for found in [totals[kind, who]]
-            ),
-        ]
-        for kind in ("table", "text", "image")
-    ]
-    print(common.markdown_table(["Kind", "own", "unrelated", "sibling"], summary))
+    found = families(options.data, options.tuning)
+    table = pd.DataFrame([line for name, family in found for line in rates(name, family, options.repeats)])
+    modes.show(table, None if options.tuning else "fits")
+    sizes = table.drop(columns="market").groupby(["mode", "owner's rows", "user's rows"], sort=False)
+    modes.show(sizes.mean().reset_index(), None)
 
 
 if __name__ == "__main__":

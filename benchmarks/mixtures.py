@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
@@ -18,7 +19,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks import common
+from benchmarks import common, modes
 from benchmarks.environment import use_light_encoders
 from learnmart.adapt.mixture import all_classes
 from learnmart.adapt.mixture_steps import add_word_scores
@@ -52,7 +53,7 @@ class Trial:
 
     inputs: Schema
     space: str
-    owners: list[Specification]
+    owners: dict[bool, list[Specification]]  # by whether they are exact
     outputs: list[np.ndarray]
     classes: list[list[str]]
     encoded: np.ndarray
@@ -69,7 +70,13 @@ def build(inputs, space, encoded, features, labels, owners, users, learner) -> T
     return Trial(
         inputs,
         space,
-        [specify_features(encoded[rows], labels[rows], space=space, inputs=inputs) for rows in owners],
+        {
+            exact: [
+                specify_features(encoded[rows], labels[rows], space=space, inputs=inputs, exact=exact)
+                for rows in owners
+            ]
+            for exact in (True, False)
+        },
         [model.predict_proba(features[test]).astype(np.float32) for model in models],
         [model.classes_.tolist() for model in models],
         encoded[test],
@@ -175,10 +182,10 @@ def combine(outputs, classes, says: np.ndarray, odds) -> np.ndarray:
     return total * [odds.get(key, 1.0) for key in places]
 
 
-def evaluate(trial: Trial) -> Iterator[list[float]]:
+def evaluate(trial: Trial, exact: bool) -> Iterator[list[float]]:
     """One row of `METHODS` for each user."""
     index = SpecIndex()
-    for key, specification in enumerate(trial.owners):
+    for key, specification in enumerate(trial.owners[exact]):
         index.add(key, specification)
     right = np.array(
         [
@@ -188,10 +195,10 @@ def evaluate(trial: Trial) -> Iterator[list[float]]:
     )
     for rows in trial.users:
         encoded = trial.encoded[rows]
-        query = specify_features(encoded, space=trial.space, inputs=trial.inputs)
+        query = specify_features(encoded, space=trial.space, inputs=trial.inputs, exact=exact)
         ranking = index.search(query, 1)
         keys, weights = map(np.array, zip(*ranking.mixture, strict=True))
-        router = Router.of([trial.owners[key] for key in keys], trial.inputs)
+        router = Router.of([trial.owners[exact][key] for key in keys], trial.inputs)
         claims, odds = (
             router.claims(encoded if trial.routed is None else trial.routed[rows]),
             router.class_odds(query, weights),
@@ -218,6 +225,7 @@ TUNING = {
 
 def main() -> None:
     use_light_encoders()
+    modes.repeat_the_noise()
     arguments = common.parser(__doc__)
     arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--tuning", action="store_true")
@@ -228,12 +236,18 @@ def main() -> None:
     for name, make in (TUNING if options.tuning else PUBLISHED).items():
         if options.only not in (None, name):
             continue
-        runs = np.array([list(evaluate(make(options.data, seed))) for seed in range(options.repeats)])
-        means = runs.mean(axis=1)
-        margins = means[:, METHODS.index("Default")] - means[:, METHODS.index("Best single")]
-        *accuracies, members = means.mean(axis=0).tolist()
-        table.append([name, *accuracies, f"{members:.1f}", f"{margins.min():+.3f} to {margins.max():+.3f}"])
-    print(common.markdown_table(["Protocol", *METHODS, "Default less best, by repeat"], table))
+        runs = {True: [], False: []}
+        for seed in range(options.repeats):
+            trial = make(options.data, seed)
+            for exact, found in runs.items():
+                found.append(np.mean(list(evaluate(trial, exact)), axis=0))
+        for exact, found in runs.items():
+            means = np.array(found)
+            margins = means[:, METHODS.index("Default")] - means[:, METHODS.index("Best single")]
+            spread = f"{margins.min():+.3f} to {margins.max():+.3f}"
+            table.append([name, "exact" if exact else "server", *means.mean(axis=0).tolist(), spread])
+    header = ["Protocol", "Mode", *METHODS, "Default less best, by repeat"]
+    modes.show(pd.DataFrame(table, columns=header), None if options.tuning or options.only else "mixtures")
 
 
 if __name__ == "__main__":

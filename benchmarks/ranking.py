@@ -4,8 +4,9 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
-from benchmarks import common
+from benchmarks import common, modes
 from benchmarks.fits import Family, Source, draw, families
 from learnmart.errors import LearnmartWarning
 from learnmart.search.index import SpecIndex
@@ -15,14 +16,19 @@ from learnmart.specs.specify import specify_features
 USERS = {"whole half": (None, False), "a third, skewed": (1 / 3, True), "30 rows": (30, False)}
 
 
-def outcomes(family: Family, seed: int) -> Iterator[tuple[str, bool, bool]]:
+def outcomes(family: Family, seed: int, mode: str) -> Iterator[tuple[str, bool, bool]]:
     """For each user: their sort, and whether the search and the plain mean put their own source first."""
     random = np.random.default_rng(seed)
+    exact_owners, exact_users = modes.MODES[mode]
     index, means, halves = SpecIndex(), [], []
     for key, source in enumerate(each for part in family.split(random) for each in part):
         owned, left = np.array_split(random.permutation(len(source.rows)), 2)
         owner = specify_features(
-            source.rows[owned], source.labels[owned], space=family.space, inputs=family.inputs
+            source.rows[owned],
+            source.labels[owned],
+            space=family.space,
+            inputs=family.inputs,
+            exact=exact_owners,
         )
         # Scores are drawn at random, so the tie-break works against the right answer as often as for it.
         index.add(key, owner, score=random.uniform(0.6, 1))
@@ -32,7 +38,7 @@ def outcomes(family: Family, seed: int) -> Iterator[tuple[str, bool, bool]]:
         for name, (size, skewed) in USERS.items():
             count = size if isinstance(size, int) else round(len(half.rows) * (size or 1))
             query = specify_features(
-                draw(half, count, random, skewed), space=family.space, inputs=family.inputs
+                draw(half, count, random, skewed), space=family.space, inputs=family.inputs, exact=exact_users
             )
             plain = np.linalg.norm(np.array(means) - query.summary.mean, axis=1).argmin()
             yield name, index.search(query, 1).matches[0].key == key, plain == key
@@ -40,18 +46,23 @@ def outcomes(family: Family, seed: int) -> Iterator[tuple[str, bool, bool]]:
 
 def main() -> None:
     arguments = common.parser(__doc__)
-    arguments.add_argument("--splits", type=int, default=100)
+    arguments.add_argument("--splits", type=int, default=20)
     options = arguments.parse_args()
     warnings.simplefilter("ignore", LearnmartWarning)
-    table = []
+    modes.repeat_the_noise()
+    lines = []
     for name, family in families(options.data, tuning=False):
         if name in ("heart", "gas_drift", "beijing_pm25", "amazon", "spam"):
-            found = [each for seed in range(options.splits) for each in outcomes(family, seed)]
-            shares = [np.mean([each[1:] for each in found if each[0] == user], axis=0) for user in USERS]
-            cells = [f"{ours:.4f} ({plain:.4f})" for ours, plain in shares]
-            table.append([name, f"{len(found) // len(USERS):,}", *cells])
-    print(common.markdown_table(["Sources", "Searches", *USERS], table))
-    print("\nIn brackets: ranking by the distance between overall means.")
+            for mode in modes.MODES:
+                lines += [
+                    (name, mode, *each)
+                    for seed in range(options.splits)
+                    for each in outcomes(family, seed, mode)
+                ]
+    table = pd.DataFrame(
+        lines, columns=["sources", "mode", "user", "own source first", "by the overall mean"]
+    )
+    modes.show(table.groupby(["sources", "user", "mode"], sort=False).mean().reset_index(), "ranking")
 
 
 if __name__ == "__main__":

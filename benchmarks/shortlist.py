@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks import common
+from benchmarks import common, modes
 from benchmarks.environment import use_light_encoders
 from learnmart import ActiveReuse, Market, Model
 from learnmart.data.dataset import Dataset, as_dataset
@@ -131,6 +131,7 @@ def main() -> None:
     arguments.add_argument("--tasks", nargs="+", default=["digits", "amazon kitchen", "gas_drift batch2"])
     options = arguments.parse_args()
     use_light_encoders()
+    modes.repeat_the_noise()
     warnings.simplefilter("ignore")
     lines, records = [], []
     for name in options.tasks:
@@ -151,7 +152,10 @@ def main() -> None:
             cells = (", ".join(f"{value:.1f}" for value in each.mean(axis=0)) for each in scores.values())
             error = gaps.std(ddof=1) / np.sqrt(len(gaps))
             lines.append([name, kind, names, *cells, f"{gaps.mean():+.1f} ± {error:.1f}"])
-    print(common.markdown_table(["Task", "Flood", "Names", *METHODS, "Against the clean market"], lines))
+    modes.show(
+        pd.DataFrame(lines, columns=["Task", "Flood", "Names", *METHODS, "Against the clean market"]),
+        "shortlist",
+    )
     print(f"\n{time.process_time():.0f} CPU seconds; {common.machine()}")
 
 

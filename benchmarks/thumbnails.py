@@ -36,7 +36,7 @@ def main() -> None:
     for _ in range(OWNERS):
         own, rest = np.split(random.permutation(10), [random.integers(2, 6)])
         index, held = SpecIndex(), np.isin(owners.labels, own)
-        index.add(0, specify_features(owned[held], owners.labels[held], space=encoder))
+        index.add(0, specify_features(owned[held], owners.labels[held], space=encoder, exact=True))
         for name, digits in {
             "The owner's": own,
             "The owner's and one more": [*own, rest[0]],
@@ -45,7 +45,7 @@ def main() -> None:
         }.items():
             for rows in USER_ROWS:
                 query = specify_features(
-                    random.permutation(asked[np.isin(users.labels, digits)])[:rows], space=encoder
+                    random.permutation(asked[np.isin(users.labels, digits)])[:rows], space=encoder, exact=True
                 )
                 told[name, rows].append(degree(index.search(query).matches[0]))
                 summary = query.summary.model_copy(update={"tolerance": USUAL["image"]})

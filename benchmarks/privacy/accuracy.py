@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.linear_model import RidgeClassifier
 
 from benchmarks import common
+from benchmarks.modes import MODES
 from benchmarks.spaces import samples
 from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
@@ -24,14 +25,13 @@ from learnmart.search.index import SpecIndex
 from learnmart.specs.privacy import DEFAULT_EPSILON, deviation
 from learnmart.specs.specify import specify_features
 
-OWNERS, SEARCHES = 40, 240
+OWNERS, SEARCHES = 40, 120
 # Rows a side, and whether a user keeps each class at its own rate between 10% and 100%.
 SIZES = [(50, False), (100, False), (200, False), (200, True), (500, False), (500, True)]
 # With this budget, one summary has the noise that each of an owner's two has by default.
 TWO_SPACES = min(
     np.arange(1, 2, 0.01), key=lambda each: abs(deviation(each) - deviation(DEFAULT_EPSILON, 0.5))
 )
-MODES = ("exact", "a folder", "a server")
 
 
 @dataclass
@@ -130,10 +130,10 @@ def searches(setting: Setting, size: int, skewed: bool, seed: int) -> Iterator[t
             yield mode, float(right[matches[0].key] @ odds), any(match.fits for match in matches)
 
 
-def table(options: argparse.Namespace, sizes=SIZES) -> pd.DataFrame:
+def table(options: argparse.Namespace) -> pd.DataFrame:
     lines = []
     for setting in settings(options.data, options.tuning):
-        for size, skewed in sizes:
+        for size, skewed in SIZES:
             found, seed = [], 0
             while len(found) < len(MODES) * SEARCHES and (
                 market := list(searches(setting, size, skewed, seed))

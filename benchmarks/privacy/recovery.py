@@ -6,6 +6,7 @@ recovers the row, and one within half of it is a lookalike.
 """
 
 import argparse
+import itertools
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,33 +23,26 @@ from benchmarks.speed.processes import Bench
 from learnmart.data.dataset import Table
 from learnmart.encoders.registry import choose_encoder
 from learnmart.encoders.spaces import BLOCK
-from learnmart.errors import PrivacyError
-from learnmart.market.peer.exporting import GAMMA, POINTS
-from learnmart.search.specnet.training import train_generator
 from learnmart.specs.peer_files import read_specification
-from learnmart.specs.rkme.embedding import raw_space
-from learnmart.specs.rkme.fitting import fit_rkme
+from learnmart.specs.specification import column_keys
 from learnmart.specs.specify import specify
-from learnmart.specs.specnet.generator import Generator
 
 RECOVERED, LOOKALIKE = 0.1, 0.5
-DIFFERENCED_ROWS = 5
+DIFFERENCED_ROWS, DIAGNOSES, PATIENTS = 5, 32, 320
 
 
-def table(rows: np.ndarray) -> Table:
+def as_table(rows: np.ndarray) -> Table:
     # With these names, the encoder's blocks come in the order of the array's columns.
     return Table(pd.DataFrame(rows, columns=[f"c{at:03}" for at in range(rows.shape[1])]))
 
 
 @dataclass
 class Target:
-    """Private rows whose last few are attacked by differencing, and a generator trained on other rows."""
+    """Private rows whose last few are attacked by differencing."""
 
     title: str
     rows: np.ndarray
     labels: np.ndarray
-    generator: Generator
-    outliers: int = 0
 
     def __post_init__(self) -> None:
         held = [np.unique(column) for column in self.rows.T]
@@ -59,7 +53,7 @@ class Target:
         self._gaps = np.array([np.partition(cdist([row], self._scaled)[0], 1)[1] for row in self._scaled])
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
-        return choose_encoder(table(rows)).encode(table(rows))
+        return choose_encoder(as_table(rows)).encode(as_table(rows))
 
     def decode(self, vectors: np.ndarray) -> np.ndarray:
         """For each vector, the row whose encoding is nearest."""
@@ -75,11 +69,7 @@ class Target:
 
     def count(self, guesses: np.ndarray) -> str:
         misses = self.misses(guesses)
-        counts = f"{(misses < RECOVERED).sum():,} / {(misses < LOOKALIKE).sum():,}"
-        outliers = misses[len(misses) - self.outliers :]
-        return counts + (
-            f" ({(outliers < RECOVERED).sum()} / {(outliers < LOOKALIKE).sum()})" * bool(self.outliers)
-        )
+        return f"{(misses < RECOVERED).sum():,} / {(misses < LOOKALIKE).sum():,}"
 
 
 def targets(data: Path) -> list[Target]:
@@ -98,20 +88,9 @@ def targets(data: Path) -> list[Target]:
     quadrants = 2 * (ordinary[:, 0] > 0) + (ordinary[:, 1] > 0)
     ordinary[4995:5000] = 10 * random.standard_normal((5, 20))
     return [
-        Target("101 digits", pixels[:101], shown[:101], train_generator(table(pixels[101:]), shown[101:])),
-        Target(
-            f"{own.sum()} heart patients",
-            patients[own],
-            ill[own],
-            train_generator(table(patients[~own]), ill[~own], groups=heart["group"][~own]),
-        ),
-        Target(
-            "5,000 rows (their 5 outliers)",
-            ordinary[:5000],
-            quadrants[:5000],
-            train_generator(table(ordinary[5000:]), quadrants[5000:]),
-            outliers=5,
-        ),
+        Target("101 digits", pixels[:101], shown[:101]),
+        Target(f"{own.sum()} heart patients", patients[own], ill[own]),
+        Target("5,000 rows with 5 outliers", ordinary[:5000], quadrants[:5000]),
     ]
 
 
@@ -122,38 +101,14 @@ def stretched(vectors: np.ndarray) -> np.ndarray:
 
 
 def from_summary(target: Target, **options: object) -> np.ndarray:
-    return target.decode(stretched(specify(table(target.rows), **options).summary.means))
+    return target.decode(stretched(specify(as_table(target.rows), **options).summary.means))
 
 
-def from_rkme(target: Target) -> np.ndarray:
-    return target.decode(stretched(specify(table(target.rows), target.labels, rkme=True).rkme.points))
-
-
-def from_export(target: Target) -> np.ndarray:
-    return stretched(fit_rkme(target.rows, raw_space(target.rows.shape[1]), gamma=GAMMA, size=POINTS).points)
-
-
-def from_specnet(target: Target) -> np.ndarray:
-    """Change one cell at a time, from ten starts, towards the row whose own vector is the published one."""
-    generator = target.generator
-    published = np.array(specify(table(target.rows), generators=[generator]).specnet[generator.space][:-1])
-    random, width = np.random.default_rng(0), target.rows.shape[1]
-    choices = np.linspace(0, len(target.values) - 1, 20).astype(int)
-    found = random.choice(choices, (10, width))
-    for guess in found:
-        for column in np.tile(np.arange(width), 2):
-            trials = np.tile(guess, (len(choices), 1))
-            trials[:, column] = choices
-            traits = generator.traits(target.blocks[trials, np.arange(width)].reshape(len(trials), -1))
-            guess[column] = choices[np.argmax([generator.embed(each) @ published for each in traits])]
-    return np.take_along_axis(target.values, found, axis=0)
-
-
-def by_differencing(target: Target, epsilon: float | None) -> str:
-    """Outside the promise without epsilon: the attacker knows every row but one, and subtracts them."""
+def by_differencing(target: Target, exact: bool) -> str:
+    """The attacker knows every row but one, and subtracts them."""
     hits = 0
     for hidden in range(-DIFFERENCED_ROWS, 0):
-        published = specify(table(target.rows), epsilon=epsilon)
+        published = specify(as_table(target.rows), exact=exact)
         others = target.encode(np.delete(target.rows, hidden, axis=0)).sum(axis=0, dtype=float)
         guess = target.decode(published.summary.means * published.rows - others)
         hits += target.misses(guess)[hidden] < RECOVERED
@@ -170,30 +125,48 @@ def peer_points(options: argparse.Namespace, attacked: list[Target]) -> list[np.
         ]
 
 
-def report(options: argparse.Namespace) -> str:
+def table(options: argparse.Namespace) -> pd.DataFrame:
     attacked = targets(options.data)
     attacks: dict[str, Callable[[Target], str]] = {
-        "A user's summary": lambda t: t.count(from_summary(t)),
+        "An owner's summary, exact": lambda t: t.count(from_summary(t, labels=t.labels, exact=True)),
         "An owner's summary": lambda t: t.count(from_summary(t, labels=t.labels)),
-        "An owner's summary, epsilon 1": lambda t: t.count(from_summary(t, labels=t.labels, epsilon=1)),
-        "SpecNet vector": lambda t: t.count(from_specnet(t)),
-        "RKME": lambda t: t.count(from_rkme(t)),
-        "RKME in `peer export`": lambda t: t.count(from_export(t)),
         "Control: every row, encoded": lambda t: t.count(
             np.vstack([t.decode(t.encode(rows)) for rows in np.array_split(t.rows, 10)])
         ),
-        "All other rows known: summary": lambda t: by_differencing(t, None),
-        "All other rows known: epsilon 1": lambda t: by_differencing(t, 1),
+        "All other rows known, exact": lambda t: by_differencing(t, exact=True),
+        "All other rows known": lambda t: by_differencing(t, exact=False),
     }
-    lines = [[title, *(_outcome(attack, target) for target in attacked)] for title, attack in attacks.items()]
+    lines = [[title, *map(attack, attacked)] for title, attack in attacks.items()]
     if options.peer_python:
         pairs = zip(attacked, peer_points(options, attacked), strict=True)
         lines.insert(0, ["The `learnware` package", *(t.count(stretched(points)) for t, points in pairs)])
-    return common.markdown_table(["Recovered / lookalikes", *(target.title for target in attacked)], lines)
+    return pd.DataFrame(lines, columns=["recovered / lookalikes", *(target.title for target in attacked)])
 
 
-def _outcome(attack: Callable[[Target], str], target: Target) -> str:
-    try:
-        return attack(target)
-    except PrivacyError:
-        return "refused"
+def one_patient(options: argparse.Namespace) -> pd.DataFrame:
+    """Of 300 patients only one has a diagnosis. The attacker knows that, and the 32 that it could be."""
+    heart = common.load(options.data, "heart").drop(columns=["group", "label"])
+    names = [f"disease{number}" for number in range(DIAGNOSES)]
+    cells = Table(pd.DataFrame({"diagnosis": ["none", *names]}))
+    none, *others = choose_encoder(cells).encode(cells)
+    moves, lines = np.array(others) - none, []
+    for width, copies, exact in itertools.product((heart.shape[1], 1), (1, 10), (True, False)):
+        right = 0
+        for trial in range(PATIENTS):
+            frame = heart.sample(300, random_state=trial).assign(diagnosis="none")
+            frame = frame.assign(weight=np.random.default_rng(trial).normal(80, 9, 300)).iloc[:, -width - 1 :]
+            frame.iloc[0, -2] = names[trial % DIAGNOSES]
+            rows = Table(pd.concat([frame, *[frame[:1]] * (copies - 1)]))
+            published = specify(rows, exact=exact)
+            block = published.summary.mean.reshape(-1, BLOCK)[
+                column_keys(published.inputs).index("diagnosis")
+            ]
+            # The noised count scales the block, so only what lies across `none` tells anything.
+            across = moves - np.outer(moves @ none, none)
+            right += (across @ block / np.linalg.norm(across, axis=1)).argmax() == trial % DIAGNOSES
+        lines.append(
+            [frame.shape[1], copies, "exact" if exact else "default", right / PATIENTS, 1 / DIAGNOSES]
+        )
+    return pd.DataFrame(
+        lines, columns=["columns", "copies of the row", "noise", "read correctly", "guessing"]
+    )

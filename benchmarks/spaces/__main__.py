@@ -2,14 +2,15 @@
 
 import warnings
 
-from benchmarks import common
-from benchmarks.spaces import languages, mixed, privacy, speed, verdicts
+from benchmarks import common, modes
+from benchmarks.spaces import languages, mixed, speed, verdicts
 from learnmart.errors import LearnmartWarning
 
-PARTS = {"languages": languages, "mixed": mixed, "verdicts": verdicts, "privacy": privacy, "speed": speed}
+PARTS = {"languages": languages, "mixed": mixed, "verdicts": verdicts, "speed": speed}
 
 
 def main() -> None:
+    modes.repeat_the_noise()
     parser = common.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the tables to make")
     parser.add_argument("--tuning", action="store_true")

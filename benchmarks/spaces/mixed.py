@@ -1,6 +1,7 @@
 """First hits in a market where some learnwares have only words, as earlier releases published them.
 
 Each of 40 owners has three of 20 classes, so many share one or two. A user has other rows of one owner's.
+All are exact, as those releases' were.
 """
 
 import argparse
@@ -30,10 +31,14 @@ def report(options: argparse.Namespace) -> str:
             classes = random.choice(frame.label.unique(), CLASSES, replace=False)
             triples = list(dict.fromkeys(frozenset(random.choice(classes, 3, False)) for _ in range(OWNERS)))
             sources = [frame[frame.label.isin(each)].sample(frac=1, random_state=random) for each in triples]
-            queries = [specify(Texts(rows.text[:USER_ROWS]), encoder=[english, words]) for rows in sources]
+            queries = [
+                specify(Texts(rows.text[:USER_ROWS]), encoder=[english, words], exact=True)
+                for rows in sources
+            ]
             owned = [(Texts(rows.text[USER_ROWS:]), rows.label[USER_ROWS:]) for rows in sources]
             old, new = (
-                [specify(*rows, encoder=each) for rows in owned] for each in (words, [english, words])
+                [specify(*rows, encoder=each, exact=True) for rows in owned]
+                for each in (words, [english, words])
             )
             for market, every in MARKETS.items():
                 index, is_new = SpecIndex(), [bool(every) and key % every == 0 for key in range(len(owned))]

@@ -2,18 +2,18 @@
 
 import argparse
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 import pandas as pd
 
-from benchmarks import common, fits
+from benchmarks import common, fits, modes
 from benchmarks.spaces import samples
 from learnmart.encoders.registry import open_encoder
 from learnmart.search.index import SpecIndex
 from learnmart.specs.specify import specify_features
 
-REPEATS = 10
+REPEATS = 6
 
 
 def families(options: argparse.Namespace) -> Iterator[tuple[str, fits.Family]]:
@@ -90,8 +90,8 @@ def style_reasons(options: argparse.Namespace) -> str:
     said = defaultdict(list)
     for owner, user in itertools.product(styles, users):
         index = SpecIndex()
-        index.add(0, specify_features(rows[owner][::2], styles[owner].label[::2], space=encoder))
-        (match,) = index.search(specify_features(rows[user][1::2], space=encoder)).matches
+        index.add(0, specify_features(rows[owner][::2], styles[owner].label[::2], space=encoder, exact=True))
+        (match,) = index.search(specify_features(rows[user][1::2], space=encoder, exact=True)).matches
         verdict = "fits" if match.fits else "unlike" if "unlike" in match.reason else "partly"
         said[owner].append(f"{verdict}, {match.reason[-6:-2]}")
     return common.markdown_table(["Owner", *users], ([owner, *cells] for owner, cells in said.items()))
@@ -100,9 +100,6 @@ def style_reasons(options: argparse.Namespace) -> str:
 def report(options: argparse.Namespace) -> str:
     lines = []
     for name, family in families(options):
-        told, asked = Counter(), Counter()
-        for who, _, index, query in fits.trials(family, REPEATS):
-            told[who] += any(match.fits for match in index.search(query, 10).matches)
-            asked[who] += 1
-        lines.append([name, *(f"{told[who] / asked[who]:.3f} of {asked[who]}" for who in fits.USERS)])
-    return common.markdown_table(["Market", *fits.USERS], lines) + "\n\n" + style_reasons(options)
+        lines += fits.rates(name, family, REPEATS)
+    modes.show(pd.DataFrame(lines), None if options.tuning else "fits-encoders")
+    return style_reasons(options)

@@ -37,9 +37,10 @@ def main() -> None:
     arguments.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES), help="studies to run")
     arguments.add_argument("--repeats", type=int, help="the paper has 10; the default is each study's own")
     arguments.add_argument("--resume", action="store_true", help="reuse generators and finished settings")
-    arguments.add_argument("--plots", type=Path, default=RESULTS, help="the folder for the plots")
+    arguments.add_argument("--plots", type=Path, default=RESULTS, help="the folder for plots and data/")
     options = arguments.parse_args()
     warnings.simplefilter("ignore", LearnmartWarning)
+    (options.plots / "data").mkdir(parents=True, exist_ok=True)
     if not options.resume:
         shutil.rmtree(scratch("specnet"))
     for study in options.only:
@@ -47,6 +48,9 @@ def main() -> None:
         results = run_study(study, options.data, repeats, scratch("specnet"))
         print(f"\n# {study}: {repeats} repeats, {results.seconds.sum() / 60:.1f} CPU minutes\n")
         print(tables(study, results), flush=True)
+        keys = ["setting", "shares", "users", "size", "mapping", "method"]
+        means = results.groupby(keys, sort=False)[["accuracy", "best_of_hits", "top1", "top5"]].mean()
+        means.to_csv(options.plots / "data" / f"specnet-{study}.csv", float_format="%.4f")
         if study == "paper":
             draw(results, options.plots)
 

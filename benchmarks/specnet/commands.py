@@ -40,7 +40,7 @@ def measure(data: Path, folder: Path, seed: int) -> dict[str, int]:
 
     run(["specnet", "train"], corpus, "--label", "label", "--seed", str(seed))
     for pair, name in names.items():
-        run(["publish", name], task(owners, pair), "--label", "label")
+        run(["publish", name], task(owners, pair), "--label", "label", "--exact")
     found = dict.fromkeys(METHODS, 0)
     for pair, name in USERS_PER_PAIR * list(names.items()):
         pictures = task(users, pair)[["image"]]

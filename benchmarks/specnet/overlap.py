@@ -44,13 +44,15 @@ def run_overlap(repeat: Repeat, setting: Setting) -> pd.DataFrame:
 
     corpus = corpus_of(images, deal, setting.encoder, "features")
     trained = fit_generator(corpus, steps=DEFAULT_STEPS["features"], seed=repeat.seed)
-    generator = calibrate(trained, corpus, None, repeat.seed)
+    generator = calibrate(trained, corpus, repeat.seed)
     own, theirs = np.split(vectors_of(generator, images, [*users, *owners]), [len(users)])
     index = SpecIndex()
     for key, (task, vector) in enumerate(zip(owners, theirs, strict=True)):
-        specification = specify_features(features[task.rows], task.labels, specnet={generator.space: vector})
+        specification = specify_features(
+            features[task.rows], task.labels, specnet={generator.space: vector}, exact=True
+        )
         index.add(key, specification, needs=PICTURES)
-    queries = [specify_features(features[task.rows]) for task in users]
+    queries = [specify_features(features[task.rows], exact=True) for task in users]
     by_summary, sides = summary_hits(index, queries), (users, owners)
     embedded = ([fit_rkme(features[task.rows], "features", gamma=GAMMA) for task in side] for side in sides)
     means = ([features[task.rows].mean(axis=0) for task in side] for side in sides)

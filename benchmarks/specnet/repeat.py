@@ -46,8 +46,7 @@ class Repeat:
                 trained = train_on_scores(corpus, images.features("resnet18"), self.seed)
             else:
                 trained = train_on_pairs(corpus, self.seed)
-            # Ten classes are too few to hold any out, so no stand-in is trained.
-            write_whole(path, calibrate(trained, corpus, None, self.seed).to_bytes())
+            write_whole(path, calibrate(trained, corpus, self.seed).to_bytes())
         return Generator.from_bytes(path.read_bytes())
 
     def run(self, setting: Setting) -> pd.DataFrame:
@@ -118,9 +117,6 @@ class Repeat:
                             method = "Default" if learner == "features" else f"Default, {learner}"
                             found[method] = default_hits(index, queries, generator, own, by_summary)
                     yield from ((title, size, mapping, method, hits) for method, hits in found.items())
-                    if mapping == "name":
-                        # Owners who use the classes' own names dispute none, so distance alone decides.
-                        yield title, size, "position", "Distance alone", by_summary
 
 
 def _baselines(

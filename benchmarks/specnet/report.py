@@ -21,7 +21,7 @@ STYLES = {
 METHODS = [
     *("Random", "RKME, 15 steps", "RKME", "Kernel mean", "Plain mean"),
     *("SpecNet, pixels", "SpecNet, features", "SpecNet, scores"),
-    *("Distance alone", "Summary", "Default", "Default, pixels", "Default, scores", "Best"),
+    *("Summary", "Default", "Default, pixels", "Default, scores", "Best"),
 ]
 SEEN = ("Tiny-ImageNet, seen", "CIFAR-10, seen")
 HEADINGS = {"setting": "Setting", "shares": "Shares", "users": "Rows", "size": "Models"}
@@ -44,9 +44,8 @@ def tables(study: str, results: pd.DataFrame) -> str:
     results = results.replace({"users": {"full": "all", "few": str(FEW_ROWS)}})
     if study == "paper":
         results = results[(results.setting != "Out of domain") | (results["size"] == MARKET_SIZES[0])]
-        results = results[results.method != "Distance alone"]
     elif study in ("small", "weak", "scores", "steps"):
-        results = results[~results.method.isin(["Distance alone", "Random"])]
+        results = results[results.method != "Random"]
     keys = [key for key in HEADINGS if results[key].nunique() > 1]
     by_position, by_name = (results[results.mapping == each] for each in ("position", "name"))
     sections = {
@@ -96,8 +95,6 @@ def _margins(results: pd.DataFrame, keys: list[str]) -> str:
         "Below Best, by name": below_best.loc["name"],
         f"Best of {HITS} below Best": (accuracy.Best - of_ten[default]).loc["position"],
     }
-    if "Distance alone" in accuracy:
-        columns["By distance alone"] = (accuracy.Best - accuracy["Distance alone"]).loc["position"]
     if default == "Default":
         gain = accuracy.Default - accuracy.Summary
         columns |= {"Generator's gain": gain.loc["position"], "Its gain, by name": gain.loc["name"]}

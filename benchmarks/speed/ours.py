@@ -20,11 +20,11 @@ def fill_market(folder: Path, count: int) -> None:
     from learnmart.storage import digest
 
     with learnmart.Market(folder / f"market-{count}") as market:
-        first = market.publish("bench/0", *workloads.source(0, POINTS))
+        first = market.publish("bench/0", *workloads.source(0, POINTS), exact=True)
         with market.backend.database.writing() as change:
             for number in range(1, count):
                 rows, labels = workloads.source(number, POINTS)
-                content, name = specify(as_dataset(rows), labels).to_bytes(), f"bench/{number}"
+                content, name = specify(as_dataset(rows), labels, exact=True).to_bytes(), f"bench/{number}"
                 own = {"name": name, "ref": f"{name}@1", "specification": digest(content)}
                 listed = catalog.rows_of(
                     number + 1, first.model_copy(update=own), digest(content), [first.manifest]
@@ -35,7 +35,9 @@ def fill_market(folder: Path, count: int) -> None:
                         change.connection.execute(table.insert(), entries)
             change.connection.execute(tables.state.update().values(changes=count + 1))
             dataclasses.replace(change, number=count + 1).record("local", "simulate", f"{count} learnwares")
-        market.specify(workloads.source(workloads.WANTED, 1000, user=True)[0]).save(folder / "our-query.json")
+        market.specify(workloads.source(workloads.WANTED, 1000, user=True)[0], exact=True).save(
+            folder / "our-query.json"
+        )
 
 
 def search(folder: Path, count: int) -> dict:
@@ -62,7 +64,7 @@ def search_embedded(folder: Path, count: int) -> dict:
 
     inputs, random, index = numbered_columns(8), np.random.default_rng(0), SpecIndex()
     columns = random.normal(random.normal(0, 2, 2000), random.uniform(0.2, 2, 2000), (100, 2000))
-    blocks = specify(as_dataset(columns)).summary.mean.reshape(-1, BLOCK)
+    blocks = specify(as_dataset(columns), exact=True).summary.mean.reshape(-1, BLOCK)
 
     def specification(means: np.ndarray) -> Specification:
         summary = Summary.of(TABLE_SPACE, means, np.full(len(means), 100), range(len(means)))

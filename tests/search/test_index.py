@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from learnmart.data.schema import Column, Schema
-from learnmart.errors import UsageError
 from learnmart.search import scan
 from learnmart.search.index import SpecIndex
+from learnmart.search.mixture_selection import judge_mixture
 from tests.specs.samples import index_of, keys, owner, patients, spec_of, user
 
 
@@ -234,8 +234,11 @@ def test_classifiers_whose_classes_are_too_small_to_name_are_not_mixed_with_regr
     assert index.search(spec_of(pd.concat([patients(0, 400, 1)[0], frame[:200]]))).mixture == [(0, 1.0)]
 
 
-def test_senseless_arguments_are_refused(sites):
-    with pytest.raises(UsageError, match="at least one"):
-        sites.search(user({0: 30}), 0)
-    with pytest.raises(UsageError, match="Choose from auto"):
-        sites.search(user({0: 30}), method="best")
+@pytest.mark.parametrize("noise", [{}, {"epsilon": None}])
+def test_a_mixture_fits_a_blend_of_its_members_and_nothing_else(noise):
+    members = [(own := spec_of(*patients(site, 600), **noise), own.inputs) for site in (0, 1)]
+    blend, other = pd.concat([patients(site, 300, 1)[0] for site in (0, 1)]), patients(3, 600)[0]
+    assert judge_mixture(spec_of(blend, **noise), members)[0]
+    assert not judge_mixture(spec_of(blend, **noise), members[:1])[0]
+    assert not judge_mixture(spec_of(other, **noise), members)[0]
+    assert judge_mixture(user({0: 30}), members) == (False, "They have no summary to compare with.")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from learnmart.errors import UsageError
-from learnmart.specs.rkme.embedding import Rkme, RkmeStack, evaluate, inner_product, raw_space, squared_mmd
+from learnmart.specs.rkme.embedding import Rkme, evaluate, inner_product, raw_space, similarity, squared_mmd
 
 seeds = st.integers(0, 10_000)
 
@@ -40,12 +40,6 @@ def test_the_root_of_squared_mmd_is_a_metric(a, b, c):
     assert squared_mmd(x, z) ** 0.5 <= squared_mmd(x, y) ** 0.5 + squared_mmd(y, z) ** 0.5 + 1e-7
 
 
-def test_a_stack_gives_each_members_distance():
-    members = [random_rkme(seed) for seed in range(20)]
-    distances, _ = RkmeStack(members).compare(members[7])
-    assert distances == pytest.approx([squared_mmd(member, members[7]) for member in members], abs=1e-12)
-
-
 @pytest.mark.parametrize("gamma", [0.001, 0.1, 1.0])
 def test_similarity_tells_sources_apart_under_wide_and_narrow_kernels(gamma):
     random = np.random.default_rng(0)
@@ -53,8 +47,7 @@ def test_similarity_tells_sources_apart_under_wide_and_narrow_kernels(gamma):
         Rkme.of("space", random.normal(shift, size=(400, 2)), np.full(400, 1 / 400), gamma)
         for shift in (0, 0, 1)
     )
-    _, (with_same, with_other) = RkmeStack([same, other]).compare(user)
-    assert with_same > 0.9 > with_other
+    assert similarity(user, same) > 0.9 > similarity(user, other)
 
 
 def test_rows_near_the_points_are_explained_best():
@@ -67,8 +60,6 @@ def test_different_kernels_are_never_compared(difference):
     first, second = random_rkme(0), random_rkme(1, **difference)
     with pytest.raises(UsageError, match="cannot be compared"):
         squared_mmd(first, second)
-    with pytest.raises(UsageError, match="cannot be compared"):
-        RkmeStack([first]).compare(second)
 
 
 @pytest.mark.parametrize("precision", [np.float32, np.float64])

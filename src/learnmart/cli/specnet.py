@@ -8,7 +8,6 @@ import click
 from learnmart.cli.common import encoder_option, json_option, market_option, note, print_json, say
 from learnmart.cli.reading import data_argument, read, reading_options
 from learnmart.market.client import Market
-from learnmart.specs.specnet.fusion import Calibration
 
 
 @click.group()
@@ -60,6 +59,8 @@ def train(
 ) -> None:
     """Train SpecNet on labelled data and install it in the market. Needs learnmart[torch].
 
+    It is published like a model: the market's readers get its weights and a mean of each class.
+
     \b
     Examples:
       learnmart specnet train pictures/
@@ -81,15 +82,8 @@ def train(
         print_json({"space": generator.space, "classes": classes, "calibration": calibration})
         return
     say(f"Installed generator {generator.space[:12]}, trained on {classes} classes.")
-    say(_describe(calibration))
+    if calibration.seen_weight:
+        say("The default search uses it for data of these classes, where it helped on held-out rows.")
+    else:
+        say("It showed no gain over the summary on held-out rows, so only --method specnet ranks by it.")
     note("Learnwares already in the market stay findable. Owners add a vector with `learnmart respecify`.")
-
-
-def _describe(calibration: Calibration) -> str:
-    if not calibration.seen_weight:
-        return "It showed no gain over the summary on held-out rows, so only --method specnet ranks by it."
-    if not calibration.unseen_weight:
-        return "The default search uses it for data of these classes, where it helped on held-out rows."
-    return (
-        "The default search uses it for these classes and for others: it helped on both in held-out trials."
-    )

@@ -41,7 +41,7 @@ class Layout:
     names: tuple[str, ...]  # of the compared columns
 
 
-@dataclass(slots=True, weakref_slot=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Entry:
     """One learnware. `means` covers only its layout's compared columns."""
 
@@ -89,6 +89,11 @@ class Entry:
             specnet=vectors or None,
             rkme=rkme,
         )
+
+    def vector(self, space: str, like: np.ndarray) -> np.ndarray:
+        """Its SpecNet vector in `space`, or NaNs if it has none of the right length."""
+        own = self.specnet.get(space) if self.specnet else None
+        return own if own is not None and len(own) == len(like) else np.full(len(like), np.nan)
 
 
 @dataclass(frozen=True)

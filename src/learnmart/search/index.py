@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,12 @@ from learnmart.search.comparison import POOLED_MEANS, Comparison, compare
 from learnmart.search.entries import Entry, Query
 from learnmart.search.mixture_selection import select_mixture
 from learnmart.search.near import NearIndex, NearMatch
-from learnmart.search.parts import Parts
 from learnmart.search.ranked import Ranked, Trust, merge, rank
 from learnmart.search.scan import Scan, SegmentList
 from learnmart.search.segments import Segment
+from learnmart.search.single_part import by_rkme, by_specnet, nearest
 from learnmart.search.verdict import judge
-from learnmart.specs.rkme.embedding import Rkme
+from learnmart.specs.rkme.embedding import Rkme, similarity
 from learnmart.specs.specification import Specification
 from learnmart.specs.specnet.fusion import Calibration
 
@@ -64,7 +64,6 @@ class SpecIndex:
         self._distinct_homes: dict[tuple[SegmentList, ...], tuple[SegmentList, ...]] = {}
         # By space, then by the number of classes and the spaces that the entries prefer to this one.
         self._lists: dict[tuple[str, int], dict[tuple[int, frozenset[str]], SegmentList]] = {}
-        self._parts: Parts | None = None
         self._near, self._near_is_stale = NearIndex([]), False
         self._lock = threading.Lock()
 
@@ -119,17 +118,17 @@ class SpecIndex:
         A fast pass shortlists and the shortlist is compared exactly; `exhaustive` compares them all. Each
         learnware is compared in the first of its spaces that the query has too.
         """
-        _check(query, k, method)
+        _check(query, method)
         if query.summary is None:
             assert query.rkme is not None
-            return self._search_raw(query.rkme, k, allowed)
+            return _search_raw(query.rkme, self._entries(allowed), k)
         users, calibrations = [Query(each) for each in query.by_space()], calibrations or {}
         scans = [(user, scan) for user in users if (scan := self._scan(user, users, allowed))]
         if not scans:
             return Ranking([])
         if method in ("specnet", "rkme") and any(scan.nearest(1) for _, scan in scans):
             # These distances do not depend on the summary's space, so one list holds all the learnwares.
-            ranked = self._by_part(users, method, k, allowed, calibrations)
+            ranked = _by_part(users, self._entries(allowed), method, k, calibrations)
         else:
             trust = _trust(query, calibrations) if method == "auto" else None
             found = [
@@ -185,7 +184,7 @@ class SpecIndex:
         return merge(heads, entries, trust)
 
     def _forget(self, key: int) -> None:
-        self._parts, self._near_is_stale = None, True
+        self._near_is_stale = True
         for segments in self._homes.pop(key, ()):
             segments.remove(key)
 
@@ -194,64 +193,51 @@ class SpecIndex:
             group = len(entry.counts), frozenset(earlier.space[0] for earlier in entries[:place])
             yield self._lists.setdefault(entry.space, {}).setdefault(group, SegmentList())
 
-    def _optional_parts(self) -> Parts:
-        with self._lock:
-            self._parts = self._parts or Parts(entry for each in self._segments() for entry in each.living())
-            return self._parts
-
-    def _by_part(
-        self,
-        users: Sequence[Query],
-        method: Method,
-        k: int,
-        allowed: np.ndarray | None,
-        preferred: Mapping[str, object],
-    ) -> list[Ranked]:
-        parts, query = self._optional_parts(), users[0].specification
-        by_space = {user.space: user for user in users}
-
-        def runs(entry: Entry) -> bool:
-            user = by_space.get(entry.space)
-            return user is not None and not (view := user.view(entry.layout)).lacking and view.blocks > 0
-
-        if method == "rkme":
-            assert query.rkme is not None
-            options = [parts.by_rkme(query.rkme, users[0])[:2]]
-            advice = "an RKME. Owners add one when they publish; or search by the summary."
-        else:
-            spaces = sorted(query.specnet, key=lambda space: space not in preferred)
-            options = [
-                parts.by_specnet(space, np.array(query.specnet[space], np.float32)) for space in spaces
-            ]
-            advice = "a vector in your SpecNet space. Owners can add one; or search by the summary."
-        for entries, distances in options:
-            if places := _first(entries, distances, k, allowed, runs):
-                chosen = [(by_space[entries[at].space], entries[at], float(distances[at])) for at in places]
-                return [Ranked(user, compare(user, [entry])[0], distance) for user, entry, distance in chosen]
-        raise UsageError(f"No learnware that can run on your data has {advice}")
-
-    def _search_raw(self, rkme: Rkme, k: int, allowed: np.ndarray | None) -> Ranking:
-        entries, distances, similarities = self._optional_parts().by_rkme(rkme, None)
-        matches = []
-        for at in _first(entries, distances, k, allowed, lambda _: True):
-            fits = bool(similarities[at] >= _RAW_SIMILARITY_FITS)
-            reason = f"Your values {'resemble' if fits else 'differ from'} the owner's, column for column"
-            matches.append(
-                Match(
-                    entries[at].key,
-                    float(distances[at]),
-                    fits,
-                    f"{reason} (similarity {similarities[at]:.2f}).",
-                )
-            )
-        return Ranking(matches)
+    def _entries(self, allowed: np.ndarray | None) -> list[Entry]:
+        """Those with a part other than the summary."""
+        keys = None if allowed is None else set(allowed.tolist())
+        entries = (entry for segment in self.segments() for entry in segment.living())
+        return [
+            each for each in entries if (each.specnet or each.rkme) and (keys is None or each.key in keys)
+        ]
 
 
-def _check(query: Specification, k: int, method: Method) -> None:
-    if k < 1:
-        raise UsageError(f"Ask for at least one learnware, not {k}.")
-    if method not in get_args(Method):
-        raise UsageError(f"There is no search method {method!r}. Choose from {', '.join(get_args(Method))}.")
+def _by_part(
+    users: Sequence[Query], entries: Sequence[Entry], method: Method, k: int, preferred: Mapping[str, object]
+) -> list[Ranked]:
+    query, by_space = users[0].specification, {user.space: user for user in users}
+
+    def runs(entry: Entry) -> bool:
+        user = by_space.get(entry.space)
+        return user is not None and not (view := user.view(entry.layout)).lacking and view.blocks > 0
+
+    entries = list(filter(runs, entries))
+    if method == "rkme":
+        assert query.rkme is not None
+        options = [by_rkme(entries, query.rkme, users[0])]
+        advice = "an RKME. Owners add one when they publish; or search by the summary."
+    else:
+        spaces = sorted(query.specnet, key=lambda space: space not in preferred)
+        options = [by_specnet(entries, space, np.array(query.specnet[space], np.float32)) for space in spaces]
+        advice = "a vector in your SpecNet space. Owners can add one; or search by the summary."
+    for distances in options:
+        if found := [(by_space[entry.space], entry, at) for entry, at in nearest(entries, distances, k)]:
+            return [Ranked(user, compare(user, [entry])[0], distance) for user, entry, distance in found]
+    raise UsageError(f"No learnware that can run on your data has {advice}")
+
+
+def _search_raw(rkme: Rkme, entries: Sequence[Entry], k: int) -> Ranking:
+    matches = []
+    for entry, distance in nearest(entries, by_rkme(entries, rkme, None), k):
+        assert entry.rkme is not None
+        alike = similarity(rkme, entry.rkme)
+        fits = alike >= _RAW_SIMILARITY_FITS
+        reason = f"Your values {'resemble' if fits else 'differ from'} the owner's, column for column"
+        matches.append(Match(entry.key, distance, fits, f"{reason} (similarity {alike:.2f})."))
+    return Ranking(matches)
+
+
+def _check(query: Specification, method: Method) -> None:
     if method == "summary" and query.summary is None:
         raise UsageError("Your specification has no summary. Search with method 'rkme', or with the data.")
     if method == "rkme" and query.rkme is None:
@@ -285,24 +271,6 @@ def _shortlist(user: Query, scan: Scan, k: int, trust: Trust | None) -> list[Ent
         return scan.nearest(k + _SPARE)
     entries = scan.nearest(k + _SPARE + POOLED_MEANS)
     return entries[: shortlist_length([len(entry.counts) for entry in entries], k, fused=False)]
-
-
-def _first(
-    entries: Sequence[Entry],
-    distances: np.ndarray,
-    k: int,
-    allowed: np.ndarray | None,
-    accept: Callable[[Entry], bool],
-) -> list[int]:
-    keys = np.array([entry.key for entry in entries], np.int64)
-    order = np.lexsort((keys, distances))
-    places: dict[int, int] = {}
-    for at in order if allowed is None else order[np.isin(keys[order], allowed)]:
-        if len(places) == k:
-            break
-        if accept(entries[at]):
-            places.setdefault(entries[at].key, int(at))
-    return list(places.values())
 
 
 def _left_out(

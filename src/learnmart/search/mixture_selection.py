@@ -1,16 +1,19 @@
 """Which few learnwares, together, explain a user's data. Light to import."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from learnmart.data.schema import Schema
 from learnmart.data.tasks import TASKS
 from learnmart.encoders.spaces import BLOCK, GAP
-from learnmart.search.comparison import Comparison
-from learnmart.search.entries import Entry, Layout, Query, View, privacy_of
+from learnmart.search.comparison import Comparison, compare, joint_privacy
+from learnmart.search.entries import Entry, Layout, Query, View
 from learnmart.search.hull import nearest_weights, vertices
-from learnmart.search.verdict import explains, judge
+from learnmart.search.verdict import Verdict, explains, judge
+from learnmart.specs.specification import Specification
 from learnmart.specs.summary import cut
 
 MAX_MEMBERS = 5
@@ -48,6 +51,27 @@ def select_mixture(query: Query, ranked: Sequence[Comparison], look: Look) -> li
     shares = np.add.reduceat(weights, np.cumsum([0, *(len(entry.counts) for entry in members[:-1])]))
     kept = [at for at in np.argsort(-shares, kind="stable") if shares[at] >= MIN_WEIGHT]
     return [(members[at].key, float(shares[at] / shares[kept].sum())) for at in kept]
+
+
+def judge_mixture(query: Specification, members: Sequence[tuple[Specification, Schema]]) -> Verdict:
+    """Whether some mix of the members' classes fits the data. Each is a specification and its inputs."""
+    for asked, summary in zip(query.by_space(), query.summaries, strict=False):
+        own = [(whole.in_space(summary.space), inputs) for whole, inputs in members]
+        user = Query(asked)
+        entries = [Entry.of(at, each, inputs, None, None) for at, (each, inputs) in enumerate(own) if each]
+        if entries := [entry for entry in entries if _compatible(entry, entries[0])]:
+            first, view = entries[0], user.view(entries[0].layout)
+            team, (privacy, forgiven) = _best_team(view, [entries]), joint_privacy(view, entries)
+            means = np.concatenate([_over(first.layout, entry) for entry in entries])
+            joined = replace(first, means=means, counts=sum((entry.counts for entry in entries), ()))
+            errors = np.concatenate([each.errors for each in compare(user, entries)])
+            added, kept = (
+                float(team.weights @ each @ team.weights) for each in (privacy, privacy - forgiven)
+            )
+            return judge(
+                user, Comparison(joined, errors, team.weights, added, kept, team.distance, team.distance)
+            )
+    return False, "They have no summary to compare with."
 
 
 def _equals(query: Query, ranked: Sequence[Comparison]) -> list[tuple[int, float]]:
@@ -115,11 +139,9 @@ def _best_team(view: View, teams: list[list[Entry]]) -> Team:
     real = vertices(np.array([len(stack) for stack in stacks]))
     grams = np.zeros((*real.shape, real.shape[1]))
     for gram, stack, team in zip(grams, stacks, teams, strict=True):
-        gram[: len(stack), : len(stack)] = stack @ stack.T / view.blocks - view.forgiven
-        start = 0
-        for entry in team:
-            own, start = slice(start, start + len(entry.counts)), start + len(entry.counts)
-            gram[own, own] -= privacy_of([entry], np.array([entry.counts]), len(view.mean))[1][0]
+        gram[: len(stack), : len(stack)] = (
+            stack @ stack.T / view.blocks - view.forgiven - joint_privacy(view, team)[1]
+        )
     weights = nearest_weights(grams, real)
     distances = np.einsum("na,nab,nb->n", weights, grams, weights)
     best = int(distances.argmin())

@@ -8,9 +8,9 @@ import numpy as np
 from learnmart.encoders.tolerance import USUAL
 from learnmart.search.comparison import Comparison, break_ties, compare, pooled_distances
 from learnmart.search.entries import Entry, Query
-from learnmart.search.parts import vector_of
+from learnmart.search.single_part import by_specnet
 from learnmart.search.verdict import remoteness
-from learnmart.specs.specnet.fusion import fuse, specnet_distances
+from learnmart.specs.specnet.fusion import fuse
 
 # A SpecNet space, the query's vector in it, and its weight.
 Trust = tuple[str, np.ndarray, float]
@@ -33,9 +33,7 @@ def rank(user: Query, entries: Sequence[Entry], trust: Trust | None) -> list[Ran
     distances = pooled_distances(user, compared)
     if trust is not None:
         space, vector, weight = trust
-        absent = np.full(len(vector), np.nan)
-        held = [absent if (own := vector_of(each.entry, space, vector)) is None else own for each in compared]
-        distances = fuse(distances, specnet_distances(vector, np.reshape(held, (-1, len(vector)))), weight)
+        distances = fuse(distances, by_specnet([each.entry for each in compared], space, vector), weight)
     compared, distances = _sorted(compared, distances)
     return [Ranked(user, *each) for each in zip(compared, distances.tolist(), strict=True)]
 

@@ -13,7 +13,7 @@ import numpy as np
 from learnmart.search.comparison import break_ties, summary_distance
 from learnmart.search.entries import Entry, Layout, Query, View, privacy_of
 from learnmart.search.hull import definite
-from learnmart.search.mapped import PackedEntries
+from learnmart.search.mapped import mapped
 from learnmart.search.noise import sampling_errors
 from learnmart.specs.summary import cut
 
@@ -86,10 +86,9 @@ class Segment:
         self.cells = sum(means.size for means in stacks)
         self.is_large = 2 * self.cells >= SEGMENT_CELLS or 2 * len(entries) >= SEGMENT_ENTRIES
 
-        self.entries: list[Entry] | PackedEntries = entries
+        self.entries = entries
         if self.is_large:
-            self.entries = PackedEntries(entries, stacks)
-            stacks = self.entries.stacks
+            stacks = mapped(stacks)
         self._stacks: list[_Stack] = []
         start = 0
         for (layout, members), means in zip(by_layout.items(), stacks, strict=True):

@@ -5,7 +5,7 @@ import pytest
 
 from learnmart.data.schema import Schema
 from learnmart.errors import LearnmartWarning
-from learnmart.search.specnet.calibration import UNSEEN_EVIDENCE, Trial, best_weight, calibrate
+from learnmart.search.specnet.calibration import Trial, best_weight, calibrate
 from learnmart.search.specnet.corpus import Corpus, CorpusClass
 from learnmart.specs.specnet.fusion import Calibration
 from learnmart.specs.specnet.pooling import novelty
@@ -21,9 +21,9 @@ def trials(summary_error, specnet_error):
 
 
 def test_specnet_gets_a_say_only_where_it_helps():
-    assert best_weight(trials(summary_error=3, specnet_error=0.1), UNSEEN_EVIDENCE) > 0
-    assert best_weight(trials(summary_error=0.1, specnet_error=0.1), UNSEEN_EVIDENCE) == 0
-    assert best_weight(trials(summary_error=3, specnet_error=1000), UNSEEN_EVIDENCE) == 0
+    assert best_weight(trials(summary_error=3, specnet_error=0.1)) > 0
+    assert best_weight(trials(summary_error=0.1, specnet_error=0.1)) == 0
+    assert best_weight(trials(summary_error=3, specnet_error=1000)) == 0
 
 
 def test_of_weights_that_do_equally_well_the_least_is_taken():
@@ -31,8 +31,8 @@ def test_of_weights_that_do_equally_well_the_least_is_taken():
     def trial(rows):
         return Trial(np.array([0.02, 0]), np.array([0, 1.0]), np.array([1.0, 0]), rows)
 
-    assert best_weight([trial(30)] * 20, UNSEEN_EVIDENCE) == pytest.approx(0.0316, rel=0.01)
-    assert best_weight([trial(200)] * 20, UNSEEN_EVIDENCE) == pytest.approx(0.316, rel=0.01)
+    assert best_weight([trial(30)] * 20) == pytest.approx(0.0316, rel=0.01)
+    assert best_weight([trial(200)] * 20) == pytest.approx(0.316, rel=0.01)
 
 
 @pytest.mark.parametrize("counts", [(15, 15), (60, 60), (54, 6)])
@@ -53,43 +53,24 @@ def test_novelty_is_the_gap_to_the_nearest_mix_of_classes():
     assert novelty(classes, means[1], error=1) == pytest.approx(0)
 
 
-def noisy_corpus(rows, groups=(None,) * 6):
+def noisy_corpus(rows):
     """Six classes that differ in small features, beside large ones that are only noise."""
     random = np.random.default_rng(0)
     features = np.c_[np.repeat(np.eye(6), rows, axis=0) * 0.3, random.normal(0, 0.4, (6 * rows, 6))]
-    classes = list(map(CorpusClass.split, np.split(np.arange(6 * rows), 6), groups))
+    classes = list(map(CorpusClass.split, np.split(np.arange(6 * rows), 6)))
     return Corpus(Schema(kind="image"), "noisy", features.astype(np.float32), classes)
-
-
-@pytest.mark.parametrize(("groups", "kept"), [((None,) * 6, 4), ("ababab", 3)])
-def test_the_say_on_unseen_classes_comes_from_a_stand_in_that_never_met_them(groups, kept, monkeypatch):
-    monkeypatch.setattr("learnmart.search.specnet.calibration.MIN_HELD_OUT_CLASSES", 2)
-    pytest.importorskip("torch")
-    from learnmart.search.specnet.fitting import fit_generator
-
-    met = []
-
-    def fit(corpus):
-        met.append([each.group for each in corpus.classes])
-        return fit_generator(corpus, steps=60)
-
-    corpus = noisy_corpus(200, groups)
-    calibration = calibrate(fit(corpus), corpus, fit).calibration
-    assert [len(classes) for classes in met] == [6, kept]
-    assert len(set(met[1])) == 1
-    assert calibration.seen_weight > calibration.unseen_weight
 
 
 def test_too_few_rows_to_calibrate_leave_specnet_without_a_say(generator):
     with pytest.warns(LearnmartWarning, match="default search ignores it"):
-        result = calibrate(generator.calibrated(Calibration()), noisy_corpus(30), train_on=None)
+        result = calibrate(generator.calibrated(Calibration()), noisy_corpus(30))
     assert result.calibration == Calibration()
 
 
-def test_few_classes_earn_no_say_on_unseen_ones():
+def test_a_generator_earns_a_say_on_its_own_classes_alone():
     pytest.importorskip("torch")
     from learnmart.search.specnet.fitting import fit_generator
 
     corpus = noisy_corpus(200)
-    calibration = calibrate(fit_generator(corpus, steps=60), corpus, train_on=None).calibration
+    calibration = calibrate(fit_generator(corpus, steps=60), corpus).calibration
     assert calibration.seen_weight > 0 == calibration.unseen_weight

@@ -1,7 +1,7 @@
-"""Find out, in trial searches on held-out rows and classes, where SpecNet improves on the summary."""
+"""Find out, in trial searches on held-out rows, where SpecNet improves on the summary."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +27,8 @@ from learnmart.specs.specnet.pooling import novelty, sampling_error
 MARKETS = 4
 TASKS_PER_MARKET = 40
 MAX_TRIAL_CLASSES = 10
-# A gain on only a few held-out classes says little about other unseen ones.
-MIN_HELD_OUT_CLASSES = 10
 USER_ROWS, OWNER_ROWS = (FEWEST_ROWS, MOST_ROWS), (100, 200)
 WEIGHTS = np.geomspace(0.001, 10, 9)
-# SpecNet gets a say only when its gain is this many standard errors above nothing.
-SEEN_EVIDENCE, UNSEEN_EVIDENCE = 1.0, 2.5
 
 
 @dataclass(frozen=True)
@@ -49,10 +45,8 @@ class Trial:
         return float(self.overlap[fused.argmin()])
 
 
-def calibrate(
-    generator: Generator, corpus: Corpus, train_on: Callable[[Corpus], Generator], seed: int = 0
-) -> Generator:
-    """`generator` with its calibration. `train_on` trains a stand-in that never meets some of the classes."""
+def calibrate(generator: Generator, corpus: Corpus, seed: int = 0) -> Generator:
+    """`generator` with a say on data of the corpus's classes. On others it is worse than the summary."""
     random = np.random.default_rng(seed)
     large = [at for at, each in enumerate(corpus.classes) if len(each.validation) >= 2 * MIN_ROWS]
     if len(large) < MIN_CLASSES:
@@ -64,47 +58,24 @@ def calibrate(
         )
         return generator
 
-    seen_weight = best_weight(list(_trials(generator, corpus.only(large), random)), SEEN_EVIDENCE)
-    held_out, unseen_weight = _hold_out(corpus, large, random), 0.0
-    rest = [at for at in range(len(corpus.classes)) if at not in held_out]
-    if seen_weight and len(rest) >= MIN_CLASSES and len(large) >= 3 * MIN_HELD_OUT_CLASSES:
-        stand_in = train_on(corpus.only(rest))
-        trials = list(_trials(stand_in, corpus.only([at for at in held_out if at in large]), random))
-        # Users' classes may be far stranger than the corpus's own, so they never earn the greater weight.
-        unseen_weight = min(best_weight(trials, UNSEEN_EVIDENCE), seen_weight)
+    weight = best_weight(list(_trials(generator, corpus.only(large), random)))
     limit = _novelty_limit(corpus, large, random)
-    return generator.calibrated(
-        Calibration(novelty_limit=limit, seen_weight=seen_weight, unseen_weight=unseen_weight)
-    )
+    return generator.calibrated(Calibration(novelty_limit=limit, seen_weight=weight))
 
 
-def best_weight(trials: Sequence[Trial], evidence: float) -> float:
-    """The least of the best weights that beat the summary by `evidence` standard errors, or else 0."""
+def best_weight(trials: Sequence[Trial]) -> float:
+    """The least of the best weights that beat the summary by a standard error, or else 0."""
     outcomes = np.array([[trial.first_hit_overlap(weight) for weight in (0, *WEIGHTS)] for trial in trials])
     gains = outcomes[:, 1:] - outcomes[:, :1]
     shortfalls = gains[:, [gains.mean(axis=0).argmax()]] - gains
     # Past some weight SpecNet decides alone, and trials cannot tell how much of the summary that wastes.
-    good = WEIGHTS[_clear(gains, evidence) & ~_clear(shortfalls, 1.0)]
+    good = WEIGHTS[_clear(gains) & ~_clear(shortfalls)]
     return float(good[0]) if len(good) else 0.0
 
 
-def _clear(differences: np.ndarray, errors: float) -> np.ndarray:
-    """Whether each column's mean is over so many standard errors."""
-    return differences.mean(axis=0) > errors * differences.std(axis=0) / len(differences) ** 0.5
-
-
-def _hold_out(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> list[int]:
-    """A third of the large classes. Groups go whole, since their classes resemble each other."""
-    held_out: set[int] = set()
-    for at in random.permutation(large).tolist():
-        if len(held_out.intersection(large)) >= len(large) / 3:
-            break
-        group = corpus.classes[at].group
-        held_out |= {
-            at,
-            *(other for other, each in enumerate(corpus.classes) if group and each.group == group),
-        }
-    return sorted(held_out)
+def _clear(differences: np.ndarray) -> np.ndarray:
+    """Whether each column's mean is over its standard error."""
+    return differences.mean(axis=0) > differences.std(axis=0) / len(differences) ** 0.5
 
 
 def _trials(generator: Generator, corpus: Corpus, random: np.random.Generator) -> Iterator[Trial]:

@@ -39,7 +39,6 @@ def fit_generator(
     seed: int = 0,
     tasks: Sequence[ClassSet] | None = None,
     checkpoint: Path | None = None,
-    description: str = "Training SpecNet",
 ) -> Generator:
     """An uncalibrated generator, trained on `tasks`, or else on tasks drawn afresh at each step."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -52,7 +51,7 @@ def fit_generator(
         state = TrainingState(network, torch.optim.AdamW(network.parameters(), fused=True), best_weights={})
         if checkpoint and checkpoint.exists():
             state.restore(checkpoint, run)
-        for step in track(range(state.step + 1, steps + 1), description):
+        for step in track(range(state.step + 1, steps + 1), "Training SpecNet"):
             # Seeding each step by its number makes a resumed run equal an unbroken one.
             random = np.random.default_rng([seed, step])
             torch.manual_seed(int(random.integers(2**32)))

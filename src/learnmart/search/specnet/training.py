@@ -60,14 +60,8 @@ def train_generator(
     _check_size(len(dataset), rows.dimensions, len(classes))
     pixels = pixels_of(dataset) if network == "conv" else None
     corpus = Corpus(dataset.schema, rows.space, rows.encode(dataset), classes, pixels)
-
-    def fit(part: Corpus, name: str = "stand-in") -> Generator:
-        path = None if checkpoint is None else Path(checkpoint, f"{name}.safetensors")
-        return fit_generator(
-            part, steps=steps, seed=seed, checkpoint=path, description=f"Training the {name}"
-        )
-
-    return calibrate(fit(corpus, "generator"), corpus, fit, seed)
+    path = None if checkpoint is None else Path(checkpoint, "generator.safetensors")
+    return calibrate(fit_generator(corpus, steps=steps, seed=seed, checkpoint=path), corpus, seed)
 
 
 def _check_size(rows: int, dimensions: int, classes: int) -> None:

@@ -1,10 +1,9 @@
 """The reduced kernel mean embedding (RKME): a few weighted points that stand in for many rows.
 
-Light to import. `rkme_fitting` makes one from rows.
+Light to import. `fitting.py` makes one from rows.
 """
 
 import base64
-from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -52,6 +51,10 @@ class Rkme(Record):
         """A read-only array with one point per row."""
         content = base64.b64decode(self.coordinates, validate=True)
         return np.frombuffer(content, self.precision).reshape(len(self.weights), -1)
+
+    @property
+    def squared_length(self) -> float:
+        return inner_product(self, self)
 
     @property
     def is_raw(self) -> bool:
@@ -110,53 +113,28 @@ def evaluate(rkme: Rkme, rows: np.ndarray) -> np.ndarray:
 
 def comparable(first: Rkme, second: Rkme) -> bool:
     """Whether two embeddings share a space, a width and a kernel."""
-    return (first.space, first.gamma, first.points.shape[1]) == (
-        second.space,
-        second.gamma,
-        second.points.shape[1],
-    )
+    same_kernel = first.space == second.space and first.gamma == second.gamma
+    return same_kernel and first.points.shape[1] == second.points.shape[1]
 
 
 def inner_product(first: Rkme, second: Rkme) -> float:
     """The inner product of two embeddings."""
-    _require_comparable(first, second)
-    return float(evaluate(first, second.points) @ second.weights)
-
-
-def squared_mmd(first: Rkme, second: Rkme) -> float:
-    """The squared maximum mean discrepancy: the squared distance between two embeddings."""
-    across = inner_product(first, second)
-    return max(0.0, inner_product(first, first) - 2 * across + inner_product(second, second))
-
-
-class RkmeStack:
-    """Comparable embeddings laid end to end, so that a query meets all of them in one pass."""
-
-    def __init__(self, members: Sequence[Rkme]) -> None:
-        self._first = members[0]
-        for member in members:
-            _require_comparable(self._first, member)
-        self._points = np.concatenate([member.points for member in members])
-        self._weights = np.concatenate([member.weights for member in members])
-        self._starts = np.cumsum([0, *(len(member.weights) for member in members[:-1])])
-        self._squared_norms = np.array([inner_product(member, member) for member in members])
-
-    def compare(self, query: Rkme) -> tuple[np.ndarray, np.ndarray]:
-        """Each member's squared MMD to `query`, and its similarity to it, which is 1 if they are equal."""
-        _require_comparable(self._first, query)
-        across = np.add.reduceat(evaluate(query, self._points) * self._weights, self._starts)
-        own = inner_product(query, query)
-        distances = np.maximum(own - 2 * across + self._squared_norms, 0)
-        # A narrow kernel shrinks all embeddings, and a wide one makes them all alike, so a distance is set
-        # against their length or against the spread of the rows in them, whichever is less.
-        lengths = own + self._squared_norms
-        scale = np.maximum(np.minimum(lengths, 1 - lengths / 2), 1e-12)
-        return distances, np.maximum(1 - distances / scale, 0)
-
-
-def _require_comparable(first: Rkme, second: Rkme) -> None:
     if not comparable(first, second):
         raise UsageError(
             f"An RKME in {first.space!r} with gamma {first.gamma:g} cannot be compared with one in "
             f"{second.space!r} with gamma {second.gamma:g}. Make both with the same encoder and gamma."
         )
+    return float(evaluate(first, second.points) @ second.weights)
+
+
+def squared_mmd(first: Rkme, second: Rkme) -> float:
+    """The squared maximum mean discrepancy: the squared distance between two embeddings."""
+    return max(0.0, first.squared_length - 2 * inner_product(first, second) + second.squared_length)
+
+
+def similarity(first: Rkme, second: Rkme) -> float:
+    """From 0 to 1, which is for equal embeddings."""
+    # A narrow kernel shrinks all embeddings, and a wide one makes them all alike, so a distance is set
+    # against their length or against the spread of the rows in them, whichever is less.
+    lengths = first.squared_length + second.squared_length
+    return max(1 - squared_mmd(first, second) / max(min(lengths, 1 - lengths / 2), 1e-12), 0)
