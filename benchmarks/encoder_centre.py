@@ -5,8 +5,10 @@ The output is src/learnmart/encoders/resnet_centre.txt. Replacing that file make
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
+from safetensors.numpy import load_file
 
 from learnmart.encoders import resnet
+from learnmart.encoders.networks.hub import WEIGHTS, Repository
 from learnmart.graphs.runtime import Session
 
 CANVAS = 96
@@ -35,7 +37,8 @@ def picture(rng):
 
 def derive_centre(count=2048):
     rng = np.random.default_rng(0)
-    session = Session(resnet.resnet_graph(resnet.download_weights(), np.zeros(resnet.DIMENSIONS, np.float32)))
+    weights = load_file(Repository(resnet.REPOSITORY).path(WEIGHTS))
+    session = Session(resnet.resnet_graph(weights, np.zeros(resnet.DIMENSIONS, np.float32)))
     batches = (resnet.PIXELS.apply([picture(rng) for _ in range(32)]) for _ in range(count // 32))
     return SHARE * np.concatenate([session.run([batch]) for batch in batches]).mean(axis=0)
 

@@ -11,7 +11,6 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from benchmarks.common import machine, markdown_table
-from learnmart import Pixels
 from learnmart.encoders.networks.hub import WEIGHTS, Repository
 from learnmart.encoders.networks.text import TextNetwork, sentence_network, text_classifier
 from learnmart.encoders.networks.tokens import Tokenizer
@@ -63,7 +62,7 @@ def start_up(name):
         tokenizer, seconds = timed(lambda: Tokenizer(network.tokenizer))
         session.run(tokenizer.batch(tokenizer.ids(["word " * 500] * 8, tokenizer.room(network.window))))
     else:
-        pixels, seconds = Pixels(**network.pixels), 0
+        pixels, seconds = network.pixels, 0
         session.run([np.zeros((8, 3, pixels.height, pixels.width))])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     times = (f"{each:.1f}" if each else "" for each in (building, checking, loading, seconds))

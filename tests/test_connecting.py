@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 import huggingface_hub
 import pytest
+from huggingface_hub import constants
 
 from learnmart.encoders.networks.hub import Repository
 from learnmart.errors import UnavailableError
@@ -26,7 +27,7 @@ class Socks(socketserver.BaseRequestHandler):
             return
         self.server.ports.append(port := int.from_bytes(asked[-2:]))
         client.sendall(b"\5\0\0\1" + bytes(6))
-        if (request := client.recv(65536)).startswith(b"GET"):
+        if (request := client.recv(65536)).startswith((b"GET", b"HEAD")):
             with socket.create_connection(("127.0.0.1", port)) as onward, suppress(OSError):
                 onward.sendall(request)
                 client.sendall(onward.makefile("rb").read())
@@ -49,14 +50,13 @@ def hub(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setattr("learnmart.market.http.connection.PAUSES_WHEN_UNREACHABLE", ())
+    (tmp_path / "config.json").write_text("{}")
     huggingface_hub.close_session()
     with serving(tmp_path) as server:
-        for name, value in [
-            ("ENDPOINT", server.url),
-            ("HF_ASSETS_CACHE", tmp_path),
-            ("HF_HUB_CACHE", tmp_path),
-        ]:
-            monkeypatch.setattr(huggingface_hub.constants, name, str(value))
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "downloads"))
         yield server
     huggingface_hub.close_session()
 
@@ -73,7 +73,7 @@ def test_both_go_through_a_socks_proxy(hub, monkeypatch):
         assert Repository("acme/tiny").commit == COMMIT
         with pytest.raises(UnavailableError, match="proxy in ALL_PROXY"):  # this proxy relays no TLS
             Market(hub.url.replace("http", "https")).show("acme/x")
-    assert proxy.ports == [hub.server_port] * 2
+    assert set(proxy.ports) == {hub.server_port} and len(proxy.ports) == len(hub.requests) + 1
 
 
 def test_a_proxy_that_does_not_speak_socks_is_named(connect, monkeypatch):

@@ -68,8 +68,8 @@ def run(options):
         (
             "`specify`",
             most,
-            lambda path: specify(pieces(path)).summary.means,
-            lambda frame: learnmart.spark.specify(frame).summary.means,
+            lambda path: specify(pieces(path), exact=True).summary.means,
+            lambda frame: learnmart.spark.specify(frame, exact=True).summary.means,
         ),
         ("`predict`, adapted from ten", most // 10, *predicting(tables["adult, adapted from ten"][0])),
     ]

@@ -32,11 +32,23 @@ class ColumnsError(DataError):
     """A table that lacks a model's columns, or holds something else in them."""
 
 
+class UnknownCodesError(ColumnsError):
+    """A column in which a model knows none of the codes."""
+
+
 class ModelError(LearnmartError):
     """A model that cannot be converted, is unsafe to run, or fails on the data."""
 
     exit_code = 4
     http_status = 422
+
+
+class ExportError(ModelError):
+    """A model that has no form as one ONNX graph."""
+
+    @classmethod
+    def because(cls, fault: str) -> "ExportError":
+        return cls(f"The model cannot be exported: {fault}. Run it with `learnmart host`, or as a .lw file.")
 
 
 class FormatError(LearnmartError):

@@ -1,9 +1,8 @@
 """Builds records from a caller's arguments or a stranger's JSON, with one-line errors."""
 
 import csv
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import Any, Literal, TypeVar, get_origin
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -61,51 +60,12 @@ def read_record(kind: type[R], content: bytes, what: str, limit: int) -> R:
         raise FormatError(f"{what} is damaged ({one_line(error)}). Fetch or save it again.") from error
 
 
-# Far quicker to rule out than a record, which counts in reading thousands of specifications.
-_PLAIN = (str, int, float, dict, type(None))
-
-
-def least_format(value: object) -> int:
-    """The lowest format that holds a record, so that earlier releases can read whatever they know.
-
-    A field that came after format 1 has `exclude_if`, and a record that did has a `format` of its own.
-    """
-    if isinstance(value, tuple):
-        return max(map(least_format, value), default=1) if value and isinstance(value[0], BaseModel) else 1
-    if not isinstance(value, BaseModel) or not _can_grow(type(value)):
-        return 1
-    formats = [1]
-    for name, is_left_out in _fields(type(value)):
-        held = getattr(value, name)
-        if is_left_out is not None and not is_left_out(held):
-            formats.append(2)
-        elif not isinstance(held, _PLAIN):
-            own = vars(held).get("format") if isinstance(held, BaseModel) else None
-            formats.append(own or least_format(held))
-    return max(formats)
-
-
-@cache
-def _fields(record: type[BaseModel]) -> list[tuple[str, Callable[[object], bool] | None]]:
-    return [(name, field.exclude_if) for name, field in record.model_fields.items()]
-
-
-@cache
-def _can_grow(record: type[BaseModel]) -> bool:
-    """False for records of plain values, such as a table's thousands of columns."""
-    fields = record.model_fields.values()
-    return any(
-        f.exclude_if or not (f.annotation is str or get_origin(f.annotation) is Literal) for f in fields
-    )
-
-
 def one_line(error: BaseException) -> str:
     """The gist of another library's error, fit to quote in one of ours."""
     text = str(error)
     if isinstance(error, ValidationError):
         fault = error.errors()[0]
-        text = f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".lstrip(
-            ": "
-        )
+        place, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        text = f"{place}: {message}" if place else message
     words = "".join(character if character.isprintable() else " " for character in text[:2000]).split()
     return " ".join(words)[:240].rstrip(".") or type(error).__name__

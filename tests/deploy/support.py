@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import learnmart
-from learnmart.deployment.comparison import as_frame
+from learnmart.deployment.probes import PROBING
 from learnmart.deployment.runner import ExportedModel
 from learnmart.graphs.runtime import onnxruntime
 from learnmart.models.model import dataset_for, run_all
@@ -44,10 +44,12 @@ def assert_exports(model, X, folder):
     """The export, checked on made-up rows only, agrees on these too."""
     path = learnmart.export(model, folder / "model.onnx").path
     rows = dataset_for(X, model.manifest.inputs)
-    found = ExportedModel(path / "model.onnx" if path.is_dir() else path).outputs(as_frame(rows, model))
+    found = ExportedModel(path / "model.onnx" if path.is_dir() else path).outputs(
+        PROBING[rows.kind].as_frame(rows, model.manifest.inputs)
+    )
     (expected,) = run_all([model], rows)
     if model.manifest.classes:
-        np.testing.assert_allclose(found["probabilities"], expected, atol=1e-4)
+        np.testing.assert_allclose(found["probabilities"], model.predict_proba(rows), atol=1e-4)
     else:
         np.testing.assert_allclose(found["value"], expected, atol=1e-4 * np.abs(expected).max())
     return path

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import unicodedata
 
 import numpy as np
 import onnx
@@ -22,13 +23,13 @@ from learnmart.graphs.writer import GraphWriter
 from learnmart.mapping.models import apply_mapping
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.format.decisions import Abstention, Margins
-from learnmart.models.translation import steps
-from tests.deploy.support import assert_exports, bare
+from tests.deploy.support import assert_exports, bare, onnxruntime
 from tests.models.building import convert_model, train_model
 from tests.models.recipes import logistic
 from tests.models.samples import bands, people, pictures, reviews
 from tests.models.test_onnx_files import classifier_folder
 
+InferenceSession = onnxruntime.InferenceSession
 FRAME, AMOUNT = people(seed=2, gaps=True)
 CELLS = FRAME.fillna({"city": ""})
 ODD = [
@@ -53,10 +54,11 @@ def test_a_table_has_one_input_for_each_column_and_only_standard_operators(adapt
 
 
 def test_categories_are_found_in_any_spelling_that_the_model_finds(tmp_path):
-    names = ["Gold plus", "Straße", "café", "7", "007", "12", "a.b", "İzmir"]
+    names = ["Gold plus", "Straße", "café", "7", "007", "12", "a.b", "İzmir", "m²", "ｶﾞｽ Ａ", "ﬁne™", "한글"]
     rows = pd.DataFrame({"value": names * 20})
-    model = train_model(rows, np.tile(np.arange(8) * 1.5, 20))
+    model = train_model(rows, np.tile(np.arange(12) * 1.5, 20))
     odd = [" GOLD \u00a0Plus ", "STRASSE", "CAFE\u0301", "07", "0012", "axb", "İZMIR", " ", "new", *names]
+    odd += ["M2", "㎡", "ガス a", "カ\u3099ス\u3000A", "FINEtm", "１２", unicodedata.normalize("NFD", "한글")]
     found = bare(model, tmp_path)({"value": odd})["value_"][:, 0]
     assert found == pytest.approx(model.predict(pd.DataFrame({"value": odd})), abs=1e-5)
 
@@ -161,8 +163,6 @@ def test_pictures_of_any_size_are_scaled_exactly_as_pillow_does(interpolation, m
 
 def test_a_picture_model_takes_bytes(image_model, tmp_path):
     path, picture = learnmart.export(image_model, tmp_path / "m.onnx").path, pictures()[0][0]
-    from onnxruntime import InferenceSession
-
     _, found = InferenceSession(path).run(None, {"image": np.asarray(picture)[None]})
     np.testing.assert_allclose(found, image_model.predict_proba([picture]), atol=1e-5)
 
@@ -203,7 +203,12 @@ def test_what_cannot_be_exported_is_refused_by_name(tmp_path):
 
 
 def test_a_graph_that_disagrees_is_not_written(table_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(steps, "MAX_DEVIATIONS", 0.1)
+    run = InferenceSession.run
+
+    def misread_ages(session, outputs, feed, *options):
+        return run(session, outputs, feed | {"age": feed["age"] + 1} if "age" in feed else feed, *options)
+
+    monkeypatch.setattr(InferenceSession, "run", misread_ages)
     with pytest.raises(ModelError, match="differs from it by"):
         learnmart.export(table_model, tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())

@@ -4,17 +4,15 @@ import io
 import json
 
 import httpx2
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from sklearn.pipeline import make_pipeline
 
 import learnmart
 from tests.deploy.support import require_package
 from tests.harness.servers import mlflow_serving
-from tests.models.recipes import columns, exported, logistic
+from tests.models.recipes import columns, exported, lightgbm, logistic, xgboost
 from tests.models.samples import NUMBERS, bands, people, pictures, reviews
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]

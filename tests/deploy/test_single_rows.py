@@ -1,6 +1,7 @@
 """A few rows go through one prepared graph, and must get what the steps give."""
 
 import copy
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,10 @@ RULES = (
 
 @pytest.fixture(scope="module")
 def models(adapted, regression_model):
-    return adapted, regression_model, apply_mapping(adapted, ColumnMapping(rules=RULES))
+    prepared = adapted, regression_model, apply_mapping(adapted, ColumnMapping(rules=RULES))
+    for model in prepared:
+        model.predict(FRAME[:1])
+    return prepared
 
 
 @pytest.mark.slow
@@ -39,7 +43,10 @@ def models(adapted, regression_model):
 def test_a_record_gets_what_the_steps_give(models, record):
     for model in models:
         for rows in ([record], pd.DataFrame([record])):
-            np.testing.assert_allclose(model.outputs(rows), run_all([model], rows)[0], atol=1e-5, rtol=1e-5)
+            (expected,) = run_all([model], rows)
+            with mock.patch.object(Program, "run", side_effect=AssertionError("The steps were run.")):
+                found = model.outputs(rows)
+            np.testing.assert_allclose(found, expected, atol=1e-5, rtol=1e-5)
 
 
 def test_only_the_first_call_runs_the_steps_and_every_call_says_the_same(monkeypatch):
@@ -52,6 +59,7 @@ def test_only_the_first_call_runs_the_steps_and_every_call_says_the_same(monkeyp
     assert model.predict(frame[:8].rename(columns=str.upper).to_dict("records")) == pytest.approx(
         expected[:8], abs=1e-4
     )
+    assert model.predict(frame[:3].astype(str).replace("nan", None)) == pytest.approx(first, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 import learnmart
 from learnmart.data.dataset import as_dataset
 from learnmart.encoders.pictures import pixel_encoder
-from learnmart.errors import DataError
+from learnmart.errors import DataError, UnknownCodesError
 from learnmart.models.predictions import prediction_table
 from learnmart.specs import specify as specifying
 from tests.deploy.support import require, require_package
@@ -45,6 +45,7 @@ def test_predictions_are_those_of_one_process(spark, adapted, regression_model, 
     table = FRAME.rename(columns=str.upper).assign(**{"an.id": range(900)})
     for model, rows, X in [
         (adapted, table, FRAME),
+        (adapted.replace(classes=("mid", "low")), table, FRAME),
         (regression_model, table, FRAME),
         (text_model, pd.DataFrame({"note": reviews()[0]}), reviews()[0]),
         (image_model, pd.DataFrame({"content": files_of(pictures()[0])}), pictures()[0]),
@@ -65,6 +66,16 @@ def test_a_model_is_shipped_once_and_a_missing_column_is_named_at_once(spark, ad
         learnmart.spark.predict(adapted, predicted)
 
 
+def test_unknown_codes_are_judged_over_the_whole_frame(spark, table_model):
+    known = spark.createDataFrame(FRAME)
+    renamed = known.replace({"basic": "Starter", "Gold plus": "Business"})
+    with pytest.raises(UnknownCodesError, match="'plan'"):
+        learnmart.spark.predict(table_model, renamed)
+    assert len(learnmart.spark.predict(table_model.allowing_unknown_codes(), renamed).collect()) == 900
+    known_last = renamed.crossJoin(spark.range(12).select()).union(known.limit(1))
+    assert len(learnmart.spark.predict(table_model, known_last).collect()) == 10_801
+
+
 def assert_same(found, expected):
     assert (found.inputs, found.rows) == (expected.inputs, expected.rows)
     assert (found.summary.labels, found.summary.counts) == (expected.summary.labels, expected.summary.counts)
@@ -73,7 +84,7 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("labels", [None, bands(AMOUNT, 3), AMOUNT], ids=["none", "classes", "amounts"])
 def test_the_specification_is_that_of_one_process(spark, labels):
-    # Sorted, so that a partition lacks some classes and has quartiles of its own.
+    # Sorted, so that a partition lacks some classes.
     rows = FRAME.assign(y=labels).iloc[np.argsort(AMOUNT)]
     frame = spark.createDataFrame(rows.drop(columns="y") if labels is None else rows)
     assert frame.rdd.getNumPartitions() > 1
@@ -85,11 +96,11 @@ def test_so_are_those_of_text_and_of_a_costly_encoders_sample(spark, monkeypatch
     texts, files = reviews()[0], files_of(pictures()[0])
     found = learnmart.spark.specify(spark.createDataFrame(pd.DataFrame({"note": texts})), encoder="words")
     assert_same(found, specifying.specify(as_dataset(texts), encoder="words"))
-    monkeypatch.setattr(specifying, "USER_SAMPLE", 25)
+    monkeypatch.setattr("learnmart.specs.sampling.FEWEST_ROWS", 25)
     found = learnmart.spark.specify(
-        spark.createDataFrame(pd.DataFrame({"content": files})), encoder=pixel_encoder(32)
+        spark.createDataFrame(pd.DataFrame({"content": files})), encoder=pixel_encoder(32), exact=True
     )
-    assert_same(found, specifying.specify(as_dataset(files), encoder=pixel_encoder(32)))
+    assert_same(found, specifying.specify(as_dataset(files), encoder=pixel_encoder(32), exact=True))
     assert found.rows == 25
 
 

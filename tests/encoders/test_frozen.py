@@ -130,4 +130,4 @@ def test_an_encoder_refuses_another_kind_of_data():
     kinds = [Texts(["a"]), Table(pd.DataFrame({"x": [1]})), as_dataset(np.zeros((1, 8, 8), np.uint8))]
     for own, other in zip(kinds, kinds[1:] + kinds[:1], strict=True):
         with pytest.raises(DataError, match="one kind of data"):
-            choose_encoder(own, pixel_encoder()).encode(other)
+            choose_encoder(own, pixel_encoder() if own.kind == "image" else None).encode(other)

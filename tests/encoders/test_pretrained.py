@@ -165,7 +165,7 @@ def test_with_no_network_text_is_read_as_words_and_says_so_once(offline, market)
             market.publish(f"shop/{topic}", *reviews(topic))
         assert market.search(reviews("books", seed=1)[0])[0].name == "shop/books"
     assert len(said) == 1
-    assert market.load("shop/books").manifest.format == 1
+    assert market.load("shop/books").encoder is None
     with pytest.raises(UnavailableError):
         market.publish("shop/travel", *reviews("travel"), encoder="english")
 

@@ -50,12 +50,12 @@ def test_a_registered_encoder_publishes_searches_adapts_and_predicts(market, tmp
     assert not any(hit.fits for hit in hits[1:])
 
     reuse = learnmart.ActiveReuse(texts, [market.load(hit.ref) for hit in hits], encoder="letters")
-    reuse.tell({row: labels[row] for row in reuse.ask(8)})
+    reuse.tell({row: labels[row] for row in reuse.ask(30)})
     reuse.model().save(tmp_path / "mine.lw")
     mine = learnmart.Model.load(tmp_path / "mine.lw")
     assert mine.encoder.name == "letters"
     assert mine.score(*reviews("kitchen", seed=2)) > 0.9
-    assert market.publish("me/mine", mine).space == Letters.space
+    assert market.publish("me/mine", mine, exact=True).space == Letters.space
 
 
 def test_without_the_encoder_its_learnwares_are_found_by_words_and_say_what_they_need(market):
@@ -84,9 +84,9 @@ def test_learnwares_of_two_spaces_are_ranked_together(market, own):
 def test_among_those_that_fit_the_nearest_is_first_in_either_space(market, own, other, seed):
     texts, labels = reviews("books", seed)
     diluted = [*texts[:-4], *next(iter(reviews("travel")))[:4]]
-    market.publish("shop/alike", diluted, labels, encoder=other)
+    market.publish("shop/alike", diluted, labels, encoder=other, exact=True)
     # Only the letters see a stop word, so the two spaces disagree a little on how far this one is.
-    market.publish("shop/same", [f"{text} of" for text in texts], labels, encoder=own)
+    market.publish("shop/same", [f"{text} of" for text in texts], labels, encoder=own, exact=True)
     assert [(hit.name, hit.fits) for hit in market.search(texts)] == [
         ("shop/same", True),
         ("shop/alike", True),

@@ -1,8 +1,6 @@
 """One or more real models for each row of the table in docs/models.md, keyed by that row's first cell."""
 
-import lightgbm
 import numpy as np
-import xgboost
 from sklearn import ensemble as en
 from sklearn import linear_model as lm
 from sklearn import naive_bayes as nb
@@ -29,7 +27,7 @@ from sklearn.pipeline import FeatureUnion, make_union
 from sklearn.pipeline import make_pipeline as chain
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from tests.models.recipes import FEW, LIGHT, XG, columns, each, forest, logistic, scaled
+from tests.models.recipes import FEW, LIGHT, XG, columns, each, forest, lightgbm, logistic, scaled, xgboost
 
 CONVERTS = {
     "Pipelines, ColumnTransformer, FeatureUnion, grid searches": [
@@ -246,7 +244,7 @@ CONVERTS = {
         (
             "numbers",
             2,
-            en.StackingClassifier(
+            lambda: en.StackingClassifier(
                 [("a", forest()), ("b", lightgbm.LGBMClassifier(**LIGHT))], cv=2, passthrough=True
             ),
         ),
@@ -263,23 +261,27 @@ CONVERTS = {
         *each(
             "typed",
             3,
-            lightgbm.LGBMClassifier(**LIGHT),
-            lightgbm.LGBMClassifier(class_weight="balanced", **LIGHT),
+            lambda: lightgbm.LGBMClassifier(**LIGHT),
+            lambda: lightgbm.LGBMClassifier(class_weight="balanced", **LIGHT),
         ),
-        ("array", 2, lightgbm.LGBMClassifier(boosting_type="rf", subsample=0.7, subsample_freq=1, **LIGHT)),
-        ("gaps", 0, lightgbm.LGBMRegressor(objective="poisson", **LIGHT)),
-        ("text", 2, chain(TfidfVectorizer(), lightgbm.LGBMClassifier(**LIGHT))),
+        (
+            "array",
+            2,
+            lambda: lightgbm.LGBMClassifier(boosting_type="rf", subsample=0.7, subsample_freq=1, **LIGHT),
+        ),
+        ("gaps", 0, lambda: lightgbm.LGBMRegressor(objective="poisson", **LIGHT)),
+        ("text", 2, lambda: chain(TfidfVectorizer(), lightgbm.LGBMClassifier(**LIGHT))),
     ],
     "XGBoost, also after sparse one-hot or TF-IDF": [
-        ("typed", 3, xgboost.XGBClassifier(enable_categorical=True, max_cat_to_onehot=1, **XG)),
-        ("mixed", 2, chain(columns(sparse_threshold=1), xgboost.XGBClassifier(**XG))),
-        ("text", 2, chain(TfidfVectorizer(), xgboost.XGBClassifier(**XG))),
+        ("typed", 3, lambda: xgboost.XGBClassifier(enable_categorical=True, max_cat_to_onehot=1, **XG)),
+        ("mixed", 2, lambda: chain(columns(sparse_threshold=1), xgboost.XGBClassifier(**XG))),
+        ("text", 2, lambda: chain(TfidfVectorizer(), xgboost.XGBClassifier(**XG))),
         *each(
             "gaps",
             0,
-            xgboost.XGBRegressor(**XG),
-            xgboost.XGBRegressor(objective="reg:gamma", **XG),
-            xgboost.XGBRFRegressor(**XG),
+            lambda: xgboost.XGBRegressor(**XG),
+            lambda: xgboost.XGBRegressor(objective="reg:gamma", **XG),
+            lambda: xgboost.XGBRFRegressor(**XG),
         ),
     ],
 }
@@ -322,8 +324,8 @@ REFUSED = {
     "LightGBM's linear trees; XGBoost's dart and gblinear": each(
         "numbers",
         0,
-        lightgbm.LGBMRegressor(linear_tree=True, **LIGHT),
-        xgboost.XGBRegressor(booster="gblinear", **XG),
-        xgboost.XGBRegressor(booster="dart", rate_drop=0.5, **XG),
+        lambda: lightgbm.LGBMRegressor(linear_tree=True, **LIGHT),
+        lambda: xgboost.XGBRegressor(booster="gblinear", **XG),
+        lambda: xgboost.XGBRegressor(booster="dart", rate_drop=0.5, **XG),
     ),
 }

@@ -1,9 +1,10 @@
 """Short ways to make and fit the models that the conversion tests use."""
 
+import importlib
+import inspect
 import warnings
 
 import numpy as np
-from skl2onnx import to_onnx
 from sklearn import ensemble as en
 from sklearn import linear_model as lm
 from sklearn import preprocessing as pre
@@ -16,6 +17,21 @@ from tests.models.samples import CATEGORIES, NUMBERS, bands, people, reviews
 FEW = {"n_estimators": 8, "random_state": 0}
 LIGHT = {**FEW, "verbose": -1, "n_jobs": 1, "min_data_per_group": 5, "cat_smooth": 1}
 XG = {**FEW, "n_jobs": 1}
+
+
+class Later:
+    """A library that is imported when a test first uses it, so that collecting the tests stays quick."""
+
+    def __init__(self, name):
+        self._name = name
+
+    def __getattr__(self, member):
+        if member.startswith("_"):  # pytest looks for such members on all that a test's module holds
+            raise AttributeError(member)
+        return getattr(importlib.import_module(self._name), member)
+
+
+lightgbm, skl2onnx, torch, xgboost = map(Later, ("lightgbm", "skl2onnx", "torch", "xgboost"))
 
 
 def data_for(form, target, seed):
@@ -38,6 +54,8 @@ def data_for(form, target, seed):
 
 
 def fitted(form, target, model):
+    """`model` may be a function that makes it."""
+    model = model() if inspect.isfunction(model) else model
     X, y = data_for(form, target, seed=0)
     if target and "XGB" in repr(model):
         y = np.unique(y, return_inverse=True)[1]
@@ -69,4 +87,4 @@ def scaled(*models):
 
 
 def exported(model, X=None, **options):
-    return to_onnx(model, X, target_opset={"": 18, "ai.onnx.ml": 3}, **options)
+    return skl2onnx.to_onnx(model, X, target_opset={"": 18, "ai.onnx.ml": 3}, **options)

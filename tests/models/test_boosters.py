@@ -1,16 +1,14 @@
 import io
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from scipy.special import softmax
 
 import learnmart
 from learnmart.errors import LearnmartWarning, ModelError, UsageError
 from tests.models.building import convert_model
-from tests.models.recipes import LIGHT, XG
+from tests.models.recipes import LIGHT, XG, lightgbm, xgboost
 from tests.models.samples import NUMBERS, bands, people
 
 FRAME, AMOUNT = people()
@@ -18,7 +16,7 @@ X = FRAME[NUMBERS]
 SHARE = AMOUNT / AMOUNT.max()
 QUIET = {"verbose": -1, "num_threads": 1}
 
-pytestmark = pytest.mark.filterwarnings("error::learnmart.errors.LearnmartWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::learnmart.errors.LearnmartWarning")]
 
 
 def codes(count):
@@ -65,7 +63,7 @@ def test_without_labels_the_owner_is_asked_for_the_mark():
     rows = marked(-999)
     matrix = xgboost.DMatrix(rows, AMOUNT, missing=-999)
     booster = xgboost.train({}, matrix, 8)
-    with pytest.warns(LearnmartWarning, match=r"Estimator\(booster, missing=-999\)"):
+    with pytest.raises(ModelError, match=r"Estimator\(booster, missing=-999\)"):
         convert_model(booster, rows)
     model = convert_model(learnmart.Estimator(booster, missing=-999), rows)
     assert_close(model.predict(rows), booster.predict(matrix))
@@ -127,39 +125,36 @@ def test_a_logistic_objective_follows_its_labels(y):
 
 
 @pytest.mark.parametrize(
-    "original",
+    "make",
     [
-        xgboost.XGBRegressor(objective="reg:logistic", **XG),
-        xgboost.XGBRegressor(objective="binary:logistic", **XG),
-        xgboost.XGBRegressor(objective="survival:cox", **XG),
-        lightgbm.LGBMRegressor(objective="cross_entropy", **LIGHT),
+        lambda: xgboost.XGBRegressor(objective="reg:logistic", **XG),
+        lambda: xgboost.XGBRegressor(objective="binary:logistic", **XG),
+        lambda: xgboost.XGBRegressor(objective="survival:cox", **XG),
+        lambda: lightgbm.LGBMRegressor(objective="cross_entropy", **LIGHT),
     ],
-    ids=lambda original: original.objective,
 )
-def test_a_regression_keeps_its_link(original):
+def test_a_regression_keeps_its_link(make):
+    original = make()
     assert_close(convert_model(original.fit(X, SHARE), X, SHARE).predict(X), original.predict(X))
 
 
-def test_one_against_the_rest_is_scaled_and_says_so():
+def test_one_against_the_rest_is_scaled_to_add_up_to_one():
     settings, y = {"objective": "multiclassova", "sigmoid": 0.7}, codes(3)
     booster = lightgbm.train({**settings, "num_class": 3, **QUIET}, lightgbm.Dataset(X, y), 20)
     estimator = lightgbm.LGBMClassifier(**settings, **LIGHT).fit(X, y)
     for original, own in [(booster, booster.predict(X)), (estimator, estimator.predict_proba(X))]:
-        with pytest.warns(LearnmartWarning, match="do not add up to one"):
-            model = convert_model(original, X, y)
+        model = convert_model(original, X, y)
         assert_close(model.predict_proba(X), own / own.sum(axis=1, keepdims=True))
-        moved = np.abs(model.predict_proba(X) - own).max()
-        assert model.manifest.agreement.largest_difference == pytest.approx(moved, rel=0.05)
 
 
 @pytest.mark.parametrize(
-    ("original", "y", "fault"),
+    ("make", "y", "fault"),
     [
-        (xgboost.XGBClassifier(objective="binary:hinge", **XG), codes(2), "objective binary:hinge"),
-        (lightgbm.LGBMRegressor(reg_sqrt=True, **LIGHT), AMOUNT, "objective sqrt"),
-        (xgboost.XGBClassifier(**XG), np.eye(3)[codes(3)], "several targets"),
+        (lambda: xgboost.XGBClassifier(objective="binary:hinge", **XG), codes(2), "objective binary:hinge"),
+        (lambda: lightgbm.LGBMRegressor(reg_sqrt=True, **LIGHT), AMOUNT, "objective sqrt"),
+        (lambda: xgboost.XGBClassifier(**XG), np.eye(3)[codes(3)], "several targets"),
     ],
 )
-def test_what_does_not_convert_is_named(original, y, fault):
+def test_what_does_not_convert_is_named(make, y, fault):
     with pytest.raises(ModelError, match=fault):
-        convert_model(original.fit(X, y), X)
+        convert_model(make().fit(X, y), X)

@@ -8,8 +8,9 @@ import pytest
 from onnx import helper
 
 from learnmart.errors import FormatError, LimitError, MissingExtraError, ModelError, UsageError
-from learnmart.models.checks import check_model, trial_run
+from learnmart.models.checks import trial_run
 from learnmart.models.format.manifest import Manifest
+from learnmart.models.model import Model
 from learnmart.models.steps.table import Strings
 from learnmart.models.steps.terms import is_plain_pattern
 from tests.models.building import convert_model
@@ -148,9 +149,9 @@ def test_every_kind_of_trained_model_passes_a_trial_run(
 def test_parts_must_be_present_and_match_their_digests(text_model):
     name, content = next(iter(text_model.parts.items()))
     with pytest.raises(FormatError, match="digest"):
-        check_model(text_model.manifest, {**text_model.parts, name: content[:-1] + b"?"})
+        Model(text_model.manifest, {**text_model.parts, name: content[:-1] + b"?"})
     with pytest.raises(FormatError, match="lacks its part"):
-        check_model(text_model.manifest, {})
+        Model(text_model.manifest, {})
 
 
 def test_a_manifest_must_hold_together(text_model):

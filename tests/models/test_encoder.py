@@ -3,7 +3,9 @@ import pytest
 from PIL import Image
 
 from learnmart.data.dataset import Images
-from learnmart.encoders.pictures import ImageEncoder, pixel_encoder
+from learnmart.encoders.definitions import read_definition
+from learnmart.encoders.pictures import pixel_encoder
+from learnmart.encoders.registry import restore_encoder
 from learnmart.encoders.resnet import resnet_encoder
 from learnmart.encoders.spaces import RESNET_SPACE
 from learnmart.errors import FormatError, UnavailableError
@@ -48,17 +50,15 @@ def test_the_pixel_encoder_never_changes_and_tells_black_from_white():
 
 def test_an_encoder_travels_as_json_and_parts(image_model, text_model):
     encoder, images = encoders_of([text_model, image_model])[0], Images([GRADIENT])
-    received = ImageEncoder.from_bytes(encoder.to_bytes(), encoder.parts.get)
+    received = restore_encoder(read_definition(encoder.to_bytes()), encoder.parts.get)
     assert received.space == pixel_encoder().space
     np.testing.assert_array_equal(received.encode(images), pixel_encoder().encode(images))
     with pytest.raises(FormatError, match="digest"):
-        ImageEncoder.from_bytes(encoder.to_bytes(), lambda _: b"something else").encode(images)
+        restore_encoder(read_definition(encoder.to_bytes()), lambda _: b"something else").encode(images)
 
 
-def test_a_failed_download_says_what_to_do(monkeypatch):
-    def offline(*_, **__):
-        raise OSError("no network")
-
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+def test_a_failed_download_says_what_to_do(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(UnavailableError, match="Check the connection"):
         resnet_encoder.__wrapped__()

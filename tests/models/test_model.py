@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from learnmart.data.dataset import Images
 from learnmart.encoders.pictures import pixel_encoder
-from learnmart.errors import DataError, LearnmartWarning, ModelError
+from learnmart.errors import DataError, ModelError
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.disclosure import describe_model
 from learnmart.models.model import run_all
@@ -35,16 +36,32 @@ def test_a_classifier_serves_as_a_fitted_estimator(table_model):
         clone(table_model),
         copy.deepcopy(table_model),
         FrozenEstimator(table_model),
-        make_pipeline(FunctionTransformer(), table_model).fit(FRAME, LABELS),
+        make_pipeline(FunctionTransformer(), FrozenEstimator(table_model)).fit(FRAME, LABELS),
     ):
         assert wrapped.score(FRAME, LABELS) == accuracy
-    assert cross_val_score(table_model, FRAME, LABELS, cv=2).mean() == pytest.approx(accuracy)
     assert get_scorer("roc_auc")(table_model, FRAME, LABELS) > 0.8
     assert CalibratedClassifierCV(FrozenEstimator(table_model)).fit(FRAME, LABELS).score(FRAME, LABELS) > 0.75
     importance = permutation_importance(
         table_model, FRAME.assign(noise=1), LABELS, n_repeats=1, random_state=0
     )
     assert importance.importances_mean[0] > importance.importances_mean[-1] == 0
+
+
+def test_nothing_that_would_fit_the_model_again_gives_a_score(table_model):
+    for estimator in (table_model, make_pipeline(FunctionTransformer(), table_model)):
+        with pytest.raises(ValueError, match="cannot be cross-validated"):
+            cross_val_score(estimator, FRAME, LABELS, cv=2)
+    with pytest.raises(ValueError, match="FrozenEstimator"):
+        CalibratedClassifierCV(table_model, cv=2).fit(FRAME, LABELS)
+
+
+def test_a_score_pairs_labels_and_weights_with_rows_by_their_index(table_model):
+    rows = FRAME.set_axis([f"id{number}" for number in range(len(FRAME))])
+    labels, weights = pd.Series(LABELS, rows.index), rows["income"].fillna(1)
+    expected = table_model.score(FRAME, LABELS, weights.to_numpy())
+    assert table_model.score(rows, labels[::-1], weights.sort_values()) == expected
+    with pytest.raises(DataError, match="index"):
+        table_model.score(rows, labels.rename(str.upper))
 
 
 def test_a_regression_has_predict_only(regression_model):
@@ -75,10 +92,12 @@ def test_data_that_does_not_suit_is_refused_with_the_difference(table_model):
         table_model.predict(["some words"])
 
 
-def test_an_array_is_taken_in_the_models_order_with_a_warning():
-    model = train_model(FRAME[NUMBERS][:100], AMOUNT[:100])
-    with pytest.warns(LearnmartWarning, match="no column names"):
-        np.testing.assert_array_equal(model.predict(FRAME[NUMBERS].to_numpy()), model.predict(FRAME))
+def test_an_array_is_not_guessed_to_be_in_the_models_order():
+    model, values = train_model(FRAME[NUMBERS][:100], AMOUNT[:100]), FRAME[NUMBERS].to_numpy()
+    with pytest.raises(DataError, match="feature_names_in_"):
+        model.predict(values)
+    named = pd.DataFrame(values, columns=model.feature_names_in_)
+    np.testing.assert_array_equal(model.predict(named), model.predict(FRAME))
 
 
 def test_a_shared_encoder_runs_once_for_each_row(image_model):

@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from learnmart.conversion.wrappers import OnnxModel, TextClassifier
-from learnmart.errors import LearnmartWarning, ModelError, PrivacyError, UsageError
+from learnmart.errors import ModelError, PrivacyError, UsageError
 from learnmart.models.checks import trial_run
 from tests.models.building import convert_model
 from tests.models.graphs import graph
@@ -93,8 +93,12 @@ def test_a_graph_of_pictures_gives_its_size_layout_and_batch(shape, axes):
         f"int64[2] axes = {{{axes}}}",
     )
     images, labels = pictures()
-    with pytest.warns(LearnmartWarning, match="scaled from 0 to 1"):
-        model = convert_model(OnnxModel(colours, classes=["red", "green", "blue"]), images, labels)
+    names = ["red", "green", "blue"]
+    with pytest.raises(UsageError, match="--pixels"):
+        convert_model(OnnxModel(colours, classes=names), images, labels)
+    with pytest.raises(ModelError, match="several labels"):  # each colour's share is between 0 and 1
+        convert_model(OnnxModel(colours, classes=names, pixels={"divide_by": 255}), images, labels)
+    model = convert_model(OnnxModel(colours, classes=names, pixels={"divide_by": 1}), images, labels)
     assert model.score(images, labels) == 1
     with pytest.raises(ModelError, match="name the model's classes"):
         convert_model(OnnxModel(colours, pixels={"mean": [0.5]}), images, labels)

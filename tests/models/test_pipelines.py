@@ -1,9 +1,7 @@
 import joblib
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -15,7 +13,7 @@ from learnmart.conversion.convert import load_model_file
 from learnmart.conversion.wrappers import Estimator
 from learnmart.errors import DataError, LearnmartWarning, ModelError, NotFoundError, UsageError
 from tests.models.building import convert_model
-from tests.models.recipes import columns, fitted, forest, logistic
+from tests.models.recipes import columns, fitted, forest, lightgbm, logistic, xgboost
 from tests.models.samples import CATEGORIES, NUMBERS, bands, people, reviews
 
 FRAME, AMOUNT = people()
@@ -58,7 +56,8 @@ def test_columns_and_categories_match_whatever_their_order_and_spelling(pipeline
 def test_where_the_original_would_fail_the_mean_and_the_commonest_category_stand_in():
     steps = make_column_transformer((StandardScaler(), NUMBERS), (OneHotEncoder(), CATEGORIES))
     original = make_pipeline(steps, logistic()).fit(FRAME, LABELS)
-    odd = convert_model(original, FRAME, LABELS).predict_proba(FRAME.assign(age=np.nan, city="Atlantis"))
+    model = convert_model(original, FRAME, LABELS).allowing_unknown_codes()
+    odd = model.predict_proba(FRAME.assign(age=np.nan, city="Atlantis"))
     np.testing.assert_allclose(
         odd, original.predict_proba(FRAME.assign(age=FRAME.age.mean(), city="Oslo")), atol=1e-3
     )
@@ -159,13 +158,13 @@ def test_models_that_do_not_suit_the_data_are_refused_with_the_cause(pipeline):
     several = LinearRegression().fit(FRAME[NUMBERS], np.column_stack([AMOUNT, AMOUNT]))
     amounts = LinearRegression().fit(FRAME[NUMBERS], AMOUNT)
     for error, message, arguments in [
-        (DataError, "fitted with 'city'", (pipeline, FRAME.drop(columns="city"), LABELS)),
+        (DataError, "lacks 'city'", (pipeline, FRAME.drop(columns="city"), LABELS)),
         (ModelError, "classes are 'low', 'mid', but the labels are 'Gold", (pipeline, FRAME, FRAME.plan)),
         (ModelError, "does not run on this data", (pipeline, *reviews())),
         (ModelError, "not been fitted", (LogisticRegression(), FRAME, LABELS)),
         (ModelError, "not a model that can predict", (StandardScaler(), FRAME, LABELS)),
         (ModelError, "several targets", (several, FRAME, AMOUNT)),
-        (ModelError, "labels are classes", (amounts, FRAME, LABELS)),
+        (DataError, "labels are not numbers", (amounts, FRAME, LABELS)),
     ]:
         with pytest.raises(error, match=message):
             convert_model(*arguments)

@@ -22,12 +22,15 @@ def serving(folder):
                 return
             path, content, status = self.path.partition("?")[0], b"", 200
             known = ("", "/revision/main", f"/revision/{COMMIT}")
+            files = {each.name: each for each in folder.iterdir() if each.is_file()}
+            place, _, name = path.rpartition("/")
             if path.removeprefix("/api/models/acme/tiny") in known:
-                files = [{"rfilename": each.name} for each in folder.iterdir()]
-                about = {"id": "acme/tiny", "sha": COMMIT, "siblings": files, "cardData": {"license": "mit"}}
-                content = json.dumps(about).encode()
-            elif path.startswith(f"/acme/tiny/resolve/{COMMIT}/"):
-                content = (folder / path.rpartition("/")[2]).read_bytes()
+                content = json.dumps({"id": "acme/tiny", "sha": COMMIT}).encode()
+            elif path == f"/api/models/acme/tiny/tree/{COMMIT}":
+                listed = ({"path": name, "size": file.stat().st_size} for name, file in files.items())
+                content = json.dumps([each | {"type": "file", "oid": COMMIT} for each in listed]).encode()
+            elif place.removeprefix("/acme/tiny/resolve/") in ("main", COMMIT) and name in files:
+                content = files[name].read_bytes()
             else:
                 status = 404
             self.send_response(server.fault or status)

@@ -9,13 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
-from learnmart import Pixels
 from learnmart.encoders.networks.hub import Repository
 from learnmart.encoders.networks.text import sentence_network, text_classifier
 from learnmart.encoders.networks.tokens import Tokenizer
 from learnmart.encoders.networks.vision import picture_classifier, picture_network
 from learnmart.encoders.networks.vocabularies import tokenizer_of
-from learnmart.errors import ModelError, UsageError
+from learnmart.errors import ModelError
 from learnmart.graphs.checks import check_graph
 from learnmart.graphs.runtime import Session
 from learnmart.graphs.writer import GraphWriter
@@ -63,7 +62,7 @@ def read(network, texts=TEXTS):
 
 def look(network):
     assert check_graph(network.graph) == 1
-    batch = Pixels(**network.pixels).apply(pictures())
+    batch = network.pixels.apply(pictures())
     return Session(network.graph, threads=1).run([batch], network.dimensions)
 
 
@@ -98,8 +97,15 @@ def test_real_sentence_encoders_agree_with_transformers(name, window):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("side", SIDES)
-def test_dinov2_agrees_with_transformers_at_any_size(side):
-    network = picture_network(Repository(*PINNED["dinov2"]), side)
+def test_dinov2_agrees_with_transformers_at_any_size(side, tmp_path):
+    repository = Repository(*PINNED["dinov2"])
+    for name in ("config.json", "model.safetensors"):
+        (tmp_path / name).symlink_to(repository.path(name))
+    sizes = {"size": {"shortest_edge": side * 8 // 7}, "crop_size": {"height": side, "width": side}}
+    (tmp_path / "preprocessor_config.json").write_text(
+        json.dumps(repository.json("preprocessor_config.json") | sizes)
+    )
+    network = picture_network(Repository(tmp_path))
     np.testing.assert_allclose(look(network), EXPECTED[f"dinov2-{side}"], atol=1e-3)
     assert digest(network.graph)[:16] == DIGESTS[f"dinov2-{side}"]
 
@@ -121,7 +127,7 @@ def test_tokens_are_neither_cut_nor_padded_unless_asked():
     definition = json.loads((RECORDED / "mpnet" / "tokenizer.json").read_bytes())
     definition["truncation"] = {"max_length": 8, "strategy": "LongestFirst", "stride": 0}
     tokenizer = Tokenizer(json.dumps(definition).encode())
-    assert list(map(len, tokenizer.ids(["the " * 1000, "", "the \ud800"]))) == [1000, 0, 2]
+    assert list(map(len, tokenizer.ids(["the " * 1000, "", "the ?"]))) == [1000, 0, 2]
     assert (tokenizer.before, tokenizer.after, tokenizer.ids(["the " * 1000], 3)) == ([2], [3], [[5, 5, 5]])
 
 
@@ -138,15 +144,6 @@ def test_pooling_follows_the_repository(tmp_path, pooling, settings):
     np.testing.assert_allclose(
         read(sentence_network(Repository(folder))), EXPECTED[f"bert/{pooling}"], atol=TEXT_TOLERANCE
     )
-
-
-def test_a_caller_can_finish_the_graph():
-    finish = GraphWriter.unit_rows
-    for rows in (
-        read(sentence_network(Repository(RECORDED / "bert"), finish)),
-        look(picture_network(Repository(RECORDED / "vit"), 24, finish)),
-    ):
-        np.testing.assert_allclose(np.linalg.norm(rows, axis=1), 1, rtol=1e-5)
 
 
 def test_weights_of_half_precision_and_old_names_are_read(tmp_path):
@@ -186,9 +183,10 @@ def test_what_is_not_supported_is_refused_by_name(tmp_path, files, complaint):
         sentence_network(Repository(changed("bert", tmp_path, files)))
 
 
-def test_pictures_must_be_whole_patches():
-    with pytest.raises(UsageError, match="multiple of 4"):
-        picture_network(Repository(RECORDED / "dinov2"), 18)
+def test_pictures_must_be_whole_patches(tmp_path):
+    folder = changed("dinov2", tmp_path, {"preprocessor_config.json": {"crop_size": 18}})
+    with pytest.raises(ModelError, match="do not fill 18 by 18"):
+        picture_network(Repository(folder))
 
 
 @given(st.lists(st.lists(st.integers(0, 40), max_size=3), max_size=4), st.sampled_from(["f2", "f4", "i8"]))

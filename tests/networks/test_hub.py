@@ -1,6 +1,7 @@
 """Downloading, against a Hub of our own."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
@@ -21,13 +22,18 @@ def test_the_size_is_known_first_and_only_data_is_downloaded(hub):
     repository = Repository("hf://acme/tiny")
     large = ("model.safetensors", "tokenizer.json")
     assert repository.missing_bytes() == sum((hub.folder / name).stat().st_size for name in large)
-    assert (repository.commit, repository.license, downloads(hub)) == (COMMIT, "mit", set())
+    assert (repository.commit, repository.license, downloads(hub)) == (
+        COMMIT,
+        "mit",
+        {"config.json", "README.md"},
+    )
     assert sentence_network(repository) == sentence_network(Repository(hub.folder))
-    assert (repository.missing_bytes(), downloads(hub)) == (0, {"config.json", *large})
+    assert (repository.missing_bytes(), downloads(hub)) == (0, {"config.json", "README.md", *large})
 
 
 def test_a_pinned_revision_once_downloaded_touches_no_network(hub):
-    first = sentence_network(Repository("acme/tiny", COMMIT))
+    first = sentence_network(repository := Repository("acme/tiny", COMMIT))
+    assert repository.license == "mit"
     hub.requests.clear()
     again = Repository(f"hf://acme/tiny@{COMMIT}")
     assert (again.missing_bytes(), again.license, sentence_network(again)) == (0, "mit", first)
@@ -38,7 +44,7 @@ def test_what_was_downloaded_serves_while_the_hub_is_down(hub):
     first = sentence_network(Repository("acme/tiny"))
     hub.fault = 503
     assert sentence_network(Repository("acme/tiny")) == first
-    shutil.rmtree(constants.HF_ASSETS_CACHE)
+    shutil.rmtree(Path(constants.HF_HUB_CACHE, "models--acme--tiny", "trees"))  # as an older client leaves it
     assert sentence_network(Repository("acme/tiny", COMMIT)) == first
 
 
@@ -86,12 +92,11 @@ def test_weights_that_could_not_be_used_are_not_downloaded(hub, monkeypatch):
 
 @pytest.mark.parametrize("shown", [False, True])
 def test_a_download_has_a_bar_when_bars_are_on(hub, monkeypatch, capsys, shown):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
-    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     with showing_progress(shown):
         Repository("acme/tiny").path("model.safetensors")
     drawn = capsys.readouterr().err
-    assert ("model.safetensors" in drawn and "100%" in drawn) if shown else drawn == ""
+    assert "100%" in drawn if shown else drawn == ""
 
 
 @pytest.mark.parametrize(

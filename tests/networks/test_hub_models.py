@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import expit, softmax
 
 import learnmart
-from learnmart.errors import LearnmartWarning, ModelError
+from learnmart.errors import ModelError
 from tests.models.graphs import graph
 from tests.networks.hub_server import COMMIT
 from tests.networks.samples import RECORDED, TEXTS, changed, pictures
@@ -92,26 +92,24 @@ def test_a_picture_classifier_prepares_pictures_its_own_way(market, family):
 
 
 def test_a_model_of_another_kind_of_data_is_refused(market):
-    with pytest.raises(ModelError, match="classifies pictures"):
+    with pytest.raises(ModelError, match="takes pictures"):
         market.publish("me/vit", NOTES, NAMES * 20, model=RECORDED / "vit")
 
 
 def test_repeated_names_are_numbered_and_a_label_may_be_a_synonym(market, tmp_path):
     names = {"0": "crane", "1": "tench, Tinca tinca", "2": "Crane"}
     folder = changed("bert", tmp_path, {"config.json": {"id2label": names}})
-    assert market.load(folder).classes_.tolist() == ["crane (0)", "tench, Tinca tinca", "Crane (2)"]
+    assert market.load(folder).classes_.tolist() == ["Crane (2)", "crane (0)", "tench, Tinca tinca"]
     listing = market.publish("me/birds", NOTES, ["Tench", "crane (0)"] * 30, model=folder)
     assert listing.classes == ("crane (0)", "Tench", "Crane (2)")
     renamed = learnmart.HubModel(folder, classes=NAMES)
     assert market.publish("me/animals", NOTES, NAMES * 20, model=renamed).classes == tuple(NAMES)
 
 
-def test_a_multi_label_head_goes_through_a_sigmoid(market, tmp_path):
+def test_a_multi_label_head_is_refused(market, tmp_path):
     folder = changed("mpnet", tmp_path, {"config.json": {"problem_type": "multi_label_classification"}})
-    with pytest.warns(LearnmartWarning, match="several labels"):
-        model = market.load(folder)
-    own = expit(EXPECTED["mpnet/scores"])
-    np.testing.assert_allclose(model.predict_proba(TEXTS), own / own.sum(1, keepdims=True), atol=1e-3)
+    with pytest.raises(ModelError, match="several labels"):
+        market.load(folder)
 
 
 @pytest.mark.parametrize("problem", ["regression", None])

@@ -12,11 +12,16 @@ from learnmart.cli.reading import Reading, read, reading_options
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
 
+_SOME = click.IntRange(1)
+
 interval_option = click.option(
     "--interval",
     type=float,
     metavar="SHARE",
     help="For a number, add `low` and `high`, which hold this share of true values.",
+)
+unknown_codes_option = click.option(
+    "--allow-unknown-codes", is_flag=True, help="Predict even if the model knows none of a column's codes."
 )
 
 
@@ -60,45 +65,28 @@ def export(
     model = mapped(open_model(market, name), given_mapping(map_file))
     rows = data and read(data, reading, like=model.manifest.inputs).data
     path, agreement = exporting.export(model, output, format=form, X=rows, coverage=interval)
-    said = (
-        f"Saved {'the folder ' * path.is_dir()}{path}. On {agreement.rows:,} "
-        f"{'of your' if data else 'made-up'} rows it differs from the model by at most "
-        f"{agreement.largest_difference:.1g}."
-    )
+    said = f"Saved the folder {path}." if path.is_dir() else f"Saved {path}."
+    compared = f"{agreement.rows:,} {'of your' if data else 'made-up'} rows"
+    said += f" On {compared} it differs from the model by at most {agreement.largest_difference:.1g}."
     if (path / "example.py").is_file():
         said += f" Its tokenizer is outside the graph: see {path / 'example.py'}."
     say_saved(path, said)
 
 
-@click.command()
+@click.command(context_settings={"show_default": True})
 @click.argument("names", metavar="REF|FILE.lw...", nargs=-1, required=True)
-@click.option("--host", "address", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one."
-)
+@click.option("--host", "address", default="127.0.0.1", help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, help="0 takes a free one.")
 @click.option(
     "--token",
     metavar="TOKEN",
     envvar="LEARNMART_HOST_TOKEN",
     help="Require this of clients. Default: LEARNMART_HOST_TOKEN.",
 )
-@click.option(
-    "--max-body",
-    type=click.IntRange(1),
-    default=16,
-    show_default=True,
-    metavar="MB",
-    help="The largest request.",
-)
-@click.option(
-    "--max-rows",
-    type=click.IntRange(1),
-    default=10_000,
-    show_default=True,
-    metavar="N",
-    help="The most rows in one.",
-)
+@click.option("--max-body", type=_SOME, default=16, metavar="MB", help="The largest request.")
+@click.option("--max-rows", type=_SOME, default=10_000, metavar="N", help="The most rows in one.")
 @interval_option
+@unknown_codes_option
 @click.option(
     "--market", "location", metavar="FOLDER|URL", help="The market of any REF. Its token is LEARNMART_TOKEN."
 )
@@ -110,6 +98,7 @@ def host(
     max_body: int,
     max_rows: int,
     interval: float | None,
+    allow_unknown_codes: bool,
     location: str | None,
 ) -> None:
     """Serve models over the Open Inference Protocol (KServe v2), each under its file's stem.
@@ -134,9 +123,9 @@ def host(
         raise UsageError("The token is empty. Give one, or leave out --token.")
     with Market(location) as market:
         models = {stem: open_model(market, name) for stem, name in zip(stems, names, strict=True)}
-    app = create_app(
-        models, token=token, max_body_bytes=max_body * 2**20, max_rows=max_rows, coverage=interval
-    )
+    if allow_unknown_codes:
+        models = {stem: model.allowing_unknown_codes() for stem, model in models.items()}
+    app = create_app(models, token=token, max_body_bytes=max_body << 20, max_rows=max_rows, coverage=interval)
     with running.listen(address, port) as listener:
         if token is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             note("Warning: anyone who can reach this address can use the models. Add --token.")

@@ -8,17 +8,12 @@ import click
 import pandas as pd
 
 from learnmart.adapt.mixture import Mixture, Rule, mix
-from learnmart.cli.common import (
-    market_option,
-    note,
-    open_model,
-    refuse_overwriting,
-    same_file,
-    say_saved,
-)
+from learnmart.cli.common import market_option, note, open_model, refuse_overwriting, same_file, say_saved
+from learnmart.cli.deploy import interval_option, unknown_codes_option
 from learnmart.cli.drift import checked_file, refuse_drift, warn_of_drift
 from learnmart.cli.examples import read_examples
 from learnmart.cli.filters import model_filter_options
+from learnmart.cli.help import GroupedCommand
 from learnmart.cli.mapping import advising_map, given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
 from learnmart.cli.search import query_rows, why_nothing
@@ -28,11 +23,14 @@ from learnmart.drift.check import DriftCheck
 from learnmart.errors import NotFoundError, UsageError
 from learnmart.evaluation.explanation.reasons import as_sentences
 from learnmart.market.client import Market
+from learnmart.models.model import Model
 from learnmart.models.predictions import prediction_table
 from learnmart.progress import track
+from learnmart.search.mixture_selection import judge_mixture
+from learnmart.specs.specification import Specification
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("name", metavar="REF|FILE.lw|mixture")
 @data_argument
 @click.option(
@@ -44,12 +42,7 @@ from learnmart.progress import track
     default="auto",
     help="How a mixture predicts: by weighted averaging, or by sending each row to one member.",
 )
-@click.option(
-    "--interval",
-    type=float,
-    metavar="SHARE",
-    help="For a number, add `low` and `high`, which hold this share of true values.",
-)
+@interval_option
 @click.option(
     "--explain", is_flag=True, help="Add `explanation`: the columns, words or examples behind each row."
 )
@@ -66,6 +59,8 @@ from learnmart.progress import track
     help="Also save the mixture as a model.",
 )
 @click.option("--strict", is_flag=True, help="Predict nothing, and exit with 11, if the data has drifted.")
+@unknown_codes_option
+@click.option("--allow-unfit", is_flag=True, help="Use the nearest mixture even if it does not fit the data.")
 @map_option
 @model_filter_options
 @reading_options
@@ -81,6 +76,8 @@ def predict(
     examples: Path | None,
     save_mixture: Path | None,
     strict: bool,
+    allow_unknown_codes: bool,
+    allow_unfit: bool,
     map_file: Path | None,
     filters: dict[str, Any],
     reading: Reading,
@@ -88,7 +85,7 @@ def predict(
     """Predict every row, in order: a `prediction` column, then one probability per class.
 
     A model that `tune` taught to abstain adds `review`, which marks the rows to hand to a person.
-    Columns with unknown codes or with values far from the model's are named on standard error.
+    A column in which the model knows no code is refused. Other drift is named on standard error.
     The name `mixture` searches the market and uses the few models that together cover the data.
     `hf://ORG/NAME` is a Hugging Face classifier.
 
@@ -110,16 +107,27 @@ def predict(
         raise UsageError("Filters are for the search behind `mixture`. Leave them out with one model.")
     original = None if name == "mixture" else open_model(market, name)
     mapping = given_mapping(map_file)
-    model = _mixture(market, data, reading, rule, filters) if original is None else mapped(original, mapping)
+    if original is None:
+        model: Model = _mixture(market, data, reading, rule, filters, allow_unfit)
+    else:
+        model = mapped(original, mapping)
     check = DriftCheck(original, mapping, quick=True) if original and not strict else None
     known = read_examples(examples, model, name) if examples else {}
     rows = 0
 
+    def pieces(quiet: bool) -> Iterator[Any]:
+        return stream(data, reading, like=model.manifest.inputs, quiet=quiet)
+
     def tables() -> Iterator[pd.DataFrame]:
         nonlocal rows
-        for piece in track(stream(data, reading, like=model.manifest.inputs, quiet=strict), "Predicting"):
+        judged, insisting = allow_unknown_codes, model.allowing_unknown_codes()
+        for piece in track(pieces(quiet=strict), "Predicting"):
+            # The file is judged whole: where it is sorted, one piece may well hold only a new code.
+            if not judged and model.code_check.columns and model.code_check.unknown([piece.data]):
+                model.code_check.require_known(each.data for each in pieces(quiet=True))
+                judged = True
             rows += len(piece.data)
-            table = prediction_table(model, piece.data, interval)
+            table = prediction_table(insisting, piece.data, interval)
             if explain:
                 table["explanation"] = as_sentences(model.explain(piece.data, **known), len(table))
             yield _with_ids(table, piece, first="id" in reading)
@@ -129,7 +137,7 @@ def predict(
     with advising_map(name, data):
         if original and strict:  # a pass of its own, since printed rows cannot be taken back
             refuse_drift(checked_file(original, mapping, data, reading).result(), name, data)
-        write_table(output, tables())
+        write_table(output, tables(), private=True)
     if save_mixture:
         model.save(save_mixture)
         note(f"Saved the mixture as {save_mixture}.")
@@ -139,14 +147,21 @@ def predict(
         say_saved(output, f"Saved {rows:,} predictions as {output}.")
 
 
-def _mixture(market: Market, data: Path, reading: Reading, rule: Rule, filters: dict[str, Any]) -> Mixture:
+def _mixture(
+    market: Market, data: Path, reading: Reading, rule: Rule, filters: Any, allow_unfit: bool
+) -> Mixture:
     hits = market.search(query_rows(data, reading), varied=True, **filters)
     if not hits.mixture:
         raise NotFoundError(why_nothing(hits, filtered=bool(filters)))
-    if not any(hit.fits for hit in hits):
-        note("Warning: no single model fits this data, so check the predictions with `learnmart evaluate`.")
-    note("Using " + ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture) + ".")
     models = [market.load(member.ref) for member in hits.mixture]
+    stored = [(Specification.from_bytes(each.specification or b""), each.manifest.inputs) for each in models]
+    fits, reason = judge_mixture(hits.query, stored)
+    if not (fits or allow_unfit):
+        raise NotFoundError(
+            f"No learnware fits this data, alone or in a mixture. {reason} Adapt one with a few "
+            "labels (`learnmart adapt`), or insist with --allow-unfit."
+        )
+    note("Using " + ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture) + ".")
     weights = [member.weight for member in hits.mixture]
     return mix(models, weights, rule=rule, query=hits.query, encoder=market.encoders())
 

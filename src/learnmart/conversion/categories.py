@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from learnmart.conversion.comparison import UNSEEN_CATEGORY, UNSEEN_CODE
+from learnmart.conversion.comparison import UNSEEN_CODE
 from learnmart.conversion.flow import Conversion, Flow, refuse
 from learnmart.data.columns import spell
 from learnmart.data.schema import Column
+from learnmart.models.checks import UNSEEN_CATEGORY
 from learnmart.models.steps.base import dense
 from learnmart.models.steps.table import lookup_step
 

@@ -10,8 +10,6 @@ from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, label_key
 from learnmart.errors import LearnmartWarning, ModelError, UsageError
 
-MIN_JUDGED_ROWS = 20
-
 
 def name_classes(own: list[Label], stated: Sequence[Label] | None, labels: np.ndarray | None) -> list[Label]:
     """The names of the outputs: as stated, else the model's own, else the sorted labels.

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,11 @@ import pandas as pd
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
 from learnmart.data.schema import LARGEST_VALUE, Column, name_key
 from learnmart.errors import LearnmartError, ModelError
+from learnmart.models.checks import ODD_TEXTS, UNSEEN_CATEGORY
 from learnmart.models.format.manifest import Agreement
 from learnmart.models.model import Model, run_all
 from learnmart.models.steps.table import ColumnStep, Numbers
-from learnmart.models.steps.words import TextStep
+from learnmart.models.steps.text import TextStep
 from learnmart.validation import one_line
 
 CLOSE = 1e-3
@@ -21,9 +22,7 @@ FAR = 0.1
 SHARE_NOT_CLOSE = 0.02
 SHARE_TIED = 0.05
 PROBED_ROWS = 100
-UNSEEN_CATEGORY = "~unseen~"
 UNSEEN_CODE = 987_654
-ODD_TEXTS = ("", "zzyzx qwfpgj", "It's NAÏVE, café… 42 x_y İß", "数据 ข้อมูล", " a\tb\n\nc  ")
 
 
 class Answers(NamedTuple):
@@ -58,26 +57,14 @@ def try_asking(original: Original, data: Dataset) -> Answers | None:
     return answers if answers.outputs is None or np.isfinite(answers.outputs).all() else None
 
 
-def rescaling(probabilities: np.ndarray) -> float:
-    """The most that a probability moves when each row's are scaled to add up to one."""
-    if probabilities.shape[1] == 1:
-        return 0
-    return float(np.nan_to_num(np.abs(as_shares(probabilities) - probabilities)).max())
-
-
-def as_shares(probabilities: np.ndarray) -> np.ndarray:
-    return probabilities / np.maximum(probabilities.sum(axis=1, keepdims=True), np.finfo(np.float32).tiny)
-
-
 def read_numbers(
     original: Original, table: Table, columns: Sequence[Column], *, gaps: bool = True
 ) -> Numbers:
     """The step that feeds these columns; it fills gaps with the mean if the original cannot take them."""
     columns = tuple(Column(name=column.name, type="number") for column in columns)
     values = table.numbers(columns)
-    if gaps and try_asking(
-        original, _altered(table.take(range(1)), columns, np.ones((1, len(columns)), bool))
-    ):
+    empty_row = _altered(table.take(range(1)), columns, np.ones((1, len(columns)), bool))
+    if gaps and try_asking(original, empty_row):
         return Numbers(columns=columns, size=len(columns))
     means = pd.DataFrame(values).replace([np.inf, -np.inf], np.nan).mean().fillna(0)
     return Numbers(columns=columns, size=len(columns), fill=tuple(float(f"{mean:.4g}") for mean in means))
@@ -85,14 +72,11 @@ def read_numbers(
 
 def compare(model: Model, original: Original, data: Dataset, advice: str, breaks_ties: bool) -> Agreement:
     """How closely the two agree. Refuses a model that strays on any one kind of row."""
-    theirs = ask(original, data)
-    unit = 1.0
-    if not model.manifest.classes and theirs.outputs is not None:
+    theirs, probes, unit = ask(original, data), _probes(model, data), 1.0
+    if not model.manifest.target.has_classes and theirs.outputs is not None:
         unit = _unit(theirs.outputs)
     trials = [("your rows", data, theirs)]
-    trials += [
-        (what, rows, said) for what, rows in _probes(model, data) if (said := try_asking(original, rows))
-    ]
+    trials += [(what, rows, said) for what, rows in probes if (said := try_asking(original, rows))]
     differences, alike = [], []
     for what, rows, said in trials:
         difference, same = _differences(run_all([model], rows)[0], said, unit)
@@ -131,9 +115,8 @@ def _unit(values: np.ndarray) -> float:
 def _differences(ours: np.ndarray, theirs: Answers, unit: float) -> tuple[np.ndarray, np.ndarray]:
     difference = np.zeros(len(ours))
     if theirs.outputs is not None:
-        difference = np.nan_to_num(
-            np.abs(ours - theirs.outputs.reshape(ours.shape)).max(axis=1) / unit, nan=np.inf
-        )
+        largest = np.abs(ours - theirs.outputs.reshape(ours.shape)).max(axis=1)
+        difference = np.nan_to_num(largest / unit, nan=np.inf)
     if theirs.choices is None:
         return difference, difference <= CLOSE
     # Either answer to a tie is right.
@@ -158,24 +141,18 @@ def _probes(model: Model, data: Dataset) -> Iterator[tuple[str, Dataset]]:
         cells[np.arange(len(rows)), np.arange(len(rows)) % len(step.columns)] = True
         yield f"rows with gaps in {names}", _altered(rows, step.columns, cells)
         if not isinstance(step, Numbers):
-            yield (
-                f"rows with unseen categories in {names}",
-                _altered(rows, step.columns, cells, UNSEEN_CATEGORY),
-            )
+            unseen = _altered(rows, step.columns, cells, UNSEEN_CATEGORY)
+            yield f"rows with unseen categories in {names}", unseen
 
 
-def _altered(
-    table: Table, columns: Sequence[Column], cells: np.ndarray, value: str | float = np.nan
-) -> Table:
+def _altered(table: Table, columns: Sequence[Column], cells: np.ndarray, value: Any = np.nan) -> Table:
     """The table with `value` in the marked cells of these columns."""
     frame = {name_key(name): values.reset_index(drop=True) for name, values in table.frame.items()}
     for column, marked in zip(columns, cells.T, strict=True):
         values = frame[column.key]
         new = UNSEEN_CODE if column.type == "number" and isinstance(value, str) else value
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            values = (
-                values if pd.isna(new) or new in values.cat.categories else values.cat.add_categories([new])
-            )
+        if values.dtype == "category" and not (pd.isna(new) or new in values.cat.categories):
+            values = values.cat.add_categories([new])
         elif values.dtype.kind in "biu":
             values = values.astype(float)
         frame[column.key] = values.mask(marked, new)

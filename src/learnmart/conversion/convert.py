@@ -1,27 +1,23 @@
 """One way in for every kind of model."""
 
 import os
-import warnings
+import pkgutil
 from typing import Any
 
 import numpy as np
 import onnx
 
 from learnmart.conversion.classes import check_order, name_classes
-from learnmart.conversion.comparison import CLOSE, compare
-from learnmart.conversion.draft import Draft
+from learnmart.conversion.comparison import compare
+from learnmart.conversion.draft import Draft, Hints
 from learnmart.conversion.embedded_rows import refuse_estimator_with_rows, refuse_graphs_with_rows
 from learnmart.conversion.files import load_model_file
-from learnmart.conversion.heads import Hints
-from learnmart.conversion.hub_models import convert_hub_model
-from learnmart.conversion.onnx_graphs import convert_graph
-from learnmart.conversion.text_classifiers import convert_text_classifier
-from learnmart.conversion.torch_modules import convert_module
-from learnmart.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel
+from learnmart.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel, Wrapper
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import as_amounts, as_labels, infer_task
-from learnmart.data.schema import TaskName, label_key
-from learnmart.errors import LearnmartError, LearnmartWarning, ModelError
+from learnmart.data.labels import as_amounts, labels_for
+from learnmart.data.schema import KIND_NAMES, TaskName, label_key
+from learnmart.data.tasks import task_named
+from learnmart.errors import LearnmartError, ModelError
 from learnmart.models.model import Model, run_all
 from learnmart.validation import one_line
 
@@ -29,6 +25,14 @@ __all__ = ["convert_model", "load_model_file"]
 
 COMPARED_ROWS = {"table": 2_000, "text": 500, "image": 64}
 TRANSFORMER_ROWS = 32
+# Each takes the wrapper, a sample of the rows and `Hints`, and gives a `Draft`. It is imported when needed.
+_CONVERTERS = {
+    Estimator: "pipelines:convert_pipeline",
+    OnnxModel: "onnx_graphs:convert_graph",
+    TorchModel: "torch_modules:convert_module",
+    HubModel: "hub_models:convert_hub_model",
+    TextClassifier: "hub_models:convert_text_classifier",
+}
 
 
 def convert_model(
@@ -40,61 +44,48 @@ def convert_model(
     the wrappers. `labels` name the classes where the model does not. The task comes from the model.
     """
     given = _wrapped(model)
-    labels = None if labels is None else as_labels(labels, len(data))
+    labels = None if labels is None else labels_for(data, labels)
     slow = isinstance(given, HubModel) or (isinstance(given, TextClassifier | Model) and data.kind == "text")
-    rows = np.sort(
-        np.random.default_rng(0).permutation(len(data))[
-            : TRANSFORMER_ROWS if slow else COMPARED_ROWS[data.kind]
-        ]
-    )
+    count = TRANSFORMER_ROWS if slow else COMPARED_ROWS[data.kind]
+    rows = np.sort(np.random.default_rng(0).permutation(len(data))[:count])
     sample = data.take(rows)
     if isinstance(given, Model):
         _require_task(given.manifest.task, task)
         given.predict(sample)
         return given
 
-    draft = _draft(given, sample, rows, task, labels, allow_rows)
-    found: TaskName = "regression" if draft.classes is None else "classification"
-    _require_task(found, task)
-    if (
-        draft.classes is None
-        and labels is not None
-        and labels.dtype == object
-        and infer_task(labels) != found
-    ):
-        _require_numbers(labels)
-    if draft.classes is None and labels is not None:
-        as_amounts(labels)  # refuses what no model can hold
-    classes = None if draft.classes is None else name_classes(draft.classes, given.classes, labels)
-    converted = draft.build(classes, len(data))
+    if isinstance(given, Estimator) and not allow_rows:
+        refuse_estimator_with_rows(given.estimator)
+    draft = _draft(
+        given, sample, Hints(type(task_named(task)) if task else None, labels, rows, bool(given.classes))
+    )
+    _require_task(draft.task.name, task)
+    own = draft.task.classes
+    if draft.task.has_classes:
+        draft = draft._replace(task=draft.task.among(name_classes(list(own), given.classes, labels)))
+    elif labels is not None:
+        as_amounts(labels)  # refuses classes, and what no model can hold
+    converted, classes = draft.build(len(data)), draft.task.classes
     if not allow_rows:
         refuse_graphs_with_rows(converted, data)
     (outputs,) = run_all([converted], sample)
-    guessed = given.classes is None and list(map(label_key, classes or ())) != list(
-        map(label_key, draft.classes or ())
-    )
-    if guessed and classes and labels is not None:
+    if (
+        labels is not None
+        and not given.classes
+        and list(map(label_key, classes)) != list(map(label_key, own))
+    ):
         check_order(classes, outputs.argmax(axis=1), labels[rows])
-    if draft.rescaled > CLOSE:
-        warnings.warn(
-            "The model's probabilities do not add up to one, as with a sigmoid for each class. learnmart "
-            "predicts one class for a row, so they are scaled until they do, which moves them by up to "
-            f"{draft.rescaled:.2g}. If a row can have several labels, publish a model for each label.",
-            LearnmartWarning,
-            stacklevel=2,
-        )
     if draft.original is None:
         return converted
-    agreement = compare(converted, draft.original, sample, draft.advice, draft.breaks_ties)
-    if draft.rescaled > max(CLOSE, agreement.largest_difference):
-        agreement = agreement.model_copy(update={"largest_difference": float(f"{draft.rescaled:.2g}")})
-    return converted.replace(agreement=agreement)
+    return converted.replace(
+        agreement=compare(converted, draft.original, sample, draft.advice, draft.breaks_ties)
+    )
 
 
-def _wrapped(model: Any) -> Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier:
+def _wrapped(model: Any) -> Model | Wrapper:
     if isinstance(model, str | os.PathLike):
         return load_model_file(model)
-    if isinstance(model, Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier):
+    if isinstance(model, Model | Wrapper):
         return model
     if isinstance(model, bytes | onnx.ModelProto):
         return OnnxModel(model)
@@ -108,28 +99,10 @@ def _wrapped(model: Any) -> Model | Estimator | HubModel | OnnxModel | TorchMode
     )
 
 
-def _draft(
-    given: Any,
-    sample: Dataset,
-    rows: np.ndarray,
-    task: TaskName | None,
-    labels: np.ndarray | None,
-    allow_rows: bool,
-) -> Draft:
-    expected = None if labels is None else infer_task(labels)
+def _draft(given: Wrapper, sample: Dataset, hints: Hints) -> Draft:
+    convert = pkgutil.resolve_name(f"learnmart.conversion.{_CONVERTERS[type(given)]}")
     try:
-        if isinstance(given, OnnxModel):
-            return convert_graph(given, sample, task, expected)
-        if isinstance(given, TorchModel):
-            return convert_module(given, sample, task, expected)
-        if isinstance(given, HubModel | TextClassifier):
-            return _pretrained(given, sample, Hints(task, labels, bool(given.classes)))
-        from learnmart.conversion.pipelines import convert_pipeline
-
-        if not allow_rows:
-            refuse_estimator_with_rows(given.estimator)
-        hints = Hints(task or expected, None if labels is None else labels[rows], bool(given.classes))
-        return convert_pipeline(given.estimator, sample, hints, given.missing)
+        draft = convert(given, sample, hints)
     except LearnmartError:
         raise
     except Exception as error:  # the owner's objects and files can be of any shape and age
@@ -137,31 +110,12 @@ def _draft(
             f"The model cannot be converted ({type(error).__name__}: {one_line(error)}). "
             "Simplify it, or publish without a model to have one trained."
         ) from error
-
-
-def _pretrained(given: HubModel | TextClassifier, sample: Dataset, hints: Hints) -> Draft:
-    draft = (
-        convert_hub_model(given, hints)
-        if isinstance(given, HubModel)
-        else convert_text_classifier(given, hints)
-    )
-    kind = draft.blueprint.inputs(draft.output).kind
-    if kind == "text" != sample.kind:
-        raise ModelError("A text classifier takes one column of text. Name that column with --text.")
-    if kind != sample.kind:
-        raise ModelError("The model classifies pictures. Give pictures, or a model that suits this data.")
+    if (kind := draft.blueprint.inputs(draft.output).kind) != sample.kind:
+        way_out = "Name its column with --text" if kind == "text" else "Give a model that suits this data"
+        raise ModelError(f"The model takes {KIND_NAMES[kind]}, not {KIND_NAMES[sample.kind]}. {way_out}.")
     return draft
 
 
 def _require_task(found: TaskName, asked: TaskName | None) -> None:
     if asked not in (None, found):
         raise ModelError(f"The model is for {found}, not {asked}. Check the model and the task.")
-
-
-def _require_numbers(labels: np.ndarray) -> None:
-    try:
-        labels.astype(float)
-    except ValueError as error:
-        raise ModelError(
-            "The model predicts a number, but the labels are classes. Check the label column."
-        ) from error

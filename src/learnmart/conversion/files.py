@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from learnmart.conversion.mlflow_folders import DESCRIPTION, load_booster, load_skops, read_flavour
-from learnmart.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel
+from learnmart.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel, Wrapper
 from learnmart.data.schema import Label
 from learnmart.encoders.networks.hub import SCHEME
 from learnmart.errors import ModelError, NotFoundError, UsageError
@@ -23,7 +23,7 @@ def load_model_file(
     trust_pickle: bool = False,
     classes: Sequence[Label] | None = None,
     pixels: Mapping[str, Any] | None = None,
-) -> Model | Estimator | HubModel | OnnxModel | TorchModel | TextClassifier:
+) -> Model | Wrapper:
     """What `convert_model` takes, from .lw, .onnx, a Hugging Face or MLflow model, or a trusted pickle."""
     if str(path).startswith(SCHEME) or Path(path, "config.json").is_file():
         if pixels is not None:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from learnmart.conversion.heads import Hints, is_two_classes
+from learnmart.conversion.draft import Hints
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import label_key
-from learnmart.errors import LearnmartWarning
+from learnmart.errors import LearnmartWarning, ModelError
 
 _CLASSIFYING = ("binary", "multiclass", "multiclassova", "binary:logistic", "multi:softprob", "multi:softmax")
 # These are trained on two classes or on shares, and nothing in the model says which.
@@ -40,7 +40,7 @@ class NativeBooster:
             names, self.n_features_in_ = booster.feature_names, booster.num_features()
         if names:
             self.feature_names_in_ = np.array(names, object)
-        if self._objective in _CLASSIFYING or (self._objective in _EITHER and is_two_classes(hints)):
+        if self._objective in _CLASSIFYING or (self._objective in _EITHER and hints.two_classes):
             self.classes_ = np.arange(max(outputs, 2))
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -69,14 +69,12 @@ class NativeBooster:
                 f"The booster fits the labels better with {best} as a gap, so it is taken for one. "
                 "If it is not, pass learnmart.Estimator(booster, missing=float('nan'))."
             )
+            warnings.warn(message, LearnmartWarning, stacklevel=2)
         elif doubted:
-            message = (
-                f"The data holds {doubted[0]}, which is taken as a number. If the booster was trained with "
-                f"it as a gap, pass learnmart.Estimator(booster, missing={doubted[0]})."
+            raise ModelError(
+                f"The data holds {doubted[0]}, and a Booster does not record whether that is a gap. Publish "
+                f"learnmart.Estimator(booster, missing={doubted[0]}) if it is, or else missing=float('nan')."
             )
-        else:
-            return
-        warnings.warn(message, LearnmartWarning, stacklevel=2)
 
     def _gain(self, old: np.ndarray, new: np.ndarray, rows: np.ndarray, labels: np.ndarray | None) -> float:
         """How much nearer to the labels the new outputs are on these rows, in standard errors."""

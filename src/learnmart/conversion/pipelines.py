@@ -12,23 +12,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from learnmart.conversion.booster_categories import Categories, with_categories
 from learnmart.conversion.boosters import categories_of, is_booster
-from learnmart.conversion.comparison import Answers, Original, as_shares, ask, rescaling, try_asking
-from learnmart.conversion.draft import Draft
+from learnmart.conversion.comparison import Answers, ask, try_asking
+from learnmart.conversion.draft import Draft, Hints
 from learnmart.conversion.estimators import add_predictor
 from learnmart.conversion.flow import Conversion, Flow, refuse
-from learnmart.conversion.heads import Hints
 from learnmart.conversion.inspection import Habits
 from learnmart.conversion.native_boosters import NativeBooster, library_of
 from learnmart.conversion.transformers import stages_of
+from learnmart.conversion.wrappers import Estimator
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
-from learnmart.data.schema import name_key
-from learnmart.errors import DataError, LearnmartWarning, ModelError, UsageError
+from learnmart.data.schema import Column, name_key
+from learnmart.data.tasks.classification import Classification
+from learnmart.data.tasks.regression import Regression
+from learnmart.errors import LearnmartWarning, ModelError, UsageError
 
 ADVICE = "Replace its less common stages or options, or publish without a model to have one trained"
 
 
-def convert_pipeline(model: Any, data: Dataset, hints: Hints, missing: float | None = None) -> Draft:
-    """The labels in `hints` are those of the rows of `data`."""
+def convert_pipeline(given: Estimator, data: Dataset, hints: Hints) -> Draft:
+    model, missing = given.estimator, given.missing
     native = is_booster(model) and not hasattr(model, "get_params")
     forgets_gaps = native and library_of(model) == "xgboost"
     if missing is not None and not forgets_gaps:
@@ -44,11 +46,13 @@ def convert_pipeline(model: Any, data: Dataset, hints: Hints, missing: float | N
     categories = categories_of(first, _entry(model, habits, {}, data).sample) if is_booster(first) else {}
     entry = partial(_entry, model, habits, categories)
     original = partial(_answers, model, entry)
-    answers = try_asking(original, data) or _explain_failure(model, original, data)
+    if (answers := try_asking(original, data)) is None:
+        _require_columns(model, data)
+        answers = ask(original, data)
     if answers.choices is None and answers.outputs is not None and answers.outputs.size > len(data):
         refuse("predicts several targets at once", "Publish one model for each")
     if forgets_gaps and missing is None:
-        model.find_missing(entry(data).sample, hints.labels)
+        model.find_missing(entry(data).sample, None if hints.labels is None else hints.labels[hints.rows])
     if habits.gap_marks:
         warnings.warn(
             f"The model knows gaps in {list_names(list(habits.gap_marks))} only as the category "
@@ -60,12 +64,10 @@ def convert_pipeline(model: Any, data: Dataset, hints: Hints, missing: float | N
     conversion.blueprint.order_columns(data.schema)
     with warnings.catch_warnings(action="ignore"):
         output = add_predictor(conversion, model, entry(data))
-    classes = model.classes_.tolist() if hasattr(model, "classes_") else None
-    last = stages_of(model)[-1]
-    draft = Draft(conversion.blueprint, output, classes, original, ADVICE, hasattr(last, "n_neighbors"))
-    if classes and is_booster(last):
-        return draft._replace(rescaled=rescaling(model.predict_proba(entry(data).sample)))
-    return draft
+    task = Classification(tuple(model.classes_.tolist())) if hasattr(model, "classes_") else Regression()
+    return Draft(
+        conversion.blueprint, output, task, original, ADVICE, hasattr(stages_of(model)[-1], "n_neighbors")
+    )
 
 
 def _require_fitted(model: Any) -> None:
@@ -79,19 +81,9 @@ def _require_fitted(model: Any) -> None:
         refuse("predicts several targets at once", "Publish one model for each")
 
 
-def _explain_failure(model: Any, original: Original, data: Dataset) -> Answers:
-    _require_columns(model, data)
-    return ask(original, data)
-
-
 def _require_columns(model: Any, data: Dataset) -> None:
     if isinstance(data, Table):
-        present = {column.key for column in data.schema.columns}
-        if missing := [name for name in _names(model) or () if name_key(name) not in present]:
-            raise DataError(
-                f"The model was fitted with {list_names(missing)}, which the data lacks. "
-                "Add or rename columns."
-            )
+        data.require([Column(name=name, type="number") for name in _names(model) or ()])
 
 
 def _names(model: Any) -> list[str] | None:
@@ -108,10 +100,7 @@ def _entry(model: Any, habits: Habits, categories: Categories, data: Dataset) ->
             return Flow(list(data.texts), (None,))
         return Flow(pd.DataFrame(dict.fromkeys(names, data.texts)), (None,) * len(names))
     if not isinstance(data, Table):
-        refuse(
-            "does not take pictures",
-            "Give the pixels as a table, or publish without a model to have one trained",
-        )
+        refuse("does not take pictures", "Give the pixels as a table, or publish without a model")
     frame, columns = data.frame.reset_index(drop=True), data.schema.columns
     if names is not None:
         places = {column.key: place for place, column in enumerate(columns)}
@@ -131,5 +120,5 @@ def _answers(model: Any, entry: Callable[[Dataset], Flow], data: Dataset) -> Ans
     probabilities = np.asarray(model.predict_proba(rows)) if hasattr(model, "predict_proba") else None
     if probabilities is not None and is_booster(stages_of(model)[-1]):
         # `multiclassova` does not add up to one, and `multi:` on two classes predicts two columns.
-        return Answers(as_shares(probabilities), probabilities.argmax(axis=1))
+        return Answers(probabilities / probabilities.sum(axis=1, keepdims=True), probabilities.argmax(axis=1))
     return Answers(probabilities, pd.Index(model.classes_).get_indexer(predicted.ravel()))

@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 
 from learnmart.conversion.comparison import Answers, ask
-from learnmart.conversion.draft import Draft
-from learnmart.conversion.onnx_graphs import columns_of, convert_graph, link_for, pictures_step
+from learnmart.conversion.draft import Draft, Hints
+from learnmart.conversion.onnx_graphs import (
+    CALLED_ROWS,
+    columns_of,
+    convert_graph,
+    fed,
+    link_for,
+    pictures_step,
+)
 from learnmart.conversion.wrappers import OnnxModel, TorchModel
 from learnmart.data.dataset import Dataset, Images, Table
-from learnmart.data.schema import TaskName
 from learnmart.errors import ModelError, UsageError, require_extra
 from learnmart.graphs.writer import OPSET
 from learnmart.models.steps.base import Batch
@@ -20,9 +26,7 @@ from learnmart.models.steps.compute import Probabilities
 from learnmart.validation import one_line
 
 
-def convert_module(
-    given: TorchModel, data: Dataset, task: TaskName | None, expected: TaskName | None
-) -> Draft:
+def convert_module(given: TorchModel, data: Dataset, hints: Hints) -> Draft:
     torch = require_extra("torch", "torch", "Converting a torch module")
     require_extra("onnxscript", "torch", "Converting a torch module")
     if data.kind == "text" or (data.kind == "image" and given.pixels is None):
@@ -36,33 +40,28 @@ def convert_module(
         if isinstance(rows, Table):
             return torch.tensor(rows.numbers(columns_of(rows, given.columns)), dtype=torch.float32)
         if own and given.transform and isinstance(rows, Images):
-            return torch.stack(
-                [torch.as_tensor(given.transform(rows.open(row))) for row in range(len(rows))]
-            ).float()
-        return torch.tensor(pictures_step(given.pixels, []).prepare({}, [])(Batch(rows), []))
+            pictures = map(rows.open, range(len(rows)))
+            return torch.stack([torch.as_tensor(given.transform(each)) for each in pictures]).float()
+        return torch.tensor(fed([pictures_step(given.pixels, [])], rows)[0])
 
     def scores(rows: Dataset) -> Answers:
         with torch.no_grad():
-            results = [module(tensor(chunk)) for chunk in rows.chunks(16 if rows.kind == "image" else 1024)]
+            results = [module(tensor(chunk)) for chunk in rows.chunks(CALLED_ROWS[rows.kind])]
         firsts = [result if torch.is_tensor(result) else result[0] for result in results]
         return Answers(torch.cat(firsts).reshape(len(rows), -1).double().numpy())
 
     link = link_for(np.asarray(ask(scores, data).outputs))
     graph = _export(torch, module, tensor(data.take([0, len(data) - 1]), own=False))
     exported = OnnxModel(graph, classes=given.classes, columns=given.columns, pixels=given.pixels)
-    draft = convert_graph(exported, data, task, expected)
+    draft = convert_graph(exported, data, hints)
 
     def probabilities(rows: Dataset) -> Answers:
         raw = np.asarray(scores(rows).outputs)
         step = Probabilities(inputs=(0,), size=max(raw.shape[1], 2), link=link)
         return Answers(step.prepare({}, [raw.shape[1]])(Batch(rows), [raw]))
 
-    advice = (
-        "Make pixels match your transform"
-        if given.transform
-        else "Remove what is random or depends on the batch"
-    )
-    return draft._replace(original=probabilities if draft.classes else scores, advice=advice)
+    advice = "Make pixels match your transform" if given.transform else "Remove what depends on the batch"
+    return draft._replace(original=probabilities if draft.task.has_classes else scores, advice=advice)
 
 
 def _export(torch: Any, module: Any, example: Any) -> Any:

@@ -76,3 +76,6 @@ class TextClassifier:
     _: KW_ONLY
     classes: Sequence[Label] | None = None
     max_tokens: int = 512
+
+
+Wrapper = Estimator | OnnxModel | TorchModel | HubModel | TextClassifier

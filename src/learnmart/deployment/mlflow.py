@@ -7,8 +7,8 @@ from importlib import metadata, resources
 import yaml
 
 from learnmart.deployment.graph import Exported
-from learnmart.deployment.outputs import Outputs
 from learnmart.models.model import Model
+from learnmart.models.outputs import Outputs
 from learnmart.models.vocabulary import known_categories
 
 LOADER = "learnmart_exported"
@@ -20,9 +20,10 @@ _OUTPUTS = {"b": "boolean", "i": "long", "f": "double", "O": "string"}
 def mlflow_files(model: Model, exported: Exported, coverage: float | None) -> dict[str, bytes]:
     """The files to put beside `data/model.onnx`, by their paths."""
     packages = ["numpy", "pandas", "onnxruntime"]
-    packages += ["tokenizers"] * bool(exported.tokenizers) + ["pillow"] * (
-        model.manifest.inputs.kind == "image"
-    )
+    if exported.tokenizers:
+        packages.append("tokenizers")
+    if model.manifest.inputs.kind == "image":
+        packages.append("pillow")
     requirements = ["mlflow", *(f"{name}=={metadata.version(name)}" for name in packages)]
     python, description = platform.python_version(), exported.description
     pyfunc = {
@@ -32,7 +33,7 @@ def mlflow_files(model: Model, exported: Exported, coverage: float | None) -> di
         "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
         "python_version": python,
     }
-    signature = {"inputs": _inputs(model, exported), "outputs": _outputs(model, exported, coverage)}
+    signature = {"inputs": _inputs(model), "outputs": _outputs(model, coverage)}
     documents = {
         "MLmodel": {
             "flavors": {"python_function": pyfunc, "onnx": {"data": "data/model.onnx", "code": None}},
@@ -56,8 +57,8 @@ def mlflow_files(model: Model, exported: Exported, coverage: float | None) -> di
     }
 
 
-def _inputs(model: Model, exported: Exported) -> list[dict[str, str]]:
-    types, known = exported.description["columns"], known_categories(model)
+def _inputs(model: Model) -> list[dict[str, str]]:
+    types, known = model.manifest.input_types, known_categories(model)
     # Codes may come as numbers or truths too.
     for column in model.manifest.inputs.columns:
         if any(name.isdecimal() or name.lower() in ("true", "false") for name in known.get(column.key, ())):
@@ -65,10 +66,8 @@ def _inputs(model: Model, exported: Exported) -> list[dict[str, str]]:
     return [{"name": name, "type": _INPUTS[kind]} for name, kind in types.items()]
 
 
-def _outputs(model: Model, exported: Exported, coverage: float | None) -> list[dict[str, str]]:
-    shares = [f"probability_{label}" for label in exported.description["classes"]]
-    return [
-        {"name": name, "type": _OUTPUTS[values.dtype.kind]}
-        for output, values in Outputs(model.manifest, coverage).example().items()
-        for name in (shares if output == "probabilities" else [output])
-    ]
+def _outputs(model: Model, coverage: float | None) -> list[dict[str, str]]:
+    outputs = Outputs(model.manifest, coverage)
+    names = {"prediction": next(iter(outputs.of(outputs.example)))}
+    columns = outputs.columns(outputs.example).items()
+    return [{"name": names.get(name, name), "type": _OUTPUTS[values.dtype.kind]} for name, values in columns]

@@ -119,4 +119,4 @@ def _directions(cells: list[str]) -> np.ndarray:
 
 @lru_cache(maxsize=2**14)
 def _hash(word: str) -> bytes:
-    return hashlib.sha256(word.encode(errors="replace")).digest()[: 2 * _WAVES]
+    return hashlib.sha256(word.encode()).digest()[: 2 * _WAVES]

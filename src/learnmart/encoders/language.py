@@ -14,9 +14,7 @@ _NO_LANGUAGE = "zxx"
 def encoder_for_language(texts: Sequence[str]) -> str:
     """`english`, `multilingual`, or `words` for codes and numbers, to which no pretrained meaning applies."""
     spread = (texts[at * len(texts) // SAMPLE_TEXTS] for at in range(SAMPLE_TEXTS))
-    sample = [
-        text[:SAMPLE_CHARACTERS].encode(errors="replace") for text in dict.fromkeys(spread) if text.strip()
-    ]
+    sample = [text[:SAMPLE_CHARACTERS].encode() for text in dict.fromkeys(spread) if text.strip()]
     identify = _identifier().classify
     overall = identify(b" ".join(sample))[0] if sample else _NO_LANGUAGE
     if overall == _NO_LANGUAGE:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from learnmart.encoders import cache
 from learnmart.encoders.base import Encoder
-from learnmart.encoders.definitions import read_definition
 from learnmart.encoders.tolerance import Tolerance
+from learnmart.errors import ModelError
 from learnmart.graphs.parts import Part
 from learnmart.storage import digest
 
@@ -36,10 +36,6 @@ class NetworkEncoder(Encoder):
         self.kind, self.dimensions = definition.kind, definition.dimensions
         self.space = digest(self.to_bytes())
         self.name = name or self.space[:12]
-
-    @classmethod
-    def from_bytes(cls, content: bytes, fetch: Fetch) -> Self:
-        return cls(read_definition(content), fetch)
 
     def to_bytes(self) -> bytes:
         """The definition, as JSON."""
@@ -73,6 +69,12 @@ class NetworkEncoder(Encoder):
             cache.remember(found)
             held |= found
         return np.stack([np.frombuffer(held[key], np.float32) for key in keys])
+
+    def _check_graph(self, inputs: int, wanted: str) -> None:
+        from learnmart.graphs.checks import check_graph
+
+        if self._parts[self._definition.graph].read(check_graph) != inputs:
+            raise ModelError(f"The encoder's graph does not take {wanted}. Use another encoder.")
 
     def _contents(self, rows: Any) -> Iterable[bytes]:
         """For each row, bytes that settle its vector."""

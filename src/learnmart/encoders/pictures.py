@@ -12,11 +12,11 @@ from learnmart.encoders.definitions import PictureDefinition
 from learnmart.encoders.network import NetworkEncoder
 from learnmart.encoders.pixels import Pixels
 from learnmart.encoders.tolerance import Tolerance
-from learnmart.errors import ModelError
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset, Images
+    from learnmart.graphs.writer import GraphWriter
 
 # A batch holds about as many pixels as 32 pictures of 64 by 64.
 PIXELS_AT_ONCE = 2**17
@@ -50,10 +50,7 @@ class ImageEncoder(NetworkEncoder):
         return super().encode(images)
 
     def check(self) -> None:
-        from learnmart.graphs.checks import check_graph
-
-        if self._parts[self.definition.graph].read(check_graph) != 1:
-            raise ModelError("The encoder's graph takes more than pixels. Use another encoder.")
+        self._check_graph(1, "only pixels")
 
     def _contents(self, rows: Images) -> Iterator[bytes]:
         for row in range(len(rows)):
@@ -65,6 +62,11 @@ class ImageEncoder(NetworkEncoder):
         return self._run([pixels.apply(map(batch.open, range(len(batch))))] for batch in batches)
 
 
+def levelled(graph: GraphWriter, rows: str) -> str:
+    """Unit rows less their own mean. Where no activation is negative, all pictures share that level."""
+    return graph.unit_rows(graph.add("Sub", rows, graph.add("ReduceMean", rows, [1])))
+
+
 @cache
 def pixel_encoder(size: int = 8) -> ImageEncoder:
     """The pixels of a small colour thumbnail. It needs no download, and suits digits and icons."""
@@ -73,7 +75,7 @@ def pixel_encoder(size: int = 8) -> ImageEncoder:
     graph = GraphWriter()
     values = graph.add("Flatten", "pixels")
     # Taking out all of a picture's brightness would make plain black and plain white the same.
-    level = graph.add("Mul", graph.add("ReduceMean", values, np.array([1], np.int64)), np.float32(0.75))
+    level = graph.add("Mul", graph.add("ReduceMean", values, [1]), np.float32(0.75))
     rows = graph.unit_rows(graph.add("Sub", values, level))
     content = graph.finish({"pixels": (3, size, size)}, rows, 3 * size**2).SerializeToString()
     pixels = Pixels(width=size, height=size, interpolation="box", mean=(0.5,))

@@ -1,21 +1,16 @@
 """Encoders built from a Hugging Face repository, on the Hub or in a folder."""
 
-from __future__ import annotations
-
 from functools import cache
 from importlib import resources
-
-import numpy as np
 
 from learnmart.encoders.definitions import SentenceDefinition
 from learnmart.encoders.network import NetworkEncoder
 from learnmart.encoders.networks import text, vision
 from learnmart.encoders.networks.hub import Repository
-from learnmart.encoders.pictures import ImageEncoder
-from learnmart.encoders.pixels import Pixels
+from learnmart.encoders.pictures import ImageEncoder, levelled
 from learnmart.encoders.sentences import SentenceEncoder
 from learnmart.encoders.tolerance import Tolerance
-from learnmart.graphs.writer import GraphWriter
+from learnmart.errors import UnavailableError
 from learnmart.progress import announce
 from learnmart.storage import digest
 
@@ -26,14 +21,17 @@ _NEUTRAL_TEXTS = resources.files(__package__).joinpath("neutral_texts.txt")
 
 
 @cache
-def built_in(name: str, repository: str, tolerance: Tolerance | None) -> NetworkEncoder:
+def built_in(name: str, repository: str, space: str, tolerance: Tolerance) -> NetworkEncoder:
     """One of our own choices, whose revision is pinned."""
-    return pretrained(Repository(repository), name, tolerance)
+    encoder = pretrained(Repository(f"hf://{repository}"), name, tolerance)
+    if encoder.space != space:
+        raise UnavailableError(
+            f"Hugging Face's cache holds only part of {repository}. Connect to the Hub once."
+        )
+    return encoder
 
 
-def pretrained(
-    repository: Repository, name: str | None = None, tolerance: Tolerance | None = None
-) -> NetworkEncoder:
+def pretrained(repository: Repository, name: str = "", tolerance: Tolerance | None = None) -> NetworkEncoder:
     """The repository's network as an encoder of text or of pictures, whichever it takes."""
     # A market is told the name, and a folder's path is nobody's business.
     name = name or (repository.folder.resolve().name if repository.folder else repository.name)
@@ -41,10 +39,8 @@ def pretrained(
         source = f"{repository}, {size / 1e6:,.0f} MB, licence {repository.license or 'not stated'}"
         announce(f"Downloading the encoder {name} once ({source}).", always=True)
     if repository.json("config.json").get("model_type") in vision.FAMILIES:
-        pictures = vision.picture_network(repository, finish=_levelled)
-        return ImageEncoder.of(
-            Pixels(**pictures.pixels), pictures.graph, pictures.dimensions, name, tolerance
-        )
+        pictures = vision.picture_network(repository, finish=levelled)
+        return ImageEncoder.of(pictures.pixels, pictures.graph, pictures.dimensions, name, tolerance)
     network = text.sentence_network(repository)
     definition = SentenceDefinition(
         graph=digest(network.graph),
@@ -56,8 +52,3 @@ def pretrained(
     )
     parts = {definition.graph: network.graph, definition.tokenizer: network.tokenizer}
     return SentenceEncoder(definition, parts.__getitem__, name, tolerance)
-
-
-def _levelled(graph: GraphWriter, rows: str) -> str:
-    # Where no activation is negative, all pictures share a level, which says nothing about any of them.
-    return graph.unit_rows(graph.add("Sub", rows, graph.add("ReduceMean", rows, np.array([1], np.int64))))

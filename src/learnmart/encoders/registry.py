@@ -7,7 +7,7 @@ import pkgutil
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from learnmart.data.schema import KIND_NAMES, Kind
 from learnmart.encoders import spaces
@@ -40,10 +40,10 @@ def _later(function: str, *arguments: object) -> Callable[[], Encoder]:
     return lambda: pkgutil.resolve_name(f"learnmart.encoders.{function}")(*arguments)
 
 
-def _hub(name: str, kind: Kind, space: str, tolerance: Tolerance, repository: str) -> dict[str, Registration]:
-    return {
-        name: Registration(kind, space, _later("pretrained:built_in", name, repository, tolerance), tolerance)
-    }
+def _hub(name: str, kind: Kind, space: str, tolerance: Tolerance, repository: str) -> Registration:
+    return Registration(
+        kind, space, _later("pretrained:built_in", name, repository, space, tolerance), tolerance
+    )
 
 
 _ENGLISH = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
@@ -55,15 +55,27 @@ _DINOV2 = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 ENCODERS = {
     "columns": Registration("table", spaces.TABLE_SPACE, _later("columns:ColumnEncoder")),
     "words": Registration("text", spaces.TEXT_SPACE, _later("words:WordEncoder")),
-    **_hub("english", "text", spaces.ENGLISH_SPACE, SENTENCES, _ENGLISH),
-    **_hub("multilingual", "text", spaces.MULTILINGUAL_SPACE, SENTENCES, _MULTILINGUAL),
-    **_hub("dinov2", "image", spaces.DINOV2_SPACE, DINOV2, _DINOV2),
+    "english": _hub("english", "text", spaces.ENGLISH_SPACE, SENTENCES, _ENGLISH),
+    "multilingual": _hub("multilingual", "text", spaces.MULTILINGUAL_SPACE, SENTENCES, _MULTILINGUAL),
+    "dinov2": _hub("dinov2", "image", spaces.DINOV2_SPACE, DINOV2, _DINOV2),
     "resnet18": Registration("image", spaces.RESNET_SPACE, _later("resnet:resnet_encoder")),
     "pixels": Registration("image", spaces.PIXEL_SPACE, _later("pictures:pixel_encoder")),
 }
 # Defaults that could not be downloaded. Trying again in this process would only repeat the wait.
 _unavailable: set[str] = set()
-_OFFLINE = {"text": "words", "image": "resnet18"}
+
+
+class _Defaults(NamedTuple):
+    """The name of the encoder that suits some data, and of the one to use where that cannot be downloaded."""
+
+    suiting: Callable[[Any], str]
+    offline: str
+
+
+_DEFAULTS: dict[Kind, _Defaults] = {
+    "text": _Defaults(lambda data: encoder_for_language(data.texts), "words"),
+    "image": _Defaults(lambda _: "dinov2", "resnet18"),
+}
 
 
 def register_encoder(encoder: Encoder) -> None:
@@ -147,17 +159,17 @@ def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder]
 
 
 def default_encoder(name: str, held: Sequence[Encoder] = ()) -> Encoder:
-    """The encoder of this name or, where it cannot be downloaded, the one of earlier releases."""
-    kind = ENCODERS[name].kind
+    """The encoder of this name or, where it cannot be downloaded, a lighter one."""
+    offline = _DEFAULTS[ENCODERS[name].kind].offline
     if name not in _unavailable or any(each.space == ENCODERS[name].space for each in held):
         try:
             return open_encoder(name, held)
         except (UnavailableError, NotFoundError) as error:
-            fallback = open_encoder(_OFFLINE[kind], held)
+            fallback = open_encoder(offline, held)
             _unavailable.add(name)
             message = f"{error} The encoder {fallback.name} is used instead, which learns more slowly."
             warnings.warn(message, LearnmartWarning, stacklevel=2)
-    return open_encoder(_OFFLINE[kind], held)
+    return open_encoder(offline, held)
 
 
 def preferred_encoder(kind: Kind) -> str | None:
@@ -169,7 +181,7 @@ def preferred_encoder(kind: Kind) -> str | None:
 
 
 def _default(data: Dataset, held: Sequence[Encoder]) -> Encoder:
-    if data.kind == "table":
+    if data.kind not in _DEFAULTS:
         return open_encoder("columns")
     # Pictures keep a special encoder that the models at hand were built on, such as that of thumbnails.
     usual = spaces.USUAL_PICTURE_SPACES
@@ -177,6 +189,6 @@ def _default(data: Dataset, held: Sequence[Encoder]) -> Encoder:
         return own[0]
     if name := preferred_encoder(data.kind):
         return open_encoder(name, held)
-    encoder = default_encoder(encoder_for_language(data.texts) if data.kind == "text" else "dinov2", held)  # type: ignore[attr-defined]
+    encoder = default_encoder(_DEFAULTS[data.kind].suiting(data), held)
     announce(f"Using the encoder {encoder.name} (--encoder).")
     return encoder

@@ -5,55 +5,35 @@ from functools import cache, partial
 from importlib import resources
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from learnmart.encoders.networks import convolutions
-from learnmart.encoders.pictures import ImageEncoder
+from learnmart.encoders.networks.hub import SCHEME, WEIGHTS, Repository
+from learnmart.encoders.pictures import ImageEncoder, levelled
 from learnmart.encoders.pixels import Pixels
-from learnmart.errors import UnavailableError
 from learnmart.graphs.writer import GraphWriter
 
-REPOSITORY = "timm/resnet18.a1_in1k"
-REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+REPOSITORY = f"{SCHEME}timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf"
 PIXELS = Pixels(
     width=64, height=64, interpolation="bicubic", mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)
 )
 DIMENSIONS = 512
 
-Weights = Mapping[str, np.ndarray]
-
 
 @cache
 def resnet_encoder() -> ImageEncoder:
     """ResNet-18 at 64 pixels. Its weights (47 MB) are downloaded once, at a pinned revision."""
-    return ImageEncoder.of(PIXELS, resnet_graph(download_weights(), shipped_centre()), DIMENSIONS, "resnet18")
-
-
-def download_weights() -> Weights:
-    from huggingface_hub import hf_hub_download
-    from safetensors.numpy import load_file
-
-    try:
-        return load_file(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION))
-    except Exception as error:
-        raise UnavailableError(
-            f"Cannot download the image encoder {REPOSITORY} from Hugging Face ({type(error).__name__}). "
-            "Check the connection, or use a market that already holds it."
-        ) from error
-
-
-def shipped_centre() -> np.ndarray:
-    """What the network's outputs share, estimated on synthetic pictures.
-
-    It is stored, not computed, because the last bits of a convolution differ between processors, and
-    the encoder's bytes must not. `python -m benchmarks.encoder_centre` derives it again.
-    """
-    return np.array(
+    weights = load_file(Repository(REPOSITORY).path(WEIGHTS))
+    # It is stored, not computed, because the last bits of a convolution differ between processors, and
+    # the encoder's bytes must not. `python -m benchmarks.encoder_centre` derives it again.
+    centre = np.array(
         resources.files(__package__).joinpath("resnet_centre.txt").read_text().split(), np.float32
     )
+    return ImageEncoder.of(PIXELS, resnet_graph(weights, centre), DIMENSIONS, "resnet18")
 
 
-def resnet_graph(weights: Weights, centre: np.ndarray) -> bytes:
-    """The graph from pixels to centred unit rows."""
+def resnet_graph(weights: Mapping[str, np.ndarray], centre: np.ndarray) -> bytes:
+    """The graph from pixels to unit rows, less the `centre` that all of the network's outputs share."""
     graph = GraphWriter()
 
     convolve = partial(convolutions.convolve, graph, weights)
@@ -65,7 +45,5 @@ def resnet_graph(weights: Weights, centre: np.ndarray) -> bytes:
         x = graph.add("Relu", convolve(x, f"{block}.conv1", f"{block}.bn1", stride))
         x = graph.add("Relu", graph.add("Add", convolve(x, f"{block}.conv2", f"{block}.bn2"), shortcut))
     x = graph.add("Flatten", graph.add("GlobalAveragePool", x))
-    # No activation is negative, so all pictures share a level, which says nothing about any of them.
-    x = graph.unit_rows(graph.add("Sub", x, graph.add("ReduceMean", x, np.array([1], np.int64))))
-    x = graph.unit_rows(graph.add("Sub", x, centre))
+    x = graph.unit_rows(graph.add("Sub", levelled(graph, x), centre))
     return graph.finish({"pixels": (3, PIXELS.height, PIXELS.width)}, x, DIMENSIONS).SerializeToString()

@@ -13,7 +13,6 @@ import numpy as np
 from learnmart.encoders.network import NetworkEncoder
 from learnmart.encoders.networks.tokens import Tokenizer, check_tokenizer
 from learnmart.encoders.tolerance import SENTENCES
-from learnmart.errors import ModelError
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Texts
@@ -32,10 +31,7 @@ class SentenceEncoder(NetworkEncoder):
     usual_tolerance = SENTENCES
 
     def check(self) -> None:
-        from learnmart.graphs.checks import check_graph
-
-        if self._parts[self.definition.graph].read(check_graph) != 2:
-            raise ModelError("The encoder's graph does not take tokens and a mask. Use another encoder.")
+        self._check_graph(2, "tokens and a mask")
         self._parts[self.definition.tokenizer].read(check_tokenizer)
 
     @cached_property
@@ -51,7 +47,7 @@ class SentenceEncoder(NetworkEncoder):
         return mean * max(1 - 2 * (1 - squared) / (len(self.definition.neutral_texts) * squared), 0)
 
     def _contents(self, rows: Texts) -> Iterator[bytes]:
-        return (text.encode(errors="replace") for text in rows.texts)
+        return map(str.encode, rows.texts)
 
     def _compute(self, rows: Texts) -> np.ndarray:
         return _unit(self._uncentred(rows.texts) - self.centre)

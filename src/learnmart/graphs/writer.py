@@ -13,6 +13,8 @@ ML_OPSET = 3
 IR_VERSION = 8
 
 Shape = Sequence[int | str]
+Operand = str | float | Sequence[float] | np.ndarray | np.generic
+"""The name of a value, or a constant. Python's own numbers become int64 or doubles."""
 Pieces = list[bytes | memoryview]
 
 
@@ -23,24 +25,23 @@ class GraphWriter:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: dict[str, np.ndarray] = {}
 
-    def add(self, operator: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+    def add(self, operator: str, *inputs: Operand, **attributes: Any) -> str:
         result = f"n{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
+        self._nodes.append(helper.make_node(operator, self._operands(inputs), [result], **attributes))
         return result
 
-    def constant(self, value: np.ndarray | np.generic) -> str:
+    def constant(self, value: Operand) -> str:
         """A name for `value`, which several nodes may use. It is not copied until the graph is finished."""
         name = f"c{len(self._constants)}"
         self._constants[name] = np.asarray(value)
         return name
 
-    def cast(self, values: str, dtype: type) -> str:
+    def cast(self, values: Operand, dtype: type) -> str:
         return self.add("Cast", values, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def unit_rows(self, rows: str) -> str:
         """Scale each row to length one; a row of zeros stays as it is."""
-        length = self.add("ReduceL2", rows, np.array([1], np.int64))
+        length = self.add("ReduceL2", rows, [1])
         return self.add("Div", rows, self.add("Max", length, np.float32(1e-12)))
 
     def finish(
@@ -82,23 +83,22 @@ class GraphWriter:
             ]
         )
 
+    def _operands(self, inputs: Sequence[Operand]) -> list[str]:
+        return [value if isinstance(value, str) else self.constant(value) for value in inputs]
+
     def _without_constants(
         self, inputs: Mapping[str, Shape], output: str, width: int, takes: type, gives: type
     ) -> onnx.ModelProto:
-        def declared(name: str, dtype: type, shape: Shape) -> onnx.ValueInfoProto:
-            element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-            return helper.make_tensor_value_info(name, element, ["rows", *shape])
-
-        graph = helper.make_graph(
-            self._nodes,
-            "learnmart",
-            [declared(name, takes, shape) for name, shape in inputs.items()],
-            [declared(output, gives, [width])],
-        )
+        taken = [declared(name, takes, ["rows", *shape]) for name, shape in inputs.items()]
+        graph = helper.make_graph(self._nodes, "learnmart", taken, [declared(output, gives, ["rows", width])])
         opsets = [helper.make_opsetid("", OPSET)]
         if any(node.domain for node in self._nodes):
             opsets.append(helper.make_opsetid("ai.onnx.ml", ML_OPSET))
         return onnx.ModelProto(ir_version=IR_VERSION, opset_import=opsets, graph=graph)
+
+
+def declared(name: str, dtype: Any, shape: Shape | None = None) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
 
 
 def _field(number: int, pieces: Pieces) -> Pieces:

@@ -1,4 +1,4 @@
-"""The checks that stand between a stranger's model and this machine."""
+"""Made-up rows, to try a model on."""
 
 from collections.abc import Mapping
 
@@ -10,12 +10,16 @@ from learnmart.data.schema import Schema
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model
 
+UNSEEN_CATEGORY = "~unseen~"
+ODD_TEXTS = (
+    "",
+    "zzyzx qwfpgj",
+    "It's NAÏVE, café… 42 x_y İß",
+    "数据 ข้อมูล",
+    " a\tb\n\nc  ",
+    "RT @a: https://a.example/b",
+)
 _SAMPLE_VALUES = {"number": 1.0, "category": "a", "text": "a few words", "date": pd.Timestamp("2000-01-01")}
-
-
-def check_model(manifest: Manifest, parts: Mapping[str, bytes]) -> None:
-    """Check digests, sizes, shapes, operators and patterns, running nothing. Every new Model does this."""
-    Model(manifest, parts)
 
 
 def trial_run(manifest: Manifest, parts: Mapping[str, bytes]) -> None:

@@ -44,7 +44,7 @@ def best_threshold(scores: np.ndarray, is_positive: np.ndarray, aim: str, cost: 
 
 def predicted_places(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:
     """The position of each row's class, by the model's own threshold if it has one."""
-    return choose_classes(probabilities, manifest.target.positive_place, manifest.threshold)
+    return manifest.target.decide(probabilities, manifest.threshold)
 
 
 def confidence(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ def for_review(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:
 
 def ranges(manifest: Manifest, values: np.ndarray, coverage: float) -> np.ndarray:
     """The low and high end for each predicted value."""
-    if manifest.classes:
+    if manifest.target.has_classes:
         raise UsageError("Only a regression has prediction intervals. A classifier has probabilities.")
     if (margins := manifest.margins) is None:
         raise UsageError(

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-import warnings
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
 from learnmart.data.dataset import Dataset, Table, as_dataset
-from learnmart.data.labels import as_labels, classes_of
+from learnmart.data.labels import labels_for
+from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import KIND_NAMES, Schema, label_key
 from learnmart.encoders.base import Encoder
-from learnmart.errors import DataError, FormatError, LearnmartWarning, ModelError
-from learnmart.graphs.parts import pack
+from learnmart.errors import DataError, FormatError, ModelError, UsageError
 from learnmart.models import decisions
+from learnmart.models.codes import CodeCheck
 from learnmart.models.format.archive import Bundle, read_archive, write_archive
 from learnmart.models.format.manifest import Manifest
+from learnmart.models.outputs import Outputs
 from learnmart.models.program import Program, run_programs
-from learnmart.models.shortcut import Shortcut
+from learnmart.models.shortcut import Shortcut, is_few
 from learnmart.models.steps.base import dense
-from learnmart.models.steps.compute import Select
 from learnmart.models.steps.encode import Encode
-from learnmart.storage import PathLike, digest
+from learnmart.storage import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +51,8 @@ class Model:
         self.specification = specification
         self.ref = ref
         self.license = license
+        self.checks_codes = True
+        self._task = manifest.target
         self.program = Program(manifest.steps, parts)
         self.parts: Mapping[str, bytes] = {name: part.content for name, part in self.program.parts.items()}
         if {name: len(content) for name, content in self.parts.items()} != manifest.parts:
@@ -57,12 +60,30 @@ class Model:
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class, unless the model has a threshold; for a regression, its value."""
-        return self.decide(self.outputs(X))
+        return self.decide(self.checked_outputs(X))
 
     def outputs(self, X: Any) -> np.ndarray:
-        """Each row's probabilities or, for a regression, its value as one column."""
+        """Each row's probabilities, in the order of `manifest.classes`, or its value as one column."""
         found = self.shortcut.answer(X)
         return self.shortcut.first_answer(X, lambda X: run_all([self], X)[0]) if found is None else found
+
+    def checked_outputs(self, X: Any) -> np.ndarray:
+        """`outputs`, unless the model knows none of the codes in a column."""
+        if self.checks_codes and not is_few(X) and self.code_check.columns:
+            X = dataset_for(X, self.manifest.inputs)
+            X.require(self.manifest.inputs.columns)
+            self.code_check.require_known([X])
+        return self.outputs(X)
+
+    def allowing_unknown_codes(self) -> Self:
+        """A copy that predicts even where it knows none of the codes in a column."""
+        insisting = copy.copy(self)
+        insisting.checks_codes = False
+        return insisting
+
+    @cached_property
+    def code_check(self) -> CodeCheck:
+        return CodeCheck(self.program, self.manifest.inputs)
 
     def explain(
         self, X: Any, top: int | None = 3, *, examples: Any = None, labels: Any = None
@@ -88,17 +109,15 @@ class Model:
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         """What `predict` gives for these outputs of `run_all`."""
-        if not self.manifest.classes:
-            return outputs[:, 0]
-        return self.classes_[decisions.predicted_places(self.manifest, outputs)]
+        return self._task.decode(self._task.decide(outputs, self.manifest.threshold))
 
     def abstains(self, X: Any) -> np.ndarray:
         """Which rows to hand to a person, so that the others keep the error rate that `tune` set."""
-        return decisions.for_review(self.manifest, self.outputs(X))
+        return decisions.for_review(self.manifest, self.checked_outputs(X))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """A regression's low and high end for each row, between which `coverage` of true values fall."""
-        return decisions.ranges(self.manifest, self.outputs(X)[:, 0], coverage)
+        return decisions.ranges(self.manifest, self.checked_outputs(X)[:, 0], coverage)
 
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:
@@ -108,39 +127,21 @@ class Model:
 
     @cached_property
     def classes_(self) -> np.ndarray:
+        """Sorted, which scikit-learn's scorers take for granted."""
         self._require_classes("classes_")
-        kinds = set(map(type, self.manifest.classes))
-        return np.array(self.manifest.classes, dtype=object if str in kinds or len(kinds) > 1 else None)
-
-    def with_sorted_classes(self) -> Self:
-        """The same model with `classes_` in sorted order, which scikit-learn's scorers take for granted."""
-        order = self._sorting()
-        if order == sorted(order):
-            return self
-        part = pack(places=np.array(order, np.int64), gains=np.ones(len(order)))
-        last = Select(inputs=(len(self.manifest.steps) - 1,), size=len(order), part=digest(part))
-        changes: dict[str, Any] = {
-            "classes": [self.manifest.classes[place] for place in order],
-            "steps": [*self.manifest.steps, last],
-            "parts": self.manifest.parts | {last.part: len(part)},
-        }
-        manifest, parts = self.manifest.replace(**changes), {**self.parts, last.part: part}
-        return type(self)(
-            manifest, parts, specification=self.specification, ref=self.ref, license=self.license
-        )
+        return self._task.decode(self._class_order)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy or, for a regression, R² on these rows. The held-out score is `manifest.score`."""
-        predicted = self.predict(X)
-        truth = as_labels(y, len(predicted))
-        if self.manifest.classes:
-            same = [
-                label_key(a) == label_key(b) for a, b in zip(predicted.tolist(), truth.tolist(), strict=True)
-            ]
-            return float(np.average(same, weights=sample_weight))
+        rows = dataset_for(X, self.manifest.inputs)
+        truth, predicted = labels_for(rows, y), self.predict(rows)
+        weights = in_row_order(rows, sample_weight, "weights")
+        if self._task.has_classes:
+            pairs = zip(predicted.tolist(), truth.tolist(), strict=True)
+            return float(np.average([label_key(a) == label_key(b) for a, b in pairs], weights=weights))
         from sklearn.metrics import r2_score
 
-        return float(r2_score(truth, predicted, sample_weight=sample_weight))
+        return float(r2_score(truth, predicted, sample_weight=weights))
 
     @cached_property
     def encoder(self) -> Encoder | None:
@@ -162,9 +163,13 @@ class Model:
         manifest = changes.pop("manifest", self.manifest)
         return type(self)(manifest.replace(**changes) if changes else manifest, self.parts, **own)
 
-    def fit(self, X: Any, y: Any = None, **options: Any) -> Self:
-        """Does nothing, like scikit-learn's FrozenEstimator. To learn from new labels, use ActiveReuse."""
-        return self
+    def fit(self, X: Any, y: Any = None, **options: Any) -> NoReturn:
+        """Refuses. If it did nothing, a cross-validation would score the rows that the model learnt from."""
+        raise UsageError(
+            "A learnmart model cannot be fitted again, so it cannot be cross-validated. Score it on rows "
+            "that it has not seen, with learnmart.evaluate. For a pipeline or a calibration, wrap it in "
+            "sklearn.frozen.FrozenEstimator. To learn from new labels, use ActiveReuse."
+        )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {}
@@ -191,14 +196,7 @@ class Model:
     def __sklearn_tags__(self) -> Tags:
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
-        if (order := self._sorting()) != sorted(order):
-            warnings.warn(
-                "This model's classes are not sorted, so scikit-learn's scorers of probabilities, such as "
-                "roc_auc, will misread it. Give them model.with_sorted_classes().",
-                LearnmartWarning,
-                stacklevel=1,  # one place, so that a cross-validation warns once
-            )
-        classifier = bool(self.manifest.classes)
+        classifier = self._task.has_classes
         return Tags(
             estimator_type="classifier" if classifier else "regressor",
             target_tags=TargetTags(required=False),
@@ -209,26 +207,26 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Sessions cannot be copied, and joblib's workers and `deepcopy` need a copy.
-        own = {"specification": self.specification, "ref": self.ref, "license": self.license}
+        own = {name: getattr(self, name) for name in ("specification", "ref", "license", "checks_codes")}
         return type(self), (self.manifest, self.parts), own
 
     def __repr__(self) -> str:
-        gives = f"{len(self.manifest.classes)} classes" if self.manifest.classes else "a number"
+        gives = f"{len(self.manifest.classes)} classes" if self._task.has_classes else "a number"
         takes = KIND_NAMES[self.manifest.inputs.kind]
         return f"<Model {self.ref + ' ' if self.ref else ''}from {takes} to {gives}>"
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        return self.outputs(X)
+        return self.checked_outputs(X).take(self._class_order, 1)
 
     # scikit-learn decides how to read a result by the name of the method that gave it.
     _predict_proba.__name__ = "predict_proba"
 
-    def _sorting(self) -> list[int]:
-        places = {label: place for place, label in enumerate(self.manifest.classes)}
-        return [places[label] for label in classes_of(np.array(self.manifest.classes, object))]
+    @cached_property
+    def _class_order(self) -> np.ndarray:
+        return Outputs(self.manifest).order
 
     def _require_classes(self, wanted: str) -> None:
-        if not self.manifest.classes:
+        if not self._task.has_classes:
             raise AttributeError(f"A regression model has no {wanted}. Use predict.")
 
 
@@ -264,22 +262,21 @@ def dataset_for(X: Any, inputs: Schema) -> Dataset:
             f"The model takes {KIND_NAMES[inputs.kind]}, but was given {KIND_NAMES[data.kind]}. "
             "Search with this data to find a model that suits it."
         )
-    if isinstance(X, np.ndarray) and isinstance(data, Table) and X.shape[1:] == (len(inputs.columns),):
-        names = [column.name for column in inputs.columns]
-        if not all(map(str.isdecimal, names)):
-            warnings.warn(
-                "The array has no column names, so its columns are taken in the model's order.",
-                LearnmartWarning,
-                4,
-            )
-            return Table(data.frame.set_axis(names, axis="columns"))
+    if (
+        isinstance(X, np.ndarray)
+        and X.ndim == 2
+        and not all(column.name.isdecimal() for column in inputs.columns)
+    ):
+        raise DataError(
+            "An array has no column names. Give pd.DataFrame(X, columns=model.feature_names_in_)."
+        )
     return data
 
 
 def _finished(model: Model, pieces: list[Any]) -> np.ndarray:
     try:
         outputs = np.concatenate([dense(piece) for piece in pieces], dtype=np.float64)
-        outputs = outputs.reshape(len(outputs), max(len(model.manifest.classes), 1))
+        outputs = outputs.reshape(len(outputs), model._task.width)
     except (TypeError, ValueError) as error:
         raise ModelError("The model does not give numbers. Use another model.") from error
     lowest, highest = outputs.min(), outputs.max()
@@ -289,7 +286,7 @@ def _finished(model: Model, pieces: list[Any]) -> np.ndarray:
             f"The model gives no answer for the row at position {first:,}. "
             "Check that row for gaps and infinite values, or use another model."
         )
-    if not model.manifest.classes:
+    if not model._task.has_classes:
         return outputs
     # Single precision leaves sums that scikit-learn's log loss complains of.
     outputs = np.maximum(outputs, 0) if lowest < 0 else outputs

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
-from learnmart.models import decisions
 from learnmart.models.model import Model
+from learnmart.models.outputs import Outputs
 
 
 def prediction_table(model: Model, data: Dataset, coverage: float | None = None) -> pd.DataFrame:
@@ -12,18 +12,6 @@ def prediction_table(model: Model, data: Dataset, coverage: float | None = None)
 
     A model that abstains adds `review`. With `coverage`, a regression adds `low` and `high`.
     """
-    manifest = model.manifest
-    if coverage is not None:
-        values = model.predict(data)
-        low, high = decisions.ranges(manifest, values, coverage).T
-        return pd.DataFrame({"prediction": values, "low": low, "high": high})
-    if model.manifest.task == "regression":
-        return pd.DataFrame({"prediction": model.predict(data)})
-    probabilities = model.predict_proba(data)
-    names = [f"probability_{label}" for label in model.manifest.classes]
-    table = pd.DataFrame(probabilities.astype(float).round(6), columns=names)
-    places = decisions.predicted_places(manifest, probabilities)
-    table.insert(0, "prediction", model.classes_[places])
-    if manifest.abstention:
-        table["review"] = decisions.for_review(manifest, probabilities)
-    return table
+    columns = Outputs(model.manifest, coverage).columns(model.checked_outputs(data))
+    rounded = {name: values.round(6) for name, values in columns.items() if name.startswith("probability_")}
+    return pd.DataFrame(columns | rounded)

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from learnmart.data.dataset import Dataset
+from learnmart.data.schema import Schema, name_key
 from learnmart.errors import FormatError, LearnmartError, LimitError, ModelError
 from learnmart.graphs import limits
 from learnmart.graphs.parts import Part
 from learnmart.models.steps.base import Batch, Step, Values, require
+from learnmart.models.steps.blocks import Block, DenseBlock
+from learnmart.models.steps.cells import Reader, StringReader
+from learnmart.models.steps.table import Strings
+from learnmart.models.steps.text import Text
 from learnmart.progress import showing_progress, track
 from learnmart.storage import digest
 from learnmart.validation import one_line
+
+if TYPE_CHECKING:
+    from learnmart.models.steps.writer import ModelWriter
 
 BATCH_VALUES = 2**25
 MAX_ROW_VALUES = 2**28
@@ -58,8 +67,52 @@ class Program:
                     raise limits.too_slow()
                 with _blamed(step, "failed on this data"):
                     inputs = [results[earlier] for earlier in step.inputs]
-                    results.append(batch.shared(name, partial(runner, step.mapped(batch), inputs)))
+                    results.append(batch.shared(name, partial(runner, batch, inputs)))
         return results[-1]
+
+    def writer(self, inputs: Schema, read: Callable[[Any], str] | None = None) -> ModelWriter:
+        """An empty graph for `write`. With `read`, that gives a table's cells, in place of their readers."""
+        from learnmart.models.steps.writer import ModelWriter
+
+        return ModelWriter(self.parts, [name for step in self.steps for name in step.graphs()], inputs, read)
+
+    def write(self, writer: ModelWriter) -> str:
+        """`run` in a graph. Returns the name of the last step's result, in doubles."""
+        results: list[Block] = []
+        for step in self.steps:
+            result = step.write(writer, [results[earlier] for earlier in step.inputs])
+            results.append(DenseBlock(result, step.size) if isinstance(result, str) else result)
+        return results[-1].dense(writer)
+
+    @cached_property
+    def readers(self) -> dict[str | None, list[Reader]]:
+        """Each way to read a table's column, by the column's key. Those of absent columns are under None."""
+        found: dict[str | None, dict[Any, Reader]] = {}
+        for step in self.steps:
+            readers = step.readers(self.parts)
+            if isinstance(step, Strings):
+                readers = [StringReader(each.rule, self.graph_strings) for each in readers]
+            for reader in readers:
+                source = None if reader.rule.source is None else name_key(reader.rule.source)
+                found.setdefault(source, {})[reader.key] = reader
+        return {source: list(readers.values()) for source, readers in found.items()}
+
+    @cached_property
+    def graph_strings(self) -> frozenset[str]:
+        """The categories or words inside its graphs, if it gives them strings."""
+        import onnx
+
+        fed = (
+            step
+            for step in self.steps
+            if any(isinstance(self.steps[at], Strings | Text) for at in step.inputs)
+        )
+        graphs = (onnx.load_from_string(self.parts[name].content) for step in fed for name in step.graphs())
+        lists = (each for model in graphs for node in model.graph.node for each in node.attribute)
+        wanted = ("cats_strings", "keys_strings", "pool_strings")
+        return frozenset(
+            word.decode(errors="replace") for each in lists if each.name in wanted for word in each.strings
+        )
 
 
 def identify(step: Step, earlier: Sequence[str]) -> str:

@@ -4,7 +4,6 @@ import json
 
 from learnmart.data.schema import name_key
 from learnmart.models.model import Model
-from learnmart.models.steps.compute import Graph
 from learnmart.models.steps.table import Lookup
 from learnmart.models.steps.terms import Terms
 from learnmart.models.steps.transformer import Transformer
@@ -40,17 +39,4 @@ def known_terms(model: Model) -> list[str]:
 
 def graph_strings(model: Model) -> list[str]:
     """The categories or words inside its graphs, if it gives them strings."""
-    import onnx
-
-    steps = model.manifest.steps
-    graphs = (
-        onnx.load_from_string(model.parts[step.part]).graph
-        for step in steps
-        if isinstance(step, Graph)
-        and any(steps[earlier].op in ("strings", "text") for earlier in step.inputs)
-    )
-    lists = (each for graph in graphs for node in graph.node for each in node.attribute)
-    wanted = ("cats_strings", "keys_strings", "pool_strings")
-    return sorted(
-        {word.decode(errors="replace") for each in lists if each.name in wanted for word in each.strings}
-    )
+    return sorted(model.program.graph_strings)

@@ -47,24 +47,15 @@ class Limiting:
             refusal.headers["Retry-After"] = str(math.ceil(wait))
             return await refusal(scope, receive, send)
 
-        headers = Headers(scope=scope)
-        upload = scope["method"] == "PUT" and headers.get("content-type", "").startswith(
-            "multipart/form-data"
+        sends_files = Headers(scope=scope).get("content-type", "").startswith("multipart/form-data")
+        limit = (
+            self._limits.upload_bytes if scope["method"] == "PUT" and sends_files else self._limits.body_bytes
         )
-        limit = self._limits.upload_bytes if upload else self._limits.body_bytes
-        if int(headers.get("content-length", 0)) > limit:
-            return await problem_response(_too_large(limit))(scope, receive, send)
-        received = 0
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > limit:
-                raise _too_large(limit)
-            return message
-
-        return await self._app(scope, receive_within_limit, send)
+        try:
+            receive = within_limit(scope, receive, limit)
+        except LimitError as error:
+            return await problem_response(error)(scope, receive, send)
+        return await self._app(scope, receive, send)
 
     def _wait(self, client: str) -> float:
         """Charge a request to `client` and return 0, or return the seconds until it can afford one."""
@@ -79,7 +70,24 @@ class Limiting:
         return 0
 
 
-def _too_large(limit: int) -> LimitError:
+def within_limit(scope: Scope, receive: Receive, limit: int) -> Receive:
+    """`receive` for a body of at most `limit` bytes. One that declares more is refused at once."""
+    if int(Headers(scope=scope).get("content-length", 0)) > limit:
+        raise too_large(limit)
+    received = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise too_large(limit)
+        return message
+
+    return receive_within_limit
+
+
+def too_large(limit: int) -> LimitError:
     return LimitError(
         f"The request is over this server's limit of {limit / MEGABYTE:g} MB. "
         "Send something smaller, or ask its operator to raise the limit."

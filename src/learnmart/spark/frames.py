@@ -1,6 +1,6 @@
 """From a Spark frame's columns to rows that learnmart reads."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,9 +11,6 @@ from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.names import list_names
 from learnmart.data.schema import KIND_NAMES, Kind, Schema, name_key
 from learnmart.errors import DataError, UsageError
-
-# Spark's batches have 10,000 rows, which is too few for setting up each step not to count.
-TABLE_ROWS_AT_ONCE = 2**15
 
 
 def require_frame(frame: Any) -> None:
@@ -63,15 +60,3 @@ def rows_of(table: pa.Table, inputs: Schema) -> Dataset:
             f"Column {table.column_names[0]!r} has a row without a picture. Filter such rows out."
         )
     return Images(cells) if inputs.kind == "image" else Texts(cells)
-
-
-def gathered(batches: Iterable[pa.RecordBatch], kind: Kind) -> Iterator[pa.Table]:
-    """The batches as tables, several together if they are of a table's columns."""
-    held: list[pa.RecordBatch] = []
-    for batch in filter(len, batches):
-        if held and (kind != "table" or sum(map(len, held)) + len(batch) > TABLE_ROWS_AT_ONCE):
-            yield pa.Table.from_batches(held)
-            held = []
-        held.append(batch)
-    if held:
-        yield pa.Table.from_batches(held)

@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from learnmart.data.schema import Record
-from learnmart.errors import (
-    LimitError,
-    ModelError,
-    NotFoundError,
-    StorageError,
-    UnavailableError,
-    UsageError,
-)
-from learnmart.progress import transfer
-from learnmart.storage import PathLike, write_whole
+from learnmart.errors import LimitError, ModelError, NotFoundError, UnavailableError, UsageError
+from learnmart.progress import draws_bars
+from learnmart.storage import PathLike
 from learnmart.validation import one_line
 
 SCHEME = "hf://"
@@ -30,20 +23,10 @@ EXPORTS = ("model.onnx", "onnx/model.onnx")
 MAX_WEIGHTS_BYTES = 2**31
 MAX_TEXT_BYTES = 64 * 2**20
 MAX_LICENSE_LENGTH = 200
-# The client's own timeouts and retries suit downloads; finding that there is no network must be quick.
-CONNECT_SECONDS = 4
-ANSWER_SECONDS = 10
+# `snapshot_download` has no timeout, and finding that there is no network must be quick.
+ANSWER_SECONDS = 8
 
 _NAME = re.compile(r"(?P<name>\w[\w.-]*(/\w[\w.-]*)?)(@(?P<revision>\w[\w./-]*))?", re.ASCII)
-_COMMIT = re.compile("[0-9a-f]{40}")
-
-
-class Contents(Record):
-    """What one revision of a repository holds."""
-
-    commit: str | None = None
-    files: frozenset[str]
-    license: str | None = None
 
 
 class Repository:
@@ -69,35 +52,39 @@ class Repository:
         return self.name
 
     @property
-    def commit(self) -> str | None:
-        """The commit that the revision stands for. A folder has none."""
-        return self._listing.commit
+    def commit(self) -> str:
+        """The commit that a revision on the Hub stands for."""
+        return self._snapshot.name
 
     @property
     def license(self) -> str | None:
         """The licence that the model card names."""
-        return self._listing.license
+        from huggingface_hub import metadata_load
+        from yaml import YAMLError
+
+        card: dict[str, Any] = {}
+        with suppress(OSError, ValueError, YAMLError):
+            card = (self.has("README.md") and metadata_load(self.path("README.md"))) or {}
+        named = card.get("license_name", "other") if card.get("license") == "other" else card.get("license")
+        names = named if isinstance(named, list) else [named or ""]
+        return ", ".join(map(str, names))[:MAX_LICENSE_LENGTH] or None
 
     def has(self, file: str) -> bool:
-        return file in self._listing.files if self.folder is None else (self.folder / file).is_file()
+        return (self._snapshot / file).is_file() or file in self._sizes(self.commit)
 
     def missing_bytes(self) -> int:
         """The size of the weights and the tokenizer that are still to be downloaded."""
-        return sum(
-            self._size(file)
-            for file in (WEIGHTS, "tokenizer.json")
-            if self.has(file) and not self._held(file)
-        )
+        missing = (file for file in (WEIGHTS, "tokenizer.json") if not (self._snapshot / file).is_file())
+        return sum(self._sizes(self.commit).get(file, 0) for file in missing)
 
     def path(self, file: str) -> Path:
         """Where the file is on disk, once downloaded."""
         if not self.has(file):
             raise ModelError(f"{self} has no {file}. Use a model that was saved by transformers.")
-        held, limit = self._held(file), MAX_WEIGHTS_BYTES if file in (WEIGHTS, *EXPORTS) else MAX_TEXT_BYTES
-        size = held.stat().st_size if held else self._size(file)
-        if size > limit:
-            raise LimitError(f"{file} of {self} is over {limit // 2**20:,} MiB. Use a smaller model.")
-        return held or self._download(file, size)
+        if not (path := self._snapshot / file).is_file():
+            self._download(file, self.commit)
+        self._require_small(file, path.stat().st_size)
+        return path
 
     def read(self, file: str) -> bytes:
         return self.path(file).read_bytes()
@@ -110,85 +97,53 @@ class Repository:
         raise ModelError(f"{file} of {self} is damaged. Download or save it again.")
 
     @cached_property
-    def _listing(self) -> Contents:
+    def _snapshot(self) -> Path:
+        """The folder that holds the files, or as many of them as have been downloaded."""
+        from huggingface_hub import snapshot_download
+
         if self.folder is not None:
-            return Contents(files=frozenset(), license=_card_license(self.folder))
-        if _COMMIT.fullmatch(self.revision or "") and (kept := self._kept_listing()):
-            return kept
+            return self.folder
+        held = None
+        with suppress(OSError):
+            held = Path(
+                snapshot_download(self.name, revision=self.revision, allow_patterns=[], local_files_only=True)
+            )
+        if held and held.name == self.revision and self._sizes(held.name):
+            return held
         try:
-            return self._listing_on_hub
+            return self._download("config.json", self.revision)
         except UnavailableError:
-            if kept := self._kept_listing() or self._downloaded_listing():
-                return kept
+            if held:
+                return held
             raise
 
-    @cached_property
-    def _listing_on_hub(self) -> Contents:
-        from httpx2 import Timeout
-        from huggingface_hub import HfApi
+    def _sizes(self, commit: str) -> dict[str, int]:
+        """Every file of the commit, if the client has ever listed them."""
+        from huggingface_hub import errors, get_cached_repo_tree
+
+        with suppress(errors.CachedRepoTreeNotFoundError):
+            if self.folder is None:
+                return {file.path: file.size for file in get_cached_repo_tree(self.name, revision=commit)}
+        return {}
+
+    def _require_small(self, file: str, size: int) -> None:
+        if size > (limit := MAX_WEIGHTS_BYTES if file in (WEIGHTS, *EXPORTS) else MAX_TEXT_BYTES):
+            raise LimitError(f"{file} of {self} is over {limit // 2**20:,} MiB. Use a smaller model.")
+
+    def _download(self, file: str, revision: str | None) -> Path:
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download, utils
 
         with self._asking_the_hub():
-            timeout = Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
-            info = HfApi().model_info(self.name, revision=self.revision, timeout=timeout)
-            files = frozenset(each.rfilename for each in info.siblings or ())
-            listing = Contents(commit=info.sha, files=files, license=_license(info.card_data))
-        with suppress(StorageError):  # a cache that cannot be written only costs a request next time
-            for revision in {self.revision, listing.commit}:
-                write_whole(self._listing_path(revision), listing.model_dump_json().encode())
-        return listing
-
-    def _listing_path(self, revision: str | None) -> Path:
-        from huggingface_hub.constants import HF_ASSETS_CACHE
-
-        # Beside the downloads, so that a copy of HF_HOME serves a machine with no network.
-        name = f"{self.name}@{revision or 'main'}.json".replace("/", "--")
-        return Path(HF_ASSETS_CACHE, "learnmart", name)
-
-    def _kept_listing(self) -> Contents | None:
-        with suppress(OSError, ValueError):
-            return Contents.model_validate_json(self._listing_path(self.revision).read_bytes())
-        return None
-
-    def _downloaded_listing(self) -> Contents | None:
-        """The files that another program downloaded."""
-        from huggingface_hub import try_to_load_from_cache
-
-        weights = try_to_load_from_cache(self.name, WEIGHTS, revision=self.revision)
-        if not isinstance(weights, str):
-            return None
-        folder = Path(weights).parent
-        files = frozenset(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
-        return Contents(commit=folder.name, files=files, license=_card_license(folder))
-
-    def _held(self, file: str) -> Path | None:
-        if self.folder is not None:
-            return self.folder / file
-        from huggingface_hub import try_to_load_from_cache
-
-        found = try_to_load_from_cache(self.name, file, revision=self.commit)
-        return Path(found) if isinstance(found, str) else None
-
-    def _size(self, file: str) -> int:
-        from huggingface_hub import get_hf_file_metadata, hf_hub_url
-
-        _ = self._listing_on_hub  # fails soon if there is no network
-        with self._asking_the_hub():
-            return get_hf_file_metadata(hf_hub_url(self.name, file, revision=self.commit)).size or 0
-
-    def _download(self, file: str, size: int) -> Path:
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.utils import tqdm
-
-        with transfer(f"Downloading {file}", size) as advance, self._asking_the_hub():
-
-            class Relay(tqdm):
-                def __init__(self, **options: Any) -> None:
-                    super().__init__(**options | {"disable": True})
-
-                def update(self, n: float = 1) -> None:
-                    advance(n)
-
-            return Path(hf_hub_download(self.name, file, revision=self.commit, tqdm_class=Relay))
+            url = hf_hub_url(self.name, file, revision=revision)
+            self._require_small(file, get_hf_file_metadata(url, timeout=ANSWER_SECONDS).size or 0)
+            with (
+                nullcontext()
+                if draws_bars() and file in (WEIGHTS, *EXPORTS)
+                else utils.disable_progress_bars()
+            ):
+                return Path(
+                    snapshot_download(self.name, revision=revision, allow_patterns=[glob.escape(file)])
+                )
 
     @contextmanager
     def _asking_the_hub(self) -> Iterator[None]:
@@ -213,20 +168,3 @@ class Repository:
                 f"Cannot download {self} from Hugging Face ({one_line(error)}). "
                 f"Check the connection, or give a folder that holds the model.{settings_advice(error)}"
             ) from error
-
-
-def _card_license(folder: Path) -> str | None:
-    from huggingface_hub import metadata_load
-    from yaml import YAMLError
-
-    with suppress(OSError, ValueError, YAMLError):
-        return _license(metadata_load(folder / "README.md"))
-    return None
-
-
-def _license(card: Any) -> str | None:
-    named = card and card.get("license")
-    if named == "other":
-        named = card.get("license_name") or named
-    names = named if isinstance(named, list) else [named] if named else []
-    return ", ".join(map(str, names))[:MAX_LICENSE_LENGTH] or None

@@ -26,10 +26,6 @@ class LayerNames(NamedTuple):
     feed_forward_scale: str | None = None
 
 
-def integers(*values: int) -> np.ndarray:
-    return np.array(values, np.int64)
-
-
 class Layers:
     """Adds a checkpoint's layers to a graph, in the forms that onnxruntime fuses."""
 
@@ -75,20 +71,20 @@ class Layers:
         return self.graph.add("LayerNormalization", x, gain, shift, axis=-1, epsilon=self.epsilon)
 
     def first_token(self, tokens: str) -> str:
-        return self.graph.add("Gather", tokens, np.int64(0), axis=1)
+        return self.graph.add("Gather", tokens, 0, axis=1)
 
     def _attention(self, x: str, query: str, key: str, value: str, bias: str | None) -> str:
         add, size = self.graph.add, self.width // self.heads
 
         def by_head(name: str, order: list[int]) -> str:
-            split = add("Reshape", self.linear(x, name), integers(0, 0, self.heads, size))
+            split = add("Reshape", self.linear(x, name), [0, 0, self.heads, size])
             return add("Transpose", split, perm=order)
 
         scores = add("MatMul", by_head(query, [0, 2, 1, 3]), by_head(key, [0, 2, 3, 1]))
         scores = add("Div", scores, np.float32(sqrt(size)))
         shares = add("Softmax", add("Add", scores, bias) if bias else scores, axis=3)
         mixed = add("Transpose", add("MatMul", shares, by_head(value, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
-        return add("Reshape", mixed, integers(0, 0, self.width))
+        return add("Reshape", mixed, [0, 0, self.width])
 
     def _activate(self, x: str) -> str:
         add = self.graph.add

@@ -1,8 +1,9 @@
-"""A repository's `preprocessor_config.json`, as the fields of `Pixels`."""
+"""A repository's `preprocessor_config.json`, as `Pixels`."""
 
 from typing import Any
 
 from learnmart.encoders.networks.checkpoint import Checkpoint
+from learnmart.encoders.pixels import Pixels
 
 _INTERPOLATIONS = {0: "nearest", 2: "bilinear", 3: "bicubic", 4: "box"}
 _USUAL_PROCESSORS = {"vit": "ViT", "dinov2": "Bit", "resnet": "ConvNext"}
@@ -24,8 +25,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 CONVNEXT_STRETCHES_FROM = 384
 
 
-def pixel_fields(weights: Checkpoint, side: int | None = None) -> dict[str, Any]:
-    """With `side`, the network sees the same part of each picture, as a square of that many pixels."""
+def pixels_of(weights: Checkpoint) -> Pixels:
     weights.repository.path("preprocessor_config.json")
     stated = {k: v for k, v in weights.repository.json("preprocessor_config.json").items() if v is not None}
     named = stated.get("image_processor_type") or stated.get("feature_extractor_type") or ""
@@ -36,8 +36,6 @@ def pixel_fields(weights: Checkpoint, side: int | None = None) -> dict[str, Any]
     weights.refuse_if(not settings.get("do_resize", True), "takes pictures of any size")
     weights.refuse_if(settings["resample"] not in _INTERPOLATIONS, "scales pictures by an unsupported filter")
     width, height, shorter = _sizes(weights, kind, settings)
-    if side is not None:
-        width, height, shorter = side, side, shorter and round(shorter * side / max(width, height))
     fields = {
         "width": width,
         "height": height,
@@ -50,7 +48,7 @@ def pixel_fields(weights: Checkpoint, side: int | None = None) -> dict[str, Any]
         for name in ("mean", "std"):
             value = settings[f"image_{name}"]
             fields[name] = tuple(map(float, value if isinstance(value, list | tuple) else [value]))
-    return fields
+    return Pixels.model_validate(fields)
 
 
 def _sizes(weights: Checkpoint, kind: str, settings: dict[str, Any]) -> tuple[int, int, int | None]:

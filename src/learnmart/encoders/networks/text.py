@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learnmart.encoders.networks.checkpoint import Checkpoint, Finish, blaming
+from learnmart.encoders.networks.checkpoint import Checkpoint, blaming
 from learnmart.encoders.networks.hub import Repository
-from learnmart.encoders.networks.layers import LayerNames, Layers, integers
+from learnmart.encoders.networks.layers import LayerNames, Layers
 from learnmart.encoders.networks.vocabularies import tokenizer_of
 from learnmart.graphs.writer import GraphWriter
 
@@ -70,7 +70,7 @@ class TextNetwork(NamedTuple):
     dimensions: int
 
 
-def sentence_network(repository: Repository, finish: Finish | None = None) -> TextNetwork:
+def sentence_network(repository: Repository) -> TextNetwork:
     """The token vectors, pooled as sentence-transformers would or else averaged, and not normalised."""
     with blaming(repository):
         graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "text")
@@ -79,7 +79,6 @@ def sentence_network(repository: Repository, finish: Finish | None = None) -> Te
         tokenizer, layers = tokenizer_of(repository), Layers(graph, weights)
         window = _window(weights, settings.get("max_seq_length"))
         rows = _pool(layers, _tokens(layers, window), pooling)
-        rows = finish(graph, rows) if finish else rows
         return TextNetwork(_to_bytes(graph, rows, layers.width), tokenizer, window, layers.width)
 
 
@@ -124,10 +123,10 @@ def _tokens(layers: Layers, window: int) -> str:
     positions = weights["embeddings.position_embeddings.weight"][first_position(weights.config) :][:window]
     if (types := "embeddings.token_type_embeddings.weight") in weights:
         positions = positions + weights[types][0]
-    length = add("Gather", add("Shape", IDS), np.int64(1))
-    places = add("Range", np.int64(0), length, np.int64(1))
+    length = add("Gather", add("Shape", IDS), 1)
+    places = add("Range", 0, length, 1)
     x = layers.norm(add("Add", words, add("Gather", positions, places)), "embeddings.LayerNorm")
-    present = graph.cast(add("Unsqueeze", add("Unsqueeze", MASK, integers(1)), integers(2)), np.float32)
+    present = graph.cast(add("Unsqueeze", add("Unsqueeze", MASK, [1]), [2]), np.float32)
     bias = add("Mul", add("Sub", np.float32(1), present), np.float32(HIDDEN_SCORE))
     if weights.family == "mpnet":
         bias = add("Add", bias, _distance_bias(layers, places, window))
@@ -145,8 +144,8 @@ def _distance_bias(layers: Layers, places: str, window: int) -> str:
     add = layers.graph.add
     buckets = [bucket(ahead) for ahead in range(1 - window, window)]
     table = layers.weights["encoder.relative_attention_bias.weight"][buckets].T
-    ahead = add("Sub", places, add("Unsqueeze", places, integers(1)))
-    return add("Gather", table, add("Add", ahead, np.int64(window - 1)), axis=1)
+    ahead = add("Sub", places, add("Unsqueeze", places, [1]))
+    return add("Gather", table, add("Add", ahead, window - 1), axis=1)
 
 
 def _pooling(weights: Checkpoint) -> str:
@@ -173,12 +172,12 @@ def _pool(layers: Layers, tokens: str, pooling: str) -> str:
     if pooling == "cls":
         return layers.first_token(tokens)
     add = layers.graph.add
-    present = add("Unsqueeze", layers.graph.cast(MASK, np.float32), integers(2))
+    present = add("Unsqueeze", layers.graph.cast(MASK, np.float32), [2])
     if pooling == "max":
         hidden = add("Mul", add("Sub", np.float32(1), present), np.float32(HIDDEN_SCORE))
-        return add("ReduceMax", add("Add", tokens, hidden), integers(1), keepdims=0)
-    total = add("ReduceSum", add("Mul", tokens, present), integers(1), keepdims=0)
-    return add("Div", total, add("Max", add("ReduceSum", present, integers(1), keepdims=0), np.float32(1)))
+        return add("ReduceMax", add("Add", tokens, hidden), [1], keepdims=0)
+    total = add("ReduceSum", add("Mul", tokens, present), [1], keepdims=0)
+    return add("Div", total, add("Max", add("ReduceSum", present, [1], keepdims=0), np.float32(1)))
 
 
 def _to_bytes(graph: GraphWriter, output: str, width: int) -> bytes:

@@ -46,9 +46,7 @@ class Tokenizer:
     def ids(self, texts: Iterable[str], most: int | None = None) -> list[list[int]]:
         """The tokens of each text, or the first `most` of them, with no special tokens or padding."""
         cut = None if most is None else CHARACTERS_PER_TOKEN * most
-        # Half of a surrogate pair is a valid Python string, but not a valid Rust one.
-        valid = (text[:cut].encode(errors="replace").decode() for text in texts)
-        return [self._tokenizer.encode(text, add_special_tokens=False).ids[:most] for text in valid]
+        return [self._tokenizer.encode(text[:cut], add_special_tokens=False).ids[:most] for text in texts]
 
     def room(self, window: int) -> int:
         """How many tokens of text fit in a window, beside the special ones."""

@@ -16,19 +16,16 @@ from learnmart.models.steps.encode import Encode
 from learnmart.models.steps.image import Pictures
 from learnmart.models.steps.table import Dates, Lookup, Numbers, Strings
 from learnmart.models.steps.terms import Terms
+from learnmart.models.steps.text import Text
 from learnmart.models.steps.transformer import Transformer
-from learnmart.models.steps.words import Text, Words
+from learnmart.models.steps.words import Words
 from learnmart.storage import digest
-from learnmart.validation import least_format, read_record
+from learnmart.validation import read_record
 
 MAX_MANIFEST_BYTES = 16 * 2**20
 MAX_MODEL_BYTES = 2**30
 MAX_STEPS = 5_000
 MAX_CLASSES = 25_000
-_FIRST_OPS = frozenset(
-    """numbers dates strings lookup text words terms transformer pixels encode
-    scale join select linear probabilities graph""".split()  # noqa: SIM905
-)
 
 Weight = Annotated[float, Field(ge=0, le=1)]
 AnyStep = Annotated[
@@ -95,9 +92,12 @@ def _unset(value: object) -> bool:
 
 
 class Manifest(Record):
-    """The steps, in order, from the data to probabilities or a value; `parts` gives their sizes in bytes."""
+    """The steps, in order, from the data to probabilities or a value; `parts` gives their sizes in bytes.
 
-    format: Literal[1, 2] = 1
+    `classes` are in the order of the last step's results, which need not be that of `Model.classes_`.
+    """
+
+    format: Literal[1, 2] = 2
     inputs: Schema
     task: TaskName
     classes: tuple[Label, ...] = Field(default=(), max_length=MAX_CLASSES)
@@ -118,19 +118,18 @@ class Manifest(Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if bool(self.classes) != (self.task == "classification"):
+        task = self.target
+        if bool(self.classes) != task.has_classes:
             raise ValueError("a classifier needs classes, and a regression has none")
         if len(set(map(label_key, self.classes))) != len(self.classes):
             raise ValueError("two classes have the same name")
-        self.target.choosing(self.metric, self.positive)  # whose errors are ValueErrors
+        task.choosing(self.metric, self.positive)  # whose errors are ValueErrors
         if self.threshold is not None and self.positive is None:
             raise ValueError("a threshold needs a positive class")
-        if self.margins if self.classes else self.abstention:
+        if self.margins if task.has_classes else self.abstention:
             raise ValueError("only a classifier abstains, and only a regression has margins")
-        if self.steps[-1].size != max(len(self.classes), 1):
-            raise ValueError(
-                f"the last step gives {self.steps[-1].size} values for {len(self.classes)} classes"
-            )
+        if (size := self.steps[-1].size) != task.width:
+            raise ValueError(f"the last step gives {size} values for {len(self.classes)} classes")
         if {name for step in self.steps for name in step.digests()} != set(self.parts):
             raise ValueError("the parts are not those that the steps use")
         declared = {column.key for column in self.inputs.columns}
@@ -147,7 +146,6 @@ class Manifest(Record):
             raise LimitError(
                 f"The model takes {self.size / 2**30:.1f} GiB, over the limit of 1 GiB. Use a smaller one."
             )
-        vars(self)["format"] = least_format(self) if all(step.op in _FIRST_OPS for step in self.steps) else 2
         return self
 
     @property
@@ -161,12 +159,18 @@ class Manifest(Record):
         return digest("".join(sorted(self.parts)).encode())[:16]
 
     @property
+    def input_types(self) -> dict[str, str]:
+        """Each input of a deployed model with its type: the columns, or else just `text` or `image`."""
+        columns: dict[str, str] = {column.name: column.type for column in self.inputs.columns}
+        return columns or {self.inputs.kind: self.inputs.kind}
+
+    @property
     def target(self) -> Task:
         return TASKS[self.task](self.classes, self.metric, self.positive)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with other fields, checked."""
-        return type(self)(**dict(self) | changes)
+        """A copy with other fields, checked, and in the newest format."""
+        return type(self)(**{name: value for name, value in self if name != "format"} | changes)
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json().encode()

@@ -1,9 +1,9 @@
-"""What all steps have in common."""
+"""What all steps have in common: a NumPy form from `prepare`, and an ONNX form from `write`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
@@ -11,6 +11,11 @@ from pydantic import Field, NonNegativeInt
 from learnmart.data.mapping import ColumnMapping
 from learnmart.data.schema import MAX_COLUMNS, Column, Record, Schema
 from learnmart.graphs.parts import Part
+
+if TYPE_CHECKING:
+    from learnmart.models.steps.blocks import Block
+    from learnmart.models.steps.cells import Reader
+    from learnmart.models.steps.writer import ModelWriter
 
 MAX_SIZE = 4_000_000
 
@@ -60,10 +65,16 @@ class Step(Record):
         taken = self.takes()
         return self.mapping.reads(taken) if taken and self.mapping else taken
 
-    def mapped(self, batch: Batch) -> Batch:
-        """The rows as the step takes them."""
-        taken = self.takes() if self.mapping else None
-        return batch if taken is None else Batch(self.mapping.apply(batch.data, taken))
+    def readers(self, parts: Parts) -> list[Reader]:
+        """What reads each of the columns that it takes."""
+        from learnmart.models.steps.cells import StringReader
+
+        taken = self.takes()
+        return [StringReader(self.mapping.rule(column.name)) for column in taken.columns] if taken else []
+
+    def graphs(self) -> tuple[str, ...]:
+        """Those of its parts that are ONNX graphs."""
+        return ()
 
     def digests(self) -> tuple[str, ...]:
         """The parts that it needs."""
@@ -75,6 +86,10 @@ class Step(Record):
 
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         """Check the step against its parts and the sizes of its inputs, and return what runs it."""
+        raise NotImplementedError
+
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> Block | str:
+        """Add the nodes that do the same. A result that is a plain tensor may be given by its name."""
         raise NotImplementedError
 
 

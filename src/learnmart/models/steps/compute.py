@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from learnmart.graphs.parts import Digest, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, dense, require
+from learnmart.models.steps.blocks import Block, DenseBlock, JoinedBlock
+
+if TYPE_CHECKING:
+    from learnmart.models.steps.writer import ModelWriter
 
 MAX_DENSE_JOIN = 1024
-MAX_DEVIATIONS = 6
+MAX_DEVIATIONS = 6.0
 
 
 class Scale(Step):
@@ -38,6 +42,20 @@ class Scale(Step):
 
         return run
 
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
+        add, tensors, values = writer.add, writer.tensors(self.part), inputs[0].dense(writer)
+        scores = add(
+            "Mul", add("Sub", values, tensors["centre"].astype(float)), tensors["gain"].astype(float)
+        )
+        scores = add("Where", add("IsNaN", scores), 0.0, scores)
+        scores = add("Clip", scores, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+        # The other form rounds to single precision, and a tree's threshold can tell the difference.
+        rounded = writer.doubles(writer.cast(scores, np.float32))
+        if not tensors["flagged"].any():
+            return rounded
+        gaps = add("Gather", add("IsNaN", values), np.flatnonzero(tensors["flagged"]), axis=1)
+        return writer.side_by_side(rounded, writer.doubles(gaps))
+
 
 class Join(Step):
     """Its inputs side by side."""
@@ -55,6 +73,9 @@ class Join(Step):
             return sparse.hstack([sparse.csr_array(block) for block in inputs], format="csr")
 
         return run
+
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> Block:
+        return JoinedBlock(tuple(inputs), self.size)
 
 
 class Select(Step):
@@ -80,6 +101,15 @@ class Select(Step):
 
         return run
 
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> Block:
+        tensors, (block,) = writer.tensors(self.part), inputs
+        places, gains = tensors["places"], tensors["gains"].astype(float)
+        if (np.diff(places) <= 0).any():
+            distinct, places = np.unique(places, return_inverse=True)
+            kept = block.select(writer, distinct, np.ones(len(distinct)))
+            block = DenseBlock(kept.dense(writer), len(distinct))
+        return block.select(writer, places, gains)
+
 
 class Linear(Step):
     """`input @ weights + bias`, where the input may be sparse."""
@@ -95,6 +125,10 @@ class Linear(Step):
         )
         require(bias.shape == (self.size,), "its bias has the wrong shape")
         return lambda _, inputs: inputs[0] @ weights + bias
+
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
+        tensors = writer.tensors(self.part)
+        return writer.add("Sum", *inputs[0].times(writer, tensors["weights"]), tensors["bias"].astype(float))
 
 
 class Probabilities(Step):
@@ -121,12 +155,24 @@ class Probabilities(Step):
 
         return run
 
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
+        add, scores, single = writer.add, inputs[0].dense(writer), inputs[0].size == 1
+        if self.link == "softmax" and not single:
+            return add("Softmax", scores, axis=1)
+        shares = scores if self.link == "share" else add("Sigmoid", scores)
+        if single:
+            return writer.side_by_side(add("Sub", 1.0, shares), shares)
+        return add("Div", shares, add("ReduceSum", shares, [1]))
+
 
 class Graph(Step):
     """An ONNX graph. Inputs go to its inputs in order, and its first output is the result."""
 
     op: Literal["graph"] = "graph"
     part: Digest
+
+    def graphs(self) -> tuple[str, ...]:
+        return (self.part,)
 
     def held(self, sizes: Sequence[int]) -> int:
         return self.size + sum(sizes)
@@ -138,3 +184,6 @@ class Graph(Step):
         part = parts[self.part]
         require(part.read(check_graph) == len(sizes), "its graph takes another number of inputs")
         return lambda _, inputs: session_of(part).run([dense(values) for values in inputs], self.size)
+
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
+        return writer.stored(self.part, [block.dense(writer) for block in inputs], self.size)

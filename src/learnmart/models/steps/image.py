@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from learnmart.data.schema import Schema
 from learnmart.encoders.pixels import Pixels
 from learnmart.models.steps.base import Parts, Runner, Step, require
+from learnmart.models.steps.blocks import Block
+
+if TYPE_CHECKING:
+    from learnmart.models.steps.writer import ModelWriter
 
 
 class Pictures(Step, Pixels):
@@ -22,3 +27,8 @@ class Pictures(Step, Pixels):
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         require(self.size == self.width * self.height * self.depth, "its sizes differ")
         return lambda batch, _: self.apply(map(batch.data.open, range(len(batch.data))))
+
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
+        from learnmart.models.steps.resizing import preprocessed
+
+        return preprocessed(writer, self)

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field
 
-from learnmart.data.schema import MAX_COLUMNS, Column, Schema, label_key
+from learnmart.data.schema import MAX_COLUMNS, Column, Schema
 from learnmart.graphs.parts import Digest, pack, strings, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, require
+from learnmart.models.steps.blocks import Block, TableBlock
+from learnmart.models.steps.spellings import Coder as Coder
 
+if TYPE_CHECKING:
+    from learnmart.models.steps.cells import Reader
+    from learnmart.models.steps.writer import ModelWriter
+
+SECONDS_IN_DAY = 86_400.0
 DAYS_IN_CYCLES = (365.2425, 7, 1)
 
 
@@ -29,19 +35,29 @@ class Numbers(ColumnStep):
     op: Literal["numbers"] = "numbers"
     fill: tuple[float | None, ...] | None = None
 
+    def readers(self, parts: Parts) -> list[Reader]:
+        from learnmart.models.steps.cells import NumberReader
+
+        return [NumberReader(self.mapping.rule(column.name)) for column in self.columns]
+
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         require(len(self.columns) == self.size == len(self.fill or self.columns), "its sizes differ")
-        fill = None if self.fill is None else np.array(self.fill, float)
+        readers = self.readers(parts) if self.mapping else None
 
         def run(batch: Batch, _: Sequence[Values]) -> Values:
-            values = batch.data.numbers(self.columns)
-            return (
-                values
-                if fill is None or not np.isnan(values.min())
-                else np.where(np.isnan(values), fill, values)
-            )
+            # Columns that need no mapping are taken as one block, often without a copy.
+            values = _read(batch, readers) if readers else batch.data.numbers(self.columns)
+            if self.fill is None or not np.isnan(values.min()):
+                return values
+            return np.where(np.isnan(values), np.array(self.fill, float), values)
 
         return run
+
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
+        values = writer.read(self.readers(writer.parts))
+        if self.fill is None:
+            return values
+        return writer.add("Where", writer.add("IsNaN", values), np.array(self.fill, float), values)
 
 
 class Dates(ColumnStep):
@@ -49,17 +65,28 @@ class Dates(ColumnStep):
 
     op: Literal["dates"] = "dates"
 
+    def readers(self, parts: Parts) -> list[Reader]:
+        from learnmart.models.steps.cells import DateReader
+
+        return [DateReader(self.mapping.rule(column.name)) for column in self.columns]
+
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         require(self.size == 7 * len(self.columns), "its sizes differ")
-        columns = [Column(name=column.name, type="date") for column in self.columns]
+        readers = self.readers(parts)
 
         def run(batch: Batch, _: Sequence[Values]) -> Values:
-            moments = batch.data.select(columns).to_numpy("datetime64[us]")
-            days = ((moments - np.datetime64(0, "us")) / np.timedelta64(1, "D"))[..., None]
+            days = _read(batch, readers)[..., None] / SECONDS_IN_DAY
             turns = 2 * np.pi * (days / DAYS_IN_CYCLES % 1)
             return np.concatenate([days, np.sin(turns), np.cos(turns)], axis=2).reshape(-1, self.size)
 
         return run
+
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
+        add = writer.add
+        days = add("Div", add("Unsqueeze", writer.read(self.readers(writer.parts)), [2]), SECONDS_IN_DAY)
+        cycles = add("Div", days, DAYS_IN_CYCLES)
+        turns = add("Mul", add("Sub", cycles, add("Floor", cycles)), 2 * np.pi)
+        return add("Flatten", add("Concat", days, add("Sin", turns), add("Cos", turns), axis=2))
 
 
 class Strings(ColumnStep):
@@ -69,16 +96,11 @@ class Strings(ColumnStep):
 
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         require(self.size == len(self.columns), "its sizes differ")
-        columns = [Column(name=column.name, type="category") for column in self.columns]
+        readers = self.readers(parts)
+        return lambda batch, _: _read(batch, readers)
 
-        def run(batch: Batch, _: Sequence[Values]) -> Values:
-            # Making one Python string for each category, not for each row, takes a third of the time.
-            coded = (values.array.factorize() for _, values in batch.data.select(columns).items())
-            return np.stack(
-                [np.array([*names.tolist(), ""], object)[codes] for codes, names in coded], axis=1
-            )
-
-        return run
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
+        return writer.read(self.readers(writer.parts))
 
 
 class Lookup(ColumnStep):
@@ -105,34 +127,37 @@ class Lookup(ColumnStep):
         shape = (int((tensors["counts"] + 2).sum()), self.size)
         return sparse.csr_array((tensors["values"], tensors["indices"], tensors["offsets"]), shape=shape)
 
+    def readers(self, parts: Parts) -> list[Reader]:
+        from learnmart.models.steps.cells import CodeReader
+
+        columns = zip(self.columns, self.categories(parts), strict=True)
+        return [CodeReader(self.mapping.rule(column.name), column, names) for column, names in columns]
+
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
         from scipy import sparse
 
-        categories, table = self.categories(parts), self.table(parts)
-        starts = np.cumsum([0, *(len(names) + 2 for names in categories)])
+        readers, table, starts = self.readers(parts), self.table(parts), self._first_rows(parts)
         table.check_format(full_check=True)
-        coders = [Coder(names) for names in categories]
 
         def run(batch: Batch, _: Sequence[Values]) -> Values:
-            # However many models a column goes to, its distinct values are found once.
-            cells = (
-                batch.shared(("distinct", each), partial(_distinct, batch, each)) for each in self.columns
-            )
-            codes = [coder.codes(*distinct) for coder, distinct in zip(coders, cells, strict=True)]
-            rows = (np.stack(codes, axis=1) + starts[:-1]).ravel()
-            offsets = np.arange(0, len(rows) + 1, len(coders))
+            rows = (_read(batch, readers) + starts).ravel()
+            offsets = np.arange(0, len(rows) + 1, len(readers))
             ones = np.ones(len(rows), table.dtype)
-            return sparse.csr_array((ones, rows, offsets), shape=(len(batch.data), starts[-1])) @ table
+            return sparse.csr_array((ones, rows, offsets), shape=(len(batch.data), table.shape[0])) @ table
 
         return run
 
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> Block:
+        chosen = writer.add("Add", writer.read(self.readers(writer.parts)), self._first_rows(writer.parts))
+        return TableBlock(chosen, self.table(writer.parts), self.size)
 
-def _distinct(batch: Batch, column: Column) -> tuple[np.ndarray, Values]:
-    from learnmart.data.columns import as_strings
+    def _first_rows(self, parts: Parts) -> np.ndarray:
+        rows = parts[self.part].read(unpack)["counts"].astype(np.int64) + 2
+        return rows.cumsum() - rows
 
-    if column.type == "category":
-        return as_strings(batch.data.column(column.name)).array.factorize()
-    return batch.data.select([column]).iloc[:, 0].array.factorize()
+
+def _read(batch: Batch, readers: Sequence[Reader]) -> np.ndarray:
+    return np.array([reader.column(batch) for reader in readers]).T
 
 
 def lookup_step(
@@ -148,33 +173,3 @@ def lookup_step(
         offsets=table.indptr.astype(np.int32),
     )
     return Lookup(columns=tuple(categories), size=table.shape[1], part=keep(content))
-
-
-class Coder:
-    """Finds categories by their exact spelling, or failing that without regard to case and spacing."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.gap, self.other = len(names), len(names) + 1
-        self._exact = {name: code for code, name in enumerate(names)}
-        self._folded = {"": self.gap} | {label_key(name): code for name, code in self._exact.items()}
-
-    def __call__(self, values: Values) -> np.ndarray:
-        return self.codes(*values.array.factorize())
-
-    def codes(self, places: np.ndarray, distinct: Values) -> np.ndarray:
-        """The codes of a column that has been factorised."""
-        return np.array([*map(self.of, distinct.tolist()), self.gap])[places]
-
-    def of(self, cell: object) -> int:
-        from learnmart.data.columns import spell
-
-        return self.gap if cell is None else self.find(spell(cell))
-
-    def find(self, name: str) -> int:
-        return self._exact[name] if name in self._exact else self.folded(label_key(name))
-
-    def folded(self, key: str) -> int:
-        """The code for a `label_key`."""
-        if key not in self._folded and key.isdecimal():
-            key = key.lstrip("0") or "0"  # a model that was fitted on numbers knows the code 007 as 7
-        return self._folded.get(key, self.other)

@@ -7,17 +7,23 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from learnmart.data.schema import Column, Schema
 from learnmart.data.scripts import UNSPACED
 from learnmart.graphs.parts import Digest, strings, unpack
-from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, require
+from learnmart.models.steps import grams
+from learnmart.models.steps.base import Batch, Parts, Runner, Values, require
+from learnmart.models.steps.blocks import Block
+from learnmart.models.steps.text import TextStep, texts_for
+
+if TYPE_CHECKING:
+    from learnmart.models.steps.writer import ModelWriter
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
-TYPICAL_TERMS = 4096
+# Kana take these as characters of their own in half-width and decomposed text.
+_VOICING = "\u3099\u309a"
 
 
 class _Spacing(dict[int, str | None]):
@@ -74,31 +80,6 @@ class Tokens:
         return self.rows[1:][kept], words[:-1][kept].astype(np.int64) * vocabulary + words[1:][kept]
 
 
-class TextStep(Step):
-    """Reads the text, or with `column` one column of a table."""
-
-    column: Column | None = None
-
-    def takes(self) -> Schema:
-        return Schema(kind="text") if self.column is None else Schema(kind="table", columns=(self.column,))
-
-    def held(self, sizes: Sequence[int]) -> int:
-        return TYPICAL_TERMS
-
-
-class Text(TextStep):
-    """The text as it is, for a graph that takes strings."""
-
-    op: Literal["text"] = "text"
-
-    def held(self, sizes: Sequence[int]) -> int:
-        # Such graphs count terms in a dense array as wide as their vocabulary.
-        return 2**17
-
-    def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
-        return lambda batch, _: np.array(batch.texts(self.column), object)[:, None]
-
-
 class Words(TextStep):
     """`(1 + log(count)) * weight` for each word and then each pair, in rows of length one."""
 
@@ -120,9 +101,10 @@ class Words(TextStep):
         numbers, pairs = {word: number for number, word in enumerate(words)}, pd.Index(codes)
         require(weights.shape == (self.size,) and len(words) + len(pairs) <= self.size, "its sizes differ")
         require(codes.dtype == np.int64 and ((codes >= 0) & (codes < len(words) ** 2)).all(), "bad pairs")
+        source = self.model_dump_json(include={"column", "mapping"})
 
         def run(batch: Batch, _: Sequence[Values]) -> Values:
-            tokens = batch.shared(("tokens", self.column), lambda: Tokens.of(batch.texts(self.column)))
+            tokens = batch.shared(source, lambda: Tokens.of(texts_for(self, batch)))
             single = tokens.words(numbers)
             pair_rows, pair_codes = tokens.pairs(single, len(words))
             paired = pairs.get_indexer(pair_codes).astype(np.int32)
@@ -137,6 +119,29 @@ class Words(TextStep):
             return normalised(counts, 2)
 
         return run
+
+    def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> Block:
+        add, tensors, texts = writer.add, writer.tensors(self.part), self.strings(writer)
+        # Words are compared decomposed, since composing is not done character by character.
+        words = [unicodedata.normalize("NFD", word) for word in strings(tensors["words"])]
+        alphabet = grams.Alphabet([*words, _VOICING])
+        run = alphabet.read(writer, texts, _folded)
+        voiced = grams.shifted(
+            writer, add("Gather", alphabet.flags(_VOICING.__contains__), run.items), 1, False
+        )
+        space = add("And", add("Gather", alphabet.flags(str.isspace), run.items), run.same_row(writer, 1))
+        run = run.where(writer, add("Not", add("And", space, voiced)))
+
+        numbers = {alphabet.spell(word): number for number, word in enumerate(words, 1)}
+        run = grams.Stretches(writer, run, ~alphabet.flags(str.isspace)).words(numbers)
+        pairs = (divmod(code, len(words)) for code in tensors["pairs"].tolist())
+        terms = [*((word + 1,) for word in range(len(words))), *((one + 1, two + 1) for one, two in pairs)]
+        found = grams.find_grams(writer, run, {term: at for at, term in enumerate(terms)}, len(words) + 1)
+        return grams.weighed(writer, texts, found, tensors["weights"], "logarithm", 2)
+
+
+def _folded(character: str) -> str:
+    return re.sub(f" +([{_VOICING}])", r"\1", unicodedata.normalize("NFD", spaced(character)))
 
 
 def normalised(rows: Values, order: int) -> Values:

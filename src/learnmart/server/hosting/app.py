@@ -18,11 +18,17 @@ from starlette.routing import Route
 
 from learnmart import __version__
 from learnmart.data.names import list_names
-from learnmart.errors import AuthenticationError, LearnmartError, LimitError, NotFoundError, UsageError
+from learnmart.errors import LearnmartError, NotFoundError, UsageError
 from learnmart.models.model import Model
 from learnmart.server.hosting.hosted import HostedModel, Rows
-from learnmart.server.hosting.tensors import JSON_LENGTH, parse_json, read_request, write_response
-from learnmart.server.limits import MEGABYTE
+from learnmart.server.hosting.tensors import (
+    JSON_LENGTH,
+    InferenceRequest,
+    parse_json,
+    read_request,
+    write_response,
+)
+from learnmart.server.limits import MEGABYTE, too_large, within_limit
 from learnmart.server.monitoring import Metrics, Monitoring, log
 from learnmart.threads import usable_cores
 
@@ -44,28 +50,18 @@ def create_app(
     coverage: float | None = None,
 ) -> Starlette:
     """The ASGI app of these models, by name. With a `token`, only the checks of health are open."""
-    host = _Host(
-        {name: HostedModel(name, model, coverage) for name, model in models.items()}, max_body_bytes, max_rows
-    )
-    routes = []
-
-    def add(method: str, path: str, endpoint: Endpoint, guarded: bool = True) -> None:
-        routes.append(Route(path, _answering(endpoint, path, token if guarded else None), methods=[method]))
-
+    hosted = {name: HostedModel(name, model, coverage) for name, model in models.items()}
+    host = _Host(hosted, max_body_bytes, max_rows)
+    about = {"name": "learnmart", "version": __version__, "extensions": ["binary_tensor_data"]}
+    guarded = [("GET", "/v2", _saying(about)), ("GET", "/v2/models", _saying({"models": list(models)}))]
+    guarded.append(("GET", "/metrics", host.report))
     for path in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
-        add("POST", f"{path}/infer", host.infer)
-        add("POST", f"{path}/predict", host.predict)
-        add("GET", f"{path}/ready", host.model_ready)
-        add("GET", path, host.model_metadata)
-    for state in ("live", "ready"):
-        add("GET", f"/v2/health/{state}", _saying({state: True}), guarded=False)
-    add(
-        "GET",
-        "/v2",
-        _saying({"name": "learnmart", "version": __version__, "extensions": ["binary_tensor_data"]}),
-    )
-    add("GET", "/v2/models", _saying({"models": list(models)}))
-    add("GET", "/metrics", host.report)
+        guarded += [("POST", f"{path}/infer", host.infer), ("POST", f"{path}/predict", host.predict)]
+        guarded += [("GET", f"{path}/ready", host.model_ready), ("GET", path, host.model_metadata)]
+    routes = [
+        Route(path, _answering(serve, path, token), methods=[method]) for method, path, serve in guarded
+    ]
+    routes += [Route(f"/v2/health/{state}", _saying({state: True})) for state in ("live", "ready")]
     middleware = [Middleware(Monitoring, metrics=host.metrics)]
     return Starlette(routes=routes, middleware=middleware, exception_handlers={HTTPException: _no_route})
 
@@ -81,16 +77,16 @@ class _Host:
     async def infer(self, request: Request) -> Response:
         model, body = self._model(request), await self._body(request)
 
-        def read() -> tuple[dict[str, Any], Rows]:
-            message, tensors = read_request(body, request.headers.get(JSON_LENGTH), self._max_rows)
-            return message, model.from_tensors(tensors)
+        def read() -> tuple[InferenceRequest, Rows]:
+            message = read_request(body, request.headers.get(JSON_LENGTH, str(len(body))), self._max_rows)
+            return message, model.from_tensors(message.inputs)
 
         message, rows = await self._reading(body, read)
-        head, rest = write_response(message, model.name, model.named(await self._answer(model, rows)))
+        head, *rest = write_response(message, model.name, model.named(await self._answer(model, rows)))
         if not rest:
             return Response(head, media_type="application/json")
         return Response(
-            head + rest, headers={JSON_LENGTH: str(len(head))}, media_type="application/octet-stream"
+            b"".join([head, *rest]), 200, {JSON_LENGTH: str(len(head))}, "application/octet-stream"
         )
 
     async def predict(self, request: Request) -> Response:
@@ -111,39 +107,30 @@ class _Host:
         name = request.path_params["name"]
         if name not in self._models or request.path_params.get("version", "1") != "1":
             raise NotFoundError(
-                f"There is no such model. This server has version 1 of {list_names(list(self._models))}."
+                f"No such model. This server has version 1 of {list_names(list(self._models))}."
             )
         return self._models[name]
 
     async def _body(self, request: Request) -> bytes:
-        body, limit = bytearray(), self._max_body_bytes
-        if fits := int(request.headers.get("content-length", 0)) <= limit:
-            async for piece in request.stream():
-                body += piece
-                if not (fits := len(body) <= limit):
-                    break
-        if fits and request.headers.get("content-encoding") in ("gzip", "deflate"):
+        limit = self._max_body_bytes
+        body = await Request(request.scope, within_limit(request.scope, request.receive, limit)).body()
+        if request.headers.get("content-encoding") in ("gzip", "deflate"):
             try:
-                body = bytearray(zlib.decompressobj(_GZIP_OR_DEFLATE).decompress(body, limit + 1))
+                body = zlib.decompressobj(_GZIP_OR_DEFLATE).decompress(body, limit + 1)
             except zlib.error as error:
                 raise UsageError("The body is not compressed as its Content-Encoding says.") from error
-        if not fits or len(body) > limit:
-            raise LimitError(
-                f"The request is over {limit / MEGABYTE:g} MB. Send fewer rows, or raise --max-body."
-            )
-        return bytes(body)
+        if len(body) > limit:
+            raise too_large(limit)
+        return body
 
     async def _reading(self, body: bytes, read: Callable[[], Any]) -> Any:
-        return (
-            read()
-            if len(body) <= _SMALL_BODY_BYTES
-            else await to_thread.run_sync(read, limiter=self._threads)
-        )
+        if len(body) <= _SMALL_BODY_BYTES:
+            return read()
+        return await to_thread.run_sync(read, limiter=self._threads)
 
     async def _answer(self, model: HostedModel, rows: Rows) -> dict[str, np.ndarray]:
-        outputs = model.answer_at_once(rows) or await to_thread.run_sync(
-            model.answer, rows, limiter=self._threads
-        )
+        if (outputs := model.answer_at_once(rows)) is None:
+            outputs = await to_thread.run_sync(model.answer, rows, limiter=self._threads)
         self._rows[model.name].inc(len(rows))
         return outputs
 
@@ -152,15 +139,14 @@ def _answering(endpoint: Endpoint, path: str, token: str | None) -> Endpoint:
     """The endpoint behind the token, with each failure in the protocol's form."""
 
     async def answer(request: Request) -> Response:
+        if token is not None:
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not secrets.compare_digest(
+                given.encode("latin-1"), token.encode()
+            ):
+                message = "This server needs its token, as `Authorization: Bearer TOKEN`."
+                return _failure(message, 401, {"WWW-Authenticate": "Bearer"})
         try:
-            if token is not None:
-                scheme, _, given = request.headers.get("authorization", "").partition(" ")
-                if scheme.lower() != "bearer" or not secrets.compare_digest(
-                    given.encode("latin-1"), token.encode()
-                ):
-                    raise AuthenticationError(
-                        "This server needs its token, as `Authorization: Bearer TOKEN`."
-                    )
             return await endpoint(request)
         except LearnmartError as error:
             # The protocol has one status for all bad input.
@@ -182,16 +168,13 @@ def _saying(content: Any) -> Endpoint:
     return say
 
 
-def _json(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(to_json(content), status, headers, "application/json")
+def _json(content: Any) -> Response:
+    return Response(to_json(content), media_type="application/json")
 
 
-def _failure(message: str, status: int) -> Response:
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return _json({"error": " ".join(message.split()).encode(errors="replace").decode()}, status, headers)
+def _failure(message: str, status: int, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(to_json({"error": message}), status, headers, "application/json")
 
 
 async def _no_route(_: Request, error: Any) -> Response:
-    return _json(
-        {"error": f"{error.detail}. GET /v2/models lists the models."}, error.status_code, error.headers
-    )
+    return _failure(f"{error.detail}. GET /v2/models lists the models.", error.status_code, error.headers)
