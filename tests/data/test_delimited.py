@@ -26,7 +26,7 @@ AS_SAVED = {
     "spaces": (CLEAN.replace(",", " , ").replace("Oslo ,", ' "Oslo",'), ""),
     "byte order mark": (CLEAN.encode("utf-8-sig"), ""),
     "utf-16": (CLEAN.encode("utf-16"), ""),
-    "windows": (CLEAN.replace("\n", "\r\n").encode("cp1252"), "cp1252, giving 'Zürich'"),
+    "windows": (CLEAN.replace("\n", "\r\n").encode("cp1252"), ""),
     "old mac": (CLEAN.replace("\n", "\r"), ""),
     "separate accents": (unicodedata.normalize("NFD", CLEAN), ""),
     "title": ("Pay, by city\n\n" + CLEAN, "line 3 as the header"),
@@ -145,9 +145,19 @@ def test_limits_on_columns_and_lines(read, monkeypatch):
         read("x" * 200, "rows.txt")
 
 
-@pytest.mark.parametrize("word", ["Tromsø", "naïve", "25°C", "µg/m³", "5 €", "Straße"])
-def test_a_few_accents_are_enough_for_a_windows_file(read, word):
-    assert read(CLEAN.replace("Zürich", word).encode("cp1252")).data.frame["city"][0] == word
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [(word, "cp1252") for word in ("Tromsø", "naïve", "25°C", "µg/m³", "5 €", "Straße", "£5 note")]
+    + [("Тверь", "cp1251"), ("Łódź", "cp1250")],
+)
+def test_a_code_page_is_read_rightly_or_asked_for(read, word, encoding):
+    content = CLEAN.replace("Zürich", word).encode(encoding)
+    try:
+        loaded = read(content)
+    except DataError as error:
+        assert f"--encoding {encoding}" in str(error)
+        loaded = read(content, encoding=encoding)
+    assert loaded.data.frame["city"][0] == word
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Whatever a file holds, reading it gives rows or one of our one-line errors."""
+"""Whatever a file holds, reading it gives its rows, the same whole and in pieces, or a one-line error."""
 
 import io
 import json
@@ -12,30 +12,37 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from learnmart.data.reading import ReadOptions, read_file, stream_file
+from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Column, Schema
 from learnmart.data.writing import write_table
 from learnmart.errors import LearnmartError
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = 30
 ROWS = pd.DataFrame(
-    {"n": [1.5, None, 3], "day": ["2024-01-31"] * 3, "city": ["Zürich", "a,b", None], "y": [0, 1, 0]}
+    {"n": [1.5, None, 3] * 4, "day": "2024-01-31", "city": ["Zürich", "a,b", None] * 4, "y": [0, 1] * 6}
 )
+ROWS["note"] = "a remark that is long enough to take most of the damage " * 3
 NUMERALS = ["007", "1,234", "1.234", "5%", "1e999", "9" * 20]
 DATES = ["01/02/2024", "0000-01-01", "9999-12-31T23:59:59.123456789-12:00"]
 WORDS = ["", " ", "NA", "None", "true", "x", "X", "\0", "'=1", "a.png", "Total", "\ud83d"]
 CELLS = st.sampled_from([*NUMERALS, *DATES, *WORDS, None, 0, 2**70, 1.5, float("nan"), True, [1], {"k": 1}])
 
 
-def survives(path, options=None):
+def outcome(path, options=None):
+    """What reading gives, or None if the file is refused."""
     try:
         loaded = read_file(path, options)
-        if loaded.data.kind == "table":
-            assert len(loaded.data.select(loaded.data.schema.columns)) == loaded.total
-        elif loaded.data.kind == "image":
+        if loaded.data.kind == "image":
             assert loaded.data.open(0).mode == "RGB"
-        assert sum(len(piece.data) for piece in stream_file(path, options)) == len(loaded.data)
     except LearnmartError as error:
         assert "\n" not in str(error)
+        return None
+    if loaded.data.kind != "image":
+        pieces = [row_digests(piece.data) for piece in stream_file(path, options)]
+        assert np.concatenate(pieces).tolist() == row_digests(loaded.data).tolist()
+    return loaded
 
 
 def damaged(content, random):
@@ -55,14 +62,31 @@ def test_damaged_files(tmp_path, suffix):
         Image.linear_gradient("L").resize((9, 9)).save(path)
     else:
         write_table(path, [ROWS])
-    content = path.read_bytes()
+    content, whole = path.read_bytes(), outcome(path)
+    assert whole.total == (len(ROWS) if whole.data.kind == "table" else 1)
+    found = []
     for _ in range(ROUNDS):
         path.write_bytes(damaged(content, random))
-        survives(path)
+        found.append(outcome(path))
+    assert None in found and any(found)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl"])
+def test_damage_to_one_line_changes_no_other_row(tmp_path, suffix):
+    path, random = tmp_path / f"rows{suffix}", np.random.default_rng(0)
+    write_table(path, [ROWS])
+    lines, like, read = path.read_bytes().splitlines(), outcome(path).data.schema, 0
+    clean = row_digests(outcome(path, ReadOptions(like=like)).data).tolist()
+    for _ in range(2 * ROUNDS):
+        path.write_bytes(b"\n".join([*lines[:-4], damaged(lines[-4], random), *lines[-3:]]))
+        if loaded := outcome(path, ReadOptions(like=like)):
+            rows, read = row_digests(loaded.data).tolist(), read + 1
+            assert (rows[:8], rows[-3:]) == (clean[:8], clean[-3:])
+    assert read >= 3
 
 
 def test_damage_inside_a_workbook(tmp_path):
-    path, random = tmp_path / "rows.xlsx", np.random.default_rng(0)
+    path, random, found = tmp_path / "rows.xlsx", np.random.default_rng(0), []
     write_table(path, [ROWS])
     with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as whole:
         for _ in range(ROUNDS):
@@ -70,7 +94,8 @@ def test_damage_inside_a_workbook(tmp_path):
                 for name in whole.namelist():
                     content = whole.read(name)
                     archive.writestr(name, damaged(content, random) if "sheets/" in name else content)
-            survives(path)
+            found.append(outcome(path))
+    assert None in found and any(found)
 
 
 @pytest.mark.usefixtures("small_batches")
@@ -87,4 +112,9 @@ def test_odd_cells(tmp_path, declared, runs):
         "".join(["x;y\n", *(f"{r['x']};{r['y']}\n" for r in records)]).encode(errors="replace")
     )
     for name in ("rows.jsonl", "rows.csv"):
-        survives(tmp_path / name, ReadOptions(label="y", allow_missing=True, like=like))
+        loaded = outcome(tmp_path / name, ReadOptions(label="y", allow_missing=True, like=like))
+        # Any plain value can be a category or a text, so only the labels could be at fault.
+        plain = not any(isinstance(record["x"], list | dict) for record in records)
+        if name == "rows.jsonl" and declared in ("category", "text") and plain:
+            assert outcome(tmp_path / name, ReadOptions(like=like)).total == len(records)
+        assert loaded is None or len(loaded.labels) == len(loaded.data) <= len(records)

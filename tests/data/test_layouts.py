@@ -179,11 +179,6 @@ def test_json_with_no_names_or_with_two_readings(read):
     assert list(read('{"at": {"x": 1}, "to": {"y": 2}}', "one.json").data.frame) == ["at.x", "to.y"]
 
 
-@pytest.mark.parametrize("value", [45_322, 1_706_659_200_000])
-def test_numbers_that_may_be_dates_are_pointed_out(read, value):
-    assert "may stand for dates: 'joined';" in " ".join(read(f"joined,pay\n{value},{value}\n").notes)
-
-
 @pytest.mark.parametrize(
     ("name", "content"),
     [

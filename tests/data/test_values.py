@@ -147,7 +147,7 @@ def test_infinite_values_are_gaps(column, read):
     np.testing.assert_array_equal(column(["inf", "-Infinity", "2", "3"]), [np.nan, np.nan, 2, 3])
     loaded = read('{"x": -Infinity}\n{"x": 2.5}', "rows.jsonl")
     np.testing.assert_array_equal(loaded.data.frame["x"], [np.nan, 2.5])
-    assert "Read infinite values as missing in 'x'." in loaded.notes
+    assert "infinite values and spreadsheet errors as missing in 'x'." in loaded.notes[-1]
     assert column(["inf", "sup"]).tolist() == ["inf", "sup"]
 
 

@@ -63,8 +63,8 @@ def test_a_long_text_takes_few_runs_of_a_slow_model():
         tried.extend(rows.texts)
         return np.array([[float("w777 " in text)] for text in rows.texts])
 
-    effects = word_effects(outputs, " ".join(f"w{n}" for n in range(1000)), 0, 1.0, 24)
-    assert max(effects, key=effects.get) == "w777" and len(tried) <= 96
+    words, effects = word_effects(outputs, " ".join(f"w{n}" for n in range(1000)), 0, 1.0, 24)
+    assert words[effects.argmax()] == "w777" and len(tried) <= 96
 
 
 def test_a_picture_gets_its_nearest_labelled_examples(image_model):

@@ -12,7 +12,6 @@ from sklearn.metrics import roc_auc_score
 from learnmart import Market
 from learnmart.data.dataset import as_dataset
 from learnmart.data.mapping import ColumnMapping, ColumnRule
-from learnmart.mapping.meanings import name_meanings
 from learnmart.mapping.models import apply_mapping, propose_mapping
 from learnmart.mapping.names import similarities
 from learnmart.models.blueprint import Blueprint
@@ -97,16 +96,6 @@ def test_codes_with_nothing_alike_go_by_their_shares_and_are_not_sure(churn):
         each.rule("PaperlessBilling").values for each in propose_mapping(churn, table).candidates()
     )
     assert (first, second) == ({"email": "yes", "post": "no"}, {"email": "no", "post": "yes"})
-
-
-@pytest.mark.slow
-def test_the_sentence_encoder_finds_a_name_that_shares_no_word(monkeypatch):
-    monkeypatch.setenv("LEARNMART_ENCODER", "english")
-    alike = name_meanings(["carrier", "min temp"], ["airline", "max temp"])
-    assert alike[0, 0] > 0.4
-    assert alike[1, 1] == alike[0, 1] == 0
-    monkeypatch.setenv("LEARNMART_ENCODER", "words")
-    assert not name_meanings(["carrier"], ["airline"]).any()
 
 
 def test_a_new_category_is_not_taken_for_an_old_one(churn):

@@ -76,15 +76,14 @@ def map_(
     from learnmart.mapping.files import write_map
     from learnmart.mapping.models import propose_mapping
 
-    for source in (data, Path(name)) if output else ():
-        refuse_overwriting(source, output or source)
-    if (
-        output
-        and output.is_file()
-        and output.stat().st_size
-        and not (map_file and map_file.exists() and map_file.samefile(output))
-    ):
-        raise UsageError(f"{output} exists and may hold your corrections. Remove it, or name another file.")
+    if output:
+        refuse_overwriting(data, output)
+        refuse_overwriting(Path(name), output)
+        continued = map_file and map_file.resolve() == output.resolve()
+        if output.is_file() and output.stat().st_size and not continued:
+            raise UsageError(
+                f"{output} exists and may hold your corrections. Remove it, or name another file."
+            )
     model = open_model(market, name)
     proposal = propose_mapping(model, read(data, reading, label=label, allow_missing=True).data, map_file)
     if as_json:
@@ -107,11 +106,12 @@ def print_proposals(proposals: Sequence[tuple[str, Proposal]], *, aside: bool = 
         rules = {repr(each.rule) if each.rule.source else each.rule.column: each for each in proposal.ordered}
         new = [each for rule, each in rules.items() if rule not in shown]
         shown |= rules.keys()
-        doubt = (
-            "" if proposal.related else " That is so little that your table seems to be of another subject."
-        )
-        earlier = f" {len(rules) - len(new)} of its guesses are shown above." * (len(new) < len(rules))
-        tell(f"\n{name}: {proposal.outline}{doubt}{earlier}")
+        heading = f"\n{name}: {proposal.outline}"
+        if not proposal.related:
+            heading += " That is so little that your table seems to be of another subject."
+        if len(new) < len(rules):
+            heading += f" {len(rules) - len(new)} of its guesses are shown above."
+        tell(heading)
         lines = [
             [each.rule.column, each.rule.source, each.change, "yes" if each.sure else "no", each.evidence]
             for each in new

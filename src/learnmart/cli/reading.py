@@ -1,5 +1,7 @@
 """The flags that every command with a data file shares, and reading that says what it detected."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,9 +11,10 @@ import click
 
 from learnmart.cli.common import Command, note
 from learnmart.cli.help import option_group
+from learnmart.data.options import ReadOptions
 
 if TYPE_CHECKING:
-    from learnmart.data.reading import Loaded, ReadOptions
+    from learnmart.data.reading import Loaded
     from learnmart.storage import PathLike
 
 Reading = dict[str, Any]
@@ -31,43 +34,26 @@ def _separator(_context: click.Context, _option: click.Parameter, text: str | No
     return {"tab": "\t", "\\t": "\t", "space": " "}.get(text or "", text)
 
 
-_FLAGS: dict[str, dict[str, Any]] = {
-    "text": {"metavar": "COLUMN", "help": "Use this column alone, as free text."},
-    "ignore": {"metavar": "COLUMN", "multiple": True, "help": "Leave this column out. Repeatable."},
-    "rename": {
-        "metavar": "OLD=NEW",
-        "multiple": True,
-        "callback": _renames,
-        "help": "Rename a column. Repeatable.",
-    },
-    "id": {"metavar": "COLUMN", "help": "The column that identifies rows; never a feature."},
-    "keep": {"metavar": "COLUMN", "multiple": True, "help": "Keep a feature that looks like an id."},
-    "category": {
-        "metavar": "COLUMN",
-        "multiple": True,
-        "help": "Read this column as codes, not numbers or dates.",
-    },
-    "number": {"metavar": "COLUMN", "multiple": True, "help": "Read this column as numbers, even 007."},
-    "missing": {
-        "metavar": "MARK",
-        "multiple": True,
-        "help": "Another mark for a gap; '' makes NA and ? plain values.",
-    },
-    "separator": {
-        "metavar": "CHAR",
-        "callback": _separator,
-        "help": "The field separator, such as ';', tab, space or none.",
-    },
+def _flag(metavar: str, text: str, **settings: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": text, **settings}
+
+
+_FLAGS = {
+    "text": _flag("COLUMN", "Use this column alone, as free text."),
+    "ignore": _flag("COLUMN", "Leave this column out. Repeatable.", multiple=True),
+    "rename": _flag("OLD=NEW", "Rename a column. Repeatable.", multiple=True, callback=_renames),
+    "id": _flag("COLUMN", "The column that identifies rows; never a feature."),
+    "keep": _flag("COLUMN", "Keep a feature that looks like an id.", multiple=True),
+    "category": _flag("COLUMN", "Read this column as codes, not numbers or dates.", multiple=True),
+    "number": _flag("COLUMN", "Read this column as numbers, even 007.", multiple=True),
+    "missing": _flag("MARK", "Another mark for a gap; '' makes NA and ? plain values.", multiple=True),
+    "separator": _flag("CHAR", "The field separator, such as ';', tab, space or none.", callback=_separator),
     "quote": {"type": click.Choice(["double", "single", "none"]), "help": "The marks around values."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where 1.234 is in doubt."},
     "dates": {"type": click.Choice(["dmy", "mdy"]), "help": "The order, where 01/02/2024 is in doubt."},
-    "encoding": {"metavar": "NAME", "help": "The text encoding, such as cp1251."},
-    "header_row": {
-        "type": click.IntRange(0, 10**9),
-        "metavar": "N",
-        "help": "The line of the column names; 0 for none.",
-    },
-    "sheet": {"metavar": "NAME", "help": "The sheet of a workbook."},
+    "encoding": _flag("NAME", "The text encoding, such as cp1251."),
+    "header_row": _flag("N", "The line of the column names; 0 for none.", type=click.IntRange(0, 10**9)),
+    "sheet": _flag("NAME", "The sheet of a workbook."),
 }
 
 
@@ -86,38 +72,26 @@ def reading_options(command: Command) -> Command:
     return decorated
 
 
-def read(
-    path: "PathLike", reading: Reading, label: str | None = None, group: str | None = None, **more: Any
-) -> "Loaded":
-    """Read a file whole. `more` are other fields of ReadOptions, such as `like`."""
+def read(path: PathLike, reading: Reading, **more: Any) -> Loaded:
+    """Read a file whole. `more` are other fields of ReadOptions, such as `label` and `like`."""
     from learnmart.data.reading import read_file
 
-    return _announced(read_file(path, _options(reading, label=label, group=group, **more)))
+    return _announced(read_file(path, _options(reading, **more)))
 
 
-def stream(
-    path: "PathLike",
-    reading: Reading,
-    label: str | None = None,
-    group: str | None = None,
-    *,
-    quiet: bool = False,
-    **more: Any,
-) -> Iterator["Loaded"]:
+def stream(path: PathLike, reading: Reading, *, quiet: bool = False, **more: Any) -> Iterator[Loaded]:
     """Read a file in pieces of bounded size; `quiet`ly, if it has been read before."""
     from learnmart.data.reading import stream_file
 
-    pieces = stream_file(path, _options(reading, label=label, group=group, **more))
+    pieces = stream_file(path, _options(reading, **more))
     return pieces if quiet else map(_announced, pieces)
 
 
-def _options(reading: Reading, ignore: Sequence[str] = (), **more: Any) -> "ReadOptions":
-    from learnmart.data.reading import ReadOptions
-
+def _options(reading: Reading, ignore: Sequence[str] = (), **more: Any) -> ReadOptions:
     return ReadOptions(**{**reading, **more, "ignore": (*reading.get("ignore", ()), *ignore)})
 
 
-def _announced(loaded: "Loaded") -> "Loaded":
+def _announced(loaded: Loaded) -> Loaded:
     for line in loaded.notes:
         note(line)
     return loaded

@@ -51,7 +51,7 @@ class Dataset(ABC):
         """The rows at `positions`, in that order."""
         part = self._take(positions)
         if self.index is not None:
-            part.index = self.index.take(np.asarray(positions, dtype=np.intp))
+            part.index = self.index[_indexer(positions)]
         return part
 
     def chunks(self, size: int) -> Iterator[Self]:
@@ -96,11 +96,7 @@ class Table(Dataset):
         return len(self.frame)
 
     def _take(self, positions: Positions) -> Self:
-        if isinstance(positions, range) and positions.step == 1:
-            rows = self.frame.iloc[positions.start : positions.stop]
-        else:
-            rows = self.frame.take(np.asarray(positions, dtype=np.intp))
-        part = type(self)(rows, self._schema)
+        part = type(self)(self.frame.iloc[_indexer(positions)], self._schema)
         if self._schema is None:
             # A few rows could suggest other types than all of them do, and most callers never ask.
             part._whole = self if self._whole is None else self._whole
@@ -252,6 +248,12 @@ def as_model_sees(data: Dataset, inputs: Schema) -> Dataset:
     seen = Table(data.select(inputs.columns), inputs)
     seen.index = data.index
     return seen
+
+
+def _indexer(positions: Positions) -> slice | np.ndarray:
+    if isinstance(positions, range) and positions.step == 1:
+        return slice(positions.start, positions.stop)
+    return np.asarray(positions, dtype=np.intp)
 
 
 def _as_text(value: Any) -> str:

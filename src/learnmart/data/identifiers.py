@@ -23,7 +23,8 @@ def without_identifiers(data: Dataset) -> Dataset:
 
     ids = [column.name for column in data.schema.columns if identifies(column)]
     counters = [name for name in data.frame if name not in ids and _counts_rows(data, name)]
-    ids += counters if len(ids) + len(counters) < len(data.schema.columns) else []
+    if len(ids) + len(counters) < len(data.schema.columns):
+        ids += counters
     if len(ids) in (0, len(data.schema.columns)):
         return data
     warnings.warn(f"Left out as ids: {list_names(ids)}.", LearnmartWarning, stacklevel=2)

@@ -10,6 +10,7 @@ from learnmart.data.columns import MAX_WHOLE_NUMBER_CLASSES, spell
 from learnmart.data.dataset import as_dataset
 from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, label_key
+from learnmart.data.tasks import Classification, Regression
 from learnmart.errors import DataError
 
 
@@ -66,18 +67,20 @@ def as_amounts(labels: np.ndarray) -> np.ndarray:
 def infer_task(labels: np.ndarray) -> TaskName:
     """Regression for fractions, and for whole numbers that look like amounts; otherwise classification."""
     known = np.array(labels[~pd.isna(labels)].tolist()) if labels.dtype == object else labels
-    if known.dtype.kind not in "iuf":
-        return "classification"
-    distinct, counts = np.unique(known[~np.isnan(known)], return_counts=True)
-    if len(distinct) <= 2:
-        return "classification"
-    if (distinct % 1).any():
-        return "regression"
+    if known.dtype.kind in "iuf" and _are_amounts(known[~np.isnan(known)]):
+        return Regression.name
+    return Classification.name
+
+
+def _are_amounts(numbers: np.ndarray) -> bool:
+    distinct, counts = np.unique(numbers, return_counts=True)
+    if len(distinct) <= 2 or (distinct % 1).any():
+        return len(distinct) > 2
     if len(distinct) <= MAX_WHOLE_NUMBER_CLASSES:
-        return "classification" if len(distinct) < max(counts.sum() * 0.75, 6) else "regression"
+        return len(distinct) >= max(len(numbers) * 0.75, 6)
     # Many classes are numbered from 0 or 1 without a gap, and unlike amounts they have no thin tail.
     numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
-    return "classification" if numbered and counts.min() >= max(2, counts.mean() / 5) else "regression"
+    return not numbered or counts.min() < max(2, counts.mean() / 5)
 
 
 def classes_of(labels: np.ndarray) -> list[Label]:

@@ -3,13 +3,13 @@
 A row's influence is how far the value moves when that row counts twice, to the first order.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.stats import rankdata
 
 from learnmart.data.tasks import Task
 from learnmart.evaluation.uncertainty import (
@@ -62,12 +62,9 @@ class Scored:
 
     def totals(self, amounts: np.ndarray | None = None) -> np.ndarray:
         """The sum of `amounts`, or the number of rows, in each true class of each draw."""
-        draws = self.truth.reshape(-1, self.truth.shape[-1])
-        cells = draws + self.width * np.arange(len(draws))[:, None]
-        totals = np.bincount(
-            cells.ravel(), amounts if amounts is None else amounts.ravel(), self.width * len(draws)
-        )
-        return totals.reshape(*self.truth.shape[:-1], self.width)
+        shape = (*self.truth.shape[:-1], self.width)
+        weights = None if amounts is None else amounts.ravel()
+        return np.bincount(self.cells, weights, math.prod(shape)).reshape(shape)
 
     def at_truth(self, table: np.ndarray) -> np.ndarray:
         """Each row's entry for its true class."""
@@ -76,6 +73,21 @@ class Scored:
     @cached_property
     def width(self) -> int:
         return int(max(self.task.width, self.truth.max() + 1, self.decided.max() + 1))
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The truth as one flat list, in which each draw has classes of its own."""
+        draws = np.atleast_2d(self.truth)
+        return (draws + self.width * np.arange(len(draws))[:, None]).ravel()
+
+    @cached_property
+    def ranks(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many rows have a lower output for each row's true class than it has, and how many no higher."""
+        needed, ranks = np.zeros(self.outputs.shape, bool), np.zeros((2, *self.outputs.shape), np.int32)
+        needed[np.arange(len(needed)), self.truth] = True
+        for place, column in enumerate(self.outputs.T):
+            ranks[:, needed[:, place], place] = _ranks(column[needed[:, place]], column)
+        return self.at_truth(ranks[0]), self.at_truth(ranks[1])
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -316,15 +328,15 @@ class _Ranking(_OverClasses):
 
 class Auc(_Ranking):
     def by_class(self, rows: Scored) -> np.ndarray:
-        ranks, own = rows.totals(rows.at_truth(rankdata(rows.outputs, axis=0))), rows.counts
-        return (ranks - own * (own + 1) / 2) / (own * (len(rows.outputs) - own)).clip(1)
+        beaten, own = rows.totals(np.add(*rows.ranks) / 2) - rows.counts**2 / 2, rows.counts
+        return beaten / (own * (len(rows.outputs) - own)).clip(1)
 
     def class_influence(self, rows: Scored, place: int) -> np.ndarray:
         """Each row's part in DeLong's variance."""
         scores, is_class = rows.outputs[:, place], rows.truth == place
-        ranks, influence = rankdata(scores), np.zeros(len(scores))
+        influence = np.zeros(len(scores))
         for side, sign in ((~is_class, -1), (is_class, 1)):
-            beaten = (ranks[side] - rankdata(scores[side])) / (~side).sum()
+            beaten = np.add(*_ranks(scores[side], scores[~side])) / (2 * (~side).sum())
             influence[side] = sign * (beaten - beaten.mean()) / side.sum()
         return influence
 
@@ -345,9 +357,11 @@ class Auc(_Ranking):
 class AveragePrecision(_Ranking):
     def by_class(self, rows: Scored, own_row: bool = True) -> np.ndarray:
         # At each row's own score for its class: how many rows are flagged, and how many are of that class.
-        flagged = rows.at_truth(rankdata(-rows.outputs, "max", axis=0))
-        earlier = np.take_along_axis(rows.counts.cumsum(axis=-1) - rows.counts, rows.truth, axis=-1)
-        found = rankdata(rows.truth * (len(rows.outputs) + 1) + flagged, "max", axis=-1) - earlier
+        flagged = len(rows.outputs) - rows.ranks[0]
+        # One sort serves every class of every draw, as each has a range of keys to itself.
+        starts = rows.cells.reshape(rows.truth.shape) * (len(rows.outputs) + 1)
+        keys = np.sort(starts + flagged, axis=None)
+        found = keys.searchsorted(starts + flagged, "right") - keys.searchsorted(starts)
         if not own_row:
             found, flagged = found - rows.copies, flagged - rows.copies
         return rows.totals(found.clip(0) / flagged.clip(1)) / rows.counts.clip(1)
@@ -364,9 +378,13 @@ class AveragePrecision(_Ranking):
         # A row also counts in the precision at every hit that is ranked with it or below it.
         as_hit = np.cumsum((found / flagged)[::-1])[::-1][levels]
         as_flagged = np.cumsum((found * precision / flagged)[::-1])[::-1][levels]
-        return (
-            is_class * (precision[levels] - found @ precision / found.sum() + as_hit) - as_flagged
-        ) / found.sum()
+        value = found @ precision / found.sum()
+        return (is_class * (precision[levels] - value + as_hit) - as_flagged) / found.sum()
+
+
+def _ranks(values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    among = np.sort(among)
+    return among.searchsorted(values), among.searchsorted(values, "right")
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.stats import binom
+from scipy.special import bdtr
 
 from learnmart.data.labels import labels_for
 from learnmart.data.schema import Label
@@ -128,16 +128,17 @@ def _threshold(rows: Scored, aim: str, value: Any, level: float) -> float:
     if aim == "metric":
         return best_threshold(scores, is_positive, parse_metric(value))
     if level == 0:
-        from sklearn.metrics import precision_recall_curve
-
-        precisions, recalls, cutoffs = precision_recall_curve(is_positive, scores)
-        reaching = cutoffs[(recalls if aim == "recall" else precisions)[:-1] >= value]
+        cutoffs = np.unique(scores[is_positive])
+        flagged, hits = (
+            len(each) - np.sort(each).searchsorted(cutoffs) for each in (scores, scores[is_positive])
+        )
+        reaching = cutoffs[hits / (is_positive.sum() if aim == "recall" else flagged) >= value]
         if not len(reaching):
             raise DataError(f"No threshold reaches a precision of {value:g} on these rows. Ask for less.")
         return _just_under(reaching[-1 if aim == "recall" else 0])
     if aim == "recall":
         own = np.sort(scores[is_positive])
-        allowed = np.flatnonzero(binom.cdf(np.arange(len(own)), len(own), 1 - value) <= 1 - level)
+        allowed = np.flatnonzero(bdtr(np.arange(len(own)), len(own), 1 - value) <= 1 - level)
         if not len(allowed):
             raise DataError(
                 f"To promise a recall of {value:g} takes {_fewest(1 - value, 1 - level):,} rows of {name!r}, "
@@ -183,7 +184,7 @@ def _safe_cutoff(
     descending = np.sort(scores)[::-1]
     for count in np.linspace(first, most, CANDIDATES).astype(int) if first <= most else ():
         kept, risk = scores >= descending[count - 1], risk + part
-        if binom.cdf(wrong[kept].sum(), kept.sum(), error) <= risk:
+        if bdtr(wrong[kept].sum(), kept.sum(), error) <= risk:
             found = _just_under(descending[count - 1])
         else:
             risk = 0.0

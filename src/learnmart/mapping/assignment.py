@@ -3,7 +3,6 @@
 Each pair gets log odds from its names and its values, and the best one-to-one assignment is taken.
 """
 
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,6 @@ import numpy as np
 from learnmart.mapping.evidence import IMPOSSIBLE, ColumnEvidence
 from learnmart.mapping.names import similarities
 from learnmart.mapping.profiles import Profile
-
-Meanings = Callable[[Sequence[str], Sequence[str]], np.ndarray]
-"""How alike each pair of names is in meaning, on the scale of `similarities`."""
 
 # The log odds of a match whose names have nothing in common, and of one whose names are the same.
 _UNLIKE, _SAME = -4.0, 7.0
@@ -37,7 +33,7 @@ class ColumnMatch(NamedTuple):
 
 
 def assign(
-    owner: Profile, user: Profile, ours: list[int], theirs: list[int], meanings: Meanings | None
+    owner: Profile, user: Profile, ours: list[int], theirs: list[int]
 ) -> tuple[dict[int, ColumnMatch], ColumnEvidence]:
     """Match these places of `owner` with these of `user`. Columns of one name always go together."""
     from scipy.optimize import linear_sum_assignment
@@ -47,10 +43,7 @@ def assign(
     ours, theirs = [at for at in ours if at not in same], list(places.values())
     if len(ours) * len(theirs) > _MOST_NAMES:
         theirs = []
-    names = [owner.columns[at].name for at in ours], [user.columns[at].name for at in theirs]
-    alike = similarities(*names)
-    if meanings is not None and alike.size:
-        alike = np.maximum(alike, meanings(*names))
+    alike = similarities([owner.columns[at].name for at in ours], [user.columns[at].name for at in theirs])
     rows, columns = np.unravel_index(np.argsort(-alike, axis=None, kind="stable")[:_MOST_VALUES], alike.shape)
 
     left = np.r_[list(same), np.array(ours)[rows]].astype(int)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset, Table
@@ -15,7 +16,6 @@ from learnmart.data.schema import Column, name_key
 from learnmart.errors import DataError, LearnmartWarning, ModelError, UsageError
 from learnmart.learn.features import MIN_ROWS
 from learnmart.mapping.files import read_map
-from learnmart.mapping.meanings import name_meanings
 from learnmart.mapping.profiles import Profile
 from learnmart.mapping.proposal import Proposal, propose
 from learnmart.mapping.tables import model_profile, table_profile
@@ -67,15 +67,14 @@ def candidates_for(
     if mapping is not None and not isinstance(data, Table):
         raise UsageError("Only a table has columns to map. Leave the mapping out.")
     tabular = [each for each in models if isinstance(each, Model) and each.manifest.inputs.kind == "table"]
-    if not isinstance(data, Table) or not tabular:
-        return [each if isinstance(each, Candidate) else Candidate(each, Proposal()) for each in models]
-    # An adapted model may be published, and then names nothing that only a row or two hold.
-    given, user, found = _checked(mapping, tabular, data), table_profile(data, MIN_ROWS), []
+    mapped = {}
+    if isinstance(data, Table) and tabular:
+        # An adapted model may be published, and then names nothing that only a row or two hold.
+        given, user = _checked(mapping, tabular, data), table_profile(data, MIN_ROWS)
+        mapped = {model: _candidates(model, _proposal(model, user, given)) for model in tabular}
+    found: list[Candidate] = []
     for each in models:
-        if isinstance(each, Model) and each in tabular:
-            found += _candidates(each, _proposal(each, user, given))
-        else:
-            found.append(each if isinstance(each, Candidate) else Candidate(each, Proposal()))
+        found += [each] if isinstance(each, Candidate) else mapped.get(each, [Candidate(each, Proposal())])
     # Rank stands for trust, and a second choice must earn its say from the labels.
     return sorted(found, key=lambda each: each.second_choice)
 
@@ -94,21 +93,12 @@ def _candidates(model: Model, proposal: Proposal) -> list[Candidate]:
 
 
 def _proposal(model: Model, user: Profile, given: ColumnMapping) -> Proposal:
-    owner = replace(model_profile(model), takes_gaps=_takes_gaps(model))
-    proposal = propose(owner, user, given)
-    # The encoder is a download, so it is asked only where words and values leave a column in doubt.
-    if any(guess.rule.source is None or guess.otherwise for guess in proposal.guesses):
-        proposal = propose(owner, user, given, name_meanings)
-    return proposal
-
-
-def _takes_gaps(model: Model) -> bool:
-    inputs = model.manifest.inputs
+    owner, inputs = model_profile(model), model.manifest.inputs
     try:
-        run_all([model], Table(pd.DataFrame({column.name: [None] for column in inputs.columns}), inputs))
+        run_all([model], Table(pd.DataFrame(np.nan, [0], [column.name for column in inputs.columns]), inputs))
     except (DataError, ModelError):
-        return False
-    return True
+        owner = replace(owner, takes_gaps=False)
+    return propose(owner, user, given)
 
 
 def _checked(choice: MappingChoice, models: Sequence[Model], table: Table | None) -> ColumnMapping:

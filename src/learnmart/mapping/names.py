@@ -15,22 +15,8 @@ from learnmart.data.mapping import code_key
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+|[<>+%]|-$")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?i:(?<=north|south)(?=east|west))")
 _FILLERS = frozenset(["a", "an", "the", "of", "in", "at", "on", "to", "by", "per", "for", "is", "has", "and"])
-_NUMERALS = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-]
-_SAME_AS = {word: str(number) for number, word in enumerate(_NUMERALS)} | {"%": "percent"}
+_NUMERALS = "zero one two three four five six seven eight nine ten eleven twelve"
+_SAME_AS = {word: str(number) for number, word in enumerate(_NUMERALS.split())} | {"%": "percent"}
 _TRUTHS = dict.fromkeys(("yes", "y", "t", "on", "ja", "oui", "si", "sí"), "1") | dict.fromkeys(
     ("no", "n", "f", "off", "nein", "non"), "0"
 )
@@ -99,8 +85,9 @@ def _similarity(one: tuple[str, ...], other: tuple[str, ...]) -> float:
         return 0.0
     # A name that only adds words, such as a unit or a table's prefix, loses less than one that swaps them.
     by_words = 0.95 * total / (0.65 * min(len(one), len(other)) + 0.35 * max(len(one), len(other)))
-    joined = _abbreviates("".join(one), other) or _abbreviates("".join(other), one)
-    return max(by_words, _RUN_TOGETHER * joined)
+    if _abbreviates("".join(one), other) or _abbreviates("".join(other), one):
+        return max(by_words, _RUN_TOGETHER)
+    return by_words
 
 
 @lru_cache(maxsize=2**16)
@@ -118,7 +105,7 @@ def _word_similarity(one: str, other: str) -> float:
     if long.startswith(short[: max(5, len(short) - 2)]):
         return _SHORTENED if len(short) > 2 else _LETTERS_LEFT_OUT
     # Abbreviations drop vowels: amt, qty, hrs. This keeps `rate` from being one of `rebate`.
-    return _LETTERS_LEFT_OUT * (not set(short[1:]) & set("aeiou") and _is_among(short, f"{long}s"))
+    return _LETTERS_LEFT_OUT if set(short[1:]).isdisjoint("aeiou") and _is_among(short, f"{long}s") else 0.0
 
 
 def _abbreviates(letters: str, words: tuple[str, ...]) -> bool:

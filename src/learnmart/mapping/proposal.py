@@ -9,7 +9,7 @@ from learnmart.data.names import counted, list_names
 from learnmart.data.schema import Record, name_key
 from learnmart.mapping import units
 from learnmart.mapping.amounts import fitted_scale
-from learnmart.mapping.assignment import ColumnMatch, Meanings, assign
+from learnmart.mapping.assignment import ColumnMatch, assign
 from learnmart.mapping.evidence import ColumnEvidence
 from learnmart.mapping.profiles import Profile
 
@@ -100,9 +100,7 @@ class _Change(NamedTuple):
     otherwise: ColumnRule | None = None
 
 
-def propose(
-    owner: Profile, user: Profile, given: ColumnMapping | None = None, meanings: Meanings | None = None
-) -> Proposal:
+def propose(owner: Profile, user: Profile, given: ColumnMapping | None = None) -> Proposal:
     """How to make the columns of `owner` from those of `user`, keeping the rules that are `given`."""
     fixed = {
         at: given.rule(each.name) for at, each in enumerate(owner.columns) if given and each.name in given
@@ -110,7 +108,7 @@ def propose(
     taken = {name_key(rule.source) for rule in fixed.values() if rule.source is not None}
     ours = [at for at in range(len(owner.columns)) if at not in fixed]
     theirs = [at for key, at in user.places.items() if key not in taken]
-    matches, evidence = assign(owner, user, ours, theirs, meanings)
+    matches, evidence = assign(owner, user, ours, theirs)
 
     found = np.zeros(len(owner.columns))
     found[[at for at, rule in fixed.items() if rule.source is not None]] = 1

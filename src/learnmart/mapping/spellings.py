@@ -25,7 +25,6 @@ class Spellings:
 
     values: dict[str, str]
     by_share: tuple[str, ...]
-    unknown: tuple[str, ...]
     covered: float
     clear: bool
     evidence: float
@@ -61,7 +60,7 @@ def match_codes(models: Mapping[str, float], users: Mapping[str, float], noise: 
     left.sort(key=lambda j: -models[ours[j]])
     if not len(rows) == len(left) <= _MOST_BY_SHARE:  # then only one that outweighs all the others
         stands_out = _stands_out(shares[rows].tolist()) and _stands_out([models[ours[j]] for j in left])
-        rows, left = rows[:stands_out], left[:stands_out]
+        rows, left = (rows[:1], left[:1]) if stands_out else ([], [])
     if as_common[rows, left].sum() > 0:
         paired |= dict(zip(rows, left, strict=True))
 
@@ -75,7 +74,6 @@ def match_codes(models: Mapping[str, float], users: Mapping[str, float], noise: 
     return Spellings(
         values={theirs[row]: ours[paired[row]] for row in sorted(paired) if row not in known},
         by_share=tuple(theirs[row] for row in paired if row not in spelled),
-        unknown=tuple(code for row, code in enumerate(theirs) if row not in paired),
         covered=covered,
         clear=covered >= 1 - _FEW
         and all(likeness[row] >= _CLEARLY_ALIKE or as_common[row, paired[row]] > 0 for row in spelled),

@@ -53,7 +53,8 @@ def _renamed(source: DataFile, options: ReadOptions) -> Iterator[RawBatch]:
     for batch in source.batches():
         names = tuple(renames.get(column_key(name), name) for name in batch.columns)
         place_names(names)
-        seen |= {column_key(name): name for name in batch.columns} if renames else {}
+        if renames:
+            seen |= {column_key(name): name for name in batch.columns}
         columns = (_without(marks, values) for values in batch.columns.values())
         yield RawBatch(dict(zip(names, columns, strict=True)), batch.places)
     if seen and (absent := [old for old in options.rename if column_key(old) not in seen]):

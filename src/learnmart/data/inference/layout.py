@@ -55,7 +55,8 @@ class FileLayout:
         }
         for key in source.categories:
             declared.setdefault(key, "category")
-        declared |= {column.key: column.type for column in options.like.columns} if options.like else {}
+        if options.like:
+            declared |= {column.key: column.type for column in options.like.columns}
         self.features = {key: self._feature_plan(key, declared.get(key)) for key in roles.features}
         columns = tuple(Column(name=plan.name, type=plan.type) for plan in self.features.values())
         self.schema = Schema(kind="table", columns=columns)

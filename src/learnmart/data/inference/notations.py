@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?)?$"
-NO_NUMBER = r"^(None|NaT|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!))$"
-INFINITE = r"^[+-]?((?i:inf|infinity)|∞)$"
+NO_NUMBER = r"^(None|NaT|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)|[+-]?((?i:inf|infinity)|∞))$"
 HOPEFUL = r"[0-9０-９]|^(?i:true|false)$"
 WHOLE = r"^[+-]?\d+$"
 CODE = r"^(0\d+|\d{16,})$"

@@ -1,6 +1,5 @@
 """What was detected in a file, in plain words, with the flag that changes each choice."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -8,10 +7,6 @@ from learnmart.data.inference.layout import FileLayout
 from learnmart.data.inference.plans import ColumnPlan
 from learnmart.data.inference.survey import Survey
 from learnmart.data.names import counted, list_names
-
-_DATE_NAME = re.compile(r"(?i:date|time|day|born|birth|since|(ed|[\W_](at|on))$)|[a-z](At|On)$")
-# From 1970 to 2050: a spreadsheet's serial days, and the milliseconds that pandas writes to JSON.
-_DATE_RANGES = ((25_569, 54_789), (10**11, 2_525 * 10**9))
 
 
 def notes_on(layout: FileLayout) -> list[str]:
@@ -21,15 +16,15 @@ def notes_on(layout: FileLayout) -> list[str]:
     for key, plan in (layout.features | layout.outputs).items():
         if key == layout.roles.text:
             continue
-        marks |= layout.surveys[key].marks if plan.type != "text" else set()
+        if plan.type != "text":
+            marks |= layout.surveys[key].marks
         for note in _on_column(layout.surveys[key], plan, detected=layout.options.like is None):
             columns[note].append(plan.name)
-    return [
-        f"Read {_contents(layout)} from {layout.source.path}.",
-        *layout.source.notes.values(),
-        *(f"{start} {list_names(names, 5)}{end}." for (start, end), names in columns.items()),
-        *([f"Read {list_names(sorted(marks))} as missing (--missing)."] if marks else []),
-    ]
+    notes = [f"Read {_contents(layout)} from {layout.source.path}.", *layout.source.notes.values()]
+    notes += [f"{start} {list_names(names, 5)}{end}." for (start, end), names in columns.items()]
+    if marks:
+        notes.append(f"Read {list_names(sorted(marks))} as missing (--missing).")
+    return notes
 
 
 def _contents(layout: FileLayout) -> str:
@@ -41,15 +36,6 @@ def _contents(layout: FileLayout) -> str:
     return f"{counted(layout.rows, 'row')} of {counted(len(layout.features), 'column')} ({shares})"
 
 
-def _may_be_dates(survey: Survey) -> bool:
-    if not _DATE_NAME.search(survey.name):
-        return False
-    wholes = [
-        int(whole) if (whole := value.partition(".")[0]).isdecimal() else 0 for value in survey.sample()
-    ]
-    return any(all(low <= whole <= high for whole in wholes) for low, high in _DATE_RANGES)
-
-
 def _on_column(survey: Survey, plan: ColumnPlan, *, detected: bool) -> Iterator[tuple[str, str]]:
     """The words before and after the names of the columns."""
     if not survey.count:
@@ -57,14 +43,8 @@ def _on_column(survey: Survey, plan: ColumnPlan, *, detected: bool) -> Iterator[
     elif plan.notation is not None:
         if plan.notation.note and not survey.native_only:
             yield plan.notation.note, ""
-        if survey.infinities:
-            yield "Read infinite values as missing in", ""
-        if survey.blank_numbers > survey.infinities:
-            yield "Read None and spreadsheet errors as missing in", ""
-        if detected and plan.type == "number" and _may_be_dates(survey):
-            yield "Read as numbers, though they may stand for dates:", "; if so, save them as in 2024-01-31"
-        if survey.percentages:
-            yield "Read percentages as fractions in", ""
+        if survey.blank_numbers:
+            yield "Read None, infinite values and spreadsheet errors as missing in", ""
     elif detected and plan.type == "text":
         yield "Free text in", "; to use one column alone, add --text COLUMN"
     elif detected and survey.tallies and survey.coded:

@@ -140,7 +140,8 @@ def _identifiers(surveys: Surveys, rows: int, candidates: list[str], others: lis
         ids = list(filter(has_id_name, ids))
     first = next(iter(surveys))
     counters = [k for k in candidates if k not in ids and surveys[k].counter.counts(rows, first=k == first)]
-    ids += counters if len(ids) + len(counters) < len(others) else []
+    if len(ids) + len(counters) < len(others):
+        ids += counters
     return sorted(ids, key=lambda key: (key.startswith(UNNAMED), not has_id_name(key)))
 
 

@@ -22,7 +22,6 @@ from learnmart.data.inference.ids import WHOLE_NUMBER, RowCounter
 from learnmart.data.inference.notations import (
     CODE,
     HOPEFUL,
-    INFINITE,
     ISO,
     NO_NUMBER,
     NOTATIONS,
@@ -81,13 +80,11 @@ class Survey:
         self.count = 0
         self.readable = 0  # values that one notation or another reads
         self.blank_numbers = 0  # such as #DIV/0!, which is a gap among numbers but not among strings
-        self.infinities = 0  # those of them that are infinite
         self.counter = RowCounter()
         self.marks: set[str] = set()  # the gaps that occur
         self.spellings: Counter[str] | None = Counter()  # None once there are too many
         self.whole = True  # nothing but digits, with or without a sign
         self.coded = False  # some digits would not survive as a number
-        self.percentages = False
         self.doubt: Finding | None = None  # a value that two notations read differently
         self.objects = False
         self.pictures = False
@@ -149,7 +146,6 @@ class Survey:
             self.counter.add(values.take(known).to_numpy())
         if pa.types.is_floating(values.type):
             infinities = pc.is_inf(values).true_count
-            self.infinities += infinities
             self.blank_numbers += infinities
             self.readable -= infinities
         if self.count < SAMPLE_ROWS:
@@ -190,13 +186,11 @@ class Survey:
         """Tally each notation, and say which of the distinct words any of them reads."""
         whole, wanted = words.matching(WHOLE), words.known
         if (wanted & ~whole).any() and self.gaps is not None:
-            blank = words.matching(f"{NO_NUMBER}|{INFINITE}")
-            self.infinities += words.rows(words.matching(INFINITE)) if blank.any() else 0
+            blank = words.matching(NO_NUMBER)
             self.blank_numbers += words.rows(blank)
             wanted = wanted & ~blank
         all_whole = not (wanted & ~whole).any()
         self.whole &= all_whole
-        self.percentages |= not all_whole and pc.ends_with(words.distinct, "%").true_count > 0
         self.coded = self.coded or bool(words.matching(CODE).any())
         # Most categories have no digit, and one look rules out every notation for them.
         hopeful = wanted if all_whole else wanted & words.matching(HOPEFUL)

@@ -91,6 +91,7 @@ def _joined(spans: list[Span], lines: list[str]) -> list[Span]:
             place += 1
             continue
         flush_right = after and not any(cell.endswith(" ") for cell in cells(spans[place + 1]))
-        place -= before and not flush_right
+        if before and not flush_right:
+            place -= 1
         spans[place : place + 2] = [(spans[place][0], spans[place + 1][1])]
     return spans

@@ -27,9 +27,6 @@ MAX_CELLS_PER_VALUE = 100
 FREE_CELLS = 20_000_000
 """Records that leave out most columns become a full table. Up to this size, it may be all but empty."""
 
-_MARKED = ("utf-8-sig", "utf-16", "utf-32")
-# A table has too few accented letters to tell code pages apart: left free, chardet reads Tromsø as Baltic.
-_ENCODINGS = ("ascii", "utf-8", *_MARKED, "utf-16-le", "utf-16-be", "cp1252")
 _ENCODING_SAMPLE = 1_000_000
 
 
@@ -79,7 +76,7 @@ def read_lines(
     path, longest = path or source.path, longest or MAX_LINE_LENGTH
     try:
         with open_bytes(path) as stream:
-            encoding = _encoding_of(stream.read(_ENCODING_SAMPLE), encoding, source, path)
+            encoding = _encoding_of(stream.read(_ENCODING_SAMPLE), encoding, path)
         with open_bytes(path) as content, io.TextIOWrapper(content, encoding) as stream:
             while line := stream.readline(longest):
                 if len(line) >= longest:
@@ -172,14 +169,23 @@ def _written(cell: Any) -> str:
     return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
 
 
-def _encoding_of(head: bytes, named: str | None, source: DataFile, path: Path) -> str:
-    found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_ENCODING_SAMPLE, compat_names=False)
+def _encoding_of(head: bytes, named: str | None, path: Path) -> str:
+    found = chardet.detect(
+        head, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(head) + 1, compat_names=False
+    )
+    guess = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
     # As in a browser, a byte order mark outranks a name. Its codec leaves it out of the text.
-    encoding = named if named and found["encoding"] not in _MARKED else found["encoding"]
-    if encoding is None:
+    if named and guess not in ("utf-8-sig", "utf-16", "utf-32"):
+        return named
+    if guess is None:
         raise DataError(f"{path} is not a text file. Give it the ending of its format, or save it as CSV.")
-    if encoding == "cp1252" and not named:
-        words = head.decode(encoding, "replace").replace(",", " ").split()
-        sample = next((word[:30] for word in words if not word.isascii()), "")
-        source.notes["encoding"] = f"Read as cp1252, giving {sample!r}; if that is garbled, use --encoding."
-    return "utf-8" if encoding == "ascii" else encoding
+    if guess.startswith("utf"):
+        return guess
+    # A table has too few accented letters to tell code pages apart: £5 passes for Polish.
+    partly_utf8 = not head.decode("utf-8", "ignore").isascii()
+    if partly_utf8 or head.decode(guess, "replace") != head.decode("cp1252", "replace"):
+        raise DataError(
+            f"{path} is not UTF-8 throughout, and its encoding is not clear. Name it, as in --encoding "
+            f"{guess} (which it resembles most) or, for Western Europe, --encoding cp1252."
+        )
+    return guess

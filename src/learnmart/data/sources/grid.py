@@ -103,7 +103,7 @@ def _column_names(header: list[Any]) -> list[str]:
     taken = set(map(column_key, names))
     for place in (place for place, name in enumerate(names) if not name):
         # A table that pandas saved twice already has an "Unnamed: 0".
-        spare = (f"{UNNAMED}{place}" + f".{copy}" * bool(copy) for copy in itertools.count())
+        spare = (f"{UNNAMED}{place}.{copy}" if copy else f"{UNNAMED}{place}" for copy in itertools.count())
         names[place] = next(name for name in spare if name not in taken)
     return names
 
@@ -129,11 +129,12 @@ def _find_header(source: DataFile, head: list[Row], options: ReadOptions) -> int
     known = known_names(options)
     named = [index for index in wide[:20] if known & set(map(column_key, texts[index]))]
     index = (named or wide or [0])[0]
-    if not named and index and len(texts[index - 1]) == len(texts[index]) and len(filled[index - 1]) > 1:
-        # A header with a name or two missing is narrower than the data, but is no title.
-        index -= _is_data(texts[index], texts[index + 1 :]) and has_header_over_numbers(texts[index - 1 :])
+    # A header with a name or two missing is narrower than the data, but is no title.
+    narrower = index and len(texts[index - 1]) == len(texts[index]) and len(filled[index - 1]) > 1
+    if narrower and not named and _is_data(texts[index:]) and has_header_over_numbers(texts[index - 1 :]):
+        index -= 1
     where = source.locate(head[index][0])
-    if not named and _is_data(texts[index], texts[index + 1 :]):
+    if not named and _is_data(texts[index:]):
         raise DataError(
             f"{source.path}: {where} looks like data, not column names. Add --header-row 0 if there is "
             f"no header, or --header-row {head[index][0]} if this is it."
@@ -158,7 +159,8 @@ def known_names(options: ReadOptions) -> set[str]:
     return {column_key(name) for name in names if name and not name.isdigit()}
 
 
-def _is_data(header: list[str], below: list[list[str]]) -> bool:
+def _is_data(rows: list[list[str]]) -> bool:
+    header, *below = rows
     columns = [list(filter(None, cells)) for cells in itertools.zip_longest(*below)]
     named = [(name, texts) for name, texts in zip(header, columns, strict=False) if name and texts]
     over_numbers = [name for name, texts in named if all(map(_NUMBER.fullmatch, texts))]
@@ -247,7 +249,8 @@ def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width
             if held is not None:
                 yield held if len(held[1]) == width else _fitted(source, held, header, width)
             held = row
-            totals += first.lower() in _TOTALS
+            if first.lower() in _TOTALS:
+                totals += 1
     if held is not None and totals == 1 and width > 1 and spell(held[1][0]).strip().lower() in _TOTALS:
         source.notes["total"] = f"Skipped the totals on {source.locate(held[0])}."
     elif held is not None:

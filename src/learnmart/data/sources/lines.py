@@ -20,7 +20,7 @@ def has_fasttext_labels(head: list[str]) -> bool:
 
 
 def lines_source(path: Path, options: ReadOptions, *, fasttext: bool = False) -> DataFile:
-    source = DataFile(path, roles={"text": "text"} | ({"label": "label"} if fasttext else {}))
+    source = DataFile(path, roles={"text": "text", "label": "label"} if fasttext else {"text": "text"})
 
     def batches() -> Iterator[RawBatch]:
         empty = 0

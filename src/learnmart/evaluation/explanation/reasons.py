@@ -1,66 +1,35 @@
 """A table of reasons for each row, whatever the kind of data."""
 
-from collections.abc import Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from learnmart.data.columns import spell
 from learnmart.data.dataset import Dataset, Images, Table, Texts
+from learnmart.data.labels import labels_for
 from learnmart.encoders import cache
-from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import choose_encoder
-from learnmart.errors import UsageError
+from learnmart.errors import DataError, UsageError
 from learnmart.evaluation.explanation import removal
-from learnmart.evaluation.explanation.neighbours import nearest_examples
-from learnmart.models import decisions
-from learnmart.models.format.manifest import Manifest
+from learnmart.models.model import Model
 from learnmart.progress import showing_progress, track
 
 _SHOWN_CHARACTERS = 40
+_PICTURES_AT_ONCE = 256
 
-
-class Explained(Protocol):
-    manifest: Manifest
-
-    @property
-    def encoder(self) -> Encoder | None: ...
-
-    def outputs(self, X: Any) -> np.ndarray: ...
-
-    def decide(self, outputs: np.ndarray) -> np.ndarray: ...
+Reasons = Iterator[tuple[Any, ...]]
 
 
 def explain(
-    model: Explained, rows: Dataset, top: int | None, examples: Dataset | None, labels: Any
+    model: Model, rows: Dataset, top: int | None, examples: Dataset | None, labels: Any
 ) -> pd.DataFrame:
     """See `Model.explain`."""
     if top is not None and (not isinstance(top, int | np.integer) or top < 1):
         raise UsageError(f"top is {top!r}. Give a positive whole number, or None for all.")
-    if isinstance(rows, Images) and (examples is None or labels is None):
-        raise UsageError(
-            "A picture is explained by its nearest labelled examples, and a model keeps none. "
-            "Give them with --examples, or in Python as `examples` and `labels`."
-        )
-    outputs = model.outputs(rows)
-    places = (
-        decisions.predicted_places(model.manifest, outputs)
-        if model.manifest.classes
-        else np.zeros(len(rows), int)
-    )
-    shown = outputs[np.arange(len(rows)), places]
-    if isinstance(rows, Table):
-        assert isinstance(examples, Table | None)
-        reasons = pd.DataFrame(
-            _columns(model, rows, places, shown, top, examples), columns=["row", "column", "value", "effect"]
-        )
-    elif isinstance(rows, Texts):
-        reasons = pd.DataFrame(_words(model, rows, places, shown, top), columns=["row", "word", "effect"])
-    else:
-        assert isinstance(rows, Images) and isinstance(examples, Images)
-        found = nearest_examples(model.encoder or choose_encoder(rows, None), rows, examples, labels, top)
-        reasons = pd.DataFrame(found, columns=["row", "example", "label", "similarity"])
+    outputs, (find, columns) = model.outputs(rows), _METHODS[rows.kind]
+    reasons = pd.DataFrame(find(model, rows, outputs, top, examples, labels), columns=["row", *columns])
     reasons.insert(1, "prediction", model.decide(outputs)[reasons["row"].to_numpy(int)])
     return reasons
 
@@ -80,35 +49,62 @@ def as_sentences(reasons: pd.DataFrame, rows: int) -> list[str]:
     return ["; ".join(line) for line in lines]
 
 
+def _predicted(model: Model, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of each row's outputs is explained, and its value."""
+    task, places = model.manifest.target, np.zeros(len(outputs), int)
+    if task.has_classes:
+        places = task.decide(outputs, model.manifest.threshold)
+    return places, outputs[np.arange(len(outputs)), places]
+
+
 def _columns(
-    model: Explained,
-    rows: Table,
-    places: np.ndarray,
-    shown: np.ndarray,
-    top: int | None,
-    examples: Table | None,
-) -> Iterator[tuple[Any, ...]]:
+    model: Model, rows: Table, outputs: np.ndarray, top: int | None, examples: Table | None, _: Any
+) -> Reasons:
     inputs = model.manifest.inputs
     with showing_progress(False):
-        effects = removal.column_effects(model.outputs, rows, inputs, places, shown, examples)
+        effects = removal.column_effects(model.outputs, rows, inputs, *_predicted(model, outputs), examples)
     cells = rows.select(inputs.columns).to_numpy(object)
     for row, own in enumerate(effects):
-        yield from (
-            (row, inputs.columns[at].name, cells[row, at], own[at]) for at in removal.strongest(own, top)
-        )
+        for at in removal.strongest(own, top):
+            yield row, inputs.columns[at].name, cells[row, at], own[at]
 
 
-def _words(
-    model: Explained, rows: Texts, places: np.ndarray, shown: np.ndarray, top: int | None
-) -> Iterator[tuple[Any, ...]]:
+def _words(model: Model, rows: Texts, outputs: np.ndarray, top: int | None, *_: Any) -> Reasons:
     slow = any(step.op in ("encode", "transformer") for step in model.manifest.steps)
     tried = removal.TRIED_TEXTS_IN_NETWORK if slow else removal.TRIED_TEXTS
+    places, shown = _predicted(model, outputs)
     for row, text in enumerate(track(rows.texts, "Explaining")):
         # Texts with a word missing would only push real ones out of the cache.
         with cache.unused(), showing_progress(False):
-            effects = removal.word_effects(model.outputs, text, places[row], shown[row], tried)
-        words = list(effects)
-        yield from (
-            (row, words[at], effects[words[at]])
-            for at in removal.strongest(np.array([*effects.values()]), top)
+            words, effects = removal.word_effects(model.outputs, text, places[row], shown[row], tried)
+        for at in removal.strongest(effects, top):
+            yield row, words[at], effects[at]
+
+
+def _examples(
+    model: Model, rows: Images, _: np.ndarray, top: int | None, examples: Images | None, labels: Any
+) -> Reasons:
+    if examples is None or labels is None:
+        raise UsageError(
+            "A picture is explained by its nearest labelled examples, and a model keeps none. "
+            "Give them with --examples, or in Python as `examples` and `labels`."
         )
+    if isinstance(labels, Mapping):
+        labels = [labels.get(position) for position in range(len(examples))]
+    labels = labels_for(examples, labels, allow_missing=True)
+    if not (labelled := np.flatnonzero(pd.notna(labels)).tolist()):
+        raise DataError("None of the examples has a label. Give pictures that have one.")
+    encoder = model.encoder or choose_encoder(rows, None)
+    known = encoder.encode(examples.take(labelled))
+    vectors = (vector for chunk in rows.chunks(_PICTURES_AT_ONCE) for vector in encoder.encode(chunk))
+    for row, vector in enumerate(vectors):
+        likeness = known @ vector
+        for at in np.argsort(-likeness, kind="stable")[:top]:
+            yield row, examples.name(labelled[at]) or labelled[at], labels[labelled[at]], float(likeness[at])
+
+
+_METHODS: dict[str, tuple[Callable[..., Reasons], list[str]]] = {
+    Table.kind: (_columns, ["column", "value", "effect"]),
+    Texts.kind: (_words, ["word", "effect"]),
+    Images.kind: (_examples, ["example", "label", "similarity"]),
+}

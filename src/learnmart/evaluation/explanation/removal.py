@@ -1,7 +1,7 @@
 """The effect of a column or a word on a row's outputs: how much they change when it is taken away."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,28 +36,29 @@ def column_effects(
     A column becomes a gap or, given `examples`, their usual value. So it does if the model takes no gap.
     """
     frame, effects = rows.select(inputs.columns), np.empty((len(rows), len(inputs.columns)))
+
+    def filled(column: Column, value: Any) -> np.ndarray:
+        changed = frame.copy(deep=False)
+        changed[column.name] = pd.Series(value, frame.index, frame[column.name].dtype)
+        return outputs(Table(changed, inputs))
+
     for at, column in enumerate(inputs.columns):
-
-        def filled(value: Any, column: Column = column) -> np.ndarray:
-            cells = pd.Series(value, frame.index, frame[column.name].dtype)
-            changed = frame.copy(deep=False)
-            changed[column.name] = cells
-            return outputs(Table(changed, inputs))
-
         try:
-            without = filled(None if examples is None else _usual(examples, column))
+            without = filled(column, None if examples is None else _usual(examples, column))
         except (ModelError, DataError) as error:
             if examples is not None or len(rows) < 2:
                 raise DataError(
                     f"The model takes no gap in {column.name!r}, so explaining needs its usual value. "
                     "Give some typical rows as examples."
                 ) from error
-            without = filled(_usual(rows, column))
+            without = filled(column, _usual(rows, column))
         effects[:, at] = shown - without[np.arange(len(rows)), places]
     return effects
 
 
-def word_effects(outputs: Outputs, text: str, place: int, shown: float, tried: int) -> dict[str, float]:
+def word_effects(
+    outputs: Outputs, text: str, place: int, shown: float, tried: int
+) -> tuple[list[str], np.ndarray]:
     """The same for the words of a text, each taken away wherever it stands.
 
     If there are more than `tried`, they are first taken away in groups, and only the weightiest are split.
@@ -70,9 +71,9 @@ def word_effects(outputs: Outputs, text: str, place: int, shown: float, tried: i
         ]
         effects = shown - outputs(Texts(without_words(text, group) for group in groups))[:, place]
         if len(groups) == len(keys):
-            return {spellings[key]: effect for key, effect in zip(keys, effects.tolist(), strict=True)}
+            return [spellings[key] for key in keys], effects
         keys = [key for at in np.sort(np.argsort(-np.abs(effects))[: tried // 4]) for key in groups[at]]
-    return {}
+    return [], np.zeros(0)
 
 
 def words_of(text: str) -> list[str]:
@@ -84,13 +85,13 @@ def without_words(text: str, words: Sequence[str]) -> str:
     return _WORD.sub(lambda found: "" if label_key(found[0]) in keys else found[0], text[:MAX_CHARACTERS])
 
 
-def strongest(effects: np.ndarray, top: int | None) -> Iterator[int]:
+def strongest(effects: np.ndarray, top: int | None) -> list[int]:
     """The places of the `top` effects that together push furthest one way, or of all, greatest first."""
     order = np.argsort(-np.abs(effects), kind="stable")
     if top is not None:
         sides = (order[sign * effects[order] > 0][:top] for sign in (1, -1))
         order = max(sides, key=lambda side: abs(effects[side].sum()))
-    return iter(order.tolist())
+    return order.tolist()
 
 
 def _usual(rows: Table, column: Column) -> Any:
