@@ -17,10 +17,10 @@ SIZES, LEVEL, EARLIER_ROWS = (50, 500), 0.95, 500
 
 def run(options: Namespace) -> None:
     held = []
-    for name in ("adult", "defects", "gas_drift", "beijing_pm25"):
+    for name in ("adult", "defects", "gas_drift", "beijing_pm25", "clinc, words"):
         model, data, labels = populations.named(options.data, name)
         seen, rest = np.split(np.arange(len(labels)), [EARLIER_ROWS])
-        earlier = trained(f"{name}-earlier", data.take(seen), labels[seen])
+        earlier = trained("earlier", data.take(seen), labels[seen])
         both = [Outcomes.of(each, data.take(rest), labels[rest]) for each in (model, earlier)]
         metrics = [
             each for each in SCORES_OF[model.manifest.task](both[0], LEVEL).intervals if each in SCORERS

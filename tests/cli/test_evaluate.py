@@ -19,6 +19,7 @@ def published(run):
     return run("publish", "acme/fraud", "train.csv", "--label", "status", "--test", "checked.csv")
 
 
+@pytest.mark.slow
 def test_a_score_is_shown_with_its_interval_and_its_rows(run, published):
     scores = json.loads(run("evaluate", *CHECKED, "--json").stdout)
     low, high = scores["intervals"]["accuracy"]
@@ -46,6 +47,7 @@ def test_evaluate_leads_with_a_metric_that_suits_uneven_classes(run, published):
     assert run("evaluate", *CHECKED, "--report", "checked.csv").exit_code == 2
 
 
+@pytest.mark.slow
 def test_predict_follows_what_tune_stored(run, published):
     assert "its recall 0.9" in run("tune", *CHECKED, "--recall", 0.85, "-o", "keen.lw").stdout
     report = json.loads(run("tune", *CHECKED, "--max-error", 0.05, "-o", "careful.lw", "--json").stdout)
@@ -58,18 +60,19 @@ def test_predict_follows_what_tune_stored(run, published):
     assert run("tune", "keen.lw", *CHECKED[1:], "--cost", 2, "-o", "keen.lw").exit_code == 2
 
 
+@pytest.mark.slow
 def test_a_regression_gives_intervals_when_asked(run):
     X, amount = people()
     X.assign(amount=amount).to_csv("people.csv", index=False)
     run("publish", "acme/amount", "people.csv", "--label", "amount")
     table = pd.read_csv(io.StringIO(run("predict", "acme/amount", "people.csv", "--interval", 0.9).stdout))
     assert 0.85 < ((table["low"] < amount) & (amount < table["high"])).mean() < 0.98
-    assert (
-        "prediction intervals held"
-        in run("evaluate", "acme/amount", "people.csv", "--label", "amount").stdout
-    )
+    command = "evaluate", "acme/amount", "people.csv", "--label", "amount"
+    assert "among the training rows" in run(*command).stderr
+    assert "prediction intervals held" in run(*command, "--independent").stdout
 
 
+@pytest.mark.slow
 def test_adapt_says_which_metric_it_chose_and_takes_another(run, published):
     adapt = ("adapt", "checked.csv", "--oracle", "status", "--budget", 24, "-o", "mine.lw")
     result = run(*adapt)

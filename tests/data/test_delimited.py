@@ -115,6 +115,7 @@ def test_a_series_of_numbers_is_a_header(read, header):
     st.sampled_from(["note", 'a "note";', "note, long"]),
     st.sampled_from(",;\t"),
 )
+@pytest.mark.slow
 def test_no_value_is_taken_for_the_separator(read, texts, name, separator):
     frame = pd.DataFrame({"n": 1.5, "m": 2, name: [*texts, "plain"] * 3})
     assert read(frame.to_csv(sep=separator, index=False), text=name).data.texts == frame[name].tolist()

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from learnmart.data import archives
-from learnmart.data.reading import ReadOptions, read_file, stream_file
+from learnmart.data.reading import ReadOptions, column_names, read_file, stream_file
 from learnmart.data.writing import write_table
 from learnmart.errors import DataError, LimitError, UsageError
 
@@ -202,3 +202,13 @@ def test_other_archives_are_to_be_unpacked(read):
         read(gzip.compress(b"x" * 600), "rows.tar.gz")
     with pytest.raises(DataError, match="Unpack it first"):
         read(zipped({"rows.csv": TABLE}, zipfile.ZIP_BZIP2), "rows.zip")
+
+
+@pytest.mark.parametrize("shard", ["{}/0.parquet", "data/{}-00000-of-00001.parquet"])
+def test_each_row_of_joined_shards_keeps_its_split(tmp_path, shard):
+    for split, rows in (("train", 3), ("test", 2)):
+        write_table(tmp_path / shard.format(split), [pd.DataFrame({"width": [1.5] * rows, "depth": 2})])
+    assert read_file(tmp_path).splits == ["test"] * 2 + ["train"] * 3
+    assert [piece.splits for piece in stream_file(tmp_path)] == [["test"] * 2, ["train"] * 3]
+    assert read_file(tmp_path / shard.format("test")).splits is None
+    assert column_names(tmp_path, ReadOptions(rename={"depth": "d"})) == ["width", "d"]

@@ -191,6 +191,7 @@ def test_json_with_no_names_or_with_two_readings(read):
     ],
     ids=["lines", "array", "arff"],
 )
+@pytest.mark.slow
 def test_rows_that_would_make_a_huge_empty_table_are_refused(read, name, content):
     with pytest.raises(LimitError, match="nearly all empty"):
         read(content, name)

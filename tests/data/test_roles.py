@@ -145,6 +145,7 @@ SHUFFLED = np.random.default_rng(0).permutation(400)
     ],
     ids=["from 1", "last", "from 5001", "a split", "years", "heights", "sparse", "a repeat", "few"],
 )
+@pytest.mark.slow
 def test_a_row_counter_is_no_feature(tmp_path, suffix, values, first, counts):
     frame = pd.DataFrame({"n": values, "width": 1.5})[["n", "width"] if first else ["width", "n"]]
     write_table(path := tmp_path / f"rows{suffix}", [frame])

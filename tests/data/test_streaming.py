@@ -28,6 +28,7 @@ LATE = pd.DataFrame(
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"])
+@pytest.mark.slow
 def test_the_pieces_of_a_stream_add_up_to_the_whole(tmp_path, suffix):
     path, options = tmp_path / f"rows{suffix}", ReadOptions(label="label")
     write_table(path, [LATE])

@@ -35,6 +35,7 @@ def test_strings_stay_strings_in_a_workbook(tmp_path):
     st.lists(st.text("ab1=+-@'\",;\t\n é", min_size=1).map(str.strip).filter(bool), min_size=1, max_size=8),
     st.sampled_from([".csv", ".tsv", ".jsonl", ".parquet"]),
 )
+@pytest.mark.slow
 def test_reading_gives_back_what_was_written(tmp_path, texts, suffix):
     frame = pd.DataFrame({"=text": texts, "id": range(len(texts))})
     write_table(tmp_path / f"out{suffix}", [frame[:1], frame[1:]])

@@ -15,7 +15,7 @@ from tests.models.samples import bands, people
 
 @pytest.fixture(scope="module")
 def fraud(tmp_path_factory):
-    market, (X, y) = Market(tmp_path_factory.mktemp("market")), payments(2_000, 0)
+    market, (X, y) = Market(tmp_path_factory.mktemp("market")), payments(2_000, 1_000)
     return market.load(market.publish("acme/fraud", X, y, LogisticRegression().fit(X, y)).ref)
 
 
@@ -38,17 +38,19 @@ def test_the_scores_of_two_classes_are_scikit_learns_for_the_rarer(fraud):
     assert evaluate(fraud, X, y, positive="OK").f1 == pytest.approx(metrics.f1_score(y, said, pos_label="ok"))
 
 
+@pytest.mark.slow
 def test_the_scores_of_several_classes_are_means(tmp_path):
     market, (seen, known), (X, amount) = Market(tmp_path), people(), people(seed=2)
     model = market.load(market.publish("acme/bands", seen, bands(known, 3)).ref)
     y, chances = bands(amount, 3), model.predict_proba(X)
-    scores = evaluate(model, X, y)
+    scores = evaluate(model, X, y, independent=True)
     assert scores.positive is None
     assert scores.auc == pytest.approx(metrics.roc_auc_score(y, chances, multi_class="ovr"))
     assert scores.brier == pytest.approx(metrics.brier_score_loss(y, chances))
     assert scores.f1 == pytest.approx(metrics.f1_score(y, model.predict(X), average="macro"))
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_true_scores_and_narrow_with_rows(fraud):
     truth = evaluate(fraud, *FUTURE)
     samples = [evaluate(fraud, *payments(200, seed), level=0.9).intervals for seed in range(40)]
@@ -72,6 +74,7 @@ def test_calibration_shows_probabilities_that_do_not_suit_the_rows(fraud):
     )
 )
 @pytest.mark.filterwarnings("ignore::learnmart.LearnmartWarning")
+@pytest.mark.slow
 def test_any_few_rows_give_scores_inside_their_intervals_and_a_report(fraud, tmp_path, y):
     scores = evaluate(fraud, FUTURE[0][: len(y)], y, report=tmp_path / "report.html")
     assert all(low <= getattr(scores, name) <= high for name, (low, high) in scores.intervals.items())
@@ -79,6 +82,7 @@ def test_any_few_rows_give_scores_inside_their_intervals_and_a_report(fraud, tmp
 
 
 @pytest.mark.parametrize(("aim", "value"), [("recall", 0.9), ("precision", 0.6)])
+@pytest.mark.slow
 def test_a_promised_recall_or_precision_holds_on_new_rows(fraud, aim, value):
     tuned = [tune(fraud, *payments(4_000, seed), **{aim: value}) for seed in range(40)]
     X, y = payments(300_000, 100)  # enough rows for their own noise not to count
@@ -104,6 +108,7 @@ def test_the_threshold_for_a_cost_is_near_the_best_and_is_stored(fraud, tmp_path
     assert evaluate(tune(fraud, *FUTURE, metric="f1"), *FUTURE).f1 > evaluate(fraud, *FUTURE).f1
 
 
+@pytest.mark.slow
 def test_abstaining_keeps_the_error_rate_and_still_answers_most_rows(fraud):
     answered = [
         evaluate(tune(fraud, *payments(1_500, seed), max_error=0.03), *FUTURE).answered for seed in range(10)

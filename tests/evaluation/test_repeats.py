@@ -100,6 +100,7 @@ def test_a_training_set_of_copies_does_not_pass_for_rows_that_repeat_by_nature(t
 
 @pytest.mark.parametrize("levels", [2, 3, 6])
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_rows_that_are_equal_by_nature_all_count(tmp_path, levels):
     training = categories(1_000, 0, levels)
     model = memorising(tmp_path, *training)

@@ -91,7 +91,7 @@ def test_dates_and_text_can_be_renamed_or_absent():
 
 def test_an_export_holds_the_mapping(churn, tmp_path):
     # The export is compared with the mapped model before it is written.
-    export_learnware(apply_mapping(churn, BY_HAND), tmp_path / "mapped.zip", MINE)
+    export_learnware(apply_mapping(churn, BY_HAND), tmp_path / "mapped.zip", MINE, exact=True)
     assert (tmp_path / "mapped.zip").exists()
 
 

@@ -42,6 +42,7 @@ def test_search_says_that_near_matches_exist_and_lists_them_when_asked(run):
     assert all(words in listed for words in ("monthly_fee", "× 0.01", "Fahrenheit to Celsius", "no 'Region'"))
 
 
+@pytest.mark.slow
 def test_near_matches_rank_by_the_importance_that_is_present(tmp_path):
     table, left = customers()
     wine = load_wine(return_X_y=True, as_frame=True)
@@ -79,7 +80,7 @@ def test_a_server_finds_the_same_near_matches(churn_market):
         serving(create_app(churn_market.backend)) as url,
         Market(url, operator_token(Path(churn_market.location))) as remote,
     ):
-        assert remote.search(MINE, partial=True) == churn_market.search(MINE, partial=True) != []
+        assert remote.search(MINE, partial=True, exact=True) == churn_market.search(MINE, partial=True) != []
 
 
 def test_the_results_page_shows_each_guess_as_text(churn_market):
@@ -97,6 +98,7 @@ def test_predict_guesses_nothing_and_names_the_command(run):
     assert not Path("out.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_map_is_written_corrected_and_used(run, churn):
     assert (
         "days to months" in run("map", "acme/churn", "mine.csv", "--label", "churn", "-o", "map.toml").stdout
@@ -138,6 +140,7 @@ def test_an_export_takes_the_users_columns(run):
     assert {each.name for each in onnx.load("m.onnx").graph.input} == set(MINE) - {"loyalty_points"}
 
 
+@pytest.mark.slow
 def test_adapt_uses_near_matches_and_its_model_takes_the_users_table(run, churn):
     result = run("adapt", "mine.csv", "--oracle", "churn", "--budget", 10, "-o", "mine.lw")
     assert all(words in result.stderr for words in ("monthly_fee", "1 year → one year", "Region"))
@@ -149,6 +152,7 @@ def test_adapt_uses_near_matches_and_its_model_takes_the_users_table(run, churn)
     assert "Warning" not in run("predict", "mine.lw", "mine.csv", "-o", "out.csv").stderr
 
 
+@pytest.mark.slow
 def test_the_labels_choose_between_doubtful_mappings(churn):
     # Nothing in these codes says which is which, and their shares point the wrong way.
     rows, left = customers(3000, seed=2)

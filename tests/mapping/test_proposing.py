@@ -57,6 +57,7 @@ def test_a_shifted_population_is_not_a_changed_unit(churn, older):
 
 @settings(max_examples=10)
 @given(st.permutations(list(ROWS)), st.sampled_from(["age", "tenure", "MonthlyCharges"]))
+@pytest.mark.slow
 def test_values_find_a_column_whatever_its_name_and_place(churn, order, hidden):
     table = ROWS[order].rename(columns={hidden: "q7"})
     assert propose_mapping(churn, table).mapping.rules == (ColumnRule(column=hidden, source="q7"),)
@@ -82,8 +83,8 @@ def test_a_unit_that_is_not_listed_is_fitted_and_left_in_doubt(churn):
     ],
 )
 def test_only_a_name_that_says_so_changes_a_scale(tmp_path, ours, theirs, factor, named):
-    table = ROWS[["age", "SupportCalls", "Contract"]].assign(**{ours: ROWS["MonthlyCharges"]})
-    model = published(tmp_path, table, LEFT, exact=True)
+    table = ROWS[["age", "SupportCalls", "SeniorCitizen"]].assign(**{ours: ROWS["MonthlyCharges"]})
+    model = published(tmp_path, table, LEFT, LogisticRegression().fit(table, LEFT), exact=True)
     mine = table.drop(columns=ours).assign(**{theirs: table[ours] * factor})
     (guess,) = propose_mapping(model, mine).guesses
     assert (guess.rule.source, guess.rule.converts, guess.sure) == (theirs, named, named)
@@ -137,6 +138,7 @@ def test_a_model_without_a_summary_is_mapped_by_names_and_categories(churn):
     assert (rule("MonthlyCharges").source, rule("Contract").values["1 year"]) == ("monthly_fee", "one year")
 
 
+@pytest.mark.slow
 def test_a_private_summary_still_shows_a_unit(tmp_path):
     model = published(tmp_path, *customers(4000), epsilon=8)
     assert propose_mapping(model, exported(ROWS)).candidates()[1].rule("MonthlyCharges").scale == 0.01

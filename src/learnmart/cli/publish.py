@@ -159,12 +159,9 @@ def _test(path: Path | None, reading: Reading, label: str | None, like: Schema |
 
 def _split(loaded: "Loaded") -> tuple[tuple[Any, Any], tuple[Any, Any] | None]:
     """The rows and labels to learn from and, in a folder with splits, those that it sets aside for a test."""
-    from learnmart.data.sources.subfolders import sort_subfolders
-
-    paths = [] if loaded.ids is None or loaded.data.kind == "table" else list(map(str, loaded.ids))
-    splits = sort_subfolders(paths).splits
-    training = sorted({name for name in splits.values() if "train" in name.lower()})
-    others = sorted(set(splits.values()) - set(training))
+    splits = loaded.splits or []
+    training = sorted({name for name in splits if "train" in name.lower()})
+    others = sorted(set(splits) - {*training, ""})
     if not (training and others):
         return (loaded.data, loaded.labels), None
     test = [name for name in others if "test" in name.lower()] or others
@@ -172,7 +169,7 @@ def _split(loaded: "Loaded") -> tuple[tuple[Any, Any], tuple[Any, Any] | None]:
 
     def rows_in(names: list[str]) -> tuple[Any, Any]:
         assert loaded.labels is not None
-        rows = [row for row, path in enumerate(paths) if splits.get(path) in names]
+        rows = [row for row, split in enumerate(splits) if split in names]
         return loaded.data.take(rows), loaded.labels[rows]
 
     return rows_in(training), rows_in(test)

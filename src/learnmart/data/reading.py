@@ -29,7 +29,7 @@ from learnmart.data.sources.opening import open_source
 from learnmart.errors import DataError
 from learnmart.storage import PathLike
 
-__all__ = ["Loaded", "ReadOptions", "read_file", "stream_file"]
+__all__ = ["Loaded", "ReadOptions", "column_names", "read_file", "stream_file"]
 
 
 @dataclass
@@ -46,6 +46,8 @@ class Loaded:
     """The rows in the whole file."""
     id_columns: list[str] = field(default_factory=list)
     """The names of all the columns that were set apart as ids."""
+    splits: list[str] | None = None
+    """Each row's split, such as `train`, where a folder has several."""
 
 
 def read_file(path: PathLike, options: ReadOptions | None = None) -> Loaded:
@@ -70,6 +72,14 @@ def stream_file(path: PathLike, options: ReadOptions | None = None) -> Iterator[
         raise DataError(f"{path} changed while it was being read. Try again once it is complete.")
 
 
+def column_names(path: PathLike, options: ReadOptions | None = None) -> list[str]:
+    """The columns of a file's first rows, after `rename`. Lines of text and folders of files have none."""
+    options = options or ReadOptions()
+    source = open_source(Path(path), options)
+    first = None if source.roles else next(adjusted_batches(source, options), None)
+    return [] if first is None or source.roles else list(first.columns)
+
+
 class _Rows:
     """Converts batches as their file's layout says."""
 
@@ -86,6 +96,7 @@ class _Rows:
             ids=None if roles.id is None else self._ids(roles.id),
             notes=notes,
             total=self.layout.rows,
+            splits=list(map(self.source.split_at, self.places)) if self.source.split_at else None,
             id_columns=[
                 self.layout.surveys[key].name for key in dict.fromkeys([roles.id, *roles.ids]) if key
             ],

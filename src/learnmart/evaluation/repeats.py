@@ -31,15 +31,12 @@ def fresh_rows(
 
     Copies share a case. `training` are more rows that the models learnt from.
     """
-    seen, cases = np.zeros(len(labels), bool), []
-    for model, data in readers:
-        rows = as_model_sees(data, model.manifest.inputs)
-        digests = row_digests(rows)
-        chance = _chance_of_equal(rows, digests)
-        seen |= _leaked(digests, learnt_digests(model), chance)
+    seen = np.zeros(len(labels), bool)
+    surveys = [_surveyed(as_model_sees(data, model.manifest.inputs)) for model, data in readers]
+    for (model, _), survey in zip(readers, surveys, strict=True):
+        seen |= _leaked(*survey, learnt_digests(model))
         if training is not None:
-            seen |= _leaked(digests, row_digests(as_model_sees(training, model.manifest.inputs)), chance)
-        cases.append(_cases(digests, labels, chance))
+            seen |= _leaked(*survey, row_digests(as_model_sees(training, model.manifest.inputs)))
     if seen.any():
         found = f"{seen.sum():,} of the {len(seen):,} rows are among the training rows"
         if (~seen).sum() < max(FEWEST_ROWS, LEAST_SHARE * len(seen)):
@@ -48,7 +45,17 @@ def fresh_rows(
                 "other cases with equal values, evaluate and tune take --independent (independent=True)."
             )
         warnings.warn(f"{found}, and are left out.", LearnmartWarning, stacklevel=4)
-    return np.flatnonzero(~seen), cases[0][~seen]
+    return np.flatnonzero(~seen), _cases(*surveys[0], labels)[~seen]
+
+
+def training_rows_among(model: Model, data: Dataset) -> np.ndarray:
+    """For each row, whether `model` learnt from it."""
+    return _leaked(*_surveyed(as_model_sees(data, model.manifest.inputs)), learnt_digests(model))
+
+
+def cases_of(data: Dataset, labels: np.ndarray) -> np.ndarray:
+    """A number for each row, which only its copies share."""
+    return _cases(*_surveyed(data), labels)
 
 
 def occurrences(values: np.ndarray | pd.Series) -> np.ndarray:
@@ -57,17 +64,18 @@ def occurrences(values: np.ndarray | pd.Series) -> np.ndarray:
     return np.bincount(codes)[codes]
 
 
-def _chance_of_equal(rows: Dataset, digests: np.ndarray) -> np.ndarray:
-    """The chance that another case equals each row, if the columns are independent."""
+def _surveyed(rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's digest, and the chance that another case equals it if the columns are independent."""
+    digests = row_digests(rows)
     if not isinstance(rows, Table):
-        return np.zeros(len(rows))
+        return digests, np.zeros(len(rows))
     chance, own = np.ones(len(rows)), np.minimum(occurrences(digests), MOST_COPIES)
     for _, values in rows.frame.items():
         chance *= (occurrences(values) - own).clip(0) / len(rows)
-    return chance
+    return digests, chance
 
 
-def _leaked(digests: np.ndarray, learnt: np.ndarray, chance: np.ndarray) -> np.ndarray:
+def _leaked(digests: np.ndarray, chance: np.ndarray, learnt: np.ndarray) -> np.ndarray:
     """The rows that are among the `learnt`, unless they are no more than new cases would give."""
     seen = np.isin(digests, learnt)
     if not seen.any() or np.array_equal(np.sort(digests), np.sort(learnt)):
@@ -79,7 +87,7 @@ def _leaked(digests: np.ndarray, learnt: np.ndarray, chance: np.ndarray) -> np.n
     return seen & _beyond_chance(seen, min(by_repeats, at_most), min(len(seen), len(learnt)))
 
 
-def _cases(digests: np.ndarray, labels: np.ndarray, chance: np.ndarray) -> np.ndarray:
+def _cases(digests: np.ndarray, chance: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Equal rows with one label are shared among as many cases as chance could make equal."""
     equal = pd.Series(digests).groupby([digests, pd.factorize(labels)[0]], sort=False)
     first, expected = equal.ngroup().to_numpy() * len(digests), DEPENDENCE * len(digests) * chance

@@ -128,7 +128,7 @@ def _threshold(rows: Scored, aim: str, value: Any, level: float) -> float:
     if aim == "metric":
         return best_threshold(scores, is_positive, parse_metric(value))
     if level == 0:
-        cutoffs = np.unique(scores[is_positive])
+        cutoffs = np.unique(scores)
         flagged, hits = (
             len(each) - np.sort(each).searchsorted(cutoffs) for each in (scores, scores[is_positive])
         )

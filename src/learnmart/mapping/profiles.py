@@ -12,6 +12,7 @@ import numpy as np
 
 from learnmart.data.schema import Column
 from learnmart.encoders.spaces import BLOCK, GAP, WORD, WORD_MARK
+from learnmart.specs.privacy import TOTAL_SHARE
 from learnmart.specs.specification import Specification
 
 FREQUENCIES = 4.0 ** np.arange(-1, 6)
@@ -60,11 +61,13 @@ class Profile:
         rows, groups = sum(counts), len(counts)
         shares, blocks = np.array(counts) / rows, means.reshape(groups, -1, BLOCK).astype(float)
         mean = np.einsum("g,gcb->cb", shares, blocks)
-        # How much of a column's variance lies between the classes, beyond what chance and noise put there.
         noise *= groups**0.5 / rows
+        # How much of a column's variance lies between the classes, beyond what chance and noise put there.
+        by_noise = BLOCK * (groups - 1) * noise**2 * (1 + groups * TOTAL_SHARE / (1 - TOTAL_SHARE))
         variance = np.maximum(1 - np.square(mean).sum(axis=1), 0.01) + 2 * noise
-        between = shares @ np.square(blocks - mean).sum(axis=2) - (groups - 1) * BLOCK * noise**2
-        telling = np.maximum(between / variance - (groups - 1) / rows, 0)
+        between = (shares @ np.square(blocks - mean).sum(axis=2) - by_noise) / variance
+        # The more noise there is, the more the columns count alike.
+        telling = np.maximum(between - (groups - 1) / rows, 0) + by_noise / 2
         importance = _EVEN_SHARE / len(columns) + (1 - _EVEN_SHARE) * telling / max(telling.sum(), 1e-12)
         return cls(columns, mean, rows, noise, importance / importance.sum())
 

@@ -63,6 +63,8 @@ class DataFile:
     """The keys of columns in which a null says that the row has no label on purpose."""
     categories: set[str] = field(default_factory=set)
     """The keys of columns that the file declares to be categories."""
+    split_at: Callable[[Any], str] | None = None
+    """The split that the row at a place is in, or an empty string."""
     notes: dict[str, str] = field(default_factory=dict)
 
     def locate(self, place: Place) -> str:

@@ -86,6 +86,7 @@ def files_source(
             source.notes["unlabelled"] = f"Skipped {list_names(sorted(bare))}, where no file has a label."
     if len(splits := sorted({subfolders.splits.get(name, "") for name in names} - {""})) > 1:
         source.notes["splits"] = f"Joined the splits {list_names(splits)}; to use one, name its folder."
+        source.split_at = lambda name: subfolders.splits.get(name, "")
 
     def content(name: str) -> str:
         return _read_text(source, folder / name, options.encoding) if kind == "text" else name

@@ -1,7 +1,9 @@
 """Parquet: one file, or a folder of shards."""
 
+import bisect
 import contextlib
 import json
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from learnmart.data.columns import column_key
 from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_struct
 from learnmart.data.sources.base import BATCH_BYTES, BATCH_ROWS, DataFile, RawBatch, unreadable
+from learnmart.data.sources.subfolders import split_named_in
 from learnmart.errors import DataError
 
 _BUFFER_BYTES = 65_536
@@ -26,10 +29,15 @@ def parquet_source(path: Path, shards: Sequence[Path]) -> DataFile:
     source = DataFile(path, unit="row", exact_strings=True, exact_values=True, decimal=".")
     if len(shards) > 1:
         source.notes["shards"] = f"Joined {len(shards):,} files: {list_names([s.name for s in shards], 4)}."
+    splits = [split_named_in(str(shard.relative_to(path))) for shard in shards]
+    starts = [math.inf] * len(shards)
+    if len(set(splits)) > 1:
+        source.split_at = lambda row: splits[bisect.bisect_left(starts, row) - 1]
 
     def batches() -> Iterator[RawBatch]:
         done, first_names = 0, None
-        for shard in shards:
+        for place, shard in enumerate(shards):
+            starts[place] = done
             for columns in _read(source, shard):
                 rows = len(next(iter(columns.values()), ()))
                 columns |= _partitions(shard.relative_to(path), rows, columns)

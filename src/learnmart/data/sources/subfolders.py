@@ -44,6 +44,11 @@ def sort_subfolders(names: Collection[str]) -> Subfolders:
     return found
 
 
+def split_named_in(path: str) -> str:
+    """`test` for `data/test-00000.parquet`, and an empty string for a path that names no split."""
+    return next(filter(_SPLIT.fullmatch, _WORDS.findall(path)), "")
+
+
 def _are_splits(folders: Collection[str]) -> bool:
     if all(map(_SPLIT.fullmatch, folders)):
         return True
