@@ -283,7 +283,7 @@ class Backend(Protocol):
         """Every version of a name, newest first."""
 
     def listings(self, filters: Filters, *, after: str | None = None, limit: int = 100) -> Page:
-        """The newest version of each name that is not yanked, in order of name."""
+        """The newest version of each name that is not yanked: by name or, with keywords, best match first."""
 
     def search(
         self,

@@ -31,7 +31,7 @@ def by_rkme(entries: Sequence[Entry], rkme: Rkme, query: Query | None) -> np.nda
 def nearest(entries: Sequence[Entry], distances: np.ndarray, k: int) -> list[tuple[Entry, float]]:
     """The `k` learnwares with the least distances, each once."""
     found: dict[int, tuple[Entry, float]] = {}
-    for at in np.lexsort(([entry.key for entry in entries], distances)):
+    for at in np.lexsort((np.array([entry.key for entry in entries]), distances)):
         if len(found) == k or np.isnan(distances[at]):
             break
         found.setdefault(entries[at].key, (entries[at], float(distances[at])))

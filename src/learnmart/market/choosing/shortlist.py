@@ -38,10 +38,8 @@ class RepeatedSearch:
             raise UsageError("A shortlist tries the models on your rows. Give the data, or use search.")
         self.data, self._search = as_dataset(X), search
         self._options = {name: value for name, value in options.items() if value is not None}
-        if not self._options.get("exact"):
-            # A resumed session finds its models by the description, which lacked this option.
-            self._options.pop("exact", None)
         named = {name: getattr(value, "space", value) for name, value in sorted(self._options.items())}
+        named.pop("exact", None)  # which makes it no other search
         self.description = (
             f"{location if '://' in location else Path(location).expanduser().resolve()} {named}"
         )

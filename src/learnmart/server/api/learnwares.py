@@ -56,7 +56,7 @@ class _Searching(_Conditions):
 
 @router.get("/learnwares")
 def list_learnwares(market: Reading, asked: Annotated[_Paging, Query()]) -> Page:
-    """The newest version of each name that passes the filters, in order of name."""
+    """The newest version of each name that passes the filters: by name or, with keywords, best first."""
     return market.listings(asked.filters, after=asked.after, limit=asked.limit)
 
 
