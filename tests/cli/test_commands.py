@@ -15,6 +15,8 @@ import learnmart
 from learnmart.encoders.pictures import pixel_encoder
 from tests.samples import patients, pictures, reviews
 
+pytestmark = pytest.mark.slow
+
 
 def answer(result):
     assert result.exit_code == 0, result.output

@@ -17,6 +17,9 @@ from tests.cli.test_adapt import table
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs pipes, links and modes")
 
+pytestmark = pytest.mark.slow
+
+
 ADAPT = ("adapt", "mine.csv", "--oracle", "label")
 COMMANDS = {
     "out.lw": ("pull", "acme/shapes"),

@@ -26,6 +26,7 @@ def drifted(model, rows):
     return {column.name: column.reason for column in check_drift(model, rows).columns if column.drifted}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [1, 12, 200, 20_000])
 def test_fresh_samples_raise_no_alarm(churn, rows):
     assert not any(check_drift(churn, customers(rows, seed)[0]).drifted for seed in range(1, 11))
@@ -60,6 +61,7 @@ def test_a_change_late_in_a_long_table_is_seen(churn):
     ) == ["tenure"]
 
 
+@pytest.mark.slow
 def test_later_dates_and_rare_codes_are_no_drift(publish):
     def table(seed, year):
         rows, left = customers(1000, seed)
@@ -72,9 +74,28 @@ def test_later_dates_and_rare_codes_are_no_drift(publish):
     assert [drifted(model, table(seed, "2025")[0]) for seed in range(1, 6)] == [{}] * 5
 
 
+@pytest.mark.slow
 def test_privacy_noise_is_no_drift(publish):
-    model = publish(*customers(), epsilon=1)
-    assert not check_drift(model, customers(5000, seed=1)[0]).drifted
+    for seed in range(2, 6):
+        found = check_drift(publish(*customers(200, seed)), customers(2000, seed=1)[0])
+        assert not found.drifted and {column.distance for column in found.columns} == {0}
+
+
+@pytest.mark.slow
+def test_a_summary_that_is_mostly_noise_gives_no_verdict(publish):
+    table = check_drift(publish(*customers(300), epsilon=0.2), ROWS)
+    texts = check_drift(publish(*reviews(0), epsilon=0.2), reviews(1)[0])
+    for found in (table, texts):
+        assert not found.checked and "privacy noise" in found.notes[0]
+
+
+def test_a_text_that_many_rows_repeat_is_no_drift(publish):
+    def tickets(seed):
+        texts = [text for part in range(8) for text in reviews(0, 10 * seed + part)[0].texts]
+        return texts + ["thanks"] * 300, ["bad", "good"] * 390
+
+    model = publish(*tickets(0))
+    assert [check_drift(model, rows).drifted for rows in (tickets(1)[0], reviews(1)[0])] == [False, True]
 
 
 def test_a_model_without_a_summary_still_knows_its_codes(churn):

@@ -8,6 +8,9 @@ from learnmart import Market
 from tests.churn import customers
 from tests.harness.markets import reviews
 
+pytestmark = pytest.mark.slow
+
+
 ROWS, _ = customers(400, seed=1)
 MARKUP = "<script>alert(1)</script>"
 
@@ -16,7 +19,7 @@ MARKUP = "<script>alert(1)</script>"
 def location(tmp_path_factory):
     with Market(tmp_path_factory.mktemp("drift")) as market:
         market.publish("acme/churn", *customers())
-        market.publish("acme/reviews", *reviews(0))
+        market.publish("acme/reviews", *reviews(0), exact=True)
         return market.location
 
 
@@ -79,3 +82,9 @@ def test_text_is_checked_too(run):
     assert "Warning: The texts are unlike" in run("predict", "acme/reviews", "other.csv").stderr
     assert run("drift", "acme/reviews", "other.csv", "--report", "drift.html").exit_code == 11
     assert "The rows that show it most" in Path("drift.html").read_text()
+
+
+def test_a_check_that_cannot_tell_does_not_pass_for_a_clean_one(run):
+    pd.DataFrame({"text": reviews(1)[0].texts[:5]}).to_csv("few.csv", index=False)
+    result = run("drift", "acme/reviews", "few.csv")
+    assert result.exit_code not in (0, 11) and "It takes 20 texts" in result.stderr

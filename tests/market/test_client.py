@@ -38,6 +38,7 @@ def test_an_owners_pipeline_predicts_the_same_from_the_market(local):
     assert local.load(hit.name).predict_proba(mine) == pytest.approx(pipeline.predict_proba(mine), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [(0, 1), (False, True), ("007", "7"), (1.0, 2.0)])
 def test_labels_come_back_with_their_type(local, classes):
     rows = patients()
@@ -54,6 +55,7 @@ def test_columns_that_a_model_does_not_use_are_not_published(local):
     assert [column.name for column in submission.specification.inputs.columns] == ["pressure"]
 
 
+@pytest.mark.slow
 @given(st.permutations(["age", "pressure", "dose", "ward", "label"]), st.integers(10, 120), st.booleans())
 def test_column_order_case_and_pieces_do_not_change_a_search(clinics, order, size, shout):
     rows = patients(1, seed=1)
@@ -90,6 +92,7 @@ def test_mistakes_are_named(clinics, call, cause):
         call(clinics)
 
 
+@pytest.mark.slow
 def test_a_new_generator_strands_nothing_and_owners_can_catch_up(local):
     story.fill(local)
     corpus, owners, users = digits.deal()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -29,6 +30,7 @@ def specifications(draw):
     return Specification(inputs=IMAGES, rows=draw(st.sampled_from([1, 10**12])), summary=summary)
 
 
+@pytest.mark.slow
 def test_whatever_is_published_can_be_searched_with(location):
     template = submission("acme/x")
     template = replace(template, manifest=template.manifest.model_copy(update={"inputs": IMAGES}))

@@ -41,6 +41,9 @@ class Front:
         return [scope["path"] for scope in self.seen if scope["method"] == method]
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(autouse=True)
 def _own_cache_and_no_pauses(tmp_path, monkeypatch):
     monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path / "cache"))

@@ -121,6 +121,7 @@ def test_score_and_rows_break_near_ties_only():
     assert keys(index.search(spec_of(patients(0, seed=1)[0]))) == [2, 1, 0, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("allowed", [None, np.arange(0, 500, 3)])
 def test_the_shortlist_finds_what_exhaustive_ranking_does(crowd, allowed):
     sources, owners = crowd
@@ -157,6 +158,7 @@ def test_any_history_of_changes_ends_like_a_fresh_index(crowd, changes):
     assert distances[0] == pytest.approx(distances[1], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_searches_run_while_the_index_changes(crowd):
     sources, owners = crowd
     index, query = index_of(owners[:1]), user(dict.fromkeys(sources[0], 40))

@@ -90,6 +90,7 @@ def test_the_answers_are_the_same_with_or_without_a_place_for_files(cache, monke
     assert not writable or list(cache.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_vectors_are_not_held_in_memory(monkeypatch):
     shrink_segments(monkeypatch, 100)
     owners = [each for seed in range(2000) if (each := pictures(6 * seed, 1024)).summary.space == "one"]

@@ -21,6 +21,7 @@ MAKERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MAKERS)
 @pytest.mark.parametrize("rows", [30, 300])
 def test_it_fits_its_own_source_and_no_other(kind, rows):
@@ -81,6 +82,7 @@ def test_overwhelming_privacy_noise_gives_no_verdict():
     assert not match.fits
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "rows"), [("table", 200), ("text", 300), ("image", 200)])
 def test_with_the_default_noise_on_both_sides_it_still_fits_its_own_source_and_no_other(kind, rows):
     def fits(source, seed):

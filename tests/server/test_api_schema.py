@@ -1,23 +1,23 @@
 """Schemathesis makes up requests from the OpenAPI description, valid and not. None may give a 5xx."""
 
 import pytest
-import schemathesis
 from hypothesis import given, settings
-from schemathesis.checks import not_a_server_error
-from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
 from learnmart.market.client import Market
 from learnmart.server.limits import Limits
 from tests.harness.markets import operator_token, submission
 from tests.market.places import location, served, store  # noqa: F401
 
-CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
-
 
 @pytest.mark.parametrize(
     ("store", "mode"), [("sqlite", "negative"), ("postgres", "positive")], indirect=["store"]
 )
 def test_no_made_up_request_breaks_the_server(location, mode):  # noqa: F811
+    import schemathesis
+    from schemathesis.checks import not_a_server_error
+    from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
+
+    checks = [not_a_server_error, content_type_conformance, response_schema_conformance]
     with Market(location) as market:
         market.submit(submission("acme/reviews"))
     headers, statuses = {"Authorization": f"Bearer {operator_token(location)}"}, set()
@@ -30,7 +30,7 @@ def test_no_made_up_request_breaks_the_server(location, mode):  # noqa: F811
             @settings(max_examples=5)
             @given(operation.as_strategy(schemathesis.GenerationMode(mode)))
             def send(case):
-                statuses.add(case.call_and_validate(headers=headers, checks=CHECKS).status_code)
+                statuses.add(case.call_and_validate(headers=headers, checks=checks).status_code)
 
             send()
     assert 422 in statuses

@@ -11,6 +11,8 @@ from learnmart.server.limits import Limits
 from tests.harness.markets import operator_token, submission
 from tests.market.places import served
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("fault", "told", "logged"),

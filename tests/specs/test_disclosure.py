@@ -46,7 +46,8 @@ def test_an_owner_sees_columns_classes_and_means_but_not_what_stays_behind():
 
 def test_every_name_is_listed_however_many():
     wide = as_dataset(pd.DataFrame(np.eye(50)).add_prefix("sensor "))
-    assert all(f"'sensor {at}'" in account(specify(wide)) for at in range(50))
+    said = account(specify(wide))
+    assert all(f"'sensor {at}'" in said for at in range(50))
 
 
 def test_optional_parts_are_named_only_when_present():

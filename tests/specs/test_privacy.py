@@ -83,6 +83,7 @@ def test_no_row_is_longer_than_the_noise_covers(size):
     assert np.linalg.norm(sums_of(specify_features(rows, epsilon=100).summary)) < 1.7
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32 - 1), st.integers(30, 300))
 def test_the_same_rows_get_the_same_noise_in_any_order_and_any_pieces(seed, size):
     frame, labels = patients(0)

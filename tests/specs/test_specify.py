@@ -45,6 +45,7 @@ def test_neither_the_order_of_rows_nor_streaming_matters():
     assert streamed.means == pytest.approx(whole.means, abs=3e-4)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_a_stream(monkeypatch):
     monkeypatch.setattr(sampling, "MOST_ROWS", 1000)
 
@@ -62,6 +63,7 @@ def test_memory_does_not_grow_with_a_stream(monkeypatch):
     assert peak(30) < peak(6) + 400_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [400, 4])
 def test_a_class_of_nine_rows_enters_no_vector(size):
     frame, labels = patients(0)

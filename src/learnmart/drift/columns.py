@@ -83,7 +83,10 @@ def _distances(owner: Profile, blocks: np.ndarray, miscount: float) -> tuple[np.
     bar = most_by_chance(weights, CHANCE / len(owner.columns), largest=1)
     # The size of a change is measured against the rows' own spread, which noise must not widen.
     spreads = np.maximum(np.einsum("cba,cbd,cda->ca", axes, covariances, axes), 0) + ridge * sampling
-    return np.maximum(((along - expected) / spreads).sum(axis=1), 0) * sampling, statistic > bar
+    distances = np.maximum(((along - expected) / spreads).sum(axis=1), 0) * sampling
+    if owner.noise:  # which alone can make a large one
+        distances[statistic <= bar] = 0
+    return distances, statistic > bar
 
 
 def _unknown_codes(

@@ -6,6 +6,8 @@ import joblib
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _files(tmp_path, wine, learnware_zip, table_file):

@@ -58,6 +58,7 @@ def semantics_of(path):
         return json.loads(archive.read("semantic_specification.json"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
 def test_the_zip_predicts_as_the_model_does_from_the_codes_that_it_lists(kind, tmp_path, open_exported):
     model = MODELS[kind]()

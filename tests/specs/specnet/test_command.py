@@ -7,7 +7,7 @@ import pytest
 
 from learnmart.market.client import Market
 
-pytest.importorskip("torch")
+pytestmark = pytest.mark.slow
 
 
 def write_shops(path, names, seed):

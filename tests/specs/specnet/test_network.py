@@ -6,13 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-torch = pytest.importorskip("torch")
+from learnmart.search.specnet.corpus import Corpus, CorpusClass
+from learnmart.specs.specnet.generator import pixels_of
 
-from learnmart.search.specnet.corpus import Corpus, CorpusClass  # noqa: E402
-from learnmart.search.specnet.fitting import export_generator  # noqa: E402
-from learnmart.search.specnet.loss import specnet_loss, triplet_loss  # noqa: E402
-from learnmart.search.specnet.network import TRAITS, SpecNet  # noqa: E402
-from learnmart.specs.specnet.generator import pixels_of  # noqa: E402
+pytestmark = pytest.mark.slow
+
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -33,6 +31,10 @@ def loss_by_plain_loop(vectors, logits, indicators, balance, margin):
 
 @given(seeds, st.integers(1, 8), st.floats(0, 10), st.floats(0, 2))
 def test_the_loss_equals_a_plain_loop(seed, tasks, balance, margin):
+    import torch
+
+    from learnmart.search.specnet.loss import specnet_loss
+
     random = np.random.default_rng(seed)
     parts = random.normal(size=(tasks, 3)), random.normal(size=(tasks, 4)), random.random((tasks, 4)).round()
     loss = specnet_loss(*map(torch.from_numpy, parts), balance=balance, margin=margin)
@@ -40,6 +42,10 @@ def test_the_loss_equals_a_plain_loop(seed, tasks, balance, margin):
 
 
 def test_equal_vectors_have_a_finite_gradient():
+    import torch
+
+    from learnmart.search.specnet.loss import triplet_loss
+
     vectors = torch.zeros(3, 2, requires_grad=True)
     triplet_loss(vectors, torch.tensor([[1.0, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 1]]), 0.5).backward()
     assert vectors.grad.isfinite().all()
@@ -48,6 +54,10 @@ def test_equal_vectors_have_a_finite_gradient():
 @pytest.fixture(scope="module", params=["features", "conv"])
 def untrained(request, digits):
     """A network with its corpus, whose pictures are coloured so that a mix-up of channels shows."""
+    import torch
+
+    from learnmart.search.specnet.network import SpecNet
+
     pictures, features = digits[0].take(np.arange(300)), digits[1][:300]
     pixels = (pixels_of(pictures) * [1, 0.5, 0.2]).astype(np.uint8) if request.param == "conv" else None
     classes = [CorpusClass.split(rows) for rows in np.split(np.arange(300), 3)]
@@ -61,10 +71,16 @@ def untrained(request, digits):
 
 
 def one_set(network, rows):
+    import torch
+
     return network(torch.from_numpy(rows), torch.arange(len(rows))[None, None])[0][0].numpy()
 
 
 def test_the_torch_free_generator_agrees_with_torch(untrained):
+    import torch
+
+    from learnmart.search.specnet.fitting import export_generator
+
     network, corpus = untrained
     generator, rows = export_generator(network, corpus), corpus.rows[:20]
     traits = generator.traits(rows)
@@ -79,6 +95,10 @@ def test_the_torch_free_generator_agrees_with_torch(untrained):
 
 @given(seeds)
 def test_order_invariance_and_propositions_1_and_2_hold_for_the_network(untrained, seed):
+    import torch
+
+    from learnmart.search.specnet.network import TRAITS
+
     network, corpus = untrained
     random = np.random.default_rng(seed)
     rows = corpus.rows[random.choice(300, TRAITS + 12, replace=False)]

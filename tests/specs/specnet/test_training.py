@@ -2,15 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-torch = pytest.importorskip("torch")
-
-from learnmart.data.dataset import as_dataset  # noqa: E402
-from learnmart.encoders.pictures import pixel_encoder  # noqa: E402
-from learnmart.errors import ConflictError, DataError, FormatError, LearnmartWarning, LimitError, UsageError  # noqa: E402
-from learnmart.search.specnet import fitting  # noqa: E402
-from learnmart.search.specnet.training import train_generator  # noqa: E402
-from learnmart.specs.specify import specify  # noqa: E402
-from learnmart.specs.specnet.fusion import specnet_distances  # noqa: E402
+from learnmart.data.dataset import as_dataset
+from learnmart.encoders.pictures import pixel_encoder
+from learnmart.errors import ConflictError, DataError, FormatError, LearnmartWarning, LimitError, UsageError
+from learnmart.search.specnet.training import train_generator
+from learnmart.specs.specify import specify
+from learnmart.specs.specnet.fusion import specnet_distances
 
 # These corpora are too small to calibrate on, which keeps them quick.
 pytestmark = pytest.mark.filterwarnings("ignore:Calibrating SpecNet")
@@ -73,6 +70,8 @@ def test_the_convolutional_network_learns_from_pixels(digits, fresh_rows):
 
 
 def test_training_pictures_move_a_little_in_every_direction_and_keep_their_colours():
+    from learnmart.search.specnet import fitting
+
     pictures = np.zeros((1000, 32, 32, 3), np.uint8)
     pictures[:, 10, 20] = 1, 2, 3
     moved = fitting.shifted(pictures, np.random.default_rng(0))
@@ -82,6 +81,8 @@ def test_training_pictures_move_a_little_in_every_direction_and_keep_their_colou
 
 
 def test_the_seed_decides_the_generator_and_leaves_torchs_own_alone():
+    import torch
+
     table, _, shop = shops()
     before = torch.get_rng_state()
     first, again, other = (train_generator(table, shop, steps=3, seed=seed).space for seed in (1, 1, 2))
@@ -91,6 +92,8 @@ def test_the_seed_decides_the_generator_and_leaves_torchs_own_alone():
 
 @pytest.mark.parametrize("network", ["features", "conv"])
 def test_an_interrupted_run_resumes_to_the_same_generator(digits, tmp_path, monkeypatch, network):
+    from learnmart.search.specnet import fitting
+
     monkeypatch.setattr(fitting, "VALIDATE_EVERY", 2)
     corpus = digits[0].take(np.arange(200)), digits[2][:200]
     options = {"encoder": pixel_encoder(), "network": network, "steps": 6}
