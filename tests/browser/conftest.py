@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from functools import partial
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from learnmart import ActiveReuse, Market
 from learnmart.market.protocol import TokenRequest
@@ -12,15 +11,15 @@ from learnmart.server.app import create_app
 from learnmart.server.labelling.running import labelling
 from learnmart.server.labelling.session import LabellingSession
 from learnmart.server.running import serving
-from tests.browser.support import MARKUP, houses, reviews, without_browser
+from tests.browser.support import MARKUP, houses, look, reviews, without_browser
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
 def launch():
+    from playwright.sync_api import sync_playwright
+
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         without_browser()
@@ -67,19 +66,18 @@ def page(shared_page):
 def stocked(tmp_path_factory):
     """A market with markup in every field that an owner fills. Tests that write use `own_market`."""
     with Market(tmp_path_factory.mktemp("pages") / "market") as market:
-        market.publish("acme/books", *reviews("books"), description="Moods of book reviews.", license="MIT")
-        market.publish(
-            "acme/books", *reviews("books", seed=1), description="Moods of readers.", license="MIT"
-        )
-        market.publish("zeta/tools", *reviews("tools"), tags=["hardware"], license="Apache-2.0")
+        publish = partial(market.publish, exact=True)
+        publish("acme/books", *reviews("books"), description="Moods of book reviews.", license="MIT")
+        publish("acme/books", *reviews("books", seed=1), description="Moods of readers.", license="MIT")
+        publish("zeta/tools", *reviews("tools"), tags=["hardware"], license="Apache-2.0")
         card = {"description": MARKUP, "license": MARKUP, "tags": [MARKUP]}
-        market.publish("zeta/houses", *houses(), **card)
-        market.publish("zeta/mansions", *houses(scale=30))
+        publish("zeta/houses", *houses(), **card)
+        publish("zeta/mansions", *houses(scale=30))
         texts, labels = reviews("tools", seed=2, classes=(MARKUP, "good"))
-        market.publish("zeta/marked", texts, labels, **card)
+        publish("zeta/marked", texts, labels, **card)
         source = market.load("zeta/marked")
-        reuse = ActiveReuse(texts, [source, source.replace(ref=MARKUP)], labels=dict(enumerate(labels[:6])))
-        market.publish("zeta/adapted", model=reuse.model())
+        reuse = ActiveReuse(texts, [source, source.replace(ref=MARKUP)], labels=labels)
+        publish("zeta/adapted", model=reuse.model())
         yield market
 
 
@@ -95,7 +93,7 @@ def queries(stocked, tmp_path_factory):
     folder, frame = tmp_path_factory.mktemp("queries"), houses(200, seed=9)[0]
     data = {topic: reviews(topic, 200, seed=9)[0] for topic in ("books", "tools", "birds")}
     for name, rows in (data | {"houses": frame, "fewer-columns": frame.drop(columns=MARKUP)}).items():
-        stocked.specify(rows).save(folder / f"{name}.json")
+        stocked.specify(rows, exact=True).save(folder / f"{name}.json")
     return folder
 
 
@@ -124,6 +122,12 @@ def serve(servers):
     return lambda app: servers.enter_context(serving(app))
 
 
+@pytest.fixture(autouse=True)
+def quick_glance(monkeypatch):
+    """A row takes an answer as soon as it is on screen. test_typing.py tests the wait itself."""
+    monkeypatch.setattr(LabellingSession, "glance_milliseconds", 0)
+
+
 @pytest.fixture
 def label(page, servers, tmp_path):
     """Open the labelling page on some rows, and return their `ActiveReuse`."""
@@ -133,6 +137,7 @@ def label(page, servers, tmp_path):
         page.goto(
             servers.enter_context(labelling(LabellingSession(reuse, tmp_path / "mine.lw", budget, ids)))
         )
+        look(page)
         return reuse
 
     return start

@@ -6,7 +6,6 @@ import webbrowser
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
 
 # Leaves an attribute, a title and an element, and would then run.
 MARKUP = """"'></title><img class=injected src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}&amp;"""
@@ -15,6 +14,20 @@ TOPICS = {
     "tools": "drill blade hammer torque battery steel handle motor",
     "birds": "wing feather nest beak song flock perch egg",
 }
+
+
+def expect(subject):
+    """Playwright's. It is imported only here and in fixtures, so that collecting the tests stays quick."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    return expect(subject)
+
+
+def axe_faults(page):
+    from axe_playwright_python.sync_playwright import Axe
+
+    return Axe().run(page).response["violations"]
 
 
 def without_browser():
@@ -61,20 +74,36 @@ def asked(page):
     return int(page.locator("#question").get_attribute("data-row"))
 
 
+def look(page):
+    """Wait until the labelling page takes an answer for the rows that it shows."""
+    page.wait_for_load_state()
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
+    expect(
+        page.locator(":is(#question, #grid) [data-unseen], .doubts > [data-unseen]:first-child")
+    ).to_have_count(0)
+
+
 def press(page, key):
     """Press a key on the labelling page, and wait until the reply shows."""
-    page.wait_for_load_state()
+    look(page)
     with page.expect_response(lambda response: response.request.method == "POST"):
         page.keyboard.press(key)
-    expect(page.locator("body")).not_to_have_attribute("aria-busy", "true")
+    look(page)
 
 
 def click(page, name):
     """Press a button of the labelling page, and wait until the reply shows."""
-    page.wait_for_load_state()
+    look(page)
     with page.expect_response(lambda response: response.request.method == "POST"):
         page.get_by_role("button", name=name, exact=True).first.click()
-    expect(page.locator("body")).not_to_have_attribute("aria-busy", "true")
+    look(page)
+
+
+def correct(page, key):
+    """Press a key that ends a correction, and wait for the list that it leads back to."""
+    look(page)
+    with page.expect_navigation():
+        page.keyboard.press(key)
 
 
 def enter(page, text):

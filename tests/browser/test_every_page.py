@@ -3,15 +3,23 @@
 from urllib.parse import urlencode
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect
 
 from learnmart.data.dataset import Images
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.server.app import create_app
-from tests.browser.support import MARKUP, click, houses, intents, pictures, press, reviews, sign_in
+from tests.browser.support import (
+    MARKUP,
+    axe_faults,
+    click,
+    expect,
+    houses,
+    intents,
+    pictures,
+    press,
+    reviews,
+    sign_in,
+)
 
-AXE = Axe()
 # Fonts differ between machines. This is the letter spacing that WCAG 1.4.12 asks a page to bear.
 WIDTH_IN_A_WIDER_FONT = """() => {
     const sheet = new CSSStyleSheet();
@@ -26,7 +34,7 @@ WIDTH_IN_A_WIDER_FONT = """() => {
 def inspect(page, *, marked=True):
     assert page.locator(".injected, [onerror], script:not([src]), [style], style").count() == 0
     assert not marked or MARKUP[:30] in page.locator("main").text_content()
-    faults = AXE.run(page).response["violations"]
+    faults = axe_faults(page)
     page.emulate_media(color_scheme="dark")
     page.set_viewport_size({"width": 320, "height": 640})
     faults += page.evaluate("axe.run({runOnly: ['color-contrast', 'target-size']})")["violations"]
@@ -100,7 +108,7 @@ def test_labelling_pages(page, label, stocked, kind):
     if kind == "table":
         page.get_by_label("Value", exact=True).fill(MARKUP)
     else:
-        press(page, "1")
+        press(page, "2")  # MARKUP has a word that starts with 1
         assert list(reuse.answers.values())[-1] == MARKUP
         page.get_by_label("New class").fill(f"{MARKUP}!")
     press(page, "Enter")

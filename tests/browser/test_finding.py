@@ -6,7 +6,6 @@ import shlex
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
 from learnmart import Market, Model
@@ -14,7 +13,7 @@ from learnmart.errors import UsageError
 from learnmart.market.sizes import read_size
 from learnmart.server.app import create_app
 from learnmart.server.pages import finding, maps
-from tests.browser.support import drop, houses, reviews, sign_in
+from tests.browser.support import drop, expect, houses, reviews, sign_in
 
 
 def pasted(page, purpose, **names):
@@ -38,7 +37,7 @@ def test_the_adapt_command_keeps_the_filters(page, site, queries, run, tmp_path)
 def test_the_mixture_command_works_as_it_is(page, serve, own_market, run, tmp_path):
     write_reviews(tmp_path / "data.csv", "books", "tools")
     page.goto(f"{serve(create_app(own_market.backend))}/?task=classification")
-    assert run(*pasted(page, "makes a specification")).exit_code == 0
+    assert run(*pasted(page, "makes a specification"), "--exact").exit_code == 0
     drop(page, tmp_path / "mine.spec.json")
     done = run(*pasted(page, "the command that predicts with them"))
     assert done.exit_code == 0, done.stderr
@@ -145,7 +144,7 @@ def test_every_dot_takes_its_own_click_and_no_name_is_covered_or_cut(page, serve
         assert any(
             a[at] + a[size] <= b[at] + 3 or b[at] + b[size] <= a[at] + 3
             for at, size in [("x", "width"), ("y", "height")]
-        )
+        ), (a, b)
 
     page.get_by_role("button", name="Zoom in").click()
     assert plot.bounding_box()["width"] > 1.9 * frame["width"]
@@ -168,7 +167,7 @@ def test_each_group_is_mapped_however_many_come_before_it(own_market, monkeypatc
 
 def test_a_wrong_method_gives_a_page_to_a_browser_and_json_to_a_program(page, site, stocked):
     assert page.goto(f"{site}/sign-out").status == 405
-    expect(page.get_by_text("Use the buttons on its page")).to_be_visible()
+    expect(page.get_by_text("There is no page at this address")).to_be_visible()
     answer = TestClient(create_app(stocked.backend)).get("/sign-out")
     assert (answer.status_code, answer.json()["error"], answer.headers["allow"]) == (
         405,

@@ -58,7 +58,7 @@ class Firefox:
         self.send("PerformActions", actions=[{"type": "key", "id": "keyboard", "actions": keys}])
 
     def hear(self, words):
-        eventually(lambda: words in self.read("#notice") and not self.read("body", "ariaBusy"))
+        eventually(lambda: words in self.read("#notice") and not self.read("[data-unseen]", "tagName"))
 
 
 @pytest.fixture
@@ -85,6 +85,7 @@ def test_labelling_from_a_link_to_the_saved_model(firefox, tmp_path):
     with labelling(session) as address:
         firefox.send("Navigate", url=session.invite("guest")[1])
         row = int(firefox.read("#question", "dataset.row"))
+        firefox.hear("")
         firefox.press(*"travel alert")
         eventually(lambda: firefox.read("#matches [data-best]", "value") == "travel_alert")
         said = {
@@ -103,9 +104,10 @@ def test_labelling_from_a_link_to_the_saved_model(firefox, tmp_path):
 
         firefox.send("Navigate", url=f"{address}grid")
         ticked = firefox.read(".tiles", "children.length")
+        firefox.hear("")
         firefox.press(ENTER)
         firefox.hear(f"Labelled {ticked} row")
         firefox.send("Navigate", url=address)
         firefox.read("#save", "click()")
-        firefox.hear("Saved the model")
+        eventually(lambda: "Saved the model" in firefox.read("#saving"))
     assert Model.load(tmp_path / "mine.lw").manifest.rows == 1 + ticked

@@ -4,7 +4,6 @@ import time
 from contextlib import suppress
 
 import pytest
-from playwright.sync_api import Error
 
 from learnmart.server.app import create_app
 from tests.browser.support import drop, sign_in
@@ -19,6 +18,8 @@ def tab(launch):
 
 def settled(session, expression):
     """Wait until `expression` is true. Playwright's own calls lose track of a restored page."""
+    from playwright.sync_api import Error
+
     for _ in range(300):
         with suppress(Error):  # in the middle of a navigation
             answer = session.send("Runtime.evaluate", {"expression": expression, "returnByValue": True})

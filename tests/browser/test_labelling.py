@@ -4,15 +4,25 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import expect
 
 from learnmart import ActiveReuse, Model
-from learnmart.data.dataset import Images, Table, Texts
+from learnmart.data.dataset import Images
 from learnmart.encoders.pictures import pixel_encoder
-from learnmart.server.labelling import listings, rows
+from learnmart.server.labelling import pages
 from learnmart.server.labelling.running import labelling
 from learnmart.server.labelling.session import LabellingSession
-from tests.browser.support import MARKUP, asked, houses, pictures, press, reviews
+from tests.browser.support import (
+    MARKUP,
+    asked,
+    click,
+    correct,
+    expect,
+    houses,
+    look,
+    pictures,
+    press,
+    reviews,
+)
 
 TEXTS, LABELS = reviews("books", seed=5)
 CLASSES = ["bad", "good"]
@@ -42,6 +52,7 @@ def test_a_held_key_or_a_double_click_labels_only_the_row_that_was_seen(page, la
     page.keyboard.down("1")
     page.keyboard.up("1")
     page.keyboard.press("Alt+1")
+    look(page)
     page.get_by_role("button", name="good").dblclick(delay=400)
     expect(page.locator("#used")).to_have_text("2")
     press(page, "s")
@@ -62,7 +73,7 @@ def test_the_panel_follows_the_answers_up_to_the_budget_and_beyond(page, label, 
     expect(page.locator(".figure")).to_have_text(
         f"{estimate.value:.0%} {estimate.low:.0%} to {estimate.high:.0%}"
     )
-    assert len(page.locator(".chart polyline").get_attribute("points").split()) == len(status.history) > 1
+    assert len(page.locator(".chart .line").get_attribute("d").split("L")) == len(status.history) > 1
     expect(page.locator("#weights li")).to_contain_text(
         [f"{each.name} {each.weight:.0%}" for each in status.reliance]
     )
@@ -144,14 +155,15 @@ def test_a_number_begun_outside_the_field_goes_into_it(page, label):
 def test_a_correction_replaces_the_old_value(page, label):
     reuse = label(houses()[0], task="regression")
     reuse.tell({4: 63})
-    for keys, kept in ((["7", "0", "Enter"], 70), (["9", "Escape"], 70)):
+    for typed, key in (("70", "Enter"), ("9", "Escape")):
         page.get_by_role("link", name="Answers").click()
         page.get_by_role("link", name="Row 4").click()
         page.wait_for_url("**/?row=4")
-        for key in keys:
-            page.keyboard.press(key)
+        look(page)
+        page.keyboard.type(typed)
+        correct(page, key)
         page.wait_for_url("**/answers#row-4")
-        assert reuse.answers == {4: kept}
+        assert reuse.answers == {4: 70}
 
 
 def test_the_page_says_truly_where_the_answers_go(page, label, servers, tmp_path):
@@ -163,7 +175,7 @@ def test_the_page_says_truly_where_the_answers_go(page, label, servers, tmp_path
 
 
 def test_past_answers_are_reviewed_and_corrected(page, label, monkeypatch):
-    monkeypatch.setattr(listings, "ANSWERS_PER_PAGE", 3)
+    monkeypatch.setattr(pages, "ANSWERS_PER_PAGE", 3)
     reuse = label(pictures(), classes=[0, 1], encoder=pixel_encoder())
     reuse.tell({4: 0, 5: 0, 6: 0})
     reuse.skip(7)
@@ -172,13 +184,13 @@ def test_past_answers_are_reviewed_and_corrected(page, label, monkeypatch):
     page.get_by_role("link", name="Row 5").press("Enter")
     page.wait_for_url("**/?row=5")
     expect(page.locator(".classes [aria-current]")).to_have_attribute("value", "0")
-    page.keyboard.press("1")
+    correct(page, "1")
     expect(page.locator("#row-5 .chip")).to_have_text("1")
 
     page.get_by_role("link", name="Older").click()
     page.get_by_role("link", name="Row 7").click()
     page.wait_for_url("**/?page=2&row=7")
-    page.keyboard.press("1")
+    correct(page, "1")
     page.get_by_role("link", name="1 · 2").click()
     expect(page.locator(".answers .place")).to_have_text(["Row 7", "Row 5"])
     assert (reuse.answers, reuse.skipped) == ({4: 0, 5: 1, 6: 0, 7: 1}, [])
@@ -189,7 +201,7 @@ def test_one_button_saves_the_model_and_the_predictions(page, label, tmp_path):
     reuse = label(TEXTS, classes=CLASSES, labels={0: "bad", 1: "good"}, ids=ids)
     (tmp_path / "mine.lw").mkdir()
     page.get_by_role("button", name="Save").click()
-    expect(page.get_by_role("status")).to_contain_text("Cannot write")
+    expect(page.locator("#saving")).to_contain_text("Cannot write")
     (tmp_path / "mine.lw").rmdir()
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#saved")).to_be_visible()
@@ -200,8 +212,18 @@ def test_one_button_saves_the_model_and_the_predictions(page, label, tmp_path):
     assert list(table["prediction"]) == list(reuse.model().predict(TEXTS))
     assert list(table["your_label"][:3]) == ["bad", "good", ""]
     assert not table["order"][0].startswith("=")
+    assert (tmp_path / "mine.predictions.csv").stat().st_mode & 0o077 == 0
     press(page, "1")
     expect(page.locator("#saved")).to_have_count(0)
+
+
+def test_a_refusal_to_save_stays_beside_its_button_and_replaces_nothing(page, label, tmp_path):
+    label(TEXTS, classes=CLASSES, labels={0: "bad", 1: "good"})
+    (tmp_path / "mine.predictions.csv").write_text("prediction\nof other rows\n")
+    click(page, "Save the model and predictions")
+    press(page, "1")
+    expect(page.locator("#saving.bad")).to_contain_text("was not saved by this page. Move it")
+    assert (tmp_path / "mine.predictions.csv").read_text() == "prediction\nof other rows\n"
 
 
 def test_a_stopped_server_is_reported(page, label, servers):
@@ -216,25 +238,31 @@ def test_a_stopped_server_is_reported(page, label, servers):
 def test_a_small_picture_is_enlarged_without_blur(page, label):
     label(pictures(), classes=CLASSES, encoder=pixel_encoder())
     press(page, "1")
-    picture = page.locator(".picture img")
+    picture = page.locator("#subject img")
     assert picture.evaluate("img => img.complete && img.width") > 200
     served = Image.open(io.BytesIO(page.request.get(picture.evaluate("img => img.src")).body()))
     assert np.array_equal(served.convert("L"), np.kron(pictures()[asked(page)], np.ones((80, 80))))
 
 
 @pytest.mark.parametrize("form", ["JPEG", "PNG"])
-def test_a_large_photograph_is_shrunk_and_upright(form):
+def test_a_large_photograph_is_shrunk_and_upright(page, label, form):
     stored, turned = io.BytesIO(), Image.Exif()
     turned[0x0112] = 6
     Image.new("RGB", (3000, 1500), "red").save(stored, form, exif=turned)
-    served = Image.open(io.BytesIO(rows.picture(Images([stored.getvalue()]), 0, 640)[0]))
-    assert served.size == (375, 750)
+    label(Images([stored.getvalue()]), classes=CLASSES, encoder=pixel_encoder())
+    assert page.locator("#subject img").evaluate("img => [img.naturalWidth, img.naturalHeight]") == [375, 750]
 
 
-def test_rows_are_shown_as_they_are_written():
-    frame = pd.DataFrame({"code": [2**60 + 1], "share": [0.5], "gap": [None], "note": [MARKUP]})
-    assert [value for _, value in rows.show(Table(frame), 0).cells] == [str(2**60 + 1), "0.5", None, MARKUP]
-    assert rows.show(Texts(["ab\ud800cd"]), 0, longest=3).text == "ab?… (2 more characters)"
+def test_rows_are_shown_as_they_are_written(page, label):
+    label(
+        pd.DataFrame({"code": [2**60 + 1], "share": [0.5], "gap": [None], "note": [MARKUP]}), classes=CLASSES
+    )
+    expect(page.locator("#subject dd")).to_have_text([str(2**60 + 1), "0.5", "(empty)", MARKUP])
+
+
+def test_a_long_or_broken_text_is_cut_and_says_so(page, label):
+    label(["ab\ud800" + "c" * 49_999], classes=CLASSES)
+    expect(page.locator("#subject")).to_have_text("ab?" + "c" * 49_997 + "… (2 more characters)")
 
 
 def test_the_panel_goes_by_the_chosen_metric(page, label):

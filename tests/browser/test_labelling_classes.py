@@ -1,10 +1,9 @@
 """Choosing among few or many classes, and changing them."""
 
 import pytest
-from playwright.sync_api import expect
 
 from learnmart import Model
-from tests.browser.support import asked, click, enter, houses, intents, press, reviews
+from tests.browser.support import asked, click, correct, enter, expect, houses, intents, look, press, reviews
 
 TEXTS, _ = reviews("books", seed=5)
 
@@ -19,6 +18,7 @@ def keys(page):
 def open_row(page, reuse, blind):
     row = next(row for row in range(len(reuse.data)) if reuse.is_blind(row) == blind)
     page.goto(f"{page.url.partition('?')[0]}?row={row}")
+    look(page)
     return row
 
 
@@ -28,7 +28,7 @@ def test_typing_a_name_searches_and_labels_only_on_enter(page, label, count):
     reuse = label(texts, classes=classes)
     typed = {"timezone": "timezone", "time": "time", "travel alert": "travel_alert"}
     typed |= {"sync": "sync_device", "User-Name": "user_name", "aler": "travel_alert"}
-    for done, (text, meant) in enumerate(list(typed.items())[: 5 if count == 5 else None]):
+    for done, (text, meant) in enumerate(typed.items()):
         row = asked(page)
         page.keyboard.type(text)
         expect(page.locator("#matches button").first).to_have_attribute("value", meant)
@@ -46,6 +46,7 @@ def test_a_loose_match_is_offered_but_never_taken_unasked(page, label):
     expect(page.locator("#matches button")).to_have_text(["travel_alert whether a country is safe"])
     press(page, "Enter")
     assert reuse.answers == {}
+    expect(page.locator("#matches:not([inert]) button")).to_have_count(1)
     page.keyboard.press("ArrowDown")
     press(page, "Enter")
     assert list(reuse.answers.values()) == ["travel_alert"]
@@ -68,8 +69,7 @@ def test_the_likeliest_are_offered_except_for_the_estimate(page, label):
     page.get_by_role("button", name="All 45").click()
     expect(page.locator("#matches button")).to_have_count(45)
     page.keyboard.press("Escape")
-    with page.expect_navigation():
-        page.keyboard.press("2")
+    correct(page, "2")
 
     page.get_by_role("link", name="Label", exact=True).click()
     blind = open_row(page, reuse, blind=True)
@@ -121,13 +121,13 @@ def test_undo_takes_back_a_mistyped_class_and_redo_restores(page, label, tmp_pat
 def test_keys_stay_through_every_change_of_classes_and_a_restart(page, label):
     reuse = label(TEXTS, classes=["bad", "fair", "good"])
     page.keyboard.press("a")
-    enter(page, "1")
-    assert keys(page) == {"bad": "1", "fair": "2", "good": "3", "1": "4"}
+    enter(page, "mixed")
+    assert keys(page) == {"bad": "1", "fair": "2", "good": "3", "mixed": "4"}
     for change in (lambda me: me.remove_class("bad"), lambda me: me.rename_class("good", "fine")):
         change(reuse.labeller())
         page.reload()
     label(TEXTS)
-    assert keys(page) == {"fair": "2", "fine": "3", "1": "4"}
+    assert keys(page) == {"fair": "2", "fine": "3", "mixed": "4"}
 
 
 def test_classes_are_described_renamed_merged_and_removed(page, label):
@@ -175,10 +175,11 @@ def test_a_grid_confirms_many_and_asks_about_the_unticked(page, label):
     for key in "25":
         page.keyboard.press(key)
     for key, row in (("Enter", rows[1]), ("s", rows[4])):
-        page.keyboard.press(key)
-        page.wait_for_url(f"**/?row={row}&back=grid")
-    page.keyboard.press("1")
-    page.wait_for_url("**/grid")
+        press(page, key)
+        assert asked(page) == row
+    page.reload()
+    press(page, "1")
+    assert page.url.endswith("/grid?name=good")
     confirmed = dict.fromkeys(set(rows) - {rows[1], rows[4]}, name)
     assert reuse.answers == {0: "bad", 1: "good", rows[4]: "bad", **confirmed}
     assert reuse.skipped == [rows[1]]
@@ -188,6 +189,16 @@ def test_a_grid_confirms_many_and_asks_about_the_unticked(page, label):
     expect(page.get_by_role("heading", level=1)).to_have_text("There is no group to confirm")
     press(page, "Control+z")
     assert reuse.labels_used == 11
+
+
+def test_undoing_a_grid_leads_back_to_a_grid(page, label):
+    reuse = label(TEXTS, classes=["bad", "good"], labels={0: "bad", 1: "good"})
+    page.goto(f"{page.url}grid")
+    for key in "25":
+        page.keyboard.press(key)
+    for key in ("Enter", "Control+z", "Enter"):
+        press(page, key)
+    assert reuse.labels_used == 12
 
 
 def test_an_amount_needs_no_class_and_a_bad_one_is_explained(page, label):

@@ -4,7 +4,6 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 from starlette.testclient import TestClient
 
@@ -14,11 +13,11 @@ from learnmart.server.labelling import serve_labelling
 from learnmart.server.labelling.app import create_app
 from learnmart.server.labelling.running import labelling
 from learnmart.server.labelling.session import LabellingSession
-from tests.browser.support import reviews
+from tests.browser.support import expect, reviews
 
 TEXTS, _ = reviews("books")
 ANSWER = {"action": "answer", "row": "0", "label": "bad"}
-PATHS = ["", "?format=json", "question", "progress", "answers", "pictures/0", "static/labelling.js"]
+PATHS = ["", "?format=json", "matches", "progress", "answers", "pictures/0", "static/labelling.js"]
 
 
 @pytest.fixture
@@ -99,7 +98,7 @@ def test_a_busy_port_is_one_clear_error(session):
 
 
 @pytest.mark.parametrize(
-    "move",
+    "fields",
     [
         {},
         {"action": "explode"},
@@ -111,9 +110,9 @@ def test_a_busy_port_is_one_clear_error(session):
         ANSWER | {"label": "other"},
     ],
 )
-def test_a_bad_move_is_refused_and_changes_nothing(client, session, move):
+def test_a_bad_request_is_refused_and_changes_nothing(client, session, fields):
     before = session.reuse.revision
-    response = client.post("/secret/?format=json", data=move)
+    response = client.post("/secret/?format=json", data=fields)
     assert response.status_code in (400, 422) and response.json()["notice"]
     assert session.reuse.revision == before
 

@@ -3,11 +3,10 @@
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import expect
 
 from learnmart import Model
-from learnmart.server.labelling import listings
-from tests.browser.support import asked, click, in_browser, pictures, press, reviews
+from learnmart.server.labelling import pages
+from tests.browser.support import asked, click, correct, expect, in_browser, pictures, press, reviews
 
 TEXTS, LABELS = reviews("books", seed=5)
 CLASSES = ["bad", "good"]
@@ -44,7 +43,7 @@ def test_a_photo_that_is_moved_away_costs_only_itself(page, adapt, tmp_path):
         expect(page.get_by_alt_text("cannot be read any more")).to_be_visible()
         press(page, "s")
         click(page, SAVE)
-        expect(page.get_by_role("status")).to_contain_text("leaves out 1 picture")
+        expect(page.locator("#saving")).to_contain_text("leaves out 1 picture")
         saved = pd.read_csv(tmp_path / "mine.predictions.csv", dtype=str)["prediction"]
         assert saved.isna().tolist() == [row == gone for row in range(12)] and {*saved.dropna()} <= {"0", "1"}
 
@@ -95,7 +94,7 @@ def test_a_skipped_row_can_be_answered_once_the_budget_is_spent(page, label):
     page.get_by_role("link", name="Look over the answers").click()
     page.get_by_role("link", name="Skipped Row").click()
     click(page, "Label 10 more")
-    page.keyboard.press("2")
+    correct(page, "2")
     expect(page.locator(f"#row-{row} .chip")).to_have_text("good")
     assert reuse.labels_used == 2
 
@@ -112,13 +111,13 @@ def test_the_advice_fits_a_small_budget(page, label):
 
 @pytest.mark.parametrize("key", ["1", "2", "Escape"])
 def test_a_correction_returns_to_its_place_in_the_list(page, label, monkeypatch, key):
-    monkeypatch.setattr(listings, "ANSWERS_PER_PAGE", 3)
+    monkeypatch.setattr(pages, "ANSWERS_PER_PAGE", 3)
     reuse = label(TEXTS, classes=CLASSES)
     reuse.tell(dict(enumerate(LABELS[:16])))
     page.goto(f"{page.url}answers?label=bad&page=2")
     with page.expect_navigation():
         page.get_by_role("link", name="Row 6").click()
-    page.keyboard.press(key)
+    correct(page, key)
     page.wait_for_url("**/answers?label=bad&page=2#row-*")
     places = ["Row 8", "Row 4", "Row 2"] if key == "2" else ["Row 8", "Row 6", "Row 4"]
     expect(page.locator(".place")).to_have_text(places)

@@ -5,10 +5,9 @@ from datetime import timedelta
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
 
 from learnmart.labels import events, log
-from tests.browser.support import asked, click, in_browser, press, reviews
+from tests.browser.support import asked, click, correct, expect, in_browser, press, reviews
 
 TEXTS, _ = reviews("books", seed=5)
 CLASSES = ["bad", "good"]
@@ -55,7 +54,8 @@ def test_an_abandoned_row_goes_to_another_and_is_not_answered_twice(page, label,
     reuse = label(TEXTS[:2], classes=CLASSES)
     own, away = asked(page), invite("away")
     row, later = asked(away), events.now() + timedelta(minutes=11)
-    away.route("**/question", lambda request: request.abort())  # as if its lid were shut
+    # As if its lid were shut, it does not ask for its row again.
+    away.route(away.url, lambda route: route.abort() if route.request.method == "GET" else route.continue_())
     page.get_by_role("link", name="Label", exact=True).click()
     press(page, "1")
     expect(page.get_by_role("heading", level=1)).to_have_text("There is nothing left to ask")
@@ -93,7 +93,7 @@ def test_overlap_gives_agreement_and_a_conflict_is_settled(page, label, invite):
     click(page, "Undo")
     with page.expect_navigation():
         page.get_by_role("link", name=f"Open row {rows[0]}", exact=True).click()
-    page.keyboard.press("1")
+    correct(page, "1")
     page.wait_for_url("**/review#row-*")
     assert (reuse.answers[rows[0]], reuse.conflicts, len(reuse.records(rows[0]))) == ("bad", [], 3)
 

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from playwright.sync_api import expect
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 from starlette.testclient import TestClient
 
 from learnmart.server.app import create_app
 from learnmart.server.pages import maps
-from learnmart.server.pages.drawing import draw
-from tests.browser.support import houses
+from tests.browser.support import expect, houses
 
 
 def refs(twin):
@@ -32,7 +30,9 @@ def test_the_map_shows_one_space_at_a_time_and_its_dots_are_links(page, site):
 def test_a_query_lies_beside_its_source_whatever_other_columns_it_has(stocked):
     client, frame = TestClient(create_app(stocked.backend)), houses(200, seed=9)[0]
     for rows in (frame, frame.assign(a_first=1e9, colour="red")):
-        twin = client.post("/search?format=json", files={"file": stocked.specify(rows).to_bytes()}).json()
+        twin = client.post(
+            "/search?format=json", files={"file": stocked.specify(rows, exact=True).to_bytes()}
+        ).json()
         at = {place["ref"]: np.array([place["x"], place["y"]]) for place in twin["map"]["places"]}
         near, far = (np.linalg.norm(at[None] - at[ref]) for ref in ("zeta/houses@1", "zeta/mansions@1"))
         assert near < far / 2
@@ -61,9 +61,14 @@ def test_the_plane_is_that_of_principal_components():
 def test_dots_and_names_stay_in_the_frame_and_names_apart(vectors):
     points, kept = maps.principal_plane(np.array(vectors, dtype=float))
     places = tuple(maps.Place(f"owner/model-{at}@1", x, y) for at, (x, y) in enumerate(points))
-    dots = draw(maps.Map(places, kept), 330, 400, mark=places[-1].ref)
-    boxes = [dot.box for dot in dots if dot.box]
-    assert dots[0].place == places[-1] and dots[0].box
-    assert all(0 < dot.x < 330 and 0 < dot.y < 400 for dot in dots)
-    assert all(box.left >= 0 and box.right <= 330 and box.top >= 0 and box.bottom <= 400 for box in boxes)
-    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    _, drawn = maps.Map(places, kept).drawn(330, 400, mark=places[-1].ref)
+    assert drawn[0][0] == places[-1] and drawn[0][1].label
+    boxes = [(dot.x - 7, dot.y - 7, dot.x + 7, dot.y + 7) for _, dot in drawn]
+    for place, (_, _, label) in drawn:
+        if label:
+            (x, y, anchor), width = label, 7 * len(place.name)
+            left = x - width * {"start": 0, "middle": 0.5, "end": 1}[anchor]
+            boxes.append((left, y - 10, left + width, y + 3))
+    assert all(min(box) >= 0 and box[2] <= 330 and box[3] <= 400 for box in boxes)
+    for one, other in itertools.combinations(boxes, 2):
+        assert any(one[at + 2] <= other[at] or other[at + 2] <= one[at] for at in (0, 1))

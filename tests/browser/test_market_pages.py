@@ -4,7 +4,6 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
 from learnmart import Market
@@ -12,7 +11,7 @@ from learnmart.server.app import create_app
 from learnmart.server.pages import finding
 from learnmart.specs.peer_files import format_peer_table
 from learnmart.specs.rkme.embedding import Rkme, raw_space
-from tests.browser.support import MARKUP, drop, reviews
+from tests.browser.support import MARKUP, drop, expect, reviews
 
 EVERYONE = ["acme/books", "zeta/adapted", "zeta/houses", "zeta/mansions", "zeta/marked", "zeta/tools"]
 
@@ -209,7 +208,7 @@ def test_a_bad_address_gets_a_page_that_names_the_cause(client, path, status, wo
         ({"files": {"specification": b'{"inputs": {'}}, "not a whole specification"),
         ({"files": {"specification": b""}}, "not a whole specification"),
         ({"files": {"one": b"", "two": b""}}, "Too many files"),
-        ({"data": {"carried": "é=x"}}, "damaged on its way"),
+        ({"data": {"carried": "é=x"}}, "not a whole specification"),
         ({"data": {"keywords": "books"}}, "No file was chosen"),
         (
             {"content": b"junk", "headers": {"content-type": "multipart/form-data; boundary=x"}},

@@ -8,12 +8,11 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect
 
 from learnmart import Market
 from learnmart.errors import UsageError
 from learnmart.server.app import create_app
-from tests.browser.support import drop, reviews, sign_in
+from tests.browser.support import drop, expect, reviews, sign_in
 from tests.harness.markets import empty_market, operator_token
 from tests.market.places import require_services, served
 
@@ -69,10 +68,10 @@ def test_the_whole_job_behind_a_proxy(browser, store, slash, tmp_path, monkeypat
     ):
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "certificate.pem"))
         with Market(address, secret := operator_token(location)) as market:
-            market.publish("acme/books", *reviews("books"))
+            market.publish("acme/books", *reviews("books"), exact=True)
             texts, labels = reviews("books", seed=1)
             assert market.load(market.search(texts)[0].ref).score(texts, labels) == 1
-            market.specify(texts).save(tmp_path / "mine.json")
+            market.specify(texts, exact=True).save(tmp_path / "mine.json")
 
         page, answers = context.new_page(), []
         page.on("response", lambda answer: answers.append((answer.url, answer.status)))

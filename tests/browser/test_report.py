@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect
 
 from learnmart import Market, evaluate
 from learnmart.encoders.pictures import pixel_encoder
-from tests.browser.support import MARKUP, houses, pictures, reviews
+from tests.browser.support import MARKUP, axe_faults, expect, houses, pictures, reviews
 
 
 @pytest.fixture
@@ -21,12 +19,13 @@ def opened(browser, tmp_path):
     tab.on("request", lambda sent: requests.append(sent.url))
 
     def open_report(model, X, y):
-        evaluate(model, X, y, report=path, name=MARKUP)
+        evaluate(model, X, y, report=path, name=MARKUP, independent=True)
+        assert path.stat().st_mode & 0o077 == 0
         tab.goto(path.as_uri())
         expect(tab.locator("h1")).to_have_text(f"Evaluation of {MARKUP}")
         assert tab.locator("script, .injected").count() == 0
         assert tab.evaluate("document.documentElement.scrollWidth") == 360
-        assert Axe().run(tab).violations_count == 0
+        assert axe_faults(tab) == []
         return tab
 
     yield open_report
@@ -55,6 +54,8 @@ def test_a_regression_shows_its_largest_error_first(opened, stocked):
 
 def test_mistaken_pictures_are_inside_the_page(opened, tmp_path):
     market, labels = Market(tmp_path / "market"), np.arange(40) % 2
-    model = market.load(market.publish("acme/halves", pictures(), labels, encoder=pixel_encoder()).ref)
+    model = market.load(
+        market.publish("acme/halves", pictures(), labels, encoder=pixel_encoder(), exact=True).ref
+    )
     tab = opened(model, pictures(), np.append(1 - labels[:2], labels[2:]))
     assert tab.locator("#mistakes img").evaluate_all("all => all.map(each => each.naturalWidth)") == [8, 8]

@@ -5,13 +5,12 @@ import email
 import json
 
 import pytest
-from playwright.sync_api import expect
 
 from learnmart import Specification
 from learnmart.server.app import create_app
 from learnmart.server.pages import sendable
 from learnmart.specs.peer_files import parse_specification
-from tests.browser.support import drop, houses, reviews
+from tests.browser.support import drop, expect, houses, reviews
 
 SECRET = "disease"
 ROW = {"inputs": {"age": 45}, "label": SECRET}
@@ -61,6 +60,14 @@ def sent(posts):
     return part.get_payload(decode=True)
 
 
+def send_as_public(page, posts, path):
+    page.get_by_label("Specification file").set_input_files(path)
+    expect(page.get_by_role("alert")).to_contain_text("has no noise to hide its rows, so it was not sent")
+    assert posts == []
+    with page.expect_navigation():
+        page.get_by_role("button", name="Its rows are public").click()
+
+
 def with_rows_everywhere(value):
     if isinstance(value, list):
         return [with_rows_everywhere(each) for each in value]
@@ -83,17 +90,27 @@ def test_data_chosen_by_mistake_is_not_sent(page, posted, tmp_path):
 @pytest.mark.parametrize("kind", ["table", "private text", "peer"])
 def test_only_the_fields_of_a_specification_are_sent(page, posted, stocked, tmp_path, kind):
     fields = {
-        "table": lambda: json.loads(stocked.specify(houses(200)[0], rkme=True).to_bytes()),
-        "private text": lambda: json.loads(stocked.specify(reviews("books", 600)[0], epsilon=5).to_bytes()),
+        "table": lambda: json.loads(stocked.specify(houses(200)[0], rkme=True, exact=True).to_bytes()),
+        "private text": lambda: json.loads(stocked.specify(reviews("books", 600)[0]).to_bytes()),
         "peer": lambda: PEER,
     }[kind]()
     padded = json.dumps(with_rows_everywhere(fields), indent=2).encode()
     (tmp_path / "mine.json").write_bytes(codecs.BOM_UTF8 + padded)
-    drop(page, tmp_path / "mine.json")
+    if kind == "peer":
+        send_as_public(page, posted, tmp_path / "mine.json")
+    else:
+        drop(page, tmp_path / "mine.json")
     expect(page.get_by_text("mine.json describes")).to_be_visible()
     assert SECRET.encode() in padded and SECRET.encode() not in posted[0]
     assert json.loads(sent(posted)) == fields
     assert parse_specification(sent(posted)) == parse_specification(json.dumps(fields).encode())
+
+
+def test_an_earlier_releases_file_has_no_noise_and_goes_only_as_public(page, posted, queries, tmp_path):
+    fields = json.loads((queries / "books.json").read_bytes()) | {"format": 2}
+    (tmp_path / "old.json").write_text(json.dumps(fields))
+    send_as_public(page, posted, tmp_path / "old.json")
+    expect(page.get_by_text("old.json describes 200 texts")).to_be_visible()
 
 
 def test_the_script_can_follow_every_field_of_the_formats():

@@ -6,11 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pandas as pd
-from playwright.sync_api import expect
 
 from learnmart import ActiveReuse, Model
 from learnmart.demo import story
-from tests.browser.support import asked, in_browser, press, reviews
+from tests.browser.support import asked, expect, in_browser, press, reviews
 
 TEXTS, _ = reviews("books", seed=5)
 CLASSES = ["bad", "good"]
@@ -64,18 +63,19 @@ def test_a_tab_catches_up_with_another_process_and_keeps_to_the_budget(page, lab
     assert elsewhere.labels_used == 2
 
 
-def test_a_move_that_arrives_many_times_at_once_counts_once(page, label):
+def test_a_request_that_arrives_many_times_at_once_counts_once(page, label):
     reuse = label(TEXTS, classes=CLASSES)
     with httpx2.Client(base_url=page.url, params={"format": "json"}, trust_env=False, timeout=60) as client:
 
-        def repeat(**move):
+        def repeat(**fields):
             with ThreadPoolExecutor(6) as threads:
-                return sorted(threads.map(lambda _: client.post("", data=move).status_code, range(6)))
+                return sorted(threads.map(lambda _: client.post("", data=fields).status_code, range(6)))
 
         for row in (1, 2):
             assert repeat(action="answer", row=row, label="good") == [200] * 6
         assert (
-            repeat(action="undo", revision=client.get("").json()["question"]["revision"]) == [200] + [409] * 5
+            repeat(action="undo", revision=client.get("").json()["question"]["history"]["revision"])
+            == [200] + [409] * 5
         )
     assert reuse.answers == {1: "good"}
 

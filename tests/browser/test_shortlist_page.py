@@ -1,8 +1,6 @@
-from playwright.sync_api import expect
-
 from learnmart import Market
 from tests.adapt.test_shortlists import CLASSES, FAR, X, publish, rule, y
-from tests.browser.support import asked, press
+from tests.browser.support import asked, expect, press
 
 
 def test_answers_that_reject_the_shortlist_bring_the_next_model(page, label, tmp_path):

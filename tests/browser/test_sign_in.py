@@ -1,10 +1,9 @@
 import pytest
-from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 from starlette.testclient import TestClient
 
 from learnmart.server.app import create_app
-from tests.browser.support import sign_in
+from tests.browser.support import expect, sign_in
 
 YANK = "/learnwares/acme/books@2/yank"
 

@@ -13,11 +13,12 @@ from starlette.testclient import TestClient
 from learnmart import ActiveReuse
 from learnmart.data.dataset import Images
 from learnmart.encoders.pictures import pixel_encoder
-from learnmart.errors import FormatError, UsageError
+from learnmart.errors import FormatError, StorageError, UsageError
 from learnmart.learn.auto import Auto
 from learnmart.server.labelling import serve_labelling
 from learnmart.server.labelling.app import create_app
-from learnmart.server.labelling.keys import ClassKeys, assign_keys
+from learnmart.server.labelling.keys import class_keys, free_keys
+from learnmart.server.labelling.requests import RequestHandler
 from learnmart.server.labelling.session import LabellingSession
 from learnmart.server.labelling.settings import SettingsFile
 from tests.browser.support import pictures
@@ -54,11 +55,11 @@ def test_a_guest_sees_only_their_own_rows_and_nothing_of_the_owners(start):
     client.post(f"/{OWNER}/", data={"action": "answer", "row": theirs, "label": "a"})
     own = shown(client, path)
     assert client.get(f"{path}pictures/{own}").status_code == 200
-    for page in (f"?row={theirs}", f"question?row={theirs}", f"pictures/{theirs}", "review", "people"):
+    for page in (f"?row={theirs}", f"pictures/{theirs}", "review", "people"):
         assert client.get(path + page).status_code == 403
     for action in ("answer", "skip", "confirm"):
-        move = {"action": action, "row": theirs, "rows": [theirs], "label": "b", "was": "a"}
-        assert client.post(path, data=move).status_code == 409
+        fields = {"action": action, "row": theirs, "rows": [theirs], "label": "b", "was": "a"}
+        assert client.post(path, data=fields).status_code == 409
     assert client.get(f"{path}answers?by=owner&format=json").json()["answers"] == []
     assert session.reuse.answers == {theirs: "a"}
 
@@ -71,13 +72,14 @@ def test_a_guest_sees_only_their_own_rows_and_nothing_of_the_owners(start):
 
 
 @pytest.mark.parametrize("page", ["", "grid", "classes", "people"])
-def test_a_guest_makes_none_of_the_owners_moves(start, tmp_path, page):
+def test_a_guest_makes_none_of_the_owners_requests(start, tmp_path, page):
     session, client = start()
     path, before = link(session), session.reuse.revision
     actions = "add describe rename merge remove numbers more limits invite revoke save".split()  # noqa: SIM905
     for action in actions:
-        move = {"action": action, "name": "guest" if action == "revoke" else "a", "label": "c", "budget": 99}
-        assert client.post(path + page, data=move).status_code == 403
+        name = "guest" if action == "revoke" else "a"
+        fields = {"action": action, "name": name, "label": "c", "budget": 99}
+        assert client.post(path + page, data=fields).status_code == 403
     assert (session.reuse.revision, session.reuse.budget, session.links.names) == (before, 10, ["guest"])
     assert not (tmp_path / "m.lw").exists()
 
@@ -89,8 +91,8 @@ def test_links_leave_the_machine_only_by_choice_and_the_owners_address_never(sta
     assert client.get(path).status_code == 200
     assert client.get(f"/{OWNER}/").status_code == 403
     for origin, status in (("http://team.example:8000", 200), ("http://other.example", 403)):
-        move = {"action": "skip", "row": shown(client, path)}
-        assert client.post(path, data=move, headers={"origin": origin}).status_code == status
+        fields = {"action": "skip", "row": shown(client, path)}
+        assert client.post(path, data=fields, headers={"origin": origin}).status_code == status
 
 
 @pytest.mark.parametrize("keeps_prefix", [True, False])
@@ -102,8 +104,8 @@ def test_links_work_through_a_proxy(start, keeps_prefix):
     passed = path if keeps_prefix else path.removeprefix("/label")
     assert f'href="{path}answers"' in client.get(passed).text
     assert client.get(f"{passed}static/labelling.js").status_code == 200
-    move = {"action": "skip", "row": shown(client, passed)}
-    assert client.post(passed, data=move, headers={"origin": "https://team.example"}).status_code == 200
+    fields = {"action": "skip", "row": shown(client, passed)}
+    assert client.post(passed, data=fields, headers={"origin": "https://team.example"}).status_code == 200
     assert client.get(f"/{OWNER}/").status_code == 200
 
 
@@ -147,7 +149,7 @@ def test_a_damaged_file_of_links_admits_nobody_and_says_the_way_out(start, tmp_p
     (tmp_path / "m.page.json").write_text("{")
     assert (client.get(path).status_code, str(tmp_path) in client.get(path).text) == (403, False)
     with pytest.raises(FormatError, match="holds no answers"):
-        start()
+        serve_labelling(session.reuse, output=session.output, open_browser=False)
 
 
 def test_a_huge_post_is_refused(start):
@@ -160,23 +162,47 @@ def test_sharing_flags_need_the_page(run):
     assert result.exit_code == 2 and "Add --web" in result.stderr
 
 
-def test_a_digit_is_its_own_key():
-    assert assign_keys([3, "other", 0, 1, 10]) == {"3": "3", "other": "2", "0": "0", "1": "1", "10": "4"}
+def keys_of(classes, settings):
+    return class_keys(classes, free_keys(dict.fromkeys(classes, "")), settings)
 
 
-@given(st.lists(st.lists(st.sampled_from([*"abcdefgh0123"]), unique=True), max_size=6))
+def test_a_digit_is_its_own_key_unless_it_starts_another_name():
+    assert keys_of([3, "other", 0, 1], SettingsFile(None)) == {"3": "3", "other": "2", "0": "0", "1": "1"}
+    assert keys_of([1, 2, 10, "other"], SettingsFile(None)) == {"1": "", "2": "2", "10": "", "other": "3"}
+
+
+@given(st.lists(st.lists(st.sampled_from([*"abcdefghijkl"]), unique=True), max_size=6))
 def test_no_change_of_classes_moves_or_shares_a_key(changes):
     settings, before = SettingsFile(None), {}
-    keys = ClassKeys(settings)
     for classes in changes:
-        now = keys.of(classes)
+        now = keys_of(classes, settings)
         taken = [key for key in now.values() if key]
         assert len(set(taken)) == len(taken) == min(len(classes), 10)
         assert all(now[name] == key for name, key in before.items() if key and name in now)
-        assert ClassKeys(settings).of(classes) == (before := now)
+        assert keys_of(classes, settings) == (before := now)
 
 
-def test_a_teams_questions_are_chosen_between_its_moves(start, monkeypatch):
+@given(st.lists(st.lists(st.from_regex(r"[12sa+][12sa]{0,2}", fullmatch=True), unique=True), max_size=4))
+def test_typing_a_class_never_presses_the_key_of_anything_else(changes):
+    settings = SettingsFile(None)
+    for classes in changes:
+        owners = {key: name for name, key in keys_of(classes, settings).items()}
+        free = free_keys(dict.fromkeys(classes, ""))
+        for name in classes:
+            assert owners.get(name[0], name) == name
+            assert name[0] not in free or owners[name] == name
+
+
+def test_a_guest_is_not_told_which_file_cannot_be_written(start, tmp_path, monkeypatch):
+    session, client = start()
+    path = link(session)
+    fields = {"action": "skip", "row": shown(client, path)}
+    monkeypatch.setattr(RequestHandler, "handle", Mock(side_effect=StorageError(f"Cannot write {tmp_path}.")))
+    assert "Tell the person who runs it" in client.post(path, data=fields).text
+    assert str(tmp_path) in client.post(f"/{OWNER}/", data=fields).text
+
+
+def test_a_teams_questions_are_chosen_between_its_requests(start, monkeypatch):
     session, _ = start()
     session.reuse.set_budget(None)
     people = [session.labeller(name) for name in ("first", "second", "third")]

@@ -1,1 +1,1 @@
-"""Self-contained HTML reports: their frame, their plots, and rows as a person reads them."""
+"""What every report and web page shares: templates, styles, plots, and rows as a person reads them."""

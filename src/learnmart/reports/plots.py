@@ -1,14 +1,17 @@
-"""The geometry of a plot, which the `plot` macro in pieces.html draws as SVG."""
+"""The geometry of every plot and map, which the `drawing` macro in pieces.html draws as SVG."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 MOST_STEPS = 5
 LONGEST_TICK = 7
+CELL = 18
+"""The room that a named dot takes, and the height of its name."""
+_LETTER_WIDTH = 7.4  # a generous estimate, at the style sheet's 12 px
 
 
 @dataclass(frozen=True)
@@ -45,29 +48,44 @@ class Axis:
         return {value: _short(count * self.step) for value, count in zip(values.tolist(), steps, strict=True)}
 
 
+class Dot(NamedTuple):
+    """`label` is where the dot's name goes, as SVG's x, y and text-anchor; None if there is no room."""
+
+    x: float
+    y: float
+    label: tuple[float, float, str] | None
+
+
 @dataclass
 class Plot:
-    """Each method adds marks in the axes' units, and returns the plot."""
+    """Each method takes marks in the axes' units. `paths` holds the style and the SVG path of each set."""
 
     title: str
     caption: str
     x: Axis
     y: Axis
+    width: int = 320
+    height: int = 280
+    margins: tuple[int, int, int, int] = (10, 20, 44, 62)
+    """Top, right, bottom and left, as in CSS."""
     paths: list[tuple[str, str]] = field(default_factory=list)
-    """The style and the SVG path of each set of marks."""
 
-    WIDTH: ClassVar = 320
-    HEIGHT: ClassVar = 280
-    LEFT: ClassVar = 62
-    RIGHT: ClassVar = 300
-    TOP: ClassVar = 10
-    BOTTOM: ClassVar = 236
+    @classmethod
+    def plane(cls, title: str, points: np.ndarray, width: int, height: int) -> Self:
+        """A plot around `points` with one scale in both directions, and so with no axes to draw."""
+        margin, middle = 2 * CELL, (points.min(axis=0) + points.max(axis=0)) / 2
+        room = np.array([width, height]) - 2 * margin
+        reach = room / 2 * max((np.ptp(points, axis=0) / room).max(), 1e-9)
+        x, y = (Axis("", low, high) for low, high in zip(middle - reach, middle + reach, strict=True))
+        return cls(title, "", x, y, width, height, (margin, margin, margin, margin))
 
     def across(self, x: float) -> float:
-        return round(float(np.interp(x, (self.x.low, self.x.high), (self.LEFT, self.RIGHT))), 1)
+        _, right, _, left = self.margins
+        return round(float(np.interp(x, (self.x.low, self.x.high), (left, self.width - right))), 1)
 
     def down(self, y: float) -> float:
-        return round(float(np.interp(y, (self.y.low, self.y.high), (self.BOTTOM, self.TOP))), 1)
+        top, _, bottom, _ = self.margins
+        return round(float(np.interp(y, (self.y.low, self.y.high), (self.height - bottom, top))), 1)
 
     def line(self, x: Iterable[float], y: Iterable[float], style: str = "line") -> Self:
         return self._add(style, "M" + "L".join(self._points(x, y)))
@@ -89,6 +107,21 @@ class Plot:
         path = "".join(f"M{self.across(at)},{self.down(low)}V{self.down(high)}" for at, (low, high) in bars)
         return self._add("ranges", path)
 
+    def band(self, x: Sequence[float], low: Sequence[float], high: Sequence[float]) -> Self:
+        """The area between two lines."""
+        return self.line([*x, *reversed(x)], [*high, *reversed(low)], "band")
+
+    def named_dots(self, points: np.ndarray, names: Sequence[str]) -> list[Dot]:
+        """Each point in the nearest free cell of a grid, so that none covers another dot or a name."""
+        free, dots = np.ones((self.height // CELL, self.width // CELL), bool), []
+        # The first dot's name is placed before the other dots can crowd it out.
+        for part in (slice(0, 1), slice(1, None)):
+            cells = [_take_cell(free, self.across(x), self.down(y)) for x, y in points[part]]
+            for (row, column), name in zip(cells, names[part], strict=True):
+                label = _take_label(free, row, column, name)
+                dots.append(Dot((column + 0.5) * CELL, (row + 0.5) * CELL, label))
+        return dots
+
     def _points(self, x: Iterable[float], y: Iterable[float]) -> list[str]:
         return [f"{self.across(at)},{self.down(value)}" for at, value in zip(x, y, strict=True)]
 
@@ -97,8 +130,29 @@ class Plot:
         return self
 
 
+def _take_cell(free: np.ndarray, x: float, y: float) -> tuple[int, int]:
+    cells = np.argwhere(free)
+    row, column = cells[np.linalg.norm((cells + 0.5) * CELL - (y, x), axis=1).argmin()].tolist()
+    free[row, column] = False
+    return row, column
+
+
+def _take_label(free: np.ndarray, row: int, column: int, name: str) -> tuple[float, float, str] | None:
+    """Free cells for a name: to the right of its dot, to the left, above or below."""
+    length = math.ceil(_LETTER_WIDTH * sum(1.7 if letter in "mw@…" else 1 for letter in name) / CELL)
+    centred = max(min(column - length // 2, free.shape[1] - length), 0)
+    places = [(row, column + 1, "start"), (row, column - length, "end")]
+    for line, first, anchor in [*places, (row - 1, centred, "middle"), (row + 1, centred, "middle")]:
+        cells = free[line : line + 1, first : first + length]
+        if min(line, first) >= 0 and cells.sum() == length:
+            cells[:] = False
+            x = {"start": first + 0.1, "middle": first + length / 2, "end": first + length - 0.1}[anchor]
+            return x * CELL, (line + 0.75) * CELL, anchor
+    return None
+
+
 def _short(value: float) -> str:
     plain = f"{value:,.10g}"
-    return (
-        plain if len(plain) <= LONGEST_TICK else np.format_float_scientific(value, 4, trim="-", exp_digits=1)
-    )
+    if len(plain) <= LONGEST_TICK:
+        return plain
+    return np.format_float_scientific(value, 4, trim="-", exp_digits=1)

@@ -37,9 +37,7 @@ class Guard:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
         # A site that points its own name at 127.0.0.1 (DNS rebinding) still sends that name.
-        elif _names_loopback(scope) and compare_digest(
-            _offered(scope).encode(errors="replace"), self._secret
-        ):
+        elif _names_loopback(scope) and compare_digest(_offered(scope).encode(), self._secret):
             await self._admit(scope, receive, send, self._session.owner)
         else:
             await self._by_link(scope, receive, send)
@@ -50,7 +48,10 @@ class Guard:
         app = self._app
         try:
             visitor = visitor or await run_in_threadpool(self._holder, scope)
-            _check_site(Request(scope))
+            request = Request(scope)
+            # The address may be opened from a link, such as in a notebook's terminal or a chat.
+            if (request.method, request.headers.get("sec-fetch-dest")) != ("GET", "document"):
+                require_same_origin(request)
             root = f"{scope.get('root_path', '')}/{_offered(scope)}"
             scope = {**scope, "state": {"visitor": visitor, "root": root}}
         except LearnmartError as error:
@@ -74,12 +75,3 @@ def _offered(scope: Scope) -> str:
 
 def _names_loopback(scope: Scope) -> bool:
     return bool(_LOOPBACK.fullmatch(Request(scope).headers.get("host", "")))
-
-
-def _check_site(request: Request) -> None:
-    own = f"{request.scope['scheme']}://{request.headers.get('host', '')}"
-    if request.headers.get("origin", own) != own:
-        raise ForbiddenError("The labelling page answers no other site.")
-    # The address may be opened from a link, such as in a notebook's terminal or a chat.
-    if (request.method, request.headers.get("sec-fetch-dest")) != ("GET", "document"):
-        require_same_origin(request)

@@ -1,55 +1,50 @@
-"""Which key does what. Letters never stand for classes, so that typing a name cannot label anything."""
+"""Which key does what. No key with which somebody may begin to type a class is a shortcut."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from learnmart.data.schema import Label, label_key
 from learnmart.server.labelling.settings import SettingsFile
 
 DIGITS = tuple("1234567890")
-MOST_BUTTONS = 12
-"""With more classes, the page offers the likeliest few."""
-LETTERS = {"skip": "s", "undo": "u", "redo": "r", "add": "a"}
+SHORTCUTS = (*DIGITS, *"sura+/")
+
+# The first character of a word, unless it is all that is left to type.
+_WORD_START = re.compile(r"(?<![^\W_])[^\W_](?=.)")
 
 
-def assign_keys(classes: Sequence[Label], before: Mapping[str, str] | None = None) -> dict[str, str]:
-    """Each class's digit by its `label_key`, or "" once they run out. Those assigned `before` stay.
-
-    A class named by one digit gets that digit if it is free, and a renamed class keeps its key.
-    """
-    names, before = [label_key(label) for label in classes], before or {}
-    keys = {name: before[name] for name in names if before.get(name)}
-    if len(names) == len(before):
-        pairs = zip(before, names, strict=True)
-        keys |= {new: before[old] for old, new in pairs if old not in names and new not in before}
-    keys |= {name: name for name in names if name in DIGITS and name not in (*keys, *keys.values())}
-    free = iter([digit for digit in DIGITS if digit not in keys.values()])
-    return {name: keys.get(name) or next(free, "") for name in names}
+def free_keys(descriptions: Mapping[Label, str]) -> list[str]:
+    """The shortcuts that start no class's name, and no word that a search would find a class by."""
+    taken: set[str] = set()
+    for label, description in descriptions.items():
+        name = label_key(label)
+        taken.update(_WORD_START.findall(name), _WORD_START.findall(label_key(description)))
+        if name not in DIGITS:
+            taken.add(name[0])
+    return [key for key in SHORTCUTS if key not in taken]
 
 
-def letter_keys(classes: Sequence[Label]) -> dict[str, str]:
-    """The moves that a letter makes: none whose letter might start a search for a class."""
-    if len(classes) > MOST_BUTTONS:
-        return {}
-    initials = {label_key(label)[0] for label in classes}
-    return {move: letter for move, letter in LETTERS.items() if letter not in initials}
+def spare_digits(classes: Sequence[Label], free: Sequence[str]) -> list[str]:
+    """The `free` digits that may stand for any class, since none is named by them."""
+    names = set(map(label_key, classes))
+    return [key for key in free if key in DIGITS and key not in names]
 
 
-def suggestion_keys(classes: Sequence[Label]) -> Sequence[str]:
-    """The keys of the likeliest classes, in order: none if a digit might start a class's name."""
-    return () if any(label_key(label).startswith(DIGITS) for label in classes) else DIGITS
-
-
-class ClassKeys:
-    """The keys of a few classes, which stay put while others are added, merged and removed."""
-
-    def __init__(self, settings: SettingsFile) -> None:
-        self._settings, self._keys = settings, settings.read().keys
-
-    def of(self, classes: Sequence[Label]) -> dict[str, str]:
-        keys = assign_keys(classes, self._keys)
-        # Keys that the classes alone would give again need no file.
-        if keys != self._keys and keys != assign_keys(classes, self._settings.read().keys):
-            with self._settings.editing():
-                self._settings.write(keys=keys)
-        self._keys = keys
-        return keys
+def class_keys(classes: Sequence[Label], free: Sequence[str], settings: SettingsFile) -> dict[str, str]:
+    """Each class's digit by its `label_key`, or "". It stays put as classes change, and after a restart."""
+    names, stored, spare = list(map(label_key, classes)), settings.read().keys, spare_digits(classes, free)
+    before = dict(stored)
+    if len(names) == len(stored):  # a renamed class keeps its place, and so its key
+        pairs = zip(stored, names, strict=True)
+        before |= {new: stored[old] for old, new in pairs if old not in names and new not in stored}
+    unused = iter([key for key in spare if key not in map(before.get, names)])
+    keys = {}
+    for name in names:
+        if name.startswith(DIGITS):  # another digit would be read as part of its name
+            keys[name] = name if name in free else ""
+        else:
+            keys[name] = before[name] if before.get(name) in spare else next(unused, "")
+    if keys != stored:
+        with settings.editing() as kept:
+            kept.keys = keys
+    return keys

@@ -4,12 +4,11 @@ import socket
 from secrets import compare_digest, token_urlsafe
 
 from learnmart.data.schema import label_key
-from learnmart.errors import LimitError, NotFoundError, UsageError
+from learnmart.errors import NotFoundError, UsageError
 from learnmart.server.labelling.settings import SettingsFile
 from learnmart.server.proxy import checked_url
 from learnmart.storage import digest
 
-MAX_LINKS = 1_000
 EVERY_ADDRESS = ("0.0.0.0", "::")
 PLAIN_HTTP = (
     "This is plain HTTP: anyone who can watch the network can read the links, the rows and the answers, "
@@ -69,25 +68,23 @@ class Links:
     def served_at(self, port: int) -> None:
         self._port = port
         if self.earlier_port not in (0, port):
-            with self._settings.editing():
-                self._settings.write(port=port)
+            with self._settings.editing() as settings:
+                settings.port = port
 
     def known(self, name: str) -> str | None:
         """How the name is spelt on its link, if it has one."""
         return next((each for each in self.names if label_key(each) == label_key(name)), None)
 
     def holder(self, secret: str) -> str | None:
-        offered, links = digest(secret.encode(errors="replace")).encode(), self._settings.read().links
+        offered, links = digest(secret.encode()).encode(), self._settings.read().links
         return next((name for name, kept in links.items() if compare_digest(offered, kept.encode())), None)
 
     def make(self, name: str) -> str:
         """A new link for `name`, in the place of any earlier one."""
         secret = new_secret()
         with self._settings.editing() as settings:
-            links = settings.links | {self.known(name) or name: digest(secret.encode())}
-            if len(links) > MAX_LINKS:
-                raise LimitError(f"There are {MAX_LINKS:,} links, which is the limit. Revoke one first.")
-            self._settings.write(links=links, port=self._port)
+            settings.links = settings.links | {name: digest(secret.encode())}
+            settings.port = self._port
         return f"{self.origin}/{secret}/"
 
     def revoke(self, name: str) -> str:
@@ -96,5 +93,5 @@ class Links:
             known = self.known(name)
             if known is None:
                 raise NotFoundError(f"“{name[:60]}” has no link, so there is none to revoke.")
-            self._settings.write(links={each: kept for each, kept in settings.links.items() if each != known})
+            settings.links = {each: kept for each, kept in settings.links.items() if each != known}
         return known

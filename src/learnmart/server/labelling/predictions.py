@@ -5,17 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from learnmart.adapt.active import ActiveReuse
+from learnmart.data.names import counted
 from learnmart.data.writing import write_table
 from learnmart.models.model import Model
 from learnmart.models.predictions import prediction_table
-from learnmart.server.frontend.rendering import counted
 
 _GIVEN = "your_label"
 _LONGEST_HEADER = 2**20
-
-
-def predictions_path(output: Path) -> Path:
-    return output.with_name(f"{output.stem}.predictions.csv")
 
 
 def is_saved_predictions(path: Path) -> bool:
@@ -29,6 +25,7 @@ def is_saved_predictions(path: Path) -> bool:
 def write_predictions(path: Path, reuse: ActiveReuse, model: Model, ids: pd.Series | None) -> str:
     """Write a line for every row, and return a remark on any that have no prediction."""
     rows, unreadable = pd.RangeIndex(len(reuse.data)), reuse.unreadable()
+    model = model.allowing_unknown_codes()  # these are the rows that it was adapted to
     if unreadable:
         readable = rows.difference(unreadable)
         table = prediction_table(model, reuse.data.take(readable.tolist()))
@@ -40,5 +37,5 @@ def write_predictions(path: Path, reuse: ActiveReuse, model: Model, ids: pd.Seri
         table["row"] = rows
     else:
         table[f"{ids.name}_id" if ids.name in table else ids.name or "id"] = ids.to_numpy()
-    write_table(path, [table])
+    write_table(path, [table], private=True)
     return f" It leaves out {counted(len(unreadable), 'picture')} that cannot be read." if unreadable else ""

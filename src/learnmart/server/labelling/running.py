@@ -89,4 +89,6 @@ def _sharing(session: LabellingSession, guests: list[str]) -> list[str]:
         lines.append(f"The earlier links of {', '.join(earlier)} are valid, at {links.origin}.")
     if links.shared and not links.names:
         lines.append("Nobody has a link yet. Make one under People, or with --invite NAME.")
-    return lines + [links.exposure] * bool(links.shared or links.names)
+    if links.shared or links.names:
+        lines.append(links.exposure)
+    return lines

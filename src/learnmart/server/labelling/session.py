@@ -2,21 +2,23 @@
 
 import threading
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from learnmart.adapt.active import ActiveReuse
-from learnmart.data.schema import label_key
-from learnmart.errors import UsageError
+from learnmart.data.schema import MAX_COLUMNS, label_key
+from learnmart.data.tasks import Task, task_named
+from learnmart.errors import ConflictError, ForbiddenError, UsageError
+from learnmart.labels.answers import check_row
 from learnmart.labels.labeller import Labeller
-from learnmart.server.labelling.keys import ClassKeys
+from learnmart.reports.rows import Excerpt, view
 from learnmart.server.labelling.links import Links
-from learnmart.server.labelling.predictions import is_saved_predictions, predictions_path, write_predictions
+from learnmart.server.labelling.predictions import is_saved_predictions, write_predictions
 from learnmart.server.labelling.settings import SettingsFile
 
-_SEAT = "page"
+LONGEST_TEXT = 50_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Visitor:
 class LabellingSession:
     """Several people's labelling, each from any number of tabs."""
 
+    glance_milliseconds = 250
+    """How long a row must have been on screen before it takes an answer. Nobody reads and reacts sooner."""
+    more_labels = 10
+
     def __init__(
         self,
         reuse: ActiveReuse,
@@ -41,22 +47,43 @@ class LabellingSession:
         host: str | None = None,
         public_url: str | None = None,
     ) -> None:
-        self.reuse, self.output, self.predictions = reuse, output, predictions_path(output)
+        self.reuse, self.output, self.predictions = reuse, output, output.with_suffix(".predictions.csv")
         self.owner = Visitor(reuse.labeller(labeller).name, is_owner=True)
-        settings = SettingsFile(reuse.state)
-        self.links, self.keys = Links(settings, host, public_url), ClassKeys(settings)
+        self.settings = SettingsFile(reuse.state)
+        self.links = Links(self.settings, host, public_url)
         reuse.offer_budget(budget)
         self._ids = reuse.ids if ids is None else ids
         self._saved_revision: int | None = None
         self._saving = threading.Lock()
         self._turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 
+    @property
+    def task(self) -> Task:
+        """Only its kind: `reuse.target` would fit the model to choose a metric, on every request."""
+        return task_named(self.reuse.task)
+
     def labeller(self, name: str) -> Labeller:
-        return self.reuse.labeller(name, seat=_SEAT)
+        return self.reuse.labeller(name, seat="page")
 
     def turn(self, visitor: Visitor) -> threading.RLock:
-        """Held through a move, so that one person's tabs move one after another. Nobody else waits for it."""
+        """Held through a request, so that one person's tabs take turns. Nobody else waits for it."""
         return self._turns[visitor.name]
+
+    def is_own_row(self, visitor: Visitor, row: int) -> bool:
+        me = self.labeller(visitor.name)
+        return row in me.held or row in me.answers or row in me.skipped
+
+    def visible_row(self, visitor: Visitor, row: int) -> int:
+        """`row`, if this person may see it."""
+        row = check_row(row, len(self.reuse.data))
+        if not (visitor.is_owner or self.is_own_row(visitor, row)):
+            raise ForbiddenError(f"Row {row} is not one of yours. You can open the rows that you were asked.")
+        return row
+
+    def show(self, visitor: Visitor, row: int, *, whole: bool = False) -> Excerpt:
+        """The row or its preview. Only the owner learns where a picture's file is."""
+        shown = view(self.reuse.data, row, LONGEST_TEXT, MAX_COLUMNS) if whole else view(self.reuse.data, row)
+        return shown if visitor.is_owner or shown.picture is None else replace(shown, text="")
 
     def guest_name(self, typed: str) -> str:
         """The name that an invited person's answers will carry, spelt as it was before."""
@@ -94,6 +121,10 @@ class LabellingSession:
 
     def save(self) -> str:
         with self._saving:
+            if self.predictions.exists() and not is_saved_predictions(self.predictions):
+                raise ConflictError(
+                    f"{self.predictions} was not saved by this page. Move it, and save again."
+                )
             revision, model = self.reuse.revision, self.reuse.model()
             model.save(self.output)
             gaps = write_predictions(self.predictions, self.reuse, model, self._ids)

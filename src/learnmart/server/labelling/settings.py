@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from learnmart.data.schema import Record
 from learnmart.errors import FormatError, StorageError
 from learnmart.storage import PathLike, write_whole
 from learnmart.validation import read_record
@@ -17,7 +16,7 @@ _LARGEST_FILE = 2**22
 _LOCK_SECONDS = 30
 
 
-class Settings(Record):
+class Settings(BaseModel):
     """`links` holds the SHA-256 of each person's secret, and `keys` each class's key by its `label_key`."""
 
     format: int = Field(default=1, le=1)
@@ -26,17 +25,13 @@ class Settings(Record):
     keys: dict[str, str] = Field(default_factory=dict)
 
 
-def settings_path(state: PathLike) -> Path:
-    """`pets.page.json` for the answers in `pets.answers.json`."""
-    path = Path(state)
-    return path.with_name(f"{path.name.removesuffix('.json').removesuffix('.answers')}.page.json")
-
-
 class SettingsFile:
     """Read on every use, so that another process can revoke a link. In memory, if the answers are."""
 
     def __init__(self, state: PathLike | None) -> None:
-        self.path = None if state is None else settings_path(state)
+        self.path = None
+        if state is not None:  # pets.page.json for pets.answers.json
+            self.path = Path(f"{str(state).removesuffix('.json').removesuffix('.answers')}.page.json")
         self._unsaved = Settings()
         self._threads = threading.RLock()
 
@@ -55,21 +50,15 @@ class SettingsFile:
 
     @contextmanager
     def editing(self) -> Iterator[Settings]:
-        """Hold off other writers, and give the settings to base a `write` on."""
-        with self._threads, ExitStack() as held:
-            if self.path is not None:
-                try:
-                    held.enter_context(
-                        FileLock(self.path.with_name(f".{self.path.name}.lock"), _LOCK_SECONDS)
-                    )
-                except OSError as error:
-                    cause = error.strerror or "another process holds it"
-                    raise StorageError(f"Cannot lock {self.path}: {cause}. Try again.") from error
-            yield self.read()
-
-    def write(self, **changes: object) -> None:
-        settings = self.read().model_copy(update=changes)
-        if self.path is None:
-            self._unsaved = settings
-        else:
-            write_whole(self.path, settings.model_dump_json(indent=2).encode())
+        """Hold off other writers, and store the settings as they are left."""
+        with self._threads:
+            if self.path is None:
+                yield self._unsaved
+                return
+            try:
+                with FileLock(self.path.with_name(f".{self.path.name}.lock"), _LOCK_SECONDS):
+                    yield (settings := self.read())
+                    write_whole(self.path, settings.model_dump_json(indent=2).encode(), private=True)
+            except OSError as error:
+                cause = error.strerror or "another process holds it"
+                raise StorageError(f"Cannot lock {self.path}: {cause}. Try again.") from error

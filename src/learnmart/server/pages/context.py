@@ -4,24 +4,18 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from rich.filesize import decimal as file_size
-from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from learnmart.errors import LearnmartError
 from learnmart.market.protocol import Token
 from learnmart.market.store.stored import StoredMarket
-from learnmart.server.frontend.rendering import Templates, wants_json
-from learnmart.server.pages import sendable
+from learnmart.server.frontend.rendering import Site, wants_json
+from learnmart.server.frontend.safety import HEADERS
 from learnmart.server.problems import problem_response
 
-PACKAGE = "learnmart.server.pages"
-
 # Not "no-store" for all: Back could then not return to a search's results, which exist only in the browser.
-_templates = Templates(PACKAGE, {"Cache-Control": "private, no-cache", "Vary": "Cookie"})
-_templates.environment.filters["file_size"] = file_size
-_templates.environment.globals["sendable_rules"] = sendable.rules
+SITE = Site(__package__, {**HEADERS, "Cache-Control": "private, no-cache", "Vary": "Cookie"})
 
 
 class Context:
@@ -32,7 +26,7 @@ class Context:
         self.market: StoredMarket = request.app.state.backend
         self.private: bool = request.app.state.private
         self.root: str = request.scope.get("root_path", "")
-        self.fields: ImmutableMultiDict[str, str] = request.query_params
+        self.fields: dict[str, str] = dict(request.query_params)
         self.file: tuple[str, bytes] | None = None
         self.token: Token | None = None
 
@@ -49,23 +43,25 @@ class Context:
             return f"{url.path}?{url.query}".removesuffix("?")
         return url.path.rpartition("/")[0] or "/"  # a form posts to one step below its page
 
-    def page(self, template: str, content: Mapping[str, Any], **dressing: Any) -> Response:
-        """The page, or `content` alone as its JSON twin."""
+    def page(self, template: str, content: Mapping[str, Any], **extras: Any) -> Response:
+        """The page, or `content` without the `extras` as its JSON twin."""
         if wants_json(self.request):
-            return _templates.json(content)
-        return self._html(template, {**content, **dressing}, 200)
+            return SITE.json(content)
+        return self._html(template, {**content, **extras}, 200)
 
-    def failure(self, template: str, error: LearnmartError, **dressing: Any) -> Response:
+    def failure(
+        self, template: str, error: LearnmartError, status: int | None = None, **extras: Any
+    ) -> Response:
         """A page with the `problem`, in the API's words, which keep the server's own paths out."""
-        answer = problem_response(error)
+        answer = problem_response(error, status)
         if wants_json(self.request):
             return answer
         problem = json.loads(bytes(answer.body))["detail"]
-        return self._html(template, {"problem": problem, **dressing}, answer.status_code)
+        return self._html(template, {"problem": problem, **extras}, answer.status_code)
 
     def redirect(self, path: str) -> Response:
-        return RedirectResponse(path, 303, _templates.headers)
+        return RedirectResponse(path, 303, SITE.headers)
 
     def _html(self, template: str, values: Mapping[str, Any], status: int) -> Response:
         around = {"context": self, "root": self.root, "problem": None, "status": status}
-        return _templates.html(template, {**around, **values}, status)
+        return SITE.html(template, {**around, **values}, status)

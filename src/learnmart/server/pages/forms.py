@@ -1,6 +1,7 @@
 """Reads what a page's form sent."""
 
-from starlette.datastructures import ImmutableMultiDict, UploadFile
+from collections.abc import Mapping
+
 from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
 from starlette.requests import Request
 
@@ -14,7 +15,7 @@ FILTER_FIELDS = ("keywords", "kind", "task", "owner", "tag", "classes", "license
 _MAX_FIELDS = 100
 
 
-async def read_form(request: Request) -> tuple[ImmutableMultiDict[str, str], tuple[str, bytes] | None]:
+async def read_form(request: Request) -> tuple[dict[str, str], tuple[str, bytes] | None]:
     """A form's fields, and its file's name and content. None of it touches the disk."""
     limit = request.app.state.limits.body_bytes
     parser: FormParser | MultiPartParser
@@ -29,23 +30,22 @@ async def read_form(request: Request) -> tuple[ImmutableMultiDict[str, str], tup
         form = await parser.parse()
     except MultiPartException as error:
         raise UsageError(f"The form cannot be read: {error.message} Send it again from its page.") from error
-    fields = ImmutableMultiDict(
-        [(name, value) for name, value in form.multi_items() if isinstance(value, str)]
-    )
-    upload = next(
-        (value for value in form.values() if isinstance(value, UploadFile) and value.filename), None
-    )
-    file = None if upload is None else (upload.filename or "", await upload.read())
+    fields, file = {}, None
+    for name, value in form.items():
+        if isinstance(value, str):
+            fields[name] = value
+        elif value.filename:
+            file = value.filename, await value.read()
     await form.close()
     return fields, file
 
 
-def chosen_filters(fields: ImmutableMultiDict[str, str]) -> dict[str, str]:
+def chosen_filters(fields: Mapping[str, str]) -> dict[str, str]:
     """The filter fields that are filled in, as they were typed."""
     return {name: value for name in FILTER_FIELDS if (value := fields.get(name, "").strip())}
 
 
-def read_filters(fields: ImmutableMultiDict[str, str]) -> Filters:
+def read_filters(fields: Mapping[str, str]) -> Filters:
     chosen = chosen_filters(fields)
     tag, classes, size = (chosen.pop(name, None) for name in ("tag", "classes", "megabytes"))
     return checked(

@@ -25,15 +25,7 @@ def show(context: Context) -> Response:
     return context.page("learnware.html", content, linked=linked, may_yank=may_yank)
 
 
-def yank(context: Context) -> Response:
-    return _set_yanked(context, True)
-
-
-def restore(context: Context) -> Response:
-    return _set_yanked(context, False)
-
-
-def _set_yanked(context: Context, yanked: bool) -> Response:
+def yank(context: Context, undo: bool = False) -> Response:
     reference = _reference(context)
     if context.token is None:
         raise AuthenticationError(f"Sign in with a token for {reference.owner} to change its learnwares.")
@@ -43,8 +35,12 @@ def _set_yanked(context: Context, yanked: bool) -> Response:
         )
     if reference.version is None:
         raise UsageError(f"Name the exact version, such as {reference}@1.")
-    listing = context.market.acting_as(context.token.actor).yank(reference, undo=not yanked)
+    listing = context.market.acting_as(context.token.actor).yank(reference, undo=undo)
     return context.redirect(f"{context.root}/learnwares/{listing.ref}")
+
+
+def restore(context: Context) -> Response:
+    return yank(context, undo=True)
 
 
 def _reference(context: Context) -> Reference:

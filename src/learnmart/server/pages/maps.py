@@ -1,7 +1,7 @@
 """Places comparable specifications on a plane. The work is bounded whatever the market's size."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
@@ -10,6 +10,7 @@ from learnmart.data.schema import Kind
 from learnmart.encoders.spaces import BLOCK
 from learnmart.errors import FormatError, NotFoundError
 from learnmart.market.protocol import MAX_PAGE, Backend, Filters, Hit, Listing
+from learnmart.reports.plots import Dot, Plot
 from learnmart.specs.specification import Specification, column_keys
 from learnmart.specs.summary import Summary
 from learnmart.storage import digest
@@ -17,24 +18,7 @@ from learnmart.storage import digest
 MOST_PLACED = 200
 MOST_GROUPED = 5_000
 MOST_BYTES = 64 * 2**20
-
-
-@dataclass
-class Space:
-    """Learnwares that can be compared with each other, in order of name."""
-
-    name: str
-    kind: Kind
-    listings: list[Listing] = field(default_factory=list)
-
-    def part(self, after: str | None, mark: Listing | None) -> tuple[list[Listing], str | None]:
-        """As many as one map holds, with `mark` if it is of this space, and where the rest begin."""
-        rest = [each for each in self.listings if each.name > (after or "")]
-        placed = rest[:MOST_PLACED]
-        later = placed[-1].name if rest[MOST_PLACED:] else None
-        if mark is not None and space_name(mark) == self.name:
-            placed = [mark, *(each for each in placed if each.ref != mark.ref)]
-        return placed, later
+LONGEST_NAME = 28
 
 
 @dataclass(frozen=True)
@@ -46,6 +30,11 @@ class Place:
     y: float
     fits: bool | None = None
 
+    @property
+    def name(self) -> str:
+        name = (self.ref or "Your data").removesuffix("@1")
+        return name if len(name) <= LONGEST_NAME else f"…{name[1 - LONGEST_NAME :]}"
+
 
 @dataclass(frozen=True)
 class Map:
@@ -54,30 +43,33 @@ class Map:
     places: tuple[Place, ...]
     kept: float
 
+    def drawn(self, width: int, height: int, mark: str | None) -> tuple[Plot, list[tuple[Place, Dot]]]:
+        """The query or `mark` comes first. The direction of most variation runs along the longer side."""
+        places = sorted(self.places, key=lambda place: place.ref not in (None, mark))
+        points = np.array([(each.x, each.y) if width >= height else (each.y, each.x) for each in places])
+        plot = Plot.plane("Map of specifications", points, width, height)
+        return plot, list(zip(places, plot.named_dots(points, [each.name for each in places]), strict=True))
+
 
 def space_name(listing: Listing) -> str:
-    if listing.kind != "table":
-        return (
-            f"{listing.kind}-{digest(str(listing.space).encode())[:12]}" if listing.encoder else listing.kind
-        )
-    return "table-" + digest(ascii(sorted(column.key for column in listing.inputs.columns)).encode())[:12]
+    """The same for learnwares that can be compared with each other."""
+    if listing.kind == "table":
+        return "table-" + digest(ascii(sorted(column.key for column in listing.inputs.columns)).encode())[:12]
+    return f"{listing.kind}-{digest(str(listing.space).encode())[:12]}" if listing.encoder else listing.kind
 
 
-def spaces(market: Backend, filters: Filters, mark: Listing | None) -> list[Space]:
-    """The spaces of `mark` and of each kind's first `MOST_GROUPED` learnwares, fullest first."""
-    found: dict[str, Space] = {}
+def spaces(market: Backend, filters: Filters) -> dict[str, list[Listing]]:
+    """Each kind's first `MOST_GROUPED` learnwares by `space_name`, the fullest space first."""
+    found: dict[str, list[Listing]] = {}
     for kind in [filters.kind] if filters.kind else get_args(Kind):
         after, wanted = None, filters.model_copy(update={"kind": kind})
         for _ in range(MOST_GROUPED // MAX_PAGE):
             page = market.listings(wanted, after=after, limit=MAX_PAGE)
             for listing in page.listings:
-                name = space_name(listing)
-                found.setdefault(name, Space(name, kind)).listings.append(listing)
+                found.setdefault(space_name(listing), []).append(listing)
             if (after := page.next) is None:
                 break
-    if mark is not None:
-        found.setdefault(space_name(mark), Space(space_name(mark), mark.kind, [mark]))
-    return sorted(found.values(), key=lambda space: -len(space.listings))
+    return dict(sorted(found.items(), key=lambda space: -len(space[1])))
 
 
 def of(market: Backend, listings: Sequence[Listing]) -> Map | None:

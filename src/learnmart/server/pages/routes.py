@@ -8,13 +8,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
 
-from learnmart.errors import AuthenticationError, LearnmartError, NotFoundError, UsageError
+from learnmart.errors import AuthenticationError, LearnmartError, UsageError
 from learnmart.server.frontend.rendering import Static
 from learnmart.server.frontend.safety import require_same_origin
 from learnmart.server.pages import accounts, finding, learnware
-from learnmart.server.pages.context import PACKAGE, Context
+from learnmart.server.pages.context import SITE, Context
 from learnmart.server.pages.forms import read_form
 
 View = Callable[[Context], Response]
@@ -42,31 +41,19 @@ def add_pages(app: FastAPI) -> None:
         for method, path, view in pages:
             endpoint = _endpoint(view, closed=closed)
             app.add_api_route(path, endpoint, methods=[method], name=view.__name__, include_in_schema=False)
-    app.mount("/static", Static(PACKAGE))
+    app.mount("/static", Static(SITE))
+    as_json: Any = app.exception_handlers[HTTPException]
 
-    no_such_route, no_such_page = app.router.default, _endpoint(_missing, closed=False)
-
-    async def not_found(scope: Scope, receive: Receive, send: Send) -> None:
-        browsing = scope.get("method") == "GET" and _is_browsing(Request(scope))
-        answer = await no_such_page(Request(scope)) if browsing else no_such_route
-        await answer(scope, receive, send)
-
-    async def wrong_method(request: Request, error: Any) -> Response:
-        if not _is_browsing(request):
+    async def no_such_page(request: Request, error: Any) -> Response:
+        if "text/html" not in request.headers.get("accept", ""):
             return await as_json(request, error)
-        problem = UsageError("This address does not take that kind of request. Use the buttons on its page.")
-        response = Context(request).failure("failure.html", problem)
-        response.status_code = error.status_code
+        problem = UsageError("There is no page at this address. Check it, or browse the market.")
+        response = Context(request).failure("failure.html", problem, status=error.status_code)
         response.headers.update(error.headers or {})
         return response
 
-    app.router.default = not_found
-    as_json: Any = app.exception_handlers[HTTPException]
-    app.add_exception_handler(405, wrong_method)
-
-
-def _is_browsing(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "")
+    app.add_exception_handler(404, no_such_page)
+    app.add_exception_handler(405, no_such_page)
 
 
 def _endpoint(view: View, *, closed: bool) -> Callable[[Request], Awaitable[Response]]:
@@ -94,7 +81,3 @@ def _endpoint(view: View, *, closed: bool) -> Callable[[Request], Awaitable[Resp
             return context.failure("failure.html", error)
 
     return endpoint
-
-
-def _missing(context: Context) -> Response:
-    raise NotFoundError("There is no page at this address. Check it, or start from the list of learnwares.")

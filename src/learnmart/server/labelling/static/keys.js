@@ -1,9 +1,10 @@
-// Maps keys to the controls that name them in aria-keyshortcuts. Any other character starts a search.
+// Maps keys to the controls that name them in aria-keyshortcuts. Any other character goes to the answer's field.
 
-import { clearSearch, walk } from "./finding.js";
-import { byId } from "./requests.js";
+import { isTyped } from "./desk.js";
+import { walk } from "./search.js";
 
 const TEXT_FIELDS = "input:not([type=checkbox]), textarea, select";
+const STEPS = { ArrowDown: 1, ArrowUp: -1, ArrowRight: 1, ArrowLeft: -1 };
 
 function nameOf(event) {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
@@ -12,58 +13,32 @@ function nameOf(event) {
   return `Control+${event.shiftKey ? "Shift+" : ""}${key}`;
 }
 
-// What is typed next replaces the value that stands there, such as the one being corrected.
-export function offerValue() {
-  byId("value")?.focus({ preventScroll: true });
-  byId("value")?.select();
-}
-
-function inField(event, key, control) {
-  const field = event.target;
-  if (key === "Escape" && field.id === "find" && (field.value || byId("matches"))) clearSearch();
-  else if (key === "Escape" && control) return true;
-  else if (key === "Escape") document.querySelector("[data-part]")?.focus();
-  // Keys that type nothing work from the answer's field too, while it has no text for them to act on.
-  else return key.length > 1 && field.matches("#find, #value") && !field.value;
-  return false;
-}
-
-function startTyping(key) {
-  // A number begun outside its field goes into it, so that a unit after it is not read as shortcuts.
-  if (byId("value") && /^[-+.,0-9]$/.test(key)) offerValue();
-  // The browser then types the character into the field. Dead keys and input methods have no character yet.
-  if (byId("find") && (/^\S$/u.test(key) || key === "Dead" || key === "Process")) byId("find").focus();
-}
-
-document.addEventListener("keydown", (event) => {
+export function onKey(desk, event) {
   if (event.isComposing || (event.altKey && !event.getModifierState("AltGraph"))) return;
-  const key = nameOf(event);
-  const searching = Boolean(byId("find")?.value);
-  const sideways = event.target.matches(".classes button") ? { ArrowRight: 1, ArrowLeft: -1 } : {};
-  const step = { ArrowDown: 1, ArrowUp: -1, ...sideways }[key];
-  if (step && byId("find") && event.target.matches("#question, #find, #answering button, body")) {
+  const [key, { target }, { field }] = [nameOf(event), event, desk];
+  const control = desk.control(key);
+  const inField = target.matches(TEXT_FIELDS);
+  // Dead keys and input methods have no character yet.
+  const types = /^\S$/u.test(key) || ["Dead", "Process", "Backspace"].includes(key);
+  const walks = target.matches("#answering button") || (/Up|Down/.test(key) && target.matches("body, [data-part], #find"));
+
+  if (event.repeat && (key === "Enter" || (control && !inField))) {
     event.preventDefault();
-    walk(step);
-    return;
+  } else if (types && (desk.waiting || (!inField && (isTyped(field) || !control)))) {
+    if (target === field || !(desk.waiting || desk.part.contains(field))) return;
+    field.focus(); // the browser then types the character there
+    if (!isTyped(field)) field.select();
+  } else if (STEPS[key] && walks && desk.find("#find")) {
+    event.preventDefault();
+    walk(desk, target, STEPS[key]);
+  } else if (key === "Escape" && (!control || desk.find("#matches"))) {
+    if (target === field || !inField) desk.type("");
+    desk.part.focus();
+  } else if (control && !(key === "Enter" && target.matches("a, button, summary"))) {
+    // Keys that type nothing work from the answer's field too, while it has no text for them to act on.
+    if (inField && key !== "Escape" && (types || target !== field || field.value)) return;
+    event.preventDefault();
+    if (control.matches(TEXT_FIELDS)) control.focus();
+    else control.click();
   }
-  const control = document.querySelector(`[aria-keyshortcuts~="${CSS.escape(key)}"]`);
-  if (event.target.matches(TEXT_FIELDS)) {
-    if (!inField(event, key, control)) return;
-  } else if (key === "Escape" && byId("matches")) {
-    clearSearch();
-    byId("question").focus();
-    return;
-  } else if (!control || (searching && key.length === 1 && key !== "/")) {
-    if (event.repeat && key === "Enter") event.preventDefault();
-    if (searching && key === "Backspace") byId("find").focus();
-    startTyping(key);
-    return;
-  } else if (key === "Enter" && event.target.matches("a, button, summary")) {
-    return;
-  }
-  if (!control) return;
-  event.preventDefault();
-  if (event.repeat) return;
-  if (control.matches(TEXT_FIELDS)) control.focus();
-  else control.click();
-});
+}

@@ -1,6 +1,6 @@
 // Copy buttons, the search by specification, and forgetting a signed-in page. The rest needs no script.
 
-import { Refusal, sendable } from "./specification.js";
+import { Noiseless, Refusal, sendable } from "./specification.js";
 
 for (const button of document.querySelectorAll("[data-copy]")) {
   const code = button.parentElement.querySelector("code");
@@ -55,18 +55,21 @@ if (form) {
   // The field that takes the user's file has no name, so the browser never sends it.
   const input = form.querySelector("[type=file]");
   const problem = form.querySelector("[role=alert]");
+  const insist = form.querySelector("#public");
   let checked = null;
 
-  const send = async (file) => {
+  const send = async (file, isPublic) => {
     if (!file) return;
     try {
-      checked = new File([await sendable(file, JSON.parse(form.dataset.rules))], file.name);
+      checked = new File([await sendable(file, JSON.parse(form.dataset.rules), isPublic)], file.name);
       problem.hidden = true;
       form.submit();
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       problem.textContent = `${file.name} ${error.message}`;
       problem.hidden = false;
+      insist.hidden = !(error instanceof Noiseless);
+      insist.onclick = () => send(file, true);
       problem.scrollIntoView({ block: "nearest" });
       input.value = "";
     }

@@ -1,6 +1,7 @@
 // Reads a chosen file in the browser, and builds what may be sent of it. Data chosen by mistake yields nothing.
 
 export class Refusal extends Error {}
+export class Noiseless extends Refusal {}
 
 const UNFIT = Symbol("unfit");
 
@@ -43,7 +44,7 @@ function known(value, schema, definitions) {
 }
 
 // The specification in `file`, as JSON. Throws a Refusal whose message follows the file's name.
-export async function sendable(file, { maxBytes, minRows, schema }) {
+export async function sendable(file, { maxBytes, minRows, schema }, isPublic) {
   const parsed = file.size <= maxBytes ? await file.text().then(JSON.parse).catch(() => null) : null;
   const found = known(parsed, schema, schema.$defs);
   if (found === UNFIT || !(found.summary || found.rkme || (found.z && found.z.length === found.beta.length))) {
@@ -52,6 +53,10 @@ export async function sendable(file, { maxBytes, minRows, schema }) {
   const summaries = [found.summary ?? [], found.other_summaries ?? []].flat();
   if (summaries.some(({ counts }) => counts.some((count) => count < minRows))) {
     throw new Refusal("rests on too few rows to hide them, so it was not sent. Make it from more rows.");
+  }
+  // From format 3 on, noise is missing only where the data was called public.
+  if (!(found.privacy || found.format >= 3 || isPublic)) {
+    throw new Noiseless("has no noise to hide its rows, so it was not sent. Make it again with the command above.");
   }
   return JSON.stringify(found);
 }
