@@ -111,6 +111,7 @@ def presses(page: Page, case: Case, count: int) -> Iterator[tuple[float, float]]
         if not key:
             page.fill("#value, #find", str(truth))
         page.wait_for_timeout(PAUSE_MILLISECONDS)
+        page.wait_for_selector("[data-unseen]", state="detached")
         page.evaluate(WATCH)
         started = time.process_time()
         page.keyboard.press(key or "Enter")
@@ -122,7 +123,9 @@ def measure(page: Page, name: str, case: Case, count: int) -> list[object]:
     count = min(count, len(case.labels) - 1)
     with tempfile.TemporaryDirectory() as folder:
         reuse = ActiveReuse(case.rows, case.models, classes=classes, state=Path(folder, "answers.json"))
-        with labelling(LabellingSession(reuse, Path(folder, "model.lw"))) as address:
+        session = LabellingSession(reuse, Path(folder, "model.lw"))
+        session.glance_milliseconds = 0  # to answer sooner than a person may, while the estimate still runs
+        with labelling(session) as address:
             page.goto(address)
             took, worked = np.transpose(list(presses(page, case, count)))
         assert reuse.labels_used == count

@@ -37,7 +37,7 @@ WATCH = """() => {
     addEventListener("keydown", (event) => (pressed = event.timeStamp), {capture: true, once: true});
     window.outcome = new Promise((resolve) => {
         new MutationObserver((_, observer) => {
-            if (document.body.ariaBusy) return;
+            if (document.body.ariaBusy === "true") return;
             observer.disconnect();
             const {className, textContent} = document.getElementById("notice");
             const report = () => resolve([!className, textContent, performance.now() - pressed]);
@@ -65,7 +65,8 @@ class Server:
     def __init__(self, folder: Path, overlap: float, labelled: bool) -> None:
         flags = ["--class-file", "classes.txt", "--budget", "100000", "--overlap", str(overlap), "-k", "0"]
         flags += ["--web", "--no-open", "--labeller", OWNER, *(f"--invite={name}" for name in GUESTS)]
-        flags += ["--label", "label"] * labelled
+        if labelled:
+            flags += ["--label", "label"]
         self._command = ["-m", "learnmart", "adapt", "rows.csv", "-o", "m.lw", "--market", "market", *flags]
         self._folder, self.starts = folder, 0
         self.addresses: dict[str, str] = {}
@@ -101,6 +102,7 @@ async def label(page: Page, name: str, server: Server, truth: list[str], tally: 
         if not key:
             await page.fill("#find", truth[row])
         await asyncio.sleep(chance.uniform(*THINKING_SECONDS))
+        await page.wait_for_selector("[data-unseen]", state="detached")
         if not server.running.is_set() or address != server.addresses[name]:
             continue
         await page.evaluate(WATCH)
