@@ -27,9 +27,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.common import load, load_images, machine, markdown_table, parser
 from benchmarks.environment import use_light_encoders
-from learnmart.adapt.active import ActiveReuse
 from learnmart.conversion.convert import convert_model
 from learnmart.conversion.wrappers import OnnxModel
+from learnmart.data.dataset import as_dataset
 from learnmart.encoders.resnet import resnet_encoder
 from learnmart.learn.training import train_model
 
@@ -46,11 +46,11 @@ def split(folder, name, rows=9_000):
     return X[:cut], frame["label"][:cut], X[cut:], frame["label"][cut:]
 
 
-def prepared(X, *stages, impute=True, **options):
+def prepared(X, *stages, **options):
     """The usual pipeline for a mixed table."""
     numbers = list(X.select_dtypes("number"))
     strings = [name for name in X if name not in numbers]
-    scaling = make_pipeline(*[SimpleImputer()] * impute, StandardScaler())
+    scaling = make_pipeline(SimpleImputer(), StandardScaler())
     branches = (scaling, numbers), (OneHotEncoder(handle_unknown="ignore"), strings)
     return make_pipeline(make_column_transformer(*branches, **options), *stages)
 
@@ -90,7 +90,7 @@ def agreement(folder):
     rng = np.random.default_rng(0)
     for name, (X, y, fresh, _), title, original in cases:
         original.fit(X, pd.factorize(y, sort=True)[0])
-        model = convert_model(original, X)
+        model = convert_model(original, as_dataset(X))
         fresh = fresh.mask(rng.random(fresh.shape) < 0.1) if fresh.ndim == 2 else fresh
         difference = np.abs(model.predict_proba(fresh) - original.predict_proba(fresh)).max()
         yield (
@@ -106,18 +106,15 @@ def accuracy(folder):
     for name in ("heart", "adult", "gas_drift", "beijing_pm25", "amazon", "spam", "newsgroups"):
         X, y, fresh, truth = split(folder, name)
         start = time.process_time()
-        model = train_model(X, y)
+        model = train_model(as_dataset(X), y)
         seconds = time.process_time() - start
         if X.ndim == 1:
             words = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+")
             linear, trees = make_pipeline(words, LogisticRegression(C=30)).fit(X, y).score(fresh, truth), ""
         else:
-            learners = (LogisticRegression(), HistGradientBoostingClassifier(random_state=0))
-            learners = (
-                learners
-                if model.manifest.classes
-                else (Ridge(), HistGradientBoostingRegressor(random_state=0))
-            )
+            learners = (Ridge(), HistGradientBoostingRegressor(random_state=0))
+            if model.manifest.classes:
+                learners = (LogisticRegression(), HistGradientBoostingClassifier(random_state=0))
             linear, trees = (
                 prepared(X, each, sparse_threshold=0).fit(X, y).score(fresh, truth) for each in learners
             )
@@ -202,7 +199,10 @@ def speed(folder):
     for title, (X, y), original in cases:
         graph, feed = exported(original.fit(X, y), X)
         run = bare(graph.SerializeToString())
-        models = {"pipeline": convert_model(original, X), "ONNX file": convert_model(OnnxModel(graph), X)}
+        models = {
+            "pipeline": convert_model(original, as_dataset(X)),
+            "ONNX file": convert_model(OnnxModel(graph), as_dataset(X)),
+        }
         for count in (10_000,) if X.ndim == 2 else (1_000, 1):
             rows = X.sample(count, replace=True, random_state=0)
             for source, model in models.items() if count > 1 else [("pipeline", models["pipeline"])]:
@@ -213,7 +213,10 @@ def speed(folder):
         [Image.open(io.BytesIO(raw)).convert("RGB") for raw in encoded[::40]],
         resnet_encoder(),
     )
-    model, run = train_model(pictures, labels[::40]), bare(encoder.parts[encoder.definition.graph])
+    model, run = (
+        train_model(as_dataset(pictures), labels[::40]),
+        bare(encoder.parts[encoder.definition.graph]),
+    )
     for rows in (pictures, pictures[:1]):
         yield timing(
             "ResNet-18",
@@ -224,25 +227,13 @@ def speed(folder):
         )
 
 
-def transformer(folder, exported_to, rows=200, labels=30):
-    """The classifier alone on each Amazon domain, then as the one source of ActiveReuse."""
+def transformer(folder, name, rows=200):
+    """The classifier's accuracy on each Amazon domain, with no labels."""
     reviews = load(folder, "amazon")
-    classifier = convert_model(exported_to, reviews["text"][:8], reviews["label"][:8])
-
-    def adapted(pool, models):
-        reuse = ActiveReuse(pool["text"], models, classes=list(classifier.classes_), seed=0)
-        for _ in range(labels):
-            (row,) = reuse.ask(1)
-            reuse.tell({row: pool["label"].iloc[row]})
-        return reuse.model()
-
-    scores = {}
-    for domain, frame in reviews.groupby("domain"):
-        pool, test = frame[:rows], frame[rows : 2 * rows]
-        models = classifier, adapted(pool, [classifier]), adapted(pool, [])
-        scores[domain] = [model.score(test["text"], test["label"]) for model in models]
-    scores["mean"] = np.mean(list(scores.values()), axis=0)
-    return [(domain, *values) for domain, values in scores.items()]
+    classifier = convert_model(name, as_dataset(reviews["text"][:8]), reviews["label"][:8])
+    tests = {domain: frame[rows : 2 * rows] for domain, frame in reviews.groupby("domain")}
+    scores = {domain: classifier.score(test["text"], test["label"]) for domain, test in tests.items()}
+    return [*scores.items(), ("mean", np.mean(list(scores.values())))]
 
 
 TABLES = {
@@ -260,8 +251,7 @@ def main():
     options = arguments.parse_args()
     tables = dict(TABLES)
     if options.transformer:
-        header = ["Domain", "Alone", "As a source, 30 labels", "From scratch, 30 labels"]
-        tables["transformer"] = (partial(transformer, exported_to=options.transformer), header)
+        tables["transformer"] = (partial(transformer, name=options.transformer), ["Domain", "Accuracy"])
     warnings.simplefilter("ignore")
     for name, (measure, header) in tables.items():
         if options.only in (None, name):

@@ -22,7 +22,7 @@ def run(options):
     for name, (model, X) in (
         models.tables(options.data) | models.texts(options.data) | models.pictures(options.data)
     ).items():
-        kind, expected = model.manifest.inputs.kind, model.outputs(X)
+        kind, expected = model.manifest.inputs.kind, getattr(model, "predict_proba", model.outputs)(X)
         frame = X if kind == "table" else pd.DataFrame({kind: list(X)})
         sent = frame.map(lambda file: base64.b64encode(file).decode()) if kind == "image" else frame
         records = json.loads(sent.to_json(orient="records", double_precision=15))
