@@ -63,6 +63,7 @@ def test_categories_are_found_in_any_spelling_that_the_model_finds(tmp_path):
     assert found == pytest.approx(model.predict(pd.DataFrame({"value": odd})), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_dates_and_a_column_of_text(tmp_path):
     texts, labels = reviews()
     frame = FRAME[:150].assign(

@@ -58,6 +58,7 @@ def client(models):
         yield client
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["people", "mixed", "amount"])
 @pytest.mark.parametrize("rows", [1, 40])
 def test_tensors_are_named_and_answered_as_in_the_export(client, models, name, rows, tmp_path):

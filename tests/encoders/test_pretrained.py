@@ -16,7 +16,9 @@ from learnmart.encoders import registry, sentences
 from learnmart.encoders.language import encoder_for_language
 from learnmart.encoders.networks.hub import Repository
 from learnmart.errors import LearnmartWarning, UnavailableError, UsageError
+from learnmart.graphs.runtime import onnxruntime
 from tests import samples
+from tests.networks.samples import PINNED
 
 FOOD = ["The soup was cold and salty.", "We baked bread with olives.", "Fry the onions in butter."]
 SPORT = ["He scored in the last minute.", "The match ended in a draw.", "She won the tennis final."]
@@ -77,6 +79,7 @@ def test_the_spaces_never_change(name, start):
     assert vector[:4] == pytest.approx(start, abs=2e-4)
 
 
+@pytest.mark.slow
 def test_a_vector_depends_on_its_text_alone(english, tmp_path, monkeypatch):
     texts = [*FOOD, "", " ", "\ud83d", "word " * 700, *SPORT]
     together = english.encode(Texts(texts))
@@ -86,6 +89,7 @@ def test_a_vector_depends_on_its_text_alone(english, tmp_path, monkeypatch):
     assert np.linalg.norm(together, axis=1) == pytest.approx(1, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_the_end_of_a_long_text_counts(english):
     start = "The committee met again and read the minutes. " * 40
     food, sport, *long = english.encode(
@@ -107,6 +111,7 @@ def test_windows_reach_both_ends_and_cover_all_that_they_can(length, room, most)
         assert sorted({each for piece in pieces for each in piece}) == ids
 
 
+@pytest.mark.slow
 def test_links_and_mentions_are_left_out(english):
     plain, dressed = english.encode(Texts([FOOD[0], f"RT @user: @ann {FOOD[0]} https://t.co/x1 http"]))
     assert dressed == pytest.approx(plain, abs=1e-6)
@@ -114,13 +119,21 @@ def test_links_and_mentions_are_left_out(english):
         assert sentences.without_boilerplate(kept) == kept
 
 
+@pytest.mark.slow
 def test_only_new_rows_are_encoded(english, tmp_path, monkeypatch):
     monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path))
-    computed, compute = [], english._compute
-    monkeypatch.setattr(english, "_compute", lambda rows: computed.append(rows.texts) or compute(rows))
+    english.encode(Texts(["This loads the network, which encodes its neutral texts."]))
+    computed, run = [], onnxruntime.InferenceSession.run
+
+    def counting(session, outputs, feed, options):
+        computed.extend(feed["input_ids"])
+        return run(session, outputs, feed, options)
+
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", counting)
     first = english.encode(Texts(FOOD * 2))
+    assert len(computed) == len(FOOD)
     second = english.encode(Texts([SPORT[0], *FOOD]))
-    assert computed == [FOOD, SPORT[:1]]
+    assert len(computed) == len(FOOD) + 1
     assert (second[1:] == first[:3]).all()
 
 
@@ -182,10 +195,12 @@ def test_a_german_user_finds_and_uses_an_english_model(market):
 
 @pytest.mark.slow
 def test_a_folder_or_a_hub_id_is_an_encoder_and_its_path_stays_private(english, market):
-    repository = Repository(registry._ENGLISH)
+    repository = Repository(*PINNED["english"])
     folder = repository.path("config.json").parent
     assert (
-        registry.open_encoder(folder).space == registry.open_encoder(registry._ENGLISH).space == english.space
+        registry.open_encoder(folder).space
+        == registry.open_encoder("@".join(PINNED["english"])).space
+        == english.space
     )
     assert str(folder.parent).encode() not in market.specify(FOOD * 4, encoder=folder).to_bytes()
     with pytest.raises(UsageError, match=r"no encoder 'englsh'. Use one of"):

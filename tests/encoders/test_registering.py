@@ -38,6 +38,7 @@ def reviews(topic, seed=0):
     return samples.reviews(topic, seed=seed).to_dict("list").values()
 
 
+@pytest.mark.slow
 def test_a_registered_encoder_publishes_searches_adapts_and_predicts(market, tmp_path):
     for topic in samples.TOPICS:
         assert market.publish(f"shop/{topic}", *reviews(topic), encoder="letters").encoder == "letters"
@@ -67,6 +68,7 @@ def test_without_the_encoder_its_learnwares_are_found_by_words_and_say_what_they
         market.load(hit.ref)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own", ["letters", "words"])
 def test_learnwares_of_two_spaces_are_ranked_together(market, own):
     other = "words" if own == "letters" else "letters"
@@ -79,6 +81,7 @@ def test_learnwares_of_two_spaces_are_ranked_together(market, own):
     assert [hit.distance for hit in hits] == sorted(hit.distance for hit in hits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("own", "other"), [("letters", "words"), ("words", "letters")])
 @pytest.mark.parametrize("seed", range(3))
 def test_among_those_that_fit_the_nearest_is_first_in_either_space(market, own, other, seed):

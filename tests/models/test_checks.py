@@ -119,6 +119,7 @@ def test_rows_that_need_too_much_memory_together_are_run_apart():
     assert offered(steep).predict(np.arange(3.0)[:, None]).tolist() == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_graph_that_takes_too_long_is_stopped(monkeypatch):
     products = " ".join(f"m{k + 1} = MatMul(m{k}, m{k})" for k in range(2000))
     slow = graph(
@@ -139,6 +140,7 @@ def test_a_trial_run_catches_misshapen_and_undefined_outputs(body):
         trial_run(model.manifest, model.parts)
 
 
+@pytest.mark.slow
 def test_every_kind_of_trained_model_passes_a_trial_run(
     table_model, regression_model, text_model, image_model
 ):

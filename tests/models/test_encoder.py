@@ -15,6 +15,7 @@ from tests.models.samples import pictures
 GRADIENT = Image.fromarray((np.indices((40, 50, 3)).T @ [3, 5, 70] % 256).T.astype(np.uint8))
 
 
+@pytest.mark.slow
 def test_the_default_encoder_never_changes(resnet):
     (vector,) = resnet.encode(Images([GRADIENT]))
     assert resnet.space == RESNET_SPACE
@@ -22,6 +23,7 @@ def test_the_default_encoder_never_changes(resnet):
     np.testing.assert_allclose(vector[:6], [-0.0334, -0.0054, -0.012, -0.008, -0.0198, 0.0154], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_files_are_encoded_once_and_again_when_they_change(resnet, tmp_path, monkeypatch):
     monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path / "cache"))
     paths, opened = [tmp_path / "a.png", tmp_path / "b.png"], []

@@ -125,6 +125,7 @@ def with_odd_attribute(content, rng):
     return proto.SerializeToString()
 
 
+@pytest.mark.slow
 def test_damaged_files(models, tmp_path):
     refusals, path = [], tmp_path / "model.lw"
     files = [model.save(path) or path.read_bytes() for model in models[:3]]
@@ -147,6 +148,7 @@ def test_odd_manifests(models):
     assert ROUNDS / 2 < len(refusals) < ROUNDS
 
 
+@pytest.mark.slow
 def test_odd_parts_under_true_digests(models):
     refusals = []
     for seed in range(2 * ROUNDS):

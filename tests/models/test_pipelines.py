@@ -98,6 +98,7 @@ def test_a_pipeline_fitted_on_a_frame_of_text_takes_plain_texts():
     )
 
 
+@pytest.mark.slow
 def test_timestamps_keep_their_precision_through_trees():
     seconds = pd.DataFrame({"at": 1.7e9 + np.arange(200.0)})
     original = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1).fit(seconds, np.arange(200) // 30)
@@ -106,6 +107,7 @@ def test_timestamps_keep_their_precision_through_trees():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 3])
 def test_boosters_from_the_native_interfaces_take_their_class_names_from_the_labels(count):
     X, names = FRAME[NUMBERS], bands(AMOUNT, count)
@@ -127,6 +129,7 @@ def test_boosters_from_the_native_interfaces_take_their_class_names_from_the_lab
         )
 
 
+@pytest.mark.slow
 def test_early_stopping_is_respected():
     X, y = FRAME[NUMBERS], LABELS == "low"
     original = xgboost.XGBClassifier(n_estimators=50, early_stopping_rounds=3, n_jobs=1)
@@ -146,6 +149,7 @@ def test_a_guessed_order_of_classes_that_the_labels_contradict_is_refused(pipeli
     )
 
 
+@pytest.mark.slow
 def test_converting_twice_gives_the_same_bytes():
     for stage in (forest, LogisticRegression):
         first, second = (

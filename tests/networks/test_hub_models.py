@@ -59,6 +59,7 @@ def test_a_name_gives_a_model_with_its_own_classes_and_licence(hub, market, tmp_
     np.testing.assert_allclose(model.predict_proba(TEXTS), softmax(EXPECTED["mpnet/scores"], 1), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_publishing_by_name_keeps_the_licence_and_the_credit(hub, run, notes):
     result = run("publish", "me/tiny", notes, "--label", "animal", "--model", "hf://acme/tiny", "--json")
     listing = json.loads(result.stdout)
@@ -66,7 +67,9 @@ def test_publishing_by_name_keeps_the_licence_and_the_credit(hub, run, notes):
     for name, output in (("me/tiny", "published.csv"), (CREDIT, "named.csv"), (hub.folder, "folder.csv")):
         assert run("predict", name, notes, "--text", "text", "-o", output).exit_code == 0
         pd.testing.assert_frame_equal(pd.read_csv(output), pd.read_csv("published.csv"))
-    scores = json.loads(run("evaluate", "hf://acme/tiny", notes, "--label", "animal", "--json").stdout)
+    scores = json.loads(
+        run("evaluate", "hf://acme/tiny", notes, "--label", "animal", "--json", "--independent").stdout
+    )
     assert scores["accuracy"] == pytest.approx((pd.read_csv("named.csv")["prediction"] == NAMES * 20).mean())
 
 

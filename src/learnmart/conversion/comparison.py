@@ -1,14 +1,14 @@
 """Compare a converted model with its original: on the owner's rows, then with gaps and unseen values."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
-from learnmart.data.schema import LARGEST_VALUE, Column, name_key
+from learnmart.data.schema import LARGEST_VALUE, Column, Kind, name_key
 from learnmart.errors import LearnmartError, ModelError
 from learnmart.models.checks import ODD_TEXTS, UNSEEN_CATEGORY
 from learnmart.models.format.manifest import Agreement
@@ -72,7 +72,7 @@ def read_numbers(
 
 def compare(model: Model, original: Original, data: Dataset, advice: str, breaks_ties: bool) -> Agreement:
     """How closely the two agree. Refuses a model that strays on any one kind of row."""
-    theirs, probes, unit = ask(original, data), _probes(model, data), 1.0
+    theirs, probes, unit = ask(original, data), TRIALS[data.kind].probes(model, data), 1.0
     if not model.manifest.target.has_classes and theirs.outputs is not None:
         unit = _unit(theirs.outputs)
     trials = [("your rows", data, theirs)]
@@ -123,11 +123,7 @@ def _differences(ours: np.ndarray, theirs: Answers, unit: float) -> tuple[np.nda
     return difference, ours[np.arange(len(ours)), theirs.choices] >= ours.max(axis=1) - 1e-6
 
 
-def _probes(model: Model, data: Dataset) -> Iterator[tuple[str, Dataset]]:
-    if isinstance(data, Texts):
-        yield "odd texts", Texts(ODD_TEXTS)
-    if not isinstance(data, Table):
-        return
+def _odd_tables(model: Model, data: Table) -> Iterator[tuple[str, Dataset]]:
     rng = np.random.default_rng(0)
     for step in model.manifest.steps:
         if isinstance(step, TextStep) and step.column:
@@ -157,3 +153,18 @@ def _altered(table: Table, columns: Sequence[Column], cells: np.ndarray, value: 
             values = values.astype(float)
         frame[column.key] = values.mask(marked, new)
     return Table(pd.concat(frame.values(), axis=1), table.schema)
+
+
+class Trial(NamedTuple):
+    """How many of the owner's rows are compared, how many a graph gets at once, and what else is tried."""
+
+    rows: int
+    at_once: int
+    probes: Callable[[Model, Any], Iterable[tuple[str, Dataset]]]
+
+
+TRIALS: dict[Kind, Trial] = {
+    "table": Trial(2_000, 1024, _odd_tables),
+    "text": Trial(500, 1024, lambda *_: [("odd texts", Texts(ODD_TEXTS))]),
+    "image": Trial(64, 16, lambda *_: []),
+}

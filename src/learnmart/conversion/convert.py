@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from learnmart.conversion.classes import check_order, name_classes
-from learnmart.conversion.comparison import compare
+from learnmart.conversion.comparison import TRIALS, compare
 from learnmart.conversion.draft import Draft, Hints
 from learnmart.conversion.embedded_rows import refuse_estimator_with_rows, refuse_graphs_with_rows
 from learnmart.conversion.files import load_model_file
@@ -23,7 +23,6 @@ from learnmart.validation import one_line
 
 __all__ = ["convert_model", "load_model_file"]
 
-COMPARED_ROWS = {"table": 2_000, "text": 500, "image": 64}
 TRANSFORMER_ROWS = 32
 # Each takes the wrapper, a sample of the rows and `Hints`, and gives a `Draft`. It is imported when needed.
 _CONVERTERS = {
@@ -46,7 +45,7 @@ def convert_model(
     given = _wrapped(model)
     labels = None if labels is None else labels_for(data, labels)
     slow = isinstance(given, HubModel) or (isinstance(given, TextClassifier | Model) and data.kind == "text")
-    count = TRANSFORMER_ROWS if slow else COMPARED_ROWS[data.kind]
+    count = TRANSFORMER_ROWS if slow else TRIALS[data.kind].rows
     rows = np.sort(np.random.default_rng(0).permutation(len(data))[:count])
     sample = data.take(rows)
     if isinstance(given, Model):

@@ -11,7 +11,7 @@ import pandas as pd
 from onnx import inliner
 from pydantic import ValidationError
 
-from learnmart.conversion.comparison import Answers, Original, read_numbers
+from learnmart.conversion.comparison import TRIALS, Answers, Original, read_numbers
 from learnmart.conversion.draft import Draft, Hints
 from learnmart.conversion.external_weights import take_in_weights
 from learnmart.conversion.tidying import tidied
@@ -34,7 +34,6 @@ from learnmart.models.steps.table import Numbers, Strings
 from learnmart.models.steps.text import Text
 from learnmart.validation import one_line
 
-CALLED_ROWS = {"table": 1024, "text": 1024, "image": 16}
 Inputs = Sequence[onnx.ValueInfoProto]
 _STRING = onnx.TensorProto.STRING
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
@@ -72,7 +71,7 @@ def convert_graph(given: OnnxModel, data: Dataset, hints: Hints) -> Draft:
 
     inputs = inputs_of(graph)
     feeds = _FEEDS[data.kind](inputs, data, given)
-    sample = np.concatenate([outputs(rows) for rows in data.chunks(CALLED_ROWS[data.kind])])
+    sample = np.concatenate([outputs(rows) for rows in data.chunks(TRIALS[data.kind].at_once)])
     for place, step in enumerate(list(feeds)):
         if isinstance(step, Numbers) and isinstance(data, Table):
             gaps = inputs[place].type.tensor_type.elem_type in _FLOATS

@@ -7,16 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from learnmart.conversion.comparison import Answers, ask
+from learnmart.conversion.comparison import TRIALS, Answers, ask
 from learnmart.conversion.draft import Draft, Hints
-from learnmart.conversion.onnx_graphs import (
-    CALLED_ROWS,
-    columns_of,
-    convert_graph,
-    fed,
-    link_for,
-    pictures_step,
-)
+from learnmart.conversion.onnx_graphs import columns_of, convert_graph, fed, link_for, pictures_step
 from learnmart.conversion.wrappers import OnnxModel, TorchModel
 from learnmart.data.dataset import Dataset, Images, Table
 from learnmart.errors import ModelError, UsageError, require_extra
@@ -46,7 +39,7 @@ def convert_module(given: TorchModel, data: Dataset, hints: Hints) -> Draft:
 
     def scores(rows: Dataset) -> Answers:
         with torch.no_grad():
-            results = [module(tensor(chunk)) for chunk in rows.chunks(CALLED_ROWS[rows.kind])]
+            results = [module(tensor(chunk)) for chunk in rows.chunks(TRIALS[rows.kind].at_once)]
         firsts = [result if torch.is_tensor(result) else result[0] for result in results]
         return Answers(torch.cat(firsts).reshape(len(rows), -1).double().numpy())
 

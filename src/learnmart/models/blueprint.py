@@ -132,12 +132,11 @@ class Blueprint:
         """The model that gives `output`. Steps that do not lead to it are left out, with their parts."""
         steps = self._leading_to(output)
         used = sorted({name for step in steps for name in step.digests()})
+        labels = () if classes is None else classes
         fields = {
             "inputs": self.inputs(output),
             "task": task,
-            "classes": [
-                c.item() if isinstance(c, np.generic) else c for c in (() if classes is None else classes)
-            ],
+            "classes": [label.item() if isinstance(label, np.generic) else label for label in labels],
             "steps": steps,
             "parts": {name: len(self._parts[name]) for name in used},
             "sources": tuple(dict.fromkeys(sources)),

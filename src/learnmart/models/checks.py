@@ -1,12 +1,12 @@
 """Made-up rows, to try a model on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset, Images, Table, Texts
-from learnmart.data.schema import Schema
+from learnmart.data.schema import Column, Kind, Schema
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model
 
@@ -20,6 +20,11 @@ ODD_TEXTS = (
     "RT @a: https://a.example/b",
 )
 _SAMPLE_VALUES = {"number": 1.0, "category": "a", "text": "a few words", "date": pd.Timestamp("2000-01-01")}
+_ROWS: dict[Kind, Callable[[Sequence[Column]], Dataset]] = {
+    "table": lambda columns: Table(pd.DataFrame({c.name: [_SAMPLE_VALUES[c.type]] for c in columns})),
+    "text": lambda _: Texts([_SAMPLE_VALUES["text"]]),
+    "image": lambda _: Images([np.full((32, 32, 3), 128, np.uint8)]),
+}
 
 
 def trial_run(manifest: Manifest, parts: Mapping[str, bytes]) -> None:
@@ -28,8 +33,4 @@ def trial_run(manifest: Manifest, parts: Mapping[str, bytes]) -> None:
 
 
 def synthetic_row(inputs: Schema) -> Dataset:
-    if inputs.kind == "image":
-        return Images([np.full((32, 32, 3), 128, np.uint8)])
-    if inputs.kind == "text":
-        return Texts([_SAMPLE_VALUES["text"]])
-    return Table(pd.DataFrame({column.name: [_SAMPLE_VALUES[column.type]] for column in inputs.columns}))
+    return _ROWS[inputs.kind](inputs.columns)

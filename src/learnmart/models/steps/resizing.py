@@ -50,8 +50,10 @@ def preprocessed(writer: ModelWriter, pixels: Pixels) -> str:
 
 def _scaling(writer: ModelWriter, side: str, shorter: str, wanted: int, pixels: Pixels) -> tuple[str, str]:
     """The weight of each of the `side` old pixels in each of the `wanted` new ones, and how many are lost."""
-    add, used, scaled = writer.add, side, writer.constant(float(wanted))
-    if pixels.shorter_side is not None:
+    add = writer.add
+    if pixels.shorter_side is None:
+        used, scaled = side, writer.constant(float(wanted))
+    else:
         used = add("Min", side, add("Mul", shorter, float(MAX_ASPECT)))
         scaled = add("Floor", add("Div", add("Mul", used, float(pixels.shorter_side)), shorter))
     old = add("Sub", add("Range", 0.0, side, 1.0), _margin(writer, side, used))

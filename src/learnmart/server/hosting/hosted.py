@@ -1,7 +1,7 @@
 """One model as the server sees it: from tensors or records to rows, and from rows to named outputs."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset, Images, Texts
 from learnmart.data.names import list_names
-from learnmart.data.schema import MAX_NAME_LENGTH, name_key
+from learnmart.data.schema import MAX_NAME_LENGTH, Kind, name_key
 from learnmart.encoders import cache
 from learnmart.errors import DataError, ModelError
 from learnmart.models.checks import synthetic_row
@@ -24,6 +24,11 @@ Records = list[dict[str, Any]]
 Rows = Records | Dataset
 # JSON has whole numbers of any size, and infinity has no prediction.
 _LARGEST = 1e300
+_ROWS: dict[Kind, Callable[[Records], Rows]] = {
+    "table": lambda records: records,
+    "text": lambda records: Texts(record["text"] for record in records),
+    "image": lambda records: Images([record["image"] for record in records]),
+}
 _TENSORS: dict[str, tuple[type, tuple[int, ...]]] = {
     "number": (np.float64, (1,)),
     "date": (np.float64, (1,)),
@@ -114,15 +119,15 @@ class HostedModel:
         return {name: given[name] for name in self._types}
 
     def _rows(self, records: Records) -> Rows:
-        if self._kind == "image":
-            return Images([_picture_file(record["image"]) for record in records])
         for record in records:
             for name, kind in self._types.items():
                 record[name] = _cell(name, kind, record[name])
-        return records if self._kind == "table" else Texts(record["text"] for record in records)
+        return _ROWS[self._kind](records)
 
 
 def _cell(name: str, kind: str, cell: Any) -> Any:
+    if kind == "image":
+        return _picture_file(cell)
     try:
         cell = cell.decode() if type(cell) is bytes else cell
         if type(cell) in (list, dict):
