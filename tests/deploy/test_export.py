@@ -146,6 +146,7 @@ def test_scikit_learns_vectorisers_are_too(options, tmp_path):
     assert_exports(convert_model(pipeline, texts, labels), [*reviews(seed=1)[0], *ODD], tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic", "box"])
 @pytest.mark.parametrize(
     "more", [{}, {"shorter_side": 9, "channels": "bgr"}, {"channels": "grey", "channels_last": True}]

@@ -35,6 +35,7 @@ def test_scorers_are_right(tmp_path, classes, scorer):
         assert get_scorer(name)(model, X, y) == pytest.approx(get_scorer(name)(twin, X, y), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_one_row_the_command_the_export_and_the_host_have_that_order(run, tmp_path):
     model, X, _, twin = stored(["low", "mid", "high"], tmp_path)
     model, X = model.replace(positive="low", threshold=0.1), X[:20]

@@ -137,6 +137,7 @@ def test_damaged_files(models, tmp_path):
     assert len(refusals) > ROUNDS / 2
 
 
+@pytest.mark.slow
 def test_odd_manifests(models):
     refusals = []
     for seed in range(ROUNDS):

@@ -99,15 +99,11 @@ class Repository:
     @cached_property
     def _snapshot(self) -> Path:
         """The folder that holds the files, or as many of them as have been downloaded."""
-        from huggingface_hub import snapshot_download
-
         if self.folder is not None:
             return self.folder
         held = None
-        with suppress(OSError):
-            held = Path(
-                snapshot_download(self.name, revision=self.revision, allow_patterns=[], local_files_only=True)
-            )
+        with suppress(OSError, ValueError):
+            held = self._fetch([], self.revision, local_files_only=True)
         if held and held.name == self.revision and self._sizes(held.name):
             return held
         try:
@@ -131,19 +127,19 @@ class Repository:
             raise LimitError(f"{file} of {self} is over {limit // 2**20:,} MiB. Use a smaller model.")
 
     def _download(self, file: str, revision: str | None) -> Path:
-        from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download, utils
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url, utils
 
         with self._asking_the_hub():
             url = hf_hub_url(self.name, file, revision=revision)
             self._require_small(file, get_hf_file_metadata(url, timeout=ANSWER_SECONDS).size or 0)
-            with (
-                nullcontext()
-                if draws_bars() and file in (WEIGHTS, *EXPORTS)
-                else utils.disable_progress_bars()
-            ):
-                return Path(
-                    snapshot_download(self.name, revision=revision, allow_patterns=[glob.escape(file)])
-                )
+            has_bar = draws_bars() and file in (WEIGHTS, *EXPORTS)
+            with nullcontext() if has_bar else utils.disable_progress_bars():
+                return self._fetch([glob.escape(file)], revision)
+
+    def _fetch(self, patterns: list[str], revision: str | None, **options: Any) -> Path:
+        from huggingface_hub import snapshot_download
+
+        return Path(snapshot_download(self.name, revision=revision, allow_patterns=patterns, **options))
 
     @contextmanager
     def _asking_the_hub(self) -> Iterator[None]:
