@@ -30,6 +30,7 @@ from benchmarks.environment import use_light_encoders
 from learnmart.conversion.convert import convert_model
 from learnmart.conversion.wrappers import OnnxModel
 from learnmart.data.dataset import as_dataset
+from learnmart.encoders import cache
 from learnmart.encoders.resnet import resnet_encoder
 from learnmart.learn.training import train_model
 
@@ -171,9 +172,10 @@ def least_seconds(*calls):
 
 
 def timing(title, predict, rows, run, feed):
-    alone, with_feed, ours = least_seconds(
-        partial(run, feed(rows)), lambda: run(feed(rows)), partial(predict, rows)
-    )
+    with cache.unused():  # or an encoder would only look its rows up
+        alone, with_feed, ours = least_seconds(
+            partial(run, feed(rows)), lambda: run(feed(rows)), partial(predict, rows)
+        )
     return (
         title,
         f"{len(rows):,}",

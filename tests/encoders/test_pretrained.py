@@ -202,9 +202,9 @@ def test_a_folder_or_a_hub_id_is_an_encoder_and_its_path_stays_private(english, 
         == registry.open_encoder("@".join(PINNED["english"])).space
         == english.space
     )
-    assert str(folder.parent).encode() not in market.specify(FOOD * 4, encoder=folder).to_bytes()
+    assert str(folder.parent).encode() not in market.specify(reviews("books")[0], encoder=folder).to_bytes()
     with pytest.raises(UsageError, match=r"no encoder 'englsh'. Use one of"):
-        market.specify(FOOD * 4, encoder="englsh")
+        market.specify(reviews("books")[0], encoder="englsh")
 
 
 @pytest.mark.slow
@@ -225,14 +225,14 @@ def test_pictures_get_dinov2_and_those_of_resnet18_stay_findable(market):
     downloaded("dinov2")
 
     def files(colours, seed):
-        pictures, labels = samples.pictures(colours, rows=4, seed=seed)
+        pictures, labels = samples.pictures(colours, rows=20, seed=seed)
         saved = [io.BytesIO() for _ in pictures]
         for picture, file in zip(pictures, saved, strict=True):
             Image.fromarray(picture).save(file, "PNG")
-        return [file.getvalue() for file in saved] * 5, list(labels) * 5
+        return [file.getvalue() for file in saved], list(labels)
 
-    market.publish("art/old", *files(("red", "yellow"), 0), encoder=downloaded("resnet18"))
-    assert market.publish("art/new", *files(("blue", "green"), 0)).encoder == "dinov2"
+    market.publish("art/old", *files(("red", "yellow"), 0), encoder=downloaded("resnet18"), exact=True)
+    assert market.publish("art/new", *files(("blue", "green"), 0), exact=True).encoder == "dinov2"
     for name, colours in {"art/old": ("red", "yellow"), "art/new": ("blue", "green")}.items():
         assert market.search(files(colours, 1)[0])[0].name == name
 
