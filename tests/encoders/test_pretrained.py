@@ -213,7 +213,7 @@ def test_epsilon_covers_all_spaces_with_one_budget(english, market):
     rows = {topic: samples.reviews(topic, rows=400) for topic in ("books", "kitchen")}
     market.publish("shop/books", rows["books"].text, rows["books"].label, epsilon=3)
     market.publish("shop/kitchen", rows["kitchen"].text, rows["kitchen"].label, epsilon=3, encoder="words")
-    both, one = (market.specify(rows["books"].text, epsilon=3, encoder=name) for name in (None, "english"))
+    both, one = (market.specify(rows["books"].text, epsilon=3, encoder=name) for name in (None, "words"))
     assert (len(both.summaries), len(one.summaries)) == (2, 1)
     assert both.privacy.noise == pytest.approx(one.privacy.noise * 2**0.5)
     assert both.summaries[0].counts == both.summaries[1].counts
