@@ -1,14 +1,14 @@
-"""Break publishing in every way that we can, and examine what is left.
+"""Break publishing in every way that we can, and examine what is left. It prints CSV.
 
 PostgreSQL and S3 are included after `eval "$(.ci/services start)"`.
 """
 
 import argparse
+import csv
 import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.common import markdown_table
 from tests.harness import crashes
 from tests.harness.markets import NO_SERVICES, empty_market, have_services
 
@@ -43,22 +43,13 @@ def main() -> None:
     if small_disk and shutil.disk_usage(small_disk).total > SMALL_DISK_BYTES:
         parser.error(f"{small_disk} is on a file system of over 64 MB, which this will not fill")
 
-    rows = []
+    table, failed = csv.writer(sys.stdout, lineterminator="\n"), False
+    table.writerow(["failure", "store", "failures", "acknowledged", "visible", "orphans", "problems"])
     for name, store, outcome in outcomes(small_disk):
         counts = outcome.failures, outcome.acknowledged, outcome.visible, outcome.orphans
-        rows.append([name, store, *counts, "; ".join(outcome.problems) or "none"])
-        print(*rows[-1], file=sys.stderr)
-    header = [
-        "What goes wrong",
-        "Store",
-        "Failures",
-        "Acknowledged",
-        "Visible",
-        "Orphans collected",
-        "Problems",
-    ]
-    print(markdown_table(header, rows))
-    sys.exit(any(row[-1] != "none" for row in rows))
+        table.writerow([name, store, *counts, "; ".join(outcome.problems) or "none"])
+        failed = failed or bool(outcome.problems)
+    sys.exit(failed)
 
 
 if __name__ == "__main__":

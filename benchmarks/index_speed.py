@@ -1,6 +1,8 @@
-"""The in-memory index on simulated markets: load time, search time and recall. It reads no data."""
+"""The in-memory index on simulated markets: load time, search time and recall. It prints CSV."""
 
 import argparse
+import csv
+import sys
 import time
 from collections.abc import Callable, Iterator
 
@@ -111,13 +113,22 @@ def main() -> None:
     )
     options = arguments.parse_args()
     table = [
-        [name, f"{size:,}", *measure(World(inputs, dimensions, classes), dimensions, size, options.checked)]
+        [name, size, *measure(World(inputs, dimensions, classes), dimensions, size, options.checked)]
         for size in options.sizes
         for name, inputs, dimensions, classes in MARKETS
     ]
-    header = ["Market", "Size", "Load, s", "Product, ms", "Search, ms", "Filtered, ms"]
-    print(common.markdown_table([*header, "Recall@10", "Filtered recall@10"], table))
-    print(f"\nCPU time; {common.machine()}.")
+    header = [
+        "market",
+        "size",
+        "load_s",
+        "product_ms",
+        "search_ms",
+        "filtered_ms",
+        "recall",
+        "filtered_recall",
+    ]
+    csv.writer(sys.stdout, lineterminator="\n").writerows([header, *table])
+    print(f"CPU time; {common.machine()}.", file=sys.stderr)
 
 
 if __name__ == "__main__":

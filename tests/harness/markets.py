@@ -38,8 +38,6 @@ def empty_market(store: str, *, alone: bool = False) -> Iterator[str]:
         return
     import fcntl
 
-    import psycopg
-
     server, name = os.environ["LEARNMART_TEST_POSTGRES"], f"market_{secrets.token_hex(6)}"
     with (
         Path(os.environ["LEARNMART_TEST_SERVICES"]).open() as lock,
@@ -47,13 +45,19 @@ def empty_market(store: str, *, alone: bool = False) -> Iterator[str]:
     ):
         fcntl.flock(lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         _make_bucket()
-        with psycopg.connect(server, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        execute(server, f"CREATE DATABASE {name}")
         try:
             yield f"{server.rpartition('/')[0]}/{name}?blobs=s3://{BUCKET}/{name}&index=pgvector"
         finally:
-            with psycopg.connect(server, autocommit=True) as connection:
-                connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+            execute(server, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def execute(location: str, statement: str) -> list | None:
+    import psycopg
+
+    with psycopg.connect(location.partition("?")[0], autocommit=True) as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
 
 
 def operator_token(location: str) -> str:
@@ -96,7 +100,7 @@ def submission(name: str, topic: int = 0, weights: int = 0, **card: object) -> S
 
 @cache
 def _fitted(topic: int):
-    return fit_features(reviews(0)[0]), specify(*reviews(topic), task="classification")
+    return fit_features(reviews(0)[0]), specify(*reviews(topic), task="classification", exact=True)
 
 
 def _aws_settings() -> dict[str, str]:

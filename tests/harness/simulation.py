@@ -4,6 +4,7 @@ Some classes are far more common than others. An owner has 2 to 10 classes in un
 their own among each class's rows; each class mean is that of a sample drawn to that taste.
 """
 
+import itertools
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -17,11 +18,12 @@ from learnmart.encoders.spaces import TEXT_DIMENSIONS, TEXT_SPACE
 from learnmart.market.backends import open_stored
 from learnmart.market.protocol import Card, Reference
 from learnmart.market.store import catalog, tables
-from learnmart.market.store.ranking import ENTRIES, apply
+from learnmart.market.store.entries import ENTRIES, apply
 from learnmart.market.store.stored import StoredMarket, listing_of
-from learnmart.market.store.upkeep import refresh_shortlist
 from learnmart.models.format.manifest import Score
 from learnmart.search.index import SpecIndex
+from learnmart.specs.groups import noised_sums
+from learnmart.specs.privacy import DEFAULT_EPSILON, SUMS_SHARE, Noise
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 from learnmart.storage import digest
@@ -32,28 +34,27 @@ CLASS_COUNTS = {2: 0.6, 3: 0.2, 4: 0.1, 5: 0.07, 10: 0.03}
 USER_ROWS = 200
 _BLOCK = 500
 _COMPARED_EXACTLY = 1_000
+_LEAST_NOISED_CLASS = 45  # a smaller one would not get a mean of its own
 
 K = 10
-# Whether the user's classes are skewed, and whether a tag filters the search.
-CASES = {
-    "even": (False, False),
-    "skewed": (True, False),
-    "even, 1%": (False, True),
-    "skewed, 1%": (True, True),
-}
+# How a user's rows are shared among their classes, and how much of the market a filter keeps.
+SHARES = ("even", "skewed", "random")
+FILTERS = {"none": {}, "11%": {"keywords": "tag1"}, "1%": {"tags": ["tag7"]}}
 
 
 class World:
     """Draws owners and users. The same number always gives the same owner.
 
     `pool` holds equally many encoded rows of each class, and `marks` are the fields of their summaries that
-    name the encoder. Without a pool, the rows are made up.
+    name the encoder. Without a pool, the rows are made up. A `noisy` world has the default privacy noise.
     """
 
-    def __init__(self, pool: np.ndarray | None = None, seed: int = 0, **marks: object) -> None:
+    def __init__(
+        self, pool: np.ndarray | None = None, seed: int = 0, noisy: bool = False, **marks: object
+    ) -> None:
         random = np.random.default_rng(seed)
         self._pool = _made_up_rows(random) if pool is None else pool
-        self._seed, self._marks = seed, marks
+        self._seed, self._noisy, self._marks = seed, noisy, marks
         self._popularity = random.permutation(1 / np.arange(10, 10 + len(self._pool)))
         self._first: Specification | None = None
         self._block = lru_cache(4)(self._draw_block)
@@ -63,12 +64,17 @@ class World:
         return self._specification(means, counts, [f"class{each}" for each in classes])
 
     def user(self, number: int, *, skewed: bool) -> Specification:
-        """Rows of the classes of owner `number`, in equal shares or with 90% in one class."""
+        return self.user_with(number, "skewed" if skewed else "even")
+
+    def user_with(self, number: int, shared: str) -> Specification:
+        """Rows of the classes of owner `number`: shared evenly, with 90% in one class, or at random."""
         classes = self._classes(number // _BLOCK)[number % _BLOCK]
         random = np.random.default_rng([self._seed, 2, number])
         shares = np.full(len(classes), 1 / len(classes))
-        if skewed:
+        if shared == "skewed":
             shares = random.permutation([0.9, *np.full(len(classes) - 1, 0.1 / (len(classes) - 1))])
+        elif shared == "random":
+            shares = random.dirichlet(np.ones(len(classes)))
         drawn = self._samples(random, random.multinomial(USER_ROWS, shares))
         mean = np.tensordot(drawn, self._pool[classes]) / drawn.sum()
         return self._specification(mean[None], np.array([drawn.sum()]), [None])
@@ -97,15 +103,21 @@ class World:
         return random.multinomial(counts, random.dirichlet(np.ones(self._pool.shape[1]), len(counts)))
 
     def _specification(self, means: np.ndarray, counts: np.ndarray, labels: list) -> Specification:
+        privacy = None
+        if self._noisy:
+            counts = np.maximum(counts, _LEAST_NOISED_CLASS)
+            noise = Noise(DEFAULT_EPSILON, means.tobytes())
+            sums, privacy = noised_sums(means * counts[:, None], noise, SUMS_SHARE, 1.0)
+            means = sums / counts[:, None]
         summary = Summary.of(TEXT_SPACE, means, counts, labels).model_copy(update=self._marks)
-        fields = {"rows": int(counts.sum()), "summary": summary}
+        fields = {"rows": int(counts.sum()), "summary": summary, "privacy": privacy}
         # Checking each one again would be a third of the work of filling a market.
         self._first = self._first or Specification(inputs=Schema(kind="text"), **fields)
         return self._first.model_copy(update=fields)
 
 
 def fill(market: StoredMarket, world: World, size: int) -> None:
-    """Put `size` learnwares into an empty market, in one transaction, and leave them unindexed.
+    """Put `size` learnwares into an empty market, in one transaction.
 
     They all share one real model.
     """
@@ -123,7 +135,7 @@ def fill(market: StoredMarket, world: World, size: int) -> None:
                     batch.setdefault(table, []).extend(rows)
             for table, rows in batch.items():
                 _insert(change.connection, table, rows)
-        refresh_shortlist(change.connection)
+        market.database.reindex(change.connection)
         change.connection.execute(tables.state.update().values(changes=size + 1))
         replace(change, number=size + 1).record("local", "simulate", f"{size} learnwares")
 
@@ -135,20 +147,29 @@ def load_index(location: str) -> SpecIndex:
     return index
 
 
-def ask_exactly(index: SpecIndex, world: World, users: int) -> dict[str, list[dict]]:
-    """For each case, requests and the names that come first when every learnware of a `fill` is scanned."""
-    random, cases, size = np.random.default_rng(2), {}, len(index)
-    for case, (skewed, filtered) in CASES.items():
-        cases[case] = []
+def ask_exactly(index: SpecIndex, world: World, users: int) -> list[dict]:
+    """Requests, with the names that come first when every learnware of a `fill` is scanned."""
+    random, requests, numbers = np.random.default_rng(2), [], np.arange(len(index))
+    tags = np.char.add("tag", (numbers % TAGS).astype(str))
+    kept = {
+        "none": None,
+        "11%": numbers[np.char.startswith(tags, "tag1")] + 1,
+        "1%": numbers[tags == "tag7"] + 1,
+    }
+    for filtered, shared in itertools.product(FILTERS, SHARES):
         # Half of the users have the classes of an owner in the market, and half do not.
-        for number in random.integers(2 * size, size=users).tolist():
-            query, tag = world.user(number, skewed=skewed), int(random.integers(TAGS))
-            allowed = np.arange(tag, size, TAGS) + 1 if filtered else None
-            best = index.search(query, _COMPARED_EXACTLY, allowed=allowed).matches[:K]
-            options = {"k": K, "mixture": False} | ({"tags": f"tag{tag}"} if filtered else {})
-            names = [f"model{match.key - 1}" for match in best]
-            cases[case].append({"query": query.to_bytes().decode(), "options": options, "best": names})
-    return cases
+        for number in random.integers(2 * len(index), size=users).tolist():
+            query = world.user_with(number, shared)
+            best = index.search(query, _COMPARED_EXACTLY, allowed=kept[filtered]).matches[:K]
+            requests.append(
+                {
+                    "filter": filtered,
+                    "shares": shared,
+                    "query": query.to_bytes().decode(),
+                    "best": [f"model{match.key - 1}" for match in best],
+                }
+            )
+    return requests
 
 
 def _insert(connection: sa.Connection, table: sa.Table, rows: list[dict]) -> None:

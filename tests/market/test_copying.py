@@ -23,7 +23,7 @@ def contents(location):
     with Market(location) as market:
         return (
             market.versions("acme/x"),
-            market.search(reviews(2, seed=1)[0], tags=["t"]),
+            market.search(submission("any/any", topic=2).specification, tags=["t"]),
             market.backend.list_tokens(),
             market.backend.audit(),
             market.backend.image_encoder(),

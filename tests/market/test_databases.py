@@ -15,7 +15,7 @@ from learnmart.market.client import Market
 from learnmart.market.store import database
 from learnmart.market.store.copying import copy_market
 from learnmart.storage import write_whole
-from tests.harness.markets import empty_market, reviews, submission
+from tests.harness.markets import empty_market, execute, reviews, submission
 from tests.market.places import require_services
 
 FOREIGN = "CREATE TABLE alembic_version (version_num text); INSERT INTO alembic_version VALUES ('{}')"
@@ -26,14 +26,6 @@ def postgres():
     require_services()
     with empty_market("postgres") as location:
         yield location
-
-
-def execute(location, statement):
-    import psycopg
-
-    with psycopg.connect(location.partition("?")[0], autocommit=True) as connection:
-        cursor = connection.execute(statement)
-        return cursor.fetchall() if cursor.description else None
 
 
 def recreate(location, encoding):
@@ -84,12 +76,10 @@ def test_postgres_in_a_narrow_encoding_takes_no_new_market_but_keeps_an_old_one(
         market.submit(submission("acme/x"))
     with monkeypatch.context() as as_released:
         as_released.setattr(database, "_WHOLE_ENCODINGS", ["WIN1252"])
-        as_released.setattr(database, "_OWN_TABLE", "alembic_version")
         assert_works(postgres, "café")
     assert_works(postgres, "crème")
     with Market(postgres) as market, pytest.raises(errors.DataError, match="lacks a character"):
         market.submit(submission("acme/y", description="東京"))
-    assert execute(postgres, "SELECT 1 FROM pg_tables WHERE tablename = 'learnmart_version'") == []
 
 
 def test_postgres_waits_for_the_slow_blobs_of_a_copy(postgres, monkeypatch):

@@ -1,22 +1,26 @@
 import os
+import resource
 import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
+import sqlalchemy as sa
 
 from learnmart import errors
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
-from learnmart.market.store import tables
 from learnmart.server.running import listen
+from tests.compatibility import record_database
+from tests.harness.faults import forked
 from tests.harness.markets import empty_market, reviews, submission
 from tests.market.places import require_services
+
+RELEASED = Path(record_database.__file__).parent / "fadd312"
 
 
 @pytest.fixture
@@ -41,21 +45,50 @@ def test_reads_and_failed_writes_do_not_create_a_market(location):
     assert not os.path.lexists(location)
 
 
-def is_of_the_catalog(name, *_):
-    return not str(name).startswith(("axes", "search_", "learnmart_search_"))
-
-
-@pytest.mark.filterwarnings("ignore:Did not recognize type")
-def test_the_migrations_build_todays_tables(location):
+def tables_of(location):
     with closing(open_stored(location)) as market:
         market.database.create()
         with market.database.reading() as connection:
-            table = "learnmart_version" if connection.dialect.name == "postgresql" else "alembic_version"
-            context = MigrationContext.configure(
-                connection, opts={"include_name": is_of_the_catalog, "version_table": table}
-            )
-            assert context.get_current_revision() == tables.REVISION
-            assert compare_metadata(context, tables.metadata) == []
+            schema = sa.inspect(connection)
+            return {
+                table: (
+                    [
+                        (each["name"], str(each["type"]), each["nullable"])
+                        for each in schema.get_columns(table)
+                    ],
+                    schema.get_pk_constraint(table)["constrained_columns"],
+                    sorted(each["name"] for each in schema.get_indexes(table)),
+                )
+                for table in schema.get_table_names()
+            }
+
+
+@pytest.mark.filterwarnings("ignore:Did not recognize type")
+def test_an_upgraded_catalog_has_the_tables_of_a_new_one(store, location, tmp_path):
+    with empty_market(store) as other:
+        if store == "postgres":
+            older = record_database.restore(RELEASED / "database", other)
+        else:
+            older = shutil.copytree(RELEASED / "market", tmp_path / "older")
+        assert tables_of(older) == tables_of(location)
+
+
+def test_an_older_catalog_that_cannot_be_written_is_read_as_it_is(tmp_path):
+    older = shutil.copytree(RELEASED / "market", tmp_path / "older")
+    with Market(shutil.copytree(older, tmp_path / "upgraded")) as market:
+        expected = list(market.listings())
+    stored = (older / "catalog.sqlite").read_bytes()
+
+    def read(acknowledge):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        for listing in expected:
+            acknowledge(next(Market(older).listings(keywords=listing.name)))
+        os._exit(0)
+
+    found = []
+    with forked(read, found) as child:
+        assert os.waitpid(child, 0)[1] == 0
+    assert found == expected != [] and (older / "catalog.sqlite").read_bytes() == stored
 
 
 def test_first_publishes_may_race_to_create_the_market(location):
@@ -133,7 +166,7 @@ def test_searching_by_specification_imports_nothing_heavy(folder):
 import sys
 from learnmart.market.client import Market, Specification
 assert Market({str(folder)!r}).search(Specification.load({str(folder / "query.json")!r}))
-print(*{{"alembic", "pandas", "scipy", "onnx", "httpx2", "PIL"}} & sys.modules.keys())"""
+print(*{{"pandas", "scipy", "onnx", "httpx2", "PIL"}} & sys.modules.keys())"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout == b"\n"
 
 

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _MINUTE = "%Y-%m-%d %H:%M"
-_POSITIVE = click.IntRange(min=1)
+_limit = partial(click.option, type=click.IntRange(min=1), show_default=True)
 
 
 @click.command()
@@ -24,33 +26,10 @@ _POSITIVE = click.IntRange(min=1)
 )
 @click.option("--public-url", metavar="URL", help="The address at which a proxy offers it, with any path.")
 @click.option("--private", is_flag=True, help="Require a token for reading too.")
-@click.option(
-    "--max-upload", type=_POSITIVE, default=1024, show_default=True, metavar="MB", help="The largest model."
-)
-@click.option(
-    "--rate",
-    type=_POSITIVE,
-    default=200,
-    show_default=True,
-    metavar="N",
-    help="Requests a second from one address.",
-)
-@click.option(
-    "--check-time",
-    type=_POSITIVE,
-    default=60,
-    show_default=True,
-    metavar="SECONDS",
-    help="For checking an upload.",
-)
-@click.option(
-    "--check-memory",
-    type=_POSITIVE,
-    default=4096,
-    show_default=True,
-    metavar="MB",
-    help="For checking an upload.",
-)
+@_limit("--max-upload", default=1024, metavar="MB", help="The largest model.")
+@_limit("--rate", default=200, metavar="N", help="Requests a second from one address.")
+@_limit("--check-time", default=60, metavar="SECONDS", help="For checking an upload.")
+@_limit("--check-memory", default=4096, metavar="MB", help="For checking an upload.")
 @market_option
 def serve(
     market: "Market",
@@ -207,8 +186,6 @@ def copy(source: str, target: str) -> None:
       learnmart copy ./market ./backup
       learnmart copy ./market 'postgresql://db/market?blobs=s3://models/market'
     """
-    from contextlib import closing
-
     from learnmart.market.backends import open_stored
     from learnmart.market.store.copying import copy_market
 
@@ -219,25 +196,27 @@ def copy(source: str, target: str) -> None:
 @click.command()
 @market_option
 def index(market: "Market") -> None:
-    """Finish a PostgreSQL market's search index, while the market stays in use.
+    """Upgrade a market that an earlier release stored, and complete its search index.
 
-    Servers do this by themselves. Run it where there is no server, or where a server's role does not own
-    the tables. It goes on from where it was cut off.
+    Any command upgrades a market when it first opens it. Run this one on a large PostgreSQL market, where
+    that takes minutes, as the role that owns the tables.
 
     \b
     Example:
       learnmart index --market 'postgresql://db/market?blobs=s3://models/market'
     """
-    from contextlib import closing
-
     from learnmart.market.backends import open_stored
-    from learnmart.market.store.upkeep import update_index
 
     with closing(open_stored(market.location)) as backend:
-        if update_index(backend.database):
-            say(f"The search index of {backend.database.name} is up to date.")
-        else:
-            say(f"There is nothing to do: {backend.database.name} is a folder, or holds no market yet.")
+        database = backend.database
+        if not database.exists():
+            say(f"There is nothing to do: {database.name} holds no market yet.")
+            return
+        database.create()
+        with database.locked() as connection:
+            database.reindex(connection)
+            connection.commit()
+        say(f"The search index of {database.name} is up to date.")
 
 
 @click.command()

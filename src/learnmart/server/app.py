@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 
 from learnmart import __version__
 from learnmart.market.store.stored import StoredMarket
-from learnmart.market.store.upkeep import updating_index
 from learnmart.server.api import administration, learnwares, resources, status
 from learnmart.server.api.description import PROBLEMS, describe_bodies
 from learnmart.server.limits import Limiting, Limits
@@ -62,5 +61,5 @@ def create_app(
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     # Searches that compete for OpenBLAS's own threads run many times slower.
-    with threadpool_limits(1, user_api="blas"), updating_index(app.state.backend.database):
+    with threadpool_limits(1, user_api="blas"):
         yield

@@ -24,7 +24,8 @@ def problem_response(error: errors.LearnmartError, status: int | None = None) ->
         )
         detail = f"The server {state}; its log has the cause. Try again later, or tell its operator."
     headers = {"WWW-Authenticate": "Bearer"} if status == errors.AuthenticationError.http_status else None
-    return JSONResponse(Problem(error=type(error).__name__, detail=detail).model_dump(), status, headers)
+    known = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+    return JSONResponse(Problem(error=known.__name__, detail=detail).model_dump(), status, headers)
 
 
 def add_problem_handlers(app: FastAPI) -> None:

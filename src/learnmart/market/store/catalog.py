@@ -9,19 +9,12 @@ from learnmart.errors import ConflictError, NotFoundError, PurgedError
 from learnmart.market.protocol import MAX_PAGE, AuditEntry, Filters, Listing, Page, Reference
 from learnmart.market.store import keywords
 from learnmart.market.store.database import Change
-from learnmart.market.store.tables import audit, specifications, uses, versions
+from learnmart.market.store.tables import LISTED, audit, specifications, uses, versions
 from learnmart.market.store.tables import terms as terms_table
 from learnmart.storage import digest
 
 MAX_VERSION = 999_999_999
 THE_MARKET = 0
-
-LISTED = versions.c.status == "listed"
-_BY_ID = sa.select(versions.c.id, versions.c.listing).where(
-    # Without the wrapping, SQLite prefers to walk the index on status.
-    versions.c.id.in_(sa.bindparam("ids", expanding=True)),
-    sa.func.lower(versions.c.status) == "listed",
-)
 
 
 class Position(NamedTuple):
@@ -89,24 +82,12 @@ def _in_list(filters: Filters) -> list[sa.ColumnElement[bool]]:
 
 def listed(connection: sa.Connection, ids: Collection[int]) -> dict[int, Listing]:
     """The listings of those versions that are still searchable."""
-    rows = connection.execute(_BY_ID, {"ids": list(ids)})
-    return {row.id: Listing.model_validate_json(row.listing) for row in rows}
+    rows = connection.execute(sa.select(versions).where(versions.c.id.in_(ids)))
+    return {row.id: Listing.model_validate_json(row.listing) for row in rows if row.status == "listed"}
 
 
-def size(connection: sa.Connection, change: int) -> int:
-    """How many of the versions published up to a change are listed."""
-    # Counting all needs only an index, and few come later.
-    listed = sa.select(sa.func.count()).where(LISTED)
-    later = sa.select(sa.func.count().filter(LISTED)).where(versions.c.id > change)
-    return connection.execute(sa.select(listed.scalar_subquery() - later.scalar_subquery())).scalar_one()
-
-
-def added(connection: sa.Connection, after: int, up_to: int) -> int | None:
-    """How many listed versions were published between two changes. None if an earlier one has changed."""
-    count = sa.func.count()
-    counts = count.filter(versions.c.id <= after), count.filter(LISTED, versions.c.id <= up_to)
-    earlier, new = connection.execute(sa.select(*counts).where(versions.c.changed > after)).one()
-    return None if earlier else new
+def size(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(LISTED)).scalar_one()
 
 
 def place(connection: sa.Connection, reference: Reference, content: str) -> Listing | int:

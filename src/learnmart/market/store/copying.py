@@ -7,7 +7,6 @@ from learnmart.market.store import integrity, tables
 from learnmart.market.store.blobs import is_intact, read_intact
 from learnmart.market.store.stored import StoredMarket
 from learnmart.market.store.tables import audit, specifications, uses, versions
-from learnmart.market.store.upkeep import refresh_shortlist, update_index
 from learnmart.progress import track
 
 _BATCH = 500
@@ -50,12 +49,11 @@ def copy_market(source: StoredMarket, target: StoredMarket) -> int:
                     old.execute(table.select().execution_options(yield_per=_BATCH)).mappings().partitions()
                 ):
                     new.execute(table.insert(), [dict(row) for row in rows])
-        refresh_shortlist(new)
+        target.database.reindex(new)
         count = new.execute(sa.select(sa.func.count()).where(versions.c.status != "purged")).scalar_one()
         new.commit()
     # What was purged since the last copy must not live on in this one.
     integrity.remove_unused(target.database, target.blobs, {*superseded, *copied})
-    update_index(target.database)
     return count
 
 

@@ -1,7 +1,6 @@
 """Transactions on a market's catalog, which is created and migrated when it is first needed."""
 
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from learnmart.errors import DataError, FormatError, LearnmartError, StorageError, UnavailableError
-from learnmart.market.store import tables
+from learnmart.market.store import migrations, tables
 from learnmart.storage import sync_folder
 
 _LOCK_SECONDS = 60
@@ -26,16 +25,10 @@ _POSTGRES_LONG_WORK = (
     "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL tcp_keepalives_idle = 60; "
     "SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 6"
 )
-_ALEMBIC_TABLE = "alembic_version"
-_OWN_TABLE = "learnmart_version"
-# The search index has migrations of its own, so that releases without it still open the catalog.
-SEARCH_VERSION_TABLE, SEARCH_REVISION = "learnmart_search_version", "0001"
 # SQL_ASCII stores the client's UTF-8 as it comes.
 _WHOLE_ENCODINGS = ("UTF8", "SQL_ASCII")
 _NEW_DATABASE = "CREATE DATABASE market ENCODING 'UTF8' TEMPLATE template0"
 _POOL = {"pool_size": 8, "max_overflow": 32, "hide_parameters": True}
-# Alembic keeps the running migration in a global.
-_MIGRATING = threading.Lock()
 
 
 class CatalogError(FormatError):
@@ -64,20 +57,20 @@ class Database:
     def __init__(self, engine: sa.Engine, name: str) -> None:
         self.engine = engine
         self.name = name
-        self._current = False
+        self._revision: str | None = None
         sa.event.listen(engine, "handle_error", self._own_error)
 
     def exists(self) -> bool:
         """Whether the catalog has been created. An older one is brought up to date."""
-        if not self._current:
+        if self._revision is None:
             with self._connected() as connection:
-                revision = _revision(connection, self._version_table(connection))
-            if revision is None:
-                return False
-            if revision != tables.REVISION:
-                self._migrate()
-            self._current = True
-        return True
+                found = self._stored_revision(connection)
+            if found not in (None, migrations.REVISION):
+                # On a full or read-only disk it is read as it is.
+                with suppress(StorageError):
+                    self._migrate()
+            self._revision = self._revision or found
+        return self._revision is not None
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -87,8 +80,7 @@ class Database:
                 yield connection
         else:
             with sa.create_engine("sqlite://", poolclass=sa.NullPool).connect() as connection:
-                tables.metadata.create_all(connection, checkfirst=False)
-                connection.execute(tables.state.insert(), {"changes": 0})
+                migrations.upgrade(connection, None)
                 yield connection
 
     @contextmanager
@@ -105,7 +97,6 @@ class Database:
     @contextmanager
     def locked(self) -> Iterator[sa.Connection]:
         """Wait for the market's one write lock. That writes nothing, so it works on a full disk."""
-        self.create()
         with self._connected() as connection:
             self._lock(connection)
             yield connection
@@ -113,25 +104,23 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Change]:
         """Take the lock and the next change's number."""
+        self.create()
         with self.locked() as connection:
             connection.execute(tables.state.update().values(changes=tables.state.c.changes + 1))
             yield Change(connection, connection.execute(sa.select(tables.state.c.changes)).scalar_one())
 
     def create(self) -> None:
-        if not self.exists():
+        if not self.exists() or self._revision != migrations.REVISION:
             self._migrate()
-            self._current = True
 
     def close(self) -> None:
         self.engine.dispose()
 
     def allow_pauses(self, connection: sa.Connection) -> None:
         """Let this transaction wait on other work for any length of time."""
-        if connection.dialect.name == "postgresql":
-            connection.exec_driver_sql(_POSTGRES_LONG_WORK)
 
-    def _version_table(self, connection: sa.Connection) -> str:
-        return _ALEMBIC_TABLE
+    def reindex(self, connection: sa.Connection, key: int | None = None) -> None:
+        """Update any search index, in the transaction that changed one version, or all."""
 
     def _require_suitable(self, connection: sa.Connection) -> None:
         """Refuse a place in which no new catalog should be made."""
@@ -158,28 +147,22 @@ class Database:
         except self.engine.dialect.loaded_dbapi.Error as error:
             raise self._explain(error) from error
 
-    def _migrate(self, search_table: str | None = None) -> None:
-        """Bring the catalog up to date or, given its version table, the search index."""
-        from alembic import command, config, script
-
-        settings = config.Config()
-        settings.set_main_option("script_location", "learnmart.market.store:migrations")
-        if search_table:
-            settings.set_main_option("path_separator", "newline")
-            settings.set_main_option("version_locations", "learnmart.market.store:migrations/search")
-        known = {step.revision for step in script.ScriptDirectory.from_config(settings).walk_revisions()}
-        with _MIGRATING, self._connected() as connection:
-            self._lock(connection)
-            table = search_table or self._version_table(connection)
-            if (revision := _revision(connection, table)) is None:
+    def _migrate(self) -> None:
+        with self.locked() as connection:
+            found = self._stored_revision(connection)
+            if found is None:
                 self._require_suitable(connection)
-            elif revision not in known:
-                raise CatalogError(
-                    f"The market {self.name} was written by a newer learnmart. Upgrade learnmart to open it."
-                )
-            settings.attributes.update(connection=connection, version_table=table)
-            command.upgrade(settings, "head")
+            migrations.upgrade(connection, found)
             connection.commit()
+        self._revision = migrations.REVISION
+
+    def _stored_revision(self, connection: sa.Connection) -> str | None:
+        found = migrations.revision(connection)
+        if found is not None and found not in migrations.KNOWN:
+            raise CatalogError(
+                f"The market {self.name} was written by a newer learnmart. Upgrade learnmart to open it."
+            )
+        return found
 
 
 class SqliteDatabase(Database):
@@ -207,7 +190,7 @@ class SqliteDatabase(Database):
             raise self._explain(error) from error
         if inode != self._inode:
             # The file was deleted or restored, and open connections would go on using the old one.
-            self._inode, self._current = inode, False
+            self._inode, self._revision = inode, None
             self.engine.dispose()
         return super().exists()
 
@@ -244,53 +227,27 @@ class SqliteDatabase(Database):
 
 
 class PostgresDatabase(Database):
-    """A catalog that several servers share."""
+    """A catalog that several servers share.
+
+    No lock, setting or prepared statement outlives its transaction, so a pooler may share the connections.
+    """
 
     def __init__(self, url: sa.URL) -> None:
         engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query}),
             pool_pre_ping=True,
-            connect_args={"client_encoding": "utf8"},
+            connect_args={"client_encoding": "utf8", "prepare_threshold": None},
             **_POOL,
         )
         super().__init__(engine, url.set(query={}).render_as_string(hide_password=True))
-        self._tried_search = False
 
-    def create(self) -> None:
-        super().create()
-        if not self._tried_search:
-            self._tried_search = True
-            # A role that may not add tables can still write, and the market is then searched without them.
-            with suppress(LearnmartError):
-                self.migrate_search()
+    def allow_pauses(self, connection: sa.Connection) -> None:
+        connection.exec_driver_sql(_POSTGRES_LONG_WORK)
 
-    def migrate_search(self) -> None:
-        """Add the tables of the search index, or bring them up to date."""
-        with self._connected() as connection:
-            revision = _revision(connection, SEARCH_VERSION_TABLE)
-        if revision != SEARCH_REVISION:
-            self._migrate(SEARCH_VERSION_TABLE)
+    def reindex(self, connection: sa.Connection, key: int | None = None) -> None:
+        from learnmart.market.store import vectors
 
-    def limit_waits(self, connection: sa.Connection) -> None:
-        """For a transaction that takes locks."""
-        connection.exec_driver_sql(_POSTGRES_PATIENCE)
-
-    @contextmanager
-    def maintaining(self) -> Iterator[sa.Connection]:
-        """A connection outside any transaction, for statements that take as long as they take."""
-        with self._connected() as connection:
-            try:
-                connection.execution_options(isolation_level="AUTOCOMMIT")
-                connection.exec_driver_sql("SET statement_timeout = 0; SET lock_timeout = 0")
-                yield connection
-            finally:
-                connection.invalidate()  # its settings and locks end with it
-
-    def _version_table(self, connection: sa.Connection) -> str:
-        """Alembic's usual table may be another application's. Markets made by 0.1.0 use it, though."""
-        has = sa.inspect(connection).has_table
-        older = not has(_OWN_TABLE) and all(map(has, (_ALEMBIC_TABLE, "specifications", "uses", "axes")))
-        return _ALEMBIC_TABLE if older else _OWN_TABLE
+        vectors.refresh(connection, key)
 
     def _require_suitable(self, connection: sa.Connection) -> None:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
@@ -301,7 +258,7 @@ class PostgresDatabase(Database):
             )
 
     def _lock(self, connection: sa.Connection) -> None:
-        self.limit_waits(connection)
+        connection.exec_driver_sql(_POSTGRES_PATIENCE)
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
 
     def _explain(self, error: BaseException) -> LearnmartError:
@@ -322,15 +279,14 @@ class PostgresDatabase(Database):
                 f"The database {self.name} needs pgvector 0.7 or later, in a schema on its search path. "
                 "Install that, and run ALTER EXTENSION vector UPDATE."
             )
+        if state == "42501":
+            return UnavailableError(
+                f"Cannot use the database {self.name}: {cause}. Grant the role all of the market's tables. "
+                "After upgrading learnmart, first run `learnmart index` as their owner."
+            )
         if state == "53100":
             return StorageError(f"The database {self.name} is out of space: {cause}. Free some and retry.")
         return UnavailableError(f"Cannot use the database {self.name}: {cause}. Check it, then try again.")
-
-
-def _revision(connection: sa.Connection, table: str) -> str | None:
-    if not sa.inspect(connection).has_table(table):
-        return None
-    return connection.exec_driver_sql(f"SELECT version_num FROM {table}").scalar()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

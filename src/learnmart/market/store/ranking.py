@@ -1,23 +1,18 @@
 """Keeps an in-memory index of specifications in step with the catalog."""
 
 import threading
-import warnings
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
-from pydantic_core import from_json, to_json
 
-from learnmart.data.schema import Kind, Schema
-from learnmart.errors import FormatError, LearnmartWarning
+from learnmart.data.schema import Kind
 from learnmart.market.protocol import Filters, Hit, LeftOut, Listing, Member, Method, SearchResult
 from learnmart.market.store import catalog, keywords, resources
 from learnmart.market.store.database import Database
-from learnmart.market.store.tables import audit, specifications, versions
+from learnmart.market.store.entries import ENTRIES, apply
+from learnmart.market.store.tables import audit, versions
 from learnmart.search.index import Match, Ranking, SpecIndex
 from learnmart.search.near import NearMatch
 from learnmart.specs.specification import Specification
@@ -27,10 +22,6 @@ _BATCH = 500
 _FILTERS_REMEMBERED = 32
 _LISTINGS_REMEMBERED = 2_000
 _LAST_CHANGE = sa.select(audit.c.id, audit.c.time).order_by(audit.c.id.desc()).limit(1)
-
-ENTRIES = sa.select(
-    versions.c.id, versions.c.changed, versions.c.status, versions.c.listing, specifications.c.content
-).outerjoin(specifications, specifications.c.digest == versions.c.specification)
 
 
 class SearchRequest(NamedTuple):
@@ -42,19 +33,16 @@ class SearchRequest(NamedTuple):
 
 
 @dataclass
-class Moment:
+class CatalogSnapshot:
     """What holds for every search until the market next changes."""
 
     changes: int = 0
     time: float | None = None
     size: int = 0
     calibrations: dict[str, Calibration] = field(default_factory=dict)
-    # Each kind's index, and the last change in it. One moment hands them on to the next.
+    # Each kind's index, and the last change in it. One snapshot hands them on to the next.
     indexes: dict[str, tuple[SpecIndex, int]] = field(default_factory=dict)
-    # Likewise the keys that each filter keeps: what a filter looks at never changes in a version.
-    allowed: dict[Filters, tuple[np.ndarray, int]] = field(default_factory=dict)
-    # And, while versions are only added, how many are in each space.
-    counted: tuple[resources.SpaceCounts, int] = field(default_factory=lambda: (Counter(), 0))
+    allowed: dict[Filters, np.ndarray] = field(default_factory=dict)
     listings: dict[int, Listing] = field(default_factory=dict)
     spaces: dict[Kind, tuple[str, ...]] | None = None
 
@@ -69,19 +57,19 @@ class Ranker:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._moment = Moment()
+        self._snapshot = CatalogSnapshot()
         self._updating = threading.Lock()
 
     def search(self, request: SearchRequest, *, partial: bool = False) -> SearchResult:
-        moment = self._now()
-        ranking = self._rank(moment, request)
+        snapshot = self._now()
+        ranking = self._rank(snapshot, request)
         mixture = ranking.mixture if request.mixture else []
         near = []
         if partial and request.query.kind == "table":
-            allowed = self._allowed(moment, request.filters)
-            near = self._index(moment, "table").near(request.query, request.k, allowed=allowed)
+            allowed = self._allowed(snapshot, request.filters)
+            near = self._index(snapshot, "table").near(request.query, request.k, allowed=allowed)
         hits = _with_near(ranking.matches, near)[: request.k]
-        found = self._listings(moment, {key for key, _ in (*hits, *ranking.left_out, *mixture)})
+        found = self._listings(snapshot, {key for key, _ in (*hits, *ranking.left_out, *mixture)})
         return SearchResult(
             hits=tuple(Hit(**vars(found[key]), **verdict) for key, verdict in hits if key in found),
             left_out=tuple(
@@ -92,78 +80,68 @@ class Ranker:
             mixture=tuple(
                 Member(ref=found[key].ref, weight=weight) for key, weight in mixture if key in found
             ),
-            market_size=moment.size,
+            market_size=snapshot.size,
         )
 
     def spaces(self) -> dict[Kind, tuple[str, ...]]:
         """The spaces that a query of each kind needs."""
-        moment = self._now()
-        if moment.spaces is None:
+        snapshot = self._now()
+        if snapshot.spaces is None:
             with self._database.reading() as connection:
-                counts, seen = moment.counted
-                counts = counts + resources.count_spaces(connection, seen, moment.changes)
-                moment.counted, moment.spaces = (counts, moment.changes), resources.spaces(connection, counts)
-        return moment.spaces
+                snapshot.spaces = resources.spaces(connection)
+        return snapshot.spaces
 
-    def _rank(self, moment: Moment, request: SearchRequest) -> Ranking:
+    def _rank(self, snapshot: CatalogSnapshot, request: SearchRequest) -> Ranking:
         query, k, method, filters, _ = request
-        index, allowed = self._index(moment, query.kind), self._allowed(moment, filters)
-        return index.search(query, k, allowed=allowed, method=method, calibrations=moment.calibrations)
+        index, allowed = self._index(snapshot, query.kind), self._allowed(snapshot, filters)
+        return index.search(query, k, allowed=allowed, method=method, calibrations=snapshot.calibrations)
 
-    def _now(self) -> Moment:
-        last = self._moment
+    def _now(self) -> CatalogSnapshot:
+        last = self._snapshot
         with self._database.reading() as connection:
             changes, time = connection.execute(_LAST_CHANGE).first() or (0, None)
             if (changes, time) == (last.changes, last.time):
                 return last
             # After a restore, the change that the indexes last saw is not in the log, and they start afresh.
-            continues = (
-                connection.scalar(sa.select(audit.c.time).where(audit.c.id == last.changes)) == last.time
-            )
-            added = catalog.added(connection, last.changes, changes) if continues and last.changes else None
-            size = catalog.size(connection, changes) if added is None else last.size + added
-            calibrations = resources.calibrations(connection)
-        kept = last if continues else Moment()
-        now = Moment(changes, time, size, calibrations, kept.indexes, kept.allowed)
-        if added is not None:
-            now.counted = last.counted
-        self._moment = now
+            logged = connection.scalar(sa.select(audit.c.time).where(audit.c.id == last.changes))
+            indexes = last.indexes if logged == last.time else {}
+            size, calibrations = catalog.size(connection), resources.calibrations(connection)
+        self._snapshot = now = CatalogSnapshot(changes, time, size, calibrations, indexes)
         return now
 
-    def _listings(self, moment: Moment, keys: set[int]) -> dict[int, Listing]:
-        found = {key: listing for key in keys if (listing := moment.listings.get(key))}
+    def _listings(self, snapshot: CatalogSnapshot, keys: set[int]) -> dict[int, Listing]:
+        found = {key: listing for key in keys if (listing := snapshot.listings.get(key))}
         if len(found) < len(keys):
             with self._database.reading() as connection:
                 found |= catalog.listed(connection, keys - found.keys())
-            moment.remember(found)
+            snapshot.remember(found)
         return found
 
-    def _allowed(self, moment: Moment, filters: Filters) -> np.ndarray | None:
-        allowed, seen = moment.allowed.get(filters) or (np.zeros(0, np.int64), -1)
-        if seen < moment.changes:
-            if not (wanted := keywords.conditions(filters)):
-                return None
-            newer = sa.select(versions.c.id).where(
-                *wanted, versions.c.id > seen, versions.c.id <= moment.changes
-            )
+    def _allowed(self, snapshot: CatalogSnapshot, filters: Filters) -> np.ndarray | None:
+        if not (wanted := keywords.conditions(filters)):
+            return None
+        allowed = snapshot.allowed.get(filters)
+        if allowed is None:
             with self._database.reading() as connection:
-                allowed = np.append(allowed, np.fromiter(connection.scalars(newer).all(), np.int64))
-            if len(moment.allowed) >= _FILTERS_REMEMBERED and filters not in moment.allowed:
-                moment.allowed.clear()
-            moment.allowed[filters] = allowed, moment.changes
+                allowed = np.array(
+                    connection.scalars(sa.select(versions.c.id).where(*wanted)).all(), np.int64
+                )
+            if len(snapshot.allowed) >= _FILTERS_REMEMBERED:
+                snapshot.allowed.clear()
+            snapshot.allowed[filters] = allowed
         return allowed
 
-    def _index(self, moment: Moment, kind: str) -> SpecIndex:
+    def _index(self, snapshot: CatalogSnapshot, kind: str) -> SpecIndex:
         with self._updating:
-            index, seen = moment.indexes.get(kind) or (SpecIndex(), 0)
-            while seen < moment.changes:
+            index, seen = snapshot.indexes.get(kind) or (SpecIndex(), 0)
+            while seen < snapshot.changes:
                 # In batches, so that a long load neither holds SQLite's read lock nor all rows at once.
                 newer = ENTRIES.where(versions.c.changed > seen, versions.c.kind == kind)
                 with self._database.reading() as connection:
                     rows = connection.execute(newer.order_by(versions.c.changed).limit(_BATCH)).all()
                 apply(index, rows)
-                seen = rows[-1].changed if len(rows) == _BATCH else moment.changes
-            moment.indexes[kind] = index, seen
+                seen = rows[-1].changed if len(rows) == _BATCH else snapshot.changes
+            snapshot.indexes[kind] = index, seen
         return index
 
 
@@ -179,34 +157,3 @@ def _with_near(matches: list[Match], near: list[NearMatch]) -> list[tuple[int, d
             hits[key] = verdict | {"partial": not runs, "proposal": proposal}
     ranked = list(hits.items())
     return sorted(ranked, key=lambda hit: (hit[0] not in fitting, hit[1]["distance"])) if near else ranked
-
-
-def apply(index: SpecIndex, rows: Iterable[sa.Row]) -> None:
-    """Bring an index up to date with rows of `ENTRIES`."""
-    for row in rows:
-        if row.status != "listed":
-            index.remove(row.id)
-            continue
-        # Validating every whole listing would take as long as all the rest of a load.
-        listing = from_json(row.listing)
-        try:
-            specification = Specification.from_bytes(row.content or b"")
-        except FormatError:
-            message = (
-                f"Search skips {listing['ref']}, whose specification is damaged. Run `learnmart verify`."
-            )
-            warnings.warn(message, LearnmartWarning, stacklevel=1)
-            continue
-        score = listing["score"] and listing["score"]["value"]
-        index.add(
-            row.id,
-            specification,
-            needs=_schema(to_json(listing["inputs"])),
-            score=score,
-            rows=listing["rows"],
-        )
-
-
-@lru_cache(maxsize=64)
-def _schema(text: bytes) -> Schema:
-    return Schema.model_validate_json(text)

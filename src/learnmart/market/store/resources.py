@@ -11,7 +11,7 @@ from learnmart.data.schema import Kind
 from learnmart.encoders.spaces import RESNET_SPACE, TEXT_SPACE
 from learnmart.market.store import catalog, keywords
 from learnmart.market.store.database import Change
-from learnmart.market.store.tables import resources, terms, versions
+from learnmart.market.store.tables import LISTED, resources, terms, versions
 from learnmart.specs.specnet.fusion import Calibration
 from learnmart.storage import digest
 
@@ -23,9 +23,6 @@ GENERATOR = "generator"
 ENCODER = "encoder"
 # The one encoder that is the market's own choice for pictures.
 IMAGE_ENCODER = "image-encoder"
-
-# By kind and space, which is None for a version without the mark.
-SpaceCounts = Counter[tuple[Kind, str | None]]
 
 
 def in_use(connection: sa.Connection, role: str) -> list[str]:
@@ -66,28 +63,19 @@ def add_encoder(change: Change, role: str, name: str, space: str, parts: Iterabl
     _add(change, [space, *parts], role=role, slot=name, digest=space)
 
 
-def count_spaces(connection: sa.Connection, after: int, up_to: int) -> SpaceCounts:
-    """Of the listed learnwares of text and of pictures that were published between two changes."""
-    listed = sa.select(versions.c.kind, sa.func.count()).where(catalog.LISTED, versions.c.kind != "table")
-    listed = listed.where(versions.c.id > after, versions.c.id <= up_to)
-    marked = listed.join(terms, terms.c.holder == versions.c.id).where(keywords.IS_SPACE)
-    by_term = marked.where(terms.c.holder > after).add_columns(terms.c.term).group_by("kind", "term")
-    counts: SpaceCounts = Counter()
-    for kind, count in connection.execute(listed.group_by(versions.c.kind)):
-        counts[kind, None] = count
-    for kind, count, term in connection.execute(by_term):
-        counts[kind, unquote(term.removeprefix(keywords.SPACE))] = count
-        counts[kind, None] -= count
-    return +counts
-
-
-def spaces(connection: sa.Connection, counted: SpaceCounts) -> dict[Kind, tuple[str, ...]]:
-    """The spaces that learnwares of each kind are compared in, commonest first."""
+def spaces(connection: sa.Connection) -> dict[Kind, tuple[str, ...]]:
+    """The spaces that listed learnwares of text and of pictures are compared in, commonest first."""
+    # Without the offset, SQLite walks all the marks for each version.
+    marks = sa.select(terms).where(keywords.IS_SPACE).offset(0).subquery()
+    query = sa.select(versions.c.kind, marks.c.term, sa.func.count()).where(
+        LISTED, versions.c.kind != "table"
+    )
+    query = query.outerjoin_from(versions, marks, marks.c.holder == versions.c.id).group_by("kind", "term")
     # Release 0.1 marked no version with its space, since each kind had only one.
-    released = {"text": TEXT_SPACE, "image": image_encoder(connection) or RESNET_SPACE}
+    unmarked = {"text": TEXT_SPACE, "image": image_encoder(connection) or RESNET_SPACE}
     counts: dict[Kind, Counter[str]] = defaultdict(Counter)
-    for kind, space in sorted(counted, key=lambda each: (each[0], each[1] is None, each[1])):
-        counts[kind][space or released[kind]] += counted[kind, space]
+    for kind, term, count in connection.execute(query.order_by("term")):
+        counts[kind][unquote(term.removeprefix(keywords.SPACE)) if term else unmarked[kind]] += count
     return {kind: tuple(space for space, _ in used.most_common(MAX_SPACES)) for kind, used in counts.items()}
 
 

@@ -17,6 +17,7 @@ from learnmart.errors import (
     StorageError,
     UsageError,
 )
+from learnmart.market.choosing.variety import varied_search
 from learnmart.market.protocol import (
     MAX_HITS,
     MAX_PAGE,
@@ -39,8 +40,6 @@ from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
 from learnmart.market.store.ranking import Ranker, SearchRequest
 from learnmart.market.store.tokens import TokenStore
-from learnmart.market.store.upkeep import refresh_shortlist
-from learnmart.market.variety import varied_search
 from learnmart.specs.specification import Specification
 from learnmart.storage import digest as digest_of
 
@@ -82,7 +81,7 @@ class StoredMarket:
             listing = listing_of(submission, version, digest_of(described), digest_of(specified))
             catalog.insert(change, listing, content, blobs)
             catalog.write_specification(change.connection, change.number, specified)
-            refresh_shortlist(change.connection, change.number)
+            self.database.reindex(change.connection, change.number)
             change.record(self.actor, "publish", listing.ref)
         return listing
 
@@ -165,7 +164,7 @@ class StoredMarket:
             if listing.yanked == undo:
                 listing = listing.model_copy(update={"yanked": not undo})
                 catalog.update(change, key, listing)
-                refresh_shortlist(change.connection, key)
+                self.database.reindex(change.connection, key)
                 change.record(self.actor, "unyank" if undo else "yank", listing.ref)
         return listing
 
@@ -174,7 +173,7 @@ class StoredMarket:
             raise UsageError(f"A purge cannot be undone, so name the exact version, such as {reference}@1.")
         with self._changing(reference) as (change, key, listing):
             freed = catalog.bury(change, key, listing)
-            refresh_shortlist(change.connection, key)
+            self.database.reindex(change.connection, key)
             change.record(self.actor, "purge", listing.ref)
         integrity.remove_unused(self.database, self.blobs, freed)
 
@@ -253,6 +252,7 @@ class StoredMarket:
             key, _ = catalog.find(change.connection, Reference.parse(listing.ref))
             catalog.write_specification(change.connection, key, content)
             catalog.update(change, key, listing)
+            self.database.reindex(change.connection, key)
             change.record(self.actor, "mend", listing.ref)
 
     @contextmanager

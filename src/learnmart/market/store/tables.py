@@ -1,109 +1,98 @@
-"""The catalog's tables as they are today. `migrations/` holds how they came to be."""
+"""The catalog's tables as they are today. A change needs a step in `migrations`."""
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Float,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    String,
-    Table,
-    Text,
-)
-
-REVISION = "0001"
+import sqlalchemy as sa
 
 # Compared byte by byte, so that order and prefixes mean the same in every database and locale.
-Key = String().with_variant(String(collation="C"), "postgresql")
+Key = sa.String().with_variant(sa.String(collation="C"), "postgresql")
 # SQLite keeps rows in key order only when the key is spelled INTEGER.
-Serial = BigInteger().with_variant(Integer(), "sqlite")
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
-metadata = MetaData()
+metadata = sa.MetaData()
 
 # One row. Every write adds one to `changes` under the write lock, which numbers the commits in order.
-state = Table("state", metadata, Column("changes", BigInteger, primary_key=True, autoincrement=False))
-
-# `id` is the change that published the version, and `changed` the last one that touched it.
-versions = Table(
-    "versions",
-    metadata,
-    Column("id", Serial, primary_key=True, autoincrement=False),
-    Column("name", Key, nullable=False),
-    Column("version", Integer, nullable=False),
-    Column("status", Key, nullable=False),  # listed, yanked or purged
-    Column("newest", Boolean, nullable=False),
-    Column("changed", BigInteger, nullable=False),
-    Column("kind", Key, nullable=False),
-    Column("size", BigInteger, nullable=False),
-    Column("content", Key),
-    Column("specification", Key),
-    Column("listing", Text),
-    Index("versions_by_name", "name", "version", unique=True),
-    Index("versions_by_change", "changed"),
-    Index("versions_by_status", "status", "kind"),
+state = sa.Table(
+    "state", metadata, sa.Column("changes", sa.BigInteger, primary_key=True, autoincrement=False)
 )
 
+# `id` is the change that published the version, and `changed` the last one that touched it.
+versions = sa.Table(
+    "versions",
+    metadata,
+    sa.Column("id", Serial, primary_key=True, autoincrement=False),
+    sa.Column("name", Key, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("status", Key, nullable=False),  # listed, yanked or purged
+    sa.Column("newest", sa.Boolean, nullable=False),
+    sa.Column("changed", sa.BigInteger, nullable=False),
+    sa.Column("kind", Key, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("content", Key),
+    sa.Column("specification", Key),
+    sa.Column("listing", sa.Text),
+    sa.Index("versions_by_name", "name", "version", unique=True),
+    sa.Index("versions_by_change", "changed"),
+    sa.Index("versions_by_status", "status", "kind"),
+)
+LISTED = versions.c.status == "listed"
+
 # Specifications are small and read by the thousand, so they live here and not in the blob store.
-specifications = Table(
+specifications = sa.Table(
     "specifications",
     metadata,
-    Column("digest", Key, primary_key=True),
-    Column("content", LargeBinary, nullable=False),
+    sa.Column("digest", Key, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
 # Which version needs which blob or specification. Holder 0 is the market itself.
-uses = Table(
+uses = sa.Table(
     "uses",
     metadata,
-    Column("digest", Key, primary_key=True),
-    Column("holder", BigInteger, primary_key=True),
-    Index("uses_by_holder", "holder"),
+    sa.Column("digest", Key, primary_key=True),
+    sa.Column("holder", sa.BigInteger, primary_key=True),
+    sa.Index("uses_by_holder", "holder"),
     sqlite_with_rowid=False,
 )
 
-terms = Table(
+terms = sa.Table(
     "terms",
     metadata,
-    Column("term", Key, primary_key=True),
-    Column("holder", BigInteger, primary_key=True),
+    sa.Column("term", Key, primary_key=True),
+    sa.Column("holder", sa.BigInteger, primary_key=True),
     sqlite_with_rowid=False,
 )
 
 # Generators and the image encoder. The newest in each slot is in use; the others are kept.
-resources = Table(
+resources = sa.Table(
     "resources",
     metadata,
-    Column("id", Serial, primary_key=True, autoincrement=False),
-    Column("role", Key, nullable=False),
-    Column("slot", Key, nullable=False),
-    Column("digest", Key, nullable=False),
-    Column("space", Key),
-    Column("calibration", Text),
+    sa.Column("id", Serial, primary_key=True, autoincrement=False),
+    sa.Column("role", Key, nullable=False),
+    sa.Column("slot", Key, nullable=False),
+    sa.Column("digest", Key, nullable=False),
+    sa.Column("space", Key),
+    sa.Column("calibration", sa.Text),
 )
 
-tokens = Table(
+tokens = sa.Table(
     "tokens",
     metadata,
-    Column("id", Key, primary_key=True),
-    Column("secret_digest", Key, nullable=False),
-    Column("role", Key, nullable=False),
-    Column("owner", Key),
-    Column("note", Text, nullable=False),
-    Column("created", Float, nullable=False),
-    Column("expires", Float),
-    Column("revoked", Boolean, nullable=False),
-    Index("tokens_by_secret", "secret_digest", unique=True),
+    sa.Column("id", Key, primary_key=True),
+    sa.Column("secret_digest", Key, nullable=False),
+    sa.Column("role", Key, nullable=False),
+    sa.Column("owner", Key),
+    sa.Column("note", sa.Text, nullable=False),
+    sa.Column("created", sa.Float, nullable=False),
+    sa.Column("expires", sa.Float),
+    sa.Column("revoked", sa.Boolean, nullable=False),
+    sa.Index("tokens_by_secret", "secret_digest", unique=True),
 )
 
-audit = Table(
+audit = sa.Table(
     "audit",
     metadata,
-    Column("id", Serial, primary_key=True, autoincrement=False),
-    Column("time", Float, nullable=False),
-    Column("actor", Text, nullable=False),
-    Column("action", Key, nullable=False),
-    Column("subject", Text, nullable=False),
+    sa.Column("id", Serial, primary_key=True, autoincrement=False),
+    sa.Column("time", sa.Float, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", Key, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
 )

@@ -1,0 +1,48 @@
+"""Creates a catalog's tables, or brings those of an earlier release up to date."""
+
+import sqlalchemy as sa
+
+from learnmart.market.store import tables
+
+REVISION = "0002"
+KNOWN = ("0001", REVISION)
+
+_FIRST_SEARCH_TABLES = (
+    "axes, search_progress, search_means, search_landmarks, search_postings, search_hulls, "
+    "learnmart_search_version"
+)
+
+
+def version_table(connection: sa.Connection) -> str:
+    # Another application in a PostgreSQL database may have a table of the usual name.
+    return "learnmart_version" if connection.dialect.name == "postgresql" else "alembic_version"
+
+
+def revision(connection: sa.Connection) -> str | None:
+    """None if there is no catalog."""
+    has, table = sa.inspect(connection).has_table, version_table(connection)
+    if not has(table):
+        table = "alembic_version"  # where 0.1.0 kept it in PostgreSQL too
+        if not all(map(has, (table, "specifications", "uses", "axes"))):
+            return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {table}").scalar()
+
+
+def upgrade(connection: sa.Connection, found: str | None) -> None:
+    """From the revision that was `found`, in the caller's transaction and under the write lock."""
+    table = version_table(connection)
+    if found is None:
+        tables.metadata.create_all(connection, checkfirst=False)
+        connection.execute(tables.state.insert(), {"changes": 0})
+        connection.exec_driver_sql(f"CREATE TABLE {table} (version_num varchar(32) NOT NULL PRIMARY KEY)")
+        connection.exec_driver_sql(f"INSERT INTO {table} VALUES ('{REVISION}')")
+    elif not sa.inspect(connection).has_table(table):
+        connection.exec_driver_sql(f"ALTER TABLE alembic_version RENAME TO {table}")
+    if found in (None, "0001") and connection.dialect.name == "postgresql":
+        from learnmart.market.store import vectors
+
+        if found:
+            connection.exec_driver_sql(f"DROP TABLE IF EXISTS {_FIRST_SEARCH_TABLES}")
+        vectors.create(connection)
+        vectors.refresh(connection)
+    connection.exec_driver_sql(f"UPDATE {table} SET version_num = '{REVISION}'")

@@ -1,1 +1,0 @@
-"""Alembic migrations of the catalog. A released one is never edited."""
