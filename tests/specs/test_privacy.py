@@ -136,8 +136,10 @@ def test_copies_of_a_row_count_once():
 
 
 def test_a_table_whose_rows_repeat_by_nature_keeps_its_shares():
-    answers = Table(pd.DataFrame({"smokes": ["no"] * 1800 + ["yes"] * 200}))
-    assert specify(answers).summary.mean == pytest.approx(specify(answers, exact=True).summary.mean, abs=0.02)
+    random = np.random.default_rng(0)
+    answers = Table(pd.DataFrame({"smokes": random.random(1000) < 0.1, "age": random.integers(18, 90, 1000)}))
+    noised, exact = specify(answers), specify(answers, exact=True)
+    assert noised.rows > 970 and noised.summary.mean == pytest.approx(exact.summary.mean, abs=0.02)
 
 
 @pytest.mark.parametrize("epsilon", [0.5, None, 100])

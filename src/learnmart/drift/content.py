@@ -47,7 +47,7 @@ class Encoded:
             affordable = not quick or summary.space in (*inside, TEXT_SPACE)
             if own and affordable and (encoder := encoder_in(summary.space, held)):
                 if own.privacy:  # whose copies of a row were counted once
-                    rows = rows.take(np.flatnonzero(counted_once(row_digests(rows), rows.kind)))
+                    rows = rows.take(np.flatnonzero(counted_once([rows], row_digests(rows))))
                 return cls._compared(rows, encoder.encode(rows), own, summary)
         return None
 

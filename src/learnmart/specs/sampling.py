@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
+from learnmart.data.row_digests import row_digests
 from learnmart.encoders.base import Encoder
 from learnmart.specs.privacy import DEFAULT_EPSILON, MIN_ROWS, SAMPLE_SHARE, Noise, deviation
 
@@ -17,6 +18,8 @@ MOST_ROWS, FEWEST_ROWS = 20_000, 1_000
 _MOST_NUMBERS = 2**27
 # A noised size passes this multiple of the one that was asked for less than once in a billion times.
 _SPARE = 1.25
+# Rows repeat by nature if a usual one would have this many equals, were the columns independent.
+_CHANCE_TWINS = 0.02
 
 
 @dataclass(frozen=True)
@@ -89,12 +92,20 @@ def only(pieces: Sequence[Labelled], wanted: np.ndarray) -> list[Labelled]:
     return kept
 
 
-def counted_once(digests: np.ndarray, kind: str) -> np.ndarray:
+def counted_once(pieces: Sequence[Dataset], digests: np.ndarray) -> np.ndarray:
     """Marks the rows that count. The noise hides one row, so the copies of a row must count as one.
 
-    Equal rows of a table can be different people, so there the copies past the tenth count again.
+    Equal rows of a table can be different people. So there, copies past the tenth count again, and all do
+    if the columns have so few values that rows are often equal by chance.
     """
     earlier = pd.Series(digests).groupby(digests, sort=False).cumcount().to_numpy()
-    if kind == "table":
-        return (earlier == 0) | (earlier >= MIN_ROWS)
-    return earlier == 0
+    first = earlier == 0
+    if pieces[0].kind != "table" or first.all():
+        return first
+    twins = np.full(np.count_nonzero(first), len(digests) - 1.0)
+    for column in pieces[0].schema.columns:
+        values = pd.factorize(np.concatenate([row_digests(piece, [column]) for piece in pieces]))[0]
+        twins *= (np.bincount(values)[values[first]] - 1) / (len(digests) - 1)
+        if np.median(twins) < _CHANCE_TWINS:
+            return first | (earlier >= MIN_ROWS)
+    return np.ones(len(digests), bool)

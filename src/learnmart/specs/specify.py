@@ -85,7 +85,7 @@ def specify_sample(
     if epsilon is not None:
         digests = np.concatenate([row_digests(rows) for rows, _ in sample])
         digests = _with_classes(digests, labels, task)
-        counted = counted_once(digests, inputs.kind)
+        counted = counted_once([rows for rows, _ in sample], digests)
         sample, labels = only(sample, counted), None if labels is None else labels[counted]
         spaces = [each.space for each in encoders] + [generator.space for generator, _ in learnt]
         noise = Noise(epsilon, repr((spaces, task)).encode() + np.sort(digests[counted]).tobytes())
