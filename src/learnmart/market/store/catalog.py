@@ -1,15 +1,17 @@
 """The queries and updates on a market's versions. Callers own the transaction."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from learnmart.errors import ConflictError, NotFoundError, PurgedError
+from learnmart.errors import ConflictError, NotFoundError, PurgedError, UsageError
 from learnmart.market.protocol import MAX_PAGE, AuditEntry, Filters, Listing, Page, Reference
 from learnmart.market.store import keywords
 from learnmart.market.store.database import Change
-from learnmart.market.store.tables import LISTED, audit, specifications, uses, versions
+from learnmart.market.store.filters import for_list, terms_of
+from learnmart.market.store.tables import LISTED, audit, specifications, stems, uses, versions
 from learnmart.market.store.tables import terms as terms_table
 from learnmart.storage import digest
 
@@ -51,20 +53,37 @@ def history(connection: sa.Connection, name: str) -> list[Listing]:
 
 
 def page(connection: sa.Connection, filters: Filters, after: str | None, limit: int) -> Page:
-    query = sa.select(versions.c.listing).where(*_in_list(filters))
-    if after:
+    query = for_list(connection, filters).with_only_columns(versions.c.listing)
+    if filters.keywords:
+        query = query.offset(_skipped(after))
+    elif after:
         query = query.where(versions.c.name > Reference.parse(after).name)
-    texts = connection.scalars(query.order_by(versions.c.name).limit(limit + 1)).all()
+    texts = connection.scalars(query.limit(limit + 1)).all()
     listings = tuple(Listing.model_validate_json(text) for text in texts[:limit])
-    return Page(listings=listings, next=listings[-1].name if len(texts) > limit else None)
+    if len(texts) <= limit:
+        return Page(listings=listings)
+    return Page(
+        listings=listings, next=str(_skipped(after) + limit) if filters.keywords else listings[-1].name
+    )
 
 
 def position(connection: sa.Connection, filters: Filters, after: str | None, limit: int) -> Position:
-    names = sa.select(versions.c.name).where(*_in_list(filters))
+    names = for_list(connection, filters).with_only_columns(versions.c.name).order_by(None)
+    total = connection.execute(names.with_only_columns(sa.func.count())).scalar_one()
+    if filters.keywords:
+        skipped = _skipped(after)
+        return Position(total, skipped, str(skipped - limit) if skipped > limit else None)
     earlier = names.where(versions.c.name <= (Reference.parse(after).name if after else ""))
-    total, skipped = (connection.scalar(each.with_only_columns(sa.func.count())) for each in (names, earlier))
+    skipped = connection.execute(earlier.with_only_columns(sa.func.count())).scalar_one()
     previous = connection.scalar(earlier.order_by(versions.c.name.desc()).offset(limit).limit(1))
-    return Position(total or 0, skipped or 0, previous)
+    return Position(total, skipped, previous)
+
+
+def _skipped(after: str | None) -> int:
+    """Matches are not in order of name, so a page of them starts after a count."""
+    if after and not re.fullmatch("[0-9]{1,9}", after):
+        raise UsageError("That is no page of these keywords' matches. Start from the first page.")
+    return int(after or 0)
 
 
 def wholly_yanked(connection: sa.Connection, owner: str | None) -> list[str]:
@@ -74,10 +93,6 @@ def wholly_yanked(connection: sa.Connection, owner: str | None) -> list[str]:
         names = names.where(versions.c.name.startswith(f"{owner}/", autoescape=True))
     query = names.where(versions.c.status == "yanked").except_(names.where(LISTED))
     return list(connection.scalars(query.order_by("name").limit(MAX_PAGE)))
-
-
-def _in_list(filters: Filters) -> list[sa.ColumnElement[bool]]:
-    return [LISTED if keywords.exact_version(filters) else versions.c.newest, *keywords.conditions(filters)]
 
 
 def listed(connection: sa.Connection, ids: Collection[int]) -> dict[int, Listing]:
@@ -116,10 +131,12 @@ def rows_of(key: int, listing: Listing, content: str, blobs: Iterable[str]) -> d
     """The rows that make up a new version, apart from its specification."""
     version = {"id": key, "name": listing.name, "version": listing.version, "kind": listing.kind}
     version |= {"size": listing.size, "content": content, "newest": True, **_mutable(listing, key)}
+    words = keywords.words_of(listing)
     return {
         versions: [version],
         uses: [{"digest": name, "holder": key} for name in {*blobs}],
-        terms_table: [{"term": term, "holder": key} for term in keywords.terms_of(listing)],
+        terms_table: [{"term": term, "holder": key} for term in {*words, *terms_of(listing)}],
+        stems: [{"rowid": key, "words": " ".join(words)}],
     }
 
 
@@ -147,6 +164,7 @@ def bury(change: Change, key: int, listing: Listing) -> list[str]:
     )
     connection.execute(uses.delete().where(uses.c.holder == key))
     connection.execute(terms_table.delete().where(terms_table.c.holder == key))
+    keywords.forget(connection, stems.c.rowid == key)
     _mark_newest(connection, listing.name)
     freed = [name for name in held if not is_used(connection, name)]
     connection.execute(specifications.delete().where(specifications.c.digest.in_(freed)))

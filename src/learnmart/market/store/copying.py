@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from learnmart.errors import ConflictError, FormatError, NotFoundError
-from learnmart.market.store import integrity, tables
+from learnmart.market.store import integrity, keywords, tables
 from learnmart.market.store.blobs import is_intact, read_intact
 from learnmart.market.store.stored import StoredMarket
 from learnmart.market.store.tables import audit, specifications, uses, versions
@@ -49,6 +49,7 @@ def copy_market(source: StoredMarket, target: StoredMarket) -> int:
                     old.execute(table.select().execution_options(yield_per=_BATCH)).mappings().partitions()
                 ):
                     new.execute(table.insert(), [dict(row) for row in rows])
+        keywords.restem(new)
         target.database.reindex(new)
         count = new.execute(sa.select(sa.func.count()).where(versions.c.status != "purged")).scalar_one()
         new.commit()

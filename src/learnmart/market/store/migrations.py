@@ -2,15 +2,21 @@
 
 import sqlalchemy as sa
 
-from learnmart.market.store import tables
+from learnmart.market.store import keywords, tables
 
-REVISION = "0002"
-KNOWN = ("0001", REVISION)
+REVISION = "0003"
+KNOWN = ("0001", "0002", REVISION)
 
 _FIRST_SEARCH_TABLES = (
     "axes, search_progress, search_means, search_landmarks, search_postings, search_hulls, "
     "learnmart_search_version"
 )
+_STEMS = {
+    "sqlite": "CREATE VIRTUAL TABLE stems USING fts5(words, tokenize = porter)",
+    "postgresql": "CREATE TABLE stems (rowid bigint PRIMARY KEY, words text NOT NULL, "
+    "stemmed tsvector GENERATED ALWAYS AS (to_tsvector('english', words)) STORED); "
+    "CREATE INDEX stems_by_stem ON stems USING gin (stemmed)",
+}
 
 
 def version_table(connection: sa.Connection) -> str:
@@ -45,4 +51,7 @@ def upgrade(connection: sa.Connection, found: str | None) -> None:
             connection.exec_driver_sql(f"DROP TABLE IF EXISTS {_FIRST_SEARCH_TABLES}")
         vectors.create(connection)
         vectors.refresh(connection)
+    if found in (None, "0001", "0002"):
+        connection.exec_driver_sql(_STEMS[connection.dialect.name])
+        keywords.restem(connection)
     connection.exec_driver_sql(f"UPDATE {table} SET version_num = '{REVISION}'")

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from learnmart.data.schema import Kind
 from learnmart.market.protocol import Filters, Hit, LeftOut, Listing, Member, Method, SearchResult
-from learnmart.market.store import catalog, keywords, resources
+from learnmart.market.store import catalog, resources
 from learnmart.market.store.database import Database
 from learnmart.market.store.entries import ENTRIES, apply
+from learnmart.market.store.filters import for_search
 from learnmart.market.store.tables import audit, versions
 from learnmart.search.index import Match, Ranking, SpecIndex
 from learnmart.search.near import NearMatch
@@ -21,6 +22,7 @@ from learnmart.specs.specnet.fusion import Calibration
 _BATCH = 500
 _FILTERS_REMEMBERED = 32
 _LISTINGS_REMEMBERED = 2_000
+_UNFILTERED = Filters()
 _LAST_CHANGE = sa.select(audit.c.id, audit.c.time).order_by(audit.c.id.desc()).limit(1)
 
 
@@ -42,7 +44,7 @@ class CatalogSnapshot:
     calibrations: dict[str, Calibration] = field(default_factory=dict)
     # Each kind's index, and the last change in it. One snapshot hands them on to the next.
     indexes: dict[str, tuple[SpecIndex, int]] = field(default_factory=dict)
-    allowed: dict[Filters, np.ndarray] = field(default_factory=dict)
+    allowed: dict[tuple[Filters, Kind], np.ndarray] = field(default_factory=dict)
     listings: dict[int, Listing] = field(default_factory=dict)
     spaces: dict[Kind, tuple[str, ...]] | None = None
 
@@ -66,7 +68,7 @@ class Ranker:
         mixture = ranking.mixture if request.mixture else []
         near = []
         if partial and request.query.kind == "table":
-            allowed = self._allowed(snapshot, request.filters)
+            allowed = self._allowed(snapshot, request)
             near = self._index(snapshot, "table").near(request.query, request.k, allowed=allowed)
         hits = _with_near(ranking.matches, near)[: request.k]
         found = self._listings(snapshot, {key for key, _ in (*hits, *ranking.left_out, *mixture)})
@@ -92,8 +94,8 @@ class Ranker:
         return snapshot.spaces
 
     def _rank(self, snapshot: CatalogSnapshot, request: SearchRequest) -> Ranking:
-        query, k, method, filters, _ = request
-        index, allowed = self._index(snapshot, query.kind), self._allowed(snapshot, filters)
+        query, k, method = request.query, request.k, request.method
+        index, allowed = self._index(snapshot, query.kind), self._allowed(snapshot, request)
         return index.search(query, k, allowed=allowed, method=method, calibrations=snapshot.calibrations)
 
     def _now(self) -> CatalogSnapshot:
@@ -117,18 +119,17 @@ class Ranker:
             snapshot.remember(found)
         return found
 
-    def _allowed(self, snapshot: CatalogSnapshot, filters: Filters) -> np.ndarray | None:
-        if not (wanted := keywords.conditions(filters)):
+    def _allowed(self, snapshot: CatalogSnapshot, request: SearchRequest) -> np.ndarray | None:
+        if request.filters == _UNFILTERED:
             return None
-        allowed = snapshot.allowed.get(filters)
+        asked = request.filters, request.query.kind
+        allowed = snapshot.allowed.get(asked)
         if allowed is None:
             with self._database.reading() as connection:
-                allowed = np.array(
-                    connection.scalars(sa.select(versions.c.id).where(*wanted)).all(), np.int64
-                )
+                allowed = np.array(for_search(connection, *asked), np.int64)
             if len(snapshot.allowed) >= _FILTERS_REMEMBERED:
                 snapshot.allowed.clear()
-            snapshot.allowed[filters] = allowed
+            snapshot.allowed[asked] = allowed
         return allowed
 
     def _index(self, snapshot: CatalogSnapshot, kind: str) -> SpecIndex:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from learnmart.data.schema import Kind
 from learnmart.encoders.spaces import RESNET_SPACE, TEXT_SPACE
-from learnmart.market.store import catalog, keywords
+from learnmart.market.store import catalog, filters
 from learnmart.market.store.database import Change
 from learnmart.market.store.tables import LISTED, resources, terms, versions
 from learnmart.specs.specnet.fusion import Calibration
@@ -66,7 +66,7 @@ def add_encoder(change: Change, role: str, name: str, space: str, parts: Iterabl
 def spaces(connection: sa.Connection) -> dict[Kind, tuple[str, ...]]:
     """The spaces that listed learnwares of text and of pictures are compared in, commonest first."""
     # Without the offset, SQLite walks all the marks for each version.
-    marks = sa.select(terms).where(keywords.IS_SPACE).offset(0).subquery()
+    marks = sa.select(terms).where(filters.IS_SPACE).offset(0).subquery()
     query = sa.select(versions.c.kind, marks.c.term, sa.func.count()).where(
         LISTED, versions.c.kind != "table"
     )
@@ -75,7 +75,7 @@ def spaces(connection: sa.Connection) -> dict[Kind, tuple[str, ...]]:
     unmarked = {"text": TEXT_SPACE, "image": image_encoder(connection) or RESNET_SPACE}
     counts: dict[Kind, Counter[str]] = defaultdict(Counter)
     for kind, term, count in connection.execute(query.order_by("term")):
-        counts[kind][unquote(term.removeprefix(keywords.SPACE)) if term else unmarked[kind]] += count
+        counts[kind][unquote(term.removeprefix(filters.SPACE)) if term else unmarked[kind]] += count
     return {kind: tuple(space for space, _ in used.most_common(MAX_SPACES)) for kind, used in counts.items()}
 
 

@@ -41,7 +41,7 @@ class ShortlistRanker(Ranker):
         is_indexed = query.kind != "table" and 0 < max(map(len, means.values()), default=0) <= MAX_DIMENSIONS
         if not is_indexed or snapshot.size <= self._threshold or method not in ("auto", "summary"):
             return super()._rank(snapshot, request)
-        allowed, index = self._allowed(snapshot, request.filters), SpecIndex()
+        allowed, index = self._allowed(snapshot, request), SpecIndex()
         # What the user's own privacy noise adds to every squared distance in a space.
         users = map(Query, query.by_space())
         forgiven = {user.space[0]: user.privacy * forgiven_share(user.space[1]) for user in users}

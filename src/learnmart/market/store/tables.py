@@ -61,6 +61,9 @@ terms = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# The database's own full-text index of those terms that are words. `migrations` creates it in each dialect.
+stems = sa.Table("stems", sa.MetaData(), sa.Column("rowid", sa.BigInteger), sa.Column("words", sa.Text))
+
 # Generators and the image encoder. The newest in each slot is in use; the others are kept.
 resources = sa.Table(
     "resources",
