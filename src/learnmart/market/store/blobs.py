@@ -7,10 +7,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol
 
-from learnmart.errors import StorageError
+from learnmart.errors import StorageError, UnavailableError
 from learnmart.storage import digest, write_whole
 
 DIGEST = re.compile(r"[0-9a-f]{64}")
+
+
+class DeniedError(UnavailableError):
+    """The role lacks a permission."""
 
 
 class Blobs(Protocol):
@@ -57,7 +61,7 @@ class FolderBlobs:
     """Blobs as files, spread over subfolders by the first two digits of their names."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def open(self, name: str) -> IO[bytes] | None:
         with self._explaining(), suppress(FileNotFoundError, NotADirectoryError):
@@ -76,7 +80,7 @@ class FolderBlobs:
             self._path(name).unlink(missing_ok=True)
 
     def scan(self) -> Iterator[tuple[str, float]]:
-        for path in self._folder.glob("[0-9a-f][0-9a-f]/*"):
+        for path in self.folder.glob("[0-9a-f][0-9a-f]/*"):
             with suppress(FileNotFoundError):
                 if DIGEST.fullmatch(path.name):
                     yield path.name, path.stat().st_mtime
@@ -84,7 +88,7 @@ class FolderBlobs:
                     yield f"{path.parent.name}/{path.name}", path.stat().st_mtime
 
     def _path(self, name: str) -> Path:
-        return self._folder / name if "/" in name else self._folder / name[:2] / name
+        return self.folder / name[:2] / name if DIGEST.fullmatch(name) else self.folder / name
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from learnmart.errors import ConflictError, FormatError, NotFoundError
-from learnmart.market.store import integrity, keywords, tables
+from learnmart.market.store import integrity, keywords, ownership, tables
 from learnmart.market.store.blobs import is_intact, read_intact
 from learnmart.market.store.stored import StoredMarket
 from learnmart.market.store.tables import audit, specifications, uses, versions
@@ -27,6 +27,7 @@ def copy_market(source: StoredMarket, target: StoredMarket) -> int:
         _require_ancestor(old, new, target)
         early, superseded = old.scalars(_BLOBS).all(), new.scalars(_BLOBS).all()
     target.database.create()  # a database that will not do is refused before any blob is sent
+    ownership.enrol(target.database, target.blobs)
     # Most blobs are copied before the snapshot, which keeps a SQLite source's writers waiting.
     copied = {name for name in track(early, "Copying blobs") if _copy_blob(source, target, name)}
     with target.database.writing() as change:
@@ -52,9 +53,10 @@ def copy_market(source: StoredMarket, target: StoredMarket) -> int:
         keywords.restem(new)
         target.database.reindex(new)
         count = new.execute(sa.select(sa.func.count()).where(versions.c.status != "purged")).scalar_one()
+        freed = {*superseded, *copied} - set(new.scalars(_BLOBS))
         new.commit()
     # What was purged since the last copy must not live on in this one.
-    integrity.remove_unused(target.database, target.blobs, {*superseded, *copied})
+    integrity.remove_unused(target.database, target.blobs, freed)
     return count
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from learnmart.errors import StorageError
 from learnmart.market.protocol import Report
-from learnmart.market.store import catalog
+from learnmart.market.store import catalog, ownership
 from learnmart.market.store.blobs import DIGEST, Blobs, is_intact
 from learnmart.market.store.database import Database
 from learnmart.market.store.tables import specifications, uses, versions
@@ -54,13 +54,14 @@ def verify(database: Database, blobs: Blobs, *, collect: bool, actor: str) -> Re
 
 
 def remove_unused(database: Database, blobs: Blobs, names: Iterable[str]) -> int:
-    """Delete those blobs that nothing uses, and return their number.
+    """Delete those blobs that nothing uses, and return their number. Refuses if other markets are there too.
 
     This holds the write lock, under which a publish looks for its blobs once more before it commits. So a
     blob is never lost between being written and being listed.
     """
     removed, remaining = 0, iter(names)
     while batch := list(islice(remaining, _BATCH)):
+        ownership.require_alone(database, blobs)
         with database.locked() as connection:
             unused = [name for name in batch if not catalog.is_used(connection, name)]
             for name in unused:

@@ -11,7 +11,7 @@ from typing import IO
 from urllib.parse import urlsplit
 
 from learnmart.errors import UnavailableError, require_extra
-from learnmart.market.store.blobs import DIGEST
+from learnmart.market.store.blobs import DIGEST, DeniedError
 
 _IN_MEMORY_BYTES = 2**23
 _DENIED = ("403", "AccessDenied")
@@ -123,6 +123,7 @@ class S3Blobs:
             if _code(error) in ("404", "NoSuchKey"):
                 raise _Absent from error
             cause = " ".join(str(error).split()).rstrip(".")
-            denied = permission and _code(error) in _DENIED
-            advice = f"Allow the role {permission}" if denied else "Check the bucket and the AWS settings"
-            raise UnavailableError(f"Cannot use the blob store {self._url}: {cause}. {advice}.") from error
+            problem = f"Cannot use the blob store {self._url}: {cause}."
+            if permission and _code(error) in _DENIED:
+                raise DeniedError(f"{problem} Allow the role {permission}.") from error
+            raise UnavailableError(f"{problem} Check the bucket and the AWS settings.") from error

@@ -35,7 +35,7 @@ from learnmart.market.protocol import (
     Token,
     TokenRequest,
 )
-from learnmart.market.store import catalog, integrity, resources
+from learnmart.market.store import catalog, integrity, ownership, resources
 from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
 from learnmart.market.store.ranking import Ranker, SearchRequest
@@ -171,11 +171,16 @@ class StoredMarket:
     def purge(self, reference: Reference) -> None:
         if reference.version is None:
             raise UsageError(f"A purge cannot be undone, so name the exact version, such as {reference}@1.")
+        self.listing(reference)
+        ownership.enrol(self.database, self.blobs)
         with self._changing(reference) as (change, key, listing):
             freed = catalog.bury(change, key, listing)
             self.database.reindex(change.connection, key)
             change.record(self.actor, "purge", listing.ref)
-        integrity.remove_unused(self.database, self.blobs, freed)
+        try:
+            integrity.remove_unused(self.database, self.blobs, freed)
+        except ConflictError as error:
+            raise ConflictError(f"{listing.ref} is purged, but its files remain. {error}") from error
 
     def verify(self, *, collect: bool = False) -> Report:
         return integrity.verify(self.database, self.blobs, collect=collect, actor=self.actor)
@@ -267,9 +272,12 @@ class StoredMarket:
         names = list(names)
         offered = {name: _offered(name, contents) for name in names if not is_intact(self.blobs, name)}
         self.database.create()
+        ownership.enrol(self.database, self.blobs)
         try:
             for name, content in offered.items():
                 self.blobs.write(name, content)
+            # Again, since another market that enrolled at the same moment may have overwritten the list.
+            ownership.enrol(self.database, self.blobs)
             with self.database.writing() as change:
                 for name in names:
                     # A collection may have taken it for an orphan just now; none can while we hold the lock.
