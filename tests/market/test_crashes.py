@@ -66,7 +66,7 @@ def test_a_collection_between_the_blobs_and_the_commit_loses_nothing(location, m
 
     def write_then_collect(name, content):
         write(name, content)
-        if not collected:
+        if name == digest(content) and not collected:
             with Market(location) as collector:
                 collected.append(collector.verify(collect=True).collected)
 
