@@ -12,6 +12,8 @@ from learnmart.errors import UnavailableError
 from learnmart.market.backends import open_stored
 from tests.harness.markets import submission
 
+pytestmark = pytest.mark.slow  # each test starts a boto3 session
+
 
 class Bucket(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from learnmart import errors
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
-from learnmart.market.protocol import Filters
+from learnmart.market.protocol import Filters, TokenRequest
 from learnmart.market.store import shortlist, vectors
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
@@ -279,11 +279,13 @@ def test_behind_pgbouncer_nothing_stays_on_the_shared_connection(older, run, tmp
     with pooled(older) as address, Market(address) as one, Market(address) as two:
         for _ in range(2):
             assert "up to date" in run("index", "--market", address).stdout
-        # The driver would prepare a statement on its fifth use.
-        for number in range(900, 907):
+        # The driver would prepare a statement once it had run five times with no rollback between.
+        for market in [one, two] * 7:
+            market.backend.create_token(TokenRequest(role="reader"))
+        for number in range(900, 902):
             publish(one, f"new/model{number}", WORLD.owner(number))
             assert first(two, number) == first(one, number) == f"new/model{number}"
         two.purge("new/model900@1")
         assert one.verify(collect=True).problems == ()
-        assert "Copied 18 versions" in run("copy", address, tmp_path / "backup").stdout
+        assert "Copied 13 versions" in run("copy", address, tmp_path / "backup").stdout
         assert execute(address, left) == []

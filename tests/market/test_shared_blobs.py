@@ -73,6 +73,7 @@ def test_a_copy_that_shares_its_sources_blobs_is_another_market(tmp_path):
         assert new.verify().problems == ()
 
 
+@pytest.mark.slow
 def test_a_restored_dump_is_another_market(tmp_path):
     require_services()
     folder = shutil.copytree(RELEASED / "database", tmp_path / "older")

@@ -91,6 +91,7 @@ def test_an_older_catalog_that_cannot_be_written_is_read_as_it_is(tmp_path):
     assert found == expected != [] and (older / "catalog.sqlite").read_bytes() == stored
 
 
+@pytest.mark.slow
 def test_first_publishes_may_race_to_create_the_market(location):
     def publish(each):
         with Market(location) as market:
@@ -160,6 +161,7 @@ def test_collection_takes_only_abandoned_files_of_its_own(folder):
     assert {".new.partial", "notes.txt"} == {path.name for path in shard.iterdir() if "." in path.name}
 
 
+@pytest.mark.slow
 def test_searching_by_specification_imports_nothing_heavy(folder):
     submission("acme/x").specification.save(folder / "query.json")
     script = f"""
@@ -196,6 +198,7 @@ def test_an_unreachable_database_is_named_without_its_password(tmp_path):
     assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.slow
 def test_a_missing_bucket_is_named():
     require_services()
     with empty_market("postgres") as location, Market(location, blobs="s3://no-such-bucket") as market:

@@ -9,9 +9,10 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+import psycopg
 import sqlalchemy as sa
 from pgvector import HalfVector
 from pgvector.psycopg import register_vector
@@ -67,7 +68,7 @@ class Space:
     """The index's learnwares in one space, for the length of a transaction."""
 
     def __init__(self, connection: sa.Connection, space: str, dimensions: int) -> None:
-        self._driver: Any = connection.connection.driver_connection
+        self._driver = cast(psycopg.Connection, connection.connection.driver_connection)
         if self._driver.adapters.types.get("halfvec") is None:
             register_vector(self._driver)
         self._name = digest(f"{dimensions} {space}".encode())[:16]  # which holds no NUL
