@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
 from pydantic_core import from_json, to_json
 
 from learnmart.errors import DataError, LimitError, UsageError
@@ -17,34 +18,36 @@ DATATYPES |= {f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)}
 DATATYPES |= {f"UINT{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)}
 DATATYPES |= {f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)}
 _NAMES = {dtype: name for name, dtype in DATATYPES.items()}
-_ALLOWED: dict[str, set[type]] = {"b": {bool}, "i": {int}, "u": {int}, "f": {int, float}, "O": {str}}
+_IN_JSON: dict[str, list[type]] = {"b": [bool], "i": [int], "u": [int], "f": [int, float], "O": [str]}
+_ALLOWED = {name: {*_IN_JSON[dtype.kind], type(None)} for name, dtype in DATATYPES.items()}
 
 
-class _Parameters(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True)
-
+class _Parameters(BaseModel, strict=True):
     binary_data: bool | None = None
     binary_data_output: bool = False
     binary_data_size: NonNegativeInt | None = None
 
 
-class _Named(BaseModel):
-    name: str = Field(strict=True)
+@dataclass
+class Tensor:
+    """Once read, its `data` are its cells as one flat list or array."""
+
+    name: str
+    shape: Annotated[list[PositiveInt], Field(min_length=1, max_length=4)]
+    datatype: Literal[tuple(DATATYPES)]  # type: ignore[valid-type]
+    data: Any = None
     parameters: _Parameters | None = None
 
 
-class Tensor(_Named):
-    """Once read, its `data` are its cells as one flat list or array."""
-
-    shape: list[PositiveInt] = Field(min_length=1, max_length=4)
-    datatype: Literal[tuple(DATATYPES)]  # type: ignore[valid-type]
-    data: Any = None
+class _Output(BaseModel):
+    name: str
+    parameters: _Parameters | None = None
 
 
 class InferenceRequest(BaseModel):
     id: str | None = None
     inputs: list[Tensor]
-    outputs: list[_Named] | None = None
+    outputs: list[_Output] | None = None
     parameters: _Parameters | None = None
 
 
@@ -113,12 +116,9 @@ def _bad(name: str, fault: str) -> DataError:
 
 def _from_json(tensor: Tensor) -> list[Any]:
     data = tensor.data
-    while type(data) is list and data and all(type(each) is list for each in data):
+    while type(data) is list and set(map(type, data)) == {list}:
         data = [value for each in data for value in each]
-    if (
-        type(data) is not list
-        or set(map(type, data)) - {type(None)} - _ALLOWED[DATATYPES[tensor.datatype].kind]
-    ):
+    if type(data) is not list or not _ALLOWED[tensor.datatype].issuperset(map(type, data)):
         raise _bad(tensor.name, f"needs its data as a list of {tensor.datatype}")
     return data
 
