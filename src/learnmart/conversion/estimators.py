@@ -94,13 +94,13 @@ def _scores(conversion: Conversion, model: Any, flow: Flow) -> tuple[int, Link]:
     if isinstance(model, _TREES + _FORESTS):
         members = getattr(model, "estimators_", [model])
         trees = [_tree(member, 1 / len(members)) for member in members]
-        # The trees' sum comes out in single precision, so a large shared offset is kept out of it.
-        shared = [
-            np.clip(0, each.values.min(axis=0), each.values.max(axis=0)) * (not is_classifier(model))
-            for each in trees
-        ]
-        trees = [each._replace(values=each.values - part) for each, part in zip(trees, shared, strict=True)]
-        return add_trees(blueprint, source, trees, np.sum(shared, axis=0), rounded=True), "share"
+        base = np.zeros(trees[0].values.shape[1])
+        if not is_classifier(model):
+            # The trees' sum comes out in single precision, so a large shared offset is kept out of it.
+            shared = [np.clip(0, each.values.min(), each.values.max()) for each in trees]
+            trees = [each._replace(values=each.values - own) for each, own in zip(trees, shared, strict=True)]
+            base += np.sum(shared)
+        return add_trees(blueprint, source, trees, base, rounded=True), "share"
     if isinstance(model, _BOOSTING) and model.init in (None, "zero"):
         # With exponential loss, the score is half of the log odds.
         factor = 2 if model.loss == "exponential" else 1
