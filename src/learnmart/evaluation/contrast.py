@@ -64,6 +64,7 @@ def _difference(name: str, ours: Scored, theirs: Scored, level: float) -> ScoreD
     reach = paired_reach(
         scorer.influence(ours) - scorer.influence(theirs), scorer.mistake(ours), ours.copies, level
     )
+    reach += scorer.bias(ours)
     low, high = model - other - reach, model - other + reach
     if ours.task.has_classes and not scorer.is_loss:
         low, high = max(low, -1), min(high, 1)

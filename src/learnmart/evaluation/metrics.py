@@ -120,6 +120,10 @@ class Scorer(ABC):
         """How far one more mistake would move the value. A good model may show none in a small sample."""
         return 0.0
 
+    def bias(self, rows: Scored) -> float:
+        """How far the value may be off in a way that the rows' influences do not show."""
+        return 0.0
+
     def counted(self, rows: Scored) -> np.ndarray:
         """Which classes the value is about."""
         return rows.counts > 0
@@ -261,9 +265,9 @@ class _OverClasses(Scorer):
 
     def _interval_around(self, values: np.ndarray, rows: Scored, level: float) -> Interval:
         counted, intervals = self.counted(rows), np.array(self.class_intervals(rows, values, level))
-        low, high = mean_interval(values[counted], intervals[counted], rows.effective_counts[counted], level)
         if rows.task.positive is not None and self.singles_out:
-            return low, high
+            return tuple(intervals[counted][0].tolist())
+        low, high = mean_interval(values[counted], intervals[counted], rows.effective_counts[counted], level)
         # The mean is also over classes that the sample missed, which may score anything.
         missed = missed_classes(rows.counts)
         share = missed / (missed + counted.sum())
@@ -276,6 +280,11 @@ class _OverClasses(Scorer):
     def mistake(self, rows: Scored) -> float:
         counts = rows.counts[self.counted(rows)]
         return self.row_worth / max(counts.min(), 1) / len(counts)
+
+    def bias(self, rows: Scored) -> float:
+        """Over many classes chance cancels, but not the errors of small ones: half a row of each."""
+        counts = rows.effective_counts[self.counted(rows)]
+        return float(np.mean(0.5 / (counts + 1))) if len(counts) > 2 else 0.0
 
 
 class BalancedAccuracy(_OverClasses):
@@ -305,9 +314,9 @@ class F1(_OverClasses):
         return [f1_interval(f1, effective_rows(involved[at]), level) for at, f1 in enumerate(values)]
 
     def interval(self, rows: Scored, level: float) -> Interval:
-        """F1 is concave in its counts, so few rows put it too low, by up to a fifth of a row's share."""
+        """F1 is concave in its counts, so a mean over small classes is too low."""
         low, high = super().interval(rows, level)
-        return low, min(high + np.mean(0.2 / (rows.effective_counts[self.counted(rows)] + 1)), 1)
+        return low, min(high + self.bias(rows) / 2, 1)
 
     def class_influence(self, rows: Scored, place: int) -> np.ndarray:
         actual, said = rows.truth == place, rows.decided == place
