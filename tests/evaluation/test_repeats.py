@@ -76,7 +76,7 @@ def test_a_comparison_uses_rows_that_neither_learnt_from_and_keeps_their_numbers
     differing = 400 + np.flatnonzero(model.predict(NEW[0]) != other.predict(NEW[0]))
     assert pd.read_csv("d.csv")["row"].tolist() == differing.tolist()
     assert f"Row {differing[0]}<" in (tmp_path / "r.html").read_text()
-    assert (tmp_path / "d.csv").stat().st_mode & 0o777 == 0o600
+    assert {(tmp_path / name).stat().st_mode & 0o777 for name in ("d.csv", "r.html")} == {0o600}
 
 
 def test_copies_narrow_no_interval_and_support_no_promise(model):

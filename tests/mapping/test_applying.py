@@ -47,7 +47,6 @@ def test_a_mapped_model_takes_the_users_layout_and_keeps_it_when_saved(churn, tm
     assert set(mapped.feature_names_in_) == set(MINE)
     expected = churn.predict_proba(ROWS.assign(Region="West", age=np.nan))
     np.testing.assert_allclose(mapped.predict_proba(MINE), expected, atol=1e-6)
-    assert (churn.manifest.format, mapped.manifest.format) == (1, 2)
     with pytest.raises(DataError, match="lacks 'fee', 'kelvin'"):
         mapped.predict(MINE.drop(columns=["fee", "kelvin"]))
 

@@ -148,8 +148,8 @@ def test_a_private_summary_still_shows_a_unit(tmp_path):
 def test_sure_guesses_stay_right_under_noise(churn, tmp_path):
     right, sure = propose_mapping(churn, exported(ROWS)).candidates()[1], 0
     for seed in range(8):
-        model = published(tmp_path, *customers(300, seed + 10), epsilon=2.2)
-        assert not propose_mapping(model, ROWS).mapping
+        model = published(tmp_path, *customers(100 if seed % 2 else 300, seed + 10))
+        assert not propose_mapping(model, ROWS).guesses
         for guess in propose_mapping(model, exported(ROWS)).guesses:
             sure += guess.sure
             assert not guess.sure or guess.rule == right.rule(guess.rule.column)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from learnmart.mapping.amounts import SHIFTS, Amounts
-from learnmart.mapping.profiles import Profile
+from learnmart.mapping.profiles import WAVES, Profile
 from learnmart.mapping.spellings import Spellings, match_codes
 
 IMPOSSIBLE = -100.0
@@ -11,6 +11,8 @@ IMPOSSIBLE = -100.0
 _STRONGEST = 9.0
 # The squared distance at which two blocks of words have about half their categories in common.
 _HALF_SHARED = 0.15
+# In variances of the noise, the squared distance that two blocks of one column pass once in 10,000.
+_MOST_BY_NOISE = 43
 
 
 class ColumnEvidence:
@@ -35,7 +37,10 @@ class ColumnEvidence:
         )
 
         # Where the codes are not at hand, the blocks still show whether they are spelled alike.
+        noise = owner.noise**2 + user.noise**2
         apart = np.square(owner.bodies[ours] - user.bodies[theirs]).sum(axis=1)
+        self.within_noise = (apart < _MOST_BY_NOISE * noise) & (types[0] == types[1])
+        apart = np.maximum(apart - 2 * WAVES * noise, 0)
         self._plain = np.where(worded[0] & worded[1], -1 + 6 * 0.5 ** (apart / _HALF_SHARED), IMPOSSIBLE)
         self._plain[prose[0] & prose[1]] = np.maximum(self._plain[prose[0] & prose[1]], 1)
         if not user.quantiles and not user.codes:
@@ -52,6 +57,7 @@ class ColumnEvidence:
             self.shift = amounts.shift(trusted[self.numeric])
             self._conversions = amounts.by_conversion(self.shift)
             self._plain[self.numeric] = np.log(self._conversions.sum(axis=1))
+        self._plain[self.within_noise & trusted] = self._plain[self.within_noise & trusted].clip(0)
 
     def scores(self) -> np.ndarray:
         scores = self._plain.copy()

@@ -153,7 +153,9 @@ def _unmatched(owner: Profile, user: Profile, at: int) -> _Change:
 def _matched(evidence: ColumnEvidence, at: int, match: ColumnMatch) -> _Change:
     owner, user = evidence.owner, evidence.user
     plain = ColumnRule(column=owner.columns[at].name, source=user.columns[match.theirs].name)
-    if evidence.numeric[match.pair]:
+    if match.likeness == 1 and evidence.within_noise[match.pair] and not evidence.coded[match.pair]:
+        change = _Change(plain, "values that differ by no more than the noise")
+    elif evidence.numeric[match.pair]:
         change = _converted(evidence, at, match, plain)
     elif evidence.coded[match.pair]:
         change = _respelled(evidence, at, match, plain)
