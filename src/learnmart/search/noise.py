@@ -13,7 +13,7 @@ from learnmart.specs.specification import Specification
 
 # Privacy noise comes off a distance less this many of its own deviations, or the noisiest would win by luck.
 # The nearest mix of an owner's classes can pick among the noise between them, so more of that stays.
-_KEPT, _KEPT_BETWEEN_CLASSES = 2, 8
+_KEPT, _KEPT_BETWEEN_CLASSES = 1, 8
 
 
 def privacy_products(counts: np.ndarray, levels: np.ndarray, width: int) -> np.ndarray:
