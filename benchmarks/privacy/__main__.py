@@ -5,13 +5,14 @@ from pathlib import Path
 
 from benchmarks import common, modes
 from benchmarks.environment import use_light_encoders
-from benchmarks.privacy import accuracy, drift, membership, recovery
+from benchmarks.privacy import accuracy, drift, membership, recovery, vectors
 from learnmart.errors import LearnmartWarning
 
 PARTS = {
     "membership": membership.table,
     "patient": recovery.one_patient,
     "recovery": recovery.table,
+    "vectors": vectors.table,
     "search": accuracy.table,
     "drift": drift.table,
 }

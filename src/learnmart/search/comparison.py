@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnmart.search.entries import Entry, Layout, Query, View, privacy_of
+from learnmart.search.entries import Entry, Layout, Query, joint_privacy, privacy_of
 from learnmart.search.hull import nearest_weights, vertices
 from learnmart.search.noise import sampling_errors
 
@@ -61,7 +61,7 @@ def pooled_distances(query: Query, ranked: Sequence[Comparison]) -> np.ndarray:
     counts, real = _counts(entries)
     places, owners = np.cumsum(real).reshape(real.shape) - 1, np.nonzero(real)[0]
     offsets = np.concatenate([entry.means for entry in entries]) - view.mean
-    gram = offsets @ offsets.T - view.forgiven - joint_privacy(view, entries)[1]
+    gram = offsets @ offsets.T - view.forgiven - joint_privacy(entries, len(view.mean))[1]
     errors = np.maximum(np.concatenate([each.errors for each in head]), 1e-9).astype(np.float32)
     apart = np.abs(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram)
     same = (apart < query.tolerance.same_class * (errors[:, None] + errors)) & (owners[:, None] != owners)
@@ -74,15 +74,6 @@ def pooled_distances(query: Query, ranked: Sequence[Comparison]) -> np.ndarray:
     pooled = _measure(grams, counts, (mixing**2 @ errors)[places], real)[2]
     distances[: len(head)] = _OWN_SHARE * distances[: len(head)] + (1 - _OWN_SHARE) * pooled
     return distances
-
-
-def joint_privacy(view: View, team: Sequence[Entry]) -> np.ndarray:
-    """`privacy_of` for these entries' means end to end, whose noises are independent."""
-    counts, real = _counts(team)
-    owners = np.nonzero(real)[0]
-    joined, pairs = np.zeros((2, len(owners), len(owners))), real[:, :, None] & real[:, None, :]
-    joined[:, owners[:, None] == owners] = np.array(privacy_of(team, counts, len(view.mean)))[:, pairs]
-    return joined
 
 
 def summary_distance(hull: np.ndarray, plain: np.ndarray, noise: np.ndarray) -> np.ndarray:

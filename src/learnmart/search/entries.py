@@ -12,7 +12,7 @@ from learnmart.data.schema import ColumnType, Label, Schema, TaskName, label_key
 from learnmart.data.tasks import Classification, Regression
 from learnmart.encoders.spaces import BLOCK, GAP, WORD
 from learnmart.encoders.tolerance import implied_tolerance
-from learnmart.search.noise import forgiven_products, forgiven_share, privacy_products, sampling_errors
+from learnmart.search.noise import added_and_forgiven, forgiven_share, sampling_errors
 from learnmart.specs.privacy import NoiseLevels
 from learnmart.specs.rkme.embedding import Rkme, shared_gamma
 from learnmart.specs.specification import Specification, column_keys
@@ -188,12 +188,26 @@ class Query:
         return View(layout, lacking, shared, unshared, places[shared], mean, sampling, forgiven)
 
 
-def privacy_of(
-    entries: Sequence[Entry], counts: np.ndarray, dimensions: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The `privacy_products` and `forgiven_products` of entries of one space, given their padded counts."""
-    levels, width = np.array([entry.noise for entry in entries]), entries[0].space[1]
-    return privacy_products(counts, levels, width), forgiven_products(counts, levels, width, dimensions)
+def privacy_of(entries: Sequence[Entry], counts: np.ndarray, dimensions: int) -> np.ndarray:
+    """`added_and_forgiven` for each of some entries of one space, given their padded counts."""
+    levels = np.array([entry.noise for entry in entries])
+    return added_and_forgiven(counts, levels, entries[0].space[1], dimensions)
+
+
+def joint_privacy(entries: Sequence[Entry], dimensions: int) -> np.ndarray:
+    """The same for their means end to end. The noises of two entries are independent."""
+    size, start = sum(len(entry.counts) for entry in entries), 0
+    joined = np.zeros((2, size, size))
+    for entry in entries:
+        own, start = slice(start, start + len(entry.counts)), start + len(entry.counts)
+        if entry.noise.shared:
+            joined[:, own, own] = _own_privacy(entry.counts, entry.noise, entry.space[1], dimensions)
+    return joined
+
+
+@lru_cache(maxsize=256)
+def _own_privacy(counts: tuple[int, ...], noise: NoiseLevels, width: int, dimensions: int) -> np.ndarray:
+    return added_and_forgiven(np.array(counts), np.array(noise), width, dimensions)
 
 
 def _coordinate_noise(specification: Specification) -> float:

@@ -245,7 +245,7 @@ def _check(query: Specification, method: Method) -> None:
     if method == "specnet" and not query.specnet:
         raise UsageError(
             "Your specification has no SpecNet vector: that takes a generator for this data in the market "
-            "and enough rows: about 750 with noise. Train one with `learnmart specnet train`, or search by "
+            "and enough rows: about 2,000 with noise. Train one with `learnmart specnet train`, or search by "
             "the summary."
         )
 

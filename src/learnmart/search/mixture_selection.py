@@ -9,8 +9,8 @@ import numpy as np
 from learnmart.data.schema import Schema
 from learnmart.data.tasks import TASKS
 from learnmart.encoders.spaces import BLOCK, GAP
-from learnmart.search.comparison import Comparison, compare, joint_privacy
-from learnmart.search.entries import Entry, Layout, Query, View
+from learnmart.search.comparison import Comparison, compare
+from learnmart.search.entries import Entry, Layout, Query, View, joint_privacy
 from learnmart.search.hull import nearest_weights, vertices
 from learnmart.search.verdict import Verdict, explains, judge
 from learnmart.specs.specification import Specification
@@ -61,7 +61,7 @@ def judge_mixture(query: Specification, members: Sequence[tuple[Specification, S
         entries = [Entry.of(at, each, inputs, None, None) for at, (each, inputs) in enumerate(own) if each]
         if entries := [entry for entry in entries if _compatible(entry, entries[0])]:
             first, view = entries[0], user.view(entries[0].layout)
-            team, (privacy, forgiven) = _best_team(view, [entries]), joint_privacy(view, entries)
+            team, (privacy, forgiven) = _best_team(view, [entries]), joint_privacy(entries, len(view.mean))
             means = np.concatenate([_over(first.layout, entry) for entry in entries])
             joined = replace(first, means=means, counts=sum((entry.counts for entry in entries), ()))
             errors = np.concatenate([each.errors for each in compare(user, entries)])
@@ -140,7 +140,7 @@ def _best_team(view: View, teams: list[list[Entry]]) -> Team:
     grams = np.zeros((*real.shape, real.shape[1]))
     for gram, stack, team in zip(grams, stacks, teams, strict=True):
         gram[: len(stack), : len(stack)] = (
-            stack @ stack.T / view.blocks - view.forgiven - joint_privacy(view, team)[1]
+            stack @ stack.T / view.blocks - view.forgiven - joint_privacy(team, len(view.mean))[1]
         )
     weights = nearest_weights(grams, real)
     distances = np.einsum("na,nab,nb->n", weights, grams, weights)

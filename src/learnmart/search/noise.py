@@ -28,10 +28,11 @@ def privacy_products(counts: np.ndarray, levels: np.ndarray, width: int) -> np.n
     return width * of_sums * scales[..., :, None] * scales[..., None, :]
 
 
-def forgiven_products(counts: np.ndarray, levels: np.ndarray, width: int, dimensions: int) -> np.ndarray:
-    """The part of `privacy_products` that comes off a distance over so many dimensions."""
-    kept = np.array([_KEPT, _KEPT_BETWEEN_CLASSES]) * wobble(dimensions)
-    return privacy_products(counts, levels[..., :2] * np.sqrt(np.maximum(1 - kept, 0)), width)
+def added_and_forgiven(counts: np.ndarray, levels: np.ndarray, width: int, dimensions: int) -> np.ndarray:
+    """The `privacy_products`, and then the part of them that comes off a distance over so many dimensions."""
+    between = max(1 - _KEPT_BETWEEN_CLASSES * wobble(dimensions), 0)
+    scales = [math.sqrt(forgiven_share(dimensions)), math.sqrt(between), 0]
+    return privacy_products(counts, np.array([levels, levels * scales]), width)
 
 
 def forgiven_share(dimensions: int) -> float:
@@ -60,8 +61,7 @@ class Errors:
         counts, levels = np.array(specification.summary.counts), np.array(specification.noise)
         width = BLOCK if specification.inputs.columns else means.shape[1]
         self.blocks = means.shape[1] // width
-        self.privacy = privacy_products(counts, levels, width)
-        self.forgiven = forgiven_products(counts, levels, width, means.shape[1])
+        self.privacy, self.forgiven = added_and_forgiven(counts, levels, width, means.shape[1])
         self.sampling = sampling_errors(
             np.vecdot(means, means) / self.blocks - self.privacy.diagonal(), counts
         )

@@ -28,7 +28,7 @@ from learnmart.specs.summary import Summary
 
 Piece = Dataset | tuple[Dataset, Any]
 
-SPECNET_ROWS = 400
+SPECNET_ROWS = 1_100
 """A SpecNet vector shows through the noise from this many rows for each deviation of it."""
 
 _CELLS_AT_ONCE = 2**21

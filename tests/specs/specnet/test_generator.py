@@ -29,8 +29,8 @@ def test_a_noised_vector_takes_many_rows_and_half_of_the_budget(generator, digit
     pictures, _, labels = digits
     rows = np.flatnonzero(labels < 5)
     few, many = (
-        specify(pictures.take(each), encoder=pixel_encoder(), generators=[generator])
-        for each in (rows[:500], rows)
+        specify(pictures.take(each), encoder=pixel_encoder(), generators=[generator], epsilon=8)
+        for each in (rows[:400], rows)
     )
     assert few.specnet == {} and many.privacy.noise == pytest.approx(few.privacy.noise * 2**0.5)
     exact = np.array([vector_of(np.flatnonzero((labels >= low) & (labels < low + 5))) for low in (0, 2)])
