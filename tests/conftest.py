@@ -31,7 +31,6 @@ SLOW = (
     "tests/docs/test_manual.py::test_examples_run",
     "tests/market/test_crashes.py",
     "tests/market/test_search_index.py",
-    "tests/market/test_shortlist.py",
     "tests/models/test_catalogue.py",
     "tests/models/test_torch.py",
     "*/specnet/test_calibration.py",
@@ -53,6 +52,7 @@ def _private_folders(tmp_path_factory):
         patch.setenv("LEARNMART_MARKET", str(tmp_path_factory.mktemp("default") / "market"))
         # Tests of the pretrained encoders ask for them; the others need no download and little time.
         patch.setenv("LEARNMART_ENCODER", "words,resnet18")
+        patch.setenv("LEARNMART_SECRET", "the noise in the tests is always the same")
         patch.delenv("LEARNMART_TOKEN", raising=False)
         yield
 

@@ -11,7 +11,7 @@ from benchmarks import common
 from benchmarks.evaluation import tasks
 from learnmart import ActiveReuse
 from learnmart.data.tasks import TASKS
-from learnmart.evaluation import evaluate_model
+from learnmart.evaluation.scoring import evaluate_model
 from learnmart.learn.advice import advise
 from learnmart.learn.assessment import random_rows
 from learnmart.learn.estimates import Evidence

@@ -1,6 +1,7 @@
 from . import errors as errors
 from . import spark as spark
 from .adapt.active import ActiveReuse as ActiveReuse
+from .adapt.job import adapt_file as adapt_file
 from .adapt.mixture import mix as mix
 from .conversion.wrappers import Estimator as Estimator
 from .conversion.wrappers import HubModel as HubModel
@@ -18,6 +19,7 @@ from .errors import LearnmartError as LearnmartError
 from .errors import LearnmartWarning as LearnmartWarning
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.tuning import tune as tune
+from .learn.priors.base import Prior as Prior
 from .mapping.models import apply_mapping as apply_mapping
 from .mapping.models import propose_mapping as propose_mapping
 from .market.client import Market as Market

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,9 +9,10 @@ from sklearn.linear_model import LogisticRegression
 
 from learnmart.adapt.active import ActiveReuse
 from learnmart.errors import UsageError
-from learnmart.learn import logistic
 from learnmart.learn.acmr import Acmr, RandomAcmr, ask_probability, updated_weights, vote
-from learnmart.learn.pool import Pool
+from learnmart.learn.learners.kernels import Kernels
+from learnmart.learn.linear import Linear
+from tests.harness.learning import problem_of
 
 DRAWS = 400_000
 ERROR_RATES = [(0.05, 0.05), (0.2, 0.1), (0.3, 0.3), (0.45, 0.2)]
@@ -80,41 +83,38 @@ def blobs():
     labels = rng.integers(3, size=300)
     features = rng.normal(size=(300, 5)) + 2 * np.eye(3, 5)[labels]
     good = softmax(2 * features[:, :3], axis=1)
-    return Pool(
-        features, [good, np.roll(good, 1, axis=1), np.roll(good, 1, axis=1)], [("a", "b", "c")] * 3
-    ), labels
+    return problem_of(features, "abc", [good, *[np.roll(good, 1, axis=1)] * 2], ["abc"] * 3), labels
 
 
 def test_the_learner_is_scikit_learns_logistic_regression(blobs):
-    pool, labels = blobs
-    rows = pool.at(range(40))
-    plain = logistic.Logistic(pool, np.zeros(len(pool.centre)), np.zeros((len(pool.centre), 3)))
-    centred = (pool.features - pool.mean) / pool.spread**0.5
-    reference = LogisticRegression(C=logistic.FEATURE_VARIANCE, fit_intercept=False).fit(
-        centred[:40], labels[:40]
-    )
-    ours = softmax(plain.fit(rows, labels[:40]).scores(pool.at(range(300))), axis=1)
+    problem, labels = blobs
+    pool, task, view = problem.pool, problem.task, "plain features"
+    learner = Kernels(pool, task, {view: 5 * pool.spreads[view]}, 0.0)
+    fitted = learner.fit(pool.at(range(40)), task.as_outputs(labels[:40]), Linear({}, np.zeros(3)))
+    centred = pool.at(range(300))[view] - pool.means[view]
+    reference = LogisticRegression(C=5, fit_intercept=False).fit(centred[:40], labels[:40])
+    ours = softmax(fitted.scores(pool.at(range(300))), axis=1)
     np.testing.assert_allclose(ours, reference.predict_proba(centred), atol=0.02)
 
 
 @pytest.mark.parametrize("variant", [Acmr, RandomAcmr])
 def test_algorithm_1_takes_free_labels_and_turns_from_wrong_models(blobs, variant):
-    pool, labels = blobs
-    strategy, answers = variant(pool, "abc"), {}
+    problem, labels = blobs
+    strategy, answers = variant(problem), {}
     while len(answers) < 40:
         (row,) = strategy.choose(answers, (), 1)
         answers[row] = labels[row]
     progress = strategy.progress(answers)
     assert 0 < len(progress.labelled) - len(answers) < 40
     assert progress.weights[0] > 0.5
-    assert np.mean(strategy.fit(answers).scores(pool.at(range(300))).argmax(axis=1) == labels) > 0.8
-    assert variant(pool, "abc").progress(answers).labelled == progress.labelled
+    assert np.mean(strategy.fit(answers).outputs(problem.pool.at(range(300))).argmax(axis=1) == labels) > 0.8
+    assert variant(problem).progress(answers).labelled == progress.labelled
 
 
 def test_labels_that_come_with_the_data_bring_no_free_ones(blobs):
-    pool, labels = blobs
+    problem, labels = blobs
     answers = dict(enumerate(labels[:30]))
-    assert Acmr(pool, "abc", at_start=30).progress(answers).labelled == answers
+    assert Acmr(replace(problem, at_start=30)).progress(answers).labelled == answers
 
 
 @pytest.mark.parametrize("strategy", ["acmr", "acmr-random"])

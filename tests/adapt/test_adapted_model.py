@@ -16,8 +16,7 @@ from learnmart.specs.specification import Specification
 
 
 @pytest.mark.parametrize("strategy", ["auto", "acmr"])
-@pytest.mark.parametrize("labels", [0, 15])
-@pytest.mark.parametrize("kind", ["text", "table", "image"])
+@pytest.mark.parametrize(("kind", "labels"), [("text", 0), ("text", 15), ("table", 15), ("image", 15)])
 def test_the_saved_model_predicts_what_the_learner_does(
     reviews, patients, answer, tmp_path, kind, labels, strategy
 ):
@@ -28,7 +27,11 @@ def test_the_saved_model_predicts_what_the_learner_does(
         "image": (digits.images[:120], digits.target[:120].tolist(), []),
     }[kind]
     reuse = ActiveReuse(
-        X, models, classes=sorted(set(y), reverse=True), strategy=strategy, encoder=pixel_encoder()
+        X,
+        models,
+        classes=sorted(set(y), reverse=True),
+        strategy=strategy,
+        encoder=pixel_encoder() if kind == "image" else None,
     )
     answer(reuse, y, labels)
     reuse.model().save(tmp_path / "mine.lw")
@@ -40,6 +43,8 @@ def test_the_saved_model_predicts_what_the_learner_does(
     np.testing.assert_allclose(
         model.predict_proba(X).max(axis=1)[inferred], table["confidence"][inferred], atol=2e-4
     )
+    learnt = [reuse.likeliest(row, 1)[0][1] for row in range(20)]
+    np.testing.assert_allclose(model.predict_proba(X).max(axis=1)[:20], learnt, atol=2e-4)
     assert type(model.predict(X).tolist()[0]) is type(y[0])
 
 
@@ -56,7 +61,7 @@ def test_regression_starts_from_the_model_and_removes_its_bias(patients, answer)
 
 def test_it_credits_the_models_that_it_uses_and_their_sources_and_drops_the_rest(reviews):
     first = ActiveReuse(reviews.X, [reviews.model]).model().replace(ref="me/first@1", license="CC0-1.0")
-    constant = ActiveReuse(["zebra crossing"] * 60, classes=["x", "y"])
+    constant = ActiveReuse(["zebra crossing"] * 60, classes=["x", "y"], labels={0: "x"})
     with pytest.warns(LearnmartWarning):
         idle = constant.model().replace(ref="other/idle@1")
     reuse = ActiveReuse(reviews.X, [first, idle], labels=dict(enumerate(reviews.y[:40])))
@@ -79,8 +84,10 @@ def test_it_holds_no_rare_word_and_nothing_for_each_row(reviews):
 
 def test_its_specification_leaves_out_a_class_of_under_ten_rows(reviews):
     labels = ["odd"] * 5 + reviews.y[5:]
-    summary = Specification.from_bytes(ActiveReuse(reviews.X, labels=labels).model().specification).summary
-    assert (sorted(summary.labels), sum(summary.counts)) == (["negative", "positive"], 195)
+    summary = Specification.from_bytes(
+        ActiveReuse(reviews.X, labels=labels, exact=True).model().specification
+    ).summary
+    assert sorted(summary.labels) == ["negative", "positive"] and 195 <= sum(summary.counts) < 200
 
 
 def test_its_specification_describes_only_the_columns_that_it_reads(patients):

@@ -7,13 +7,12 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from learnmart.data.tasks import task_named
+from learnmart import ActiveReuse
 from learnmart.errors import LearnmartWarning
-from learnmart.learn import auto, solvers
-from learnmart.learn import pool as pools
-from learnmart.learn.assessment import Assessor, random_rows
+from learnmart.learn import likelihoods
 from learnmart.learn.auto import Auto
-from learnmart.learn.pool import Pool
+from learnmart.learn.learners import kernels
+from tests.harness.learning import pool_of, problem_of
 
 
 def hard_task(classes=2, rows=400, seed=0, shares=None):
@@ -29,23 +28,26 @@ def noise(rows, classes, seed):
     return softmax(2 * np.random.default_rng(seed).normal(size=(rows, classes)), axis=1)
 
 
-def learn(pool, classes, truth, budget):
-    strategy, answers = Auto(pool, classes), {}
+def learn(problem, truth, budget):
+    strategy, answers = Auto(problem), {}
     while len(answers) < budget:
         answers |= {row: truth[row] for row in strategy.choose(answers, (), 1)}
     return strategy, answers
 
 
-def accuracy(pool, classes, truth, budget):
-    strategy, answers = learn(pool, classes, truth, budget)
-    return np.mean(strategy.fit(answers).scores(pool.at(range(pool.size))).argmax(axis=1) == truth)
+def outputs_after(problem, answers):
+    return Auto(problem).fit(answers).outputs(problem.pool.at(range(problem.pool.size)))
+
+
+def accuracy(problem, truth, budget):
+    return np.mean(outputs_after(problem, learn(problem, truth, budget)[1]).argmax(axis=1) == truth)
 
 
 def test_a_good_model_carries_zero_labels_past_nine_useless_ones():
     features, labels, good = hard_task()
     useless = [noise(400, 2, seed) for seed in range(9)]
-    assert accuracy(Pool(features, [good, *useless], ["ab"] * 10), "ab", labels, 0) > 0.93
-    assert accuracy(Pool(features, [*useless, good], ["xy"] * 9 + ["ab"]), "ab", labels, 0) > 0.9
+    assert accuracy(problem_of(features, "ab", [good, *useless], ["ab"] * 10), labels, 0) > 0.93
+    assert accuracy(problem_of(features, "ab", [*useless, good], ["xy"] * 9 + ["ab"]), labels, 0) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -55,30 +57,30 @@ def test_a_good_model_carries_zero_labels_past_nine_useless_ones():
 def test_flipped_and_renamed_classes_still_help(classes, theirs, budget):
     features, labels, good = hard_task(len(classes))
     shuffled = good if set(theirs) == set(classes) else good[:, ::-1]
-    assert accuracy(Pool(features), classes, labels, budget) < 0.7
-    assert accuracy(Pool(features, [shuffled], [theirs]), classes, labels, budget) > 0.85
+    assert accuracy(problem_of(features, classes), labels, budget) < 0.7
+    assert accuracy(problem_of(features, classes, [shuffled], [theirs]), labels, budget) > 0.85
 
 
 def test_models_that_each_know_some_classes_add_up():
     features, labels, good = hard_task(4)
     halves = [good[:, part] / good[:, part].sum(axis=1, keepdims=True) for part in ([0, 1, 2], [1, 2, 3])]
-    assert accuracy(Pool(features, halves, ["abc", "bcd"]), "abcd", labels, 20) > 0.8
+    assert accuracy(problem_of(features, "abcd", halves, ["abc", "bcd"]), labels, 20) > 0.8
 
 
 def test_the_labels_find_the_one_good_model_at_the_end_of_the_list():
     features, labels, good = hard_task()
-    pool = Pool(features, [*(noise(400, 2, seed) for seed in range(5)), good], ["ab"] * 6)
-    strategy, answers = learn(pool, "ab", labels, 40)
-    reliance = strategy.fit(answers).reliance()
-    assert reliance[-1] > 0.5
-    assert (reliance[:-1] == 0).sum() >= 3
+    problem = problem_of(features, "ab", [*(noise(400, 2, seed) for seed in range(5)), good], ["ab"] * 6)
+    strategy, answers = learn(problem, labels, 40)
+    reliance = strategy.fit(answers).reliance(problem.pool)
+    assert reliance[5] > 0.5
+    assert len(reliance) <= 3
 
 
 def test_a_rare_class_is_found_and_recalled():
     features, labels, good = hard_task(rows=1500, shares=[0.98, 0.02])
-    strategy, answers = learn(pool := Pool(features, [good], ["ab"]), "ab", labels, 30)
+    _, answers = learn(problem := problem_of(features, "ab", [good], ["ab"]), labels, 30)
     assert sum(answers.values()) >= 4
-    assert np.mean(strategy.fit(answers).scores(pool.at(np.flatnonzero(labels))).argmax(axis=1)) > 0.5
+    assert np.mean(outputs_after(problem, answers)[labels == 1].argmax(axis=1)) > 0.5
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -90,15 +92,14 @@ def test_many_labels_find_classes_that_lie_off_an_encoders_leading_directions(se
     vectors = normalize(vectors)
     script = LogisticRegression(C=10).fit(vectors[:120], labels[:120]).score(vectors[120:], labels[120:])
 
-    pool = Pool(vectors)
-    scores = Auto(pool, "abcd").fit(dict(enumerate(labels[:120]))).scores(pool.at(range(120, 1000)))
+    scores = outputs_after(problem_of(pool_of(vectors, "image"), "abcd"), dict(enumerate(labels[:120])))[120:]
     assert np.mean(scores.argmax(axis=1) == labels[120:]) > script - 0.01
 
 
 def test_without_models_it_learns_a_curved_boundary():
     features = np.random.default_rng(0).normal(size=(500, 2))
     labels = (np.linalg.norm(features, axis=1) > 1.2).astype(int)
-    assert accuracy(Pool(features), "ab", labels, 40) > 0.9
+    assert accuracy(problem_of(features, "ab"), labels, 40) > 0.9
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1, 0), (1, 50), (1000, 0), (-1, 0)])
@@ -106,23 +107,22 @@ def test_regression_corrects_a_model_in_other_units(factor, shift):
     rng = np.random.default_rng(0)
     values = 100 + 10 * rng.normal(size=300)
     said = factor * (values + rng.normal(size=300)) + shift
-    pool = Pool(rng.normal(size=(300, 20)), [said[:, None]], [()])
-    strategy, answers = learn(pool, None, values, 20)
-    assert np.abs(strategy.fit(answers).scores(pool.at(range(300)))[:, 0] - values).mean() < 3
+    problem = problem_of(rng.normal(size=(300, 20)), None, [said[:, None]], [()])
+    assert np.abs(outputs_after(problem, learn(problem, values, 20)[1])[:, 0] - values).mean() < 3
 
 
 def test_one_wild_value_does_not_spoil_a_regression():
     features = np.random.default_rng(0).normal(size=(300, 4))
-    pool, values = Pool(features), 10 * features[:, 0]
+    values = 10 * features[:, 0]
     answers = dict(enumerate(values[:30])) | {5: 200.0}
-    assert np.abs(Auto(pool, None).fit(answers).scores(pool.at(range(300)))[:, 0] - values).mean() < 2
+    assert np.abs(outputs_after(problem_of(features, None), answers)[:, 0] - values).mean() < 2
 
 
 def test_a_first_batch_visits_every_cluster():
     rng = np.random.default_rng(0)
     cluster = rng.integers(6, size=600)
-    pool = Pool(10 * np.eye(6, 12)[cluster] + rng.normal(size=(600, 12)))
-    assert set(cluster[Auto(pool, "ab").choose({}, (), 6)]) == set(range(6))
+    problem = problem_of(10 * np.eye(6, 12)[cluster] + rng.normal(size=(600, 12)), "ab")
+    assert set(cluster[Auto(problem).choose({}, (), 6)]) == set(range(6))
 
 
 @given(
@@ -138,53 +138,53 @@ def test_any_small_pool_is_asked_once_for_each_distinct_row(seed, rows, classes,
     features = np.eye(12, dtype=np.float32)[kinds]
     theirs = [tuple(range(rng.integers(4))) for _ in range(models)]
     outputs = [rng.dirichlet(np.ones(len(each) or 1), 12)[kinds] for each in theirs]
-    pool = Pool(sparse.csr_array(features) if as_sparse else features, outputs, theirs, seed)
-    strategy, answers = Auto(pool, tuple(range(classes)) or None), {}
+    equal = np.array([kinds.tolist().index(kind) for kind in kinds])
+    pool = pool_of(sparse.csr_array(features) if as_sparse else features, seed=seed, duplicate_of=equal)
+    strategy, answers = Auto(problem := problem_of(pool, tuple(range(classes)), outputs, theirs)), {}
     while batch := strategy.choose(answers, (), 3):
         assert batch[:1] == strategy.choose(answers, (), 1)
         answers |= {row: rng.integers(classes or 2) for row in batch}
-        assert np.isfinite(strategy.fit(answers).scores(pool.sample)).all()
+        assert np.isfinite(strategy.fit(answers).outputs(problem.pool.sample)).all()
     assert sorted(kinds[list(answers)]) == sorted(set(kinds))
 
 
-def test_a_pool_larger_than_the_sample_is_used_up_to_its_last_row(monkeypatch):
-    monkeypatch.setattr(pools, "SAMPLE_ROWS", 20)
+def test_a_pool_larger_than_the_sample_is_used_up_to_its_last_row():
     features, labels, good = hard_task(rows=70)
-    strategy = Auto(Pool(features, [good], ["ab"]), "ab")
+    strategy = Auto(problem_of(pool_of(features, sample_rows=20), "ab", [good], ["ab"]))
     assert sorted(strategy.choose({0: labels[0]}, [1], 100)) == list(range(2, 70))
 
 
 def test_many_labels_are_all_used(monkeypatch):
     features, labels, _ = hard_task(rows=600)
-    pool, answers = Pool(features), dict(enumerate(labels[:250]))
-    exact = Auto(pool, "ab").fit(answers).scores(pool.sample)
-    monkeypatch.setattr(auto, "WHOLE_KERNEL", 249)
-    iterated = Auto(pool, "ab").fit(answers).scores(pool.sample)
+    problem, answers = problem_of(features, "ab"), dict(enumerate(labels[:250]))
+    exact = outputs_after(problem, answers)
+    monkeypatch.setattr(kernels, "WHOLE_KERNEL", 249)
+    iterated = outputs_after(problem, answers)
     assert np.corrcoef(exact[:, 0], iterated[:, 0])[0, 1] > 0.99
 
 
 def test_a_fit_that_does_not_converge_says_so(monkeypatch):
     features, labels, _ = hard_task()
-    monkeypatch.setattr(solvers, "MOST_STEPS", 1)
+    monkeypatch.setattr(likelihoods, "MOST_STEPS", 1)
     with pytest.warns(LearnmartWarning, match="not converged"):
-        Auto(Pool(features), "ab").fit(dict(enumerate(labels)))
+        Auto(problem_of(features, "ab")).fit(dict(enumerate(labels)))
 
 
-def test_the_estimate_rests_on_the_random_rows_alone():
-    features, labels, good = hard_task()
-    _, answers = learn(pool := Pool(features, [good], ["ab"]), "ab", labels, 40)
-    drawn = random_rows(pool, answers, ())
-    assert 9 <= len(drawn) < 14
-    assert drawn == pool.order[: len(drawn)].tolist()
+def test_a_quarter_of_the_questions_are_random_rows_for_the_estimate(reviews, answer):
+    reuse = ActiveReuse(reviews.X, [reviews.model])
+    asked = answer(reuse, reviews.y, 40)
+    assert 9 <= reuse.status().estimate.rows < 14
+    assert all(map(reuse.is_blind, asked[7::4]))
 
 
-def test_labels_that_mean_nothing_get_an_interval_around_chance():
+@pytest.mark.slow
+def test_labels_that_mean_nothing_get_an_interval_around_chance(answer):
     """The learner fits such labels perfectly, so any leak of a row into its own score would show."""
-    estimates, target = [], task_named("classification", "ab").completed()
+    estimates = []
     for seed in range(12):
         rng = np.random.default_rng(seed)
-        pool = Pool(rng.normal(size=(200, 80)), seed=seed)
-        strategy, answers = learn(pool, "ab", rng.integers(2, size=200), 40)
-        estimates.append(Assessor(strategy, pool).estimate(answers, (), target))
+        reuse = ActiveReuse(rng.normal(size=(200, 80)), classes=[0, 1], seed=seed)
+        answer(reuse, rng.integers(2, size=200), 40)
+        estimates.append(reuse.status().estimate)
     assert sum(each.low <= 0.5 <= each.high for each in estimates) >= 11
     assert np.mean([each.value for each in estimates]) == pytest.approx(0.5, abs=0.12)

@@ -6,7 +6,7 @@ import pytest
 
 from learnmart import ActiveReuse, Market, evaluate
 from learnmart.errors import UsageError
-from tests.models.test_evaluation import FUTURE, payments
+from tests.evaluation.samples import FUTURE, payments
 
 X, y = payments(600, 1)
 
@@ -39,7 +39,8 @@ def test_uneven_classes_change_the_score_but_not_the_estimate(source):
     assert "uneven" in status.choice and json.loads(json.dumps(asdict(status)))["positive"] == "fraud"
     narrower = reuse.status(level=0.8).estimate
     assert status.estimate.low < narrower.low < narrower.high <= status.estimate.high <= 1
-    assert reuse.model().manifest.threshold is None
+    assert reuse.model().manifest.threshold < 0.5
+    assert labelled(ActiveReuse(X, [source], metric="auc"), y, 5).model().manifest.threshold is None
 
 
 def test_a_metric_that_needs_a_threshold_gets_one_everywhere(source):

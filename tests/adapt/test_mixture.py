@@ -11,7 +11,7 @@ from learnmart.adapt.mixture import mix
 from learnmart.data.dataset import as_dataset
 from learnmart.encoders.columns import ColumnEncoder
 from learnmart.encoders.pictures import pixel_encoder
-from learnmart.errors import UsageError
+from learnmart.errors import NotFoundError, UsageError
 from learnmart.models.predictions import prediction_table
 from learnmart.search.routing import Router
 from tests.deploy.support import assert_exports
@@ -62,7 +62,9 @@ def test_the_users_specification_favours_their_common_class(models):
     assert informed.sum(axis=1) == pytest.approx(1)
     assert (informed[:, 2] / informed[:, 1] > 2 * plain[:, 2] / plain[:, 1]).all()
     unrelated = spec_of(frame.drop(columns="Age"))
-    assert np.array_equal(mix(models, query=unrelated).predict_proba(frame), plain)
+    with pytest.raises(NotFoundError, match="allow_unfit=True"):
+        mix(models, query=spec_of(frame.assign(Age=frame["Age"] * 1000)))
+    assert np.array_equal(mix(models, query=unrelated, allow_unfit=True).predict_proba(frame), plain)
 
 
 def test_members_may_read_different_columns(models, both_sites):

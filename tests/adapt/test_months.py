@@ -63,7 +63,7 @@ def test_a_row_that_recurs_is_neither_asked_nor_learnt_twice(adapt, keep_rows):
 
     def learnt():
         """The labels that the learner is given itself, beside those inside a model."""
-        return len(june._learner.learning(june._journal.read()).answers)
+        return len(june._now().answers)
 
     assert (learnt(), len(june.models)) == ((21, 0) if keep_rows else (1, 1))
     june.tell({june.carried[0]: "b" if june.answers[june.carried[0]] == "a" else "a"})

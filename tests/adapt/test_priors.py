@@ -7,13 +7,11 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
 
 import learnmart
-from learnmart.adapt import pooling
-from learnmart.adapt.active import STRATEGIES
+from learnmart.adapt import readers
 from learnmart.data.dataset import as_dataset
 from learnmart.encoders.base import Encoder
 from learnmart.errors import UsageError
-from learnmart.learn.auto import Auto
-from learnmart.learn.names import as_words
+from learnmart.learn.priors.names import as_words
 from learnmart.learn.training import train_model
 
 TOPICS = {
@@ -93,7 +91,8 @@ def test_descriptions_speak_for_names_that_say_nothing():
     texts, labels = messages(300)
     codes = np.array([f"c{list(TOPICS).index(label)}" for label in labels])
     described = {"c0": "card in the post", "c1": ["stolen mobile", "lost phone"], "c2": "euro rate"}
-    assert right(learnmart.ActiveReuse(texts, classes=list(described), encoder="meanings"), codes) < 0.45
+    with pytest.raises(UsageError, match="would know nothing"):
+        learnmart.ActiveReuse(texts, classes=list(described), encoder="meanings").model()
     assert right(learnmart.ActiveReuse(texts, classes=described, encoder="meanings"), codes) > 0.9
     with pytest.raises(UsageError, match="described by 3"):
         learnmart.ActiveReuse(texts, classes={"c0": 3, "c1": None})
@@ -111,7 +110,7 @@ def test_names_that_mislead_cost_nothing_once_labels_arrive(answer):
 
 def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer, tmp_path):
     for name in ("WHOLE_POOL", "STARTING_CHARACTERS", "FEWEST_TEXTS"):
-        monkeypatch.setattr(pooling, name, 100)
+        monkeypatch.setattr(readers, name, 100)
     texts, labels = messages(1_000)
     options = {"classes": list(TOPICS), "encoder": "meanings", "state": tmp_path / "answers.json"}
     before, reuse = MEANINGS.rows, learnmart.ActiveReuse(texts, **options)
@@ -124,17 +123,6 @@ def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer
     assert right(reuse, labels) > 0.9
     assert model.predict(texts[500:]).tolist().count("LostPhone") > 100
     assert len(set(reuse.ask(300))) == 300
-
-
-def test_a_strategy_of_ones_own_sees_every_row_in_order(monkeypatch):
-    class Own(Auto):
-        def choose(self, answers, skipped, count):
-            return [int(self._pool.vectors[:, 0].argmax())]
-
-    monkeypatch.setitem(STRATEGIES, "own", Own)
-    texts, _ = messages(100)
-    asked = learnmart.ActiveReuse(texts, strategy="own", encoder="meanings").ask()
-    assert asked == [MEANINGS.encode(as_dataset(texts))[:, 0].argmax()]
 
 
 def test_the_adapted_model_runs_a_shared_encoder_once_for_each_row(answer):
@@ -224,3 +212,41 @@ def test_regression_is_exact_far_from_zero_and_in_any_unit(answer, unit, origin,
     )
     answer(reuse, y, 20)
     assert r2_score(y, reuse.model().predict(X)) > (0.9999 if models else 0.99)
+
+
+@pytest.mark.parametrize("change", ["rename", "merge"])
+def test_a_class_keeps_what_its_old_name_knew(change):
+    texts, labels = messages(300)
+    reuse = learnmart.ActiveReuse(texts, classes=list(TOPICS), encoder="meanings")
+    old = ["card_arrival"] if change == "rename" else ["card_arrival", "LostPhone"]
+    reuse.labeller().merge_classes(old, "c17")
+    assert right(reuse, np.where(np.isin(labels, old), "c17", labels)) > 0.85
+
+
+class Keyword(learnmart.Prior):
+    """It knows a text only by the first word of some topic."""
+
+    name, classes = "a keyword", ("c0", "c1", "c2")
+
+    def __init__(self, shift):
+        self.words = np.roll([words[0] for words in TOPICS.values()], shift)
+
+    def scores(self, rows, positions):
+        found = np.array([[word in text.split() for word in self.words] for text in rows.texts], float)
+        return np.where(found.any(axis=1, keepdims=True), found, np.nan)
+
+
+def test_a_prior_from_outside_with_gaps_is_weighed_and_named(answer):
+    texts, labels = messages(300)
+    codes = np.array([f"c{list(TOPICS).index(label)}" for label in labels])
+    wrong = Keyword(1)
+    wrong.name = "a wrong keyword"
+    reuse = learnmart.ActiveReuse(texts, classes=Keyword.classes, teachers=[Keyword(0)], encoder="meanings")
+    assert right(reuse, codes) > 0.9  # though it has an opinion on under half of the rows
+    reuse = learnmart.ActiveReuse(
+        texts, classes=Keyword.classes, teachers=[wrong, Keyword(0)], encoder="meanings"
+    )
+    answer(reuse, codes, 12)
+    weights = {each.name: each.weight for each in reuse.status().reliance}
+    assert weights["a keyword"] > 0.3 > 0.1 > weights["a wrong keyword"]
+    assert np.mean(reuse.model().predict(texts) == codes) > 0.9

@@ -125,13 +125,13 @@ def test_the_status_follows_an_easy_task_until_it_settles(answer):
     reuse = ActiveReuse(np.random.default_rng(0).normal(size=(300, 4)) + 6 * labels[:, None], classes=[0, 1])
     answer(reuse, labels, 20)
     assert not reuse.status().settled
-    answer(reuse, labels, 25)
+    reuse.tell({row: labels[row] for row in reuse.ask(80)})
     status = reuse.status()
     assert status.settled and "stopped helping" in status.advice
     assert (
         status.history[-1] == status.estimate and status.estimate.value > 0.98 and status.estimate.high == 1
     )
-    assert [each.labels for each in status.history][-3:] == [35, 40, 45]
+    assert [each.labels for each in status.history][-3:] == [65, 95, 100]
     assert status.history[0].low < status.estimate.low < 0.98
 
 

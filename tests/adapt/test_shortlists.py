@@ -15,10 +15,10 @@ from learnmart import ActiveReuse, LearnmartWarning, Market
 from learnmart.data.dataset import as_dataset
 from learnmart.errors import UnavailableError
 from learnmart.learn.features import fit_features
-from learnmart.market import shortlisting
+from learnmart.market.choosing import shortlist as shortlisting
+from learnmart.market.choosing.copies import Behaviour
 from learnmart.market.protocol import Card, Reference, Submission
 from learnmart.models.blueprint import Blueprint
-from learnmart.search.copies import Behaviour
 from learnmart.specs.specify import specify
 
 CLASSES, COLUMNS = ["ash", "elm", "oak", "yew"], [f"x{number}" for number in range(12)]
@@ -34,7 +34,7 @@ def trees(seed, shift=0.0):
 
 
 def specified(rows, labels):
-    return specify(as_dataset(rows), labels)
+    return specify(as_dataset(rows), labels, exact=True)
 
 
 X, y = trees(1)
@@ -168,7 +168,7 @@ def test_the_market_hears_of_the_classes_only_if_the_user_allows(tmp_path, monke
     assert {label for _, options in asked for label in options["filters"].classes} == set(
         y[:5] if allowed else ()
     )
-    assert len({query.to_bytes() for (query, *_), _ in asked}) == 1
+    assert len({query.model_dump_json() for (query, *_), _ in asked}) == 1
 
 
 def test_a_market_that_is_down_loses_no_answer_and_is_asked_again(market, monkeypatch):
@@ -179,6 +179,7 @@ def test_a_market_that_is_down_loses_no_answer_and_is_asked_again(market, monkey
     with monkeypatch.context() as patch, pytest.warns(LearnmartWarning, match="It is down"):
         patch.setattr(market.backend, "search", down)
         reuse.tell(dict(enumerate(y[:10])))
+        reuse.ask()
     reuse.tell(dict(enumerate(y[:15])))
     assert refs(reuse)[0] == "good/trees@1" and reuse.labels_used == 15
 
@@ -194,20 +195,20 @@ def test_a_poor_first_model_is_set_aside_until_the_labels_speak_for_it(tmp_path)
     assert refs(reuse) == ["poor/trees@1", "good/trees@1"] and not reuse.status().shortlist
 
 
-def test_fetching_a_model_of_the_same_answers_brings_a_warning(tmp_path):
-    market, labels = Market(tmp_path), dict(enumerate(y[:20]))
+def test_a_fetched_model_of_the_same_answers_is_not_tested_on_them(tmp_path):
+    market, labels = Market(tmp_path), dict(enumerate(y))
     publish(market, "poor/trees", rule(1))
     shortlist = market.shortlist(X)
     assert shortlist.refs == ["poor/trees@1"]
-    market.publish("mine/trees", model=ActiveReuse(X, labels=labels).model())
-    with pytest.warns(LearnmartWarning, match="mine/trees@1 seems to be adapted from these very answers"):
-        ActiveReuse(X, shortlist, labels=labels)
+    market.publish("mine/trees", model=ActiveReuse(X, labels=labels).model(), exact=True)
+    reuse = ActiveReuse(X, shortlist, labels=labels)
+    assert refs(reuse) == ["mine/trees@1"] and reuse.status().estimate is None
 
 
 def test_a_regression_fetches_too(tmp_path):
     market, (rows, _) = Market(tmp_path), trees(2)
-    market.publish("poor/height", X[:150], X["x1"][:150])
-    market.publish("good/height", rows[:150] + 0.3, rows["x0"][:150] + 0.3)
+    market.publish("poor/height", X[:150], X["x1"][:150], exact=True)
+    market.publish("good/height", rows[:150] + 0.3, rows["x0"][:150] + 0.3, exact=True)
     reuse = ActiveReuse(X, market.shortlist(X, 1), labels=dict(X["x0"][:10]))
     assert refs(reuse) == ["good/height@1"]
 

@@ -235,7 +235,7 @@ def test_the_review_list_starts_with_the_wrong_answers(start, reviews, patients)
     assert ActiveReuse(patients.X, labels=values).review(1)[0].row == 9
 
 
-def test_sheets_differ_and_an_import_never_overwrites(start, tmp_path):
+def test_sheets_differ_and_an_import_overwrites_nobody_else(start, tmp_path):
     reuse, sheets = start(budget=9), [tmp_path / "ann.csv", tmp_path / "bob.csv"]
     hers, his = (reuse.export_questions(path, 5, by=path.stem) for path in sheets)
     assert (len(his), set(hers) & set(his)) == (4, set())
@@ -246,7 +246,7 @@ def test_sheets_differ_and_an_import_never_overwrites(start, tmp_path):
     assert reuse.import_sheet(sheets[0]).known == 4 and reuse.answers[hers[1]] == "positive"
     sheet.assign(answer=["positive"] + [None] * 4).to_csv(sheets[0], index=False)
     with pytest.warns(LearnmartWarning, match="1 in conflict"):
-        reuse.import_answers(sheets[0])
+        reuse.import_answers(sheets[0], by="cy")
     assert (reuse.answers[hers[0]], reuse.conflicts) == ("negative", hers[:1])
 
     review = tmp_path / "review.csv"

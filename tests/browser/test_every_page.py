@@ -99,7 +99,7 @@ def test_labelling_pages(page, label, stocked, kind):
             texts, [stocked.load("zeta/marked").replace(ref=MARKUP)], classes=[MARKUP, "good"], budget=40
         )
     elif kind == "table":
-        reuse = label(houses()[0], [stocked.load("zeta/houses")])
+        reuse = label(houses(seed=1)[0], [stocked.load("zeta/houses")])
     else:
         reuse = label(Images(pictures(), [MARKUP] * 40), classes=[MARKUP, "good"], encoder=pixel_encoder())
     for _ in range(25):

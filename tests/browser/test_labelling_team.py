@@ -114,7 +114,7 @@ def test_a_shared_link_outlasts_a_restart_until_it_is_revoked(page, browser, run
     pd.DataFrame({"text": TEXTS}).to_csv(tmp_path / "rows.csv", index=False)
     command = ["adapt", "rows.csv", "--classes", "bad,good", "-o", "mine.lw", "--web", "--host", "127.0.0.2"]
     said = []
-    monkeypatch.setattr("learnmart.cli.adapt.note", said.append)
+    monkeypatch.setattr("learnmart.cli.adapt_team.note", said.append)
     with browser.new_page() as guest:
 
         def first_run():

@@ -49,7 +49,7 @@ def test_it_searches_adapts_resumes_and_the_result_can_be_published(run, mine):
     assert [column.name for column in model.manifest.inputs.columns] == ["width", "height"]
     assert [(source.name, source.license) for source in model.manifest.sources] == [("acme/shapes@1", "MIT")]
     assert pd.read_csv("labels.csv")["source"].value_counts().to_dict() == {"inferred": 100, "given": 20}
-    assert run("publish", "me/shapes", "mine.lw").exit_code == 0
+    assert run("publish", "me/shapes", "mine.csv", "--ignore", "label", "--model", "mine.lw").exit_code == 0
 
 
 @pytest.mark.parametrize("keep", [(), ("--keep", "shop_id")])
@@ -200,7 +200,9 @@ def test_web_hands_the_session_to_the_page(run, mine, monkeypatch):
         (("--classes", "yes"), "fewer than two"),
         (("--model", "acme/nothing"), "acme/nothing"),
         (("--export-labels", "mine.csv"), "overwritten"),
-        (("--budget", 0), "No class is known"),
+        (("--budget", 0), "seems to hold labels"),
+        (("--ignore", "label", "--budget", 0), "No class is known"),
+        (("--ignore", "label", "--classes", "yes,no", "--budget", 0), "would know nothing"),
     ],
 )
 def test_bad_input_gets_one_line(run, mine, tmp_path, options, message):

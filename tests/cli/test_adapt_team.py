@@ -63,11 +63,11 @@ def test_a_second_sheet_of_ones_own_differs_and_its_answers_wait_for_the_budget(
 
 
 def test_a_conflict_is_told_reviewed_and_exported(run, mine):
-    for name, flip in (("ann", 0), ("bob", 1)):
+    for name, flip in (("ann", 0), ("bob", 2)):
         run(*ASK, "--overlap", 1, "--labeller", name, "--questions", f"{name}.csv", "--count", 8)
         fill(f"{name}.csv", flip)
         result = run(*ASK, "--answers", f"{name}.csv")
-    assert "1 in conflict" in result.stderr and "they agree 88%" in result.stdout
+    assert "2 in conflict" in result.stderr and "they agree 75%" in result.stdout
     doubt = report(run, *ASK, "--review")["review"][0]
     assert (doubt["reason"], [each["by"] for each in doubt["answers"]]) == ("conflict", ["ann", "bob"])
     other = doubt["answers"][1]["label"]
@@ -106,7 +106,7 @@ def test_a_value_typed_without_the_task_names_the_cause(run, mine):
 def test_a_partly_labelled_file_starts_from_its_labels(run, mine, column, options, known):
     labels = mine.pop("label").map({"yes": "wide", "no": "tall"}).head(30)
     mine.assign(**{column: labels}).to_csv("mine.csv", index=False)
-    result = run(*ADAPT, *options, "--budget", 0, "--json")
+    result = run(*ADAPT, *options, "--budget", 1, "--json", input="1\n")
     assert json.loads(result.stdout)["labels_at_start"] == known
     assert (f"the 30 labels in the column {column!r}" in result.stderr) == bool(known)
 

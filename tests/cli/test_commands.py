@@ -154,7 +154,7 @@ def test_a_yanked_version_leaves_search_and_still_pulls(run, clinics):
 
 def test_verify_fails_on_a_damaged_blob(run, clinics):
     assert answer(run("verify", "--json"))["problems"] == []
-    next(path for path in Path("market/blobs").rglob("*") if path.is_file()).write_bytes(b"rot")
+    next(path for path in Path("market/blobs").glob("*/*") if path.is_file()).write_bytes(b"rot")
     assert run("verify").exit_code == 4
 
 

@@ -127,14 +127,11 @@ def test_a_model_does_not_learn_its_own_answers_again(run, shapes):
     assert Path("k.lw").read_bytes() == before
 
 
-@pytest.mark.xfail(reason="labels/opening.py knows the model by its specification's rows, which are noised")
-def test_nor_does_its_published_version(run, shapes):
-    run(*ADAPT, "-o", "k.lw", "--budget", 6)
+def test_nor_is_its_published_version_scored_on_them(run, shapes):
+    run(*ADAPT, "-o", "k.lw", "--budget", 20)
     run("publish", "me/shapes", "k.lw", "--exact")
-    assert (
-        "me/shapes@1 seems to be adapted from these very answers"
-        in run(*ADAPT, "--model", "me/shapes", "-o", "k.lw", "--budget", 7).stderr
-    )
+    result = run(*ADAPT, "--model", "me/shapes", "-o", "k.lw", "--budget", 21, "--json")
+    assert json.loads(result.stdout)["estimate"] is None
 
 
 def test_no_other_output_takes_the_place_of_an_input(run, shapes):

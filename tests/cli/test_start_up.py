@@ -7,7 +7,7 @@ import sys
 import learnmart
 from tests.samples import patients
 
-HEAVY = {"PIL", "alembic", "onnx", "onnxruntime", "pandas", "pyarrow", "scipy", "sklearn", "torch"}
+HEAVY = {"PIL", "onnx", "onnxruntime", "pandas", "pyarrow", "scipy", "sklearn", "torch"}
 
 WATCHED = """
 import json, sys

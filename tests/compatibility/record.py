@@ -105,7 +105,7 @@ def answers(folder):
 
         generator = Generator.from_bytes((folder / "generator.safetensors").read_bytes())
         facts["generator in use"] = [one.space == generator.space for one in market.generators()]
-        numbers["SpecNet vector"] = list(market.specify(rows["image"]).specnet[generator.space])
+        numbers["SpecNet vector"] = list(market.search(rows["image"]).query.specnet[generator.space])
 
         reuse = resume(folder, market)
         facts["answers"] = [[list(pair) for pair in reuse.answers.items()], reuse.skipped, reuse.classes]

@@ -5,13 +5,10 @@ import os
 import subprocess
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import psycopg
-from click.testing import CliRunner
 
 import learnmart
-from learnmart.cli.main import cli
 from tests.harness.markets import empty_market, submission
 from tests.harness.simulation import World
 
@@ -19,19 +16,17 @@ WORLD, SIZE = World(), 12
 
 
 def store(folder):
-    from learnmart.market.store.vectors import hnsw
-
     folder.mkdir()
-    with empty_market("postgres") as location, mock.patch.object(hnsw, "_WORTH_INDEXING", 10):
+    with empty_market("postgres") as location:
         with learnmart.Market(_with_blobs(location, folder)) as market:
             for number in range(SIZE):
                 market.submit(replace(submission(f"owner/model-{number}"), specification=WORLD.owner(number)))
-        assert CliRunner().invoke(cli, ["index", "--market", _with_blobs(location, folder)]).exit_code == 0
         for number in range(3):
             WORLD.user(number, skewed=False).save(folder / f"user-{number}.spec.json")
         programs = Path(os.environ["LEARNMART_TEST_SERVICES"]).parents[1] / ".services" / "run" / "bin"
         flags = ["--inserts", "--no-owner", "--no-privileges", location.partition("?")[0]]
         dump = subprocess.check_output([programs / "pg_dump", *flags], text=True)
+    (folder / "blobs" / "markets.txt").unlink()  # or the restored database would count as a second market
     # Lines for psql alone would need that program to restore the dump.
     statements = "".join(line for line in dump.splitlines(keepends=True) if not line.startswith("\\"))
     (folder / "dump.sql.gz").write_bytes(gzip.compress(statements.encode(), mtime=0))
@@ -50,7 +45,7 @@ def answers(folder, location):
         return {
             "problems": list(market.verify().problems),
             "names": len(list(market.listings())),
-            "hits": [[hit.ref for hit in market.search(user, k=3)] for user in users],
+            "hits": [[hit.ref for hit in market.search(user, k=3, exact=True)] for user in users],
             "classes": market.load("owner/model-0").classes_.tolist(),
         }
 

@@ -16,7 +16,6 @@ from pydantic import BaseModel
 import learnmart
 from learnmart.cli.main import cli
 from learnmart.server.app import create_app
-from learnmart.server.labelling.app import create_app as create_labelling_app
 
 MANUAL = "".join(page.read_text("utf-8") for page in (Path(__file__).parents[2] / "docs").rglob("*.md"))
 MODULES = """
@@ -78,14 +77,12 @@ def commands(group=cli, path="learnmart"):
 
 
 def routes():
-    """The routes of the API, the market's pages and the labelling page, with the API's parameters."""
+    """The routes of the API and the market's pages, with the API's parameters."""
     with tempfile.TemporaryDirectory() as folder, learnmart.Market(Path(folder, "market")) as market:
         app = create_app(market.backend)
-    [labelling] = create_labelling_app(None, "SECRET").routes
     found = {
-        f"{method} {prefix}{route.path}": ""
-        for prefix, site in (("", app), ("/SECRET", labelling))
-        for route in site.routes
+        f"{method} {route.path}": ""
+        for route in app.routes
         for method in sorted((getattr(route, "methods", None) or set()) - {"HEAD"})
     }
     for path, operations in app.openapi()["paths"].items():

@@ -52,10 +52,12 @@ def test_what_counts_as_a_break(new, broken):
 @pytest.mark.parametrize("name", RELEASED["python"])
 def test_names_keep_their_members_and_arguments(name):
     released, today = RELEASED["python"][name], surface.describe(name)
-    gone = released.keys() - today.keys()
-    assert [member for member in gone if f"`{name.rpartition('.')[2]}.{member}" not in CHANGELOG] == []
+    kept = {
+        member for member in released if not member or f"`{name.rpartition('.')[2]}.{member}" not in CHANGELOG
+    }
+    assert kept - today.keys() == set()
     for member, signature in released.items():
-        if signature is not None and member not in gone:
+        if signature is not None and member in kept:
             assert today[member] is not None and broken_calls(signature, today[member]) == [], member
 
 
@@ -78,8 +80,10 @@ def test_commands_keep_their_arguments_and_flags():
 
 def test_routes_keep_their_parameters():
     routes = surface.routes()
-    assert RELEASED["routes"].keys() - routes.keys() == set()
-    for route, released in RELEASED["routes"].items():
+    # The manual shows none of the labelling page's own.
+    documented = {route: takes for route, takes in RELEASED["routes"].items() if " /SECRET" not in route}
+    assert documented.keys() - routes.keys() == set()
+    for route, released in documented.items():
         assert broken_calls(released, routes[route]) == [], route
 
 

@@ -60,10 +60,11 @@ def test_position_decides_where_an_index_says_nothing_else(X, y):
     assert labels_for(X, y).tolist() == list(range(6))
 
 
-def test_aligning_with_an_index_that_may_have_been_reset_is_said():
+def test_an_index_that_may_have_been_reset_is_refused():
     X, y = FRAME.reset_index(drop=True), LABELS.reset_index(drop=True)
-    with pytest.warns(LearnmartWarning, match="by their index.*to_numpy"):
-        assert labels_for(X, y[::-1]).tolist() == list(range(6))
+    with pytest.raises(DataError, match=r"reindex.*to_numpy"):
+        labels_for(X, y[::-1])
+    assert labels_for(X, y[::-1].reindex(X.index)).tolist() == list(range(6))
 
 
 @pytest.mark.parametrize(

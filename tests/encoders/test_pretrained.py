@@ -209,7 +209,6 @@ def test_a_folder_or_a_hub_id_is_an_encoder_and_its_path_stays_private(english, 
 
 @pytest.mark.slow
 def test_epsilon_covers_all_spaces_with_one_budget(english, market):
-    pytest.importorskip("opendp")
     rows = {topic: samples.reviews(topic, rows=400) for topic in ("books", "kitchen")}
     market.publish("shop/books", rows["books"].text, rows["books"].label, epsilon=3)
     market.publish("shop/kitchen", rows["kitchen"].text, rows["kitchen"].label, epsilon=3, encoder="words")

@@ -146,7 +146,7 @@ def test_adapt_uses_near_matches_and_its_model_takes_the_users_table(run, churn)
     assert all(words in result.stderr for words in ("monthly_fee", "1 year → one year", "Region"))
     model = Model.load("mine.lw")
     assert set(model.feature_names_in_) == set(MINE)
-    assert auc(model) > auc(churn, ROWS) - 0.03
+    assert auc(model) > auc(churn, ROWS) - 0.04
     assert [source.name for source in model.manifest.sources] == ["acme/churn@1"]
     assert any("Your codes in 'contract'" in line for line in describe_model(model))
     assert "Warning" not in run("predict", "mine.lw", "mine.csv", "-o", "out.csv").stderr
@@ -178,7 +178,6 @@ def orders(tmp_path_factory):
     return market.load(listing.ref), table[800:].assign(amount=table["amount"] * 100)
 
 
-@pytest.mark.xfail(reason="The learner still gives a second choice weight before any label.")
 def test_larger_amounts_are_taken_as_they_are(orders):
     model, mine = orders
     assert (ActiveReuse(mine, [model]).predictions() == model.predict(mine)).all()

@@ -78,11 +78,11 @@ def test_the_commonest_features_are_kept_when_all_would_be_too_many(monkeypatch)
     assert model.score(*reviews(seed=1)) > 0.9
 
 
-def test_a_class_of_one_row_is_kept_with_a_warning():
+def test_a_class_of_one_row_is_kept_and_noted():
     texts, moods = reviews()
     moods[0] = "mixed"
-    with pytest.warns(LearnmartWarning, match="Fewer than 10 rows are labelled 'mixed'"):
-        assert train_model(texts, moods).classes_.tolist() == ["bad", "good", "mixed"]
+    model = train_model(texts, moods)
+    assert (model.classes_.tolist(), model.manifest.smallest_class) == (["bad", "good", "mixed"], 1)
 
 
 @pytest.mark.filterwarnings("ignore::learnmart.LearnmartWarning")
@@ -110,8 +110,7 @@ def test_amounts_that_no_model_can_hold_are_refused(unit, message):
         train_model(frame, amount * unit, task="regression")
 
 
-def test_a_chosen_solver_that_stops_short_says_so(monkeypatch):
-    monkeypatch.setattr("learnmart.learn.learners.MAX_ITERATIONS", 1)
-    with pytest.warns(LearnmartWarning, match="before it had converged") as caught:
+def test_a_solver_that_stops_short_says_so(monkeypatch):
+    monkeypatch.setattr("learnmart.learn.likelihoods.MOST_STEPS", 1)
+    with pytest.warns(LearnmartWarning, match="had not converged"):
         train_model(*reviews())
-    assert len(caught) == 1

@@ -1,65 +1,69 @@
-"""`ActiveReuse`: adapt found models to a pool of rows by asking for a few labels."""
+"""`ActiveReuse`: adapt what is known to a pool of rows, by asking for a few labels."""
 
 import numbers
-import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, get_args
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from learnmart.adapt.classes import descriptions_in, renamed
-from learnmart.adapt.forecasts import Adaptation
-from learnmart.adapt.learner import Learner
-from learnmart.adapt.pooling import build_pool
-from learnmart.adapt.previous import Inheritance, inherit, note_origin, open_previous
-from learnmart.adapt.results import Results, with_steady_models
-from learnmart.adapt.selection import ModelSelection, ModelSource
-from learnmart.data.dataset import Dataset, list_names
+from learnmart.adapt import months, packaging
+from learnmart.adapt.asking import Asker
+from learnmart.adapt.classes import described_classes, maps_in_use
+from learnmart.adapt.leaks import answering_column, refuse_label_columns
+from learnmart.adapt.models import check_class_map, mapped_classes
+from learnmart.adapt.saving import check_replaceable
+from learnmart.adapt.session import Learning, Session
+from learnmart.adapt.shortlist.selection import ModelSelection
+from learnmart.adapt.status import ClassMap, Status, status_of
+from learnmart.data.dataset import Dataset
 from learnmart.data.identifiers import without_identifiers
+from learnmart.data.names import list_names
 from learnmart.data.schema import Label, TaskName
-from learnmart.data.tasks import task_named, task_of_metric
+from learnmart.data.tasks import Task, task_named, task_of_metric
+from learnmart.data.writing import write_table
+from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choice, choose_encoder
-from learnmart.errors import UsageError
-from learnmart.labels.answers import classes_in, merge_classes
-from learnmart.labels.journal import Journal
-from learnmart.labels.kept_rows import with_rows
+from learnmart.errors import DataError, UsageError
+from learnmart.labels.answers import check_row
+from learnmart.labels.journal import stored_settings
+from learnmart.labels.kept_rows import KeptRows
 from learnmart.labels.keys import RowKeys, split_ids
-from learnmart.labels.opening import open_answers, warn_of_ids, warn_of_own_models
-from learnmart.labels.pictures import missing_pictures, with_blanks
+from learnmart.labels.log import Log, Slot
+from learnmart.labels.opening import open_answers
+from learnmart.labels.pictures import missing_pictures, unreadable_rows, with_blanks
+from learnmart.labels.recorder import Recorder
+from learnmart.labels.sharing import check_count, login_name, room_for
+from learnmart.labels.store import AnswerStore
 from learnmart.learn.acmr import Acmr, RandomAcmr
 from learnmart.learn.auto import Auto
+from learnmart.learn.priors.base import Prior
 from learnmart.learn.strategy import Strategy
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
+from learnmart.mapping.proposal import Proposal
+from learnmart.market.choosing.shortlist import Shortlist
+from learnmart.models.format.manifest import Score
+from learnmart.models.intervals import LEVEL, check_share
 from learnmart.models.model import Model, encoders_of
+from learnmart.models.training_rows import remember_rows
 from learnmart.specs.specnet.generator import Generator
-from learnmart.storage import PathLike
+from learnmart.storage import PathLike, is_stream
 
-COPIED_ROWS = 1_500
 STRATEGIES: dict[str, type[Strategy]] = {"auto": Auto, "acmr": Acmr, "acmr-random": RandomAcmr}
+COPIED_ROWS, SPECIFIED_ROWS, FEWEST_SCORED_ROWS = 1_500, 20_000, 10
 
 
-class ActiveReuse(Results):
-    """Asks which rows of `X` to label, and learns from the answers with `models` as a head start.
+class ActiveReuse(AnswerStore):
+    """Asks which rows of `X` to label, and learns from the answers with what is known as a head start.
 
-    Give `models` best first, as a search returns them. `labels` are those you already have: `{row: label}`,
-    or one for each row with None for gaps. With `state`, every answer is saved in that file and a later
-    session resumes. `encoder` turns the rows into features; by default the data and the models decide.
-    `generators` are a market's, for the adapted model's specification. The status goes by `metric`, which is
-    about the `positive` class; by default both suit the classes' shares.
-
-    With a shortlist from `Market.shortlist` as `models`, more are fetched if the labels reject those.
-
-    The names of `classes` are a first model of texts; `{name: description or example phrases}` says more.
-    `class_map` is `{a model's class: yours}`, for those that do not match by name.
-
-    A model whose table only almost matches is mapped to `X`, and `proposals` says how. `mapping` holds rules
-    that take the place of those guesses; it may be a file from `learnmart map`.
-
-    Answers stay with their rows when `X` changes: by `ids` (a column's name, or one for each row), else by
-    content. `budget` and `overlap` are stored for every `labeller`. `previous` is last month's model or its
-    file; its answers are carried on too, from `previous_state` or else from beside that file. For that,
-    `model` keeps the labelled rows in a file beside `state`, unless `keep_rows` is false.
+    That is `models`, best first or as a `Market.shortlist`; the names of `classes`, which may be
+    `{name: description}`; `teachers`; and `previous`, last month's model. With `state`, every answer is
+    saved in that file and a later session resumes. The Python reference explains the other arguments.
     """
+
+    encoder: Encoder
 
     def __init__(
         self,
@@ -68,6 +72,7 @@ class ActiveReuse(Results):
         *,
         classes: Iterable[Label] | None = None,
         task: TaskName | None = None,
+        teachers: Iterable[Prior] = (),
         strategy: str = "auto",
         seed: int = 0,
         state: PathLike | None = None,
@@ -83,167 +88,296 @@ class ActiveReuse(Results):
         overlap: float | None = None,
         previous: Model | PathLike | None = None,
         previous_state: PathLike | None = None,
-        keep_rows: bool = True,
+        keep_rows: bool | None = None,
+        keep: Iterable[str] = (),
+        same_rows: bool = False,
+        exact: bool = False,
     ) -> None:
-        self._previous = open_previous(previous, previous_state)
-        _check_arguments(classes, task, strategy, seed)
-        self._declared = None if classes is None else list(classes)
-        self._selection, self._changing, self._keeps_rows = None, threading.RLock(), keep_rows
-        if isinstance(models, ModelSource):
-            self._selection = ModelSelection(models, state, self._declared or ())
-            models = self._selection.candidates(self._selection.record.first)
-        offered = [models] if isinstance(models, Model) else list(models)
-        given = [each.model if isinstance(each, Candidate) else each for each in offered]
-        _check_models(given)
-        if self._previous:
-            given.insert(0, earlier := self._previous.model)
-            task, metric = task or earlier.manifest.task, metric or earlier.manifest.metric
-        like = given[0].manifest.inputs if given else None
-        self.data, self.ids = split_ids(X, ids, like)
-        self.state, self._seed, self._generators, self._mapping = state, seed, generators, mapping
-        self._strategy_type, self._class_map = STRATEGIES[strategy], class_map
-        # Files have had their id columns set apart, and the user may have chosen to keep one.
-        self._usable = self.data if isinstance(X, Dataset) else without_identifiers(self.data)
-        self._gone = missing_pictures(self.data)
-        self._journal = Journal(state, self.data, RowKeys(with_blanks(self._usable), self.ids))
-        self._inherited = Inheritance()
-        if self._previous:
-            joinable = self._usable.kind == self.data.kind
-            self._inherited = inherit(self._previous, self._journal, self.data, joinable, self._copy)
-        self._pool_data, inherited = with_rows(self.data, self._inherited.rows), self._inherited.steps
-        self._first_classes: list[tuple[Label, ...]] = []
-        theirs = [merge_classes(each) for each in self._take_models(offered)]
-        self._first_classes = [model.manifest.classes for model in self.models]
-
-        described = descriptions_in(classes if isinstance(classes, Mapping) else None)
-        open_answers(
-            self._journal,
-            theirs,
-            task or task_of_metric(metric),
-            self._declared,
-            described,
-            labels,
-            inherited,
+        _check_arguments(task, strategy, seed)
+        described, teachers = described_classes(classes), list(teachers)
+        self.previous = earlier = months.open_previous(previous, previous_state, state)
+        self._selection = ModelSelection(models, state, described) if isinstance(models, Shortlist) else None
+        offered = (
+            self._selection.candidates(self._selection.record.first) if self._selection else _listed(models)
         )
-        log = note_origin(self._journal, previous)
-        warn_of_own_models(self.models[len(self._inherited.models) :], log)
-        warn_of_ids(log)
-        self._choice = task_named(log.task, classes_in(log, theirs))
-        if positive is None and self._previous and earlier.manifest.positive is not None:
-            positive = log.current(earlier.manifest.positive)
-        elif positive is not None and (now := log.current(positive)) is not None:
-            positive = now
-        self._choice = self._choice.choosing(metric, positive)
-        if log.task == "regression" and strategy != "auto":
-            raise UsageError(f"Strategy {strategy!r} only classifies. Use 'auto' for regression.")
-        self._keeps_budget = budget is not None
+        given = [*([earlier.model] if earlier else []), *(_model_of(each) for each in offered)]
+        data, ids = split_ids(X, ids, given[0].manifest.inputs if given else None)
+        # Files have had their id columns set apart, and the user may have chosen to keep one.
+        usable = data if isinstance(X, Dataset) else without_identifiers(data)
+        self._kept_columns = [keep] if isinstance(keep, str) else list(keep)
+        known = [*described] or [each for model in given[:1] for each in model.manifest.classes]
+        refuse_label_columns(usable, known, self._kept_columns)
+        missing_pictures(data)
+        recorder = Recorder(state, data, RowKeys(with_blanks(usable), ids))
+        self._asker = Asker(self._learning)
+        super().__init__(recorder, ids, self._asker)
+        self.state, self._seed, self._generators, self._exact = state, seed, generators, exact
+
+        self._inherited = (
+            months.inherit(earlier, recorder, same_rows, self._copy) if earlier else months.Inheritance()
+        )
+        self._mapping, candidates = (
+            mapping,
+            candidates_for([*self._inherited.models, *offered], data, mapping),
+        )
+        theirs = [*(each.model.manifest.classes for each in candidates), *(each.classes for each in teachers)]
+        names = check_class_map(class_map, [label for each in theirs for label in each], list(described))
+        recorder.model_classes = [mapped_classes(each, names) for each in theirs]
+        if earlier:
+            task, metric = task or earlier.model.manifest.task, metric or earlier.model.manifest.metric
+        wanted = task or task_of_metric(metric)
+        log = open_answers(recorder, wanted, described, labels, self._inherited.events, same_rows=same_rows)
+        self._set_keeping(keep_rows)
+        months.note_origin(recorder, earlier)
+        self._choice = self._chosen(log, metric, positive)
+        self._replaceable: set[Path] = set()
+        self._minds_budget = budget is not None
         self.offer_budget(budget)
         if overlap is not None:
             self.set_overlap(overlap)
-        self.encoder = choose_encoder(
-            self.data, encoder, encoders_of([*given[:1], *self.models] if self._previous else self.models)
-        )
+
+        held = encoders_of([*(given[:1] if earlier else ()), *(each.model for each in candidates)])
+        self.encoder = choose_encoder(data, encoder, held)
         if self._selection and self._selection.record.in_use != self._selection.record.first:
-            self._take_models(self._selection.candidates())
-        self._build_learner()
+            candidates = self._fitted(self._selection.candidates())
+        self._session = Session(
+            recorder,
+            usable,
+            self._inherited,
+            [self.encoder],
+            candidates,
+            teachers,
+            names,
+            STRATEGIES[strategy],
+            seed,
+        )
         if self._selection:
-            self._journal.after_editing = self._follow_shortlist
-            self._selection.store(self._journal)
+            self._selection.store(recorder)
+        if "metric" not in log.settings or not log.asked:
+            # Chosen once, since an estimate that changed its metric could not be followed.
+            with recorder.editing():
+                recorder.set(
+                    metric=_completed(self._session.learning(log).task, self._session.learning(log)).metric
+                )
 
-    def _follow_shortlist(self) -> None:
-        assert self._selection is not None
-        self._selection.follow(
-            lambda: Adaptation(
-                self._journal, self._pool_data, self._learner, self.models, self._classes_of, self._use
+    @property
+    def models(self) -> list[Model]:
+        """Those in use, as they take the pool's columns."""
+        self._now()
+        return [each.model for each in self._session.candidates]
+
+    @property
+    def proposals(self) -> dict[str, Proposal]:
+        """For each model that needed one, by name, the mapping from the pool's columns and its evidence."""
+        named = zip(self._session.candidates, self._now().problem.priors, strict=False)
+        return {
+            prior.name: each.proposal
+            for each, prior in named
+            if each.proposal.guesses and not each.second_choice
+        }
+
+    @property
+    def earlier_rows(self) -> int:
+        """How many labelled rows of earlier months, which are not in the data, the model learns from."""
+        return len(self._session.earlier)
+
+    @property
+    def target(self) -> Task:
+        """The task and the classes, with the metric and the positive class that are in use."""
+        return self._target(self._recorder.read())
+
+    @property
+    def class_maps(self) -> tuple[ClassMap, ...]:
+        """How each classifier's classes are now read as yours."""
+        return maps_in_use(self._now(), self._session.own_classes)
+
+    def ask(self, n: int = 1) -> list[int]:
+        """The positions of the `n` rows most worth labelling: fewer, or none, when the pool runs out."""
+        log, n = self._recorder.read(), check_count(n)
+        room = room_for(log, login_name()) if self._minds_budget else None
+        return self._asker.choose(log, n if room is None else min(n, room))
+
+    def likeliest(self, row: int, n: int = 5) -> list[tuple[Label, float]]:
+        """The `n` likeliest classes of a row, with their probabilities."""
+        row, n = check_row(row, len(self.data)), check_count(n, "classes")
+        return self._asker.likeliest(self._recorder.read(), row, n) if self.classes else []
+
+    def is_blind(self, row: int) -> bool:
+        """Whether to ask about the row without a suggestion, since the estimate may rest on its answer."""
+        return bool(self._asker.is_blind(self._recorder.read(), [check_row(row, len(self.data))])[0])
+
+    def status(self, level: float = LEVEL) -> Status:
+        """The estimate with its interval at `level`, the reliance on each prior, and whether to go on."""
+        now = self._learning(log := self._recorder.read())
+        # A class that only the earlier model knows need not turn up again.
+        earlier = (
+            [log.current(each) for each in self.previous.model.manifest.classes] if self.previous else []
+        )
+        named = [each for each in log.classes if each not in earlier]
+        status = status_of(log, now, self._asked(log), self._target(log), named, check_share("level", level))
+        shortlist = str(self._selection.record) if self._selection else ""
+        status = replace(status, class_maps=maps_in_use(now, self._session.own_classes), shortlist=shortlist)
+        if leak := answering_column(self.data, log.answers, self._kept_columns):
+            return replace(
+                status, estimate=None, score=None, history=(), score_history=(), settled=False, advice=leak
             )
+        return status
+
+    def model(self) -> Model:
+        """One self-contained model from the priors and the answers so far."""
+        now, session = self._learning(log := self._recorder.read()), self._session
+        model, pool = self._packaged(log, now), now.problem.pool
+        accuracy = None
+        if now.task.answer == "class":
+            accuracy = now.assessor.estimate(
+                now.answers, now.marks, self._asked(log), now.task.choosing("accuracy")
+            )
+        if accuracy and accuracy.rows >= FEWEST_SCORED_ROWS:
+            model = model.replace(score=Score(metric="accuracy", value=accuracy.value, rows=accuracy.rows))
+        rows = pool.drawn[pool.drawn < len(self.data)][:SPECIFIED_ROWS]
+        if len(rows := np.setdiff1d(rows, unreadable_rows(self.data, rows))):
+            labels = now.task.decode(now.task.decide(now.fit().outputs(pool.at(rows))))
+            model = packaging.specified(
+                model, self.data.take(rows), labels, [self.encoder], self._generators, self._exact
+            )
+        places: dict[int, Slot] = {row: session.earlier.get(row, row) for row in now.answers}
+        offered = [(each, session.classes_of(each)) for each in self.models]
+        months.leave_for_next(self._recorder, log, model, offered, session.data, places)
+        if labelled := [*session.earlier, *log.answers]:
+            remember_rows(model, with_blanks(session.data.take(labelled)))
+        return model
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> Model:
+        """Write the model, and return it. Unless you insist, it replaces only one from the same answers."""
+        if not (overwrite or Path(path) in self._replaceable):
+            check_replaceable(Path(path), self._recorder.read(), self._recorder.path)
+        # Another run may answer meanwhile and save first, so the model is made again, though not for ever.
+        for _ in range(1 if is_stream(path) else 3):
+            revision, model = self.revision, self.model()
+            model.save(path)
+            if self._recorder.path is None:
+                self._replaceable.add(Path(path))
+            if revision == self.revision:
+                break
+        return model
+
+    def predictions(self) -> np.ndarray:
+        """A label for every row of the pool: the given one where there is one, else the predicted."""
+        return self._label_table()["label"].to_numpy()
+
+    def export_labels(self, path: PathLike, ids: pd.Series | None = None) -> None:
+        """Write every row's label, marked as given or inferred. `ids`, one for each row, get a column."""
+        table = self._label_table()
+        if (ids := self.ids if ids is None else ids) is not None:
+            table.insert(1, "id", ids.array)
+        write_table(path, [table])
+
+    def _now(self) -> Learning:
+        return self._learning(self._recorder.read())
+
+    def _learning(self, log: Log) -> Learning:
+        """First, if the labels have rejected a shortlist's models, it fetches others."""
+        if self._selection:
+            self._selection.follow(self._recorder, self._session, self._fitted)
+        return self._session.learning(log)
+
+    def _fitted(self, offered: Sequence[Model | Candidate]) -> list[Candidate]:
+        return candidates_for([*self._inherited.models, *offered], self.data, self._mapping)
+
+    def _chosen(self, log: Log, metric: str | None, positive: Label | None) -> Task:
+        if positive is None and self.previous and self.previous.model.manifest.positive is not None:
+            positive = log.current(self.previous.model.manifest.positive)
+        elif positive is not None and (renamed := log.current(positive)) is not None:
+            positive = renamed
+        return log.task.among(self._recorder.classes(log)).choosing(metric, positive)
+
+    def _asked(self, log: Log) -> Task:
+        """What the user chose, as far as it still applies."""
+        choice, classes = self._choice, self._recorder.classes(log)
+        if choice.name != log.task.name:
+            return log.task.among(classes)
+        return replace(
+            choice, positive=None if choice.positive is None else log.current(choice.positive)
+        ).among(classes)
+
+    def _target(self, log: Log) -> Task:
+        asked, stored = self._asked(log), log.settings.get("metric")
+        metric = asked.metric or (stored if stored in asked.metrics else asked.metrics[0])
+        return _completed(replace(asked, metric=metric), self._session.learning(log))
+
+    def _packaged(self, log: Log, now: Learning) -> Model:
+        if leak := answering_column(self.data, log.answers, self._kept_columns):
+            raise DataError(leak)
+        asked = self._asked(log)
+        threshold = now.assessor.threshold(asked, now.answers)
+        chosen = asked.positive is not None or asked.metric is not None or threshold is not None
+        return packaging.package(now, self._session.readers).replace(
+            rows=len({*now.answers, *log.answers}),
+            smallest_class=now.smallest_class(),
+            metric=asked.metric,
+            positive=_completed(asked, now).positive if chosen else None,
+            threshold=threshold,
+            margins=now.assessor.margins(now.answers),
         )
 
-    def _classes_of(self, models: Sequence[Model]) -> list[list[Label]]:
-        log, mapped = self._journal.read(), self._renamed(models)
-        return [[each if (now := log.current(each)) is None else now for each in theirs] for theirs in mapped]
-
-    def _renamed(self, models: Sequence[Model]) -> list[tuple[Label, ...]]:
-        # The class map may be about a model that has since been set aside.
-        own = [model.manifest.classes for model in models]
-        return renamed([*own, *self._first_classes], self._class_map, self._declared or ())[: len(own)]
-
-    @with_steady_models
-    def _use(self, offered: Sequence[Candidate]) -> None:
-        before = self._candidates, self.models, self._mapped
-        try:
-            self._take_models(offered)
-            self._build_learner()
-        except BaseException:
-            self._candidates, self.models, self._mapped = before
-            raise
-
-    def _take_models(self, offered: Sequence[Model | Candidate]) -> list[tuple[Label, ...]]:
-        """Fit the models to the data's columns, and give their classes under the user's names."""
-        self._candidates = candidates_for([*self._inherited.models, *offered], self.data, self._mapping)
-        self.models = [each.model for each in self._candidates]
-        mapped = self._renamed(self.models)
-        # A model that came out of last month's keeps the names that its classes had there.
-        self._mapped = [
-            self._inherited.classes.get(model.manifest.weights_digest, theirs)
-            if theirs == model.manifest.classes
-            else theirs
-            for model, theirs in zip(self.models, mapped, strict=True)
-        ]
-        return self._mapped
-
-    def _build_learner(self) -> None:
-        # A user's own strategy may index the pool's arrays by row, so they must hold every row.
-        whole = self._strategy_type not in (Auto, Acmr, RandomAcmr)
-        data, descriptions = with_blanks(self._pool_data), dict[str, Sequence[str]]()
-        pool, self._readers = build_pool(
-            data,
-            with_blanks(with_rows(self._usable, self._inherited.rows)),
-            self.encoder,
-            self.models,
-            self._mapped,
-            descriptions,
-            self._seed,
-            whole,
-            [each.second_choice for each in self._candidates],
+    def _label_table(self) -> pd.DataFrame:
+        now = self._learning(log := self._recorder.read())
+        return packaging.label_table(
+            self._packaged(log, now), with_blanks(self.data), log.answers, self.unreadable()
         )
-        earlier = self._inherited
-        whole_model = self._previous and self._previous.model.ref in (each.ref for each in self.models)
-        carries = earlier.as_rows or bool(whole_model)
-        self._learner = Learner(
-            self.data,
-            pool,
-            self._strategy_type,
-            descriptions,
-            self._gone,
-            carries,
-            earlier.slots,
-            earlier.drifted,
-        )
+
+    def _set_keeping(self, keep_rows: bool | None) -> None:
+        """The choice is stored, and carries on from month to month."""
+        with self._recorder.editing() as log:
+            if (
+                keep_rows is None
+                and "keep_rows" not in log.settings
+                and self.previous
+                and self.previous.state
+            ):
+                keep_rows = stored_settings(self.previous.state).get("keep_rows")
+            if keep_rows is not None and keep_rows != log.settings.get("keep_rows", True):
+                self._recorder.set(keep_rows=bool(keep_rows))
+        if keep_rows is False and self._recorder.path:
+            KeptRows(self._recorder.path).delete()
 
     def _copy(self, model: Model) -> Model:
         """A model with no other inside it, fitted to what `model` says of these rows."""
         rows = np.random.default_rng(self._seed).permutation(len(self.data))[:COPIED_ROWS]
-        some, known = self.data.take(rows[~np.isin(rows, self._gone)]), model.manifest
-        labels, classes = model.predict(some), known.classes or None
+        some, known = self.data.take(rows[~np.isin(rows, self.unreadable())]), model.manifest
+        labels, columns = model.decide(model.outputs(some)), [each.name for each in some.schema.columns]
         return ActiveReuse(
-            some, classes=classes, task=known.task, labels=labels, encoder=model.encoder
+            some,
+            classes=known.classes or None,
+            task=known.task,
+            labels=labels,
+            encoder=model.encoder,
+            keep=columns,
         ).model()
 
 
-def _check_arguments(classes: object, task: object, strategy: str, seed: object) -> None:
+def _completed(task: Task, now: Learning) -> Task:
+    """With its open choices made to suit the classes' shares, as the model sees them."""
+    return task.completed(now.assessor.shares(now.answers) if len(task.classes) > 1 else ())
+
+
+def _check_arguments(task: object, strategy: str, seed: object) -> None:
     if strategy not in STRATEGIES:
         raise UsageError(f"There is no strategy {strategy!r}. Use one of {list_names(list(STRATEGIES))}.")
-    if task not in (None, *get_args(TaskName)):
-        raise UsageError(f"There is no task {task!r}. Use 'classification' or 'regression'.")
-    if isinstance(classes, str) or not isinstance(classes, Iterable | None):
-        raise UsageError(f"classes is {classes!r}. Give a list, such as ['negative', 'positive'].")
+    if task is not None:
+        task_named(task)
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise UsageError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
 
 
-def _check_models(models: Sequence[object]) -> None:
-    for model in models:
-        if not isinstance(model, Model):
-            raise UsageError(
-                f"A {type(model).__name__} is not a learnmart model. Get one from market.load or Model.load."
-            )
+def _listed(models: Any) -> list[Any]:
+    return [models] if isinstance(models, Model) else list(models)
+
+
+def _model_of(offered: object) -> Model:
+    model = offered.model if isinstance(offered, Candidate) else offered
+    if not isinstance(model, Model):
+        raise UsageError(
+            f"A {type(model).__name__} is not a learnmart model. Get one from market.load or Model.load."
+        )
+    return model

@@ -6,16 +6,17 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from learnmart.adapt.credits import credits
-from learnmart.adapt.mixture_steps import add_says, add_table_scores, add_weighed, add_word_scores
+from learnmart.adapt.mixture_steps import add_gating, add_table_scores, add_weighed, add_word_scores
 from learnmart.data.schema import Label, label_key
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import encoder_in
 from learnmart.encoders.spaces import TABLE_SPACE, TEXT_SPACE
-from learnmart.errors import UsageError
+from learnmart.errors import NotFoundError, UsageError
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.model import Model, dataset_for, encoders_of
 from learnmart.models.program import Program, run_programs
 from learnmart.models.vocabulary import known_terms
+from learnmart.search.mixture_selection import judge_mixture
 from learnmart.search.routing import Router
 from learnmart.specs.specification import Specification
 
@@ -29,6 +30,7 @@ def mix(
     rule: Rule = "auto",
     query: Specification | None = None,
     encoder: Encoder | Sequence[Encoder] | None = None,
+    allow_unfit: bool = False,
 ) -> "Mixture":
     """One model from several, whose classes are aligned by name.
 
@@ -37,6 +39,7 @@ def mix(
     favours the classes that are common in `query`, the user's specification; where the members'
     specifications are missing or cannot be compared, it averages. `encoder` is the one behind the
     specifications, or all of `market.encoders()`; it is needed if it is neither built in nor in a model.
+    Members that do not fit `query`, even together, are refused unless you `allow_unfit`.
     """
     if rule not in get_args(Rule):
         raise UsageError(f"There is no rule {rule!r}. Choose from {', '.join(get_args(Rule))}.")
@@ -49,6 +52,16 @@ def mix(
         raise UsageError("These models differ in their kind of data or their task. Mix ones that agree.")
     held = [encoder] if isinstance(encoder, Encoder) else list(encoder or ())
     members = [model for model, share in zip(models, shares, strict=True) if share > 0]
+    stored = [(each.specification, each.manifest.inputs) for each in members if each.specification]
+    if query and not allow_unfit and len(stored) == len(members):
+        fits, reason = judge_mixture(
+            query, [(Specification.from_bytes(each), inputs) for each, inputs in stored]
+        )
+        if not fits:
+            raise NotFoundError(
+                f"No learnware fits this data, alone or in a mixture. {reason} Adapt one with a few labels "
+                "(`learnmart adapt`), or insist with --allow-unfit (allow_unfit=True)."
+            )
     return _built(members, shares[shares > 0] / shares.sum(), rule, query, held)
 
 
@@ -62,14 +75,14 @@ class Mixture(Model):
     models: tuple[Model, ...]
     weights: np.ndarray
     rule: Rule
-    _says: tuple[Any, ...] | None
+    _gating: tuple[Any, ...] | None
 
     def responsibilities(self, X: Any) -> np.ndarray:
-        """Each member's say in each row; a row's says add up to one."""
+        """Each member's weight in each row; a row's weights add up to one."""
         data = dataset_for(X, self.manifest.inputs)
-        if self._says is None:
+        if self._gating is None:
             return np.tile(self.weights, (len(data), 1))
-        return np.concatenate(run_programs([Program(self._says, self.parts)], data, "Routing")[0])
+        return np.concatenate(run_programs([Program(self._gating, self.parts)], data, "Routing")[0])
 
     def replace(self, **changes: Any) -> Self:
         changed = super().replace(**changes)
@@ -81,7 +94,7 @@ class Mixture(Model):
         return kind, arguments, own | self._members()
 
     def _members(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("models", "weights", "rule", "_says")}
+        return {name: getattr(self, name) for name in ("models", "weights", "rule", "_gating")}
 
     def _require_classes(self, wanted: str) -> None:
         if not self.manifest.classes:
@@ -103,10 +116,10 @@ def _built(
         router = Router.of(
             list(map(Specification.from_bytes, stored)), blueprint.inputs(blueprint.join(outputs))
         )
-    says = (
+    gating_weights = (
         _add_routing(blueprint, models, weights, router, held, rule) if router and len(models) > 1 else None
     )
-    if rule == "route" and len(models) > 1 and says is None:
+    if rule == "route" and len(models) > 1 and gating_weights is None:
         raise UsageError(
             "Routing needs every model's specification, all from one encoder that is at hand. "
             "Load the models from one market, or use the rule 'average'."
@@ -118,7 +131,7 @@ def _built(
             own = {label_key(label): place for place, label in enumerate(manifest.classes)}
             gains = [odds.get(key, 1.0) * (key in own) for key in keys]
             outputs[at] = blueprint.select(outputs[at], np.array([own.get(key, 0) for key in keys]), gains)
-    total = add_weighed(blueprint, outputs, weights if says is None else says)
+    total = add_weighed(blueprint, outputs, weights if gating_weights is None else gating_weights)
     built = blueprint.build(
         blueprint.probabilities(total, "share") if len(classes) > 1 else total,
         task=manifests[0].task,
@@ -126,7 +139,7 @@ def _built(
     )
     mixture = Mixture(built.manifest.replace(**credits(models, weights)), built.parts)
     mixture.models, mixture.weights, mixture.rule = tuple(models), weights, rule
-    mixture._says = None if says is None else blueprint.program(says).steps
+    mixture._gating = None if gating_weights is None else blueprint.program(gating_weights).steps
     return mixture
 
 
@@ -138,7 +151,7 @@ def _add_routing(
     held: Sequence[Encoder],
     rule: Rule,
 ) -> int | None:
-    """The step that gives each member's say, or None without the encoder of the specifications."""
+    """The step that gives each member's weight, or None without the encoder of the specifications."""
     encoder = encoder_in(router.space, [*held, *encoders_of(models)])
     slopes, bias, owners = router.linear_claims()
     bias = bias + np.log(weights)[owners]
@@ -150,7 +163,7 @@ def _add_routing(
         scores = blueprint.linear(blueprint.encoder(encoder), slopes, bias)
     else:
         return None
-    return add_says(blueprint, scores, owners, whole=rule == "route")
+    return add_gating(blueprint, scores, owners, whole=rule == "route")
 
 
 def all_classes(classes: Sequence[Sequence[Label]]) -> tuple[Label, ...]:

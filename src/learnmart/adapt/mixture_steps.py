@@ -24,9 +24,8 @@ from learnmart.graphs.parts import pack
 from learnmart.graphs.writer import GraphWriter
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.model import Model
-from learnmart.models.steps.table import Dates, Numbers, lookup_step
+from learnmart.models.steps.table import SECONDS_IN_DAY, Dates, Numbers, lookup_step
 from learnmart.models.steps.words import Words, spaced
-from learnmart.models.translation.steps import SECONDS_IN_DAY
 from learnmart.models.vocabulary import graph_strings, known_categories
 
 # Each takes a weight for every class of every member, and rarer ones seldom occur.
@@ -88,32 +87,37 @@ def add_word_scores(
     return blueprint.linear(found, np.vstack([encoder.encode(each) @ weights for each in chunks]), bias)
 
 
-def add_says(blueprint: Blueprint, scores: int, owners: np.ndarray, *, whole: bool) -> int:
+def add_gating(blueprint: Blueprint, scores: int, owners: np.ndarray, *, whole: bool) -> int:
     """Each member's share of the softmax of all classes' scores or, if `whole`, 1 for the greatest."""
     members = np.arange(owners.max() + 1)
-    says = blueprint.linear(blueprint.probabilities(scores), owners[:, None] == members, dtype=np.float64)
+    gating_weights = blueprint.linear(
+        blueprint.probabilities(scores), owners[:, None] == members, dtype=np.float64
+    )
     if not whole:
-        return says
+        return gating_weights
     graph = GraphWriter()
     chosen = graph.cast(
-        graph.add("Equal", graph.add("ArgMax", "says", axis=1), members.astype(np.int64)), np.float64
+        graph.add("Equal", graph.add("ArgMax", "gating_weights", axis=1), members.astype(np.int64)),
+        np.float64,
     )
-    return blueprint.graph(graph.finish({"says": [len(members)]}, chosen, len(members), **_DOUBLES), [says])
+    return blueprint.graph(
+        graph.finish({"gating_weights": [len(members)]}, chosen, len(members), **_DOUBLES), [gating_weights]
+    )
 
 
-def add_weighed(blueprint: Blueprint, outputs: Sequence[int], says: int | np.ndarray) -> int:
-    """The sum of outputs of one size, each times its say: a step's result for each row, or one for all."""
+def add_weighed(blueprint: Blueprint, outputs: Sequence[int], gating_weights: int | np.ndarray) -> int:
+    """The sum of outputs of one size, each times its weight: a step's result for each row, or one for all."""
     graph, size = GraphWriter(), blueprint.size(outputs[0])
     inputs = {f"member{place}": output for place, output in enumerate(outputs)}
-    if isinstance(says, np.ndarray):
-        terms = [graph.add("Mul", name, say) for name, say in zip(inputs, says, strict=True)]
+    if isinstance(gating_weights, np.ndarray):
+        terms = [graph.add("Mul", name, weight) for name, weight in zip(inputs, gating_weights, strict=True)]
     else:
         places = np.arange(len(outputs), dtype=np.int64)[:, None]
         terms = [
-            graph.add("Mul", n, graph.add("Gather", "says", at, axis=1))
+            graph.add("Mul", n, graph.add("Gather", "gating_weights", at, axis=1))
             for n, at in zip(inputs, places, strict=True)
         ]
-        inputs["says"] = says
+        inputs["gating_weights"] = gating_weights
     shapes = {name: [blueprint.size(handle)] for name, handle in inputs.items()}
     return blueprint.graph(
         graph.finish(shapes, graph.add("Sum", *terms), size, **_DOUBLES), list(inputs.values())

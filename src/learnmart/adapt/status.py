@@ -1,16 +1,22 @@
 """What a labelling session can say about its own progress."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from learnmart.adapt.session import Learning
 from learnmart.data.schema import Label
+from learnmart.data.tasks import Task
 from learnmart.data.tasks.metric_names import title_of
+from learnmart.labels.log import Log
 from learnmart.labels.records import LabellerAgreement
+from learnmart.labels.review import agreement_in, conflicts_in
+from learnmart.learn.advice import advise
 from learnmart.learn.estimates import Estimate
 
 
 @dataclass(frozen=True)
 class Reliance:
-    """One model's share of the prediction. What the shares leave of 1 comes from the rows' own features."""
+    """One prior's share of the prediction. What the shares leave of 1 comes from the rows' own features."""
 
     name: str
     weight: float
@@ -66,13 +72,13 @@ class Status:
     """
     history: tuple[Estimate, ...]
     reliance: tuple[Reliance, ...]
-    """One entry for each model, in the order they were given."""
+    """One entry for each model and teacher, in the order they were given, and one for any class names."""
     advice: str
     settled: bool
     """Whether more labels have stopped changing the predictions."""
     exhausted: bool
     metric: str = "accuracy"
-    """The metric that `score` and `advice` go by: the user's, or else one that suits the classes' shares."""
+    """What `score` and `advice` go by: the user's metric, or one that suited the classes at the start."""
     positive: Label | None = None
     choice: str = ""
     """A sentence that says which metric that is."""
@@ -93,3 +99,62 @@ class Status:
     def title(self) -> str:
         """`metric` in words, with the class that it is about."""
         return title_of(self.metric, self.positive)
+
+
+def status_of(
+    log: Log, now: Learning, asked: Task, target: Task, named: Sequence[Label], level: float
+) -> Status:
+    """`asked` has the user's choices, and `target` those in use. The `named` classes must turn up."""
+    pool, assessor, answers = now.problem.pool, now.assessor, now.answers
+    plain = target.choosing(asked.metric or asked.metrics[0])
+    estimate, score = (assessor.estimate(answers, now.marks, asked, each, level) for each in (plain, target))
+    history, scores = (assessor.history(answers, now.marks, asked, each, level) for each in (plain, target))
+    exhausted = not (pool.open_rows([*answers, *now.closed])[2].any() or log.held())
+    left = None if log.budget is None else max(log.budget - log.labels_used, 0)
+    settled, advice = advise(target, now.problem, assessor, answers, named, exhausted, left)
+    *priors, names = now.problem.priors
+    shares = now.fit().reliance(pool)
+    reliance = [Reliance(each.name, shares.get(place, 0.0)) for place, each in enumerate(priors)]
+    if len(priors) in shares:
+        reliance.append(Reliance(names.name, shares[len(priors)]))
+    carried = sum(log.history(row).carried for row in log.at_start)
+    return Status(
+        labels_used=log.labels_used,
+        labels_at_start=len(log.at_start) - carried,
+        skipped=len(log.skipped),
+        estimate=estimate,
+        history=tuple(history),
+        reliance=tuple(reliance),
+        advice=advice,
+        settled=settled,
+        exhausted=exhausted,
+        metric=str(target.metric),
+        positive=target.positive,
+        choice=_choice(now, asked, target),
+        score=score,
+        score_history=tuple(scores),
+        budget=log.budget,
+        labels_carried=carried + now.problem.earlier,
+        conflicts=len(conflicts_in(log)),
+        agreement=agreement_in(log),
+    )
+
+
+def _choice(now: Learning, asked: Task, target: Task) -> str:
+    """The metric in use, and why, where the user left it open."""
+    sentences = [f"The metric is {target.title}."]
+    if asked.metric is None and target.weighs_classes:
+        sentences = [f"The classes looked uneven, so the metric is {target.title}."]
+    elif (
+        asked.metric is None
+        and target.classes
+        and (better := asked.completed(now.assessor.shares(now.answers))).weighs_classes
+    ):
+        sentences.append(f"The classes look uneven, so --metric {better.metric} would say more.")
+    if (threshold := now.assessor.threshold(asked, now.answers)) is not None:
+        sentences.append(f"The model predicts {target.positive} from a probability of {threshold:.2g}.")
+    if (seen := now.assessor.seen_share) > 0.1:
+        sentences.append(
+            f"The models have learnt from {seen:.0%} of these rows, so the estimate omits those."
+        )
+    return " ".join(sentences)

@@ -1,293 +1,204 @@
 """`learnmart adapt`: find models, ask for labels, and save the adapted model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import asdict
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import SimpleNamespace
+from typing import Any, get_args
 
 import click
 from click.core import ParameterSource
 
-from learnmart.cli.adapt_files import (
-    answers_path,
-    describe_carried,
-    earlier_model,
-    earlier_named_in,
-    keep_starting_model,
-    refuse_clashes,
-    update_predictions,
-)
-from learnmart.cli.adapt_models import shortlist_options, starting_models
-from learnmart.cli.adapt_team import (
-    DEFAULT_BUDGET,
-    REVIEW_ROWS,
-    TeamFlags,
-    prepare,
-    team_options,
-    write_questions,
-)
-from learnmart.cli.common import (
-    encoder_option,
-    json_option,
-    market_option,
-    metric_options,
-    note,
-    print_json,
-    print_table,
-    say,
-)
+from learnmart.cli.common import encoder_option, json_option, market_option, metric_options, note, same_file
 from learnmart.cli.filters import model_filter_options
-from learnmart.cli.mapping import map_option
+from learnmart.cli.help import GroupedCommand, option_group
 from learnmart.cli.reading import data_argument, reading_options
 from learnmart.cli.sharing import sharing_options
-from learnmart.data.schema import Label, TaskName, label_key
-from learnmart.data.tasks import task_of_metric
+from learnmart.data.schema import Label, TaskName
 from learnmart.errors import UsageError
 from learnmart.storage import is_stream
-from learnmart.validation import split_names
-
-if TYPE_CHECKING:
-    from learnmart.adapt.active import ActiveReuse
-    from learnmart.labels.records import Doubt
-    from learnmart.market.client import Market
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 INTERRUPTED = 130
 
+task_option, start_option = option_group("Your task"), option_group("What to start from")
+asking_option, team_option = option_group("Other ways to answer"), option_group("Labelling as a team")
+browser_option, output_option = option_group("Asking in a browser"), option_group("What is written")
 
-@click.command()
+_APART = {
+    "each answer the questions": ("oracle", "web", "questions"),
+    "do not go together, since a review is done at the terminal or with --questions": (
+        "review",
+        "oracle",
+        "web",
+    ),
+    "each name the classes": ("classes", "class_file"),
+    "do not go together, since one looks for more models and the other forbids it": (
+        "share_classes",
+        "no_fetch",
+    ),
+}
+
+
+@click.command(cls=GroupedCommand)
 @data_argument
 @click.option("-o", "--output", required=True, type=FILE, metavar="FILE.lw", help="The adapted model.")
+@click.option("--classes", metavar="A,B", help="Your classes. Default: the oracle's, else the first model's.")
 @click.option(
-    "--budget",
-    type=click.IntRange(min=0),
-    help=f"Labels to ask for in all, of everyone and in every run. Default: as before, or {DEFAULT_BUDGET}.",
+    "--budget", type=click.IntRange(min=0), help="Labels to ask for in all. Default: as before, or 50."
 )
+@click.option("--label", metavar="COLUMN", help="The labels you already have, with gaps for the rest.")
+@click.option("--web", is_flag=True, help="Ask in the browser.")
 @click.option(
     "--from", "earlier", metavar="FILE.lw", help="Carry on from this earlier model and its answers."
 )
-@click.option("--classes", metavar="A,B", help="Your classes. Default: the oracle's, else the first model's.")
-@click.option(
-    "--class-file",
-    type=FILE,
-    help="Your classes: a .txt file of names, or a table with the columns class and description.",
+@task_option("--task", type=click.Choice(get_args(TaskName)), help="Default: worked out.")
+@task_option("--class-file", type=FILE, help="A .txt file of names, or a table of class and description.")
+@metric_options
+@start_option(
+    "--model", "refs", multiple=True, metavar="MODEL", help="A learnware, a .lw file or hf://ORG/NAME."
 )
-@click.option("--class-map", multiple=True, metavar="A=B", help="Read the models' class A as your class B.")
-@click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: worked out.")
-@click.option(
-    "--model",
-    "refs",
-    multiple=True,
-    metavar="MODEL",
-    help="Use this model and do not search: a learnware, a .lw file or hf://ORG/NAME.",
+@start_option("-k", "hits", type=click.IntRange(min=0), default=10, show_default=True, help="Models to find.")
+@start_option("--class-map", multiple=True, metavar="A=B", help="Read the models' class A as your class B.")
+@start_option(
+    "--map", "map_file", type=FILE, metavar="FILE.toml", help="How your columns become the models'."
 )
-@click.option("-k", "hits", type=click.IntRange(min=0), default=10, show_default=True, help="Models to use.")
-@click.option("--label", metavar="COLUMN", help="The labels you already have, with gaps for the rest.")
-@click.option("--oracle", metavar="COLUMN", help="Take the answers from this column instead of asking.")
-@click.option(
-    "--questions",
-    type=FILE,
-    help="Write the budget's remaining questions to this spreadsheet; a .json file is for Label Studio.",
+@start_option("--no-fetch", is_flag=True, help="Keep to the first models, even if the labels reject them.")
+@start_option(
+    "--share-classes", is_flag=True, help="If they do, tell the market your classes to find others."
 )
-@click.option(
-    "--answers", type=FILE, help="Take the answers in such a spreadsheet, or in Label Studio's export."
-)
-@click.option("--export-labels", type=FILE, help="Write every row's label, marked as given or inferred.")
-@click.option("--web", is_flag=True, help="Ask in the browser.")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, help="The page's port. Default: a free one."
-)
-@click.option("--no-open", is_flag=True, help="Print the page's address and do not open a browser.")
-@sharing_options
-@click.option(
+@start_option("--new-search", is_flag=True, help="Do not resume with the models of the last run.")
+@encoder_option
+@start_option(
     "--strategy", type=click.Choice(["auto", "acmr", "acmr-random"]), default="auto", show_default=True
 )
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@shortlist_options
-@team_options
-@metric_options
-@map_option
-@encoder_option
+@start_option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@asking_option("--oracle", metavar="COLUMN", help="Take the answers from this column, for experiments.")
+@asking_option("--questions", type=FILE, help="Write questions to a spreadsheet, or .json for Label Studio.")
+@asking_option("--answers", type=FILE, help="Take the answers in that spreadsheet, or Label Studio's export.")
+@asking_option("--review", is_flag=True, help="Go over conflicts, and the answers that the model doubts.")
+@asking_option("--count", type=click.IntRange(min=1), metavar="N", help="Rows in a sheet or a review.")
+@browser_option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+@browser_option("--no-open", is_flag=True, help="Only print the page's address.")
+@sharing_options
+@team_option("--labeller", metavar="NAME", help="Who answers, or whom the sheet is for. Default: your login.")
+@team_option("--overlap", type=click.FloatRange(0, 1), metavar="SHARE", help="Give these rows to two people.")
+@team_option("--release", is_flag=True, help="Put the rows that the labeller holds back in the queue.")
+@team_option(
+    "--rename-class", metavar="OLD=NEW", multiple=True, help="Rename a class, or merge it into another."
+)
+@team_option("--remove-class", metavar="CLASS", multiple=True, help="Remove a class, and ask its rows again.")
+@team_option("--same-rows", is_flag=True, help="The ids name the same rows, though most have changed.")
+@output_option("--export-labels", type=FILE, help="Every row's label, marked as given or inferred.")
+@output_option("--export-answers", type=FILE, help="Every answer with its row, who gave it and when.")
+@output_option(
+    "--keep-rows/--no-keep-rows", default=None, help="Keep the labelled rows for --from. Default: yes."
+)
+@output_option("--overwrite", is_flag=True, help="Replace a model that these answers would not improve on.")
+@output_option("--exact", is_flag=True, help="Add no noise to specifications. Only for public data.")
 @model_filter_options
 @reading_options
 @market_option
 @json_option
-def adapt(
-    data: Path,
-    output: Path,
-    budget: int | None,
-    earlier: str | None,
-    classes: str | None,
-    class_file: Path | None,
-    class_map: Sequence[str],
-    task: TaskName | None,
-    refs: Sequence[str],
-    hits: int,
-    label: str | None,
-    oracle: str | None,
-    questions: Path | None,
-    answers: Path | None,
-    export_labels: Path | None,
-    web: bool,
-    port: int,
-    no_open: bool,
-    sharing: dict[str, Any],
-    strategy: str,
-    seed: int,
-    fetching: dict[str, bool],
-    team: TeamFlags,
-    metric: str | None,
-    positive: str | None,
-    map_file: Path | None,
-    encoder: str | None,
-    filters: dict[str, Any],
-    reading: Any,
-    market: Market,
-    as_json: bool,
-) -> None:
-    """Make the models that suit DATA your own, by labelling a few of its rows.
+def adapt(data: Path, output: Path, **given: Any) -> None:
+    """Make a model of DATA from what is already known, by labelling a few of its rows.
 
-    Every answer is saved beside the model, in FILE.answers.json. Run the command again to resume.
-    The labelled rows are kept beside it for --from, and are as private as DATA.
+    Every answer is saved beside the model, in FILE.answers.json, with your choices of columns. Run the
+    command again to resume. The labelled rows are kept beside it for --from, and are as private as DATA.
 
     \b
     Examples:
       learnmart adapt reviews.csv --classes negative,positive --budget 30 -o mine.lw
       learnmart adapt photos/ --classes cat,dog --web -o pets.lw
-      learnmart adapt reviews.csv --questions todo.xlsx -o mine.lw
-      learnmart adapt reviews.csv --answers todo.xlsx -o mine.lw
       learnmart adapt june.csv --from may.lw --id ticket --budget 20 -o june.lw
     """
-    from learnmart.adapt.active import ActiveReuse
     from learnmart.adapt.classes import read_classes
-    from learnmart.cli.adapt_labels import read_with_labels
-    from learnmart.cli.asking import ask_oracle, ask_terminal, review_terminal
-    from learnmart.data.labels import classes_of, infer_task, require_two_classes
-    from learnmart.models.synonyms import with_synonyms
+    from learnmart.adapt.job import adapt_file, answers_path
+    from learnmart.cli import adapt_reports, adapt_team
 
-    if sum(map(bool, (oracle, web, questions))) > 1:
-        raise UsageError("--oracle, --web and --questions each answer the questions. Give one of them.")
-    if team.review and (oracle or web):
-        raise UsageError("--review works at the terminal or with --questions. Leave out --oracle and --web.")
-    if team.count and not (questions or team.review):
-        raise UsageError("--count is the size of a sheet or a review. Add --questions or --review.")
-    if refs and filters:
-        raise UsageError("--model names the models, so there is no search to filter. Leave one out.")
-    if label and label == oracle:
-        raise UsageError(
-            "--label gives a column's labels at once, --oracle only when asked. Give one of them."
-        )
-    if classes is not None and class_file:
-        raise UsageError("--classes and --class-file each name the classes. Give one of them.")
-    described, pairs = read_classes(class_file) if class_file else {}, _pairs(class_map)
-    if web and is_stream(output):
-        raise UsageError("The page saves the model many times, so a pipe will not do. Name a file.")
-    state = answers_path(output, data)
-    predictions = output.with_suffix(".predictions.csv") if web else None
-    written = state, predictions, answers or questions, export_labels, team.export_answers
-    refuse_clashes(refs, output, data, *written, map_file, class_file)
-    earlier = earlier or earlier_named_in(state)
-    previous = earlier_model(market, earlier, output, *written) if earlier else None
-    own = [previous] if previous else []
-    expected = [*described, *split_names(classes or "", ()), *(c for m in own for c in m.manifest.classes)]
-    loaded, at_start = read_with_labels(data, reading, oracle, label, expected)
-    if previous and click.get_current_context().get_parameter_source("hits") == ParameterSource.DEFAULT:
-        hits = 0  # it holds what it took from the market
-    refs = keep_starting_model(refs, output, state)
-    candidates, shortlist = starting_models(
-        market, loaded.data, refs, hits, encoder, map_file, filters, state, fetching
+    flags, state = SimpleNamespace(**given), answers_path(output, data)
+    _check_flags(flags, output)
+    others = [data, state, flags.answers or flags.questions, flags.export_labels, flags.export_answers]
+    others += [
+        flags.map_file,
+        flags.class_file,
+        output.with_suffix(".predictions.csv") if flags.web else None,
+    ]
+    _refuse_clashes(flags, output, [path for path in others if path])
+    search = {"more": not flags.no_fetch, "share_classes": flags.share_classes, "fresh": flags.new_search}
+    if click.get_current_context().get_parameter_source("hits") != ParameterSource.DEFAULT:
+        search["k"] = flags.hits
+    passed = ["market", "reading", "label", "oracle", "task", "metric", "positive", "encoder", "strategy"]
+    passed += ["seed", "overlap", "keep_rows", "same_rows", "exact", "overwrite"]
+    job = adapt_file(
+        data,
+        output,
+        models=flags.refs,
+        classes=read_classes(flags.class_file) if flags.class_file else flags.classes,
+        class_map=_pairs(flags.class_map),
+        mapping=flags.map_file,
+        previous=flags.earlier,
+        search=search | flags.filters,
+        announce=adapt_reports.announce,
+        **{name: given[name] for name in passed},
     )
-    models = [*own, *(each.model for each in candidates)]
-    truth, task = loaded.labels if oracle else None, task or task_of_metric(metric)
-    task = task or (previous.manifest.task if previous else None)
-    spellings = [each for model in models for each in model.manifest.classes]
-    declared: Any = None
-    if classes is not None or class_file:
-        columns = [column for column in (truth, at_start) if column is not None]
-        known = [each for column in columns for each in classes_of(column)] or spellings
-        names = list(described or split_names(classes or "", known))
-        typed = _typed(names, known)
-        declared = dict(zip(typed, map(described.get, names), strict=True))
-    elif truth is not None and (task := task or infer_task(truth)) == "classification":
-        require_two_classes(truth)
-        declared = classes_of(truth)
-    reuse = ActiveReuse(
-        loaded.data,
-        shortlist or [each._replace(model=with_synonyms(each.model, declared or ())) for each in candidates],
-        classes=declared,
-        class_map=pairs,
-        task=task,
-        metric=metric,
-        positive=positive,
-        strategy=strategy,
-        seed=seed,
-        state=state,
-        labels=at_start,
-        encoder=market.encoder(loaded.data, encoder, models),
-        generators=market.generators(),
-        ids=loaded.ids if "id" in reading else None,
-        overlap=team.overlap,
-        previous=earlier if earlier and Path(earlier).is_file() else previous,
-        keep_rows=not team.no_keep_rows,
-    )
-    for line in _class_maps(reuse):
-        note(line)
-    if earlier:
-        note(describe_carried(reuse, earlier))
-    prepare(reuse, team, budget, answers)
-    if budget is None and reuse.budget is None and (questions or web or oracle or not answers):
-        reuse.set_budget(DEFAULT_BUDGET)
+    reuse = job.reuse
+    adapt_reports.describe_start(reuse)
+    adapt_team.prepare(reuse, flags)
     try:
-        if questions:
-            if budget == 0 and not team.review:
-                raise UsageError("The budget of 0 labels is spent. Raise --budget for more questions.")
-            write_questions(reuse, questions, team)
-        elif team.review:
-            if not as_json:
-                review_terminal(reuse, team.labeller, team.count or REVIEW_ROWS)
-        elif truth is not None:
-            if budget != 0:
-                ask_oracle(reuse, truth, team.labeller or "the oracle")
-        elif web:
-            from learnmart.server.labelling import serve_labelling
-
-            serve_labelling(
-                reuse,
-                output=output,
-                budget=budget,
-                port=port,
-                open_browser=not no_open,
-                ids=loaded.ids,
-                announce=note,
-                labeller=team.labeller,
-                **sharing,
-            )
-        elif not answers and budget != 0:
-            ask_terminal(reuse, team.labeller)
+        adapt_team.get_answers(job, output, flags)
     except KeyboardInterrupt:
         note(f"\nStopped. Your {reuse.labels_used:,} answers are in {state}; the same command resumes.")
         raise click.exceptions.Exit(INTERRUPTED) from None
-    if team.export_answers:
-        reuse.export_answers(team.export_answers, ids=loaded.ids)
-    if questions and not answers:
+    if flags.export_answers:
+        reuse.export_answers(flags.export_answers, ids=job.ids)
+    if flags.questions and not flags.answers:
         return
-    _save(reuse, output)
-    if not web:
-        update_predictions(reuse, output, loaded.ids, data, *written)
-    if export_labels:
-        reuse.export_labels(export_labels, ids=loaded.ids)
-    _report(reuse, output, state, as_json, (team.count or REVIEW_ROWS) * team.review)
+    model = reuse.save(output, overwrite=flags.overwrite)
+    if not flags.web:
+        adapt_reports.update_predictions(job, model, output, [path for path in others if path])
+    if flags.export_labels:
+        reuse.export_labels(flags.export_labels, ids=job.ids)
+    adapt_reports.describe_result(reuse, output, flags)
 
 
-def _save(reuse: ActiveReuse, output: Path) -> None:
-    """Another run may answer meanwhile and save first, so the model is made again, though not for ever."""
-    for _ in range(1 if is_stream(output) else 3):
-        revision = reuse.revision
-        reuse.model().save(output)
-        if revision == reuse.revision:
-            return
+def _check_flags(flags: SimpleNamespace, output: Path) -> None:
+    def named(*names: str) -> list[str]:
+        return [f"--{name.replace('_', '-')}" for name in names if getattr(flags, name) not in (None, False)]
+
+    for reason, names in _APART.items():
+        if len(both := named(*names)) > 1:
+            raise UsageError(f"{' and '.join(both)} {reason}. Give one of them.")
+    if flags.count and not (flags.questions or flags.review):
+        raise UsageError("--count is the size of a sheet or a review. Add --questions or --review.")
+    if flags.refs and (searching := named("no_fetch", "share_classes", "new_search") or flags.filters):
+        purpose = "to filter" if searching is flags.filters else f"for {searching[0]}"
+        raise UsageError(f"--model names the models, so there is no search {purpose}. Leave one out.")
+    if flags.label and flags.label == flags.oracle:
+        raise UsageError(
+            "--label gives a column's labels at once, --oracle only when asked. Give one of them."
+        )
+    if flags.web and is_stream(output):
+        raise UsageError("The page saves the model many times, so a pipe will not do. Name a file.")
+
+
+def _refuse_clashes(flags: SimpleNamespace, output: Path, others: Sequence[Path]) -> None:
+    """Only the adapted model may take the place of a starting one, and nothing that of last month's files."""
+    if any(same_file(*pair) for pair in combinations([output, *others], 2)):
+        raise UsageError("One file is named twice, and would be overwritten. Give each output its own name.")
+    for ref in map(Path, flags.refs):
+        if ref.exists() and (path := next((each for each in others if same_file(ref, each)), None)):
+            raise UsageError(f"{path} is also this command's input. Give the output another name.")
+    if flags.earlier:
+        kept = [
+            path
+            for path in (Path(flags.earlier), Path(flags.earlier).with_suffix(".answers.json"))
+            if path.is_file()
+        ]
+        if any(same_file(one, other) for one in kept for other in (output, *others)):
+            raise UsageError(
+                f"{flags.earlier} or its answers would be overwritten. Give this run's files other names."
+            )
 
 
 def _pairs(class_map: Sequence[str]) -> dict[Label, Label]:
@@ -297,58 +208,3 @@ def _pairs(class_map: Sequence[str]) -> dict[Label, Label]:
             "--class-map takes a model's class and yours, such as 1=fraud. Give it once for each."
         )
     return {pair[0]: pair[1] for pair in pairs}
-
-
-def _class_maps(reuse: ActiveReuse) -> list[str]:
-    """The class maps in use, each said once for all the models that share it."""
-    sharing: dict[str, list[str]] = {}
-    for each in (maps := reuse.class_maps):
-        sharing.setdefault(str(each), []).append(each.model)
-    lines = [f"Classes of {', '.join(dict.fromkeys(models))}: {links}." for links, models in sharing.items()]
-    guess = "The first labels will settle the guesses; --class-map A=B settles them now."
-    return lines + [guess] * any(each.guessed for each in maps)
-
-
-def _typed(listed: Sequence[str], known: Sequence[Label]) -> list[Label]:
-    """The named classes, as numbers or booleans where the data or the models have them so."""
-    typed = {label_key(label): label for label in reversed(known) if not isinstance(label, str)}
-    if len(set(map(label_key, listed))) < 2:
-        raise UsageError(
-            f"{','.join(listed)!r} names fewer than two classes. Put commas or, in a file, lines between."
-        )
-    if all(label_key(name) in typed for name in listed):
-        return [typed[label_key(name)] for name in listed]
-    return list(listed)
-
-
-def _as_json(doubt: Doubt) -> dict[str, Any]:
-    answers = [{**asdict(each), "at": each.at and each.at.isoformat()} for each in doubt.answers]
-    return {**asdict(doubt), "answers": answers}
-
-
-def _report(reuse: ActiveReuse, output: Path, state: Path, as_json: bool, review: int) -> None:
-    status = reuse.status()
-    if as_json:
-        saved = {"model": str(output), "answers": str(state), "classes": reuse.classes}
-        team = {"labellers": reuse.labellers, "held": reuse.held, "absent": reuse.absent}
-        doubts = {"review": list(map(_as_json, reuse.review(review)))} if review else {}
-        print_json({**saved, "proposals": reuse.proposals, **asdict(status), **team, **doubts})
-        return
-    known = f", beside {status.labels_at_start:,} known at the start" if status.labels_at_start else ""
-    known += f", and {status.labels_carried:,} carried on" if status.labels_carried else ""
-    say(f"Saved {output}, adapted with {status.labels_used:,} label{'s' * (status.labels_used != 1)}{known}.")
-    say(status.choice)
-    if status.score:
-        say(f"Estimated {status.score}.")
-    for line in (status.advice, *_class_maps(reuse)):
-        say(line)
-    if len(people := reuse.labellers) > 1:
-        say(f"Answers: {', '.join(f'{name} {count:,}' for name, count in people.items())}.")
-    if status.agreement:
-        say(status.agreement)
-    if status.conflicts:
-        say(f"Rows with conflicting answers: {status.conflicts:,}. Settle them with --review.")
-    if status.reliance:
-        shares = [(each.name, each.weight or None) for each in status.reliance]
-        own = 1 - sum(each.weight for each in status.reliance)
-        print_table(["Relies on", "Share"], [*shares, ("your own rows", own)])

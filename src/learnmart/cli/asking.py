@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from learnmart.adapt.active import ActiveReuse
-from learnmart.cli.adapt_team import rename_class, why_no_question
 from learnmart.cli.common import note, print_table
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, label_key
 from learnmart.errors import BudgetError, ConflictError, DataError, UsageError
-from learnmart.labels.answers import check_label, is_amount
+from learnmart.labels.answers import check_label
+from learnmart.labels.class_names import is_amount
 from learnmart.labels.labeller import Labeller
 from learnmart.labels.review import who_said
 from learnmart.labels.sheets import show_rows
@@ -105,6 +105,33 @@ def review_terminal(reuse: ActiveReuse, name: str | None, count: int) -> None:
             note(error)
 
 
+def rename_class(reuse: ActiveReuse, name: str, pair: str) -> str:
+    """Carry out OLD=NEW, and say what happened. Doing it again does nothing."""
+    old, _, new = (side.strip() for side in pair.partition("="))
+    if not (old and new):
+        raise UsageError(f"{pair!r} does not name a class and its new name. Write it as OLD=NEW.")
+    keys = set(map(label_key, reuse.classes))
+    if label_key(old) not in keys and label_key(reuse.current_class(old)) == label_key(
+        reuse.current_class(new)
+    ):
+        return f"The class {old!r} is already {reuse.current_class(old)!r}."
+    if label_key(new) in keys - {label_key(old)}:
+        reuse.labeller(name).merge_classes([old], new)
+        return f"Merged the class {old!r} into {new!r}."
+    reuse.labeller(name).rename_class(old, new)
+    return f"Renamed the class {old!r} to {new!r}."
+
+
+def why_no_question(reuse: ActiveReuse, person: Labeller) -> str:
+    if reuse.budget is not None and reuse.labels_used >= reuse.budget:
+        return f"The budget of {reuse.budget} labels is spent. Raise --budget to go on."
+    if not reuse.held:
+        return "Every distinct row is labelled or skipped: there is nothing left to ask."
+    holders = ", ".join(f"{name} holds {count:,}" for name, count in reuse.held.items())
+    what, more = ("budget", "Raise --budget, or put") if person.room == 0 else ("rows", "Put")
+    return f"Others have the rest of the {what}: {holders}. {more} rows back with --release --labeller NAME."
+
+
 @contextmanager
 def _seated(reuse: ActiveReuse, name: str | None) -> Iterator[Labeller]:
     """A seat of this run's own, since two terminals of one person must get different rows too."""
@@ -173,7 +200,7 @@ def _meant(reuse: ActiveReuse, reply: str) -> Label:
     if not reply:
         raise UsageError(f"The answer is empty. Type an answer, or {HELP}.")
     classes = reuse.classes
-    if reuse.task == "regression" or (len(classes) < 2 and not is_amount(reply)):
+    if not reuse.target.has_classes or (len(classes) < 2 and not is_amount(reply)):
         return check_label(reply, reuse.task, classes)
     try:
         return reuse.match_class(reply)
@@ -203,10 +230,11 @@ def _numbered(classes: list[Label]) -> bool:
 
 def _choices(reuse: ActiveReuse) -> str:
     classes = reuse.classes
-    if reuse.task == "regression":
+    if not reuse.target.has_classes:
         return "Its value?"
     if _numbered(classes):
         return "  ".join(f"[{number}] {label}" for number, label in enumerate(classes, 1))
-    return " | ".join(
-        [*map(str, classes), *(["or a new class?" if classes else "Its class?"] * (len(classes) < 2))]
-    )
+    choices = list(map(str, classes))
+    if len(classes) < 2:
+        choices.append("or a new class?" if classes else "Its class?")
+    return " | ".join(choices)

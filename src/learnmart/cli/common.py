@@ -15,8 +15,7 @@ from learnmart.errors import UsageError
 from learnmart.storage import is_stream
 
 if TYPE_CHECKING:
-    from learnmart.market.client import Market
-    from learnmart.models.model import Model
+    pass
 
 Command = Callable[..., Any]
 
@@ -65,14 +64,6 @@ def market_option(command: Command) -> Command:
             return command(*arguments, market=market, **options)
 
     return with_market
-
-
-def open_model(market: "Market", name: str) -> "Model":
-    """A `.lw` file, or else a learnware in the market or a Hugging Face classifier."""
-    from learnmart.models.model import Model
-
-    is_file = name.lower().endswith(".lw") or Path(name).is_file()
-    return Model.load(name) if is_file else market.load(name)
 
 
 def same_file(one: Path, other: Path) -> bool:

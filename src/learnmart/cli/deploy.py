@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from learnmart.cli.common import market_option, note, open_model, refuse_overwriting, say, say_saved
+from learnmart.cli.common import market_option, note, refuse_overwriting, say, say_saved
 from learnmart.cli.mapping import given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, read, reading_options
 from learnmart.errors import UsageError
@@ -62,7 +62,7 @@ def export(
 
     for source in filter(None, (Path(name), data, map_file)):
         refuse_overwriting(source, output)
-    model = mapped(open_model(market, name), given_mapping(map_file))
+    model = mapped(market.open_model(name), given_mapping(map_file))
     rows = data and read(data, reading, like=model.manifest.inputs).data
     path, agreement = exporting.export(model, output, format=form, X=rows, coverage=interval)
     said = f"Saved the folder {path}." if path.is_dir() else f"Saved {path}."
@@ -122,7 +122,7 @@ def host(
     if token is not None and not token.strip():
         raise UsageError("The token is empty. Give one, or leave out --token.")
     with Market(location) as market:
-        models = {stem: open_model(market, name) for stem, name in zip(stems, names, strict=True)}
+        models = {stem: market.open_model(name) for stem, name in zip(stems, names, strict=True)}
     if allow_unknown_codes:
         models = {stem: model.allowing_unknown_codes() for stem, model in models.items()}
     app = create_app(models, token=token, max_body_bytes=max_body << 20, max_rows=max_rows, coverage=interval)

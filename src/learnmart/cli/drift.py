@@ -11,7 +11,6 @@ from learnmart.cli.common import (
     json_option,
     market_option,
     note,
-    open_model,
     print_json,
     print_table,
     refuse_overwriting,
@@ -65,7 +64,7 @@ def drift(
     for source in filter(None, (data, Path(name), map_file)) if report else ():
         refuse_overwriting(source, report or source)
     with advising_map(name, data):
-        check = checked_file(open_model(market, name), given_mapping(map_file), data, reading)
+        check = checked_file(market.open_model(name), given_mapping(map_file), data, reading)
     found = check.result()
     if as_json:
         print_json(found)

@@ -12,7 +12,6 @@ from learnmart.cli.common import (
     json_option,
     market_option,
     metric_options,
-    open_model,
     print_json,
     print_table,
     refuse_overwriting,
@@ -95,8 +94,8 @@ def evaluate(
             refuse_overwriting(source, output)
 
     mapping = given_mapping(map_file)
-    model = mapped(open_model(market, name), mapping)
-    other = open_model(market, against) if against else None
+    model = mapped(market.open_model(name), mapping)
+    other = market.open_model(against) if against else None
     loaded = _labelled(name, model, data, reading, label)
     assert loaded.labels is not None
     if against and other:
@@ -194,7 +193,7 @@ def tune(
 
     refuse_overwriting(data, output)
     refuse_overwriting(Path(name), output)
-    model = mapped(open_model(market, name), given_mapping(map_file))
+    model = mapped(market.open_model(name), given_mapping(map_file))
     loaded = _labelled(name, model, data, reading, label)
     assert loaded.labels is not None
     given = {key: value for key, value in options.items() if value is not None}

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from learnmart.cli.adapt_files import answers_path
+from learnmart.adapt.job import answers_path
 from learnmart.cli.reading import read
 from learnmart.errors import ConflictError
 from learnmart.labels.journal import Journal

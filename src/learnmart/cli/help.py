@@ -24,7 +24,7 @@ class GroupedCommand(click.Command):
     def sections(self, context: click.Context) -> dict[str, list[click.Parameter]]:
         sections: dict[str, list[click.Parameter]] = {"Options": []}
         for option in self.get_params(context):
-            if option.get_help_record(context):
+            if isinstance(option, click.Option) and not option.hidden:
                 sections.setdefault(getattr(option, "heading", "Options"), []).append(option)
         return sections
 

@@ -14,7 +14,6 @@ from learnmart.cli.common import (
     json_option,
     market_option,
     note,
-    open_model,
     print_json,
     print_table,
     refuse_overwriting,
@@ -84,7 +83,7 @@ def map_(
             raise UsageError(
                 f"{output} exists and may hold your corrections. Remove it, or name another file."
             )
-    model = open_model(market, name)
+    model = market.open_model(name)
     proposal = propose_mapping(model, read(data, reading, label=label, allow_missing=True).data, map_file)
     if as_json:
         print_json(proposal)

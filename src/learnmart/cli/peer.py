@@ -8,7 +8,6 @@ import click
 from learnmart.cli.common import (
     json_option,
     market_option,
-    open_model,
     print_json,
     refuse_overwriting,
     say,
@@ -129,7 +128,7 @@ def export(
     from learnmart.market.peer.exporting import export_learnware
 
     refuse_overwriting(Path(name), output)
-    model, rows, card = open_model(market, name), None, None
+    model, rows, card = market.open_model(name), None, None
     if data is not None:
         refuse_overwriting(data, output)
         rows = read(data, reading, like=model.manifest.inputs).data

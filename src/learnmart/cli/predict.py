@@ -8,7 +8,7 @@ import click
 import pandas as pd
 
 from learnmart.adapt.mixture import Mixture, Rule, mix
-from learnmart.cli.common import market_option, note, open_model, refuse_overwriting, same_file, say_saved
+from learnmart.cli.common import market_option, note, refuse_overwriting, same_file, say_saved
 from learnmart.cli.deploy import interval_option, unknown_codes_option
 from learnmart.cli.drift import checked_file, refuse_drift, warn_of_drift
 from learnmart.cli.examples import read_examples
@@ -26,8 +26,6 @@ from learnmart.market.client import Market
 from learnmart.models.model import Model
 from learnmart.models.predictions import prediction_table
 from learnmart.progress import track
-from learnmart.search.mixture_selection import judge_mixture
-from learnmart.specs.specification import Specification
 
 
 @click.command(cls=GroupedCommand)
@@ -105,7 +103,7 @@ def predict(
         raise UsageError("--strict and --map are for one model. Name it in place of `mixture`.")
     if filters and name != "mixture":
         raise UsageError("Filters are for the search behind `mixture`. Leave them out with one model.")
-    original = None if name == "mixture" else open_model(market, name)
+    original = None if name == "mixture" else market.open_model(name)
     mapping = given_mapping(map_file)
     if original is None:
         model: Model = _mixture(market, data, reading, rule, filters, allow_unfit)
@@ -154,16 +152,12 @@ def _mixture(
     if not hits.mixture:
         raise NotFoundError(why_nothing(hits, filtered=bool(filters)))
     models = [market.load(member.ref) for member in hits.mixture]
-    stored = [(Specification.from_bytes(each.specification or b""), each.manifest.inputs) for each in models]
-    fits, reason = judge_mixture(hits.query, stored)
-    if not (fits or allow_unfit):
-        raise NotFoundError(
-            f"No learnware fits this data, alone or in a mixture. {reason} Adapt one with a few "
-            "labels (`learnmart adapt`), or insist with --allow-unfit."
-        )
-    note("Using " + ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture) + ".")
     weights = [member.weight for member in hits.mixture]
-    return mix(models, weights, rule=rule, query=hits.query, encoder=market.encoders())
+    mixture = mix(
+        models, weights, rule=rule, query=hits.query, encoder=market.encoders(), allow_unfit=allow_unfit
+    )
+    note("Using " + ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture) + ".")
+    return mixture
 
 
 def _with_ids(table: pd.DataFrame, piece: Loaded, *, first: bool) -> pd.DataFrame:

@@ -4,7 +4,6 @@ Values go with rows by position, unless the rows came with an index and the Seri
 order. Where neither reading is safe, the Series is refused.
 """
 
-import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -13,7 +12,7 @@ import pandas as pd
 
 from learnmart.data.dataset import index_of
 from learnmart.data.names import list_names
-from learnmart.errors import DataError, LearnmartWarning
+from learnmart.errors import DataError
 
 
 def in_row_order(X: Any, values: Any, name: str = "labels", *, allow_missing: bool = False) -> Any:
@@ -25,11 +24,9 @@ def in_row_order(X: Any, values: Any, name: str = "labels", *, allow_missing: bo
     if own.is_unique and rows.is_unique and own.isin(rows).all() and (complete or allow_missing):
         may_be_reset = _is_numbered(own) or (complete and _is_numbered(rows))
         if may_be_reset and not rows[: len(own)].equals(own):
-            warnings.warn(
-                f"The {name} were matched to the rows by their index, whose order differs. If one index "
-                f"was reset and both are in the same order, give the {name} with .to_numpy().",
-                LearnmartWarning,
-                stacklevel=4,
+            raise DataError(
+                f"The {name} and the rows have one index in two orders, and either may have been reset. To "
+                f"pair by index, give the {name} with .reindex(X.index); by position, with .to_numpy()."
             )
         # As objects, whole numbers stay whole beside the gaps.
         return (values if complete else values.astype(object)).reindex(rows)

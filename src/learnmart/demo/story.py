@@ -91,5 +91,7 @@ def learning_curve(pool: Digits, held_out: Digits, models: Sequence[Model]) -> l
         for position, budget in enumerate(BUDGETS):
             while len(reuse.answers) < budget:
                 reuse.tell({row: pool.labels[row] for row in reuse.ask(1)})
-            accuracies[seed, position] = np.mean(reuse.model().predict(held_out.pictures) == held_out.labels)
+            # With no label and no model, there is nothing but a guess.
+            said = reuse.model().predict(held_out.pictures) if budget or models else reuse.classes[0]
+            accuracies[seed, position] = np.mean(said == held_out.labels)
     return accuracies.mean(axis=0).tolist()

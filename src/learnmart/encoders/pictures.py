@@ -15,7 +15,7 @@ from learnmart.encoders.tolerance import Tolerance
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
-    from learnmart.data.dataset import Dataset, Images
+    from learnmart.data.dataset import Images
     from learnmart.graphs.writer import GraphWriter
 
 # A batch holds about as many pixels as 32 pictures of 64 by 64.
@@ -45,9 +45,6 @@ class ImageEncoder(NetworkEncoder):
     @property
     def costly(self) -> bool:  # type: ignore[override]
         return self.definition.pixels.width >= MIN_COSTLY_WIDTH
-
-    def encode(self, images: Dataset) -> np.ndarray:  # released with this name for its argument
-        return super().encode(images)
 
     def check(self) -> None:
         self._check_graph(1, "only pixels")

@@ -148,8 +148,6 @@ def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder]
     if encoder.kind == "text" and any(column.type == "text" for column in data.schema.columns):
         return pkgutil.resolve_name("learnmart.encoders.columns:ColumnEncoder")(data.schema, encoder)
     if encoder.kind != data.kind:
-        if isinstance(choice, ImageEncoder):  # 0.1 took a market's image encoder along with any data
-            return choose_encoder(data, None, held)
         suitable = ", ".join(name for name, known in ENCODERS.items() if known.kind == data.kind)
         raise UsageError(
             f"The encoder {encoder.name} takes {KIND_NAMES[encoder.kind]}, not {KIND_NAMES[data.kind]}. "

@@ -1,21 +1,20 @@
-"""Last month's answers, as the first steps of this month's."""
+"""Last month's answers as the first events of this month's, and the record of what a model has learnt."""
 
 import json
-import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from learnmart.data.schema import Label, Record
-from learnmart.errors import LearnmartWarning
-from learnmart.labels.answers import merge_classes
+from learnmart.labels.class_names import merge_classes
 from learnmart.labels.events import Event
-from learnmart.labels.log import Log, standing
-from learnmart.models.format.manifest import MAX_MANIFEST_BYTES, Source
-from learnmart.models.model import Model
+from learnmart.labels.log import Log, Slot
+from learnmart.models.format.manifest import MAX_MANIFEST_BYTES, Manifest, Source
 from learnmart.validation import read_record
 
+_CARRIED_SETTINGS = ("columns", "overlap")
 
-class Inner(Record):
+
+class InnerModel(Record):
     """A model inside an adapted one. `step` names its last step, and `read_as` its classes as the user's."""
 
     step: str
@@ -26,74 +25,73 @@ class Inner(Record):
     sources: tuple[Source, ...]
 
 
-class Making(Record):
-    """A model was made from so many of a log's `steps` and these models; and whether its rows were `kept`."""
+class Provenance(Record):
+    """A model was made from a log's first `steps` events and these models. Its rows may be `kept`."""
 
     model: str
     steps: int
-    inner: tuple[Inner, ...]
+    inner: tuple[InnerModel, ...]
     kept: bool
 
 
-def making_of(log: Log, model: Model | None = None) -> Making | None:
-    """How this model, or else the latest, was made from the log; None if it was not."""
-    for step in reversed(log.steps):
-        if step.values and (made := step.values.get("made")):
-            making = read_record(Making, json.dumps(made).encode(), "The file of answers", MAX_MANIFEST_BYTES)
-            if model is None or making.model == model.manifest.weights_digest:
-                return making
-    return None
+def provenances(log: Log) -> Iterator[Provenance]:
+    """Of each model that was made from the log, the latest first."""
+    for event in reversed(log.events):
+        if event.values and (made := event.values.get("made")):
+            yield read_record(
+                Provenance, json.dumps(made).encode(), "The file of answers", MAX_MANIFEST_BYTES
+            )
 
 
-def carried_steps(model: Model, earlier: Log, as_rows: bool) -> list[Event]:
+def provenance_of(log: Log, manifest: Manifest) -> Provenance | None:
+    return next((each for each in provenances(log) if each.model == manifest.weights_digest), None)
+
+
+def learnt_slots(log: Log, manifest: Manifest) -> set[Slot]:
+    """The rows whose present label the model has learnt."""
+    made = provenance_of(log, manifest)
+    if made is None:  # better to waste an answer than to count it twice
+        return set(log.histories)
+    then, task = log.until(made.steps), log.task
+    return {
+        slot
+        for slot, history in then.histories.items()
+        if log.history(slot) and task.with_classes(history.label, log.current) == log.history(slot).label
+    }
+
+
+def carried_events(
+    earlier: Log, manifest: Manifest, learnt: Collection[Slot], other_rows: Collection[int]
+) -> list[Event]:
     """The classes, answers and skips of `earlier`, which is read against the new rows.
 
-    Unless they are to be learnt again `as_rows`, the answers that `model` has learnt are marked.
+    The answers for the `learnt` rows are marked so. `other_rows` have the id of an answer that is not theirs.
     """
-    making = making_of(earlier, model)
-    # Without a record, all the answers are taken as learnt: better to waste one than to count it twice.
-    then = earlier if making is None else Log(earlier.keys).after(earlier.steps[: making.steps])
-    answers = []
-    for slot, opinions in earlier.opinions.items():
-        known = standing(then.opinions.get(slot, ()))
-        learnt = not as_rows and known is not None and earlier.current(known) == standing(opinions)
-        answers += [
-            replace(each, carried=True, learnt=learnt or each.learnt, joined=False) for each in opinions
-        ]
+
+    def carried(event: Event, slot: Slot) -> Event:
+        name = None if slot in other_rows else event.id
+        return replace(event, id=name, carried=True, learnt=event.learnt or slot in learnt, joined=False)
+
+    answers = [carried(each, slot) for slot, history in earlier.histories.items() for each in history.events]
     skips = [
-        replace(step, carried=True, joined=False)
-        for number, step in enumerate(earlier.steps)
-        if step.do == "skip" and number not in earlier.undone
+        replace(each, id=None if other_rows else each.id, carried=True, joined=False)
+        for number, each in enumerate(earlier.events)
+        if each.do == "skip" and number not in earlier.undone
     ]
-    digest = model.manifest.weights_digest
-    layouts = (step.values.get("columns") for step in earlier.steps if step.values)
-    classes = [*earlier.classes, *model.manifest.classes, *(each.label for each in answers)]
-    return [
-        Event(
-            "set",
-            values={"previous": f"{digest} {earlier.revision} {'rows' if as_rows else 'model'}"},
-        ),
-        *(Event("set", values={"columns": columns}) for columns in layouts if columns),
-        *(
-            Event("remove" if new is None else "merge", label=old, into=new, carried=True)
-            for old, new in earlier.renamed.items()
-        ),
-        *([Event("declare", classes=merge_classes(classes))] if model.manifest.classes else []),
-        *(Event("declare", label=key, phrases=said) for key, said in earlier.descriptions.items() if said),
-        *_without_reused_ids([*answers, *skips], earlier),
+    settings = [
+        Event("set", values={name: each.values[name]})
+        for each in earlier.events
+        for name in _CARRIED_SETTINGS
+        if each.values and each.values.get(name) is not None
     ]
-
-
-def _without_reused_ids(steps: Sequence[Event], log: Log) -> list[Event]:
-    """An id that mostly leads to other content is a line number, or a customer whose row has moved on."""
-    found = [(step, row) for step in steps if step.id and isinstance(row := log.slot(step), int)]
-    changed = {step.id for step, row in found if row not in log.keys.alike(str(step.row))}
-    if 2 * len(changed) <= len({step.id for step, _ in found}):
-        return list(steps)
-    warnings.warn(
-        f"{len(changed):,} rows have the id of an earlier answer but other content. As that is most of them, "
-        "they are taken for new rows.",
-        LearnmartWarning,
-        stacklevel=2,
-    )
-    return [replace(step, id=None) if step.id in changed else step for step in steps]
+    changes = [
+        Event("remove" if new is None else "merge", label=old, into=new, carried=True)
+        for old, new in earlier.renamed.items()
+    ]
+    if manifest.classes:
+        answered = earlier.task.classes_in(each.label for each in answers)
+        changes.append(Event("declare", classes=merge_classes(earlier.classes, manifest.classes, answered)))
+    changes += [
+        Event("declare", label=key, phrases=said) for key, said in earlier.descriptions.items() if said
+    ]
+    return [*settings, *changes, *answers, *skips]

@@ -1,29 +1,31 @@
-"""The steps that add, describe, rename, merge and remove classes, checked against those there are."""
+"""The events that add, describe, rename, merge and remove classes, checked against those there are."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from learnmart.data.dataset import list_names
 from learnmart.data.schema import Label, label_key
+from learnmart.data.tasks.spelling import check_class, check_text
 from learnmart.errors import UsageError
-from learnmart.labels.answers import check_label, check_text, merge_classes
+from learnmart.labels.class_names import class_spelt, merge_classes
 from learnmart.labels.events import Event
 from learnmart.labels.log import Log
 
 
 class ClassChanges:
-    """Each method gives the steps for one change, or none if nothing would change."""
+    """Each method gives the events for one change, or none if nothing would change."""
 
     def __init__(self, log: Log, classes: Sequence[Label]) -> None:
-        if log.task == "regression":
+        if not log.task.has_classes:
             raise UsageError("This task is regression, which has no classes. Answer with a number.")
         self._log, self._classes = log, tuple(classes)
         # Classes that have followed the models and the answers stop doing so at the first change.
         self._fixed = () if self._classes == log.classes else self._classes
 
     def add(self, label: Any, description: str | Iterable[str] | None) -> list[Event]:
-        added = check_label(label, "classification", self._classes)
+        added = check_class(label, self._classes)
         added = added.strip() if isinstance(added, str) else added
+        self._refuse_lookalike(added)
         if added in self._classes and not self._fixed:
             return self.describe(added, description) if description else []
         merge_classes(self._classes, [added])
@@ -36,20 +38,21 @@ class ClassChanges:
 
     def rename(self, old: Any, new: Any) -> list[Event]:
         known = self._known(old)
-        into = check_label(new, "classification", [each for each in self._classes if each != known])
+        into = check_class(new, [each for each in self._classes if each != known])
         into = into.strip() if isinstance(into, str) else into
         if into != known and into in self._classes:
             raise UsageError(f"{into!r} is already a class. Merge the two, or choose another name.")
+        self._refuse_lookalike(into, known)
         return [] if into == known else [Event("rename", label=known, into=into, classes=self._fixed)]
 
     def merge(self, labels: Iterable[Any], into: Any) -> list[Event]:
         """`into` is one of the classes, or a new name for them all."""
         merged = list(dict.fromkeys(map(self._known, [labels] if isinstance(labels, Label) else labels)))
-        into = check_label(into, "classification", self._classes)
-        steps = self.rename(merged.pop(0), into) if merged and into not in self._classes else []
-        into = into if not steps or steps[0].into is None else steps[0].into
+        into = check_class(into, self._classes)
+        events = self.rename(merged.pop(0), into) if merged and into not in self._classes else []
+        into = into if not events or events[0].into is None else events[0].into
         others = (each for each in merged if each != into)
-        return steps + [Event("merge", label=each, into=into, classes=self._fixed) for each in others]
+        return events + [Event("merge", label=each, into=into, classes=self._fixed) for each in others]
 
     def remove(self, label: Any) -> list[Event]:
         known = self._known(label)
@@ -57,19 +60,24 @@ class ClassChanges:
             raise UsageError(f"{known!r} is the only class. Rename it, or add another first.")
         return [Event("remove", label=known, classes=self._fixed)]
 
-    def again(self, steps: Sequence[Event]) -> list[Event]:
-        """The steps of a change that was undone, for the classes as they are now."""
-        first = steps[0]
+    def again(self, events: Sequence[Event]) -> list[Event]:
+        """The events of a change that was undone, for the classes as they are now."""
+        first = events[0]
         if first.do in ("add", "describe"):
             return (self.add if first.do == "add" else self.describe)(first.label, first.phrases)
         if first.do == "remove":
             return self.remove(first.label)
-        if first.do == "rename" and len(steps) == 1:
+        if first.do == "rename" and len(events) == 1:
             return self.rename(first.label, first.into)
-        return self.merge([step.label for step in steps], first.into)
+        return self.merge([event.label for event in events], first.into)
+
+    def _refuse_lookalike(self, new: Label, old: Label | None = None) -> None:
+        """Typing could not tell `travel alert` from `travel_alert`."""
+        if (alike := class_spelt(new, self._classes)) is not None and alike not in (new, old):
+            raise UsageError(f"{new!r} is too like the class {alike!r}. Use that, or choose another name.")
 
     def _known(self, label: Any) -> Label:
-        known = check_label(label, "classification", self._classes)
+        known = check_class(label, self._classes)
         if known not in self._classes:
             named = f"Name one of {list_names(self._classes)}" if self._classes else "Add it first"
             raise UsageError(f"There is no class {label!r}. {named}.")

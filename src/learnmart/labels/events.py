@@ -1,4 +1,4 @@
-"""The steps that a file of answers holds, and how the first format becomes them."""
+"""The events that a file of answers holds, and how the first format becomes them."""
 
 import functools
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ class Event:
     def __post_init__(self) -> None:
         for name in _NEEDED.get(self.do, ()):
             if getattr(self, name) is None:
-                raise ValueError(f"a step that does {self.do} needs {name}")
+                raise ValueError(f"an event that does {self.do} needs {name}")
 
 
 def now() -> datetime:
@@ -66,12 +66,12 @@ def _adapter() -> TypeAdapter[list[Event]]:
     return TypeAdapter(list[Event])
 
 
-def write_steps(steps: Sequence[Event]) -> bytes:
-    """The steps as JSON objects with commas between, on one line."""
-    return _adapter().dump_json(list(steps), exclude_defaults=True)[1:-1]
+def write_events(events: Sequence[Event]) -> bytes:
+    """The events as JSON objects with commas between, on one line."""
+    return _adapter().dump_json(list(events), exclude_defaults=True)[1:-1]
 
 
-def read_steps(listed: bytes) -> list[Event]:
+def read_events(listed: bytes) -> list[Event]:
     return _adapter().validate_json(b"[" + listed + b"]")
 
 
@@ -93,14 +93,16 @@ class FirstFormat(Record):
 
     @property
     def labelled(self) -> set[int]:
-        return {*self.at_start, *(step.row for step in self.steps if step.label is not None)}
+        return {*self.at_start, *(event.row for event in self.steps if event.label is not None)}
 
     def migrated(self, keys: RowKeys) -> list[Event]:
-        """Its steps, for data that begins with those rows. Who gave them, and when, is not known."""
-        if any(row >= self.rows for row in (*self.at_start, *(step.row for step in self.steps))):
+        """Its events, for data that begins with those rows. Who gave them, and when, is not known."""
+        if any(row >= self.rows for row in (*self.at_start, *(event.row for event in self.steps))):
             raise ValueError("a row is past the end")
         told: list[tuple[Action, int, Label | None]] = [("given", *pair) for pair in self.at_start.items()]
-        told += [("skip" if step.label is None else "answer", step.row, step.label) for step in self.steps]
+        told += [
+            ("skip" if event.label is None else "answer", event.row, event.label) for event in self.steps
+        ]
         return [
             Event("set", values={"task": self.task, "columns": list(keys.columns), "data": keys.stamp}),
             Event("declare", classes=self.classes),

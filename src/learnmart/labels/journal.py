@@ -1,4 +1,4 @@
-"""A session's steps, kept in a file that several processes may share.
+"""A session's events, kept in a file that several processes may share.
 
 The file is JSON with each change on a line of its own. A change overwrites only the closing brackets, so it
 takes the same time however many came before, and a writer that is killed leaves at worst half a last line.
@@ -7,7 +7,7 @@ takes the same time however many came before, and a writer that is killed leaves
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from learnmart.data.dataset import Dataset
 from learnmart.errors import ConflictError, FormatError, StorageError
-from learnmart.labels.events import Event, FirstFormat, read_steps, write_steps
+from learnmart.labels.events import Event, FirstFormat, read_events, write_events
 from learnmart.labels.keys import RowKeys
 from learnmart.labels.log import Log
 from learnmart.storage import PathLike, write_whole
@@ -33,16 +33,14 @@ class Journal:
 
     def __init__(self, path: PathLike | None, data: Dataset, keys: RowKeys) -> None:
         self.path = None if path is None else Path(os.path.realpath(path))  # so that links share one lock
-        self._data, self._log = data, Log(keys)
+        self.data, self._log = data, Log(keys)
         self._end, self._last = 0, b""
         """Where the last whole line ends, or 0 if the file must be written anew, and the bytes before."""
         self._threads, self._writers = threading.RLock(), threading.Lock()
-        self.after_editing: Callable[[], None] | None = None
-        """Runs once an edit is on disk and other writers may go on."""
 
     def beside(self, path: PathLike | None) -> "Journal":
         """Another file's answers, read against the same rows."""
-        return Journal(path, self._data, self._log.keys)
+        return Journal(path, self.data, self._log.keys)
 
     def read(self) -> Log:
         """The log as it is now, with whatever other processes have added."""
@@ -66,37 +64,34 @@ class Journal:
                         f"Cannot lock {self.path}: {cause}. Try again, or keep the answers elsewhere."
                     ) from error
             yield self.read()
-        if self.after_editing:
-            self.after_editing()
 
-    def append(self, steps: Sequence[Event]) -> Log:
-        """Add all these steps or none, while `editing`. When this returns, they are on disk."""
+    def append(self, events: Sequence[Event]) -> Log:
+        """Add all these events or none, while `editing`. When this returns, they are on disk."""
         with self._threads:
-            if steps:
-                log = self._log.after(steps)
+            if events:
+                log = self._log.after(events)
                 if self.path is not None and self._end:
-                    self._add_line(self.path, b"," + write_steps(steps) + b"\n")
+                    self._add_line(self.path, b"," + write_events(events) + b"\n")
                 elif self.path is not None:
-                    self._rewrite(self.path, log.steps)
+                    self._rewrite(self.path, log.events)
                 self._log = log
             return self._log
 
     def set(self, **values: Any) -> Log:
         """Store those of these settings that differ, while `editing`."""
-        changed = {name: value for name, value in values.items() if self._log.settings.get(name) != value}
-        return self.append([Event("set", values=changed)] if changed else [])
+        return self.append(self._log.with_settings(**values).events[len(self._log.events) :])
 
-    def replace(self, steps: Sequence[Event]) -> Log:
-        """Start again from these steps, while `editing`."""
+    def replace(self, events: Sequence[Event]) -> Log:
+        """Start again from these events, while `editing`."""
         with self._threads:
-            log = Log(self._log.keys).after(steps)
+            log = Log(self._log.keys).after(events)
             if self.path is not None:
-                self._rewrite(self.path, steps)
+                self._rewrite(self.path, events)
             self._log = log
             return log
 
-    def _rewrite(self, path: Path, steps: Sequence[Event]) -> None:
-        lines = HEAD + b" " + b"\n,".join(write_steps([step]) for step in steps) + b"\n"
+    def _rewrite(self, path: Path, events: Sequence[Event]) -> None:
+        lines = HEAD + b" " + b"\n,".join(write_events([event]) for event in events) + b"\n"
         write_whole(path, lines + FOOT)
         self._end, self._last = len(lines), lines[-REMEMBERED_BYTES:]
 
@@ -140,21 +135,21 @@ class Journal:
             return
         end = max(content.removesuffix(FOOT).rfind(b"\n") + 1, start)
         if end > start or not follows:
-            steps = read_steps(content[start + 1 : end])
-            self._log = (self._log if follows else Log(self._log.keys)).after(steps)
+            events = read_events(content[start + 1 : end])
+            self._log = (self._log if follows else Log(self._log.keys)).after(events)
             self._end = self._end + end - start if follows else end
             self._last = content[:end][-REMEMBERED_BYTES:]
 
     def _whole(self, path: Path, content: bytes) -> list[Event]:
-        """The steps of a file in the first format, or of one that an editor has laid out anew."""
+        """The events of a file in the first format, or of one that an editor has laid out anew."""
         document = json.loads(content)
         if document["format"] > FORMAT:
             raise FormatError(
                 f"{path} was written by a newer learnmart. Upgrade with: pip install -U learnmart"
             )
         if document["format"] == FORMAT:
-            return read_steps(json.dumps(list(document["steps"]))[1:-1].encode())
-        old, data = FirstFormat.model_validate_json(content), self._data
+            return read_events(json.dumps(list(document["steps"]))[1:-1].encode())
+        old, data = FirstFormat.model_validate_json(content), self.data
         if 0 < old.rows <= len(data) and data.take(range(old.rows)).fingerprint() == old.fingerprint:
             return old.migrated(self._log.keys)
         if old.labelled:
@@ -171,13 +166,13 @@ class Journal:
         return self.path is not None and not self._end
 
 
-def stored_steps(path: PathLike) -> list[Event]:
-    """A file's steps, before there are rows to read them against. A `Journal` reports any fault."""
+def stored_events(path: PathLike) -> list[Event]:
+    """A file's events, before there are rows to read them against. A `Journal` reports any fault."""
     try:
         content = Path(path).read_bytes()
         if not content.startswith(HEAD + b" {"):
-            return read_steps(json.dumps(list(json.loads(content)["steps"]))[1:-1].encode())
-        return read_steps(content[len(HEAD) + 1 : content.removesuffix(FOOT).rfind(b"\n") + 1])
+            return read_events(json.dumps(list(json.loads(content)["steps"]))[1:-1].encode())
+        return read_events(content[len(HEAD) + 1 : content.removesuffix(FOOT).rfind(b"\n") + 1])
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return []
 
@@ -190,3 +185,7 @@ def _write_at(path: Path, offset: int, content: bytes) -> None:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())
+
+
+def stored_settings(path: PathLike) -> dict[str, Any]:
+    return {name: value for event in stored_events(path) for name, value in (event.values or {}).items()}

@@ -1,14 +1,22 @@
-"""The labelled rows, kept in a file beside the answers so that next month's model can learn from them."""
+"""The labelled rows, kept beside the answers so that next month's model can learn from them.
+
+One file holds those of the last saved model. A row that is answered after that goes into a small file of its
+own at once, so that it does not depend on another save.
+"""
 
 import io
-from collections.abc import Mapping
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from learnmart.data.dataset import Dataset, Images, Table, Texts
+from learnmart.data.schema import Kind
 from learnmart.errors import DataError, FormatError
 from learnmart.storage import replacing
 
@@ -19,72 +27,92 @@ LARGEST_PICTURE, LONGEST_SIDE = 100_000, 512
 _KEY, _CELL = "key", "cell "
 
 
-def rows_path(state: Path) -> Path:
-    return state.with_suffix(".rows.parquet")
+class KeptRows:
+    """The rows beside the answers in `state`, each under the key that its answers have."""
 
+    def __init__(self, state: Path) -> None:
+        self.path, self._unsaved = state.with_suffix(".rows.parquet"), state.with_suffix(".rows.unsaved")
 
-def write_rows(path: Path, data: Dataset, rows: Mapping[str, int]) -> None:
-    """Keep these rows of `data` under their keys."""
-    some = data.take(list(rows.values()))
-    if isinstance(some, Table):
-        frame = some.select(data.schema.columns).add_prefix(_CELL)
-    elif isinstance(some, Texts):
-        frame = pd.DataFrame({"text": [text.encode(errors="replace").decode() for text in some.texts]})
-    else:
-        assert isinstance(some, Images)
-        known = _pictures_in(path)
-        frame = pd.DataFrame({"image": [known.get(key) or _small(some, at) for at, key in enumerate(rows)]})
-    table = pa.Table.from_pandas(frame.assign(**{_KEY: list(rows)}), preserve_index=False)
-    with replacing(path) as stream:
-        pq.write_table(table, stream)
+    def add(self, data: Dataset, rows: Mapping[str, int]) -> None:
+        """Keep these rows of `data` beside those that are there."""
+        _write(self._unsaved / f"{min(rows)}+{len(rows)}.parquet", _frame(data, rows))
 
+    def replace(self, data: Dataset, rows: Mapping[str, int]) -> None:
+        """Keep these rows of `data` in the main file. Unsaved ones that are not among them stay."""
+        parts = {path: _read(path) for path in self._parts()}
+        known = pd.concat([pd.DataFrame({_KEY: []}), *parts.values()]).drop_duplicates(_KEY).set_index(_KEY)
+        # Shrinking a photo takes long, and its file may have gone.
+        pictures = known["image"].to_dict() if "image" in known else {}
+        fresh = _frame(data, {key: row for key, row in rows.items() if key not in pictures})
+        kept = pd.DataFrame(
+            [(pictures[key], key) for key in rows if key in pictures], columns=["image", _KEY]
+        )
+        _write(self.path, pd.concat([fresh, kept]) if len(kept) else fresh)
+        for path, frame in parts.items():
+            if path != self.path and frame[_KEY].isin(list(rows)).all():
+                path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._unsaved.rmdir()
 
-def read_rows(path: Path, like: Dataset) -> tuple[Dataset, dict[str, int]]:
-    """The kept rows in the form of `like`, and the position of each key. Columns that they lack are gaps."""
-    frame = _read(path)
-    places = {str(key): place for place, key in enumerate(frame.pop(_KEY))}
-    if isinstance(like, Table) and all(name.startswith(_CELL) for name in frame):
-        kept = Table(frame.rename(columns=lambda name: name.removeprefix(_CELL)))
-        there = {column.key for column in kept.schema.columns}
-        gaps = {column.name: None for column in like.schema.columns if column.key not in there}
-        return Table(Table(kept.frame.assign(**gaps)).select(like.schema.columns), like.schema), places
-    if list(frame) != [like.kind]:
-        raise DataError(f"{path} holds another kind of rows.")
-    return Texts(frame["text"]) if like.kind == "text" else Images(frame["image"].tolist()), places
+    def delete(self) -> None:
+        self.path.unlink(missing_ok=True)
+        shutil.rmtree(self._unsaved, ignore_errors=True)
+
+    def read(self, like: Dataset) -> tuple[Dataset, dict[str, int]] | None:
+        """The rows in the form of `like`, and the position of each key. Columns that they lack are gaps."""
+        frames = [frame for path in self._parts() if len(frame := _read(path, strict=True))]
+        if not frames:
+            return None
+        frame = pd.concat(frames, ignore_index=True)
+        places = {str(key): place for place, key in enumerate(frame.pop(_KEY))}
+        if {"table" if name.startswith(_CELL) else name for name in frame} != {like.kind}:
+            raise DataError(f"{self.path} holds another kind of rows.")
+        return _FORMS[like.kind].restore(frame, like), places
+
+    def _parts(self) -> list[Path]:
+        return [path for path in (self.path, *sorted(self._unsaved.glob("*.parquet"))) if path.exists()]
 
 
 def with_rows(data: Dataset, more: Dataset | None) -> Dataset:
     """`data` and then `more`, of which a table takes the columns that it has itself."""
-    if more is None:
-        return data
-    if isinstance(data, Table) and isinstance(more, Table):
-        both = [each.select(data.schema.columns) for each in (data, more)]
-        return Table(pd.concat(both, ignore_index=True), data.schema)
-    if isinstance(data, Texts) and isinstance(more, Texts):
-        return Texts([*data.texts, *more.texts])
-    assert isinstance(data, Images) and isinstance(more, Images)
+    return data if more is None else _FORMS[data.kind].join(data, more)
+
+
+def _frame(data: Dataset, rows: Mapping[str, int]) -> pd.DataFrame:
+    return _FORMS[data.kind].store(data.take(list(rows.values()))).assign(**{_KEY: list(rows)})
+
+
+def _write(path: Path, frame: pd.DataFrame) -> None:
+    with replacing(path, private=True) as stream:
+        pq.write_table(pa.Table.from_pandas(frame, preserve_index=False), stream)
+
+
+def _read(path: Path, *, strict: bool = False) -> pd.DataFrame:
+    """Unless `strict`, a damaged file holds no rows."""
+    with suppress(OSError, pa.ArrowException), path.open("rb") as stream:
+        frame: pd.DataFrame = pq.read_table(stream).to_pandas()
+        if _KEY in frame:
+            return frame
+    if strict:
+        raise FormatError(f"{path} is damaged, or is not a file of kept rows.")
+    return pd.DataFrame({_KEY: []})
+
+
+def _restored_table(frame: pd.DataFrame, like: Table) -> Table:
+    kept = Table(frame.rename(columns=lambda name: name.removeprefix(_CELL)))
+    there = {column.key for column in kept.schema.columns}
+    gaps = {column.name: None for column in like.schema.columns if column.key not in there}
+    return Table(Table(kept.frame.assign(**gaps)).select(like.schema.columns), like.schema)
+
+
+def _joined_tables(data: Table, more: Table) -> Table:
+    both = [each.select(data.schema.columns) for each in (data, more)]
+    return Table(pd.concat(both, ignore_index=True), data.schema)
+
+
+def _joined_pictures(data: Images, more: Images) -> Images:
     names = [*map(data.name, range(len(data))), *[None] * len(more)]
     return Images([*data.sources, *more.sources], names)
-
-
-def _read(path: Path) -> pd.DataFrame:
-    try:
-        with path.open("rb") as stream:
-            frame: pd.DataFrame = pq.read_table(stream).to_pandas()
-    except (OSError, pa.ArrowException) as error:
-        raise FormatError(f"{path} is damaged or cannot be read.") from error
-    if _KEY not in frame:
-        raise FormatError(f"{path} is not a file of kept rows.")
-    return frame
-
-
-def _pictures_in(path: Path) -> dict[str, bytes]:
-    """Those that were kept before, since shrinking a photo takes long and its file may have gone."""
-    try:
-        frame = _read(path)
-    except FormatError:
-        return {}
-    return dict(zip(frame[_KEY], frame.get("image", [b""] * len(frame)), strict=True))
 
 
 def _small(pictures: Images, row: int) -> bytes:
@@ -94,3 +122,28 @@ def _small(pictures: Images, row: int) -> bytes:
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     picture.save(stream, "PNG" if max(picture.size) <= LONGEST_SIDE // 4 else "JPEG", quality=92)
     return stream.getvalue()
+
+
+class _Form(NamedTuple):
+    store: Callable[[Any], pd.DataFrame]
+    restore: Callable[[pd.DataFrame, Any], Dataset]
+    join: Callable[[Any, Any], Dataset]
+
+
+_FORMS: dict[Kind, _Form] = {
+    "table": _Form(
+        store=lambda rows: rows.select(rows.schema.columns).add_prefix(_CELL),
+        restore=_restored_table,
+        join=_joined_tables,
+    ),
+    "text": _Form(
+        store=lambda rows: pd.DataFrame({"text": rows.texts}),
+        restore=lambda frame, _: Texts(frame["text"]),
+        join=lambda data, more: Texts([*data.texts, *more.texts]),
+    ),
+    "image": _Form(
+        store=lambda rows: pd.DataFrame({"image": [_small(rows, row) for row in range(len(rows))]}),
+        restore=lambda frame, _: Images(frame["image"].tolist()),
+        join=_joined_pictures,
+    ),
+}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from learnmart.data.columns import spell
 from learnmart.data.dataset import Dataset, Table, as_dataset
+from learnmart.data.pairing import in_row_order
 from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Schema
 from learnmart.errors import DataError
@@ -23,8 +24,8 @@ class RowKeys:
     def __init__(self, data: Dataset, ids: pd.Series | None = None) -> None:
         self._data = data
         self.columns = sorted(column.key for column in data.schema.columns)
-        self._contents = row_digests(data, data.schema.columns)
-        self._indexes = {tuple(self.columns): _Sorted(self._contents)}
+        self.digests = row_digests(data, data.schema.columns)
+        self._indexes = {tuple(self.columns): _Sorted(self.digests)}
         self._ids = [] if ids is None else [_spelled(each) for each in ids.tolist()]
         self._with_id: dict[str, list[int]] = {}
         for row, name in enumerate(self._ids):
@@ -32,12 +33,12 @@ class RowKeys:
                 self._with_id.setdefault(name, []).append(row)
 
     def __len__(self) -> int:
-        return len(self._contents)
+        return len(self.digests)
 
     @property
     def stamp(self) -> str:
         """A digest of all the rows, in any order."""
-        return digest(np.sort(self._contents).astype("<u8").tobytes())[:16]
+        return digest(np.sort(self.digests).astype("<u8").tobytes())[:16]
 
     @property
     def without_id(self) -> int:
@@ -45,7 +46,7 @@ class RowKeys:
         return len(self._ids) - sum(len(rows) == 1 for rows in self._with_id.values())
 
     def key(self, row: int) -> str:
-        content = self._contents[row]
+        content = self.digests[row]
         copy = int(np.searchsorted(self._indexes[tuple(self.columns)].rows(content), row))
         return f"{content:016x}" + (f".{copy}" if copy else "")
 
@@ -56,7 +57,7 @@ class RowKeys:
 
     def lot(self, row: int) -> float:
         """A number from 0 to 1 that is as good as random, and stays with the row."""
-        return int(self._contents[row]) / 2**64
+        return int(self.digests[row]) / 2**64
 
     def find(self, key: str, name: str | None = None) -> int | None:
         """Where the row is now that had this key and id."""
@@ -84,8 +85,8 @@ class RowKeys:
                 self._data, [each for each in self._data.schema.columns if each.key in columns]
             )
             # Rows that only a new column tells apart cannot be matched to their answers.
-            kinds = pd.Series(self._contents).groupby(then).transform("nunique").to_numpy()
-            self._indexes[tuple(columns)] = _Sorted(np.where(kinds == 1, then, self._contents))
+            kinds = pd.Series(self.digests).groupby(then).transform("nunique").to_numpy()
+            self._indexes[tuple(columns)] = _Sorted(np.where(kinds == 1, then, self.digests))
 
 
 class _Sorted:
@@ -107,6 +108,7 @@ def split_ids(X: Any, ids: Any, like: Schema | None) -> tuple[Dataset, pd.Series
     data = as_dataset(X, like)
     if ids is None:
         return data, None
+    ids = in_row_order(data, ids, "ids")
     listed = list(ids) if isinstance(ids, Iterable) and getattr(ids, "ndim", 1) == 1 else []
     if len(listed) != len(data):
         raise DataError(f"There are {len(data):,} rows but {len(listed):,} ids. Give one id for each row.")
@@ -115,4 +117,4 @@ def split_ids(X: Any, ids: Any, like: Schema | None) -> tuple[Dataset, pd.Series
 
 def _spelled(name: Any) -> str | None:
     text = "" if pd.isna(name) is True else spell(name).strip()
-    return text.encode(errors="replace").decode() or None
+    return text or None

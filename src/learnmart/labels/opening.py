@@ -1,172 +1,167 @@
 """Starts or resumes a file of answers, and works out the task where the user said nothing."""
 
-import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from learnmart.data.dataset import list_names
-from learnmart.data.labels import as_labels, classes_of, infer_task
-from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, label_key
-from learnmart.errors import ConflictError, LearnmartWarning, UsageError
-from learnmart.labels.answers import check_answers, check_row, classes_in, merge_classes, number
+from learnmart.data.dataset import Dataset
+from learnmart.data.labels import as_labels, classes_of, infer_task, labels_for
+from learnmart.data.names import list_names
+from learnmart.data.schema import Label, TaskName, label_key
+from learnmart.data.tasks import TASKS, task_named
+from learnmart.data.text import clean_text
+from learnmart.errors import ConflictError, DataError, LearnmartWarning, UsageError
+from learnmart.labels.answers import check_answers, check_row
+from learnmart.labels.class_names import merge_classes
 from learnmart.labels.events import Event, now
-from learnmart.labels.journal import Journal
+from learnmart.labels.ids import reused_ids
 from learnmart.labels.log import Log
-from learnmart.models.model import Model
-from learnmart.specs.specification import Specification
+from learnmart.labels.recorder import Recorder
+
+MOST_CORRECTED = 2
+"""So many changed rows keep their answers by id, even if they are most of those answered."""
 
 
 def open_answers(
-    journal: Journal,
-    model_classes: Sequence[Sequence[Label]],
+    recorder: Recorder,
     task: TaskName | None,
-    classes: Iterable[Label] | None,
-    descriptions: Mapping[str, Sequence[str]],
+    classes: Mapping[Label, Sequence[str]],
     labels: Any,
     inherited: Sequence[Event] = (),
-) -> None:
-    """Add the classes and the labels given now. `inherited` steps are added once."""
-    declared = merge_classes(() if classes is None else classes)
-    if declared and task == "regression":
-        raise UsageError("Regression has no classes. Leave out the classes or the task.")
-    wanted = "classification" if declared else task
-    with journal.editing() as found:
-        keys, starting = found.keys, _starting_labels(labels, len(found.keys))
-        _check_same_job(found, journal)
+    *,
+    same_rows: bool = False,
+) -> Log:
+    """Add the `classes` with their phrases, and the labels given now. `inherited` events are added once."""
+    declared = merge_classes(classes)
+    if declared and task and not TASKS[task].has_classes:
+        raise UsageError(f"A {task} has no classes. Leave out the classes or the task.")
+    with recorder.editing() as found:
+        keys, starting = found.keys, _starting_labels(labels, recorder.data)
+        _check_same_job(found, recorder, same_rows)
         # Nothing rests on a file without answers or questions, so one about other rows can go.
-        idle = not found.opinions and not any(step.do == "hold" for step in found.steps)
+        idle = not found.histories and not any(event.do == "hold" for event in found.events)
         stale = idle and found.settings.get("data") != keys.stamp
         log = Log(keys) if stale else found
         _warn_of_columns(log)
 
-        chosen = wanted or log.settings.get("task") or _guess_task(list(starting.values()), model_classes)
-        check_task(log, chosen, journal)
-        log = _with_settings(log, task=chosen, data=log.settings.get("data", keys.stamp))
+        if not task and declared:
+            task = log.task.name if log.task.has_classes else "classification"
+        task = (
+            task or log.settings.get("task") or _guess_task(list(starting.values()), recorder.model_classes)
+        )
+        check_task(log, task, recorder)
+        log = log.with_settings(task=task, data=log.settings.get("data", keys.stamp))
+        if same_rows:
+            log = log.with_settings(same_rows=keys.stamp)
         if declared and list(declared) != log.settings.get("declared"):
             # With no answer yet, a mistyped class can go.
-            reset = {} if log.opinions or "previous" in log.settings else {"classes": None}
+            reset = {} if log.histories or "previous" in log.settings else {"classes": None}
             noted = Event("set", values={"declared": list(declared), **reset})
             log = log.after([noted, Event("declare", classes=declared)])
         if inherited and (inherited[0].values or {})["previous"] != log.settings.get("previous"):
-            log = log.after(inherited)
-        if inherited and not declared and chosen == "classification":
+            own = {name: log.settings[name] for name in ("overlap",) if name in log.settings}
+            log = log.after(inherited).with_settings(**own)
+        if inherited and not declared:
             # The earlier classes are no reason to refuse the new ones that the data's own labels have.
-            named = [log.current(each) for each in merge_classes(starting.values())]
+            named = map(log.current, merge_classes(log.task.classes_in(starting.values())))
             if new := merge_classes(log.classes, (x for x in named if x is not None))[len(log.classes) :]:
                 log = log.after([Event("declare", classes=new)])
         merge_classes(log.classes)  # which refuses too many
-        log = _with_settings(log, columns=keys.columns)
-        log = _with_descriptions(log, declared, descriptions)
-        log = log.after(_given_steps(starting, log, classes_in(log, model_classes)))
-        if stale or journal.outdated:
-            journal.replace(log.steps)
-        else:
-            journal.append(log.steps[len(found.steps) :])
+        log = _with_descriptions(log.with_settings(columns=keys.columns), classes)
+        log = log.after(_given_events(starting, log, recorder.classes(log)))
+        if stale or recorder.outdated:
+            return recorder.replace(log.events)
+        return recorder.append(log.events[len(found.events) :])
 
 
-def check_task(log: Log, task: TaskName, journal: Journal) -> None:
+def check_task(log: Log, task: TaskName, recorder: Recorder) -> None:
     """Refuse a task that the answers do not fit. Numbers that were taken for classes can become values."""
-    labels = (each.label for opinions in log.opinions.values() for each in opinions)
-    if task == log.settings.get("task", task) or not log.opinions:
+    if task == log.settings.get("task", task) or not log.histories:
         return
-    amounts = all(not isinstance(each, bool) and abs(number(str(each))) < LARGEST_VALUE for each in labels)
-    if task == "classification" or log.settings.get("declared") or not amounts:
+    wanted = task_named(task)
+    labels = [each.label for history in log.histories.values() for each in history.events]
+    if wanted.has_classes or log.settings.get("declared") or not all(_is_value(each) for each in labels):
         raise ConflictError(
-            f"The answers in {journal.path or 'this session'} are for {log.task}, not {task}. "
+            f"The answers in {recorder.path or 'this session'} are for {log.task.name}, not {task}. "
             "Move it away to start afresh."
         )
 
 
-def warn_of_own_models(models: Sequence[Model], log: Log) -> None:
-    """Warn of a model that seems to be adapted from these very answers, then copied or published."""
-    rows = len(log.keys)
-    for model in models:
-        adapted = 0 < (model.manifest.rows or 0) <= min(len(log.answers), rows - 1)
-        if adapted and model.specification and Specification.from_bytes(model.specification).rows == rows:
-            warnings.warn(
-                f"{model.ref or 'A starting model'} seems to be adapted from these very answers. They would "
-                "count twice and flatter the estimate: name only the models that you began with.",
-                LearnmartWarning,
-                stacklevel=3,
-            )
-
-
-def warn_of_ids(log: Log) -> None:
-    """Warn of ids that cannot be used, and of those that seem to have gone to other rows."""
-    keys, problems = log.keys, []
-    if keys.without_id:
-        problems.append(f"{keys.without_id:,} rows have no id or share one, so their answers go by content.")
-    named = [(row, each[-1]) for row, each in log.opinions.items() if isinstance(row, int) and each[-1].id]
-    changed = sum(row not in keys.alike(str(step.row)) for row, step in named)
-    if changed > max(len(named) / 2, 2):
-        problems.append(
-            f"{changed:,} of {len(named):,} answered rows have changed, and keep their answers by id. "
-            "If the ids now stand for other rows, leave the ids out."
-        )
-    for problem in problems:
-        warnings.warn(problem, LearnmartWarning, stacklevel=3)
+def _is_value(label: Any) -> bool:
+    try:
+        task_named("regression").check(label)
+    except DataError:
+        return False
+    return not isinstance(label, bool)
 
 
 def _warn_of_columns(log: Log) -> None:
-    """A labeller who leaves out --id or --ignore has other rows than the rest of the team."""
+    """A labeller who names other columns has other rows than the rest of the team."""
     before = log.settings.get("columns", log.keys.columns)
     changes = {
         "gained": [name for name in log.keys.columns if name not in before],
         "lost": [name for name in before if name not in log.keys.columns],
     }
     if said := " and ".join(f"{what} {list_names(names)}" for what, names in changes.items() if names):
-        warnings.warn(
-            f"Since the last run the data has {said}. If that is not meant, name the same columns as then.",
-            LearnmartWarning,
-            stacklevel=4,
-        )
+        warnings.warn(f"Since the last run the data has {said}.", LearnmartWarning, stacklevel=4)
+    if count := log.keys.without_id:
+        message = f"{count:,} rows have no id or share one, so their answers go by content."
+        warnings.warn(message, LearnmartWarning, stacklevel=4)
 
 
-def _check_same_job(log: Log, journal: Journal) -> None:
-    own = {slot for slot, opinions in log.opinions.items() if not all(each.carried for each in opinions)}
+def _check_same_job(log: Log, recorder: Recorder, same_rows: bool) -> None:
+    own = [each for each in log.histories.values() if not all(event.carried for event in each.events)]
     if own and not log.answers:
         lacking = [name for name in log.settings.get("columns", ()) if name not in log.keys.columns]
         cause = f" It lacks the columns {list_names(lacking)}." if lacking else ""
         raise ConflictError(
-            f"The data has changed: none of the {len(own):,} answers in {journal.path} is about a row of it."
+            f"The data has changed: none of the {len(own):,} answers in {recorder.path} is about a row of it."
             f"{cause} Restore the data, or keep its answers in another file; --from carries a model on."
+        )
+    if same_rows or log.settings.get("same_rows") == log.keys.stamp:
+        return
+    if len(changed := reused_ids(log, recorder.data, recorder.kept_rows(log))) > MOST_CORRECTED:
+        raise ConflictError(
+            f"{len(changed):,} of the {len(log.answers):,} rows answered in {recorder.path} have other "
+            "content under the same id. For a new file, choose another -o and carry on with --from. "
+            "If they are the same rows, add --same-rows (same_rows=True)."
         )
 
 
-def _with_settings(log: Log, **values: Any) -> Log:
-    changed = {name: value for name, value in values.items() if log.settings.get(name) != value}
-    return log.after([Event("set", values=changed)]) if changed else log
-
-
-def _with_descriptions(log: Log, classes: Sequence[Label], given: Mapping[str, Sequence[str]]) -> Log:
+def _with_descriptions(log: Log, classes: Mapping[Label, Sequence[str]]) -> Log:
     """Descriptions that were given before do not undo what has been changed since."""
-    before = {label_key(step.label): step.phrases for step in log.steps if step.do == "declare"}
-    steps = []
-    for label in classes:
-        phrases = tuple(each.encode(errors="replace").decode() for each in given.get(label_key(label), ()))
+    before = {label_key(event.label): event.phrases for event in log.events if event.do == "declare"}
+    events = []
+    for label, said in classes.items():
+        phrases = tuple(map(clean_text, said))
         if phrases and phrases != before.get(label_key(label)):
-            steps.append(Event("declare", label=label, phrases=phrases))
-    return log.after(steps)
+            events.append(Event("declare", label=merge_classes([label])[0], phrases=phrases))
+    return log.after(events)
 
 
-def _given_steps(starting: Mapping[int, Any], log: Log, classes: Sequence[Label]) -> list[Event]:
-    kept = {row: label for row, label in starting.items() if log.current(label) is not None}
-    steps, time = [], now()
+def _given_events(starting: Mapping[int, Any], log: Log, classes: Sequence[Label]) -> list[Event]:
+    """Only a label that the data did not have before says anything new."""
+    task, events, time = log.task.among(classes), [], now()
+    kept = starting
+    if log.renamed:
+        kept = {
+            row: said
+            for row, said in starting.items()
+            if task.with_classes(task.check(said), log.current) is not None
+        }
     for row, label in check_answers(kept, log, classes).items():
-        known = (each.label for each in log.opinions.get(row, ()) if each.do == "given" and not each.carried)
-        if next(known, math.nan) != label:
-            steps.append(log.step("given", row, label=label, at=time))
-    return steps
+        if label not in [each.label for each in log.history(row).annotations if each.do == "given"]:
+            events.append(log.event("given", row, label=label, at=time))
+    return events
 
 
-def _starting_labels(labels: Any, rows: int) -> dict[int, Any]:
+def _starting_labels(labels: Any, data: Dataset) -> dict[int, Any]:
     """Labels given as `{row: label}`, or as one for each row with gaps where there is none."""
     if labels is None:
         return {}
     if isinstance(labels, Mapping):
-        return {check_row(row, rows): label for row, label in labels.items() if label is not None}
-    column = as_labels(labels, rows, allow_missing=True).tolist()
+        return {check_row(row, len(data)): label for row, label in labels.items() if label is not None}
+    column = labels_for(data, labels, allow_missing=True).tolist()
     return {row: label for row, label in enumerate(column) if label is not None}
 
 

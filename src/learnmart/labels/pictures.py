@@ -26,7 +26,7 @@ def missing_pictures(data: Dataset) -> list[int]:
         assert isinstance(data, Images)
         if len(gone) == len(data):
             data.encoded(0)  # which names the cause
-        others = f" and {len(gone) - 1:,} more" * (len(gone) > 1)
+        others = f" and {len(gone) - 1:,} more" if len(gone) > 1 else ""
         message = f"Left out, since the file cannot be read: {data.name(gone[0])}{others}."
         warnings.warn(message, LearnmartWarning, stacklevel=3)
     return gone

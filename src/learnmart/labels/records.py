@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from learnmart.data.names import counted
 from learnmart.data.schema import Label
 
 Source = Literal["asked", "file", "earlier", "review"]
@@ -60,6 +61,17 @@ class Doubt:
     """From 0 to 1. It orders the list, and is not the chance of an error."""
 
 
+class Guess(NamedTuple):
+    """What a model predicts for a row, with its probability if that is a class.
+
+    For an answered row, `doubt` is that of the answer, from 0 to 1.
+    """
+
+    label: Label | None = None
+    probability: float | None = None
+    doubt: float = 0.5
+
+
 @dataclass(frozen=True)
 class LabellerAgreement:
     """How alike the answers are on the `rows` that several people answered."""
@@ -73,7 +85,7 @@ class LabellerAgreement:
 
     def __str__(self) -> str:
         alpha = "" if self.alpha is None else f" (Krippendorff's alpha {self.alpha:.2f})"
-        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
+        rows = counted(self.rows, "row")
         return f"On the {rows} that several people answered, they agree {self.share:.0%} of the time{alpha}."
 
 
@@ -109,9 +121,12 @@ class Imported:
     """New answers for rows that have left the data. They count once the rows are back."""
     over_budget: int
     """Answers that were not taken. Importing again takes them, once the budget allows."""
+    corrected: int = 0
+    """New answers that replace their author's earlier ones."""
 
     def __str__(self) -> str:
         counts = {
+            "of them corrections": self.corrected,
             "known already": self.known,
             "in conflict with earlier answers and kept beside them": len(self.conflicts),
             "kept for rows that are no longer in the data": self.absent,

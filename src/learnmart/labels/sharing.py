@@ -48,11 +48,11 @@ def open_to(log: Log, name: str, rows: list[int]) -> Iterator[int]:
     for row, hold in log.held():
         holders.setdefault(row, set()).add(hold.by)
     for row in rows:
-        opinions, skippers = log.opinions.get(row, ()), log.skips.get(row, ())
-        people = {each.by for each in opinions} | holders.get(row, set())
-        if name in skippers or (skippers and not opinions):
+        annotations, skippers = log.history(row).annotations, log.skips.get(row, ())
+        people = {each.by for each in annotations} | holders.get(row, set())
+        if name in skippers or (skippers and not annotations):
             continue
-        answered = all(each.do == "answer" and each.by and not each.carried for each in opinions)
+        answered = all(each.do == "answer" and each.by and not each.carried for each in annotations)
         if not people or (log.overlaps(row) and answered and len(people) == 1 and name not in people):
             yield row
 

@@ -1,16 +1,20 @@
 """Questions that go out as a spreadsheet, and the answers that come back in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from learnmart.data.dataset import Dataset, Images, Table, Texts
+from learnmart.data.dataset import Dataset, Texts
 from learnmart.data.reading import ReadOptions, read_file
-from learnmart.data.schema import TaskName, name_key
+from learnmart.data.schema import Kind, name_key
+from learnmart.data.tasks import Task
 from learnmart.data.writing import write_table
 from learnmart.errors import DataError
+from learnmart.labels.events import now
 from learnmart.labels.records import Reply
 from learnmart.storage import PathLike
 
@@ -20,18 +24,16 @@ LONGEST_CELL = 30_000  # Excel refuses a cell of over 32,767 characters
 
 def show_rows(data: Dataset, rows: Sequence[int]) -> pd.DataFrame:
     """What a person needs to see to label these rows: the table's cells, the text or the picture's path."""
-    if isinstance(data, Table):
-        return data.frame.iloc[list(rows)].reset_index(drop=True)
-    if isinstance(data, Texts):
-        return pd.DataFrame({"text": [data.texts[row][:LONGEST_CELL] for row in rows]})
-    assert isinstance(data, Images)
-    return pd.DataFrame({"picture": [data.name(row) or f"picture {row}" for row in rows]})
+    return _SHOWN[data.kind](data, list(rows))
 
 
-def other_rows(data: Dataset, closed: Sequence[int]) -> list[int]:
-    """One of each group of rows that look alike to a person, unless one of the group is `closed`."""
-    looks = pd.util.hash_pandas_object(show_rows(data, range(len(data))).astype(str), index=False)
-    return looks[~looks.isin(looks.iloc[list(closed)])].drop_duplicates().index.tolist()
+_SHOWN: dict[Kind, Callable[[Any, list[int]], pd.DataFrame]] = {
+    "table": lambda data, rows: data.frame.iloc[rows].reset_index(drop=True),
+    "text": lambda data, rows: pd.DataFrame({"text": [data.texts[row][:LONGEST_CELL] for row in rows]}),
+    "image": lambda data, rows: pd.DataFrame(
+        {"picture": [data.name(row) or f"picture {row}" for row in rows]}
+    ),
+}
 
 
 def write_questions(
@@ -39,7 +41,7 @@ def write_questions(
 ) -> None:
     """Write each question's code, an empty answer, any columns of `notes`, and the row itself."""
     ours = pd.DataFrame({QUESTION: list(codes.values()), ANSWER: "", **(notes or {})})
-    write_table(path, [beside(ours, show_rows(data, list(codes)))])
+    write_table(path, [beside(ours, show_rows(data, list(codes)))], private=True)
 
 
 def beside(ours: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
@@ -49,10 +51,10 @@ def beside(ours: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([ours, renamed], axis=1)
 
 
-def read_replies(path: PathLike, task: TaskName) -> list[Reply]:
+def read_replies(path: PathLike, task: Task) -> list[Reply]:
     """Each question's answer, if it is filled in. The sheet may have been sorted, cut or added to."""
     options = ReadOptions(label=ANSWER, text=QUESTION, allow_missing=True)
-    if task == "classification":
+    if task.has_classes:
         # Classes such as 007 or NA must stay as they were typed.
         options = replace(options, category=(ANSWER,), missing=("",))
     sheet = read_file(path, options)
@@ -63,4 +65,10 @@ def read_replies(path: PathLike, task: TaskName) -> list[Reply]:
             answers[code] = label
         elif label not in (None, answers[code]):
             raise DataError(f"Question {code[:40]} has two different answers in {path}. Keep one.")
-    return [Reply(code, label) for code, label in answers.items()]
+    # When the sheet was saved tells a corrected one from an old one.
+    saved = (
+        min(datetime.fromtimestamp(int(Path(path).stat().st_mtime), UTC), now())
+        if Path(path).is_file()
+        else None
+    )
+    return [Reply(code, label, at=saved) for code, label in answers.items()]

@@ -5,7 +5,7 @@ import pandas as pd
 from learnmart.data.columns import spell
 from learnmart.data.dataset import Dataset, Texts
 from learnmart.data.labels import as_labels
-from learnmart.labels.log import Log, in_conflict, standing
+from learnmart.labels.log import Log
 from learnmart.labels.review import answers_for
 from learnmart.labels.sheets import beside, show_rows
 
@@ -15,25 +15,12 @@ COLUMNS = ("row", "id", "key", "answer", "by", "at", "source", "suggested", "lab
 def answer_table(log: Log, data: Dataset, ids: pd.Series | None) -> pd.DataFrame:
     """A row that has left the data has its id and its key, but no position and no cells."""
     lines = []
-    for slot, opinions in log.opinions.items():
-        label, conflict = standing(opinions), in_conflict(opinions)
-        for each, step in zip(answers_for(log, slot), opinions, strict=True):
+    for slot, history in log.histories.items():
+        for each, event in zip(answers_for(log, slot), history.annotations, strict=True):
             name = each.id if ids is None or each.row is None else ids.iloc[each.row]
-            name, time = None if pd.isna(name) else spell(name), each.at and each.at.isoformat()
-            lines.append(
-                (
-                    each.row,
-                    name,
-                    step.row,
-                    each.label,
-                    each.by,
-                    time,
-                    each.source,
-                    each.suggested,
-                    label,
-                    conflict,
-                )
-            )
+            said = each.label, each.by, each.at and each.at.isoformat(), each.source, each.suggested
+            about = each.row, None if pd.isna(name) else spell(name), event.row
+            lines.append((*about, *said, history.label, history.in_conflict))
     ours = pd.DataFrame(lines, columns=COLUMNS, dtype=object)
     for name in ("answer", "label"):
         ours[name] = as_labels(ours[name], len(ours))

@@ -1,22 +1,26 @@
 """ACMR: Algorithm 1 of "Rapid Performance Gain through Active Model Reuse" (IJCAI 2019)."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
-from learnmart.data.schema import Label
-from learnmart.learn.logistic import Logistic
-from learnmart.learn.pool import Pool, Rows
+from learnmart.errors import LimitError, UsageError
+from learnmart.learn.learners.kernels import Kernels
+from learnmart.learn.linear import Linear, mixed
+from learnmart.learn.pool import Rows, count
 from learnmart.learn.predictor import Predictor
-from learnmart.learn.prior import opinion_weights
-from learnmart.learn.strategy import Answers
+from learnmart.learn.priors.class_maps import class_map
+from learnmart.learn.priors.models import source_of
+from learnmart.learn.strategy import Answers, Problem
 
 SMOOTHING = 1.0
 """The paper's λ: the larger, the less one mistake moves the weights."""
-VOTE_LOGIT = 4.0
-OUTPUT_VARIANCE = 4.0
+VOTE_LOGIT, OUTPUT_VARIANCE, WIDTH = 4.0, 4.0, 4.0
+MEMBERS, BAG_SHARE = 5, 0.7
+MAX_LABELS = 3_000
 
 
 def vote(weights: np.ndarray, opinions: np.ndarray) -> int:
@@ -53,32 +57,49 @@ class Progress:
 class Acmr:
     """ACMR with query by committee."""
 
-    draws_random_rows = False
+    draws_random_rows: ClassVar[bool] = False
 
-    def __init__(self, pool: Pool, classes: Sequence[Label] | None, at_start: int = 0) -> None:
-        assert classes is not None
-        self.pool, self._at_start = pool, at_start
-        self.scratch = Logistic.from_scratch(pool, len(classes))
-        models = len(pool.outputs)
-        opinions = [opinion_weights(pool, model, classes) for model in range(models)]
-        self._opinions = np.reshape(opinions, (models, len(pool.centre), len(classes)))
-        self._start = Progress((), pool.voters / max(pool.voters.sum(), 1), {})
-        self._latest = self._start
+    def __init__(self, problem: Problem) -> None:
+        if problem.task.answer != "class":
+            raise UsageError(f"ACMR only classifies. Use the strategy 'auto' for {problem.task.name}.")
+        self.pool, self.task, self._at_start = problem.pool, problem.task, problem.at_start
+        voters = {
+            at: each for at, each in enumerate(problem.priors) if each.ships and each.classes and each.trust
+        }
+        self._opinions = {
+            at: Linear({source_of(at): class_map(each.classes, self.task.classes)}, np.zeros(self.task.width))
+            for at, each in voters.items()
+        }
+        self._start = self._latest = Progress((), np.full(len(voters), 1 / max(len(voters), 1)), {})
         self._next_question = functools.lru_cache(maxsize=2)(self._advance)
 
-    def fit(self, answers: Answers) -> Predictor:
+    def fit(self, answers: Answers, without: Collection[int] = (), *, quick: bool = False) -> Predictor:
         progress = self.progress(answers)
-        return self.learner(progress.weights).fit(*self.training_set(progress))
+        fitted = self.learn(
+            progress.weights, {row: at for row, at in progress.labelled.items() if row not in without}
+        )
+        used = {at: source_of(at) for at in self._opinions}
+        return Predictor.of(
+            self.task,
+            fitted,
+            {
+                at: Linear({name: fitted.weights[name]}, 0 * fitted.bias)
+                for at, name in used.items()
+                if name in fitted.weights
+            },
+        )
 
-    def choose(self, answers: Answers, skipped: Collection[int], count: int) -> list[int]:
+    def choose(
+        self, answers: Answers, closed: Collection[int], count: int, pending: Sequence[int] = ()
+    ) -> list[int]:
         progress, chosen = self.progress(answers), list[int]()
         while len(chosen) < count:
-            progress, row = self._next_question(progress, (*skipped, *chosen))
+            progress, row = self._next_question(progress, (*closed, *chosen))
             if row is None:
                 break
             chosen.append(row)
         # Once the pool is used up, a person can still check the labels that came free.
-        free = (row for row in progress.labelled if row not in answers and row not in skipped)
+        free = (row for row in progress.labelled if row not in answers and row not in closed)
         return [*chosen, *free][:count]
 
     def progress(self, answers: Answers) -> Progress:
@@ -91,33 +112,47 @@ class Acmr:
         self._latest = progress
         return progress
 
-    def learner(self, weights: np.ndarray) -> Logistic:
+    def learn(self, weights: np.ndarray, labelled: Mapping[int, int]) -> Linear:
         """Eq. 1: logistic regression over the features and the models' outputs, shrunk towards their vote."""
-        variances = self.scratch.variances.copy()
-        for block, weight in zip(self.pool.model_blocks, weights, strict=True):
-            variances[block] = OUTPUT_VARIANCE * weight / max(self.pool.variances[block].sum(), 0.05)
-        return Logistic(self.pool, variances, VOTE_LOGIT * np.tensordot(weights, self._opinions, 1))
-
-    def training_set(self, progress: Progress) -> tuple[Rows, np.ndarray]:
-        return self.pool.at(list(progress.labelled)), np.array(list(progress.labelled.values()), int)
+        if len(labelled) > MAX_LABELS:
+            raise LimitError(
+                f"ACMR takes at most {MAX_LABELS:,} labels. Use the strategy 'auto', which has no limit."
+            )
+        learner = Kernels.usual(self.pool, self.task, WIDTH)
+        outputs = dict(zip(map(source_of, self._opinions), OUTPUT_VARIANCE * weights, strict=True))
+        voted = mixed(self._opinions.values(), VOTE_LOGIT * weights, self.task.width)
+        if not labelled:
+            return voted
+        wanted = self.task.as_outputs(np.array(list(labelled.values())))
+        return replace(learner, variances={**learner.variances, **outputs}).fit(
+            self.pool.at(list(labelled)), wanted, voted
+        )
 
     def opinions(self, row: Rows) -> np.ndarray:
         """Each model's probabilities of the user's classes for one row."""
-        return row.dense[0] @ self._opinions
+        return np.array([each.scores(row)[0] for each in self._opinions.values()])
 
     def select(self, progress: Progress, candidates: Rows, rng: np.random.Generator) -> np.ndarray:
-        """Line 3: a score for each candidate. Ties go to the first, and the candidates come shuffled."""
-        return self.learner(progress.weights).disagreement(*self.training_set(progress), candidates, rng)
+        """Line 3, by committee (Seung et al., 1992): how far bagged learners' votes are split."""
+        bags = (
+            {row: at for row, at in progress.labelled.items() if rng.random() < BAG_SHARE}
+            for _ in range(MEMBERS)
+        )
+        scores = np.array([self.learn(progress.weights, bag).scores(candidates) for bag in bags])
+        votes = (scores == scores.max(axis=2, keepdims=True)).sum(axis=0)
+        # Five votes tie often; the committee's mean confidence, which stays within one vote, breaks the ties.
+        return -votes.max(axis=1) - self.task.link(scores.mean(axis=0)).max(axis=1)
 
     def free_label(self, progress: Progress, row: Rows, draw: float) -> int | None:
         """Lines 4 to 6: the models' vote, if the gate lets it stand in for an answer."""
         if draw <= 0.5 or not len(progress.weights):  # θ is never under a half
             return None
-        opinions = self.opinions(row)
-        learner_says = int(
-            self.learner(progress.weights).fit(*self.training_set(progress)).scores(row).argmax()
+        learner_says = int(self.learn(progress.weights, progress.labelled).scores(row).argmax())
+        return (
+            learner_says
+            if draw > ask_probability(progress.weights, self.opinions(row), learner_says)
+            else None
         )
-        return learner_says if draw > ask_probability(progress.weights, opinions, learner_says) else None
 
     def reweigh(self, weights: np.ndarray, row: Rows, truth: int) -> np.ndarray:
         """Lines 9 to 13."""
@@ -147,4 +182,4 @@ class RandomAcmr(Acmr):
     """ACMR with random selection."""
 
     def select(self, progress: Progress, candidates: Rows, rng: np.random.Generator) -> np.ndarray:
-        return np.zeros(len(candidates.dense))
+        return np.zeros(count(candidates))  # ties go to the first, and the candidates come shuffled

@@ -1,41 +1,44 @@
-"""What a session tells its user: which metric it goes by, and whether to go on labelling."""
+"""Whether to go on labelling."""
 
-from collections import Counter
 from collections.abc import Sequence
 
-from learnmart.data.dataset import list_names
+import numpy as np
+
+from learnmart.data.names import counted, list_names
 from learnmart.data.schema import Label
 from learnmart.data.tasks import Task
-from learnmart.learn.assessment import RECENT_LABELS
-from learnmart.learn.strategy import Answers
+from learnmart.evaluation.metrics import score
+from learnmart.learn.assessment import Assessor, first
+from learnmart.learn.strategy import Answers, Problem
 
+FEWEST_LABELS, FEWEST_EXAMPLES = 100, 10
+"""With fewer labels, or fewer of some class, a model that stands still may only be holding to its priors."""
 SETTLED_CHANGE = 0.02
-SETTLED_GAIN = 0.005
-FEWEST_EXAMPLES = 10
-"""With fewer of the positive class, a model that stands still has not shown that it is right."""
+"""Of the predictions, for classes."""
+SETTLED_MOVE = 0.15
+"""Of the error, for numbers."""
+CHECKED_EVERY = 1.25
 
 
 def advise(
+    task: Task,
+    problem: Problem,
+    assessor: Assessor,
     answers: Answers,
-    target: Task,
     named: Sequence[Label],
-    change: float | None,
     exhausted: bool,
-    left: int | None = None,
-    fresh: int | None = None,
+    left: int | None,
 ) -> tuple[bool, str]:
-    """Whether more labels have stopped helping, and a sentence that says so.
+    """Whether more labels have stopped helping, and a sentence that says so. Once said, that stands.
 
-    `named` classes must turn up. `left` is how many more labels the budget allows, if there is one.
-    After an earlier month, only so many `fresh` labels say anything of this one.
+    The classes that were `named` must turn up. `left` is how many more labels the budget allows.
     """
-    go_on = (
-        "Keep labelling" if left is None or left > 0 else "The budget is spent, but more labels would help"
-    )
-    counts, positive = Counter(answers.values()), target.positive_place
-    wanted = {*named, *([target.positive] if target.weighs_classes else [])}
+    spent = left == 0
+    go_on = "The budget is spent, but more labels would help" if spent else "Keep labelling"
+    counts = _counts(task, answers)
+    named = [*named, task.positive] if task.weighs_classes and task.positive is not None else named
     missing = list_names(
-        [name for at, name in enumerate(target.classes) if name in wanted and not counts[at]]
+        [name for name, count in zip(task.classes, counts, strict=False) if name in named and not count]
     )
     if exhausted and missing:
         return (
@@ -46,36 +49,50 @@ def advise(
         return True, "Every distinct row is labelled or skipped: there is nothing left to ask."
     if missing and answers:
         return False, f"{go_on}: no example of {missing} has turned up so far."
-    if target.name == "classification" and len(counts) == 1:
+    if task.answer == "class" and np.count_nonzero(counts) == 1:
         return False, f"{go_on}: only one class has turned up so far."
-    lacking = max(2 * RECENT_LABELS - len(answers), 0 if fresh is None else RECENT_LABELS - fresh)
-    if left is not None and left < lacking:
-        if left > 0:
-            return False, f"Keep labelling: the budget has {left:,} label{'s' * (left != 1)} left."
-        return False, "The budget is spent. If the model is not yet good enough, raise it."
-    if change is None or lacking > 0:
-        needed = f"{2 * RECENT_LABELS} labels" if fresh is None else f"{lacking} more"
-        return False, f"Keep labelling: it takes {needed} to see whether they still help."
-    if target.weighs_classes:
-        if positive is not None and counts[positive] < FEWEST_EXAMPLES:
-            found = f"{counts[positive]} of the {FEWEST_EXAMPLES} examples of {target.positive!r}"
-            return False, f"{go_on}: you have {found} that it takes to judge {target.facts.title}."
-        settled, finding = change < SETTLED_GAIN, f"moved {target.facts.title} by about {change:.3f}"
-    else:
-        what = "the predictions" if target.classes else "the predictions' variance"
-        settled, finding = change < SETTLED_CHANGE, f"changed {change:.1%} of {what}"
-    verdict = "More labels have stopped helping" if settled else go_on
-    return settled, f"{verdict}: the last {RECENT_LABELS} labels {finding}."
+
+    finding = ""
+    for asked in _checkpoints(len(answers) - problem.at_start):
+        settled, finding = _judge(task, assessor, first(answers, problem.at_start + asked), asked)
+        if settled:
+            return True, f"More labels have stopped helping: {finding}."
+    if finding:
+        return False, f"{go_on.replace('would', 'may')}: {finding}."
+    if spent:
+        return (
+            False,
+            "The budget is spent, too soon to tell whether more labels would help. Raise it to go on.",
+        )
+    if left is not None and left < FEWEST_LABELS:
+        return False, f"Keep labelling: the budget has {counted(left, 'label')} left."
+    return False, f"Keep labelling: it takes {FEWEST_LABELS} answers to tell whether they still help."
 
 
-def describe_choice(asked: Task, target: Task, threshold: float | None) -> str:
-    """The metric in use, and why, where the user left it open."""
-    if asked.metric is None and target.weighs_classes:
-        sentence = f"The classes look uneven, so the metric is {target.title}."
-        if target.positive is not None:
-            sentence += " The model predicts the likelier class; the metric f1 would have it flag more rows."
-        return sentence
-    sentence = f"The metric is {target.title}."
-    if threshold is not None:
-        sentence += f" For that, the model predicts {target.positive} from a probability of {threshold:.2g}."
-    return sentence
+def _checkpoints(asked: int) -> list[int]:
+    counts = (round(FEWEST_LABELS * CHECKED_EVERY**step) for step in range(30))
+    return [count for count in counts if count <= asked]
+
+
+def _judge(task: Task, assessor: Assessor, answers: Answers, asked: int) -> tuple[bool, str]:
+    """By what the later half of the `asked` answers changed."""
+    before, now = assessor.outputs(first(answers, len(answers) - asked // 2)), assessor.outputs(answers)
+    latest = f"answers {asked - asked // 2 + 1:,} to {asked:,}"
+    if not task.has_classes:
+        errors = [abs(said[0] - answers[row]) for row, said in assessor.held_out(answers).items()]
+        moved = np.abs(now - before).mean() / max(np.mean(errors or [0]), 1e-300)
+        return bool(moved < SETTLED_MOVE), f"{latest} moved the predictions by {moved:.0%} of their error"
+    counts = _counts(task, answers)
+    if (fewest := counts[counts > 0].min(initial=FEWEST_EXAMPLES)) < FEWEST_EXAMPLES:
+        rare = task.classes[counts.tolist().index(fewest)]
+        return False, f"it cannot tell with so few examples of {rare!r}"
+    # A rare class's predictions can all change while few rows do, so each class counts alike.
+    changed = 1 - float(score(task, before, task.decide(before), task.decide(now), "balanced_accuracy"))
+    enough = len(np.unique(task.decide(now), axis=0)) > 1
+    return enough and changed < SETTLED_CHANGE, f"{latest} changed {changed:.1%} of a class's predictions"
+
+
+def _counts(task: Task, answers: Answers) -> np.ndarray:
+    if not (answers and task.has_classes):
+        return np.zeros(task.width)
+    return task.as_outputs(np.array(list(answers.values()))).sum(axis=0)

@@ -1,180 +1,192 @@
-"""How good the model is, from predictions that were held out, and whether more labels still change it."""
+"""How good the model is, from predictions that were held out, and what it should predict from."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from learnmart.data.tasks import Task
-from learnmart.learn.estimates import Estimate, Evidence, estimate_metric, expected_gain
-from learnmart.learn.pool import Pool
-from learnmart.learn.strategy import Answers, Strategy
-from learnmart.models.decisions import best_threshold, choose_classes, fit_margins
+from learnmart.learn.estimates import Estimate, Stratum, estimate_metric
+from learnmart.learn.strategy import Answers, Items, Problem, Strategy
+from learnmart.models.decisions import best_threshold, fit_margins
+from learnmart.models.format.decisions import Margins
 from learnmart.models.intervals import LEVEL
 
 FEWEST_RANDOM_ROWS = 3
 FEWEST_MARGIN_ROWS = 20
 """With fewer, a 90% prediction interval would be set by the largest error alone."""
-FOLDS = 6
-HISTORY_POINTS = 24
-RECENT_LABELS = 20
+FOLDS, JUDGED_ROWS = 6, 2_000
+RARE = 0.15
+"""The likelier of two classes is seldom one with a smaller share, so that one gets a threshold."""
+MOST_FLAGGED = 2
+"""Under it, the class is predicted at most this many times as often as it is expected."""
 
-Items = tuple[tuple[int, float], ...]
+
+class Marks(NamedTuple):
+    """What else is known of the rows, beside their answers."""
+
+    skipped: frozenset[int] = frozenset()
+    suggested: frozenset[int] = frozenset()
+    """Those that were asked with a suggestion. People lean towards it, so these test nothing."""
+    held: frozenset[int] = frozenset()
+    """Those that are out with someone, who may never answer."""
 
 
-def random_rows(
-    pool: Pool, answers: Answers, skipped: Collection[int], suggested: Collection[int] = ()
-) -> list[int]:
-    """The answered rows of the longest stretch of `pool.order` in which every row is dealt with.
+class _Evidence(NamedTuple):
+    """The answered rows that can test; of those, the ones that came with the data and the random ones."""
 
-    They are a uniform sample of the pool even where a row was first asked for being doubtful. The stretch
-    ends before an answer that was `suggested`: leaving out only that row would leave out the easy ones.
-    """
-    answered = {int(pool.twin[row]): row for row in answers}
-    dealt_with = np.isin(pool.order[: len(answers) + len(skipped) + 1], pool.twin[[*answers, *skipped]])
-    dealt_with &= ~np.isin(pool.order[: len(dealt_with)], pool.twin[list(suggested)])
-    stretch = pool.order[: len(dealt_with) if dealt_with.all() else dealt_with.argmin()]
-    return [answered[row] for row in stretch.tolist() if row in answered]
+    usable: tuple[int, ...]
+    given: frozenset[int]
+    drawn: tuple[int, ...]
+    skipped: frozenset[int]
 
 
 class Assessor:
-    """Estimates how well a strategy does, and remembers past estimates so that a history is cheap."""
+    """Rows from earlier months teach but do not test, and so do those whose label a prior has `seen`."""
 
-    def __init__(self, strategy: Strategy, pool: Pool, current: int | None = None) -> None:
-        """The pool's rows from position `current` on are from earlier months: they teach but do not test."""
-        self._strategy, self._pool = strategy, pool
-        self._current = pool.size if current is None else current
-        self._judged = pool.sampled < self._current
-        self.suggested: frozenset[int] = frozenset()
-        """Rows that were asked with a suggestion. People lean towards it, so these test nothing."""
+    def __init__(self, problem: Problem, strategy: Strategy, seen: np.ndarray | None = None) -> None:
+        self._problem, self._pool, self._strategy = problem, problem.pool, strategy
+        self._tests = np.arange(self._pool.size) < problem.current
+        self._judged = self._pool.drawn[self._tests[self._pool.drawn]][:JUDGED_ROWS]
+        if seen is not None:
+            self._tests &= ~seen
+        self.seen_share = 1 - float(self._tests[self._judged].mean())
+        self._rows = self._pool.at(self._judged)
         self._held_out = functools.lru_cache(maxsize=2)(self._hold_out)
-        self._estimated = functools.lru_cache(maxsize=4 * HISTORY_POINTS)(self._estimate)
+        self._estimated = functools.lru_cache(maxsize=64)(self._estimate)
 
-    def own(self, answers: Answers) -> Answers:
-        """The answers about this month's rows."""
-        return {row: answer for row, answer in answers.items() if row < self._current}
+    def outputs(self, answers: Answers) -> np.ndarray:
+        """The model's, for a uniform sample of this month's rows."""
+        return self._strategy.fit(answers).outputs(self._rows)
 
-    def complete(self, target: Task, answers: Answers) -> Task:
-        """`target` with its open choices made to suit the classes' shares, as the model now sees them."""
-        if len(target.classes) < 2:
-            return target.completed()
-        return target.completed(softmax(self._scores(answers), axis=1).mean(axis=0).tolist())
+    def shares(self, answers: Answers) -> list[float]:
+        """Of the classes, as the model sees them."""
+        return self._strategy.fit(answers, quick=True).outputs(self._rows).mean(axis=0).tolist()
 
-    def threshold(self, target: Task, answers: Answers) -> float | None:
-        """The best threshold for the metric if the probabilities are right; None if it needs none."""
-        place = target.positive_place
-        wanted = target.metric == "f1" or (target.metric == "balanced_accuracy" and len(target.classes) == 2)
-        if place is None or not wanted:
+    def threshold(self, task: Task, answers: Answers) -> float | None:
+        """The best threshold for the task's metric if the probabilities are right; None if it needs none.
+
+        With no metric named, a rare one of two classes gets that of F1, so that the model does predict it.
+        """
+        if len(task.classes) < 2:
             return None
-        chances = softmax(self._scores(answers).astype(float), axis=1)[:, place]
-        return best_threshold(chances, chances, str(target.metric))
-
-    def estimate(
-        self,
-        answers: Answers,
-        skipped: Collection[int],
-        target: Task,
-        level: float = LEVEL,
-        metric: str | None = None,
-    ) -> Estimate | None:
-        """`metric`, by default the target's, of the model that is made for `target`."""
-        led = self.suggested.intersection(answers)
-        own = self.own(answers)
-        drawn = random_rows(self._pool, own, skipped, led) if self._strategy.draws_random_rows else []
-        measured, seen = target.choosing(metric), {own[row] for row in own if row not in led}
-        if len(drawn) < FEWEST_RANDOM_ROWS:
+        if (place := task.completed(self.shares(answers)).positive_place) is None:
             return None
-        if measured.weighs_classes and (len(seen) < 2 or measured.positive_place not in (None, *seen)):
+        chances = self.outputs(answers)[:, place]
+        if task.metric == "f1" or (task.metric == "balanced_accuracy" and task.width == 2):
+            return best_threshold(chances, chances, task.metric)
+        if task.metric or task.width > 2 or chances.mean() >= RARE:
             return None
-        return self._estimated(tuple(answers.items()), tuple(drawn), led, target, measured, level)
+        # Where the probabilities hardly differ, the best F1 comes of calling every row positive.
+        least = np.quantile(chances, 1 - MOST_FLAGGED * chances.mean()) + 1e-3
+        return max(best_threshold(chances, chances, "f1"), float(least))
 
-    def histories(
-        self,
-        answers: Answers,
-        skipped: Collection[int],
-        start: int,
-        target: Task,
-        level: float,
-        metrics: Sequence[str | None],
-    ) -> list[tuple[Estimate, ...]]:
-        """For each metric, its estimates at even steps from `start` labels until now."""
-        step = 5
-        while len(answers) - start > step * HISTORY_POINTS:
-            step *= 2
-        points = [
-            [self.estimate(_first(answers, count), skipped, target, level, metric) for metric in metrics]
-            for count in [*range(start, len(answers), step), len(answers)]
-        ]
-        return [tuple(filter(None, history)) for history in zip(*points, strict=True)]
-
-    def evidence(self, answers: Answers, drawn: Sequence[int], without: Collection[int] = ()) -> Evidence:
-        """Held-out scores beside the labels but those `without`. The rows `drawn` are a random sample."""
-        own = self.own(answers)
-        truth, is_drawn = np.array(list(own.values())), np.isin(list(own), drawn)
-        (pool, labelled), kept = self._held_out(tuple(answers.items())), ~np.isin(list(own), [*without])
-        return Evidence(pool, labelled[kept], truth[kept], is_drawn[kept])
-
-    def decisions(self, asked: Task, target: Task, answers: Answers) -> dict[str, Any]:
-        """The fields of the adapted model's manifest: what the user chose, and a threshold or margins."""
-        threshold, margins = self.threshold(target, answers), None
-        if target.name == "regression" and len(self.own(answers)) >= FEWEST_MARGIN_ROWS:
-            evidence = self.evidence(answers, ())
-            margins = fit_margins(evidence.labelled[:, 0], evidence.truth)
-        positive = None if asked.positive is None and asked.metric is None else target.positive
-        return {"metric": asked.metric, "positive": positive, "threshold": threshold, "margins": margins}
-
-    def recent_change(self, answers: Answers, target: Task) -> float | None:
-        """What the latest labels changed: a share of the predictions or of their variance, or the metric."""
-        if len(answers) < 2 * RECENT_LABELS:
+    def margins(self, answers: Answers) -> Margins | None:
+        """For a regression's prediction intervals."""
+        if self._problem.task.has_classes or len(held_out := self.held_out(answers)) < FEWEST_MARGIN_ROWS:
             return None
-        earlier = _first(answers, len(answers) - RECENT_LABELS)
-        before, now = self._scores(earlier), self._scores(answers)
-        if target.name == "regression":
-            return float(np.mean((now - before) ** 2) / (np.var(list(answers.values())) or 1))
-        if not target.weighs_classes:
-            return float(np.mean(choose_classes(before) != choose_classes(now)))
-        thresholds = self.threshold(target, earlier), self.threshold(target, answers)
-        return abs(expected_gain(before, now, target, thresholds))
-
-    def _scores(self, answers: Answers) -> np.ndarray:
-        return self._strategy.fit(answers).scores(self._pool.sample)[self._judged]
-
-    def _estimate(
-        self,
-        items: Items,
-        drawn: tuple[int, ...],
-        led: frozenset[int],
-        target: Task,
-        measured: Task,
-        level: float,
-    ) -> Estimate:
-        answers = dict(items)
-        evidence, threshold = self.evidence(answers, drawn, led), self.threshold(target, answers)
-        value, low, high = estimate_metric(evidence, measured, threshold, level)
-        about = measured.positive if measured.facts.has_positive else None
-        return Estimate(
-            measured.facts.title, value, low, high, len(drawn), len(self.own(answers)), level, about
+        return fit_margins(
+            np.array(list(held_out.values()))[:, 0], np.array([answers[row] for row in held_out])
         )
 
-    def _hold_out(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
-        """Scores of the pool's sample and of the labelled rows, none from a fit that saw its label."""
-        rows, truth = (np.array(each) for each in zip(*self.own(dict(items)).items(), strict=True))
-        twins, pool = self._pool.twin[rows], self._scores(dict(items)).astype(float)
+    def held_out(self, answers: Answers) -> dict[int, np.ndarray]:
+        """The outputs for each answered row that can test, from a fit that did not see its label."""
+        return self._held_out(tuple(answers.items()))
+
+    def estimate(
+        self, answers: Answers, marks: Marks, asked: Task, measured: Task, level: float = LEVEL
+    ) -> Estimate | None:
+        """The `measured` metric, of the model that is made for what was `asked`."""
+        if not self._strategy.draws_random_rows:
+            return None
+        usable = tuple(row for row in answers if self._tests[row] and row not in marks.suggested)
+        given = frozenset(islice(answers, self._problem.at_start)).intersection(usable)
+        evidence = _Evidence(usable, given, tuple(self.random_rows(answers, marks, given)), marks.skipped)
+        return self._estimated(tuple(answers.items()), evidence, asked, measured, level)
+
+    def history(
+        self, answers: Answers, marks: Marks, asked: Task, measured: Task, level: float
+    ) -> list[Estimate]:
+        """The estimates as they were after ever more labels, up to now."""
+        counts, step = [self._problem.at_start], 5
+        while (later := counts[-1] + max(step, (counts[-1] - counts[0]) // (2 * step) * step)) < len(answers):
+            counts.append(later)
+        points = (first(answers, count) for count in dict.fromkeys([*counts, len(answers)]))
+        marks = marks._replace(held=marks.held.union(answers))  # a random row may have been answered late
+        return [found for some in points if (found := self.estimate(some, marks, asked, measured, level))]
+
+    def random_rows(self, answers: Answers, marks: Marks, passed: Collection[int] = ()) -> list[int]:
+        """The answered rows of the longest stretch of `pool.order`, less those `passed`, that is dealt with.
+
+        They are a uniform sample even where a row was first asked for being doubtful. The stretch ends
+        before an answer that was suggested: leaving out only that row would leave out the easy ones.
+        """
+        order, first_equal = self._pool.order, self._pool.duplicate_of
+        order = order[self._tests[order] & ~np.isin(order, first_equal[list(passed)])]
+        dealt_with = np.isin(order, first_equal[[*answers, *marks.skipped, *marks.held]])
+        dealt_with &= ~np.isin(order, first_equal[list(marks.suggested)])
+        stretch = order if dealt_with.all() else order[: dealt_with.argmin()]
+        answered = {int(first_equal[row]): row for row in answers}
+        return [answered[row] for row in stretch.tolist() if row in answered]
+
+    def _estimate(
+        self, items: Items, evidence: _Evidence, asked: Task, measured: Task, level: float
+    ) -> Estimate | None:
+        """Labels that came with the data may be those that a rule covered, so they speak for no others."""
+        answers, first_equal = dict(items), self._pool.duplicate_of
+        (usable, given, drawn, skipped), tested = evidence, self._tests[self._judged]
+        is_given = np.isin(first_equal[self._judged], first_equal[list(given)])
+        rest = tested & ~is_given & ~np.isin(first_equal[self._judged], first_equal[list(skipped)])
+        parts = [(tested & is_given, list(given), given)] if is_given.any() else []
+        if len(drawn) >= FEWEST_RANDOM_ROWS:
+            parts.append((tested & ~is_given, [row for row in usable if row not in given], frozenset(drawn)))
+        elif rest.any() or len(given) < FEWEST_RANDOM_ROWS:
+            return None
+        if not self._can_judge(measured, np.array([answers[row] for row in usable])):
+            return None
+        held_out, outputs = self.held_out(answers), self.outputs(answers)
+        unseen = {int(first_equal[row]): said for row, said in held_out.items()}
+        outputs = np.array(
+            [
+                unseen.get(row, said)
+                for row, said in zip(first_equal[self._judged].tolist(), outputs, strict=True)
+            ]
+        )
+        strata = [
+            Stratum(
+                outputs[inside],
+                np.array([held_out[row] for row in rows]),
+                np.array([answers[row] for row in rows]),
+                np.array([row in random for row in rows]),
+            )
+            for inside, rows, random in parts
+        ]
+        value, low, high = estimate_metric(strata, measured, self.threshold(asked, answers), level)
+        about = measured.positive if measured.facts.has_positive else None
+        own = sum(row < self._problem.current for row in answers)
+        return Estimate(measured.facts.title, value, low, high, len(parts[-1][2]), own, level, about)
+
+    def _can_judge(self, task: Task, truth: np.ndarray) -> bool:
+        if not task.weighs_classes:
+            return True
+        found = task.as_outputs(truth).sum(axis=0) > 0
+        return bool(found.sum() > 1 and (task.positive_place is None or found[task.positive_place]))
+
+    def _hold_out(self, items: Items) -> dict[int, np.ndarray]:
+        answers = dict(items)
+        if not len(rows := np.array([row for row in answers if self._tests[row]], int)):
+            return {}
         # Dealt out in the order of their labels, so that each fold lacks as little of a rare class as it can.
-        _, first, groups = np.unique(twins, return_index=True, return_inverse=True)
-        folds = (np.argsort(np.lexsort((first, truth[first]))) % FOLDS)[groups]
-        held_out = np.empty((len(rows), pool.shape[1]))
-        for hidden in (folds == fold for fold in np.unique(folds)):
-            left_out = set(rows[hidden].tolist())
-            rest = {row: answer for row, answer in items if row not in left_out}
-            held_out[hidden] = self._strategy.fit(rest).scores(self._pool.at(rows[hidden]))
-        _, in_pool, labelled = np.intersect1d(self._pool.sampled[self._judged], twins, return_indices=True)
-        pool[in_pool] = held_out[labelled]
-        return pool, held_out
+        _, firsts, groups = np.unique(self._pool.duplicate_of[rows], return_index=True, return_inverse=True)
+        order = sorted(range(len(firsts)), key=lambda place: answers[int(rows[firsts[place]])])
+        folds, held_out = (np.argsort(order) % FOLDS)[groups], dict[int, np.ndarray]()
+        for hidden in (rows[folds == fold].tolist() for fold in np.unique(folds)):
+            outputs = self._strategy.fit(answers, without=hidden).outputs(self._pool.at(hidden))
+            held_out.update(zip(hidden, outputs, strict=True))
+        return {row: held_out[row] for row in rows.tolist()}
 
 
-def _first(answers: Answers, count: int) -> Answers:
+def first(answers: Answers, count: int) -> Answers:
     return dict(islice(answers.items(), count))

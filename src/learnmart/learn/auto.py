@@ -1,233 +1,142 @@
-"""The default strategy: the models, the class names and the pool's structure are priors that labels weigh."""
+"""The default strategy: the labels weigh the priors, and a Gaussian process learns what those leave."""
 
 import functools
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import softmax
 
-from learnmart.data.schema import Label
-from learnmart.learn import earlier, questions
-from learnmart.learn.hypotheses import Hypotheses
-from learnmart.learn.pool import Pool, Rows
-from learnmart.learn.predictor import Predictor, variation
-from learnmart.learn.settings import weigh
-from learnmart.learn.solvers import Kernel, fit_logits, fit_values
-from learnmart.learn.strategy import Answers
+from learnmart.learn import questions
+from learnmart.learn.experts import Experts
+from learnmart.learn.learners.kernels import Kernels
+from learnmart.learn.likelihoods import groups, likelihood_of
+from learnmart.learn.linear import Linear, variation
+from learnmart.learn.pool import take
+from learnmart.learn.predictor import Predictor
+from learnmart.learn.priors.models import source_of
+from learnmart.learn.strategy import Answers, Items, Problem
+from learnmart.learn.weighing import Weights, weigh
 
-SHARES = {
-    "features": 0.8,
-    "leading": 0.7,
-    "whitened": 0.2,
-    "curved": 0.25,
-    "squashed": 0.3,
-    "vectors": 1.6,
-    "topics": 0.3,
-    "clusters": 0.3,
-    "maps": 0.05,
-}
-"""Each kernel's usual share of the remainder, chosen on the benchmark's tuning tasks."""
-DENSE_FEATURES = 0.25
-"""Dense features get this much of their share, since their views repeat most of what they say."""
-WHOLE_VECTORS, HALFWAY = 0.9, 3.0
-"""Many labels find what a picture's few leading directions leave out. So up to this much of the views' shares
-passes to the whole vectors, half of it by so many labels for each class."""
-UNNAMED_MAP_FACTOR = 4
-"""A model's outputs get this much more room where its classes must be learnt."""
-LEAST_WEIGHT, LEAST_SHARE = 0.03, 0.05
-"""A model is let go unless it has this much weight, or moves the scores by this share of their spread."""
-TABLE_CAUTION, MOST_CAUTION = 0.3, 0.8
-"""Labels teach less about a table's columns than about an encoder's space, so its prior holds longer."""
-LEAST_TRUST = 0.15
-"""Priors with less weight than this, half the gentlest slope, count as refuted."""
-WEIGHING_LABELS, WEIGHING_LOGITS = (100, 300), 45_000
-"""Weighing takes most of a step's time, so it sees about so many logits, within this range of labels. With
-under two labels a class, it judges the kernels by chance."""
-WHOLE_KERNEL = 500
-"""The kernels of more labels are never formed, so that time and memory stay linear."""
-WIDEST_SHIFT = 100.0
-"""An intercept with more variance than this is free, and is fitted apart so as not to upset the solver."""
+OUTPUTS_SHARE = 0.1
+"""Of the kernel on the priors' own outputs, which learns a map from any classes to the user's."""
+LEAST_WEIGHT = 0.03
+"""A model that brings a smaller share of how the scores vary is let go."""
+MOST_CAUTION = 0.8
+WEIGHED_LABELS = 300
+"""Weighing takes most of a step's time, so it sees only so many given labels, and so many asked ones."""
+CORRELATIONS = np.array([1.0, 0.9, 0.7, 0.4, 0.0])
+"""Those that there may be between what labelled the rows of earlier months and what labels this month's."""
 
 
 class Auto:
-    """Logits or values are the priors' weighted opinion plus a Gaussian process on what that leaves.
+    """Scores are a mix of the experts plus a Gaussian process, and one weighing chooses both."""
 
-    The process has a kernel for the features, for each view, and for the models' outputs. The last learns
-    output-to-class maps, so that models with other class names still help.
-    """
+    draws_random_rows: ClassVar[bool] = True
 
-    draws_random_rows = True
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._pool, self._task = problem, problem.pool, problem.task
+        self._experts, self._likelihood = Experts(problem), likelihood_of(problem.task)
+        self._kernels = Kernels.usual(self._pool, self._task).parts()
+        if outputs := [each.view for each in self._experts.opinions.values() if each.view]:
+            variance = OUTPUTS_SHARE * self._likelihood.scale / len(outputs)
+            self._kernels.append(Kernels(self._pool, self._task, dict.fromkeys(outputs, variance)))
+        self._groups = _alike([name for each in self._kernels for name in list(each.variances)[:1]])
+        self._weighed = functools.lru_cache(maxsize=64)(self._weigh)
+        self._fitted = functools.lru_cache(maxsize=8)(self._fit)
+        self._shares = self.fit({}).outputs(take(self._pool.sample, slice(1_000))).mean(axis=0)
 
-    def __init__(
-        self,
-        pool: Pool,
-        classes: Sequence[Label] | None,
-        at_start: int = 0,
-        current: int | None = None,
-        drifted: bool = False,
-    ) -> None:
-        """The pool's rows from position `current` on are labelled ones from earlier months.
-
-        If the rows have `drifted` from those that the first model learnt from, it is held only loosely.
-        """
-        self._current, self._drifted = pool.size if current is None else current, drifted
-        self._pool, self._classes, self._at_start = pool, len(classes) if classes else 0, at_start
-        self._hypotheses = rivals = Hypotheses(pool, classes)
-        if drifted and classes:
-            rivals.mixes, rivals.log_odds = earlier.softened(rivals.mixes, rivals.log_odds)
-
-        def scaled(block: slice) -> np.ndarray:
-            # A block that is constant over the pool teaches nothing, and scaling it would blow up new rows.
-            spreads, size = np.zeros(len(pool.centre)), pool.variances[block].sum()
-            spreads[block] = 1 / size if size > 1e-6 else 0
-            return spreads
-
-        spreads = {name: scaled(block) for name, block in pool.view_blocks.items()}
-        if pool.outputs:
-            room = rivals.chances * np.where(
-                (rivals.overlap < 1) & (self._classes != 2), UNNAMED_MAP_FACTOR, 1
-            )
-            spreads["maps"] = room @ [scaled(block) for block in pool.model_blocks]
-        self._spreads = np.array([np.eye(1, len(pool.centre))[0], *spreads.values()])
-        """For the intercept and each dense kernel, the variance of each dense weight."""
-        features = SHARES["features"] * (DENSE_FEATURES if "curved" in pool.views else 1)
-        usual = np.array([*(SHARES[name] for name in spreads), features])
-        # The more rivals a class has, the further its logit must move to beat them.
-        self._usual = usual / usual.sum() * (1 + np.log(self._classes or 1)) ** 2
-        pictures = pool.encoded and pool.vectors is None and "curved" in pool.views
-        self._passing = np.array([*(pictures and name in pool.views for name in spreads), False])
-        """Which kernels pass their share to the features' as labels come in."""
-        first = pool.sample.dense[:1_000] @ np.tensordot(rivals.mixes[0], rivals.experts, 1)
-        self._shares = softmax(first, axis=1).mean(axis=0)
-        self._fit = functools.lru_cache(maxsize=4)(self._posterior)
-
-    def fit(self, answers: Answers) -> Predictor:
-        return self._fit(tuple(answers.items()))[0]
+    def fit(self, answers: Answers, without: Collection[int] = (), *, quick: bool = False) -> Predictor:
+        """The slow parts of a quick fit wait for a whole group of labels, so most questions come at once."""
+        items = self._in_turn(answers)
+        settled = max([*groups(len(items) + 1)][-1].start, self._problem.at_start) if quick else len(items)
+        return self._fitted(items, min(settled, len(items)), frozenset(without))
 
     def choose(
-        self, answers: Answers, skipped: Collection[int], count: int, pending: Sequence[int] = ()
+        self, answers: Answers, closed: Collection[int], count: int, pending: Sequence[int] = ()
     ) -> list[int]:
-        predictor, trust = self._fit(tuple(answers.items()))
-        return questions.choose(
-            predictor, answers, skipped, count, trust >= LEAST_TRUST, pending, self._current
+        return questions.choose(self._problem, self.fit(answers, quick=True), answers, closed, count, pending)
+
+    def _in_turn(self, answers: Answers) -> Items:
+        """Labels that came with the data may be sorted, which would mislead learning in turn."""
+        items = list(answers.items())
+        given = items[: self._problem.at_start]
+        given = [given[place] for place in np.random.default_rng(self._pool.seed).permutation(len(given))]
+        given.sort(key=lambda item: item[0] < self._problem.current)
+        return (*given, *items[len(given) :])
+
+    def _fit(self, items: Items, settled: int, without: frozenset[int]) -> Predictor:
+        """Only the first `settled` labels choose the weights and move the centres."""
+        given, current = items[: min(self._problem.at_start, settled)], self._problem.current
+        earlier = [item for item in given if item[0] >= current][: WEIGHED_LABELS // 3]
+        own = [item for item in given if item[0] < current][:WEIGHED_LABELS]
+        weights = self._weighed((*earlier, *own, *items[len(given) : settled][:WEIGHED_LABELS]), without)
+        offset, borrowed = self._experts.mixed(
+            tuple(each for each in items[:settled] if each[0] not in without), weights.mix
+        )
+        if not (kept := [each for each in items if each[0] not in without]):
+            return self._pruned(offset, borrowed)
+        positions, truth = map(np.array, zip(*kept, strict=True))
+        factors = zip(self._kernels, weights.variances, strict=True)
+        variances = {name: factor * each for one, factor in factors for name, each in one.variances.items()}
+        learner = Kernels(self._pool, self._task, variances, weights.shift)
+        hold = self._hold(learner, positions, truth, offset)
+        return self._pruned(
+            learner.fit(self._pool.at(positions), self._task.as_outputs(truth), offset, hold), borrowed
         )
 
-    def _posterior(self, items: tuple[tuple[int, float], ...]) -> tuple[Predictor, float]:
-        """The predictor, and how much weight the priors have in it."""
-        pool, rivals = self._pool, self._hypotheses
-        # Labels that came with the data may be sorted, which would mislead a learner that takes them in turn.
-        given = min(self._at_start, len(items))
-        order = [*np.random.default_rng(pool.seed).permutation(given), *range(given, len(items))]
-        order.sort(key=lambda place: items[place][0] < self._current)
-        rows = pool.at(positions := np.array([items[place][0] for place in order], int))
-        answers = np.array([items[place][1] for place in order], int if self._classes else float)
-        if not items:
-            prior = np.tensordot(rivals.mixes[0], rivals.experts, 1)
-            return self._predictor(rows, np.zeros((0, prior.shape[1])), prior, rivals.mixes[0])
+    def _weigh(self, items: Items, without: frozenset[int]) -> Weights:
+        hypotheses = self._experts.hypotheses
+        kept = np.array([row not in without for row, _ in items], bool)
+        if not kept.any():
+            return Weights(hypotheses[0].mix, np.ones(len(self._kernels)), 1.0)
+        rows, truth = self._pool.at([row for row, _ in items]), np.array([each for _, each in items])[kept]
+        scores, rows = self._experts.scores_in_turn(items, rows)[:, kept], take(rows, kept)
+        kernels = np.stack([each.matrix(rows) for each in self._kernels])
+        if self._problem.drifted:
+            hypotheses = [each._replace(informed=False) for each in hypotheses]
+        return weigh(self._likelihood, hypotheses, scores, kernels, self._groups, truth, self._caution(truth))
 
-        most = np.clip(WEIGHING_LOGITS // max(self._classes, 1), *WEIGHING_LABELS)
-        old = positions >= self._current
-        weighed = _evenly(np.flatnonzero(~old), most - min(old.sum(), most // 3))
-        weighed = np.append(_evenly(np.flatnonzero(old), most - len(weighed)), weighed)
-        some = rows if len(weighed) == len(items) else pool.at(positions[weighed])
-        experts, origin = self._centred(answers)
-        kernels, opinions = self._kernels(some), rivals.opinions(some)
-        opinions += (experts - rivals.experts)[:, None, 0]
-        settings = weigh(
-            rivals,
-            opinions,
-            kernels,
-            self._usual_at(len(items)),
-            answers[weighed] - origin,
-            self._caution(answers),
-            self._drifted,
-        )
-
-        weights = np.tensordot(settings.mix, experts, 1)
-        weights[0] += origin
-        variances, offsets = settings.variances.copy(), rows.dense @ weights
-        if variances[0] > WIDEST_SHIFT:
-            shift = np.median(answers - offsets[:, 0])
-            weights[0], offsets, variances[0] = weights[0] + shift, offsets + shift, WIDEST_SHIFT
-        spreads = (variances[:-1] @ self._spreads)[:, None]
-
-        def times_kernel(dual: np.ndarray) -> np.ndarray:
-            from_dense = rows.dense @ (spreads * (rows.dense.T @ dual.astype(np.float32))).astype(np.float32)
-            return from_dense + variances[-1] * pool.kernel_times(rows, rows, dual)
-
-        kernel: Kernel = times_kernel
-        if len(items) <= WHOLE_KERNEL:
-            whole = kernels if some is rows else self._kernels(rows)
-            kernel = _times(np.tensordot(variances, whole, 1), self._classes)
-        hold = np.ones((len(items), 1))
-        if old.any() and not old.all():
-            summed = np.tensordot(variances, kernels, 1)
-            hold[old] = earlier.correlation(
-                summed, offsets[weighed], answers[weighed], old[weighed], settings.noise
-            )
-            kernel = earlier.loosened(kernel, hold)
-        if self._classes:
-            dual = fit_logits(kernel, offsets, answers)
-        else:
-            noise = np.ones(len(items))
-            noise[weighed] = settings.noise
-            dual = fit_values(kernel, answers - offsets[:, 0], noise)
-        dual = dual * hold.astype(dual.dtype)
-        weights += spreads * (rows.dense.T @ dual)
-        return self._predictor(rows, variances[-1] * dual, weights, settings.mix)
-
-    def _usual_at(self, labels: int) -> np.ndarray:
-        """Each kernel's usual variance with this many labels."""
-        progress = labels**2 / (labels**2 + (HALFWAY * self._classes) ** 2) if self._classes else 0
-        passed = WHOLE_VECTORS * progress * self._usual * self._passing
-        return self._usual - passed + passed.sum() * np.eye(len(passed))[-1]
-
-    def _caution(self, answers: np.ndarray) -> float:
-        """How firmly to hold the prior: the rarer a class, the more one label could upset its ranking."""
-        if self._classes < 2:
+    def _caution(self, truth: np.ndarray) -> float:
+        """How firmly to hold the priors: the rarer a class, the more one label could upset its ranking."""
+        if self._task.answer != "class" or self._task.width < 2:
             return 0.0
-        counts = np.bincount(answers, minlength=self._classes) + 4  # so that the first labels say little
+        counts = self._task.as_outputs(truth).sum(axis=0) + 4  # so that the first labels say little
         mixed = 1 - max(np.square(shares).sum() for shares in (self._shares, counts / counts.sum()))
-        evenness = mixed / (1 - 1 / self._classes)
-        return min(1 - evenness + TABLE_CAUTION * (not self._pool.encoded), MOST_CAUTION)
+        return float(np.clip(1 - mixed / (1 - 1 / self._task.width), 0, MOST_CAUTION))
 
-    def _centred(self, answers: np.ndarray) -> tuple[np.ndarray, float]:
-        """The experts less an origin, which is what the value is taken to be where no model is right."""
-        rivals = self._hypotheses
-        if self._classes:
-            return rivals.experts, 0
-        if not rivals.overlap.any():
-            return rivals.experts, float(np.median(answers))
-        experts, origin = rivals.experts.copy(), float(rivals.mixes[0] @ rivals.experts[:, 0, 0])
-        experts[: len(experts) // 2, 0, 0] -= origin * rivals.overlap
-        return experts, origin
+    def _hold(
+        self, learner: Kernels, positions: np.ndarray, truth: np.ndarray, offset: Linear
+    ) -> np.ndarray | None:
+        """How far each row's label still holds. The new labels judge the earlier months'."""
+        old = positions >= self._problem.current
+        if old.all() or not old.any():
+            return None
+        some = np.concatenate([np.flatnonzero(each)[: WEIGHED_LABELS // 2] for each in (old, ~old)])
+        rows, across = self._pool.at(positions[some]), old[some, None] != old[some]
+        kernels = learner.matrix(rows) * np.where(across, CORRELATIONS[:, None, None], 1)
+        evidence = self._likelihood.evidence(offset.scores(rows)[None], kernels, truth[some])[:, 0]
+        return np.where(old, softmax(evidence + CORRELATIONS) @ CORRELATIONS, 1)[:, None]
 
-    def _kernels(self, rows: Rows) -> np.ndarray:
-        scaled = (rows.dense[:, spreads > 0] * np.sqrt(spreads[spreads > 0]) for spreads in self._spreads)
-        return np.stack([*(each @ each.T for each in scaled), self._pool.kernel(rows)])
-
-    def _predictor(
-        self, rows: Rows, dual: np.ndarray, weights: np.ndarray, mix: np.ndarray
-    ) -> tuple[Predictor, float]:
-        """As `_posterior`, from these weights less the models that they hardly use."""
-        pool, rivals = self._pool, self._hypotheses
-        borrowed = np.tensordot(mix * rivals.models, rivals.experts, 1)
-        some = pool.sample.dense[:300]
-        for model, columns in enumerate(map(pool.columns_of, range(len(pool.outputs)))):
-            idle = abs(mix[model]) < LEAST_WEIGHT and (
-                variation(some[:, columns] @ weights[columns])
-                <= LEAST_SHARE * variation(some[:, 1:] @ weights[1:])
-            )
-            if idle or pool.variances[columns].sum() < 1e-12:
-                weights[columns] = 0
-        return Predictor(pool, rows, dual, weights, borrowed), float(np.abs(mix[: len(mix) // 2]).sum())
+    def _pruned(self, fitted: Linear, borrowed: dict[int, Linear]) -> Predictor:
+        """The predictor less the models that it hardly uses, which need then not ship."""
+        some, weights, bias = take(self._pool.sample, slice(300)), dict(fitted.weights), fitted.bias
+        least = LEAST_WEIGHT * variation(fitted.scores(some)) if borrowed else 0
+        for place in list(borrowed):
+            own = {
+                name: each
+                for name, each in weights.items()
+                if self._pool.views[name].source == source_of(place)
+            }
+            borrowed[place] = replace(borrowed[place], weights={**borrowed[place].weights, **own})
+            if own and variation(Linear(own, 0 * bias).scores(some)) <= least:
+                bias = bias + sum(self._pool.means[name] @ weights.pop(name) for name in own)
+                del borrowed[place]
+        return Predictor.of(self._task, Linear(weights, bias), borrowed)
 
 
-def _evenly(places: np.ndarray, most: int) -> np.ndarray:
-    return places[np.linspace(0, len(places) - 1, min(len(places), most)).round().astype(int)]
-
-
-def _times(kernel: np.ndarray, classes: int) -> Kernel:
-    """Single precision is twice as fast, and enough for logits."""
-    kernel = kernel.astype(np.float32 if classes else np.float64)
-    return lambda dual: kernel @ dual.astype(kernel.dtype)
+def _alike(views: Sequence[str]) -> np.ndarray:
+    """Masks of the views that may deserve more weight together: those of one sort, or of one source."""
+    sorts, sources = np.array([name.split(" ", 1) for name in views]).T
+    return np.unique(np.vstack([sorts[:, None] == sorts, sources[:, None] == sources]), axis=0)

@@ -1,54 +1,43 @@
 """A metric on the whole pool, from the model's predictions for it and a few labels that check them.
 
 The labels show how far the model's probabilities can be trusted: a Bayesian logistic regression of the truth
-on the held-out logit. Each draw from it gives every row of the pool a probability, and so gives a value of
-the metric. Most of a metric's variance lies between rows that the model can tell apart, and the pool
-settles that part without labels, as in prediction-powered inference.
+on the held-out logit. Each draw from it labels every row of the pool, and so gives a value of the metric.
+Most of a metric's variance lies between rows that the model can tell apart, and the pool settles that part
+without labels, as in prediction-powered inference.
 
 Rows that were chosen may differ from random rows with the same prediction. They get terms of their own, so
 they count for less, and as labels grow the random rows have the last word.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit, ndtri, softmax, stdtrit
+from scipy.special import expit, log_expit, ndtri, stdtrit
 from scipy.stats import rankdata
 
 from learnmart.data.schema import Label
 from learnmart.data.tasks import Task
-from learnmart.data.tasks.metric_names import METRICS
-from learnmart.models.decisions import choose_classes
+from learnmart.data.tasks.metric_names import METRICS, MetricFacts
+from learnmart.evaluation.metrics import score
 from learnmart.models.intervals import LEVEL
 
 DRAWS = 400
-ROWS, ROWS_PER_CLASS = 300, 20
-"""This many of the pool's rows, at even steps of rank, stand for it: more where each class needs its own."""
 SUREST = 8.0
 """Logits level off here, at 1 in 3,000: a few labels cannot vouch for more."""
-BUMPS = np.linspace(-2, 2, 5)
-
-# The prior, chosen on the tuning tasks of benchmarks/evaluation.
-SLOPE = 1.1
-"""The final predictor has more labels than the held-out ones, and learners are timid with few."""
-SPREADS = {"shift": 0.7, "slope": 0.7, "rank": 0.7, "bumps": 0.4}
-"""The standard deviation of each departure from calibration, in logits."""
+SPREAD = 0.7
+"""The standard deviation of each way in which the truth may depart from the logits."""
 CHOSEN = 0.6
-"""How far chosen rows may differ from random ones, as a share of those spreads."""
+"""How far chosen rows may differ from random ones, as a share of that spread."""
 SLACK = 1.5
 """Each end moves out by this many rows' worth: the held-out predictors are not quite the final one."""
-CLASS_SPREAD = 0.5
-"""Of several classes, how far one's share of the mistakes may be from what the probabilities say."""
 CHOSEN_ERRORS = 0.15
 """The standard deviation of the log ratio between chosen and random rows' errors."""
 HEAD_START = 4
 """With n labels, the final predictor's error may be this / n below that of the held-out ones."""
 VARIATION = {"mae": (0.8, 1.1), "rmse": (1.6, 2.6)}
 """The least coefficient of variation of a loss, for each end. A small sample usually misses the long tail."""
-
-
-_PERCENTAGES = {facts.title for facts in METRICS.values() if facts.is_percentage}
 
 
 @dataclass(frozen=True)
@@ -71,13 +60,17 @@ class Estimate:
     @property
     def is_error(self) -> bool:
         """Whether it is in the labels' unit and lower is better, and not a share from 0 to 1."""
-        return self.metric in (METRICS["mae"].title, METRICS["rmse"].title)
+        return self._facts.is_error
 
     def figure(self, value: float) -> str:
         """`value` as this metric is usually written."""
         if self.is_error:
             return f"{float(f'{value:.3g}'):,g}"
-        return f"{value:.0%}" if self.metric in _PERCENTAGES else f"{value:.2f}"
+        return f"{value:.0%}" if self._facts.is_percentage else f"{value:.2f}"
+
+    @property
+    def _facts(self) -> MetricFacts:
+        return next(facts for facts in METRICS.values() if facts.title == self.metric)
 
     def __str__(self) -> str:
         about = "" if self.positive is None else f" for {self.positive}"
@@ -89,8 +82,8 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Logits or values, (rows, columns), each from a predictor that never saw the row's label."""
+class Stratum:
+    """Outputs for a part of the pool and for its labelled rows, each made without the row's label."""
 
     pool: np.ndarray
     labelled: np.ndarray
@@ -100,110 +93,43 @@ class Evidence:
 
 
 def estimate_metric(
-    evidence: Evidence, target: Task, threshold: float | None, level: float
+    strata: Sequence[Stratum], task: Task, threshold: float | None, level: float
 ) -> tuple[float, float, float]:
-    """The target's metric and the ends of its interval."""
-    if target.name == "regression":
-        return _estimate_error(evidence, target.metric == "rmse", level)
-    rng = np.random.default_rng(0)
-    pool, labelled = (softmax(each.astype(float), axis=1) for each in (evidence.pool, evidence.labelled))
-    about = target.positive_place if target.facts.has_positive or pool.shape[1] == 2 else None
-    focus, logits = _focus(np.vstack([pool, labelled]), about)
-    terms, size = _terms(logits, len(pool)), len(pool)
-    own = np.hstack([terms[size:], CHOSEN * terms[size:] * ~evidence.drawn[:, None]])
-    draws = _posterior(own, SLOPE * logits[size:], evidence.truth == focus[size:], rng)[:, : terms.shape[1]]
-
-    count = min(size, max(ROWS, ROWS_PER_CLASS * pool.shape[1] * target.weighs_classes))
-    steps = (np.arange(count) + 0.5) * size / count
-    rows = np.argsort(logits[:size], kind="stable")[steps.astype(int)]
-    chances = expit(SLOPE * logits[rows] + draws @ terms[rows].T)
-    # The pool is itself a sample: Rubin's Bayesian bootstrap.
-    weights = rng.gamma(size / count, size=chances.shape)
-    beliefs = Beliefs(pool[rows], focus[rows], chances, weights, rng)
-    values = beliefs.metric(target, pool[rows], threshold)
-    low, value, high = np.quantile(values, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
-    slack = SLACK / len(labelled)
+    """The task's metric and the ends of its interval."""
+    if not task.has_classes:
+        return _estimate_error(strata, str(task.metric), level)
+    rng, outputs = np.random.default_rng(0), np.concatenate([each.pool for each in strata])
+    truth = np.hstack([_likely_truth(each, task, rng) for each in strata])
+    values = score(task, outputs, task.decide(outputs, threshold), truth)
+    low, value, high = np.nanquantile(values, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
+    slack = SLACK * sum(len(each.pool) / len(each.truth) for each in strata) / len(outputs)
     return value, max(low - slack, 0.0), min(high + slack, 1.0)
 
 
-def expected_gain(
-    before: np.ndarray, now: np.ndarray, target: Task, thresholds: tuple[float | None, float | None]
-) -> float:
-    """How much better the logits `now` do than those `before`, if their own probabilities are right."""
-    before, now = (softmax(each.astype(float), axis=1) for each in (before, now))
-    beliefs = Beliefs(now, now.argmax(axis=1), now.max(axis=1)[None], np.ones((1, len(now))))
-    return float(
-        (beliefs.metric(target, now, thresholds[1]) - beliefs.metric(target, before, thresholds[0]))[0]
-    )
+def _likely_truth(stratum: Stratum, task: Task, rng: np.random.Generator) -> np.ndarray:
+    """Draws of the pool's classes. The labels check one class of each row: the positive, or the likeliest."""
+    said, size = np.vstack([stratum.pool, stratum.labelled]), len(stratum.pool)
+    about = task.positive_place if task.facts.has_positive or task.width == 2 else None
+    focus = said.argmax(axis=1) if about is None else np.full(len(said), about)
+    stated = said[np.arange(len(said)), focus].clip(1e-15, 1 - 1e-15)
+    logits = SUREST * np.tanh(np.log(stated / (1 - stated)) / SUREST)
+
+    terms = SPREAD * _departures(logits, size)
+    own = np.hstack([terms[size:], CHOSEN * terms[size:] * ~stratum.drawn[:, None]])
+    draws = _posterior(own, logits[size:], stratum.truth == focus[size:], rng)[:, : terms.shape[1]]
+    in_focus = rng.random((DRAWS, size)) < expit(logits[:size] + draws @ terms[:size].T)
+
+    # A row that is not of that class is of another, by its probabilities. A few draws serve for all.
+    others = np.log(said[:size] + 1e-12) + rng.gumbel(size=(8, size, task.width))
+    others[:, np.arange(size), focus[:size]] = -np.inf
+    return np.where(in_focus, focus[:size], np.resize(others.argmax(axis=2), in_focus.shape))
 
 
-class Beliefs:
-    """For each draw, the `chances` that each row is of its `focus` class. The others share the rest."""
-
-    def __init__(
-        self,
-        probabilities: np.ndarray,
-        focus: np.ndarray,
-        chances: np.ndarray,
-        weights: np.ndarray,
-        rng: np.random.Generator | None = None,
-    ) -> None:
-        self._is_focus = np.eye(probabilities.shape[1], dtype=bool)[focus]
-        self._others = np.where(self._is_focus, 0, probabilities + 1e-12)
-        shape = len(chances), probabilities.shape[1]
-        self._leaning = np.ones(shape) if rng is None else rng.lognormal(0, CLASS_SPREAD, shape)
-        self._weights, self._in_focus = weights, weights * chances
-        self._elsewhere = (weights - self._in_focus) / (self._leaning @ self._others.T)
-
-    def metric(self, target: Task, probabilities: np.ndarray, threshold: float | None) -> np.ndarray:
-        """For each draw, the metric of a model that gives these probabilities."""
-        positive = target.positive_place
-        places = range(probabilities.shape[1]) if positive is None else [positive]
-        if target.metric in ("auc", "average_precision"):
-            each = [self._ranking(probabilities[:, at], at, target.metric == "auc") for at in places]
-            return np.mean(each, axis=0)
-        said = np.eye(probabilities.shape[1])[choose_classes(probabilities, positive, threshold)]
-        hits, actual = self._totals(said), self._totals(np.ones_like(said))
-        if target.metric == "accuracy":
-            return hits.sum(axis=1) / actual.sum(axis=1)
-        if target.metric == "balanced_accuracy":
-            return (hits / actual).mean(axis=1)
-        return (2 * hits / (actual + self._weights @ said))[:, places].mean(axis=1)
-
-    def _totals(self, counted: np.ndarray) -> np.ndarray:
-        """The weight of each class, (draws, classes), in the rows that are `counted` for it."""
-        elsewhere = self._elsewhere @ (self._others * counted) * self._leaning
-        return self._in_focus @ (self._is_focus * counted) + elsewhere
-
-    def _ranking(self, scores: np.ndarray, place: int, auc: bool) -> np.ndarray:
-        elsewhere = self._elsewhere * self._others[:, place] * self._leaning[:, [place]]
-        own, order = self._in_focus * self._is_focus[:, place] + elsewhere, np.argsort(-scores)
-        starts = np.unique(-scores[order], return_index=True)[1]
-        hits, rows = (np.add.reduceat(each[:, order], starts, axis=1) for each in (own, self._weights))
-        found, alarms = hits.cumsum(axis=1), rows - hits
-        if auc:
-            return (alarms * (found - hits / 2)).sum(axis=1) / (found[:, -1] * alarms.sum(axis=1))
-        return (hits * found / rows.cumsum(axis=1)).sum(axis=1) / found[:, -1]
-
-
-def _focus(probabilities: np.ndarray, about: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """The class whose probability is checked, `about` or else each row's likeliest, and its logit."""
-    focus = probabilities.argmax(axis=1) if about is None else np.full(len(probabilities), about)
-    stated = probabilities[np.arange(len(focus)), focus].clip(1e-15, 1 - 1e-15)
-    return focus, SUREST * np.tanh(np.log(stated / (1 - stated)) / SUREST)
-
-
-def _terms(logits: np.ndarray, size: int) -> np.ndarray:
-    """The ways in which the truth may depart from the logits, of which the first `size` are the pool's."""
+def _departures(logits: np.ndarray, size: int) -> np.ndarray:
+    """A shift, a slope, a slope in rank, and bumps along the ranks. The pool's `size` logits come first."""
     ranks = ndtri(rankdata(logits) / (len(logits) + 1))
-    return np.column_stack(
-        [
-            np.full(len(logits), SPREADS["shift"]),
-            SPREADS["slope"] * (logits - logits[:size].mean()),
-            SPREADS["rank"] * ranks,
-            SPREADS["bumps"] * np.exp(-np.square(ranks[:, None] - BUMPS)),
-        ]
-    )
+    bumps = np.exp(-np.square(ranks[:, None] - np.arange(-2, 3))) / 2
+    return np.column_stack([np.ones(len(logits)), logits - logits[:size].mean(), ranks, bumps])
 
 
 def _posterior(
@@ -222,17 +148,17 @@ def _posterior(
     return rng.multivariate_normal(mode, np.linalg.inv(curvature), DRAWS, method="cholesky")
 
 
-def _estimate_error(evidence: Evidence, squared: bool, level: float) -> tuple[float, float, float]:
-    """A weighted mean of the held-out losses, with Student's interval on its logarithm."""
-    losses = np.abs(evidence.labelled[:, 0] - evidence.truth) ** (2 if squared else 1)
-    if not losses.any():
-        return 0.0, 0.0, 0.0
-    least = np.array(VARIATION["rmse" if squared else "mae"])
-    variation = np.maximum(np.std(losses / losses.mean(), ddof=1), least)
-    chosen, drawn = (~evidence.drawn).sum(), evidence.drawn.sum()
-    # However many they are, the chosen rows are worth only so many random ones.
-    worth = chosen / (1 + chosen * (CHOSEN_ERRORS * (2 if squared else 1) / variation[0]) ** 2)
-    mean = np.average(losses, weights=np.where(evidence.drawn, 1, worth / max(chosen, 1)))
-    reach = stdtrit(len(losses) - 1, (1 + level) / 2) * variation / np.sqrt(drawn + worth)
-    value, low, high = (mean * np.exp([0, -reach[0], reach[1]])) ** (0.5 if squared else 1)
-    return float(value), float(low * np.exp(-HEAD_START / len(losses))), float(high)
+def _estimate_error(strata: Sequence[Stratum], metric: str, level: float) -> tuple[float, float, float]:
+    """Each stratum's weighted mean of the held-out losses, with Student's interval on its logarithm."""
+    power, ends = (2 if metric == "rmse" else 1), []
+    for each in strata:
+        losses = np.abs(each.labelled[:, 0] - each.truth) ** power
+        variation = np.maximum(np.std(losses) / (losses.mean() or 1), VARIATION[metric])
+        chosen, drawn = (~each.drawn).sum(), each.drawn.sum()
+        # However many they are, the chosen rows are worth only so many random ones.
+        worth = chosen / (1 + chosen * (CHOSEN_ERRORS * power / variation[0]) ** 2)
+        mean = np.average(losses, weights=np.where(each.drawn, 1, worth / max(chosen, 1)))
+        below, above = stdtrit(max(len(losses) - 1, 1), (1 + level) / 2) * variation / np.sqrt(drawn + worth)
+        ends.append(mean * np.exp([0, -below - power * HEAD_START / len(losses), above]))
+    value, low, high = np.average(ends, axis=0, weights=[len(each.pool) for each in strata]) ** (1 / power)
+    return float(value), float(low), float(high)

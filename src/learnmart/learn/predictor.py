@@ -1,51 +1,90 @@
-"""What every strategy ends in: scores that are linear in a row's features, views and model outputs."""
+"""What has been learnt: linear scores through the task's link, in a weighted mean with any trees."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
 
 import numpy as np
 
-from learnmart.learn.pool import Pool, Rows
+from learnmart.data.tasks import Task
+from learnmart.learn.linear import Linear, variation
+from learnmart.learn.pool import Pool, Rows, take
+from learnmart.models.blueprint import Blueprint
+
+Source = Callable[[str], int]
+"""Adds the steps that give a view's source."""
+
+
+class Fitted(Protocol):
+    def outputs(self, rows: Rows) -> np.ndarray:
+        """Probabilities or values."""
+
+    def write(self, blueprint: Blueprint, pool: Pool, source: Source) -> int:
+        """Add the steps that give `outputs`."""
+
+
+@dataclass(frozen=True)
+class Linked:
+    """Linear scores through a task's link."""
+
+    task: Task
+    linear: Linear
+
+    def outputs(self, rows: Rows) -> np.ndarray:
+        return self.task.link(self.linear.scores(rows))
+
+    def write(self, blueprint: Blueprint, pool: Pool, source: Source) -> int:
+        linear, width = self.linear, self.task.width
+        if not linear.weights:  # a model must read something, even if every row gets the same answer
+            view = next(iter(pool.views))
+            linear = replace(linear, weights={view: np.zeros((len(pool.means[view]), width))})
+        scores = linear.write(blueprint, pool.views, source)
+        if not self.task.has_classes:
+            return scores
+        return blueprint.probabilities(scores) if width > 1 else blueprint.linear(scores, np.zeros(1), 1.0)
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """One column of weights per class, whose scores are logits, or one column that gives the value."""
+    """A weighted mean of fitted learners. `borrowed` is each prior's part of the `linear` scores."""
 
-    pool: Pool
-    support: Rows
-    dual: np.ndarray
-    dense_weights: np.ndarray
-    prior_weights: np.ndarray | None = None
-    """The part of `dense_weights` that the models bring, where some of it lies on a view."""
+    task: Task
+    members: Sequence[tuple[float, Fitted]]
+    linear: Linear
+    borrowed: Mapping[int, Linear] = field(default_factory=dict)
 
-    def times(self, factor: float, columns: Sequence[int] | slice = slice(None)) -> "Predictor":
-        """The predictor of these columns' scores, multiplied by `factor`."""
-        dual, weights = factor * self.dual[:, columns], factor * self.dense_weights[:, columns]
-        prior = None if self.prior_weights is None else factor * self.prior_weights[:, columns]
-        return Predictor(self.pool, self.support, dual, weights, prior)
+    @classmethod
+    def of(cls, task: Task, linear: Linear, borrowed: Mapping[int, Linear] | None = None) -> Self:
+        return cls(task, [(1.0, Linked(task, linear))], linear, borrowed or {})
 
-    def scores(self, rows: Rows) -> np.ndarray:
-        varying = rows.dense[:, 1:] @ self.dense_weights[1:].astype(np.float32)
-        varying += self.pool.kernel_times(rows, self.support, self.dual)
-        # The constant keeps double precision, since a value may lie far from zero.
-        return varying + self.dense_weights[0].astype(np.float64)
+    def outputs(self, rows: Rows) -> np.ndarray:
+        return mean_outputs(self.members, rows)
 
-    def reliance(self) -> np.ndarray:
-        """Each model's share of how much the scores vary over the pool."""
-        sample = self.pool.sample
-        each = map(self.pool.columns_of, range(len(self.pool.outputs)))
-        parts = [sample.dense[:, columns] @ self.dense_weights[columns] for columns in each]
-        from_models = sum(parts, np.zeros((len(sample.dense), self.dual.shape[1])))
-        if self.prior_weights is not None:
-            for block in self.pool.view_blocks.values():
-                from_models += sample.dense[:, block] @ self.prior_weights[block]
-        borrowed, learnt = variation(from_models), variation(self.scores(sample) - from_models)
-        sizes = np.array([variation(part) for part in parts])
-        return sizes / max(sizes.sum(), 1e-30) * borrowed / max(borrowed + learnt, 1e-30)
+    def write(self, blueprint: Blueprint, pool: Pool, source: Source) -> int:
+        return write_mean(self.members, blueprint, pool, source)
+
+    def reliance(self, pool: Pool) -> dict[int, float]:
+        """Each prior's share of how much the scores vary over the pool, by its place."""
+        rows = take(pool.sample, slice(1_000))
+        parts, total = (
+            {place: each.scores(rows) for place, each in self.borrowed.items()},
+            self.linear.scores(rows),
+        )
+        together = sum(parts.values(), 0 * total)
+        share = variation(together) / max(variation(together) + variation(total - together), 1e-300)
+        sizes = {place: variation(part) for place, part in parts.items()}
+        return {place: share * size / max(sum(sizes.values()), 1e-300) for place, size in sizes.items()}
 
 
-def variation(scores: np.ndarray) -> float:
-    """How much scores vary from row to row, apart from what all classes share, which the softmax cancels."""
-    contrasts = scores - scores.mean(axis=1, keepdims=True) if scores.shape[1] > 1 else scores
-    return float(np.sqrt(contrasts.var(axis=0, dtype=np.float64).sum()))
+def mean_outputs(members: Sequence[tuple[float, Fitted]], rows: Rows) -> np.ndarray:
+    return np.sum([weight * each.outputs(rows) for weight, each in members], axis=0)
+
+
+def write_mean(
+    members: Sequence[tuple[float, Fitted]], blueprint: Blueprint, pool: Pool, source: Source
+) -> int:
+    outputs = [each.write(blueprint, pool, source) for _, each in members]
+    if len(outputs) == 1:
+        return outputs[0]
+    weights = np.vstack([weight * np.eye(blueprint.size(outputs[0])) for weight, _ in members])
+    return blueprint.linear(blueprint.join(outputs), weights, dtype=np.float64)

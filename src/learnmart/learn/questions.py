@@ -3,21 +3,21 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from scipy.special import softmax
 
 from learnmart.learn.pool import Pool, Rows
 from learnmart.learn.predictor import Predictor
-from learnmart.learn.strategy import Answers
+from learnmart.learn.strategy import Answers, Problem
 
 FIRST_RANDOM, RANDOM_EVERY = 7, 4
 """The eighth question, and every fourth after it, is drawn at random for the estimate."""
+INFORMED = 0.3
+"""Where the priors count for less, no question is random before each class could have had one."""
 TYPICAL_QUESTIONS = 3
 """The first questions ignore doubt: only a row of which a model is sure can show it to be flipped."""
 WIDEST, NARROWEST, HALF_LIFE = 500, 30, 3
 """The shortlist of doubtful rows narrows from covering the pool to refining a boundary, by half in so many
 labels for each class."""
 ROWS_PER_CLASS, MOST_ROWS = 15, 1_500
-"""With many classes the shortlist is wider, so that each has a clump in it, as far as time allows."""
 MANY_CLASSES = 12
 """More do not fit in the leading directions, so rows are then compared by their whole vectors."""
 LOPSIDED, LOPSIDED_FROM = 0.7, 5
@@ -29,71 +29,70 @@ DOUBT_DECAY = 3.0
 
 
 def choose(
+    problem: Problem,
     predictor: Predictor,
     answers: Answers,
-    skipped: Collection[int],
+    closed: Collection[int],
     count: int,
-    informed: bool,
-    pending: Sequence[int] = (),
-    current: float = np.inf,
+    pending: Sequence[int],
 ) -> list[int]:
-    """Uncertainty herding (Bae et al., 2025): each row adds the most to the coverage of the doubtful ones.
+    """`pending` rows are being answered, so they take their turns and cover their ground.
 
-    Unless some prior makes the learner `informed`, no question is spent on the estimate before each class
-    could have had one. `pending` rows are being answered, so they take their turns and cover their ground.
-    Rows from position `current` on are from earlier months, and do neither: the data may have moved.
+    Rows from earlier months do neither: the data may have moved.
     """
-    pool, classes, chosen = predictor.pool, predictor.dual.shape[1], list[int]()
-    first_random = FIRST_RANDOM if informed else max(FIRST_RANDOM, classes)
-    asked = [row for row in (*answers, *pending) if row < current]
-    covering = unit_directions(pool, pool.at(asked), classes)
+    pool, classes, chosen = problem.pool, problem.task.width, list[int]()
+    informed = sum(predictor.reliance(pool).values()) > INFORMED if classes > FIRST_RANDOM else True
+    first_random = FIRST_RANDOM if informed else classes
+    asked = [row for row in (*answers, *pending) if row < problem.current]
+    covering = embedding(pool, pool.at(asked), classes)
     while len(chosen) < count:
-        positions, rows, is_open = pool.open_rows([*answers, *pending, *skipped, *chosen])
+        positions, rows, is_open = pool.open_rows([*answers, *pending, *closed, *chosen])
         if not is_open.any():
             break
-        directions, doubts = unit_directions(pool, rows, classes), None
+        directions, doubts = embedding(pool, rows, classes), None
         while len(chosen) < count and is_open.any():
             turn, candidates = len(asked) + len(chosen), np.flatnonzero(is_open)
             if turn >= first_random and (turn - first_random) % RANDOM_EVERY == 0:
                 best = candidates[0]
             else:
-                margins, size = doubts = doubts or _doubts(predictor, rows, answers, classes)
+                margins, size = doubts = doubts or _doubts(predictor, rows, answers, len(positions))
                 if margins.any():
                     size = NARROWEST + int((size - NARROWEST) * 0.5 ** (turn / (HALF_LIFE * classes)))
                 shortlist = candidates[np.argsort(margins[candidates], kind="stable")[:size]]
-                best = shortlist[_gains(directions[shortlist], margins[shortlist], covering).argmax()]
+                best = shortlist[most_covering(margins[shortlist], directions[shortlist], covering)]
             chosen.append(int(positions[best]))
             is_open[best] = False
             covering = np.vstack([covering, directions[best]])
     return chosen
 
 
-def unit_directions(pool: Pool, rows: Rows, classes: int) -> np.ndarray:
+def embedding(pool: Pool, rows: Rows, classes: int) -> np.ndarray:
     """The rows at length one, in the views in which near rows tend to share a class."""
-    names = ["vectors"] if classes > MANY_CLASSES and "vectors" in pool.views else ["leading", "topics"]
-    blocks = [pool.view_blocks[name] for name in names if name in pool.views] or [slice(0)]
-    joined = np.hstack([rows.dense[:, block] + pool.centre[block].astype(np.float32) for block in blocks])
-    return joined / np.float32(len(blocks) ** 0.5)
+    names = (pool.named("centred") if classes > MANY_CLASSES else []) or pool.named("leading")
+    if not names:
+        return np.ones((next(iter(rows.values())).shape[0], 1), np.float32)
+    return np.hstack([rows[name] for name in names]) / np.float32(len(names) ** 0.5)
 
 
-def _doubts(predictor: Predictor, rows: Rows, answers: Answers, classes: int) -> tuple[np.ndarray, int]:
+def most_covering(margins: np.ndarray, directions: np.ndarray, covering: np.ndarray) -> int:
+    """Uncertainty herding (Bae et al., 2025): the row that brings a label nearest to the doubtful ones."""
+    closeness = (directions / REACH) @ directions.T
+    np.exp(closeness, out=closeness)
+    closeness -= np.exp((directions @ covering.T).max(axis=1, initial=-np.inf) / REACH)
+    doubt = np.exp(-DOUBT_DECAY * (margins - margins.min())).astype(np.float32)
+    return int((np.maximum(closeness, 0, out=closeness) @ doubt).argmax())
+
+
+def _doubts(predictor: Predictor, rows: Rows, answers: Answers, count: int) -> tuple[np.ndarray, int]:
     """Each row's margin, the smaller the more worth asking, and the widest shortlist to take by it."""
+    classes = predictor.task.width
     widest = int(np.clip(ROWS_PER_CLASS * classes, WIDEST, MOST_ROWS))
     if classes < 2 or len(answers) < TYPICAL_QUESTIONS:
-        return np.zeros(len(rows.dense)), widest
-    said = softmax(predictor.scores(rows).astype(np.float32), axis=1)
+        return np.zeros(count), widest
+    said = predictor.outputs(rows).astype(np.float32)
     counts = np.bincount(np.array(list(answers.values()), int))
     if counts.max() < LOPSIDED * len(answers):
         second, first = np.partition(said, -2, axis=1)[:, -2:].T
         return first - second, widest
     lead = said[:, counts.argmax()] - np.delete(said, counts.argmax(), axis=1).max(axis=1)
     return lead, NARROWEST if len(answers) >= LOPSIDED_FROM else widest
-
-
-def _gains(directions: np.ndarray, margins: np.ndarray, covering: np.ndarray) -> np.ndarray:
-    """How much nearer each row would bring a label to the others, weighed by their doubt."""
-    closeness = (directions / REACH) @ directions.T
-    np.exp(closeness, out=closeness)
-    closeness -= np.exp((directions @ covering.T).max(axis=1, initial=-np.inf) / REACH)
-    doubt = np.exp(-DOUBT_DECAY * (margins - margins.min())).astype(np.float32)
-    return np.maximum(closeness, 0, out=closeness) @ doubt

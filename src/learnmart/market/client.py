@@ -267,6 +267,12 @@ class Market:
             license=listing.license,
         )
 
+    def open_model(self, name: str) -> Model:
+        """What a command's MODEL names: a `.lw` file, or else what `load` takes."""
+        from learnmart.models.model import Model
+
+        return Model.load(name) if name.lower().endswith(".lw") or Path(name).is_file() else self.load(name)
+
     def _part(self, name: str, size: int) -> bytes:
         # Models share their encoder, which is far larger than the rest of them.
         held = Part.held(name) if size > 2**20 else None

@@ -15,17 +15,6 @@ BAND_ROWS = 100
 _THREE_DIGITS = Context(prec=3, rounding=ROUND_CEILING)
 
 
-def choose_classes(
-    probabilities: np.ndarray, positive: int | None = None, threshold: float | None = None
-) -> np.ndarray:
-    """The position of each row's class: the likeliest, except that `positive` needs just `threshold`."""
-    if threshold is None or positive is None:
-        return probabilities.argmax(axis=1)
-    others = probabilities.copy()
-    others[:, positive] = -1
-    return np.where(probabilities[:, positive] >= threshold, positive, others.argmax(axis=1))
-
-
 def best_threshold(scores: np.ndarray, is_positive: np.ndarray, aim: str, cost: float = 1) -> float:
     """The threshold with the best `aim`: a metric, or "cost". `is_positive` may hold probabilities."""
     values, groups = np.unique(-scores, return_inverse=True)

@@ -121,7 +121,7 @@ def test_an_imported_learnware_goes_back_without_data_and_others_do_not(wine, le
 @pytest.mark.parametrize(
     ("X", "cause"),
     [
-        ([f"the patient is {state} today" for state in ILL], "Only models of tables"),
+        ([f"patient {at} is {state} today" for at, state in enumerate(ILL)], "Only models of tables"),
         (PATIENTS.assign(seen=pd.date_range("2020", periods=150)), "reads 'seen' as dates or strings"),
     ],
 )

@@ -1,7 +1,7 @@
 """What every task says about its labels. Light to import."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -32,6 +32,18 @@ class Task(ABC):
     positive: Label | None = None
 
     @abstractmethod
+    def check(self, label: Any) -> Any:
+        """One row's label as it is stored. The error says what is wrong with it."""
+
+    @abstractmethod
+    def with_classes(self, label: Any, rename: Callable[[Label], Label | None]) -> Any:
+        """A stored label with each of its classes renamed, or removed by None. None if no label is left."""
+
+    @abstractmethod
+    def classes_in(self, labels: Iterable[Any]) -> Iterable[Label]:
+        """The classes that these stored labels name."""
+
+    @abstractmethod
     def encode(self, labels: Sequence[Any]) -> np.ndarray:
         """The truth for these labels."""
 
@@ -44,8 +56,8 @@ class Task(ABC):
         """What a model that was sure and right would give: (rows, `width`)."""
 
     @abstractmethod
-    def link(self, scores: np.ndarray) -> np.ndarray:
-        """The outputs for scores, whose last axis has `width` entries."""
+    def link(self, scores: np.ndarray, axis: int = -1) -> np.ndarray:
+        """The outputs for scores, which have `width` entries along `axis`."""
 
     @abstractmethod
     def loss(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -59,6 +71,11 @@ class Task(ABC):
     def width(self) -> int:
         """How many outputs a row has."""
         return max(len(self.classes), 1)
+
+    def smallest_class(self, truth: np.ndarray) -> int:
+        """The fewest of these rows that a class has, of those that have any; for numbers, all of them."""
+        counts = self.as_outputs(truth).sum(axis=0) if self.has_classes else np.zeros(0)
+        return int(counts[counts > 0].min(initial=len(truth)))
 
     def completed(self, shares: Sequence[float] = ()) -> Self:
         """This task with the choices that are still open made to suit the classes' `shares`, or counts."""

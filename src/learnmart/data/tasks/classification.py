@@ -1,14 +1,15 @@
 """One class for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from learnmart.data.schema import label_key
+from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks.base import Task
 from learnmart.data.tasks.metric_names import Metric
+from learnmart.data.tasks.spelling import check_class
 
 UNEVEN = 3
 """When one class is this many times as common as the others, always naming it scores 75% of two classes."""
@@ -22,6 +23,15 @@ class Classification(Task):
     metrics = ("accuracy", "balanced_accuracy", "f1", "auc", "average_precision")
     answer = "class"
 
+    def check(self, label: Any) -> Label:
+        return check_class(label, self.classes)
+
+    def with_classes(self, label: Label, rename: Callable[[Label], Label | None]) -> Label | None:
+        return rename(label)
+
+    def classes_in(self, labels: Iterable[Label]) -> Iterable[Label]:
+        return labels
+
     def encode(self, labels: Sequence[Any]) -> np.ndarray:
         places = {label_key(label): place for place, label in enumerate(self.classes)}
         codes = {label: places[label_key(label)] for label in set(labels)}
@@ -34,10 +44,10 @@ class Classification(Task):
     def as_outputs(self, truth: np.ndarray) -> np.ndarray:
         return (truth[..., None] == np.arange(self.width)).astype(np.float32)
 
-    def link(self, scores: np.ndarray) -> np.ndarray:
+    def link(self, scores: np.ndarray, axis: int = -1) -> np.ndarray:
         # Smaller probabilities change nothing, and near the least float they make arithmetic very slow.
-        odds = np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -30))
-        return odds / odds.sum(axis=-1, keepdims=True)
+        odds = np.exp(np.maximum(scores - scores.max(axis=axis, keepdims=True), -30))
+        return odds / odds.sum(axis=axis, keepdims=True)
 
     def loss(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
         return -np.log(outputs[..., np.arange(len(truth)), truth].clip(np.finfo(float).eps, 1))

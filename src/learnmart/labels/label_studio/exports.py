@@ -11,9 +11,10 @@ from typing import Any
 from learnmart.data.archives import format_suffix, is_file
 from learnmart.data.columns import spell
 from learnmart.data.options import ReadOptions
-from learnmart.data.schema import Label, TaskName
+from learnmart.data.schema import Label
 from learnmart.data.sources.base import DataFile, read_lines
 from learnmart.data.sources.opening import open_source
+from learnmart.data.tasks import Task
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.labels.label_studio.tasks import DOLLAR, SUGGESTED
 from learnmart.labels.records import Reply
@@ -24,7 +25,7 @@ Fields = Mapping[str, Any]
 _READ = (QUESTION, ANSWER, SUGGESTED, "annotator", "annotation_id", "created_at", "updated_at")
 
 
-def read_export(path: PathLike, task: TaskName) -> list[Reply] | None:
+def read_export(path: PathLike, task: Task) -> list[Reply] | None:
     """One reply for each annotation; None if the file is no export. Tasks that nobody did stay out."""
     if (records := _records(Path(path))) is None:
         return None
@@ -77,7 +78,7 @@ def _is_flat(names: Mapping[str, object]) -> bool:
     return {"annotation_id", "lead_time", SUGGESTED} <= names.keys()
 
 
-def _replies(record: Fields, task: TaskName) -> Iterator[Reply]:
+def _replies(record: Fields, task: Task) -> Iterator[Reply]:
     nested = isinstance(record.get("data"), dict)
     fields = record["data"] if nested else record
     code, suggested = (
@@ -97,14 +98,14 @@ def _result(annotation: Fields) -> Any:
     """The value of our control, or else of the only one that could be it under another name."""
     results = [each for each in annotation.get("result") or () if each.get("type") in ("choices", "number")]
     named = [each for each in results if each.get("from_name") == ANSWER]
-    return [each["value"] for each in named or results * (len(results) == 1)]
+    if not named and len(results) == 1:
+        named = results
+    return [each["value"] for each in named]
 
 
-def _cell(cell: Any, task: TaskName) -> Any:
+def _cell(cell: Any, task: Task) -> Any:
     """A flat export has one class as it is, and anything else as JSON."""
-    if isinstance(cell, str) and cell.startswith(
-        "[{" if task == "regression" else ('{"choices"', '[{"number"')
-    ):
+    if isinstance(cell, str) and cell.startswith(('{"choices"', '[{"number"') if task.has_classes else "[{"):
         return json.loads(cell)
     return cell
 

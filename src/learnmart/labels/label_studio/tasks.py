@@ -9,16 +9,14 @@ from xml.etree import ElementTree
 
 import pandas as pd
 from PIL import Image
-from scipy.special import softmax
 
-from learnmart.adapt.learner import Learner
 from learnmart.data.columns import spell
 from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.schema import Label
+from learnmart.data.tasks import Task
 from learnmart.errors import UsageError
-from learnmart.labels.log import Log
+from learnmart.labels.records import Guess
 from learnmart.labels.sheets import ANSWER, LONGEST_CELL, QUESTION
-from learnmart.learn.predictor import variation
 from learnmart.reports.rows import picture_address
 from learnmart.storage import PathLike, replacing, write_whole
 
@@ -34,10 +32,6 @@ MOST_LISTED = 20
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-Suggestion = tuple[Label, float | None]
-"""A class with its probability, or a value."""
-
-
 def is_task_file(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".json"
 
@@ -46,20 +40,18 @@ def configuration_path(path: PathLike) -> Path:
     return Path(path).with_suffix(".xml")
 
 
-def configuration(
-    kind: str, classes: Sequence[Label] | None, descriptions: Mapping[Label, Sequence[str]]
-) -> str:
-    """What a project needs as its labelling interface. `classes` is None for a number."""
+def configuration(kind: str, task: Task, descriptions: Mapping[Label, Sequence[str]]) -> str:
+    """What a project needs as its labelling interface."""
     view, control = ElementTree.Element("View"), {"name": ANSWER, "toName": kind, "required": "true"}
     ElementTree.SubElement(view, SHOWN[kind], name=kind, value=f"${kind}")
-    if classes is None:
+    if not task.has_classes:
         ElementTree.SubElement(view, "Number", control, step="any")
-    elif len(classes) < 2:
+    elif len(task.classes) < 2:
         raise UsageError("Label Studio offers a fixed list of classes. Name at least two, or set the task.")
     else:
-        layout = "select" if len(classes) > MOST_LISTED else "inline"
+        layout = "select" if len(task.classes) > MOST_LISTED else "inline"
         choices = ElementTree.SubElement(view, "Choices", control, choice="single-radio", layout=layout)
-        for label in classes:
+        for label in task.classes:
             choice = ElementTree.SubElement(choices, "Choice", value=_choice(label))
             if described := descriptions.get(label):
                 choice.set("hint", _NOT_XML.sub("", _plain("; ".join(described))))
@@ -67,49 +59,33 @@ def configuration(
     return ElementTree.tostring(view, "unicode") + "\n"
 
 
-def suggestions_for(learner: Learner, log: Log, rows: Sequence[int]) -> dict[int, Suggestion]:
-    """The predictions for those of the rows that the estimate cannot rest on."""
-    classes, strategy, _, answers, _ = learner.learning(log)
-    predictor, rows = strategy.fit(answers), [row for row in rows if not learner.is_blind(row)]
-    # With nothing to go by, every row would get the same guess.
-    if not rows or variation(predictor.scores(learner.pool.sample)) < 1e-6:
-        return {}
-    scores = predictor.scores(learner.pool.at(rows))
-    if not classes:
-        return {row: (float(f"{value:.6g}"), None) for row, value in zip(rows, scores[:, 0], strict=True)}
-    chances = zip(rows, softmax(scores, axis=1), strict=True)
-    return {row: (classes[each.argmax()], float(each.max())) for row, each in chances}
-
-
 def write_tasks(
     path: PathLike,
     data: Dataset,
     codes: Mapping[int, str],
-    suggestions: Mapping[int, Suggestion],
+    suggestions: Mapping[int, Guess],
     interface: str,
 ) -> None:
     """Write the tasks, and their `interface` beside them."""
-    with replacing(path) as stream:
+    with replacing(path, private=True) as stream:
         stream.write(b"[")
         for place, (row, code) in enumerate(codes.items()):
             fields = {QUESTION: code, data.kind: _shown(data, row), SUGGESTED: row in suggestions}
             task: dict[str, Any] = {"data": fields}
             if row in suggestions:
                 task["predictions"] = [_prediction(suggestions[row], data.kind)]
-            stream.write(
-                b"," * bool(place) + b"\n" + json.dumps(task, ensure_ascii=False).encode(errors="replace")
-            )
+            stream.write((b",\n" if place else b"\n") + json.dumps(task, ensure_ascii=False).encode())
         stream.write(b"\n]\n")
         write_whole(configuration_path(path), interface.encode())
 
 
-def _prediction(suggestion: Suggestion, kind: str) -> dict[str, Any]:
-    label, probability = suggestion
+def _prediction(suggestion: Guess, kind: str) -> dict[str, Any]:
+    label, probability, _ = suggestion
     result: dict[str, Any] = {"from_name": ANSWER, "to_name": kind}
     if probability is None:
         result |= {"type": "number", "value": {"number": label}}
         return {"model_version": "learnmart", "result": [result]}
-    result |= {"type": "choices", "value": {"choices": [_choice(label)]}}
+    result |= {"type": "choices", "value": {"choices": [_choice(str(label))]}}
     return {"model_version": "learnmart", "score": round(probability, 4), "result": [result]}
 
 

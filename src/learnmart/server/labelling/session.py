@@ -125,8 +125,7 @@ class LabellingSession:
                 raise ConflictError(
                     f"{self.predictions} was not saved by this page. Move it, and save again."
                 )
-            revision, model = self.reuse.revision, self.reuse.model()
-            model.save(self.output)
+            revision, model = self.reuse.revision, self.reuse.save(self.output)
             gaps = write_predictions(self.predictions, self.reuse, model, self._ids)
             self._saved_revision = revision
         return f"Saved the model as {self.output} and the predictions as {self.predictions}.{gaps}"

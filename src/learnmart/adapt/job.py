@@ -1,0 +1,201 @@
+"""The whole job of `learnmart adapt` on files: read the rows, find the models, and open the answers."""
+
+import filecmp
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from learnmart.adapt.active import ActiveReuse
+from learnmart.adapt.months import open_previous
+from learnmart.adapt.reading import read_pool
+from learnmart.adapt.saving import check_replaceable
+from learnmart.adapt.shortlist.selection import resume
+from learnmart.data.dataset import Dataset
+from learnmart.data.labels import classes_of, infer_task, require_two_classes
+from learnmart.data.names import counted
+from learnmart.data.schema import Label, label_key
+from learnmart.data.tasks import TASKS, task_of_metric
+from learnmart.errors import ConflictError, UsageError
+from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
+from learnmart.market.choosing.shortlist import Shortlist
+from learnmart.market.client import Market
+from learnmart.models.format.archive import read_archive
+from learnmart.models.synonyms import with_synonyms
+from learnmart.storage import PathLike, is_stream, write_whole
+from learnmart.validation import split_names
+
+Announce = Callable[[str, Sequence[Candidate]], None]
+
+
+class Job(NamedTuple):
+    """A session on a file, and what else was read from that file."""
+
+    reuse: ActiveReuse
+    ids: pd.Series | None
+    oracle: np.ndarray | None
+    """Each row's true label, if a column was named for that."""
+
+
+def adapt_file(
+    data: PathLike,
+    output: PathLike,
+    *,
+    market: Market | None = None,
+    models: Sequence[str] = (),
+    classes: str | Iterable[Label] | None = None,
+    label: str | None = None,
+    oracle: str | None = None,
+    previous: str | None = None,
+    reading: Mapping[str, Any] = {},
+    search: Mapping[str, Any] = {},
+    overwrite: bool = False,
+    announce: Announce = lambda news, models: None,
+    **options: Any,
+) -> Job:
+    """Open the session whose model goes to `output`, with its answers beside that. `reuse.save` ends it.
+
+    `models` and `previous` are files or a market's names. With no `models`, `market.shortlist` finds
+    some, with the options in `search`. `reading` has the file's options, and the rest are `ActiveReuse`'s.
+    """
+    data, output, market = Path(data), Path(output), market or Market()
+    state = answers_path(output, data)
+    before = open_previous(
+        previous if not previous or Path(previous).is_file() else market.open_model(previous), None, state
+    )
+    own = [before.model] if before else []
+    named = split_names(classes, ()) if isinstance(classes, str) else list(classes or ())
+    pool = read_pool(
+        data, reading, label, oracle, [*named, *(c for m in own for c in m.manifest.classes)], state, before
+    )
+    for line in pool.notes:
+        announce(line, ())
+
+    encoder, mapping = options.pop("encoder", None), options.get("mapping")
+    found: Any
+    if models:
+        refs = _keep_starting_model(models, output, state, announce)
+        found = candidates = candidates_for([market.open_model(ref) for ref in refs], pool.data, mapping)
+        announce("", candidates)
+    else:
+        # An earlier model holds what it took from the market.
+        wanted = {
+            "k": 0 if before else 10,
+            "encoder": encoder,
+            "exact": options.get("exact", False),
+            **search,
+        }
+        found, candidates = _shortlist(market, pool.data, mapping, wanted, state, announce)
+    held = [*own, *(each.model for each in candidates)]
+
+    task = (
+        options.pop("task", None)
+        or task_of_metric(options.get("metric"))
+        or (before and before.model.manifest.task)
+    )
+    declared = None
+    if classes is not None:
+        columns = [column for column in (pool.oracle, pool.labels) if column is not None]
+        known = [each for column in columns for each in classes_of(column)]
+        declared = _typed(classes, known or [each for model in held for each in model.manifest.classes])
+    elif pool.oracle is not None and TASKS[task := task or infer_task(pool.oracle)].has_classes:
+        require_two_classes(pool.oracle)
+        declared = dict.fromkeys(classes_of(pool.oracle))
+    if models:
+        found = [each._replace(model=with_synonyms(each.model, declared or ())) for each in candidates]
+    reuse = ActiveReuse(
+        pool.data,
+        found,
+        classes=declared,
+        task=task,
+        state=state,
+        labels=pool.labels,
+        encoder=market.encoder(pool.data, encoder, held),
+        generators=market.generators(),
+        ids=pool.ids if "id" in pool.choices else None,
+        previous=before and (before.path or before.model),
+        keep=pool.choices.get("keep", ()),
+        **options,
+    )
+    recorder = reuse._recorder
+    if overwrite:
+        reuse._replaceable.add(output)
+    else:
+        check_replaceable(output, recorder.read(), recorder.path)
+    with recorder.editing():
+        recorder.set(reading=pool.choices)
+    return Job(reuse, pool.ids, pool.oracle)
+
+
+def answers_path(output: Path, data: Path) -> Path:
+    """Where the answers are kept: beside the model or, if that goes into a pipe, in the current folder."""
+    return (Path(data.resolve().name) if is_stream(output) else output).with_suffix(".answers.json")
+
+
+def _shortlist(
+    market: Market,
+    data: Dataset,
+    mapping: MappingChoice,
+    search: dict[str, Any],
+    state: Path,
+    announce: Announce,
+) -> tuple[Shortlist, list[Candidate]]:
+    """The models need not fit: the labels will judge them."""
+    shortlist = market.shortlist(data, mapping=mapping, **search)
+    record, market_size = resume(shortlist, state), shortlist.query.market_size
+    if shortlist:
+        again = ", as before; --new-search looks again" if search["k"] and market_size is None else ""
+        announce(f"Starting from {', '.join(shortlist.refs)}{again}.", ())
+    elif market_size is not None:
+        cause = "No model in the market suits this data and search" if market_size else "The market is empty"
+        announce(f"{cause}, so learning starts without one.", ())
+    if count := len(shortlist.copies):
+        originals = ", ".join(dict.fromkeys(shortlist.copies.values()))
+        announce(f"Passed over {counted(count, 'near-copy', 'near-copies')} of {originals}.", ())
+    announce(str(record), shortlist.candidates(record.in_use))
+    shortlist.announce = announce
+    return shortlist, shortlist.candidates(record.first)
+
+
+def _keep_starting_model(refs: Sequence[str], output: Path, state: Path, announce: Announce) -> list[str]:
+    """`refs`, with the model that `output` will replace read from a copy, FILE.start.lw.
+
+    Later runs start from it too: the adapted model has learnt the answers, and would count them twice.
+    """
+    replaced = [ref for ref in refs if output.is_file() and Path(ref).exists() and output.samefile(ref)]
+    if not replaced:
+        return list(refs)
+    start, pulled = output.with_suffix(".start.lw"), read_archive(output).ref is not None
+    adapted_here = state.exists() and not pulled
+    if not start.exists():
+        if adapted_here:
+            raise ConflictError(
+                f"{output} has already learnt the answers in {state}, which would count twice. "
+                "To go on labelling, name the models that you began with; to start afresh, choose another -o."
+            )
+        write_whole(start, output.read_bytes())
+        announce(f"{output} will be replaced, so the model that it holds now is kept as {start}.", ())
+    elif not (adapted_here or filecmp.cmp(start, output, shallow=False)):
+        raise ConflictError(
+            f"{output} would be replaced, and {start} holds another model. Choose another -o."
+        )
+    return [str(start) if ref in replaced else ref for ref in refs]
+
+
+def _typed(classes: str | Iterable[Label], known: Sequence[Label]) -> dict[Label, Any]:
+    """The named classes with any descriptions, typed as the data or the models have them."""
+    listed: list[Any] = split_names(classes, known) if isinstance(classes, str) else list(classes)
+    if len(set(map(label_key, listed))) < 2:
+        raise UsageError(
+            f"{','.join(map(str, listed))!r} names fewer than two classes. "
+            "Put commas or, in a file, lines between."
+        )
+    typed = {label_key(label): label for label in reversed(known) if not isinstance(label, str)}
+    names = (
+        [typed[label_key(name)] for name in listed] if typed.keys() >= set(map(label_key, listed)) else listed
+    )
+    return dict(
+        zip(names, classes.values() if isinstance(classes, Mapping) else [None] * len(names), strict=True)
+    )

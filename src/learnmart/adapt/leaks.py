@@ -1,0 +1,66 @@
+"""Columns that hold the answers, from which a model would learn nothing and score all but perfectly."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from learnmart.data.dataset import Dataset, Table
+from learnmart.data.schema import Label, label_key, name_key
+from learnmart.errors import DataError
+
+LABEL_NAMES, LIKELY_NAMES = ("label", "labels"), ("class", "target", "answer", "category")
+FEWEST_ANSWERS, FEWEST_EXAMPLES, AGREEMENT = 20, 3, 0.95
+
+
+def refuse_label_columns(data: Dataset, classes: Sequence[Label], keep: Collection[str]) -> None:
+    """Before any answer: a column that is called so, or that holds the names of the classes."""
+    keys = set(map(label_key, classes))
+    for name, values in _columns(data, keep):
+        distinct = values.dropna().unique()
+        found = set(map(label_key, distinct[: len(keys) + 2])) - {""}
+        only_classes = len(found) > 1 and found <= keys
+        telling = name_key(name) in LIKELY_NAMES or are_telling(found)
+        if name_key(name) in LABEL_NAMES or (only_classes and telling):
+            raise DataError(_refusal(name, "seems to hold labels"))
+
+
+def answering_column(data: Dataset, answers: Mapping[int, Any], keep: Collection[str]) -> str | None:
+    """Why there can be no model or estimate, if some column says what the answers say, under any coding."""
+    if len(answers) < FEWEST_ANSWERS or not isinstance(data, Table):
+        return None
+    said = pd.Series(list(answers.values())).map(label_key)
+    counts = said.value_counts()
+    if len(counts) < 2 or (counts.iloc[1] < FEWEST_EXAMPLES and len(counts) < FEWEST_ANSWERS // 2):
+        return None
+    for name, values in _columns(data.take(list(answers)), keep):
+        if not AGREEMENT * len(counts) <= values.nunique() <= len(counts):
+            continue
+        cells = values.reset_index(drop=True).map(label_key)
+        # Values that seldom repeat pair off with any others, so they must be the answers themselves.
+        recoded = counts.min() >= FEWEST_EXAMPLES and (said + "\0" + cells).nunique() == len(counts)
+        if recoded or np.mean(cells == said) >= AGREEMENT:
+            return _refusal(name, "says what your answers say")
+    return None
+
+
+def are_telling(values: Collection[str]) -> bool:
+    """Many a feature holds flags, letters or numbers, so those do not show that a column holds labels."""
+    return any(
+        len(each) > 1 and not each.isdecimal() and each not in ("yes", "no", "true", "false")
+        for each in values
+    )
+
+
+def _columns(data: Dataset, keep: Collection[str]) -> Iterator[tuple[str, pd.Series]]:
+    kept = set(map(name_key, keep))
+    if isinstance(data, Table):
+        yield from ((name, values) for name, values in data.frame.items() if name_key(name) not in kept)
+
+
+def _refusal(name: str, finding: str) -> str:
+    return (
+        f"The column {name!r} {finding}, so a model would only copy it. Name it with --label or --oracle, or "
+        "leave it out with --ignore. If new rows will have it too, add --keep (keep=)."
+    )

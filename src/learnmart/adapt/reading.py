@@ -1,0 +1,159 @@
+"""Reads the file that is adapted to: with the labels that it has, and as it was read before."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from learnmart.adapt.leaks import LABEL_NAMES, LIKELY_NAMES, are_telling
+from learnmart.adapt.months import Previous
+from learnmart.data.dataset import Dataset, Table
+from learnmart.data.labels import as_labels, classes_of
+from learnmart.data.names import list_names
+from learnmart.data.reading import Loaded, ReadOptions, column_names, read_file
+from learnmart.data.schema import Label, label_key, name_key
+from learnmart.errors import DataError, LearnmartError
+from learnmart.labels.journal import stored_settings
+
+MOSTLY = 0.5
+"""A column by another name than "label" must have more gaps than this, or it is taken for a feature."""
+_ONE_COLUMN, _COLUMNS = ("id", "text", "label"), ("ignore", "keep", "category", "number")
+"""The choices that are about the data, and not about how one file of it was saved."""
+
+
+class PoolFile(NamedTuple):
+    data: Dataset
+    ids: pd.Series | None
+    labels: np.ndarray | None
+    oracle: np.ndarray | None
+    choices: dict[str, Any]
+    """What a later run must know to read the same columns."""
+    notes: list[str]
+
+
+def read_pool(
+    path: Path,
+    reading: Mapping[str, Any],
+    label: str | None,
+    oracle: str | None,
+    classes: Sequence[Label],
+    state: Path,
+    previous: Previous | None,
+) -> PoolFile:
+    """Choices that are left out are those stored with the answers in `state`, or else with last month's."""
+    given = {**reading, **({"label": label} if label else {})}
+    settings = stored_settings(state) or (
+        stored_settings(previous.state) if previous and previous.state else {}
+    )
+    choices, notes = _remembered(given, oracle, settings.get("reading", {}))
+    present = (
+        set(map(name_key, column_names(path, ReadOptions(**reading)))) if settings.get("reading") else set()
+    )
+    usable = {name: each for name in _ONE_COLUMN if name_key(each := choices.get(name)) in present and each}
+    usable |= {
+        name: [each for each in choices.get(name, ()) if name_key(each) in present] for name in _COLUMNS
+    }
+    usable = {
+        **usable,
+        **given,
+        **{name: list(dict.fromkeys([*usable[name], *given.get(name, ())])) for name in _COLUMNS},
+    }
+    label, options = usable.pop("label", None), ReadOptions(**usable)
+    options = replace(options, ignore=[each for each in options.ignore if name_key(each) != name_key(oracle)])
+    label = None if label and oracle and name_key(label) == name_key(oracle) else label
+
+    def read(labels: str, without: str | None) -> Loaded:
+        ignore = [*options.ignore, *filter(None, [without])]
+        return read_file(path, replace(options, label=labels, allow_missing=True, ignore=ignore))
+
+    loaded = read(str(oracle or label), oracle and label) if oracle or label else read_file(path, options)
+    if not (oracle or label) and (
+        label := _label_column(_other_columns(path, options, loaded), options, classes)
+    ):
+        loaded = read(label, None)
+        if count := int(pd.notna(np.asarray(loaded.labels)).sum()):
+            notes.append(
+                f"Starting from the {count:,} labels in the column {label!r} (--keep makes it a feature)."
+            )
+    known = read(label, oracle).labels if oracle and label else loaded.labels if label else None
+    if options.id is None:
+        choices.pop("id", None)
+    if "reading" not in settings and (unread := _unread_before(loaded.data, settings, options.keep)):
+        choices = {**reading, "ignore": [*reading.get("ignore", ()), *unread]}
+        again = read_pool(path, choices, label, oracle, classes, state, previous)
+        return again._replace(notes=[_left_out(unread), *again.notes])
+    return PoolFile(
+        loaded.data, loaded.ids, known, loaded.labels if oracle else None, choices, notes + loaded.notes
+    )
+
+
+def _remembered(
+    given: Mapping[str, Any], oracle: str | None, stored: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """A column keeps its part until it is given another. An oracle's stays out of the features for good."""
+    recast = {name_key(given[name]) for name in _ONE_COLUMN if name in given}
+    recast |= {name_key(each) for name in _COLUMNS for each in given.get(name, ())}
+    choices: dict[str, Any] = {
+        name: each for name in _ONE_COLUMN if (each := stored.get(name)) and name_key(each) not in recast
+    }
+    choices |= {
+        name: [each for each in stored.get(name, ()) if name_key(each) not in recast] for name in _COLUMNS
+    }
+    left_out = [each for each in choices["ignore"] if name_key(each) != name_key(oracle)]
+    notes = [_left_out(left_out)] if left_out else []
+    if "label" in given and "label" in choices:
+        left_out.append(choices["label"])
+    choices["ignore"] = [*left_out, *filter(None, [oracle])]
+    choices |= {name: given[name] for name in _ONE_COLUMN if name in given}
+    choices |= {name: [*choices[name], *given.get(name, ())] for name in _COLUMNS}
+    return {name: each for name, each in choices.items() if each}, notes
+
+
+def _unread_before(data: Dataset, settings: Mapping[str, Any], keep: Sequence[str]) -> list[str]:
+    """Answers that store no choices say only which columns were read. Any other may have been left out."""
+    before, now = set(settings.get("columns", ())), data.schema.columns
+    if not before or not before <= {column.key for column in now}:
+        return []
+    return [column.name for column in now if column.key not in {*before, *map(name_key, keep)}]
+
+
+def _left_out(names: Sequence[str]) -> str:
+    return f"Leaving out {list_names(names)}, as before (--keep makes a column a feature)."
+
+
+def _other_columns(path: Path, options: ReadOptions, loaded: Loaded) -> pd.DataFrame:
+    """The columns that may hold labels, which reading texts or pictures leaves out."""
+    if isinstance(loaded.data, Table):
+        return loaded.data.frame
+    with suppress(LearnmartError):
+        if options.text:
+            whole = read_file(path, replace(options, text=None)).data
+            return whole.frame if isinstance(whole, Table) else pd.DataFrame()
+        if loaded.data.kind == "image":
+            labels = read_file(path, replace(options, label="label", allow_missing=True)).labels
+            return pd.DataFrame({"label": labels} if pd.isna(np.asarray(labels)).any() else {})
+    return pd.DataFrame()
+
+
+def _label_column(frame: pd.DataFrame, options: ReadOptions, classes: Sequence[Label]) -> str | None:
+    """The one column that has gaps, and a name or values that mark it as the labels."""
+    spoken_for = set(map(name_key, [*options.keep, *options.ignore, options.text, options.id]))
+    free = [name for name in frame.columns if name_key(name) not in spoken_for]
+    keys, found = set(map(label_key, classes)), []
+    for name in free if frame.shape[1] > 1 or free == ["label"] else ():
+        gaps = (frame[name].isna() | frame[name].isin([""])).mean()
+        if name_key(name) in LABEL_NAMES and gaps:
+            return str(name)
+        if gaps > MOSTLY:
+            with suppress(DataError):
+                values = set(
+                    map(label_key, classes_of(as_labels(frame[name], len(frame), allow_missing=True)))
+                )
+                telling = values <= keys and are_telling(values)
+                if telling or (name_key(name) in LIKELY_NAMES and (values <= keys or not keys)):
+                    found.append(str(name))
+    return found[0] if len(found) == 1 else None

@@ -1,0 +1,90 @@
+"""The classes of a session, and which of them a person means."""
+
+import difflib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from learnmart.data.names import list_names
+from learnmart.data.schema import MAX_NAME_LENGTH, Label, label_key
+from learnmart.data.tasks.spelling import GROUPED_DIGITS, check_class
+from learnmart.errors import DataError, LimitError
+
+MAX_CLASSES = 1_000
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[ _-]+(?=[^\W_])")
+
+
+def merge_classes(*lists: Iterable[Any]) -> tuple[Label, ...]:
+    """The distinct classes, in the order and spelling in which they first come."""
+    merged: dict[str, Label] = {}
+    for labels in lists:
+        for label in dict.fromkeys(labels):
+            checked = check_class(label)
+            merged.setdefault(label_key(checked), checked)
+    if len(merged) > MAX_CLASSES:
+        raise LimitError(
+            f"There are {len(merged):,} classes, over the limit of {MAX_CLASSES:,}. "
+            "Merge some, or say that the task is regression."
+        )
+    return tuple(merged.values())
+
+
+def match_class(typed: Any, classes: Sequence[Label]) -> Label:
+    """The class that `typed` names. The error suggests what may have been meant."""
+    label = check_class(typed, classes)
+    if (known := class_spelt(label, classes)) is not None:
+        return known
+    shown = repr(label[:60] if isinstance(label, str) else label)
+    if GROUPED_DIGITS.fullmatch(label_key(label)):
+        raise DataError(
+            f"{shown} is not a class, and the task is classification. If the answers are amounts, the task "
+            "is regression (--task regression). Otherwise correct it, or add the class first."
+        )
+    if near := find_classes(str(label), classes, {}, 3):
+        meant = " or ".join(map(repr, near))
+        raise DataError(f"{shown} is not a class. Did you mean {meant}? Correct it, or add the class first.")
+    among = f" The classes are {list_names(classes)}." if classes else ""
+    raise DataError(f"{shown} is not a class.{among} Correct it, or add the class first.")
+
+
+def find_classes(
+    typed: str, classes: Sequence[Label], descriptions: Mapping[Label, Sequence[str]], count: int
+) -> list[Label]:
+    """The classes that `typed` may be the start or a part of, or a slip for, the likeliest first."""
+    wanted = _words(typed[:MAX_NAME_LENGTH])
+    squeezed, words = wanted.replace(" ", ""), wanted.split()
+    ranked = []
+    for place, label in enumerate(classes):
+        name = _words(label)
+        described = f"{name} {_words(' '.join(descriptions.get(label, ())))}"
+        tests = (
+            name == wanted,
+            name.replace(" ", "").startswith(squeezed),
+            all(f" {word}" in f" {name}" for word in words),
+            squeezed in name.replace(" ", ""),
+            all(f" {word}" in f" {described}" for word in words),
+        )
+        if any(tests):
+            ranked.append((tests.index(True), place))
+    if ranked:
+        return [classes[place] for _, place in sorted(ranked)[:count]]
+    names = {_words(label): label for label in classes}
+    return [names[name] for name in difflib.get_close_matches(wanted, names, max(count, 1), 0.7)][:count]
+
+
+def is_amount(typed: str) -> bool:
+    """Whether it is a number with decimals or thousands, which is seldom meant as a new class."""
+    return bool(GROUPED_DIGITS.fullmatch(key := label_key(typed))) and not key.lstrip("+-").isdecimal()
+
+
+def class_spelt(label: Label, classes: Sequence[Label]) -> Label | None:
+    """The one class of this name, where spaces, hyphens and underscores between words are alike."""
+    for spell in (label_key, _words):
+        wanted = spell(label)
+        if len(found := [each for each in classes if spell(each) == wanted]) == 1:
+            return found[0]
+    return None
+
+
+def _words(label: object) -> str:
+    return _BETWEEN_WORDS.sub(" ", label_key(label))

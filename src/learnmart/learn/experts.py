@@ -1,0 +1,126 @@
+"""The scores that the labels choose among before any kernel: the priors, their vote, and class centres."""
+
+import functools
+
+import numpy as np
+
+from learnmart.learn.learners.centres import Centres
+from learnmart.learn.likelihoods import groups, likelihood_of
+from learnmart.learn.linear import Linear, correlation, mixed
+from learnmart.learn.pool import Rows, take
+from learnmart.learn.priors.models import source_of
+from learnmart.learn.strategy import Items, Problem
+from learnmart.learn.weighing import Hypothesis, variants
+
+VOTE, SINGLE, NONE = 0.6, 0.06, 0.03
+"""The odds that the vote is right, that a single prior is, and that none is."""
+UNNAMED_TRUST = 0.02
+"""A prior that knows none of the classes by name has a say only where no other does."""
+LEAST_COVERAGE = 0.05
+"""A class that hardly any prior knows is raised by at most the inverse of this."""
+LEAST_AGREEMENT = 0.01
+CENTRED = {1.0: 0.7, 0.3: 0.3}
+"""How far the vote gives way to the centres that start from it, if the two agree; with the odds."""
+
+
+class Experts:
+    """In order: each prior that has an opinion, their vote, and two that learn from the labels.
+
+    For classes, those are centres that start from the vote and centres that start from nothing. For values,
+    the second is the labels' median. The first of `hypotheses` is the one held before any label.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        pool, task = self._pool, self._task = problem.pool, problem.task
+        said = ((at, prior.opinion(pool, task, source_of(at))) for at, prior in enumerate(problem.priors))
+        self.opinions = {place: opinion for place, opinion in said if opinion and opinion.trust}
+        opinions = list(self.opinions.values())
+        self._heard = np.array([bool(each.scores.weights) for each in opinions], bool)
+        trust = np.array([each.trust * max(each.named**2, UNNAMED_TRUST) for each in opinions]) * self._heard
+        self._fixed = [each.scores for each in opinions]
+        # A prior that goes its own way is more likely noise than news.
+        first_vote = mixed(self._fixed, trust, task.width)
+        trust *= [LEAST_AGREEMENT + correlation(each, first_vote, pool.sample) ** 1.5 for each in self._fixed]
+        self._votes = trust / (trust.sum() or 1)
+        coverage = np.reshape([each.coverage * np.ones(task.width) for each in opinions], (-1, task.width))
+        # The more classes no prior knows, the less a vote among the others means.
+        known = self._votes @ coverage
+        self._evening = np.mean(known > 0) / np.maximum(known, LEAST_COVERAGE)
+        self._fixed.append(mixed(self._fixed, self._votes, task.width) * self._evening)
+
+        views = next(filter(None, map(pool.named, pool.settings.centres)), [])
+        self._centres = (
+            Centres(pool, task, views) if views and task.answer == "class" and task.width > 1 else None
+        )
+        self._anchors = self._anchored()
+        self._learnt = functools.lru_cache(maxsize=256)(self._learn)
+        self.hypotheses = self._hypotheses()
+
+    def scores_in_turn(self, items: Items, rows: Rows) -> np.ndarray:
+        """What each expert says of these labelled rows, having seen only the groups of labels before each."""
+        learnt = np.zeros((2, len(items), self._task.width))
+        for group in groups(len(items)):
+            known = items[: group.start] if self._task.has_classes else items
+            learnt[:, group] = [
+                self._learnt(known, started).scores(take(rows, group)) for started in (True, False)
+            ]
+        return np.concatenate([[each.scores(rows) for each in self._fixed], learnt])
+
+    def mixed(self, items: Items, mix: np.ndarray) -> tuple[Linear, dict[int, Linear]]:
+        """The mix of the experts once they have seen these labels, and each prior's part of it."""
+        *singles, vote, started, unstarted = mix
+        moved, own = (
+            self._learnt(items, from_vote) * weight if abs(weight) > 0.01 else self._nothing()
+            for from_vote, weight in ((True, started), (False, unstarted))
+        )
+        borrowed = {
+            place: opinion.scores * (single + vote * share * self._evening) + moved * share
+            for (place, opinion), single, share in zip(
+                self.opinions.items(), singles, self._votes, strict=True
+            )
+        }
+        return sum(borrowed.values(), own), borrowed
+
+    def _anchored(self) -> np.ndarray | None:
+        """Where the vote puts the classes. Priors without directions of their own place them together."""
+        if self._centres is None or not self._heard.any():
+            return None
+        opinions = list(self.opinions.values())
+        rest = self._votes * [each.anchors is None for each in opinions]
+        together = mixed(self._fixed[:-1], rest / (rest.sum() or 1), self._task.width) * self._evening
+        anchors = rest.sum() * self._centres.amid(together)
+        for each, vote in zip(opinions, self._votes, strict=True):
+            if each.anchors:
+                anchors += vote * self._centres.along(each.anchors)
+        return anchors
+
+    def _learn(self, items: Items, started: bool) -> Linear:
+        truth = np.array([each for _, each in items], int if self._centres else float)
+        if not self._task.has_classes and items and not started:
+            return Linear({}, np.median(truth, keepdims=True))
+        if self._centres is None or (self._anchors is None if started else not items):
+            return self._nothing()
+        return self._centres.fit(
+            self._pool.at([row for row, _ in items]), truth, self._anchors if started else None
+        )
+
+    def _nothing(self) -> Linear:
+        return Linear({}, np.zeros(self._task.width))
+
+    def _hypotheses(self) -> list[Hypothesis]:
+        likelihood, alone = likelihood_of(self._task), np.eye(len(self.opinions) + 3)
+        vote, started, unstarted = alone[-3:]
+        named, listed = [each.named > 0 for each in self.opinions.values()], []
+        if self._heard.any():
+            agreement = correlation(self._fixed[-1], self._learnt((), True), self._pool.sample) ** 2
+            for share, odds in (CENTRED if self._centres else {0.0: 1.0}).items():
+                mix = vote + share * agreement * (started - vote)
+                listed += variants(mix, odds * (VOTE if any(named) else NONE), any(named), likelihood)
+        if self._heard.sum() > 1:
+            for place in np.flatnonzero(self._heard).tolist():
+                listed += variants(alone[place], SINGLE / self._heard.sum(), named[place], likelihood)
+        if self._centres:
+            listed += [
+                Hypothesis(slope * unstarted, NONE * odds, False) for slope, odds in likelihood.slopes.items()
+            ]
+        return [*listed, Hypothesis(0 * vote if self._task.has_classes else unstarted, NONE, False)]

@@ -1,0 +1,1 @@
+"""What is known before the first label: models, class names and teachers. Each is a subclass of `Prior`."""

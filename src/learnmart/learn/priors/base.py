@@ -1,0 +1,106 @@
+"""What every prior is, and how its outputs become an opinion on the user's task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from learnmart.data.dataset import Dataset
+from learnmart.data.schema import Label
+from learnmart.data.tasks import Task
+from learnmart.learn.linear import Linear
+from learnmart.learn.pool import Pool
+from learnmart.learn.priors.class_maps import class_map, match_classes, name_overlap
+from learnmart.learn.priors.distilling import distilled
+from learnmart.learn.views import View
+from learnmart.models.blueprint import Blueprint
+
+LEAST_PROBABILITY = 0.01
+"""Shared among a prior's classes before logarithms are taken, so that a zero can be overruled."""
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a prior says of the user's task."""
+
+    scores: Linear
+    trust: float
+    named: float
+    """The share of the user's classes that it knows by name; for numbers, whether it gives any."""
+    coverage: np.ndarray | float = 1.0
+    """For each of the user's classes, how far it can say that one at all."""
+    view: str | None = None
+    """The view of its own outputs, from which the labels can learn what those mean."""
+    anchors: Linear | None = None
+    """A direction for each class, if it has those."""
+
+
+class Prior:
+    """Something that has opinions on rows before any is labelled. The labels weigh it against the others.
+
+    A subclass sets `name` and `classes`, and implements `scores`. Its opinions on the pool are distilled, so
+    that the model does not need it. One that `ships` in the model instead also implements `write`.
+    """
+
+    name = "a prior"
+    """What reports call it."""
+    classes: Sequence[Label] = ()
+    """Its own, which meet the user's by name. There are none if it gives numbers."""
+    trust = 1.0
+    """Its weight before any label, where a market's first hit has 1."""
+    cost: int | None = None
+    """The most rows that it may be asked about, if each takes time or money."""
+    ships = False
+
+    def scores(self, rows: Dataset, positions: np.ndarray) -> np.ndarray:
+        """For each row, the probability of each of `classes`, or one value; NaN where it has no opinion.
+
+        `positions` say where the rows are in the pool.
+        """
+        raise NotImplementedError
+
+    def write(self, blueprint: Blueprint) -> int:
+        """Add the steps that give `scores`."""
+        raise NotImplementedError
+
+    def views(self, source: str, outputs: np.ndarray) -> dict[str, View]:
+        """What the pool keeps of a prior that ships, given its outputs for the sample."""
+        if self.classes:
+            floor = LEAST_PROBABILITY / len(self.classes)
+            return {source: View(source), f"log {source}": View(source, None, floor, "log")}
+        # A value may lie far from zero, so it is standardised before it gets single precision.
+        gain = 1 / (outputs.std() or 1)
+        return {source: View(source, np.array([[gain]]), -outputs.mean() * gain)}
+
+    def opinion(self, pool: Pool, task: Task, source: str) -> Opinion | None:
+        """None if it has nothing to say of this task. The pool has its outputs under the name `source`."""
+        view = source if self.ships else None
+        if bool(self.classes) != task.has_classes:
+            return Opinion(Linear({}, np.zeros(task.width)), self.trust, 0.0, 0.0, view) if view else None
+        if not task.has_classes:
+            scores = _own_values(pool, source) if self.ships else distilled(pool, task, pool.said[source])
+            return Opinion(scores, self.trust, 1.0, view=view) if scores else None
+        mapping = class_map(self.classes, task.classes)
+        if self.ships:
+            scores = _own_logits(source, self.classes, task.classes, mapping)
+        else:
+            scores = distilled(pool, task, pool.said[source] @ mapping)
+        named, coverage = name_overlap(self.classes, task.classes), np.minimum(mapping.sum(axis=0), 1)
+        return Opinion(scores, self.trust, named, coverage, view) if scores else None
+
+
+def _own_values(pool: Pool, source: str) -> Linear:
+    view = pool.views[source]
+    assert view.weights is not None
+    return Linear({source: 1 / view.weights}, -view.bias / view.weights[0])
+
+
+def _own_logits(source: str, theirs: Sequence[Label], ours: Sequence[Label], mapping: np.ndarray) -> Linear:
+    """A prior with one output for each class gives its own logits, and any other its probabilities."""
+    whole = mapping == 1
+    if len(theirs) > len(ours):  # its other classes drop out, as if they were known not to occur
+        whole &= (match_classes(theirs, ours) >= 0)[:, None]
+    if (whole.sum(axis=0) == 1).all():
+        return Linear({f"log {source}": whole - whole.mean(axis=1, keepdims=True)}, np.zeros(len(ours)))
+    sure = 2 + 2 * np.log(len(ours))  # the lead that makes a class about 97% likely
+    return Linear({source: sure * mapping}, np.zeros(len(ours)))

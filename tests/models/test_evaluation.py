@@ -1,1 +1,0 @@
-from tests.evaluation.samples import FUTURE, payments  # noqa: F401
