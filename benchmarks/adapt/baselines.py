@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from learnmart.learn.logistic import Logistic
+from learnmart.learn.prior import opinion_weights
 from scipy.optimize import nnls
 from scipy.special import softmax
 from skactiveml.base import SkactivemlClassifier
@@ -10,9 +12,7 @@ from skactiveml.pool import TypiClust, UncertaintySampling
 
 from learnmart.learn.acmr import Acmr, ask_probability
 from learnmart.learn.auto import Auto
-from learnmart.learn.logistic import Logistic
 from learnmart.learn.pool import Pool, Rows
-from learnmart.learn.prior import opinion_weights
 
 
 class Random:
