@@ -53,7 +53,7 @@ def offline(monkeypatch):
         raise UnavailableError("Cannot download it.")
 
     monkeypatch.setattr(registry, "_unavailable", set())
-    for name in ("english", "multilingual", "dinov2"):
+    for name in ("english", "e5", "multilingual", "dinov2"):
         monkeypatch.setitem(registry.ENCODERS, name, registry.ENCODERS[name]._replace(load=refuse))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -71,6 +71,16 @@ class Encoder:
     def encode_batch(self, rows: Dataset, /) -> np.ndarray:
         """An array of `len(rows)` by `dimensions`."""
         raise NotImplementedError
+
+    def encode_names(self, phrases: Sequence[str]) -> np.ndarray | None:
+        """A vector for each name or description of a class, near those of its rows. None if it cannot."""
+        from learnmart.data.dataset import Texts
+
+        return self.encode(Texts(phrases)) if self.kind == "text" else None
+
+    def seconds_per_row(self, data: Dataset) -> float:
+        """About what one of these rows takes on one core. It is never timed, so choices made by it repeat."""
+        return 0.01 if self.costly else 0.0
 
     def __repr__(self) -> str:
         return f"<Encoder {self.name}: {KIND_NAMES[self.kind]} to {self.dimensions} numbers>"

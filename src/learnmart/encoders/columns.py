@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from learnmart.data.dataset import Dataset, Table
+from learnmart.data.dataset import Dataset, Table, Texts
 from learnmart.data.schema import Column, Schema, label_key
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.spaces import BLOCK, GAP, TABLE_SPACE, WORD, WORD_MARK
@@ -50,6 +50,12 @@ class ColumnEncoder(Encoder):
     def for_inputs(self, inputs: Schema) -> Encoder:
         return ColumnEncoder(inputs, self.for_text)
 
+    def seconds_per_row(self, data: Dataset) -> float:
+        """Only free text takes time."""
+        if not (self.for_text and isinstance(data, Table) and (texts := free_text(data))):
+            return 0.0
+        return self.for_text.seconds_per_row(texts) * len(texts) / len(data)
+
     def encode_batch(self, data: Dataset) -> np.ndarray:
         assert isinstance(data, Table)
         types = {column.key: column.type for column in data.schema.columns}
@@ -64,6 +70,12 @@ class ColumnEncoder(Encoder):
             for place, (_, strings) in zip(others, cells.items(), strict=True):
                 _encode_strings(strings, blocks[place])
         return blocks.reshape(self.dimensions, len(data)).T
+
+
+def free_text(table: Table) -> Texts:
+    """The cells of all the columns of free text."""
+    columns = [column for column in table.schema.columns if column.type == "text"]
+    return Texts(text for _, cells in table.select(columns).items() for text in cells.fillna("").tolist())
 
 
 def _encode_numbers(values: np.ndarray, block: np.ndarray) -> None:

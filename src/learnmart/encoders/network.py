@@ -28,6 +28,8 @@ class NetworkEncoder(Encoder):
 
     costly = True
     usual_tolerance: Tolerance | None = None
+    seconds: float | None = None
+    """What a token or a picture takes on one core, where that was measured."""
 
     def __init__(
         self, definition: Any, fetch: Fetch, name: str | None = None, tolerance: Tolerance | None = None

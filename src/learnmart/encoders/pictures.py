@@ -15,13 +15,15 @@ from learnmart.encoders.tolerance import Tolerance
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
-    from learnmart.data.dataset import Images
+    from learnmart.data.dataset import Dataset, Images
     from learnmart.graphs.writer import GraphWriter
 
 # A batch holds about as many pixels as 32 pictures of 64 by 64.
 PIXELS_AT_ONCE = 2**17
 # A thumbnail is computed faster than it is looked up.
 MIN_COSTLY_WIDTH = 32
+# For estimates of time: the seconds of a pixel in a transformer of width one.
+USUAL_PIXEL_SECONDS = 2e-11
 
 
 class ImageEncoder(NetworkEncoder):
@@ -48,6 +50,10 @@ class ImageEncoder(NetworkEncoder):
 
     def check(self) -> None:
         self._check_graph(1, "only pixels")
+
+    def seconds_per_row(self, data: Dataset) -> float:
+        pixels = self.definition.pixels
+        return self.seconds or USUAL_PIXEL_SECONDS * pixels.width * pixels.height * self.dimensions**2
 
     def _contents(self, rows: Images) -> Iterator[bytes]:
         for row in range(len(rows)):

@@ -21,13 +21,14 @@ _NEUTRAL_TEXTS = resources.files(__package__).joinpath("neutral_texts.txt")
 
 
 @cache
-def built_in(name: str, repository: str, space: str, tolerance: Tolerance) -> NetworkEncoder:
+def built_in(name: str, repository: str, space: str, tolerance: Tolerance, seconds: float) -> NetworkEncoder:
     """One of our own choices, whose revision is pinned."""
     encoder = pretrained(Repository(f"hf://{repository}"), name, tolerance)
     if encoder.space != space:
         raise UnavailableError(
             f"Hugging Face's cache holds only part of {repository}. Connect to the Hub once."
         )
+    encoder.seconds = seconds
     return encoder
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import pkgutil
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from learnmart.data.schema import KIND_NAMES, Kind
 from learnmart.encoders import spaces
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset
 
 Choice = Encoder | str | os.PathLike[str] | None
+Choices = Choice | Sequence[Encoder | str | os.PathLike[str]]
 
 
 class Registration(NamedTuple):
@@ -34,33 +35,39 @@ class Registration(NamedTuple):
     space: str
     load: Callable[[], Encoder]
     tolerance: Tolerance | None = None
+    seconds: float | None = None
 
 
 def _later(function: str, *arguments: object) -> Callable[[], Encoder]:
     return lambda: pkgutil.resolve_name(f"learnmart.encoders.{function}")(*arguments)
 
 
-def _hub(name: str, kind: Kind, space: str, tolerance: Tolerance, repository: str) -> Registration:
-    return Registration(
-        kind, space, _later("pretrained:built_in", name, repository, space, tolerance), tolerance
-    )
+def _hub(
+    name: str, kind: Kind, space: str, tolerance: Tolerance, repository: str, seconds: float
+) -> Registration:
+    load = _later("pretrained:built_in", name, repository, space, tolerance, seconds)
+    return Registration(kind, space, load, tolerance, seconds)
 
 
 _ENGLISH = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 _MULTILINGUAL = (
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 )
+_E5 = "intfloat/e5-small-v2@ffb93f3bd4047442299a41ebb6fa998a38507c52"
 _DINOV2 = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
 ENCODERS = {
     "columns": Registration("table", spaces.TABLE_SPACE, _later("columns:ColumnEncoder")),
     "words": Registration("text", spaces.TEXT_SPACE, _later("words:WordEncoder")),
-    "english": _hub("english", "text", spaces.ENGLISH_SPACE, SENTENCES, _ENGLISH),
-    "multilingual": _hub("multilingual", "text", spaces.MULTILINGUAL_SPACE, SENTENCES, _MULTILINGUAL),
-    "dinov2": _hub("dinov2", "image", spaces.DINOV2_SPACE, DINOV2, _DINOV2),
+    "english": _hub("english", "text", spaces.ENGLISH_SPACE, SENTENCES, _ENGLISH, 3e-4),
+    "e5": _hub("e5", "text", spaces.E5_SPACE, SENTENCES, _E5, 6e-4),
+    "multilingual": _hub("multilingual", "text", spaces.MULTILINGUAL_SPACE, SENTENCES, _MULTILINGUAL, 6e-4),
+    "dinov2": _hub("dinov2", "image", spaces.DINOV2_SPACE, DINOV2, _DINOV2, 0.17),
     "resnet18": Registration("image", spaces.RESNET_SPACE, _later("resnet:resnet_encoder")),
     "pixels": Registration("image", spaces.PIXEL_SPACE, _later("pictures:pixel_encoder")),
 }
+# What a learner reads side by side, in place of the one encoder that a specification gets by default.
+_TO_LEARN_FROM = {"english": ("e5", "english")}
 # Defaults that could not be downloaded. Trying again in this process would only repeat the wait.
 _unavailable: set[str] = set()
 
@@ -110,7 +117,8 @@ def restore_encoder(definition: Definition, fetch: Fetch, name: str | None = Non
         return known.load()
     encoder = (ImageEncoder if definition.kind == "image" else SentenceEncoder)(definition, fetch, name)
     if registered := name_of(encoder.space):
-        return type(encoder)(definition, fetch, registered, ENCODERS[registered].tolerance)
+        encoder = type(encoder)(definition, fetch, registered, ENCODERS[registered].tolerance)
+        encoder.seconds = ENCODERS[registered].seconds
     return encoder
 
 
@@ -144,7 +152,7 @@ def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder]
 
     `held` are those at hand, in models or a market. They need no download.
     """
-    encoder = _default(data, held) if choice is None else open_encoder(choice, held)
+    encoder = _defaults(data, held, {})[0] if choice is None else open_encoder(choice, held)
     if encoder.kind == "text" and any(column.type == "text" for column in data.schema.columns):
         return pkgutil.resolve_name("learnmart.encoders.columns:ColumnEncoder")(data.schema, encoder)
     if encoder.kind != data.kind:
@@ -156,18 +164,32 @@ def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder]
     return encoder.for_inputs(data.schema)
 
 
+def choose_encoders(data: Dataset, choice: Choices = None, held: Sequence[Encoder] = ()) -> list[Encoder]:
+    """The encoders to learn from, side by side: those chosen, in a list or with commas, or the best known.
+
+    A table with free text gets one encoder of columns for each encoder of its text.
+    """
+    from learnmart.data.dataset import Table
+    from learnmart.encoders.columns import free_text
+
+    chosen: Sequence[Choice]
+    if isinstance(choice, str) and not Path(choice).is_dir():
+        chosen = [name.strip() for name in choice.split(",")]
+    elif choice is not None:
+        chosen = choice if isinstance(choice, list | tuple) else [cast(Choice, choice)]
+    elif isinstance(data, Table) and (texts := free_text(data)):
+        chosen = _defaults(texts, held, _TO_LEARN_FROM)
+    else:
+        chosen = _defaults(data, held, _TO_LEARN_FROM)
+    if not chosen:
+        raise UsageError("The list of encoders is empty. Name one, or leave the choice out.")
+    encoders = [choose_encoder(data, each, held) for each in chosen]
+    return list({(getattr(each, "for_text", None) or each).space: each for each in encoders}.values())
+
+
 def default_encoder(name: str, held: Sequence[Encoder] = ()) -> Encoder:
     """The encoder of this name or, where it cannot be downloaded, a lighter one."""
-    offline = _DEFAULTS[ENCODERS[name].kind].offline
-    if name not in _unavailable or any(each.space == ENCODERS[name].space for each in held):
-        try:
-            return open_encoder(name, held)
-        except (UnavailableError, NotFoundError) as error:
-            fallback = open_encoder(offline, held)
-            _unavailable.add(name)
-            message = f"{error} The encoder {fallback.name} is used instead, which learns more slowly."
-            warnings.warn(message, LearnmartWarning, stacklevel=2)
-    return open_encoder(offline, held)
+    return _obtainable([name], held)[0]
 
 
 def preferred_encoder(kind: Kind) -> str | None:
@@ -178,15 +200,33 @@ def preferred_encoder(kind: Kind) -> str | None:
     return next((name for name in names if ENCODERS[name].kind == kind), None)
 
 
-def _default(data: Dataset, held: Sequence[Encoder]) -> Encoder:
+def _defaults(data: Dataset, held: Sequence[Encoder], instead: Mapping[str, Sequence[str]]) -> list[Encoder]:
     if data.kind not in _DEFAULTS:
-        return open_encoder("columns")
+        return [open_encoder("columns")]
     # Pictures keep a special encoder that the models at hand were built on, such as that of thumbnails.
     usual = spaces.USUAL_PICTURE_SPACES
     if own := [each for each in held if each.kind == data.kind == "image" and each.space not in usual]:
-        return own[0]
+        return own[:1]
     if name := preferred_encoder(data.kind):
-        return open_encoder(name, held)
-    encoder = default_encoder(_DEFAULTS[data.kind].suiting(data), held)
-    announce(f"Using the encoder {encoder.name} (--encoder).")
-    return encoder
+        return [open_encoder(name, held)]
+    name = _DEFAULTS[data.kind].suiting(data)
+    encoders = _obtainable(instead.get(name, [name]), held)
+    announce(f"Using the encoder {' and '.join(each.name for each in encoders)} (--encoder).")
+    return encoders
+
+
+def _obtainable(names: Sequence[str], held: Sequence[Encoder]) -> list[Encoder]:
+    """Those of the encoders that are at hand or can be downloaded or, if none is, a lighter one."""
+    found, errors = [], {}
+    for name in names:
+        if name not in _unavailable or any(each.space == ENCODERS[name].space for each in held):
+            try:
+                found.append(open_encoder(name, held))
+            except (UnavailableError, NotFoundError) as error:
+                errors[name] = error
+    found = found or [open_encoder(_DEFAULTS[ENCODERS[names[0]].kind].offline, held)]
+    if errors:
+        _unavailable.update(errors)
+        instead = f"The encoder {found[0].name} is used instead, which learns more slowly."
+        warnings.warn(f"{next(iter(errors.values()))} {instead}", LearnmartWarning, stacklevel=3)
+    return found

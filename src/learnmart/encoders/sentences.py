@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from learnmart.encoders.networks.tokens import Tokenizer, check_tokenizer
 from learnmart.encoders.tolerance import SENTENCES
 
 if TYPE_CHECKING:
-    from learnmart.data.dataset import Texts
+    from learnmart.data.dataset import Dataset, Texts
 
 # Links, mentions and their usual stand-ins, which would make all posts look alike. Every sentence space
 # depends on this pattern and on the next number, so neither may change.
@@ -23,6 +23,8 @@ BOILERPLATE = re.compile(r"(?<![\w@])(?:(?:https?://|www\.)\S+|@\w+:?|RT(?= @)|(
 MAX_CHARACTERS = 100_000
 # Larger batches no longer fit the processor's cache, and are slower for each token.
 TOKENS_AT_ONCE = 1024
+# For estimates of time: the characters of a token, and its seconds in twelve layers of width one.
+TOKEN_CHARACTERS, USUAL_TOKEN_SECONDS = 4, 4e-9
 
 
 class SentenceEncoder(NetworkEncoder):
@@ -33,6 +35,12 @@ class SentenceEncoder(NetworkEncoder):
     def check(self) -> None:
         self._check_graph(2, "tokens and a mask")
         self._parts[self.definition.tokenizer].read(check_tokenizer)
+
+    def seconds_per_row(self, data: Dataset) -> float:
+        texts, definition = cast("Texts", data).texts, self.definition
+        lengths = np.array([len(text) for text in texts[:: len(texts) // 1000 + 1]] or [0])
+        tokens = np.minimum(lengths / TOKEN_CHARACTERS + 2, definition.window * definition.most_windows)
+        return float(tokens.mean()) * (self.seconds or USUAL_TOKEN_SECONDS * self.dimensions**2)
 
     @cached_property
     def centre(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from scipy import sparse
 from learnmart.data.dataset import Dataset, Table, Texts
 from learnmart.data.schema import Column, Schema
 from learnmart.encoders.base import Encoder
+from learnmart.encoders.columns import free_text
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.graphs.parts import pack
 from learnmart.graphs.writer import GraphWriter
@@ -64,7 +65,9 @@ def fields_and_text(data: Dataset, encoder: Encoder) -> tuple[Features, Features
     texts = [column for column in data.schema.columns if column.type == "text"]
     if not (isinstance(data, Table) and texts):
         return None
-    sentences = _text_encoder(_spread_sample(data, FITTED_ROWS), texts, getattr(encoder, "for_text", None))
+    sentences = choose_encoder(
+        free_text(_spread_sample(data, FITTED_ROWS)), getattr(encoder, "for_text", None)
+    )
     if sentences.definition is None:
         return None
     blueprint, graph = Blueprint(), GraphWriter()
@@ -105,16 +108,11 @@ def _table(blueprint: Blueprint, table: Table, for_text: Choice) -> int:
 
 
 def _prose(blueprint: Blueprint, table: Table, columns: Sequence[Column], choice: Choice) -> list[int]:
-    """A block for each column of free text."""
-    encoder = _text_encoder(table, columns, choice)
+    """A block for each column of free text, all from one encoder, which by default suits their language."""
+    encoder = choose_encoder(free_text(table), choice)
     if encoder.definition is None:
         return [_words(blueprint, Texts(Batch(table).texts(column)), column) for column in columns]
     return [blueprint.encoder(encoder, column) for column in columns]
-
-
-def _text_encoder(table: Table, columns: Sequence[Column], choice: Choice) -> Encoder:
-    """One encoder for all these columns, which by default suits their language."""
-    return choose_encoder(Texts(text for column in columns for text in Batch(table).texts(column)), choice)
 
 
 def _scaled(blueprint: Blueprint, table: Dataset, source: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from learnmart.encoders.networks.checkpoint import Checkpoint, blaming
 from learnmart.encoders.networks.hub import Repository
 from learnmart.encoders.networks.layers import LayerNames, Layers
-from learnmart.encoders.networks.vocabularies import tokenizer_of
+from learnmart.encoders.networks.vocabularies import lower_cased, prompted, tokenizer_of
 from learnmart.graphs.writer import GraphWriter
 
 IDS, MASK = "input_ids", "attention_mask"
@@ -56,6 +57,8 @@ FAMILIES = {
     "mpnet": (_MPNET, _ROBERTA_HEAD),
 }
 _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+# Every text of these must start with "query: ", which only their cards say.
+_E5 = re.compile(r"(?:\A|[/\\])(?:multilingual-)?e5-(?:small|base|large)(?:-v2)?[/\\]?\Z")
 
 
 class TextNetwork(NamedTuple):
@@ -75,8 +78,11 @@ def sentence_network(repository: Repository) -> TextNetwork:
     with blaming(repository):
         graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "text")
         pooling, settings = _pooling(weights), repository.json("sentence_bert_config.json")
-        weights.refuse_if(settings.get("do_lower_case"), "changes the case of text outside its tokenizer")
         tokenizer, layers = tokenizer_of(repository), Layers(graph, weights)
+        if settings.get("do_lower_case"):
+            tokenizer = lower_cased(tokenizer)
+        if prompt := _prompt(repository):
+            tokenizer = prompted(tokenizer, prompt)
         window = _window(weights, settings.get("max_seq_length"))
         rows = _pool(layers, _tokens(layers, window), pooling)
         return TextNetwork(_to_bytes(graph, rows, layers.width), tokenizer, window, layers.width)
@@ -105,6 +111,13 @@ def positions_of(config: dict[str, Any]) -> int | None:
     """How many tokens the network has positions for, if its settings say."""
     count = config.get("max_position_embeddings")
     return None if count is None else int(count) - first_position(config)
+
+
+def _prompt(repository: Repository) -> str:
+    settings = repository.json("config_sentence_transformers.json")
+    if name := settings.get("default_prompt_name"):
+        return str(settings["prompts"][name])
+    return "query: " if _E5.search(repository.name) else ""
 
 
 def _window(weights: Checkpoint, trained: int | None = None) -> int:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from learnmart.encoders.networks.hub import Repository
-from learnmart.encoders.networks.tokens import check_tokenizer
+from learnmart.encoders.networks.tokens import Tokenizer, check_tokenizer
 from learnmart.errors import ModelError
 
 _BERT_TOKENS = {"cls": "[CLS]", "sep": "[SEP]", "unk": "[UNK]", "pad": "[PAD]", "mask": "[MASK]"}
@@ -16,6 +16,37 @@ def tokenizer_of(repository: Repository) -> bytes:
     content = repository.read("tokenizer.json") if repository.has("tokenizer.json") else _written(repository)
     check_tokenizer(content)
     return content
+
+
+def prompted(content: bytes, prompt: str) -> bytes:
+    """The tokenizer with a prompt among the special tokens that open a text, so that every window gets it."""
+    tokenizer, definition = Tokenizer(content), json.loads(content)
+    ends = {"before": [*tokenizer.before, *tokenizer.ids([prompt.rstrip(" ")])[0]], "after": tokenizer.after}
+    text = {"Sequence": {"id": "A", "type_id": 0}}
+    before, after = ({"SpecialToken": {"id": name, "type_id": 0}} for name in ends)
+    definition["post_processor"] = {
+        "type": "TemplateProcessing",
+        "single": [before, text, after],
+        "pair": [before, text, {"Sequence": {"id": "B", "type_id": 0}}, after],
+        "special_tokens": {
+            name: {"id": name, "ids": ids, "tokens": list(map(str, ids))} for name, ids in ends.items()
+        },
+    }
+    # These tokenizers make the space that ends a prompt part of the next word.
+    if prompt.endswith(" ") and (definition.get("pre_tokenizer") or {}).get("type") == "ByteLevel":
+        definition["pre_tokenizer"]["add_prefix_space"] = True
+    return _compact(definition)
+
+
+def lower_cased(content: bytes) -> bytes:
+    """The tokenizer with text put in lower case before anything else."""
+    definition = json.loads(content)
+    stages = [{"type": "Lowercase"}, *filter(None, [definition.get("normalizer")])]
+    return _compact(definition | {"normalizer": {"type": "Sequence", "normalizers": stages}})
+
+
+def _compact(definition: dict[str, Any]) -> bytes:
+    return json.dumps(definition, separators=(",", ":")).encode()
 
 
 def _written(repository: Repository) -> bytes:
@@ -42,7 +73,7 @@ def _written(repository: Repository) -> bytes:
     ]
     ends = {end: [special[end], numbers[special[end]]] for end in ("cls", "sep")}
     definition["post_processor"] = {"type": "BertProcessing", **ends}
-    return json.dumps({"version": "1.0", **definition}, separators=(",", ":")).encode()
+    return _compact({"version": "1.0", **definition})
 
 
 def _word_pieces(repository: Repository, settings: dict[str, Any]) -> dict[str, Any]:
