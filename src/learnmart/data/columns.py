@@ -1,6 +1,7 @@
 """How the values of a column become text, numbers or dates."""
 
 import datetime
+import decimal
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from learnmart.data.schema import name_key
+from learnmart.data.schema import name_key, plain_number
 from learnmart.data.text import clean_text
 from learnmart.errors import DataError
 
@@ -28,6 +29,8 @@ def spell(value: Any) -> str:
     """A value as text, the same whether a code arrived as `1`, `1.0` or `"1"`."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
+    if isinstance(value, decimal.Decimal) and abs(value.adjusted()) < 100:
+        return plain_number(f"{value:f}") or str(value)
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return clean_text(str(value))

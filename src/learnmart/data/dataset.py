@@ -47,6 +47,10 @@ class Dataset(ABC):
     @abstractmethod
     def _content(self) -> Iterator[bytes]: ...
 
+    def name(self, position: int) -> str | None:
+        """The row's file, to show to a person. It may give the label away, so it is never a feature."""
+        return None
+
     def take(self, positions: Positions) -> Self:
         """The rows at `positions`, in that order."""
         part = self._take(positions)
@@ -156,7 +160,8 @@ class Texts(Dataset):
 
     kind = "text"
 
-    def __init__(self, texts: Iterable[Any]) -> None:
+    def __init__(self, texts: Iterable[Any], names: Sequence[str] | None = None) -> None:
+        self.names = names
         values = texts.tolist() if isinstance(texts, pd.Series | np.ndarray) else texts
         self.texts: Sequence[str] = [
             text if type(text) is str and text.isascii() else _as_text(text) for text in values
@@ -166,9 +171,12 @@ class Texts(Dataset):
         return len(self.texts)
 
     def _take(self, positions: Positions) -> Self:
-        part = type(self)(())
+        part = type(self)((), self.names and [self.names[position] for position in positions])
         part.texts = [self.texts[position] for position in positions]
         return part
+
+    def name(self, position: int) -> str | None:
+        return self.names[position] if self.names else None
 
     def _content(self) -> Iterator[bytes]:
         return (text.encode() for text in self.texts)
@@ -197,7 +205,6 @@ class Images(Dataset):
         return open_picture(self.sources[position], self.name(position) or "one of the pictures")
 
     def name(self, position: int) -> str | None:
-        """The picture's path, to show to a person. It may give the label away, so it is never a feature."""
         name = (self.sources if self._names is None else self._names)[position]
         return clean_text(os.fsdecode(name)) if isinstance(name, str | os.PathLike) else None
 

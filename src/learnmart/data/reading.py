@@ -110,7 +110,8 @@ class _Rows:
     def _data(self) -> Dataset:
         roles, features = self.layout.roles, self.layout.features
         if roles.text is not None:
-            return Texts(pd.Series(features[roles.text].convert(self._raw(roles.text))))
+            files = self._ids("path").tolist() if "id" in self.source.roles else None
+            return Texts(pd.Series(features[roles.text].convert(self._raw(roles.text))), files)
         if roles.image is not None:
             return self._pictures(roles.image)
         columns = {plan.name: plan.convert(self._raw(key)) for key, plan in features.items()}

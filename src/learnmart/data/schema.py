@@ -1,6 +1,9 @@
 """What data looks like, without the data. Light to import, since searches by specification need it."""
 
+import re
 import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -16,6 +19,8 @@ MAX_NAME_LENGTH = 500
 LARGEST_VALUE = 1e30
 """The limit on a number to predict: single precision, in which graphs run, ends at 3e38."""
 
+_DECIMAL = re.compile(r"(-?)([0-9]+)(?:\.([0-9]*))?")
+
 
 class Record(BaseModel):
     """The base of everything that is stored or sent as JSON."""
@@ -30,9 +35,27 @@ def name_key(name: object) -> str:
 
 def label_key(label: object) -> str:
     """What two spellings of one class share: `1`, `1.0` and `"1"`, or `"Spam "` and `"spam"`."""
+    return _cased(label).casefold()
+
+
+def class_key(classes: Iterable[object]) -> Callable[[object], str]:
+    """`label_key`, except that case counts where it alone tells two of `classes` apart: `Mb` and `MB`."""
+    forms = Counter(map(label_key, set(map(_cased, classes))))
+    return lambda label: _cased(label) if forms[label_key(label)] > 1 else label_key(label)
+
+
+def plain_number(text: str) -> str | None:
+    """A decimal number without the zeros that spreadsheets drop and pandas adds: `7` for `007` or `7.0`."""
+    if (found := _DECIMAL.fullmatch(text)) is None:
+        return None
+    sign, whole, fraction = found.groups("")
+    return f"{sign}{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")
+
+
+def _cased(label: object) -> str:
     if isinstance(label, float) and label.is_integer():
         label = int(label)
-    return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", str(label)).split())
 
 
 class Column(Record):
