@@ -4,6 +4,7 @@ import pytest
 from learnmart.data.dataset import as_dataset
 from learnmart.data.tasks import task_named
 from learnmart.learn.teachers import open_teachers
+from tests.teachers.stand_in import chat_server
 
 
 @pytest.fixture
@@ -25,3 +26,12 @@ def _opinion(classes, row):
     if not classes:
         return row.item()
     return {label: round(share, 3) for label, share in zip(classes, row.tolist(), strict=True) if share}
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A stand-in for a language model's server, and an empty cache."""
+    monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("LEARNMART_TEACHER_KEY", raising=False)
+    with chat_server() as running:
+        yield running

@@ -2,23 +2,31 @@
 
 import copy
 import numbers
+import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import NAType
 
 from learnmart.data.columns import as_strings
 from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.pairing import in_row_order
-from learnmart.data.schema import name_key
+from learnmart.data.schema import Label, name_key
 from learnmart.data.tasks import Task
+from learnmart.encoders.networks.hub import SCHEME
 from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.learn.priors.base import Prior
 from learnmart.learn.teachers.base import Context
 from learnmart.learn.teachers.columns import ColumnTeacher, EstimatorTeacher, FunctionTeacher
+from learnmart.learn.teachers.language_models import LanguageModel, LanguageModelTeacher
+from learnmart.learn.teachers.models import ModelTeacher, hub_teacher
+from learnmart.learn.teachers.rules import RulesTeacher
+from learnmart.models.model import Model
 
 
 def open_teachers(
@@ -57,11 +65,15 @@ def without_teachers(data: Dataset, given: Any) -> Dataset:
 
 
 def _listed(given: Any, rows: int) -> list[tuple[str | None, Any]]:
-    """Each teacher, with its name if the user gave one. A list as long as the pool is one teacher's."""
+    """Each teacher, with its name if the user gave one. A list of opinions on each row is one teacher."""
     if isinstance(given, Mapping):
         return [(str(name), each) for name, each in given.items()]
-    if not isinstance(given, list | tuple) or len(given) == rows:
+    if not isinstance(given, list | tuple):
         return [] if given is None else [(None, given)]
+    if len(given) == rows and isinstance(
+        given[0], Label | np.generic | np.ndarray | list | dict | NAType | None
+    ):
+        return [(None, given)]
     return [(None, each) for each in given]
 
 
@@ -70,6 +82,20 @@ def _opened(given: Any, name: str | None, context: Context) -> Prior:
         prior = copy.copy(given)
         prior.name = name or given.name
         return prior
+    if isinstance(given, LanguageModel):
+        return LanguageModelTeacher(given, name or given.model or "the language model", context)
+    if isinstance(given, Model):
+        return ModelTeacher(given, name or given.ref or "model", context)
+    if isinstance(given, str | os.PathLike):
+        source, path = os.fspath(given), Path(given)
+        if source.startswith(SCHEME):
+            return hub_teacher(source, name or source, context)
+        if path.suffix.lower() == ".toml":
+            return RulesTeacher(path, name or path.name, context)
+        if path.suffix.lower() == ".lw":
+            return ModelTeacher(Model.load(path), name or path.name, context)
+        if path.is_dir() and (path / "config.json").is_file():
+            return hub_teacher(source, name or path.resolve().name, context)
     if hasattr(given, "predict") and not isinstance(given, pd.Series | pd.DataFrame):
         return EstimatorTeacher(given, name or type(given).__name__, context)
     if callable(given):
