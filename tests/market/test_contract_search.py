@@ -120,7 +120,7 @@ def test_a_new_generator_strands_nothing(market, location):
     assert market.respecify("acme/digits", images, labels) == after
     assert (after.ref, after.manifest) == (before.ref, before.manifest)
     for query in (images, old_query):
-        assert market.search(query, method="specnet")[0].specification == after.specification
+        assert market.search(query, method="specnet", exact=True)[0].specification == after.specification
     assert market.verify(collect=True).problems == ()
     assert market.backend.blob(old.space) == old.to_bytes()
     assert [entry.action for entry in market.backend.audit(limit=3)] == [

@@ -80,6 +80,15 @@ def test_the_zip_predicts_as_the_model_does_from_the_codes_that_it_lists(kind, t
     )
 
 
+def test_unsorted_classes_are_listed_in_the_order_of_the_outputs(tmp_path, open_exported):
+    model = MODELS["logistic"]().replace(classes=("well", "ill"))
+    export_learnware(model, tmp_path / "out.zip", PATIENTS, exact=True)
+    listed = semantics_of(tmp_path / "out.zip")["Output"]["Description"]
+    named = pd.DataFrame({"ward": ["east", "north"], "age": [90, 20], "floor": [7, 3]})
+    chosen = open_exported(tmp_path / "out.zip").predict(named.assign(ward=[0, 1]).to_numpy()).argmax(axis=1)
+    assert [listed[str(place)] for place in chosen] == model.predict(named).tolist() == ["well", "ill"]
+
+
 def test_the_description_uses_only_the_packages_words_and_loses_no_licence(tmp_path):
     model, path = MODELS["trained"](), tmp_path / "out.zip"
     export_learnware(model, path, PATIENTS, exact=True, card=Card(license="mit", tags=("health", "wards")))

@@ -17,7 +17,7 @@ from learnmart.market.peer.codes import CodedModel
 from learnmart.market.peer.runner import Runner
 from learnmart.market.peer.semantics import format_semantics
 from learnmart.market.protocol import Card
-from learnmart.models.model import Model, dataset_for, run_all
+from learnmart.models.model import Model, dataset_for
 from learnmart.specs.peer_files import TABLE_TYPE, format_peer_table
 from learnmart.specs.rkme.embedding import Rkme, raw_space
 from learnmart.specs.rkme.fitting import fit_rkme
@@ -87,7 +87,7 @@ def export_learnware(
         sources = (f"{each.name} ({each.license or 'no licence stated'})" for each in model.manifest.sources)
         credited = f"{card.description}\n\nAdapted from {', '.join(sources)}.".strip()
         card = card.model_copy(update={"description": credited})
-    outputs = [str(label) for label in model.manifest.classes] or ["prediction"]
+    outputs = list(map(str, model.classes_.tolist())) if model.manifest.classes else ["prediction"]
     files |= {
         LAYOUT_FILE: yaml.safe_dump(_LAYOUT).encode(),
         "__init__.py": _WRAPPER.encode(),
@@ -128,7 +128,10 @@ def _fit_points(model: Model, coded: CodedModel, X: Any, gamma: float | None) ->
 def _compare(model: Model, coded: CodedModel, files: dict[str, bytes], table: Table) -> None:
     sample = table.take(np.unique(np.linspace(0, len(table) - 1, _CHECKED_ROWS).astype(int)))
     # The model goes first, since only it runs under limits of time and memory.
-    (expected,) = run_all([model], sample)
+    if model.manifest.classes:
+        expected = model.allowing_unknown_codes().predict_proba(sample)
+    else:
+        expected = model.outputs(sample)
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
