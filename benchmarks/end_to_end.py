@@ -67,7 +67,9 @@ def tables(folder):
                 groups = [rows.drop(columns="group") for _, rows in load(folder, name, seed).groupby("group")]
                 for number, rows in enumerate(groups):
                     rows[::2].to_csv("owner.csv", index=False)
-                    learnmart("publish", f"group/{number}", "owner.csv", "--label", "label")
+                    # Some halves have a class of under ten rows, which only public data may publish.
+                    public = ["--exact"] if rows[::2].label.value_counts().min() < 10 else []
+                    learnmart("publish", f"group/{number}", "owner.csv", "--label", "label", *public)
                 for number, rows in enumerate(groups):
                     rows[1::2].drop(columns="label").to_csv("user.csv", index=False)
                     hit = learnmart("search", "user.csv")["hits"][0]

@@ -181,7 +181,10 @@ def trials(family: Family, seed: int, mode: str) -> Iterator[tuple[str, int, int
 
 
 def rates(name: str, family: Family, repeats: int) -> list[dict]:
-    """The share of each sort of user who is told that a hit fits, and of own users told that all differ."""
+    """The share of each sort of user who is told that a hit fits, and of own users told that all differ.
+
+    The rows are the most that a side has: a small source gives each side half of its own.
+    """
     lines = []
     for mode in modes.MODES:
         told = defaultdict(lambda: defaultdict(list))

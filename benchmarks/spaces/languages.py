@@ -34,7 +34,7 @@ def report(options: argparse.Namespace) -> str:
             for rows, encoder in zip(
                 others, np.roll(["words", "english", "multilingual"], seed), strict=True
             ):
-                subjects.publish(f"other/{encoder}", rows.text, rows.label, encoder=str(encoder))
+                subjects.publish(f"other/{encoder}", rows.text, rows.label, encoder=str(encoder), exact=True)
             for number, triple in enumerate(triples):
                 rows = own[own.label.isin(triple)]
                 sets.publish(f"set/{number}", rows.text, rows.label, encoder="multilingual", seed=seed)
