@@ -41,7 +41,7 @@ def test_fresh_samples_raise_no_alarm(churn, rows):
         ({"Contract": ROWS["Contract"].replace("One year", "1 year")}, "does not know: '1 year'"),
         ({"Region": ROWS["Region"].mask(ROWS.index < 16, "Abroad")}, "^4% of rows hold codes"),
         ({"PaperlessBilling": ROWS["PaperlessBilling"].eq("Yes")}, "'True', 'False'"),
-        ({"Region": "West"}, r"100% of rows are 'west', where the model saw \d+%"),
+        ({"Region": "West"}, r"100% of rows are 'West', where the model saw about \d+%"),
     ],
 )
 def test_a_changed_column_is_named_and_no_other(churn, change, reason):

@@ -12,6 +12,7 @@ from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import encoder_in
 from learnmart.encoders.spaces import TABLE_SPACE, TEXT_SPACE
 from learnmart.errors import NotFoundError, UsageError
+from learnmart.evaluation.estimators import as_model
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.model import Model, dataset_for, encoders_of
 from learnmart.models.program import Program, run_programs
@@ -24,9 +25,10 @@ Rule = Literal["auto", "average", "route"]
 
 
 def mix(
-    models: Sequence[Model],
+    models: Sequence[Any],
     weights: Sequence[float] | None = None,
     *,
+    X: Any = None,
     rule: Rule = "auto",
     query: Specification | None = None,
     encoder: Encoder | Sequence[Encoder] | None = None,
@@ -40,11 +42,13 @@ def mix(
     specifications are missing or cannot be compared, it averages. `encoder` is the one behind the
     specifications, or all of `market.encoders()`; it is needed if it is neither built in nor in a model.
     Members that do not fit `query`, even together, are refused unless you `allow_unfit`.
+    A fitted scikit-learn model can be a member, if you give rows `X` on which to check its conversion.
     """
     if rule not in get_args(Rule):
         raise UsageError(f"There is no rule {rule!r}. Choose from {', '.join(get_args(Rule))}.")
     if not models:
         raise UsageError("A mixture needs at least one model. Search a market for some.")
+    models = [as_model(each, X) for each in models]
     shares = np.ones(len(models)) if weights is None else np.array(weights, dtype=float)
     if shares.shape != (len(models),) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):
         raise UsageError(f"Give {len(models)} weights, one for each model, none negative and not all zero.")

@@ -18,8 +18,12 @@ from learnmart.cli.common import (
 )
 from learnmart.cli.mapping import advising_map, given_mapping, map_command, map_option, mapped
 from learnmart.cli.reading import Reading, data_argument, reading_options, stream
+from learnmart.data.reading import ReadOptions, column_names
+from learnmart.data.schema import name_key
+from learnmart.data.text import clean_text
 from learnmart.drift.check import DriftCheck
 from learnmart.errors import DataError, DriftError
+from learnmart.storage import is_stream
 
 if TYPE_CHECKING:
     from learnmart.data.mapping import ColumnMapping
@@ -65,7 +69,7 @@ def drift(
         refuse_overwriting(source, report or source)
     with advising_map(name, data):
         check = checked_file(market.open_model(name), given_mapping(map_file), data, reading)
-    found = check.result()
+    found = check.result(_columns_in(data, reading))
     if as_json:
         print_json(found)
     else:
@@ -73,7 +77,7 @@ def drift(
     if report:
         from learnmart.drift.report import write_report
 
-        write_report(report, check, found, name)
+        write_report(report, check, found, clean_text(f"{data.name} from {name}"))
         note(f"Saved {report}.")
     if found.drifted:
         raise click.exceptions.Exit(DriftError.exit_code)
@@ -86,6 +90,15 @@ def checked_file(model: Model, mapping: ColumnMapping | None, data: Path, readin
     for piece in stream(data, reading, like=mapped(model, mapping).manifest.inputs):
         check.add(piece.data, piece.total)
     return check
+
+
+def _columns_in(data: Path, reading: Reading) -> list[str]:
+    """The file's columns, less those that the user set aside. A pipe cannot be read again for them."""
+    if is_stream(data):
+        return []
+    options = ReadOptions(**reading)
+    aside = set(map(name_key, [*options.ignore, options.id]))
+    return [name for name in column_names(data, options) if name_key(name) not in aside]
 
 
 def warn_of_drift(found: Drift, name: str, data: Path) -> None:

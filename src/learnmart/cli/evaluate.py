@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -110,7 +111,8 @@ def evaluate(
     if as_json:
         print_json(scores)
         return
-    for table in (summary.score_table(scores), *summary.details(scores).values()):
+    details = summary.details(scores, shutil.get_terminal_size().columns)
+    for table in (summary.score_table(scores), *details.values()):
         if table.lines:
             print_table(*table)
             say()

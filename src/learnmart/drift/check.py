@@ -1,6 +1,6 @@
 """Check rows for drift, whole or as they stream by. Only a sample is looked at, so the cost is bounded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,11 @@ import pandas as pd
 from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.mapping import ColumnMapping
 from learnmart.data.names import list_names
-from learnmart.data.schema import Schema
+from learnmart.data.schema import Schema, name_key
 from learnmart.drift.columns import MOST_NOISE, column_drift
 from learnmart.drift.content import Encoded
 from learnmart.drift.findings import TOO_NOISY, Drift
+from learnmart.errors import UsageError
 from learnmart.mapping.tables import owner_profile
 from learnmart.models.model import Model, dataset_for
 from learnmart.models.vocabulary import known_categories
@@ -92,9 +93,13 @@ class DriftCheck:
         present = tuple(each for each in columns if self._mapping.rule(each.name).source is not None)
         return self._mapping.apply(rows, Schema(kind="table", columns=present))
 
-    def result(self) -> Drift:
-        rows = self.sample()
+    def result(self, columns: Iterable[str] = ()) -> Drift:
+        """`columns` are all that the data has. Those that the model does not read are named."""
+        rows, inputs = self.sample(), self.model.manifest.inputs
         found = _KINDS[rows.kind].findings(self.model, rows, self._quick)
+        read = {column.key for column in self._mapping.reads(inputs).columns}
+        if read and (unread := [name for name in columns if name_key(name) not in read]):
+            found["notes"].append(f"The data also has {list_names(unread)}, which the model does not read.")
         return Drift(
             drifted=bool(found.get("reasons")), kind=rows.kind, rows=self._rows, sampled=len(rows), **found
         )
@@ -102,6 +107,13 @@ class DriftCheck:
 
 def check_drift(model: Model, X: Any) -> Drift:
     """Whether `X` has drifted from the data that the model learnt from, and how."""
+    if not isinstance(model, Model):
+        raise UsageError(
+            f"A {type(model).__name__} has no summary of the rows that it learnt from. Publish it with them, "
+            "and check the model from market.load."
+        )
     data, check = dataset_for(X, model.manifest.inputs), DriftCheck(model)
     check.add(data, len(data))
-    return check.result()
+    found = check.result(column.name for column in data.schema.columns)
+    object.__setattr__(found, "check", check)
+    return found

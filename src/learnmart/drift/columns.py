@@ -4,6 +4,7 @@ An alarm needs a change that is both large and beyond chance, so neither few row
 """
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from learnmart.data.columns import MISSING_MARKS, as_strings
 from learnmart.data.dataset import Table
 from learnmart.data.mapping import code_key
 from learnmart.data.names import list_names
-from learnmart.data.schema import Column
+from learnmart.data.schema import Column, label_key
 from learnmart.drift.chance import CHANCE, most_by_chance
 from learnmart.drift.findings import ColumnDrift
 from learnmart.encoders.spaces import GAP
@@ -48,7 +49,7 @@ def column_drift(
         # A column that the owner left empty taught the model nothing, so nothing in it can mislead.
         compared = not owner.empty[at] and owner.noise <= MOST_NOISE
         far = bool(compared and beyond_chance[at] and distances[at] > FAR)
-        reason = _difference(owner, user, at, names) if far else ""
+        reason = _difference(owner, user, at, names, rows) if far else ""
         if codes:
             reason = f"{share:.0%} of rows hold codes that the model does not know: {list_names(codes, 3)}"
         findings.append(
@@ -59,9 +60,23 @@ def column_drift(
                 unknown_codes=tuple(codes[:_NAMED_CODES]),
                 unknown_share=round(share, 4),
                 reason=reason,
+                empty_before=round(1 - float(owner.known[at]), 4) if compared else None,
+                empty_now=round(1 - float(user.known[at]), 4),
             )
         )
     return findings
+
+
+def code_changes(owner: Profile, at: int, names: list[str], rows: Table) -> list[tuple[str, float, float]]:
+    """Each code of a column with its share of all the owner's rows and of these, gaps included."""
+    estimated = code_shares(owner, at, names)[0] * owner.known[at]
+    before, now = dict(zip(map(label_key, names), estimated.tolist(), strict=True)), Counter[str]()
+    spelt = {label_key(name): name for name in names}
+    for code, count in as_strings(rows.column(owner.columns[at].name)).value_counts()[::-1].items():
+        if code.strip() not in MISSING_MARKS:
+            now[label_key(code)] += count
+            spelt[label_key(code)] = code
+    return [(code, before.get(key, 0.0), now[key] / len(rows)) for key, code in spelt.items()]
 
 
 def _distances(owner: Profile, blocks: np.ndarray, miscount: float) -> tuple[np.ndarray, np.ndarray]:
@@ -116,16 +131,13 @@ def _unknown_codes(
     return unknown.index.tolist(), float(unknown.sum() / len(rows))
 
 
-def _difference(owner: Profile, user: Profile, at: int, names: list[str]) -> str:
+def _difference(owner: Profile, user: Profile, at: int, names: list[str], rows: Table) -> str:
     """The plainest thing that can be said of how a column has changed."""
     if abs(user.known[at] - owner.known[at]) > 0.1 or owner.columns[at].type == "date":
         return f"{1 - user.known[at]:.0%} of rows are empty, where the model saw {1 - owner.known[at]:.0%}"
     if names:
-        (before, _), (now, _) = (code_shares(side, at, names) for side in (owner, user))
-        most = int(np.abs(now - before).argmax())
-        return (
-            f"about {now[most]:.0%} of rows are {names[most][:60]!r}, where the model saw {before[most]:.0%}"
-        )
+        code, before, now = max(code_changes(owner, at, names, rows), key=lambda one: abs(one[2] - one[1]))
+        return f"{now:.0%} of rows are {code[:60]!r}, where the model saw about {before:.0%}"
     if owner.worded[at] or user.worded[at]:
         return "it holds other words than the model saw"
     if owner.mostly_one_value[at] and user.typical(at) == owner.typical(at):

@@ -2,6 +2,7 @@
 
 from learnmart.data.names import counted, list_names
 from learnmart.data.schema import Kind, Record
+from learnmart.reports.showing import Shown
 
 TOO_NOISY = "The model's summary rests on too few rows to show drift through its privacy noise."
 
@@ -11,6 +12,7 @@ class ColumnDrift(Record):
 
     `distance` is the squared distance from the model's summary in standard deviations, less what chance
     would give. It reads like a population stability index: 0.1 is a visible change and 1 a complete one.
+    The share of gaps was `empty_before` in the model's rows, and is `empty_now`.
     """
 
     name: str
@@ -19,6 +21,8 @@ class ColumnDrift(Record):
     unknown_codes: tuple[str, ...] = ()
     unknown_share: float = 0.0
     reason: str = ""
+    empty_before: float | None = None
+    empty_now: float = 0.0
 
 
 class ClassShare(Record):
@@ -29,12 +33,14 @@ class ClassShare(Record):
     now: float
 
 
-class Drift(Record):
+class Drift(Shown, Record):
     """The verdict on `rows` rows, of which `sampled` were looked at. `reasons` has a line for each alarm.
 
     Tables have `columns`. Text and pictures have a `distance` from the model's data, as a share of their
     variance, and unless they have drifted their `classes`. `notes` say what could not be checked.
     """
+
+    __slots__ = ("check",)  # for a notebook's plots; no copy, pickle or JSON has its rows
 
     drifted: bool
     kind: Kind

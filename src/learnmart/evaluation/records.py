@@ -7,6 +7,7 @@ from pydantic import Field
 
 from learnmart.data.schema import Label, Record
 from learnmart.models.intervals import Interval
+from learnmart.reports.showing import Shown
 
 
 class ClassScores(Record):
@@ -80,7 +81,9 @@ class ModelComparison(Record):
         return table.drop(columns="id") if table["id"].isna().all() else table
 
 
-class _Scores(Record):
+class _Scores(Shown, Record):
+    __slots__ = ("outcomes",)  # for a notebook's plots; no copy, pickle or JSON has them
+
     rows: int
     seen_rows: int = 0
     """Rows that were left out, because a model learnt from them."""

@@ -1,4 +1,4 @@
-"""An evaluation as one HTML page: its tables, its curves and the worst mistakes."""
+"""An evaluation as HTML: its tables, its curves and the worst mistakes."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.records import ClassificationScores, RegressionScores, Scores
 from learnmart.models.decisions import confidence
-from learnmart.reports.page import write_page
+from learnmart.reports.page import cell, write_page
 from learnmart.reports.plots import Axis, Plot
 from learnmart.reports.rows import excerpt
 from learnmart.storage import PathLike
@@ -48,6 +48,13 @@ def write_report(
     }
     values = {"name": name, "scores": scores, "summary": summary, "plots": plots, "rows": rows}
     write_page(path, __package__, "evaluation.html", **values, **listed)
+
+
+def as_cell(scores: Scores) -> str:
+    """The report for a notebook, without the rows."""
+    outcomes = getattr(scores, "outcomes", None)
+    plots = _FINDINGS_OF[outcomes.rows.task.name](outcomes, scores)[0] if outcomes else []
+    return cell((__package__,), "evaluation.html", scores=scores, summary=summary, plots=plots)
 
 
 def _on_classes(outcomes: Outcomes, scores: ClassificationScores) -> Findings:

@@ -13,6 +13,7 @@ from learnmart.data.tasks import Classification, Regression
 from learnmart.errors import DataError, UsageError
 from learnmart.evaluation.classification import classification_scores
 from learnmart.evaluation.contrast import compare
+from learnmart.evaluation.estimators import as_model
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.records import Scores
 from learnmart.evaluation.regression import regression_scores
@@ -36,14 +37,20 @@ class Rival(NamedTuple):
     name: str
 
 
-def evaluate(model: Model, X: Any, y: Any, *, against: Model | None = None, **options: Any) -> Scores:
+def evaluate(model: Any, X: Any, y: Any, *, against: Any = None, **options: Any) -> Scores:
     """Score `model` on rows that it has not seen. Takes the options of `evaluate_model`.
 
-    With `against`, the result's `comparison` sets it beside that model on the same rows.
+    With `against`, the result's `comparison` sets it beside that model on the same rows. Either may be a
+    fitted scikit-learn model.
     """
-    data = rows_for(model, X)
+    # Neither is handed on, so they may keep their training rows.
+    model = as_model(model, X, allow_rows=True)
+    data = dataset_for(X, model.manifest.inputs)
     if against is not None:
-        options["rival"] = Rival(against, rows_for(against, X), against.ref or "the other model")
+        against = as_model(against, X, allow_rows=True)
+        options["rival"] = Rival(
+            against, dataset_for(X, against.manifest.inputs), against.ref or "the other model"
+        )
     return evaluate_model(model, data, labels_for(data, y), **options)
 
 
@@ -83,18 +90,10 @@ def evaluate_model(
         names = pd.Series(None if ids is None else ids.iloc[kept].map(str).to_numpy(), kept, object)
         found["comparison"] = compare(outcomes, theirs, rival.name, list(scores.intervals), level, names)
     scores = scores.model_copy(update=found)
+    object.__setattr__(scores, "outcomes", outcomes)
     if report is not None:
         write_report(report, name or model.ref or "the model", scores, outcomes, data, kept, ids)
     return scores
-
-
-def rows_for(model: Model, X: Any) -> Dataset:
-    """`X` as `model` takes it."""
-    if not isinstance(model, Model):
-        raise UsageError(
-            f"A {type(model).__name__} is not a learnmart model. Get one from market.load or Model.load."
-        )
-    return dataset_for(X, model.manifest.inputs)
 
 
 def _check_rival(rival: Rival, model: Model, rows: int) -> None:

@@ -1,6 +1,9 @@
 """An evaluation in words and tables, which the terminal and the report share."""
 
+import math
 from typing import NamedTuple
+
+from rich.cells import cell_len
 
 from learnmart.data.names import counted
 from learnmart.data.tasks.classification import is_uneven
@@ -48,8 +51,8 @@ def score_table(scores: Scores) -> Grid:
     )
 
 
-def details(scores: Scores) -> dict[str, Grid]:
-    """The tables that follow the scores, by their titles."""
+def details(scores: Scores, width: float = math.inf) -> dict[str, Grid]:
+    """The tables that follow the scores, by their titles. A terminal has a `width`, in characters."""
     if not isinstance(scores, ClassificationScores):
         return {}
     classes: list[Line] = []
@@ -63,16 +66,17 @@ def details(scores: Scores) -> dict[str, Grid]:
     ]
     return {
         "Classes, weakest first": Grid(["Class", "Precision", "Recall", "F1", "Rows"], classes),
-        "Confusion": _confusion_table(scores.confusion),
+        "Confusion": _confusion_table(scores.confusion, width),
         "Calibration": Grid([f"Probability of {about}", "Came true", "Rows"], bins),
     }
 
 
-def _confusion_table(table: dict[str, dict[str, int]]) -> Grid:
-    """Rows by true and predicted class or, of many classes, the commonest confusions."""
+def _confusion_table(table: dict[str, dict[str, int]], width: float) -> Grid:
+    """Rows by true and predicted class or, where that will not fit, the commonest confusions."""
     said = list(dict.fromkeys([*table, *(name for row in table.values() for name in row)]))
-    if len(said) <= MOST_CONFUSED_CLASSES:
-        header = ["True class", *(f"Predicted {name}" for name in said)]
+    header = ["True class", *(f"Predicted {name}" for name in said)]
+    needed = max(map(cell_len, [header[0], *table])) + sum(cell_len(title) + 3 for title in header[1:])
+    if len(said) <= MOST_CONFUSED_CLASSES and needed <= width:
         return Grid(header, [[actual, *(row.get(name, 0) for name in said)] for actual, row in table.items()])
     cells = [(actual, name, rows) for actual, row in table.items() for name, rows in row.items()]
     commonest = sorted((cell for cell in cells if cell[0] != cell[1]), key=lambda cell: -cell[2])

@@ -7,23 +7,24 @@ from learnmart.data.labels import labels_for
 from learnmart.errors import DataError, UsageError
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.repeats import FEWEST_ROWS, fresh_rows, occurrences
-from learnmart.evaluation.scoring import rows_for
 from learnmart.evaluation.uncertainty import effective_rows
 from learnmart.models.decisions import fit_margins
 from learnmart.models.format.manifest import Score
 from learnmart.models.intervals import LEVEL
-from learnmart.models.model import Model
+from learnmart.models.model import Model, dataset_for
 
 
 def with_test_score(model: Model, test: Any, training: Dataset | None) -> Model:
     """`model` with its score on `test`, a pair of rows and labels; a regression also with its margins."""
     if not (isinstance(test, tuple | list) and len(test) == 2):
         raise UsageError("Give the test as a pair: test=(X_test, y_test).")
-    data = rows_for(model, test[0])
+    data = dataset_for(test[0], model.manifest.inputs)
     labels = labels_for(data, test[1])
     if len(data) < FEWEST_ROWS:
         raise DataError(f"There are only {len(data)} test rows. Give at least {FEWEST_ROWS}, or no test.")
-    kept, cases = fresh_rows([(model, data)], labels, training and rows_for(model, training))
+    kept, cases = fresh_rows(
+        [(model, data)], labels, training and dataset_for(training, model.manifest.inputs)
+    )
     outcomes = Outcomes.of(model, data.take(kept), labels[kept])
     rows, metric = outcomes.rows, "accuracy"
     if not rows.task.has_classes:

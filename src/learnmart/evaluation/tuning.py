@@ -11,15 +11,15 @@ from learnmart.data.labels import labels_for
 from learnmart.data.schema import Label
 from learnmart.data.tasks.metric_names import parse_metric
 from learnmart.errors import DataError, UsageError
+from learnmart.evaluation.estimators import as_model
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.repeats import fresh_rows
-from learnmart.evaluation.scoring import rows_for
 from learnmart.models.decisions import best_threshold, confidence, fit_margins
 from learnmart.models.format.decisions import Abstention
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.intervals import check_share
-from learnmart.models.model import Model
+from learnmart.models.model import Model, dataset_for
 
 PROMISE_LEVEL = 0.9
 CANDIDATES = 20
@@ -29,7 +29,7 @@ FEWEST_VALUES = 9
 
 
 def tune(
-    model: Model,
+    model: Any,
     X: Any,
     y: Any,
     *,
@@ -53,7 +53,8 @@ def tune(
     """
     aims = {"cost": cost, "precision": precision, "recall": recall, "metric": metric}
     aim = {name: value for name, value in aims.items() if value is not None}
-    data = rows_for(model, X)
+    model = as_model(model, X)
+    data = dataset_for(X, model.manifest.inputs)
     labels = labels_for(data, y)
     _check(model, aim, max_error, level)
     if not independent:

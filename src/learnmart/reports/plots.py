@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 MOST_STEPS = 5
-LONGEST_TICK = 7
 CELL = 18
 """The room that a named dot takes, and the height of its name."""
+_PLANE_MARGIN = 2 * CELL
 _LETTER_WIDTH = 7.4  # a generous estimate, at the style sheet's 12 px
+_DIGIT_WIDTH = 9  # at the ticks' 14 px
+_UNITS = {3: "thousands", 6: "millions", 9: "billions"}
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,28 @@ class Axis:
         return self.low if max(abs(self.low), abs(self.high)) > 1e4 * self.step else 0.0
 
     @property
+    def power(self) -> int:
+        """The ticks are in units of ten to this, which keeps them short and all in one notation."""
+        largest = max(abs(self.low - self.origin), abs(self.high - self.origin))
+        return 0 if 0.01 <= largest < 10_000 else 3 * math.floor(math.log10(largest or 1) / 3)
+
+    @property
     def caption(self) -> str:
-        return f"{self.title}, above {self.origin:,.15g}" if self.origin else self.title
+        parts = [self.title]
+        if self.power:
+            parts.append(f"in {_UNITS[self.power]}" if self.power in _UNITS else f"× 1e{self.power}")
+        if self.origin:
+            parts.append(f"above {self.origin:,.15g}")
+        return ", ".join(parts)
 
     def ticks(self) -> dict[float, str]:
         values = np.linspace(self.low, self.high, round((self.high - self.low) / self.step) + 1)
-        steps = np.round((values - self.origin) / self.step) + 0.0
-        return {value: _short(count * self.step) for value, count in zip(values.tolist(), steps, strict=True)}
+        shown = np.round((values - self.origin) / self.step) * self.step / 10.0**self.power + 0.0
+        return {value: f"{each:,.10g}" for value, each in zip(values.tolist(), shown, strict=True)}
+
+    @property
+    def tick_width(self) -> int:
+        return _DIGIT_WIDTH * max(map(len, self.ticks().values()))
 
 
 class Dot(NamedTuple):
@@ -66,18 +84,23 @@ class Plot:
     y: Axis
     width: int = 320
     height: int = 280
-    margins: tuple[int, int, int, int] = (10, 20, 44, 62)
-    """Top, right, bottom and left, as in CSS."""
     paths: list[tuple[str, str]] = field(default_factory=list)
+
+    @cached_property
+    def margins(self) -> tuple[int, int, int, int]:
+        """Top, right, bottom and left, as in CSS, with room for the ticks of any axes that have a title."""
+        if not self.x.title:
+            return (_PLANE_MARGIN,) * 4
+        return 10, 4 + self.x.tick_width // 2, 44, 24 + self.y.tick_width
 
     @classmethod
     def plane(cls, title: str, points: np.ndarray, width: int, height: int) -> Self:
         """A plot around `points` with one scale in both directions, and so with no axes to draw."""
-        margin, middle = 2 * CELL, (points.min(axis=0) + points.max(axis=0)) / 2
-        room = np.array([width, height]) - 2 * margin
+        middle = (points.min(axis=0) + points.max(axis=0)) / 2
+        room = np.array([width, height]) - 2 * _PLANE_MARGIN
         reach = room / 2 * max((np.ptp(points, axis=0) / room).max(), 1e-9)
         x, y = (Axis("", low, high) for low, high in zip(middle - reach, middle + reach, strict=True))
-        return cls(title, "", x, y, width, height, (margin, margin, margin, margin))
+        return cls(title, "", x, y, width, height)
 
     def across(self, x: float) -> float:
         _, right, _, left = self.margins
@@ -149,10 +172,3 @@ def _take_label(free: np.ndarray, row: int, column: int, name: str) -> tuple[flo
             x = {"start": first + 0.1, "middle": first + length / 2, "end": first + length - 0.1}[anchor]
             return x * CELL, (line + 0.75) * CELL, anchor
     return None
-
-
-def _short(value: float) -> str:
-    plain = f"{value:,.10g}"
-    if len(plain) <= LONGEST_TICK:
-        return plain
-    return np.format_float_scientific(value, 4, trim="-", exp_digits=1)

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -25,6 +26,8 @@ class Excerpt:
     text: str = ""
     cells: tuple[tuple[str, str | None], ...] = ()
     picture: str | None = None
+    document: str | None = None
+    """The name of a text's file, without the folder, which may be its label."""
 
 
 def view(
@@ -51,7 +54,8 @@ def picture_address(picture: Image.Image, side: int) -> str:
 
 
 def _text(data: Texts, row: int, characters: int, _: int) -> Excerpt:
-    return Excerpt(row, "text", _cut(data.texts[row], characters))
+    name = data.name(row)
+    return Excerpt(row, "text", _cut(data.texts[row], characters), document=name and PurePath(name).name)
 
 
 def _table(data: Table, row: int, characters: int, most: int) -> Excerpt:

@@ -1,6 +1,6 @@
 """The labelling page's routes. Each page's forms post to its own address, and get that page back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -13,40 +13,31 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 
-from learnmart.errors import ConflictError, ForbiddenError, FormatError, LearnmartError, StorageError
+from learnmart.errors import ForbiddenError, FormatError, LearnmartError, StorageError
 from learnmart.server.frontend.rendering import Site, Static, wants_json
 from learnmart.server.frontend.safety import HEADERS
 from learnmart.server.labelling import pages
 from learnmart.server.labelling.guard import Guard
+from learnmart.server.labelling.pages import PAGES, Contents
 from learnmart.server.labelling.pictures import picture
 from learnmart.server.labelling.questions import GRID_ROWS
-from learnmart.server.labelling.requests import LabelRequest, RequestHandler
-from learnmart.server.labelling.session import LabellingSession, Visitor
+from learnmart.server.labelling.requests import LabelRequest
+from learnmart.server.labelling.session import LabellingSession
 from learnmart.server.limits import MEGABYTE, Limiting, Limits
-from learnmart.validation import checked
-
-Contents = Callable[[LabellingSession, Visitor, pages.Query], dict[str, Any]]
 
 _SITE = Site(
     __package__, {**HEADERS, "Cache-Control": "no-store", "Cross-Origin-Opener-Policy": "same-origin"}
 )
 _LIMITS = Limits(upload_bytes=MEGABYTE, body_bytes=MEGABYTE, requests_per_second=1_000)
-_PAGES: dict[str, tuple[str, Contents]] = {
-    "/": ("label.html", pages.label),
-    "/grid": ("grid.html", pages.grid),
-    "/answers": ("answers.html", pages.answers),
-    "/review": ("review.html", pages.review),
-    "/classes": ("classes.html", pages.classes),
-    "/people": ("people.html", pages.people),
-    "/progress": ("progress.html", pages.progress),
-    "/matches": ("matches.html", pages.matches),
-}
 
 
 def create_app(session: LabellingSession, secret: str) -> Starlette:
     """The labelling page, under `/SECRET/` for its owner and under each link's secret for the others."""
     routes = [
-        *(Route(path, partial(_receive, *page), methods=["GET", "POST"]) for path, page in _PAGES.items()),
+        *(
+            Route(f"/{name}", partial(_receive, *page), methods=["GET", "POST"])
+            for name, page in PAGES.items()
+        ),
         Route("/pictures/{row:int}", _picture),
         Mount("/static", Static(_SITE)),
     ]
@@ -65,24 +56,16 @@ async def _receive(template: str, contents: Contents, request: Request) -> Respo
     posted = None
     if request.method == "POST":
         async with request.form(max_files=0, max_fields=10 + GRID_ROWS) as form:
-            fields = {name: value for name, value in form.items() if value != ""}
-            posted = checked(LabelRequest, **{**fields, "rows": form.getlist("rows")})
+            posted = LabelRequest.from_form(form.multi_items())
     return await run_in_threadpool(_page, template, contents, request, posted)
 
 
 def _page(template: str, contents: Contents, request: Request, posted: LabelRequest | None) -> Response:
     session, visitor = request.app.state.session, request.state.visitor
-    query = checked(pages.Query, **request.query_params)
-    if posted is None:
-        return _respond(request, template, contents(session, visitor, query))
-    try:
-        outcome, status = RequestHandler(session, visitor, posted).handle(), 200
-        query = query.model_copy(update={"posted": True})
-    except ConflictError as error:
-        # The tab has fallen behind, so it gets the page as it is now.
-        outcome, status = {"notice": str(error)}, error.http_status
-    response = _respond(request, template, contents(session, visitor, query) | outcome, status)
-    response.background = BackgroundTask(session.labeller(visitor.name).prepare)
+    values, status = pages.visit(session, visitor, contents, request.query_params, posted)
+    response = _respond(request, template, values, status)
+    if posted is not None:
+        response.background = BackgroundTask(session.labeller(visitor.name).prepare)
     return response
 
 

@@ -2,16 +2,19 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from learnmart.data.schema import Label, Record, label_key
+from learnmart.errors import ConflictError
 from learnmart.labels.records import Answer
 from learnmart.learn.estimates import Estimate
 from learnmart.reports.plots import Axis, Plot
 from learnmart.server.labelling import questions
 from learnmart.server.labelling.questions import GRID_ROWS, descriptions, history, question
+from learnmart.server.labelling.requests import LabelRequest, RequestHandler
 from learnmart.server.labelling.session import LabellingSession, Visitor
+from learnmart.validation import checked
 
 ANSWERS_PER_PAGE = 48
 REVIEW_ROWS = 30
@@ -34,6 +37,28 @@ class Query(Record):
     format: str | None = None
     posted: bool = False
     """Whether the page follows a request that was carried out."""
+
+
+Contents = Callable[[LabellingSession, Visitor, Query], dict[str, Any]]
+
+
+def visit(
+    session: LabellingSession,
+    visitor: Visitor,
+    contents: Contents,
+    fields: Mapping[str, str],
+    posted: LabelRequest | None,
+) -> tuple[dict[str, Any], int]:
+    """Carry out what is `posted`. Gives what the page then holds, and the HTTP status."""
+    query, outcome, status = checked(Query, **fields), {}, 200
+    if posted is not None:
+        try:
+            outcome = RequestHandler(session, visitor, posted).handle()
+            query = query.model_copy(update={"posted": True})
+        except ConflictError as error:
+            # The tab has fallen behind, so it gets the page as it is now.
+            outcome, status = {"notice": str(error)}, error.http_status
+    return contents(session, visitor, query) | outcome, status
 
 
 def label(session: LabellingSession, visitor: Visitor, query: Query) -> dict[str, Any]:
@@ -140,6 +165,19 @@ def progress(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str,
     if visitor.is_owner:
         panel |= {"saved": session.saved, "stale": session.stale, "status": session.reuse.status()}
     return panel
+
+
+PAGES: dict[str, tuple[str, Contents]] = {
+    "": ("label.html", label),
+    "grid": ("grid.html", grid),
+    "answers": ("answers.html", answers),
+    "review": ("review.html", review),
+    "classes": ("classes.html", classes),
+    "people": ("people.html", people),
+    "progress": ("progress.html", progress),
+    "matches": ("matches.html", matches),
+}
+"""The template and the contents at each address."""
 
 
 def estimate_plot(history: Sequence[Estimate]) -> Plot:

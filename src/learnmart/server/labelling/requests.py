@@ -4,8 +4,8 @@ Each request says what its page showed, so that a tab which has fallen behind ca
 has not seen, and a request that is sent twice counts once.
 """
 
-from collections.abc import Callable
-from typing import Literal, get_args
+from collections.abc import Callable, Sequence
+from typing import Literal, Self, get_args
 
 from pydantic import Field
 
@@ -16,6 +16,7 @@ from learnmart.errors import ConflictError, ForbiddenError
 from learnmart.labels.answers import check_label, check_row
 from learnmart.server.labelling.questions import history, matches
 from learnmart.server.labelling.session import LabellingSession, Visitor
+from learnmart.validation import checked
 
 EverybodysAction = Literal["answer", "confirm", "skip", "undo", "redo"]
 ClassAction = Literal["add", "describe", "rename", "merge", "remove", "numbers"]
@@ -42,6 +43,11 @@ class LabelRequest(Record):
     description: str = ""
     budget: int | None = Field(default=None, ge=0, le=10**9)
     overlap: float = Field(default=0, ge=0, le=100)
+
+    @classmethod
+    def from_form(cls, form: Sequence[tuple[str, object]]) -> Self:
+        fields = {name: value for name, value in form if value != ""}
+        return checked(cls, **{**fields, "rows": [value for name, value in form if name == "rows"]})
 
 
 def _read_class(reuse: ActiveReuse, request: LabelRequest) -> Label:

@@ -39,7 +39,7 @@ class LabellingSession:
     def __init__(
         self,
         reuse: ActiveReuse,
-        output: Path,
+        output: Path = Path("model.lw"),
         budget: int | None = None,
         ids: pd.Series | None = None,
         *,

@@ -33,6 +33,10 @@ export class Desk {
   constructor(root, load, done) {
     Object.assign(this, { root, load, done });
     root.addEventListener("submit", (event) => event.target.method === "post" && this.#submit(event));
+    // The second half of a double click is for a row that has gone.
+    root.addEventListener("click", (event) => {
+      if (event.detail > 1 && event.target.closest("button:not(#theme)")) event.preventDefault();
+    });
     this.show(this.part);
   }
 
@@ -59,10 +63,13 @@ export class Desk {
     const { value, selectionStart, selectionEnd } = this.field;
     const typed = isTyped(this.field) ? value : "";
     const button = this.find("[data-part] button[id]:focus");
+    // In a notebook, keys that are meant for another cell must not become answers.
+    const hasKeys = this.root.matches("body, :focus-within");
     if (typed) this.type("");
     const isNew = part !== this.part;
     if (isNew) this.part.replaceWith(part);
     part.querySelectorAll("[data-unseen]").forEach((row) => watcher.observe(row));
+    if (!hasKeys) return;
     if (part.matches("#question, #grid") && part.getBoundingClientRect().top < 0) part.scrollIntoView();
     // No class starts with a shortcut's key, so shortcuts alone are no part of a typed answer.
     if (typed && part.contains(this.field) && ![...typed].every(this.control)) {

@@ -20,7 +20,7 @@ export function onKey(desk, event) {
   const inField = target.matches(TEXT_FIELDS);
   // Dead keys and input methods have no character yet.
   const types = /^\S$/u.test(key) || ["Dead", "Process", "Backspace"].includes(key);
-  const walks = target.matches("#answering button") || (/Up|Down/.test(key) && target.matches("body, [data-part], #find"));
+  const walks = target.matches("#answering button") || (/Up|Down/.test(key) && target.matches("body, .learnmart, [data-part], #find"));
 
   if (event.repeat && (key === "Enter" || (control && !inField))) {
     event.preventDefault();

@@ -1,0 +1,1 @@
+"""learnmart in a notebook: results that show themselves, and a widget to label in."""

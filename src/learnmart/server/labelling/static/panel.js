@@ -1,0 +1,36 @@
+// Keeps the progress panel, and the question, up to date with what is done here and elsewhere.
+
+import { isTyped } from "./desk.js";
+
+export function attachPanel(desk) {
+  // The estimate competes with everybody's next question, so it gets a third of the server's time at most.
+  let progress = Promise.resolve();
+  let queued = false;
+  function refresh() {
+    if (queued || !desk.find("#progress")) return;
+    queued = true;
+    progress = progress.then(async () => {
+      queued = false;
+      const started = performance.now();
+      const reply = await desk.load("progress").catch(() => null); // the next answer reports a server that has gone
+      if (reply?.ok) desk.find("#progress").replaceWith(reply.page.getElementById("progress"));
+      else if (reply) desk.tell(reply.notice, false);
+      await new Promise((resolve) => setTimeout(resolve, Math.min(2 * (performance.now() - started), 10000)));
+    });
+  }
+
+  // Catches up with another tab, another person or the terminal. Asking also renews the hold on the row.
+  async function catchUp() {
+    const { part } = desk;
+    if (desk.waiting || document.hidden || part.id !== "question") return;
+    const next = (await desk.load("").catch(() => null))?.page?.querySelector("[data-part]");
+    refresh();
+    const untouched = part.isConnected && !desk.waiting && ![...part.querySelectorAll("input")].some(isTyped);
+    if (!next || !untouched || next.dataset.state === part.dataset.state) return;
+    desk.show(next);
+    desk.tell("Caught up with what was done elsewhere.");
+  }
+
+  if (desk.find("#estimating")) refresh();
+  return { refresh, catchUp, timer: setInterval(() => desk.find("[data-waiting]") && catchUp(), 3000) };
+}
