@@ -1,6 +1,7 @@
 """Small data with markup in every field, and steps that several tests take."""
 
 import os
+import time
 import webbrowser
 
 import numpy as np
@@ -24,14 +25,22 @@ def expect(subject):
     return expect(subject)
 
 
+def eventually(check):
+    deadline = time.monotonic() + 60
+    while not (found := check()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found
+
+
 def axe_faults(page):
     from axe_playwright_python.sync_playwright import Axe
 
     return Axe().run(page).response["violations"]
 
 
-def without_browser():
-    reason = "These tests need Chromium or Chrome on the PATH."
+def without_browser(name="Chromium or Chrome"):
+    reason = f"These tests need {name} on the PATH."
     (pytest.fail if os.environ.get("LEARNMART_REQUIRE_SERVICES") == "1" else pytest.skip)(reason)
 
 

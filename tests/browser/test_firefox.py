@@ -1,4 +1,4 @@
-"""The main flow of labelling in Firefox. It is skipped where there is none.
+"""The main flow of labelling in Firefox.
 
 Playwright drives only its own builds of Firefox, so this sends WebDriver commands to its Marionette port.
 """
@@ -8,25 +8,16 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 
 import pytest
 
 from learnmart import ActiveReuse, Model
 from learnmart.server.labelling.running import labelling
 from learnmart.server.labelling.session import LabellingSession
-from tests.browser.support import intents
+from tests.browser.support import eventually, intents, without_browser
 
 FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
 ENTER, CONTROL, RIGHT = "\ue007", "\ue009", "\ue014"
-
-
-def eventually(check):
-    deadline = time.monotonic() + 60
-    while not (found := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
 
 
 class Firefox:
@@ -64,7 +55,7 @@ class Firefox:
 @pytest.fixture
 def firefox(tmp_path):
     if FIREFOX is None:
-        pytest.skip("This test needs Firefox on the PATH.")
+        without_browser("Firefox")
     (profile := tmp_path / "profile").mkdir()
     (profile / "user.js").write_text('user_pref("marionette.port", 0);\n')
     command = [FIREFOX, "--headless", "--marionette", "--no-remote", "--profile", profile]
