@@ -12,6 +12,7 @@ from learnmart.labels.records import LabellerAgreement
 from learnmart.labels.review import agreement_in, conflicts_in
 from learnmart.learn.advice import advise
 from learnmart.learn.estimates import Estimate
+from learnmart.reports.showing import Shown
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class ClassMap:
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(Shown):
     """Where a labelling session stands."""
 
     labels_used: int
