@@ -12,7 +12,7 @@ import learnmart
 from tests.docs import command_reference
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMANDS = dict(command_reference.leaves())
 
 
@@ -27,6 +27,11 @@ def blocks(page):
 def command_lines(code):
     lines = code.replace("\\\n", " ").splitlines()
     return [shlex.split(line, comments=True) for line in lines if line.startswith("learnmart ")]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)$", read(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def each(pages):
@@ -58,6 +63,13 @@ def test_commands_and_flags_exist(page):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", read(page))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@each(PAGES)
+def test_links_name_real_headings(page):
+    links = re.findall(r"\]\(((?:[^):#\s]+\.md)?)#([^)\s]+)", read(page))
+    missing = [link for link in links if link[1] not in anchors(page.parent / link[0] if link[0] else page)]
+    assert missing == []
 
 
 def test_the_command_reference_is_current():
