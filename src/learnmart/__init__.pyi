@@ -20,6 +20,7 @@ from .errors import LearnmartWarning as LearnmartWarning
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.tuning import tune as tune
 from .learn.priors.base import Prior as Prior
+from .learn.teachers.language_models import LanguageModel as LanguageModel
 from .mapping.models import apply_mapping as apply_mapping
 from .mapping.models import propose_mapping as propose_mapping
 from .market.client import Market as Market

@@ -7,12 +7,13 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
 
 import learnmart
-from learnmart.adapt import readers
+from learnmart.adapt import sampling
 from learnmart.data.dataset import as_dataset
 from learnmart.encoders.base import Encoder
 from learnmart.errors import UsageError
 from learnmart.learn.priors.names import as_words
 from learnmart.learn.training import train_model
+from learnmart.models.model import encoders_of
 
 TOPICS = {
     "card_arrival": ["card", "arrival", "post", "envelope"],
@@ -109,8 +110,8 @@ def test_names_that_mislead_cost_nothing_once_labels_arrive(answer):
 
 
 def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer, tmp_path):
-    for name in ("WHOLE_POOL", "STARTING_CHARACTERS", "FEWEST_TEXTS"):
-        monkeypatch.setattr(readers, name, 100)
+    for name, value in {"WHOLE_POOL": 100, "FEWEST_LAST": 100, "LAST_SECONDS": 1}.items():
+        monkeypatch.setattr(sampling, name, value)
     texts, labels = messages(1_000)
     options = {"classes": list(TOPICS), "encoder": "meanings", "state": tmp_path / "answers.json"}
     before, reuse = MEANINGS.rows, learnmart.ActiveReuse(texts, **options)
@@ -123,6 +124,46 @@ def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer
     assert right(reuse, labels) > 0.9
     assert model.predict(texts[500:]).tolist().count("LostPhone") > 100
     assert len(set(reuse.ask(300))) == 300
+
+
+def test_the_first_question_waits_for_few_rows_and_the_model_is_made_from_all(monkeypatch, answer):
+    monkeypatch.setattr(MEANINGS, "seconds_per_row", lambda data: 0.2)
+    monkeypatch.setattr(sampling, "_read_ahead", lambda *_: None)
+    texts, labels = messages(600)
+    before, reuse = MEANINGS.rows, learnmart.ActiveReuse(texts, classes=list(TOPICS), encoder="meanings")
+    assert reuse.ask() and MEANINGS.rows - before < 60
+    answer(reuse, labels, 12)
+    assert reuse.status().labels_used == 12 and 96 <= MEANINGS.rows - before < 250
+    assert right(reuse, labels) > 0.9
+
+
+def test_reading_ahead_changes_no_question_and_no_model(monkeypatch, answer):
+    monkeypatch.setattr(MEANINGS, "seconds_per_row", lambda data: 0.2)
+    (texts, labels), runs = messages(600), []
+    for _ in range(2):
+        reuse = learnmart.ActiveReuse(texts, classes=list(TOPICS), encoder="meanings")
+        answer(reuse, labels, 12)
+        runs.append((reuse.ask(3), reuse.model().parts))
+        monkeypatch.setattr(sampling, "_read_ahead", lambda *_: None)
+    assert runs[0] == runs[1]
+
+
+class Lengths(Encoder):
+    """It knows nothing of topics."""
+
+    name, kind, space, dimensions = "lengths", "text", "lengths-1", 8
+
+    def encode_batch(self, rows):
+        return np.eye(8, dtype=np.float32)[[len(text) % 8 for text in rows.texts]]
+
+
+def test_an_adapted_model_keeps_only_the_encoders_that_earn_their_cost(answer):
+    learnmart.register_encoder(Lengths())
+    texts, labels = messages(300)
+    reuse = learnmart.ActiveReuse(texts, classes=list(TOPICS), encoder="meanings,lengths")
+    answer(reuse, labels, 40)
+    assert [each.name for each in encoders_of([reuse.model()])] == ["meanings"]
+    assert right(reuse, labels) > 0.9
 
 
 def test_the_adapted_model_runs_a_shared_encoder_once_for_each_row(answer):

@@ -68,7 +68,7 @@ def test_labels_that_a_rule_gave_speak_only_for_the_rows_that_it_covered(answer)
     assert reuse.status().estimate is None
     answer(reuse, y, 40)
     estimate = reuse.status().estimate
-    assert estimate.low < 0.75 < estimate.high < 0.9
+    assert estimate.low < 0.75 < estimate.high and estimate.value < 0.85
 
 
 def test_a_pool_that_is_all_labelled_gets_an_estimate(reviews):

@@ -167,7 +167,7 @@ def test_a_market_hands_its_encoder_to_users_with_no_network(english, market, re
         texts, labels = reviews("kitchen", seed=1)
         assert newcomer.search(texts, encoder="words")[0].name == "shop/kitchen"
         reuse = learnmart.ActiveReuse(texts, [newcomer.load("shop/kitchen")])
-        assert reuse.encoder.name == "english"
+        assert reuse.encoders[-1].name == "english"
         assert reuse.model().score(texts, labels) > 0.9
     assert "english" in run("encoders").stdout
 

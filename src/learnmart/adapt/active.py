@@ -25,7 +25,7 @@ from learnmart.data.schema import Label, TaskName
 from learnmart.data.tasks import Task, task_named, task_of_metric
 from learnmart.data.writing import write_table
 from learnmart.encoders.base import Encoder
-from learnmart.encoders.registry import Choice, choose_encoder
+from learnmart.encoders.registry import Choices, choose_encoders
 from learnmart.errors import DataError, UsageError
 from learnmart.labels.answers import check_row
 from learnmart.labels.journal import stored_settings
@@ -63,7 +63,7 @@ class ActiveReuse(AnswerStore):
     saved in that file and a later session resumes. The Python reference explains the other arguments.
     """
 
-    encoder: Encoder
+    encoders: list[Encoder]
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class ActiveReuse(AnswerStore):
         seed: int = 0,
         state: PathLike | None = None,
         labels: Any = None,
-        encoder: Choice = None,
+        encoder: Choices = None,
         generators: Sequence[Generator] = (),
         metric: str | None = None,
         positive: Label | None = None,
@@ -137,14 +137,14 @@ class ActiveReuse(AnswerStore):
             self.set_overlap(overlap)
 
         held = encoders_of([*(given[:1] if earlier else ()), *(each.model for each in candidates)])
-        self.encoder = choose_encoder(data, encoder, held)
+        self.encoders = choose_encoders(data, encoder, held)
         if self._selection and self._selection.record.in_use != self._selection.record.first:
             candidates = self._fitted(self._selection.candidates())
         self._session = Session(
             recorder,
             usable,
             self._inherited,
-            [self.encoder],
+            self.encoders,
             candidates,
             teachers,
             names,
@@ -225,6 +225,7 @@ class ActiveReuse(AnswerStore):
 
     def model(self) -> Model:
         """One self-contained model from the priors and the answers so far."""
+        self._session.grow()
         now, session = self._learning(log := self._recorder.read()), self._session
         model, pool = self._packaged(log, now), now.problem.pool
         accuracy = None
@@ -237,8 +238,9 @@ class ActiveReuse(AnswerStore):
         rows = pool.drawn[pool.drawn < len(self.data)][:SPECIFIED_ROWS]
         if len(rows := np.setdiff1d(rows, unreadable_rows(self.data, rows))):
             labels = now.task.decode(now.task.decide(now.fit().outputs(pool.at(rows))))
+            # Of the default encoders, the last is the one by which markets compare.
             model = packaging.specified(
-                model, self.data.take(rows), labels, [self.encoder], self._generators, self._exact
+                model, self.data.take(rows), labels, self.encoders[-1:], self._generators, self._exact
             )
         places: dict[int, Slot] = {row: session.earlier.get(row, row) for row in now.answers}
         offered = [(each, session.classes_of(each)) for each in self.models]
@@ -308,7 +310,7 @@ class ActiveReuse(AnswerStore):
     def _packaged(self, log: Log, now: Learning) -> Model:
         if leak := answering_column(self.data, log.answers, self._kept_columns):
             raise DataError(leak)
-        asked = self._asked(log)
+        asked, now = self._asked(log), packaging.leanest(now, self._session.readers)
         threshold = now.assessor.threshold(asked, now.answers)
         chosen = asked.positive is not None or asked.metric is not None or threshold is not None
         return packaging.package(now, self._session.readers).replace(
@@ -321,6 +323,7 @@ class ActiveReuse(AnswerStore):
         )
 
     def _label_table(self) -> pd.DataFrame:
+        self._session.grow()
         now = self._learning(log := self._recorder.read())
         return packaging.label_table(
             self._packaged(log, now), with_blanks(self.data), log.answers, self.unreadable()
@@ -351,7 +354,7 @@ class ActiveReuse(AnswerStore):
             classes=known.classes or None,
             task=known.task,
             labels=labels,
-            encoder=model.encoder,
+            encoder=encoders_of([model]) or None,
             keep=columns,
         ).model()
 

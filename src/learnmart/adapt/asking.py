@@ -12,6 +12,7 @@ from learnmart.labels.log import Log
 from learnmart.labels.records import Group, Guess
 from learnmart.learn.predictor import Predictor
 from learnmart.learn.questions import embedding
+from learnmart.learn.strategy import Problem
 
 BLIND_SHARE, BLIND_ROWS = 0.25, 300
 """This much of the start of the pool's random order is kept for the estimate, and gets no suggestion."""
@@ -26,7 +27,7 @@ FAR = 3.0
 class _Round(NamedTuple):
     """Rows that one fit chose for several people, when so many rows were `answered`."""
 
-    classes: tuple[Label, ...] = ()
+    problem: Problem | None = None
     answered: int = 0
     rows: Sequence[int] = ()
     predictor: Predictor | None = None
@@ -133,15 +134,15 @@ class Asker:
 
     def _quick_fit(self, now: Learning) -> Predictor:
         """While a round lasts, the fit that chose its rows also suggests their classes."""
-        classes, answered, _, predictor = self._round
-        if predictor and classes == now.task.classes and 0 <= len(now.answers) - answered <= 10:
+        problem, answered, _, predictor = self._round
+        if predictor and problem is now.problem and 0 <= len(now.answers) - answered <= 10:
             return predictor
         return now.strategy.fit(now.answers, quick=True)
 
     def _left(self, log: Log, people: int) -> list[int]:
         """The round's rows that are still open; none if it is out of date."""
-        now, (classes, answered, rows, _) = self._learning(log), self._round
-        if people == 1 or not 0 <= len(now.answers) - answered <= people or classes != now.task.classes:
+        now, (problem, answered, rows, _) = self._learning(log), self._round
+        if people == 1 or not 0 <= len(now.answers) - answered <= people or problem is not now.problem:
             return []
         out = {row for row, _ in log.held()}
         return [row for row in rows if not (row in log.answers or row in log.skips or row in out)]
@@ -159,7 +160,7 @@ class Asker:
         rows, now = self.choose(log, count + spare), self._learning(log)
         predictor = now.strategy.fit(now.answers, quick=True) if spare else None
         with self._choosing:
-            self._round = _Round(now.task.classes, len(now.answers), rows[count:], predictor)
+            self._round = _Round(now.problem, len(now.answers), rows[count:], predictor)
         return rows[:count]
 
 

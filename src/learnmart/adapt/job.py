@@ -18,11 +18,15 @@ from learnmart.data.labels import classes_of, infer_task, require_two_classes
 from learnmart.data.names import counted
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks import TASKS, task_of_metric
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.registry import choose_encoders
+from learnmart.encoders.spaces import USUAL_PICTURE_SPACES
 from learnmart.errors import ConflictError, UsageError
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.market.choosing.shortlist import Shortlist
 from learnmart.market.client import Market
 from learnmart.models.format.archive import read_archive
+from learnmart.models.model import Model, encoders_of
 from learnmart.models.synonyms import with_synonyms
 from learnmart.storage import PathLike, is_stream, write_whole
 from learnmart.validation import split_names
@@ -112,7 +116,7 @@ def adapt_file(
         task=task,
         state=state,
         labels=pool.labels,
-        encoder=market.encoder(pool.data, encoder, held),
+        encoder=choose_encoders(pool.data, encoder, _at_hand(market, held)),
         generators=market.generators(),
         ids=pool.ids if "id" in pool.choices else None,
         previous=before and (before.path or before.model),
@@ -132,6 +136,15 @@ def adapt_file(
 def answers_path(output: Path, data: Path) -> Path:
     """Where the answers are kept: beside the model or, if that goes into a pipe, in the current folder."""
     return (Path(data.resolve().name) if is_stream(output) else output).with_suffix(".answers.json")
+
+
+def _at_hand(market: Market, models: Sequence[Model]) -> list[Encoder]:
+    """The encoders that need no download, less any of pictures that only one of the market's owners chose."""
+    usual = (market.backend.image_encoder(), *USUAL_PICTURE_SPACES)
+    return [
+        *(each for each in market.encoders() if each.kind == "text" or each.space in usual),
+        *encoders_of(models),
+    ]
 
 
 def _shortlist(

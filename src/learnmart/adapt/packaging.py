@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,39 @@ from learnmart.data.labels import as_labels, classes_of
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import open_encoder
 from learnmart.errors import LearnmartWarning, PrivacyError, UsageError
+from learnmart.learn.assessment import Assessor
 from learnmart.learn.priors.models import ModelPrior, source_of
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.model import Model, run_all
 from learnmart.specs.specify import specify
 from learnmart.specs.specnet.generator import Generator
+
+LEAST_GAIN = 0.02
+"""An encoder ships only if it accounts for this share of how the outputs vary."""
+
+
+def leanest(now: Learning, readers: Mapping[str, Reader]) -> Learning:
+    """The same, less the encoders that add next to nothing to the others. Each would run on every row."""
+    sources = [name for name, reader in readers.items() if reader.encoder]
+    whole = now.assessor.outputs(now.answers)
+    while len(sources) > 1:
+        leaner = {source: _without(now, source) for source in sources}
+        changes = {
+            source: np.square(each.assessor.outputs(now.answers) - whole).mean()
+            for source, each in leaner.items()
+        }
+        least = min(sources, key=changes.__getitem__)
+        if changes[least] > LEAST_GAIN * whole.var(axis=0).mean():
+            break
+        now = leaner[least]
+        sources.remove(least)
+    return now
+
+
+def _without(now: Learning, source: str) -> Learning:
+    problem = replace(now.problem, pool=now.problem.pool.without(source))
+    strategy = type(now.strategy)(problem)
+    return now._replace(problem=problem, strategy=strategy, assessor=Assessor(problem, strategy))
 
 
 def package(now: Learning, readers: Mapping[str, Reader]) -> Model:

@@ -3,14 +3,15 @@
 import copy
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from learnmart.adapt.models import mapped_classes, model_priors, trust_by_rank
 from learnmart.adapt.months import Inheritance
-from learnmart.adapt.readers import Reader, pool_of, readers_for
-from learnmart.data.dataset import Dataset, Texts
+from learnmart.adapt.readers import Reader, readers_for
+from learnmart.adapt.sampling import GrowingPool
+from learnmart.data.dataset import Dataset
 from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks import Task
@@ -78,15 +79,21 @@ class Session:
         self._unreadable = unreadable_rows(recorder.data)
         usable = with_blanks(with_rows(usable, inherited.rows))
         self.readers: dict[str, Reader] = readers_for(usable, encoders)
-        in_use = [
-            *(each.encoder for each in self.readers.values()),
-            *encoders_of(each.model for each in candidates),
-        ]
         digests = recorder.read().keys.digests if inherited.rows is None else row_digests(usable)
-        costly = any(each and each.costly for each in in_use)
-        self._features = pool_of(self.data, digests, self.readers, costly, seed)
+        held, spaces = encoders_of(each.model for each in candidates), [each.space for each in encoders]
+        in_use = [*encoders, *(each for each in held if each.space not in spaces)]
+        seconds = sum(each.seconds_per_row(usable) for each in in_use if each.kind == usable.kind)
+        self._growing = GrowingPool(self.data, digests, self.readers, seconds, seed)
         self._updating = threading.RLock()
+        self._features = self._growing.after(None if teachers else len(recorder.read().answers))
         self.use(candidates)
+
+    def grow(self, answers: int | None = None) -> None:
+        """Go on with the sample that suits so many answers or, for a model to keep, with all of it."""
+        with self._updating:
+            if (grown := self._growing.after(answers)) is not self._features:
+                self._features = grown
+                self.use(self.candidates)
 
     def use(self, candidates: Sequence[Candidate]) -> None:
         """Go on with these models."""
@@ -128,6 +135,7 @@ class Session:
 
     def learning(self, log: Log) -> Learning:
         with self._updating:
+            self.grow(len(log.answers))
             version = log.revision, log.events[log.revision - 1 : log.revision]
             if self._latest is None or self._latest[0] != version:
                 self._latest = version, *self._follow(log)
@@ -167,10 +175,8 @@ class Session:
         for old, new in log.renamed.items():
             if new is not None:
                 phrases.setdefault(label_key(new), []).append(as_words(old))
-        encoders = {name: each.encoder for name, each in self.readers.items() if each.encoder}
-        return ClassNames(
-            {name: _of_phrases(each) for name, each in encoders.items() if each.kind == "text"}, phrases
-        )
+        encoders = {name: each.encoder.encode_names for name, each in self.readers.items() if each.encoder}
+        return ClassNames(encoders, phrases)
 
     def _seen(self, models: Sequence[Model]) -> np.ndarray:
         """The rows whose labels these models have learnt, as one that was adapted from these answers has."""
@@ -192,7 +198,3 @@ class Session:
 def _now(log: Log, label: Label) -> Label:
     current = log.current(label)
     return label if current is None else current
-
-
-def _of_phrases(encoder: Encoder) -> Any:
-    return lambda phrases: encoder.encode(Texts(phrases))

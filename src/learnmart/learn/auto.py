@@ -1,4 +1,4 @@
-"""The default strategy: the labels weigh the priors, and a Gaussian process learns what those leave."""
+"""The default strategy: a mean of learners that start from the priors, weighted by how each has predicted."""
 
 import functools
 from collections.abc import Collection, Sequence
@@ -6,46 +6,36 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from learnmart.learn import questions
-from learnmart.learn.experts import Experts
-from learnmart.learn.learners.kernels import Kernels
+from learnmart.learn.correction import Correction
+from learnmart.learn.learners.logarithms import LogScale, Unlogged
+from learnmart.learn.learners.trees import Trees
 from learnmart.learn.likelihoods import groups, likelihood_of
-from learnmart.learn.linear import Linear, variation
-from learnmart.learn.pool import take
-from learnmart.learn.predictor import Predictor
-from learnmart.learn.priors.models import source_of
+from learnmart.learn.predictor import Fitted, Predictor
 from learnmart.learn.strategy import Answers, Items, Problem
-from learnmart.learn.weighing import Weights, weigh
+from learnmart.learn.weighing import stack
 
-OUTPUTS_SHARE = 0.1
-"""Of the kernel on the priors' own outputs, which learns a map from any classes to the user's."""
-LEAST_WEIGHT = 0.03
-"""A model that brings a smaller share of how the scores vary is let go."""
-MOST_CAUTION = 0.8
-WEIGHED_LABELS = 300
-"""Weighing takes most of a step's time, so it sees only so many given labels, and so many asked ones."""
-CORRELATIONS = np.array([1.0, 0.9, 0.7, 0.4, 0.0])
-"""Those that there may be between what labelled the rows of earlier months and what labels this month's."""
+FEWEST_LABELS = 12
+"""With fewer, trees can hardly split, and no skew shows."""
+JUDGED_SHARE, JUDGED_LABELS = 0.7, 200
+"""Learners are judged on the latest labels, since which is best changes as labels come."""
+HEAD_START = 2.0
+"""The log odds of the first learner alone, where the priors do all the work."""
 
 
 class Auto:
-    """Scores are a mix of the experts plus a Gaussian process, and one weighing chooses both."""
+    """Its learners are the kernels, trees for a table, and both on a logarithmic scale for skewed amounts."""
 
     draws_random_rows: ClassVar[bool] = True
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._pool, self._task = problem, problem.pool, problem.task
-        self._experts, self._likelihood = Experts(problem), likelihood_of(problem.task)
-        self._kernels = Kernels.usual(self._pool, self._task).parts()
-        if outputs := [each.view for each in self._experts.opinions.values() if each.view]:
-            variance = OUTPUTS_SHARE * self._likelihood.scale / len(outputs)
-            self._kernels.append(Kernels(self._pool, self._task, dict.fromkeys(outputs, variance)))
-        self._groups = _alike([name for each in self._kernels for name in list(each.variances)[:1]])
-        self._weighed = functools.lru_cache(maxsize=64)(self._weigh)
+        self._correction, self._trees = Correction(problem), Trees.of(self._pool, self._task)
+        self._logged = None if self._task.has_classes else Correction(replace(problem, priors=()))
+        self._learnt = functools.lru_cache(maxsize=8)(self._learn)
+        self._foreseen = functools.lru_cache(maxsize=64)(self._foresee)
         self._fitted = functools.lru_cache(maxsize=8)(self._fit)
-        self._shares = self.fit({}).outputs(take(self._pool.sample, slice(1_000))).mean(axis=0)
 
     def fit(self, answers: Answers, without: Collection[int] = (), *, quick: bool = False) -> Predictor:
         """The slow parts of a quick fit wait for a whole group of labels, so most questions come at once."""
@@ -67,76 +57,61 @@ class Auto:
         return (*given, *items[len(given) :])
 
     def _fit(self, items: Items, settled: int, without: frozenset[int]) -> Predictor:
-        """Only the first `settled` labels choose the weights and move the centres."""
-        given, current = items[: min(self._problem.at_start, settled)], self._problem.current
-        earlier = [item for item in given if item[0] >= current][: WEIGHED_LABELS // 3]
-        own = [item for item in given if item[0] < current][:WEIGHED_LABELS]
-        weights = self._weighed((*earlier, *own, *items[len(given) : settled][:WEIGHED_LABELS]), without)
-        offset, borrowed = self._experts.mixed(
-            tuple(each for each in items[:settled] if each[0] not in without), weights.mix
+        first, *others = self._learnt(items, settled, without)
+        assert isinstance(first, Predictor)
+        if not others:
+            return first
+        earlier = {row for row, _ in items if row >= self._problem.current}
+        passed = without | earlier if len(items) - len(earlier) >= FEWEST_LABELS else without
+        outputs, truth = [], []
+        for group in _judged(len(items)):
+            foreseen = self._foreseen(items[: group.stop], group.start)
+            # Where no skew had shown yet, a learner of logarithms is judged as its plain twin.
+            foreseen = foreseen[:, np.arange(1 + len(others)) % foreseen.shape[1]]
+            for (row, label), said in zip(items[group], foreseen, strict=True):
+                if row not in passed:
+                    outputs.append(said)
+                    truth.append(label)
+        said = np.reshape(outputs, (-1, 1 + len(others), self._task.width))
+        odds = HEAD_START * sum(first.reliance(self._pool).values())
+        weights = stack(likelihood_of(self._task), said, np.array(truth), odds)
+        return replace(
+            first, members=[pair for pair in zip(weights, [first, *others], strict=True) if pair[0]]
         )
-        if not (kept := [each for each in items if each[0] not in without]):
-            return self._pruned(offset, borrowed)
+
+    def _learn(self, items: Items, settled: int, without: frozenset[int]) -> list[Fitted]:
+        """Each learner's fit."""
+        learnt = self._on_scale(self._correction, items, settled, without)
+        kept = np.array([truth for row, truth in items if row not in without])
+        if self._logged and len(kept) >= FEWEST_LABELS and (scale := LogScale.suiting(kept)):
+            logarithms = tuple((row, scale(value)) for row, value in items)
+            learnt += [
+                Unlogged(each, scale) for each in self._on_scale(self._logged, logarithms, settled, without)
+            ]
+        return learnt
+
+    def _on_scale(
+        self, correction: Correction, items: Items, settled: int, without: frozenset[int]
+    ) -> list[Fitted]:
+        predictor, start, stale = correction.fit(items, settled, without)
+        kept = [each for each in items if each[0] not in without]
+        if stale:
+            kept = [each for each in kept if each[0] < self._problem.current]
+        if self._trees is None or len(kept) < FEWEST_LABELS:
+            return [predictor]
         positions, truth = map(np.array, zip(*kept, strict=True))
-        factors = zip(self._kernels, weights.variances, strict=True)
-        variances = {name: factor * each for one, factor in factors for name, each in one.variances.items()}
-        learner = Kernels(self._pool, self._task, variances, weights.shift)
-        hold = self._hold(learner, positions, truth, offset)
-        return self._pruned(
-            learner.fit(self._pool.at(positions), self._task.as_outputs(truth), offset, hold), borrowed
+        return [predictor, self._trees.fit(self._pool.at(positions), self._task.as_outputs(truth), start)]
+
+    def _foresee(self, items: Items, known: int) -> np.ndarray:
+        """What each learner says of the later rows, having seen the `known` ones: (rows, learners, width)."""
+        rows = self._pool.at([row for row, _ in items[known:]])
+        return np.stack(
+            [each.outputs(rows) for each in self._learnt(items[:known], known, frozenset())], axis=1
         )
 
-    def _weigh(self, items: Items, without: frozenset[int]) -> Weights:
-        hypotheses = self._experts.hypotheses
-        kept = np.array([row not in without for row, _ in items], bool)
-        if not kept.any():
-            return Weights(hypotheses[0].mix, np.ones(len(self._kernels)), 1.0)
-        rows, truth = self._pool.at([row for row, _ in items]), np.array([each for _, each in items])[kept]
-        scores, rows = self._experts.scores_in_turn(items, rows)[:, kept], take(rows, kept)
-        kernels = np.stack([each.matrix(rows) for each in self._kernels])
-        if self._problem.drifted:
-            hypotheses = [each._replace(informed=False) for each in hypotheses]
-        return weigh(self._likelihood, hypotheses, scores, kernels, self._groups, truth, self._caution(truth))
 
-    def _caution(self, truth: np.ndarray) -> float:
-        """How firmly to hold the priors: the rarer a class, the more one label could upset its ranking."""
-        if self._task.answer != "class" or self._task.width < 2:
-            return 0.0
-        counts = self._task.as_outputs(truth).sum(axis=0) + 4  # so that the first labels say little
-        mixed = 1 - max(np.square(shares).sum() for shares in (self._shares, counts / counts.sum()))
-        return float(np.clip(1 - mixed / (1 - 1 / self._task.width), 0, MOST_CAUTION))
-
-    def _hold(
-        self, learner: Kernels, positions: np.ndarray, truth: np.ndarray, offset: Linear
-    ) -> np.ndarray | None:
-        """How far each row's label still holds. The new labels judge the earlier months'."""
-        old = positions >= self._problem.current
-        if old.all() or not old.any():
-            return None
-        some = np.concatenate([np.flatnonzero(each)[: WEIGHED_LABELS // 2] for each in (old, ~old)])
-        rows, across = self._pool.at(positions[some]), old[some, None] != old[some]
-        kernels = learner.matrix(rows) * np.where(across, CORRELATIONS[:, None, None], 1)
-        evidence = self._likelihood.evidence(offset.scores(rows)[None], kernels, truth[some])[:, 0]
-        return np.where(old, softmax(evidence + CORRELATIONS) @ CORRELATIONS, 1)[:, None]
-
-    def _pruned(self, fitted: Linear, borrowed: dict[int, Linear]) -> Predictor:
-        """The predictor less the models that it hardly uses, which need then not ship."""
-        some, weights, bias = take(self._pool.sample, slice(300)), dict(fitted.weights), fitted.bias
-        least = LEAST_WEIGHT * variation(fitted.scores(some)) if borrowed else 0
-        for place in list(borrowed):
-            own = {
-                name: each
-                for name, each in weights.items()
-                if self._pool.views[name].source == source_of(place)
-            }
-            borrowed[place] = replace(borrowed[place], weights={**borrowed[place].weights, **own})
-            if own and variation(Linear(own, 0 * bias).scores(some)) <= least:
-                bias = bias + sum(self._pool.means[name] @ weights.pop(name) for name in own)
-                del borrowed[place]
-        return Predictor.of(self._task, Linear(weights, bias), borrowed)
-
-
-def _alike(views: Sequence[str]) -> np.ndarray:
-    """Masks of the views that may deserve more weight together: those of one sort, or of one source."""
-    sorts, sources = np.array([name.split(" ", 1) for name in views]).T
-    return np.unique(np.vstack([sorts[:, None] == sorts, sources[:, None] == sources]), axis=0)
+def _judged(labels: int) -> list[slice]:
+    """The latest whole groups of labels."""
+    whole = [group for group in groups(labels + 1) if group.stop <= labels and group.start >= FEWEST_LABELS]
+    stop = whole[-1].stop if whole else 0
+    return [group for group in whole if stop - group.stop < min(JUDGED_SHARE * stop, JUDGED_LABELS)]

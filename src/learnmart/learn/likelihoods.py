@@ -49,6 +49,10 @@ class Likelihood(ABC):
         """For each of `kernels` (settings, rows, rows) and `priors` (hypotheses, rows, width), in nats."""
 
     @abstractmethod
+    def fit_of(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """The log-likelihood of each set of `outputs` (sets, rows, width)."""
+
+    @abstractmethod
     def solve(
         self, times: Times, offsets: np.ndarray, wanted: np.ndarray, whole: np.ndarray | None
     ) -> np.ndarray:
@@ -90,6 +94,9 @@ class Probabilities(Likelihood):
                 len(kernels), -1, hypotheses * classes
             )
         return total
+
+    def fit_of(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return -self.task.loss((1 - SLIP) * outputs + SLIP / self.task.width, truth).sum(axis=1)
 
     def solve(
         self, times: Times, offsets: np.ndarray, wanted: np.ndarray, whole: np.ndarray | None
@@ -140,6 +147,12 @@ class Values(Likelihood):
         surprise = (TAIL + 1) / 2 * np.log1p((errors / scales[:, None]) ** 2 / TAIL).sum(axis=1)
         widths = np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
         return -surprise - len(truth) * np.log(scales) - widths
+
+    def fit_of(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """Between Laplace's and Gauss's at their own scale, since users go by both errors."""
+        errors = np.abs(outputs[..., 0] - truth) + np.finfo(float).tiny
+        errors = errors / errors.max() + 1e-9
+        return -len(truth) / 2 * np.log(errors.mean(axis=1) * np.sqrt(np.square(errors).mean(axis=1)))
 
     def solve(
         self, times: Times, offsets: np.ndarray, wanted: np.ndarray, whole: np.ndarray | None

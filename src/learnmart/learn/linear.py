@@ -1,6 +1,6 @@
 """Scores that are linear in a pool's views. The priors and the kernels all come to this, and so add up."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +34,13 @@ class Linear:
 
     def __matmul__(self, matrix: np.ndarray) -> "Linear":
         return Linear({name: each @ matrix for name, each in self.weights.items()}, self.bias @ matrix)
+
+    def at_means(self, views: Collection[str], means: Mapping[str, np.ndarray]) -> "Linear":
+        """These scores with some views fixed at their means, so that they need not be computed."""
+        fixed = sum(means[name] @ each for name, each in self.weights.items() if name in views)
+        return Linear(
+            {name: each for name, each in self.weights.items() if name not in views}, self.bias + fixed
+        )
 
     def write(self, blueprint: Blueprint, views: Mapping[str, View], source: Callable[[str], int]) -> int:
         """The steps that give these scores. `source` adds those of a view's source."""

@@ -106,7 +106,7 @@ class Pool:
                 more = self.viewed(
                     {name: rows for read in self._reads for name, rows in read(missing).items()}
                 )
-                self._held = {name: _stacked(rows, more[name]) for name, rows in self._held.items()}
+                self._held = stacked([self._held, more])
                 self._places[missing] = self._places.max() + 1 + np.arange(len(missing))
             return take(self._held, self._places[distinct])
 
@@ -135,6 +135,11 @@ def take(rows: Rows, places: np.ndarray | slice) -> Rows:
     return {name: matrix[places] for name, matrix in rows.items()}
 
 
+def stacked(parts: Sequence[Rows]) -> Rows:
+    """One after another."""
+    return {name: _stacked([part[name] for part in parts]) for name in parts[0]}
+
+
 def count(rows: Rows) -> int:
     return next(iter(rows.values())).shape[0]
 
@@ -145,5 +150,5 @@ def _spread(rows: Matrix, mean: np.ndarray) -> float:
     return float(rows.var(axis=0, dtype=np.float64).sum())
 
 
-def _stacked(held: Matrix, more: Matrix) -> Matrix:
-    return sparse.vstack([held, more], format="csr") if sparse.issparse(held) else np.vstack([held, more])
+def _stacked(matrices: Sequence[Matrix]) -> Matrix:
+    return sparse.vstack(matrices, format="csr") if sparse.issparse(matrices[0]) else np.vstack(matrices)

@@ -12,14 +12,15 @@ class Settings:
     """For each sort of features, the views that get a kernel. Every sort also has a "leading" view."""
     centres: Sequence[str]
     """The views in which classes have centres. The first that the pool has is used."""
+    trees: bool = False
+    """Whether trees are a learner too."""
 
 
-_WORDS, _VECTORS = ("plain", "leading"), ("centred", "leading", "clusters")
+_COLUMNS, _WORDS = ("plain", "fourier", "tanh"), ("plain", "leading")
+_VECTORS = ("centred", "leading", "clusters")
 
 SETTINGS: dict[Kind, Settings] = {
-    "table": Settings(
-        {"columns": ("plain", "fourier", "tanh"), "words": _WORDS, "vectors": _VECTORS}, ["centred"]
-    ),
+    "table": Settings({"columns": _COLUMNS, "words": _WORDS, "vectors": _VECTORS}, ["centred"], trees=True),
     "text": Settings({"words": _WORDS, "vectors": _VECTORS}, ["centred", "leading"]),
     "image": Settings({"vectors": _VECTORS}, ["centred"]),
 }

@@ -17,8 +17,8 @@ from learnmart.errors import DataError
 from learnmart.evaluation.metrics import score
 from learnmart.evaluation.repeats import cases_of
 from learnmart.learn.features import MIN_ROWS, fit_features, with_words
-from learnmart.learn.learners.boosting import Boosting
 from learnmart.learn.learners.kernels import Kernels
+from learnmart.learn.learners.trees import Trees
 from learnmart.learn.linear import Linear
 from learnmart.learn.pool import Pool, Rows, take
 from learnmart.learn.predictor import Fitted, Linked, write_mean
@@ -140,12 +140,13 @@ def _choose(
 
     def linear(C: float) -> Learner:
         def learner(rows: Rows, known: np.ndarray) -> Linked:
-            wanted = task.as_outputs(known)
-            start = np.log(wanted.mean(axis=0) + 1e-6) if task.has_classes else wanted.mean(axis=0)
             kernels = Kernels(pool, task, {FEATURES: C * pool.spreads[FEATURES]}, 1.0)
-            return Linked(task, kernels.fit(rows, wanted, Linear({}, start)))
+            return Linked(task, kernels.fit(rows, task.as_outputs(known), _constant(task, known)))
 
         return learner
+
+    def trees(rows: Rows, known: np.ndarray) -> Linked:
+        return Trees(pool, task, [FEATURES]).fit(rows, task.as_outputs(known), _constant(task, known))
 
     def held_out(learner: Learner) -> np.ndarray:
         rests = (np.delete(np.arange(len(truth)), split) for split in splits)
@@ -164,11 +165,10 @@ def _choose(
     outputs = [held_out(learner) for (learner,) in track(options, "Training")]
     best = losses(outputs).mean(axis=1).argmin()
     left = losses(outputs)[best].mean() / (1 if task.has_classes else truth.var())
-    if data.kind == "table" and Boosting.suits(task, matrix) and len(truth) >= MIN_TREE_ROWS and left > 0.02:
-        trees = Boosting(task, FEATURES, seed)
-        outputs.append(held_out(trees.fit))
+    if data.kind == "table" and Trees.suit(task, matrix) and len(truth) >= MIN_TREE_ROWS and left > 0.02:
+        outputs.append(held_out(trees))
         outputs.append((outputs[-1] + outputs[best]) / 2)
-        options += [[trees.fit], [*options[best], trees.fit]]
+        options += [[trees], [*options[best], trees]]
 
     # Each row is scored by the option that the other rows prefer, so the choice does not flatter the score.
     loss = losses(outputs)
@@ -177,6 +177,11 @@ def _choose(
     value = float(np.nan_to_num(score(task, fair, task.decide(fair), truth[scored], metric)))
     found = Score(metric=metric, value=round(value, 4), rows=len(scored))
     return pool, _Choice(options[loss.sum(axis=1).argmin()], found, fair, truth[scored])
+
+
+def _constant(task: Task, truth: np.ndarray) -> Linear:
+    mean = task.as_outputs(truth).mean(axis=0)
+    return Linear({}, np.log(mean + 1e-6) if task.has_classes else mean)
 
 
 def _splits(task: Task, truth: np.ndarray, cases: np.ndarray, seed: int) -> list[np.ndarray]:

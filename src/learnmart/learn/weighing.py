@@ -1,5 +1,6 @@
 """What the labels favour: how much of each expert to keep, and how far to stray along each kernel."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ FLIPPED, FLIPPED_UNNAMED = 0.03, 0.8
 """The odds that two classes are the wrong way round: if they match by name, and if only by position."""
 BOOST = 20.0
 """Each group of kernels is then tried at this many times the others' share."""
+STEPS, LEAST_SHARE = 4, 0.1
+"""Learners' weights are tried in so many steps. One that is left with less need not ship."""
 
 
 class Hypothesis(NamedTuple):
@@ -75,6 +78,19 @@ def weigh(
     tried = np.tensordot(factors, kernels, 1) + shift
     evidence = likelihood.evidence(np.tensordot(mix, scores, 1)[None], tried, truth)[:, 0]
     return Weights(mix, softmax(evidence) @ factors, float(shift))
+
+
+def stack(likelihood: Likelihood, outputs: np.ndarray, truth: np.ndarray, head_start: float) -> np.ndarray:
+    """The learners' weights in a mean of their `outputs` (rows, learners, width), made before each label.
+
+    `head_start` is the log odds of giving the first learner everything. A small weight becomes none.
+    """
+    steps = itertools.product(range(STEPS + 1), repeat=outputs.shape[1])
+    tried = np.array([each for each in steps if sum(each) == STEPS]) / STEPS
+    evidence = likelihood.fit_of(np.einsum("ml,rlw->mrw", tried, outputs), truth) if len(truth) else 0
+    weights = softmax(evidence + head_start * tried[:, 0]) @ tried
+    weights[weights < LEAST_SHARE] = 0
+    return weights / weights.sum()
 
 
 def _grid_odds(

@@ -39,7 +39,9 @@ class Centres:
 
     def along(self, directions: Linear) -> np.ndarray:
         """Anchors that rank the rows as these directions do."""
-        return unit_rows(self._damped(np.hstack([directions.weights[name].T for name in self._views]), -1))
+        width, means = len(directions.bias), self._pool.means
+        parts = [directions.weights.get(name, np.zeros((len(means[name]), width))).T for name in self._views]
+        return unit_rows(self._damped(np.hstack(parts), -1))
 
     def amid(self, scores: Linear) -> np.ndarray:
         """Anchors amid the rows that these scores give each class."""

@@ -18,7 +18,7 @@ _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _EMPTY_WORDS = {"yes", "no", "true", "false", "class", "label", "cluster", "category", "other", "none"}
 _NEGATION = re.compile(r"(?:no|non|not) ")
 
-Encode = Callable[[list[str]], np.ndarray]
+Encode = Callable[[list[str]], np.ndarray | None]
 
 
 class ClassNames(Prior):
@@ -37,10 +37,14 @@ class ClassNames(Prior):
         members = np.eye(task.width, dtype=np.float32)[:, places]
         named, directions = members.sum(axis=1) > 0, {}
         for name, encode in encoders.items():
-            vectors = unit_rows(members @ encode(phrases))
+            if (encoded := encode(phrases)) is None:
+                continue
+            vectors = unit_rows(members @ encoded)
             # What all names share is that they are names. A lone one can only be set against the pool.
             shared = vectors[named].mean(axis=0) if named.sum() > 1 else -pool.views[f"centred {name}"].bias
             directions[f"centred {name}"] = unit_rows((vectors - shared) * named[:, None]).T
+        if not directions:
+            return None
         anchors = Linear(directions, np.zeros(task.width))
         return Opinion(standardised(anchors, pool.sample), self.trust, 1.0, anchors=anchors)
 
