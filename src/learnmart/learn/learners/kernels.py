@@ -50,7 +50,7 @@ class Kernels:
         whole = self.matrix(rows) if count(rows) <= WHOLE_KERNEL else None
 
         def times(dual: np.ndarray) -> np.ndarray:
-            return self._function(rows, dual).scores(rows) if whole is None else whole @ dual
+            return self.function(rows, dual).scores(rows) if whole is None else whole @ dual
 
         def loosened(dual: np.ndarray) -> np.ndarray:
             assert hold is not None
@@ -59,7 +59,7 @@ class Kernels:
 
         likelihood, offsets = likelihood_of(self.task), offset.scores(rows)
         dual = likelihood.solve(times if hold is None else loosened, offsets, wanted, whole)
-        return offset + self._function(rows, dual if hold is None else hold * dual)
+        return offset + self.function(rows, dual if hold is None else hold * dual)
 
     def matrix(self, rows: Rows) -> np.ndarray:
         """The kernel among these rows."""
@@ -75,7 +75,7 @@ class Kernels:
             total += variance * products
         return total
 
-    def _function(self, rows: Rows, dual: np.ndarray) -> Linear:
+    def function(self, rows: Rows, dual: np.ndarray) -> Linear:
         """The function that is `dual` times the kernel with these rows."""
         weights, summed = {}, dual.sum(axis=0, dtype=np.float64)
         bias, single = self.shift * summed, dual.astype(np.float32)
