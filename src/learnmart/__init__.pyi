@@ -17,6 +17,7 @@ from .encoders.pixels import Pixels as Pixels
 from .encoders.registry import register_encoder as register_encoder
 from .errors import LearnmartError as LearnmartError
 from .errors import LearnmartWarning as LearnmartWarning
+from .evaluation.estimators import as_model as as_model
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.tuning import tune as tune
 from .learn.priors.base import Prior as Prior
