@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from learnmart.data.writing import write_table
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choices, choose_encoders
 from learnmart.errors import DataError, UsageError
+from learnmart.evaluation.estimators import as_model
 from learnmart.labels.answers import check_row
 from learnmart.labels.journal import stored_settings
 from learnmart.labels.kept_rows import KeptRows
@@ -51,6 +52,9 @@ from learnmart.models.training_rows import remember_rows
 from learnmart.specs.specnet.generator import Generator
 from learnmart.storage import PathLike, is_stream
 
+if TYPE_CHECKING:
+    from learnmart.notebook.widget import LabellingWidget
+
 STRATEGIES: dict[str, type[Strategy]] = {"auto": Auto, "acmr": Acmr, "acmr-random": RandomAcmr}
 COPIED_ROWS, SPECIFIED_ROWS, FEWEST_SCORED_ROWS = 1_500, 20_000, 10
 
@@ -68,7 +72,7 @@ class ActiveReuse(AnswerStore):
     def __init__(
         self,
         X: Any,
-        models: Iterable[Model | Candidate] = (),
+        models: Iterable[Any] = (),
         *,
         classes: Iterable[Label] | None = None,
         task: TaskName | None = None,
@@ -98,7 +102,9 @@ class ActiveReuse(AnswerStore):
         self.previous = earlier = months.open_previous(previous, previous_state, state)
         self._selection = ModelSelection(models, state, described) if isinstance(models, Shortlist) else None
         offered = (
-            self._selection.candidates(self._selection.record.first) if self._selection else _listed(models)
+            self._selection.candidates(self._selection.record.first)
+            if self._selection
+            else _listed(models, X)
         )
         given = [*([earlier.model] if earlier else []), *(_model_of(each) for each in offered)]
         data, ids = split_ids(X, ids, given[0].manifest.inputs if given else None)
@@ -205,6 +211,12 @@ class ActiveReuse(AnswerStore):
     def is_blind(self, row: int) -> bool:
         """Whether to ask about the row without a suggestion, since the estimate may rest on its answer."""
         return bool(self._asker.is_blind(self._recorder.read(), [check_row(row, len(self.data))])[0])
+
+    def widget(self, labeller: str | None = None) -> "LabellingWidget":
+        """Label in a notebook's cell. It needs the extra `notebook`."""
+        from learnmart.notebook.widget import LabellingWidget
+
+        return LabellingWidget(self, labeller)
 
     def status(self, level: float = LEVEL) -> Status:
         """The estimate with its interval at `level`, the reliance on each prior, and whether to go on."""
@@ -373,14 +385,10 @@ def _check_arguments(task: object, strategy: str, seed: object) -> None:
         raise UsageError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
 
 
-def _listed(models: Any) -> list[Any]:
-    return [models] if isinstance(models, Model) else list(models)
+def _listed(models: Any, X: Any) -> list[Model | Candidate]:
+    several = [models] if hasattr(models, "predict") else models
+    return [each if isinstance(each, Candidate) else as_model(each, X) for each in several]
 
 
-def _model_of(offered: object) -> Model:
-    model = offered.model if isinstance(offered, Candidate) else offered
-    if not isinstance(model, Model):
-        raise UsageError(
-            f"A {type(model).__name__} is not a learnmart model. Get one from market.load or Model.load."
-        )
-    return model
+def _model_of(offered: Model | Candidate) -> Model:
+    return offered.model if isinstance(offered, Candidate) else offered
