@@ -81,6 +81,18 @@ def test_with_no_network_what_is_at_hand_serves_and_says_so_once(held, used):
     assert len(said) == 1
 
 
+def test_pictures_are_learnt_from_siglip_and_specified_by_dinov2():
+    for held in ([], [stand_in("siglip")], [stand_in("dinov2")]):
+        assert names(choose_encoders(PICTURES, None, held)) == ["siglip"]
+        assert choose_encoder(PICTURES, None, held).name == "dinov2"
+
+
+def test_pictures_without_siglip_are_learnt_from_dinov2():
+    cut_off("siglip")
+    with pytest.warns(LearnmartWarning, match="dinov2 is used instead"):
+        assert names(choose_encoders(PICTURES)) == ["dinov2"]
+
+
 def test_pictures_keep_the_special_encoder_of_the_models_at_hand():
     assert names(choose_encoders(PICTURES, None, [pixel_encoder(4)])) == ["pixels-4"]
 

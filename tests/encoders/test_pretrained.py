@@ -53,7 +53,7 @@ def offline(monkeypatch):
         raise UnavailableError("Cannot download it.")
 
     monkeypatch.setattr(registry, "_unavailable", set())
-    for name in ("english", "e5", "multilingual", "dinov2"):
+    for name in ("english", "e5", "multilingual", "dinov2", "siglip"):
         monkeypatch.setitem(registry.ENCODERS, name, registry.ENCODERS[name]._replace(load=refuse))
 
 
@@ -80,11 +80,29 @@ def test_the_spaces_never_change(name, start):
 
 
 @pytest.mark.slow
-def test_a_vector_depends_on_its_text_alone(english, tmp_path, monkeypatch):
-    texts = [*FOOD, "", " ", "\ud83d", "word " * 700, *SPORT]
-    together = english.encode(Texts(texts))
+def test_e5_in_eight_bits_is_near_e5_as_published():
+    rows, quick = Texts(FOOD + SPORT), downloaded("e5")
+    published = downloaded("intfloat/e5-small-v2@ffb93f3bd4047442299a41ebb6fa998a38507c52")
+    assert quick.space == registry.ENCODERS["e5"].space != published.space
+    assert (quick.encode(rows) * published.encode(rows)).sum(axis=1).min() > 0.99
+
+
+@pytest.mark.slow
+def test_siglip_knows_pictures_by_name():
+    siglip, colours = downloaded("siglip"), ["red", "green", "blue"]
+    rows = siglip.encode(Images([Image.new("RGB", (64, 64), colour) for colour in colours]))
+    names = siglip.encode_names([f"the colour {colour}" for colour in colours])
+    assert siglip.space == registry.ENCODERS["siglip"].space
+    assert (rows @ names.T).argmax(axis=1).tolist() == [0, 1, 2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["english", "e5"])
+def test_a_vector_depends_on_its_text_alone(name, tmp_path, monkeypatch):
+    encoder, texts = downloaded(name), [*FOOD, "", " ", "\ud83d", "word " * 700, *SPORT]
+    together = encoder.encode(Texts(texts))
     monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path))
-    alone = np.concatenate([english.encode(Texts([text])) for text in texts])
+    alone = np.concatenate([encoder.encode(Texts([text])) for text in texts])
     assert together == pytest.approx(alone, abs=1e-6)
     assert np.linalg.norm(together, axis=1) == pytest.approx(1, abs=1e-5)
 

@@ -13,6 +13,7 @@ import transformers as hf
 from safetensors.numpy import save_file
 
 from tests.networks.samples import (
+    CLASS_NAMES,
     PICTURE_FAMILIES,
     PINNED,
     RECORDED,
@@ -114,6 +115,27 @@ def tiny_pictures(family):
     return {"rows": rows, "scores": model(**batch).logits}
 
 
+def tiny_siglip():
+    folder, tower = RECORDED / "siglip", LAYERS | {"intermediate_size": 12}
+    folder.mkdir()
+    tokenizer = write_vocabulary("bert", folder)
+    tokenizer.save_pretrained(folder)
+    (folder / "vocab.txt").unlink()
+    special = {"bos_token_id": 2, "eos_token_id": 3}
+    config = hf.SiglipConfig(
+        text_config=tower | special | {"vocab_size": len(tokenizer), "max_position_embeddings": 32},
+        vision_config=tower | {"image_size": 16, "patch_size": 4},
+    )
+    model = save_seeded(hf.AutoModel, config, folder)
+    preprocessing = {"image_processor_type": "SiglipImageProcessor", "size": {"height": 16, "width": 16}}
+    (folder / "preprocessor_config.json").write_text(json.dumps(preprocessing))
+    batch = hf.AutoImageProcessor.from_pretrained(folder, backend="pil")(pictures(), return_tensors="pt")
+    captions = [f"this is a photo of {name}." for name in CLASS_NAMES]
+    ids = tokenizer(captions, padding="max_length", truncation=True, max_length=32, return_tensors="pt")
+    both = model(input_ids=ids["input_ids"], **batch)
+    return {"siglip/rows": both.image_embeds, "siglip/names": both.text_embeds}
+
+
 def real_models():
     for short, window in (("english", 256), ("multilingual", 128)):
         name, revision = PINNED[short]
@@ -141,6 +163,7 @@ def main():
     for family in TEXT_FAMILIES + PICTURE_FAMILIES:
         made = tiny_text(family) if family in TEXT_FAMILIES else tiny_pictures(family)
         outputs |= {f"{family}/{name}": values for name, values in made.items()}
+    outputs |= tiny_siglip()
     outputs |= real_models()
     arrays = {name: values.contiguous().numpy() for name, values in outputs.items()}
     save_file(arrays, RECORDED / "outputs.safetensors", {"transformers": hf.__version__})

@@ -25,6 +25,7 @@ TOKENIZERS = [
 TEXT_FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta", "mpnet"]
 PICTURE_FAMILIES = ["vit", "dinov2", "resnet", "resnet-basic"]
 SIDES = [126, 224]
+CLASS_NAMES = ["ant", "Bee", "the cow that jumped over the moon"]
 
 TEXTS = [
     "My card has not arrived yet.",

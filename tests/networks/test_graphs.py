@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 from learnmart.encoders.networks.hub import Repository
-from learnmart.encoders.networks.text import sentence_network, text_classifier
+from learnmart.encoders.networks.quantised import quantised_weights
+from learnmart.encoders.networks.recipe import Recipe
+from learnmart.encoders.networks.text import keeps_end, sentence_network, text_classifier
 from learnmart.encoders.networks.tokens import Tokenizer
 from learnmart.encoders.networks.vision import picture_classifier, picture_network
 from learnmart.encoders.networks.vocabularies import tokenizer_of
@@ -123,12 +125,62 @@ def test_a_text_gets_the_same_vector_whatever_shares_its_batch():
     np.testing.assert_allclose(read(network, TEXTS[:1]), read(network)[:1], atol=1e-5)
 
 
+@pytest.mark.parametrize("family", TEXT_FAMILIES)
+def test_eight_bits_are_near_and_as_independent_of_the_batch(family):
+    network = sentence_network(Repository(RECORDED / family), Recipe(int8=True))
+    assert 1e-4 < np.abs(read(network) - EXPECTED[f"{family}/mean"]).max() < 0.05
+    texts = ["ant", "bee", "cow"]
+    alone = np.concatenate([read(network, [text]) for text in texts])
+    np.testing.assert_allclose(alone, read(network, texts), atol=1e-6)
+
+
+def test_no_two_neighbouring_weights_overflow_sixteen_bits():
+    matrix = np.random.default_rng(0).uniform(-1, 1, (64, 50)).astype(np.float32)
+    whole, scales = quantised_weights(matrix)
+    assert np.abs(whole[::2].astype(int) + whole[1::2]).max() * 255 < 2**15
+    assert (np.abs(whole * scales - matrix) <= scales * 0.501).all()
+
+
+PROMPTS = {"prompts": {"ask": "the cow ", "tell": "bee "}, "default_prompt_name": "ask"}
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_the_default_prompt_opens_every_text(tmp_path, family):
+    folder = changed(family, tmp_path, {"config_sentence_transformers.json": PROMPTS})
+    by_hand = read(sentence_network(Repository(RECORDED / family)), ["the cow a fox"])
+    np.testing.assert_allclose(read(sentence_network(Repository(folder)), ["a fox"]), by_hand, atol=1e-6)
+
+
+def test_e5_gets_the_prompt_that_only_its_card_names(tmp_path):
+    folder = changed("bert", tmp_path).rename(tmp_path / "e5-base-v2")
+    by_hand = read(sentence_network(Repository(RECORDED / "bert")), ["query: a fox"])
+    np.testing.assert_allclose(read(sentence_network(Repository(folder)), ["a fox"]), by_hand, atol=1e-6)
+
+
+@pytest.mark.parametrize("lower", [False, True])
+def test_text_is_put_in_lower_case_where_the_repository_says(tmp_path, lower):
+    folder = changed("roberta", tmp_path, {"sentence_bert_config.json": {"do_lower_case": lower}})
+    loud, quiet = read(sentence_network(Repository(folder)), ["THE FOX", "the fox"])
+    assert np.allclose(loud, quiet) == lower
+
+
+@pytest.mark.parametrize(
+    ("side", "direction", "kept"), [("left", "Right", True), (None, "Left", True), ("right", "Left", False)]
+)
+def test_the_side_of_truncation_is_read_as_transformers_reads_it(tmp_path, side, direction, kept):
+    folder = changed("mpnet", tmp_path, {"tokenizer_config.json": {"truncation_side": side}})
+    assert (
+        keeps_end(Repository(folder), json.dumps({"truncation": {"direction": direction}}).encode()) == kept
+    )
+
+
 def test_tokens_are_neither_cut_nor_padded_unless_asked():
     definition = json.loads((RECORDED / "mpnet" / "tokenizer.json").read_bytes())
     definition["truncation"] = {"max_length": 8, "strategy": "LongestFirst", "stride": 0}
     tokenizer = Tokenizer(json.dumps(definition).encode())
     assert list(map(len, tokenizer.ids(["the " * 1000, "", "the ?"]))) == [1000, 0, 2]
     assert (tokenizer.before, tokenizer.after, tokenizer.ids(["the " * 1000], 3)) == ([2], [3], [[5, 5, 5]])
+    assert tokenizer.ids(["the " * 1000 + "a b"], 3, last=True) == [[5, 6, 7]]
 
 
 @pytest.mark.parametrize(

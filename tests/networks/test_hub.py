@@ -7,7 +7,10 @@ import pytest
 from huggingface_hub import constants
 
 from learnmart.encoders.networks.hub import Repository
+from learnmart.encoders.networks.recipe import Recipe
 from learnmart.encoders.networks.text import sentence_network
+from learnmart.encoders.pretrained import built_in
+from learnmart.encoders.spaces import ENGLISH_SPACE
 from learnmart.errors import LimitError, ModelError, NotFoundError, UnavailableError, UsageError
 from learnmart.progress import showing_progress
 from tests.networks.hub_server import COMMIT
@@ -44,8 +47,28 @@ def test_what_was_downloaded_serves_while_the_hub_is_down(hub):
     first = sentence_network(Repository("acme/tiny"))
     hub.fault = 503
     assert sentence_network(Repository("acme/tiny")) == first
-    shutil.rmtree(Path(constants.HF_HUB_CACHE, "models--acme--tiny", "trees"))  # as an older client leaves it
+
+
+def test_a_cache_that_another_program_filled_in_part_is_never_guessed_at(hub, tmp_path, monkeypatch):
+    first = sentence_network(Repository("acme/tiny"))
+    stated = sentence_network(Repository("acme/tiny"), recipe := Recipe(window=64, prompt=""))
+    hub.fault, held = 503, tmp_path / "other" / "models--acme--tiny"
+    shutil.copytree(Path(constants.HF_HUB_CACHE, held.name), held, ignore=shutil.ignore_patterns("trees"))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(held.parent))
+    with pytest.raises(UnavailableError, match="only part of acme/tiny"):
+        sentence_network(Repository("acme/tiny", COMMIT))
+    assert sentence_network(Repository("acme/tiny", COMMIT), recipe) == stated
+
+    # sentence-transformers notes each file that it asked for in vain.
+    (held / ".no_exist" / COMMIT).mkdir(parents=True)
+    for name in ("modules", "sentence_bert_config", "config_sentence_transformers", "tokenizer_config"):
+        (held / ".no_exist" / COMMIT / f"{name}.json").touch()
     assert sentence_network(Repository("acme/tiny", COMMIT)) == first
+
+
+def test_a_built_in_encoder_whose_files_differ_is_refused(hub):
+    with pytest.raises(UnavailableError, match="not those of the Hub"):
+        built_in(ENGLISH_SPACE, f"acme/tiny@{COMMIT}", Recipe(prompt=""))
 
 
 @pytest.mark.parametrize("listed", [False, True])

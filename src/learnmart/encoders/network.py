@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from learnmart.graphs.runtime import Session
 
 Fetch = Callable[[str], bytes]
+# Their tensors share one limit on memory.
+MOST_BATCHES_AT_ONCE = 16
 
 
 class NetworkEncoder(Encoder):
@@ -63,10 +65,14 @@ class NetworkEncoder(Encoder):
         """Rows that the cache folder holds are not computed again, and equal rows are computed once."""
         if not (self.costly and cache.in_use.get()):
             return self._compute(rows)
-        keys = [digest((self.space + digest(content)).encode()).encode() for content in self._contents(rows)]
-        held = {key: kept for key, kept in cache.recall(keys).items() if len(kept) == 4 * self.dimensions}
+        return self._cached(self._contents(rows), lambda new: self._compute(rows.take(new)))
+
+    def _cached(self, contents: Iterable[bytes], compute: Callable[[list[int]], np.ndarray]) -> np.ndarray:
+        """A vector for each of the contents. `compute` gets the positions of those that are not held."""
+        keys = [digest((self.space + digest(content)).encode()).encode() for content in contents]
+        held = cache.recall(keys)
         if new := {key: row for row, key in enumerate(keys) if key not in held}:
-            computed = self._compute(rows.take(list(new.values())))
+            computed = compute(list(new.values()))
             found = {key: vector.tobytes() for key, vector in zip(new, computed, strict=True)}
             cache.remember(found)
             held |= found
@@ -101,8 +107,8 @@ class NetworkEncoder(Encoder):
         from learnmart.graphs.runtime import session_of, thread_count
 
         self.check()
-        # Threads that share one batch all wait whenever preparing takes a core; those of two batches do not.
-        at_once = min(thread_count(), 2)
+        # Threads that share a batch wait for each other, so most take one each. The rest speed up a lone row.
+        at_once = min(thread_count() - thread_count() // 4, MOST_BATCHES_AT_ONCE)
         return session_of(self._parts[self._definition.graph], at_once), at_once
 
     @cached_property

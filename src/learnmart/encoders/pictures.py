@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from learnmart.encoders.definitions import PictureDefinition
 from learnmart.encoders.network import NetworkEncoder
 from learnmart.encoders.pixels import Pixels
 from learnmart.encoders.tolerance import Tolerance
+from learnmart.errors import LearnmartWarning, NotFoundError, UnavailableError
 from learnmart.storage import digest
 
 if TYPE_CHECKING:
@@ -24,12 +26,15 @@ PIXELS_AT_ONCE = 2**17
 MIN_COSTLY_WIDTH = 32
 # For estimates of time: the seconds of a pixel in a transformer of width one.
 USUAL_PIXEL_SECONDS = 2e-11
+CAPTION = "this is a photo of {}."
 
 
 class ImageEncoder(NetworkEncoder):
     """Maps pictures to centred rows of length one."""
 
     batch_rows = 128
+    read_captions: Callable[[Sequence[str]], np.ndarray] | None = None
+    """Gives captions unit vectors in this space. It is no part of the definition, so no model holds it."""
 
     @classmethod
     def of(
@@ -50,6 +55,16 @@ class ImageEncoder(NetworkEncoder):
 
     def check(self) -> None:
         self._check_graph(1, "only pixels")
+
+    def encode_names(self, phrases: Sequence[str]) -> np.ndarray | None:
+        if (read := self.read_captions) is None:
+            return None
+        captions = [CAPTION.format(phrase) for phrase in phrases]
+        try:
+            return self._cached(map(str.encode, captions), lambda new: read([captions[at] for at in new]))
+        except (UnavailableError, NotFoundError) as error:
+            warnings.warn(f"{error} The class names go unused.", LearnmartWarning, stacklevel=2)
+            return None
 
     def seconds_per_row(self, data: Dataset) -> float:
         pixels = self.definition.pixels

@@ -1,16 +1,23 @@
 """Encoders built from a Hugging Face repository, on the Hub or in a folder."""
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from importlib import resources
 
+import numpy as np
+
+from learnmart.encoders.base import Encoder
 from learnmart.encoders.definitions import SentenceDefinition
 from learnmart.encoders.network import NetworkEncoder
-from learnmart.encoders.networks import text, vision
+from learnmart.encoders.networks import siglip, text, vision
 from learnmart.encoders.networks.hub import Repository
+from learnmart.encoders.networks.recipe import AS_PUBLISHED, Recipe
+from learnmart.encoders.networks.tokens import Tokenizer
 from learnmart.encoders.pictures import ImageEncoder, levelled
+from learnmart.encoders.registry import name_of, restore_encoder
 from learnmart.encoders.sentences import SentenceEncoder
-from learnmart.encoders.tolerance import Tolerance
 from learnmart.errors import UnavailableError
+from learnmart.graphs.writer import GraphWriter
 from learnmart.progress import announce
 from learnmart.storage import digest
 
@@ -21,28 +28,32 @@ _NEUTRAL_TEXTS = resources.files(__package__).joinpath("neutral_texts.txt")
 
 
 @cache
-def built_in(name: str, repository: str, space: str, tolerance: Tolerance, seconds: float) -> NetworkEncoder:
+def built_in(space: str, repository: str, recipe: Recipe) -> Encoder:
     """One of our own choices, whose revision is pinned."""
-    encoder = pretrained(Repository(f"hf://{repository}"), name, tolerance)
+    encoder = pretrained(Repository(f"hf://{repository}"), name_of(space), recipe)
     if encoder.space != space:
         raise UnavailableError(
-            f"Hugging Face's cache holds only part of {repository}. Connect to the Hub once."
+            f"The files of {repository} in Hugging Face's cache are not those of the Hub. "
+            "Delete that model from the cache, and it is downloaded again."
         )
-    encoder.seconds = seconds
-    return encoder
+    return restore_encoder(encoder.definition, encoder.parts.__getitem__)
 
 
-def pretrained(repository: Repository, name: str = "", tolerance: Tolerance | None = None) -> NetworkEncoder:
+def pretrained(
+    repository: Repository, name: str | None = None, recipe: Recipe = AS_PUBLISHED
+) -> NetworkEncoder:
     """The repository's network as an encoder of text or of pictures, whichever it takes."""
     # A market is told the name, and a folder's path is nobody's business.
     name = name or (repository.folder.resolve().name if repository.folder else repository.name)
-    if size := repository.missing_bytes():
-        source = f"{repository}, {size / 1e6:,.0f} MB, licence {repository.license or 'not stated'}"
-        announce(f"Downloading the encoder {name} once ({source}).", always=True)
-    if repository.json("config.json").get("model_type") in vision.FAMILIES:
-        pictures = vision.picture_network(repository, finish=levelled)
-        return ImageEncoder.of(pictures.pixels, pictures.graph, pictures.dimensions, name, tolerance)
-    network = text.sentence_network(repository)
+    _announce_download(repository, f"the encoder {name}")
+    if (family := repository.json("config.json").get("model_type")) in vision.ENCODER_FAMILIES:
+        finish = GraphWriter.unit_rows if family == "siglip" else levelled
+        pictures = vision.picture_network(repository, finish, recipe)
+        encoder = ImageEncoder.of(pictures.pixels, pictures.graph, pictures.dimensions, name)
+        if family == "siglip":
+            encoder.read_captions = partial(read_captions, repository, recipe)
+        return encoder
+    network = text.sentence_network(repository, recipe)
     definition = SentenceDefinition(
         graph=digest(network.graph),
         tokenizer=digest(network.tokenizer),
@@ -52,4 +63,24 @@ def pretrained(repository: Repository, name: str = "", tolerance: Tolerance | No
         neutral_texts=tuple(_NEUTRAL_TEXTS.read_text("utf-8").splitlines()),
     )
     parts = {definition.graph: network.graph, definition.tokenizer: network.tokenizer}
-    return SentenceEncoder(definition, parts.__getitem__, name, tolerance)
+    return SentenceEncoder(definition, parts.__getitem__, name)
+
+
+def read_captions(repository: Repository | str, recipe: Recipe, captions: Sequence[str]) -> np.ndarray:
+    """Unit vectors from SigLIP's tower for text, which is built for this call and then freed."""
+    from learnmart.graphs.runtime import Session, thread_count
+
+    repository = Repository(repository) if isinstance(repository, str) else repository
+    _announce_download(repository, "the network that reads class names")
+    network = siglip.caption_network(repository, recipe)
+    session = Session(network.graph, threads=thread_count())
+    tokenizer = Tokenizer(network.tokenizer)
+    pieces = tokenizer.ids(captions, tokenizer.room(network.window))
+    vectors = np.concatenate([session.run(tokenizer.batch([piece]), network.dimensions) for piece in pieces])
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def _announce_download(repository: Repository, what: str) -> None:
+    if size := repository.missing_bytes():
+        source = f"{repository}, {size / 1e6:,.0f} MB, licence {repository.license or 'not stated'}"
+        announce(f"Downloading {what} once ({source}).", always=True)

@@ -9,12 +9,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+import numpy as np
+
 from learnmart.data.schema import KIND_NAMES, Kind
 from learnmart.encoders import spaces
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.definitions import CodeDefinition, Definition
 from learnmart.encoders.language import encoder_for_language
 from learnmart.encoders.network import Fetch
+from learnmart.encoders.networks.recipe import Recipe
 from learnmart.encoders.pictures import ImageEncoder
 from learnmart.encoders.sentences import SentenceEncoder
 from learnmart.encoders.tolerance import DINOV2, SENTENCES, Tolerance
@@ -36,16 +39,17 @@ class Registration(NamedTuple):
     load: Callable[[], Encoder]
     tolerance: Tolerance | None = None
     seconds: float | None = None
+    read_captions: Callable[[Sequence[str]], np.ndarray] | None = None
 
 
-def _later(function: str, *arguments: object) -> Callable[[], Encoder]:
-    return lambda: pkgutil.resolve_name(f"learnmart.encoders.{function}")(*arguments)
+def _later(function: str, *arguments: object) -> Callable[..., Any]:
+    return lambda *more: pkgutil.resolve_name(f"learnmart.encoders.{function}")(*arguments, *more)
 
 
 def _hub(
-    name: str, kind: Kind, space: str, tolerance: Tolerance, repository: str, seconds: float
+    kind: Kind, space: str, tolerance: Tolerance, repository: str, recipe: Recipe, seconds: float
 ) -> Registration:
-    load = _later("pretrained:built_in", name, repository, space, tolerance, seconds)
+    load = _later("pretrained:built_in", space, repository, recipe)
     return Registration(kind, space, load, tolerance, seconds)
 
 
@@ -55,19 +59,27 @@ _MULTILINGUAL = (
 )
 _E5 = "intfloat/e5-small-v2@ffb93f3bd4047442299a41ebb6fa998a38507c52"
 _DINOV2 = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
+_SIGLIP = "google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 
 ENCODERS = {
     "columns": Registration("table", spaces.TABLE_SPACE, _later("columns:ColumnEncoder")),
     "words": Registration("text", spaces.TEXT_SPACE, _later("words:WordEncoder")),
-    "english": _hub("english", "text", spaces.ENGLISH_SPACE, SENTENCES, _ENGLISH, 3e-4),
-    "e5": _hub("e5", "text", spaces.E5_SPACE, SENTENCES, _E5, 6e-4),
-    "multilingual": _hub("multilingual", "text", spaces.MULTILINGUAL_SPACE, SENTENCES, _MULTILINGUAL, 6e-4),
-    "dinov2": _hub("dinov2", "image", spaces.DINOV2_SPACE, DINOV2, _DINOV2, 0.17),
+    "english": _hub("text", spaces.ENGLISH_SPACE, SENTENCES, _ENGLISH, Recipe(window=256, prompt=""), 3e-4),
+    "e5": _hub(
+        "text", spaces.E5_SPACE, SENTENCES, _E5, Recipe(int8=True, window=128, prompt="query: "), 4e-4
+    ),
+    "multilingual": _hub(
+        "text", spaces.MULTILINGUAL_SPACE, SENTENCES, _MULTILINGUAL, Recipe(window=128, prompt=""), 6e-4
+    ),
+    "dinov2": _hub("image", spaces.DINOV2_SPACE, DINOV2, _DINOV2, Recipe(), 0.17),
+    "siglip": _hub("image", spaces.SIGLIP_SPACE, DINOV2, _SIGLIP, Recipe(int8=True), 0.25)._replace(
+        read_captions=_later("pretrained:read_captions", f"hf://{_SIGLIP}", Recipe(int8=True))
+    ),
     "resnet18": Registration("image", spaces.RESNET_SPACE, _later("resnet:resnet_encoder")),
     "pixels": Registration("image", spaces.PIXEL_SPACE, _later("pictures:pixel_encoder")),
 }
 # What a learner reads side by side, in place of the one encoder that a specification gets by default.
-_TO_LEARN_FROM = {"english": ("e5", "english")}
+_TO_LEARN_FROM = {"english": ("e5", "english"), "dinov2": ("siglip",)}
 # Defaults that could not be downloaded. Trying again in this process would only repeat the wait.
 _unavailable: set[str] = set()
 
@@ -117,8 +129,11 @@ def restore_encoder(definition: Definition, fetch: Fetch, name: str | None = Non
         return known.load()
     encoder = (ImageEncoder if definition.kind == "image" else SentenceEncoder)(definition, fetch, name)
     if registered := name_of(encoder.space):
-        encoder = type(encoder)(definition, fetch, registered, ENCODERS[registered].tolerance)
-        encoder.seconds = ENCODERS[registered].seconds
+        known = ENCODERS[registered]
+        encoder = type(encoder)(definition, fetch, registered, known.tolerance)
+        encoder.seconds = known.seconds
+        if isinstance(encoder, ImageEncoder):
+            encoder.read_captions = known.read_captions
     return encoder
 
 
@@ -144,7 +159,7 @@ def open_encoder(choice: Encoder | str | os.PathLike[str], held: Sequence[Encode
 
     built = pretrained(Repository(name))
     # The repository may be one of the built-in ones, with a name and a tolerance of its own.
-    return restore_encoder(built.definition, built.parts.__getitem__, built.name)
+    return restore_encoder(built.definition, built.parts.__getitem__) if name_of(built.space) else built
 
 
 def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder] = ()) -> Encoder:
@@ -204,21 +219,23 @@ def _defaults(data: Dataset, held: Sequence[Encoder], instead: Mapping[str, Sequ
     if data.kind not in _DEFAULTS:
         return [open_encoder("columns")]
     # Pictures keep a special encoder that the models at hand were built on, such as that of thumbnails.
-    usual = spaces.USUAL_PICTURE_SPACES
+    usual = (*spaces.USUAL_PICTURE_SPACES, spaces.SIGLIP_SPACE)
     if own := [each for each in held if each.kind == data.kind == "image" and each.space not in usual]:
         return own[:1]
     if name := preferred_encoder(data.kind):
         return [open_encoder(name, held)]
     name = _DEFAULTS[data.kind].suiting(data)
-    encoders = _obtainable(instead.get(name, [name]), held)
+    encoders = _obtainable(instead.get(name, [name]), held, name)
     announce(f"Using the encoder {' and '.join(each.name for each in encoders)} (--encoder).")
     return encoders
 
 
-def _obtainable(names: Sequence[str], held: Sequence[Encoder]) -> list[Encoder]:
-    """Those of the encoders that are at hand or can be downloaded or, if none is, a lighter one."""
+def _obtainable(names: Sequence[str], held: Sequence[Encoder], usual: str | None = None) -> list[Encoder]:
+    """Those of the encoders that are at hand or can be downloaded; or the `usual` one; or a lighter one."""
     found, errors = [], {}
-    for name in names:
+    for name in dict.fromkeys(filter(None, [*names, usual])):
+        if found and name not in names:
+            break
         if name not in _unavailable or any(each.space == ENCODERS[name].space for each in held):
             try:
                 found.append(open_encoder(name, held))

@@ -16,6 +16,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from learnmart.encoders.networks.hub import WEIGHTS, Repository
+from learnmart.encoders.networks.recipe import AS_PUBLISHED, Recipe
 from learnmart.errors import LearnmartError, ModelError
 from learnmart.graphs.writer import GraphWriter
 from learnmart.validation import one_line
@@ -29,8 +30,10 @@ _OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNor
 class Checkpoint:
     """Refuses what it can from `config.json`; the weights are downloaded when the first is asked for."""
 
-    def __init__(self, repository: Repository, families: Collection[str], kind: str) -> None:
-        self.repository = repository
+    def __init__(
+        self, repository: Repository, families: Collection[str], kind: str, recipe: Recipe = AS_PUBLISHED
+    ) -> None:
+        self.repository, self.recipe = repository, recipe
         repository.path("config.json")
         self.config: dict[str, Any] = repository.json("config.json")
         self.family = str(self.config.get("model_type"))

@@ -91,6 +91,11 @@ class Repository:
 
     def json(self, file: str, kind: type = dict) -> Any:
         """The file's content, which is empty if there is no such file."""
+        if not self.has(file) and not self._knows_of(file):
+            raise UnavailableError(
+                f"Hugging Face's cache holds only part of {self}, and cannot tell if it has a {file}. "
+                "Connect to the Hub once, or give a folder that holds the model."
+            )
         with suppress(ValueError, RecursionError):
             if isinstance(content := json.loads(self.read(file)) if self.has(file) else kind(), kind):
                 return content
@@ -112,6 +117,14 @@ class Repository:
             if held:
                 return held
             raise
+
+    def _knows_of(self, file: str) -> bool:
+        """Other programs cache only the files that they read, and note those that they did not find."""
+        from huggingface_hub import try_to_load_from_cache
+
+        if self.folder is not None or self._sizes(self.commit):
+            return True
+        return try_to_load_from_cache(self.name, file, revision=self.commit) is not None
 
     def _sizes(self, commit: str) -> dict[str, int]:
         """Every file of the commit, if the client has ever listed them."""

@@ -1,12 +1,19 @@
 """The layers of a transformer encoder, for text and pictures alike."""
 
-from math import sqrt
+from collections.abc import Callable
+from functools import cache, partial
+from math import pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
+from learnmart.encoders.networks import quantised
 from learnmart.encoders.networks.checkpoint import Checkpoint
 from learnmart.graphs.writer import GraphWriter
+
+Writes = Callable[[], str]
+
+ACTIVATIONS = ("gelu", "relu", "gelu_pytorch_tanh")
 
 
 class LayerNames(NamedTuple):
@@ -25,6 +32,10 @@ class LayerNames(NamedTuple):
     attention_scale: str | None = None
     feed_forward_scale: str | None = None
 
+    @property
+    def projections(self) -> tuple[str, str, str]:
+        return self.query, self.key, self.value
+
 
 class Layers:
     """Adds a checkpoint's layers to a graph, in the forms that onnxruntime fuses."""
@@ -36,22 +47,25 @@ class Layers:
         self.width = int(config["dim" if distilled else "hidden_size"])
         self.heads = int(config["n_heads" if distilled else "num_attention_heads"])
         self.depth = int(config["n_layers" if distilled else "num_hidden_layers"])
-        self.activation = weights.setting("activation" if distilled else "hidden_act", "gelu", "relu")
+        self.activation = weights.setting("activation" if distilled else "hidden_act", *ACTIVATIONS)
         self.epsilon = float(config.get("layer_norm_eps", 1e-6 if weights.family == "dinov2" else 1e-12))
+        # Queries, keys and values share their input.
+        self._quantised = cache(partial(quantised.quantised_tokens, graph))
 
     def encoder(self, x: str, names: LayerNames, bias: str | None = None) -> str:
         """All the layers. `bias` is added to the scores of attention, to hide padding."""
         for number in range(self.depth):
             at = names.layer.format(number)
             inner = self.norm(x, at + names.attention_norm) if names.norm_first else x
-            inner = self._attention(inner, at + names.query, at + names.key, at + names.value, bias)
+            projections = (partial(self.linear, inner, at + each) for each in names.projections)
+            inner = self.attention(*projections, bias=bias)
             scale = names.attention_scale and at + names.attention_scale
             x = self.graph.add("Add", self.linear(inner, at + names.attention_output, scale), x)
             if names.norm_first:
                 inner = self.norm(x, at + names.feed_forward_norm)
             else:
                 inner = x = self.norm(x, at + names.attention_norm)
-            inner = self._activate(self.linear(inner, at + names.widen))
+            inner = self.activate(self.linear(inner, at + names.widen))
             scale = names.feed_forward_scale and at + names.feed_forward_scale
             x = self.graph.add("Add", self.linear(inner, at + names.narrow, scale), x)
             if not names.norm_first:
@@ -64,6 +78,11 @@ class Layers:
         bias = self.weights[f"{name}.bias"] if has_bias else np.zeros(matrix.shape[1], np.float32)
         if scale:
             matrix, bias = matrix * self.weights[scale], bias * self.weights[scale]
+        return self.affine(x, matrix, bias)
+
+    def affine(self, x: str, matrix: np.ndarray, bias: np.ndarray) -> str:
+        if self.weights.recipe.int8:
+            return self.graph.add("Add", quantised.product(self.graph, self._quantised(x), matrix), bias)
         return self.graph.add("Add", self.graph.add("MatMul", x, np.ascontiguousarray(matrix)), bias)
 
     def norm(self, x: str, name: str) -> str:
@@ -73,11 +92,12 @@ class Layers:
     def first_token(self, tokens: str) -> str:
         return self.graph.add("Gather", tokens, 0, axis=1)
 
-    def _attention(self, x: str, query: str, key: str, value: str, bias: str | None) -> str:
+    def attention(self, query: Writes, key: Writes, value: Writes, bias: str | None = None) -> str:
+        """Each projection is written where it is first used, since the order of nodes is part of a space."""
         add, size = self.graph.add, self.width // self.heads
 
-        def by_head(name: str, order: list[int]) -> str:
-            split = add("Reshape", self.linear(x, name), [0, 0, self.heads, size])
+        def by_head(projection: Writes, order: list[int]) -> str:
+            split = add("Reshape", projection(), [0, 0, self.heads, size])
             return add("Transpose", split, perm=order)
 
         scores = add("MatMul", by_head(query, [0, 2, 1, 3]), by_head(key, [0, 2, 3, 1]))
@@ -86,9 +106,13 @@ class Layers:
         mixed = add("Transpose", add("MatMul", shares, by_head(value, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
         return add("Reshape", mixed, [0, 0, self.width])
 
-    def _activate(self, x: str) -> str:
+    def activate(self, x: str) -> str:
         add = self.graph.add
         if self.activation == "relu":
             return add("Relu", x)
-        gate = add("Add", add("Erf", add("Div", x, np.float32(sqrt(2)))), np.float32(1))
-        return add("Mul", add("Mul", x, gate), np.float32(0.5))
+        if self.activation == "gelu":
+            gate = add("Add", add("Erf", add("Div", x, np.float32(sqrt(2)))), np.float32(1))
+            return add("Mul", add("Mul", x, gate), np.float32(0.5))
+        cubic = add("Add", x, add("Mul", add("Pow", x, np.float32(3)), np.float32(0.044715)))
+        gate = add("Add", add("Tanh", add("Mul", cubic, np.float32(sqrt(2 / pi)))), np.float32(1))
+        return add("Mul", add("Mul", x, np.float32(0.5)), gate)

@@ -6,11 +6,12 @@ from learnmart.encoders.networks.checkpoint import Checkpoint
 from learnmart.encoders.pixels import Pixels
 
 _INTERPOLATIONS = {0: "nearest", 2: "bilinear", 3: "bicubic", 4: "box"}
-_USUAL_PROCESSORS = {"vit": "ViT", "dinov2": "Bit", "resnet": "ConvNext"}
+_USUAL_PROCESSORS = {"vit": "ViT", "dinov2": "Bit", "resnet": "ConvNext", "siglip": "Siglip"}
 # What each of transformers' processors does where its file is silent.
 _SHARED: dict[str, Any] = {"image_mean": 0.5, "image_std": 0.5, "rescale_factor": 1 / 255}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "ViT": {"size": 224, "resample": 2, "do_center_crop": False},
+    "Siglip": {"size": {"width": 224, "height": 224}, "resample": 3, "do_center_crop": False},
     "ConvNext": {"size": 384, "resample": 3, "crop_pct": 224 / 256},
     "Bit": {
         "size": 224,

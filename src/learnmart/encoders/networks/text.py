@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from learnmart.encoders.networks.checkpoint import Checkpoint, blaming
 from learnmart.encoders.networks.hub import Repository
 from learnmart.encoders.networks.layers import LayerNames, Layers
+from learnmart.encoders.networks.recipe import AS_PUBLISHED, Recipe
 from learnmart.encoders.networks.vocabularies import lower_cased, prompted, tokenizer_of
 from learnmart.graphs.writer import GraphWriter
 
@@ -73,19 +75,23 @@ class TextNetwork(NamedTuple):
     dimensions: int
 
 
-def sentence_network(repository: Repository) -> TextNetwork:
+def sentence_network(repository: Repository, recipe: Recipe = AS_PUBLISHED) -> TextNetwork:
     """The token vectors, pooled as sentence-transformers would or else averaged, and not normalised."""
     with blaming(repository):
-        graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "text")
-        pooling, settings = _pooling(weights), repository.json("sentence_bert_config.json")
+        graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "text", recipe)
+        if recipe.prompt is None:
+            prompt, settings = _prompt(repository), repository.json("sentence_bert_config.json")
+            pooling = _pooling(weights, prompt)
+        else:
+            prompt, settings, pooling = recipe.prompt, {}, "mean"
         tokenizer, layers = tokenizer_of(repository), Layers(graph, weights)
         if settings.get("do_lower_case"):
             tokenizer = lower_cased(tokenizer)
-        if prompt := _prompt(repository):
+        if prompt:
             tokenizer = prompted(tokenizer, prompt)
-        window = _window(weights, settings.get("max_seq_length"))
+        window = _window(weights, recipe.window or settings.get("max_seq_length"))
         rows = _pool(layers, _tokens(layers, window), pooling)
-        return TextNetwork(_to_bytes(graph, rows, layers.width), tokenizer, window, layers.width)
+        return TextNetwork(text_graph(graph, rows, layers.width), tokenizer, window, layers.width)
 
 
 def text_classifier(repository: Repository) -> TextNetwork:
@@ -97,7 +103,7 @@ def text_classifier(repository: Repository) -> TextNetwork:
         first, activation, last = FAMILIES[weights.family][1]
         rows = graph.add(activation, layers.linear(layers.first_token(_tokens(layers, window)), first))
         size = len(weights[f"{last}.weight"])
-        return TextNetwork(_to_bytes(graph, layers.linear(rows, last), size), tokenizer, window, size)
+        return TextNetwork(text_graph(graph, layers.linear(rows, last), size), tokenizer, window, size)
 
 
 def first_position(config: dict[str, Any]) -> int:
@@ -111,6 +117,12 @@ def positions_of(config: dict[str, Any]) -> int | None:
     """How many tokens the network has positions for, if its settings say."""
     count = config.get("max_position_embeddings")
     return None if count is None else int(count) - first_position(config)
+
+
+def keeps_end(repository: Repository, tokenizer: bytes) -> bool:
+    """Whether a classifier was trained on the end of a long text, and not on its start."""
+    side = repository.json("tokenizer_config.json").get("truncation_side")
+    return str(side or (json.loads(tokenizer).get("truncation") or {}).get("direction")).lower() == "left"
 
 
 def _prompt(repository: Repository) -> str:
@@ -161,7 +173,7 @@ def _distance_bias(layers: Layers, places: str, window: int) -> str:
     return add("Gather", table, add("Add", ahead, window - 1), axis=1)
 
 
-def _pooling(weights: Checkpoint) -> str:
+def _pooling(weights: Checkpoint, prompt: str) -> str:
     repository, modes = weights.repository, ["mean"]
     for module in repository.json("modules.json", list):
         kind = module["type"].rpartition(".")[2]
@@ -170,6 +182,7 @@ def _pooling(weights: Checkpoint) -> str:
         if kind == "Pooling":
             repository.path(file := f"{module['path']}/config.json")
             settings = repository.json(file)
+            weights.refuse_if(prompt and not settings.get("include_prompt", True), "pools without its prompt")
             # Older releases of sentence-transformers write a flag for each mode, and newer ones its name.
             flags = [key[13:] for key, on in settings.items() if key.startswith("pooling_mode_") and on]
             named = settings.get("pooling_mode") or [_POOLINGS.get(flag, flag) for flag in flags]
@@ -193,5 +206,5 @@ def _pool(layers: Layers, tokens: str, pooling: str) -> str:
     return add("Div", total, add("Max", add("ReduceSum", present, [1], keepdims=0), np.float32(1)))
 
 
-def _to_bytes(graph: GraphWriter, output: str, width: int) -> bytes:
+def text_graph(graph: GraphWriter, output: str, width: int) -> bytes:
     return graph.to_bytes({IDS: ["length"], MASK: ["length"]}, output, width, takes=np.int64)

@@ -16,8 +16,13 @@ MAX_TOKENIZER_BYTES = 64 * 2**20
 MAX_COMPONENTS = 16
 # Text is cut to this many characters for each token wanted, so a huge text costs no more than a long one.
 CHARACTERS_PER_TOKEN = 40
-# The patterns that SentencePiece tokenizers carry; they only squeeze spaces.
-_HARMLESS_PATTERNS = (" {2,}", r"\s{2,}|[\n\r\t]")
+# The patterns that SentencePiece tokenizers carry; they only squeeze spaces, or drop SigLIP's punctuation.
+_HARMLESS_PATTERNS = (
+    " {2,}",
+    r"\s{2,}|[\n\r\t]",
+    r"\s+",
+    r"""[!"\#\$%\&'\(\)\*\+,\-\.:;=\?@\[\\\]\^_`\{\|\}\~]""",
+)
 
 
 class Tokenizer:
@@ -43,10 +48,15 @@ class Tokenizer:
         self.before: list[int] = whole[:start]
         self.after: list[int] = whole[start + len(inner) :]
 
-    def ids(self, texts: Iterable[str], most: int | None = None) -> list[list[int]]:
-        """The tokens of each text, or the first `most` of them, with no special tokens or padding."""
-        cut = None if most is None else CHARACTERS_PER_TOKEN * most
-        return [self._tokenizer.encode(text[:cut], add_special_tokens=False).ids[:most] for text in texts]
+    def ids(self, texts: Iterable[str], most: int | None = None, last: bool = False) -> list[list[int]]:
+        """Each text's tokens, or the first or `last` `most` of them, with no special tokens or padding."""
+        if most is None:
+            cut = kept = slice(None)
+        elif last:
+            cut, kept = slice(-CHARACTERS_PER_TOKEN * most, None), slice(-most, None)
+        else:
+            cut, kept = slice(CHARACTERS_PER_TOKEN * most), slice(most)
+        return [self._tokenizer.encode(text[cut], add_special_tokens=False).ids[kept] for text in texts]
 
     def room(self, window: int) -> int:
         """How many tokens of text fit in a window, beside the special ones."""

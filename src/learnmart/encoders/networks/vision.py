@@ -1,24 +1,24 @@
-"""ViT, DINOv2 and ResNet, as picture encoders and as classifiers."""
+"""ViT, DINOv2 and ResNet as picture encoders and as classifiers, and SigLIP as an encoder."""
 
 from __future__ import annotations
 
-from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
 
+from learnmart.encoders.networks import siglip
 from learnmart.encoders.networks.checkpoint import Checkpoint, Finish, blaming
 from learnmart.encoders.networks.convolutions import resnet
 from learnmart.encoders.networks.hub import Repository
 from learnmart.encoders.networks.layers import LayerNames, Layers
+from learnmart.encoders.networks.patches import PIXELS, patch_tokens
 from learnmart.encoders.networks.preprocessing import pixels_of
+from learnmart.encoders.networks.recipe import AS_PUBLISHED, Recipe
 from learnmart.encoders.pixels import Pixels
 from learnmart.graphs.writer import GraphWriter
 
 FAMILIES = ("vit", "dinov2", "resnet")
-PIXELS = "pixels"
-# The parameter of Keys' cubic that torch uses, and DINOv2 was therefore trained with.
-CUBIC = -0.75
+ENCODER_FAMILIES = (*FAMILIES, "siglip")
 
 _VIT = LayerNames(
     layer="encoder.layer.{}.",
@@ -50,10 +50,12 @@ class PictureNetwork(NamedTuple):
     dimensions: int
 
 
-def picture_network(repository: Repository, finish: Finish | None = None) -> PictureNetwork:
-    """A transformer's class token or a ResNet's mean activations."""
+def picture_network(
+    repository: Repository, finish: Finish | None = None, recipe: Recipe = AS_PUBLISHED
+) -> PictureNetwork:
+    """A transformer's class token, SigLIP's pooled tokens or a ResNet's mean activations."""
     with blaming(repository):
-        graph, weights = GraphWriter(), Checkpoint(repository, FAMILIES, "pictures")
+        graph, weights = GraphWriter(), Checkpoint(repository, ENCODER_FAMILIES, "pictures", recipe)
         pixels = pixels_of(weights)
         rows, width = _features(graph, weights, pixels, with_patches=False)
         return _network(graph, finish(graph, rows) if finish else rows, pixels, width)
@@ -80,9 +82,11 @@ def _features(graph: GraphWriter, weights: Checkpoint, pixels: Pixels, with_patc
     """One row for each picture, and its width. `with_patches` adds their mean after the class token."""
     if weights.family == "resnet":
         return resnet(graph, weights, PIXELS)
+    if weights.family == "siglip":
+        return siglip.picture_tower(graph, weights, pixels)
     weights.setting("use_swiglu_ffn", False)
     layers = Layers(graph, weights)
-    tokens = _patches(layers, pixels.height, pixels.width)
+    tokens = _patches(layers, pixels)
     tokens = layers.norm(layers.encoder(tokens, _VIT if weights.family == "vit" else _DINOV2), "layernorm")
     if not with_patches:
         return layers.first_token(tokens), layers.width
@@ -91,32 +95,10 @@ def _features(graph: GraphWriter, weights: Checkpoint, pixels: Pixels, with_patc
     return graph.add("Concat", layers.first_token(tokens), mean, axis=1), 2 * layers.width
 
 
-def _patches(layers: Layers, height: int, width: int) -> str:
+def _patches(layers: Layers, pixels: Pixels) -> str:
     """The class token and a token for each patch, with their positions added."""
-    weights, add, patch = layers.weights, layers.graph.add, int(layers.weights.config["patch_size"])
-    weights.refuse_if(
-        height % patch or width % patch, f"has patches that do not fill {width} by {height} pixels"
-    )
+    weights, add = layers.weights, layers.graph.add
     (positions,) = weights["embeddings.position_embeddings"]
-    grid = positions[1:].reshape(isqrt(len(positions) - 1), -1, layers.width).astype(np.float64)
-    grid = _resample(_resample(grid, height // patch).swapaxes(0, 1), width // patch).swapaxes(0, 1)
+    x, stretched = patch_tokens(layers, pixels, "embeddings.patch_embeddings.projection", positions[1:])
     first = positions[:1] + weights["embeddings.cls_token"][0]
-    added = np.concatenate([first, grid.reshape(-1, layers.width).astype(np.float32)])
-    name = "embeddings.patch_embeddings.projection"
-    x = add("Conv", PIXELS, weights[f"{name}.weight"], weights[f"{name}.bias"], strides=[patch] * 2)
-    x = add("Transpose", add("Reshape", x, [0, layers.width, len(added) - 1]), perm=[0, 2, 1])
-    return add("Add", add("Pad", x, [0, 1, 0, 0, 0, 0]), added)
-
-
-def _resample(grid: np.ndarray, size: int) -> np.ndarray:
-    """Bicubic interpolation along the first axis, as torch's with `align_corners=False`."""
-    places = (np.arange(size) + 0.5) * (len(grid) / size) - 0.5
-    result = np.zeros((size, *grid.shape[1:]))
-    for step in (-1, 0, 1, 2):
-        neighbours = np.floor(places) + step
-        far = np.abs(places - neighbours)
-        inner = ((CUBIC + 2) * far - (CUBIC + 3)) * far * far + 1
-        outer = ((CUBIC * far - 5 * CUBIC) * far + 8 * CUBIC) * far - 4 * CUBIC
-        values = grid[neighbours.astype(int).clip(0, len(grid) - 1)]
-        result += np.where(far <= 1, inner, outer)[:, None, None] * values
-    return result
+    return add("Add", add("Pad", x, [0, 1, 0, 0, 0, 0]), np.concatenate([first, stretched]))

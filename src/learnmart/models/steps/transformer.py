@@ -32,7 +32,7 @@ _PADDING = {
 
 
 class Transformer(TextStep):
-    """The graph's first output for each text, cut to `max_tokens` tokens.
+    """The graph's first output for the first `max_tokens` tokens of each text or, with `keeps_end`, the last.
 
     A graph that takes positions gets them counted from `first_position`.
     """
@@ -42,6 +42,7 @@ class Transformer(TextStep):
     tokenizer: Digest
     max_tokens: int = Field(ge=4, le=MAX_TOKENS)
     first_position: int = Field(default=0, ge=0, le=MAX_TOKENS, exclude_if=lambda first: not first)
+    keeps_end: bool = Field(default=False, exclude_if=lambda keeps: not keeps)
 
     def graphs(self) -> tuple[str, ...]:
         return (self.part,)
@@ -65,7 +66,9 @@ class Transformer(TextStep):
             fixed = min(length, self.max_tokens) if isinstance(length, int) else None
             results = []
             # One text at a time: a quantised graph's result would depend on the rest of its batch.
-            for piece in tokenizer.ids(texts_for(self, batch), tokenizer.room(self.max_tokens)):
+            for piece in tokenizer.ids(
+                texts_for(self, batch), tokenizer.room(self.max_tokens), self.keeps_end
+            ):
                 ids, mask = tokenizer.batch([piece], fixed)
                 positions = np.arange(ids.shape[1])[None] + self.first_position
                 feeds = {"ids": ids, "mask": mask, "types": np.zeros_like(ids), "positions": positions}
@@ -77,7 +80,8 @@ class Transformer(TextStep):
     def write(self, writer: ModelWriter, inputs: Sequence[Block]) -> str:
         add, part, shapes = writer.add, writer.parts[self.tokenizer], writer.inputs_of(self.part)
         fixed = min(next(iter(shapes.values()))[-1], self.max_tokens)
-        cut = {"direction": "Right", "max_length": self.max_tokens, "strategy": "LongestFirst", "stride": 0}
+        side = "Left" if self.keeps_end else "Right"
+        cut = {"direction": side, "max_length": self.max_tokens, "strategy": "LongestFirst", "stride": 0}
 
         def scores(ids: str) -> str:
             mask = add("Expand", 1, add("Shape", ids))
@@ -89,12 +93,18 @@ class Transformer(TextStep):
                 self.part, [add("Unsqueeze", feeds[role_of(n)], [0]) for n in shapes], self.size
             )
 
-        characters = CHARACTERS_PER_TOKEN * part.read(Tokenizer).room(self.max_tokens)
+        characters = (
+            None if self.keeps_end else CHARACTERS_PER_TOKEN * part.read(Tokenizer).room(self.max_tokens)
+        )
         return each_text(writer, self, json.loads(part.content) | {"truncation": cut}, characters, scores)
 
 
 def each_text(
-    writer: ModelWriter, step: Any, tokenizer: dict[str, Any], characters: int, write: Callable[[str], str]
+    writer: ModelWriter,
+    step: Any,
+    tokenizer: dict[str, Any],
+    characters: int | None,
+    write: Callable[[str], str],
 ) -> str:
     """What `write` makes of each text's tokens. The caller makes those, from its first `characters`."""
     content = json.dumps(tokenizer | {"padding": _PADDING}).encode()
