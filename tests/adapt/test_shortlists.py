@@ -162,7 +162,7 @@ def test_the_market_hears_of_the_classes_only_if_the_user_allows(tmp_path, monke
     publish(market, "good/trees", rule(0), FAR)
     search = market.backend.search
     monkeypatch.setattr(market.backend, "search", lambda *a, **o: asked.append((a, o)) or search(*a, **o))
-    reuse = ActiveReuse(X, market.shortlist(X, 1, share_classes=allowed), classes=CLASSES)
+    reuse = ActiveReuse(X, market.shortlist(X, 1, share_classes=allowed, for_classes=()), classes=CLASSES)
     reuse.tell(dict(enumerate(y[:9])))
     assert ("good/trees@1" in refs(reuse)) == allowed and len(asked) > 1
     assert {label for _, options in asked for label in options["filters"].classes} == set(
@@ -184,11 +184,25 @@ def test_a_market_that_is_down_loses_no_answer_and_is_asked_again(market, monkey
     assert refs(reuse)[0] == "good/trees@1" and reuse.labels_used == 15
 
 
+def test_a_session_searches_for_its_classes_and_resumes_with_the_same_models(tmp_path):
+    market, state = Market(tmp_path / "market"), tmp_path / "answers.json"
+    for number in range(1, 5):
+        publish(market, f"poor{number}/trees", rule(number), classes=["a", "b", "c", "d"])
+    publish(market, "good/trees", rule(0), FAR)
+    reuse = ActiveReuse(X, market.shortlist(X, 1), classes=CLASSES, state=state)
+    assert refs(reuse) == ["good/trees@1"]
+    reuse.tell({0: y[0]})
+    publish(market, "new/trees", rule(5))
+    assert refs(ActiveReuse(X, market.shortlist(X, 1), state=state)) == ["good/trees@1"]
+
+
 def test_a_poor_first_model_is_set_aside_until_the_labels_speak_for_it(tmp_path):
     market = Market(tmp_path)
     publish(market, "poor/trees", rule(1), classes=["ash", "elm", "oak", "taxus"])
     publish(market, "good/trees", rule(0), FAR)
-    reuse = ActiveReuse(X, market.shortlist(X, more=False), classes=CLASSES, class_map={"taxus": "yew"})
+    reuse = ActiveReuse(
+        X, market.shortlist(X, more=False, for_classes=()), classes=CLASSES, class_map={"taxus": "yew"}
+    )
     reuse.tell(dict(enumerate(y[:10])))
     assert refs(reuse) == ["good/trees@1"] and "Set aside" in reuse.status().shortlist
     reuse.tell(dict(enumerate(linear(rule(1)).predict(X[:15]))))

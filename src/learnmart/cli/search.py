@@ -21,13 +21,14 @@ from learnmart.cli.common import (
 from learnmart.cli.filters import filter_options
 from learnmart.cli.help import GroupedCommand
 from learnmart.cli.mapping import print_proposals
-from learnmart.cli.reading import Reading, data_argument, reading_options, stream
+from learnmart.cli.reading import Reading, data_argument, read, reading_options, stream
 from learnmart.errors import UsageError
 from learnmart.market.client import Hits, Market
 from learnmart.specs.disclosure import describe_specification
 from learnmart.specs.peer_files import is_specification_file, read_specification
 from learnmart.specs.privacy import DEFAULT_EPSILON
 from learnmart.specs.specification import Specification
+from learnmart.validation import split_names
 
 epsilon_option = click.option(
     "--epsilon", type=float, help=f"The privacy budget: smaller adds more noise. Default: {DEFAULT_EPSILON}."
@@ -44,6 +45,8 @@ _label_option = click.option(
 @click.command(cls=GroupedCommand)
 @click.argument("source", metavar="DATA|SPEC", required=False, type=click.Path(path_type=Path))
 @click.option("-k", type=click.IntRange(1), default=10, show_default=True, help="How many hits.")
+@click.option("--for-classes", metavar="A,B", help="Also rank by whether a model's classes mean these.")
+@click.option("--by-labels", is_flag=True, help="Also rank by ten or more labels in the --label column.")
 @click.option(
     "--method",
     type=click.Choice(["auto", "specnet", "summary", "rkme"]),
@@ -68,6 +71,8 @@ def search(
     market: Market,
     source: Path | None,
     k: int,
+    for_classes: str | None,
+    by_labels: bool,
     partial: bool,
     filters: dict[str, Any],
     label: str | None,
@@ -80,11 +85,15 @@ def search(
     \b
     Examples:
       learnmart search my-reviews.csv
+      learnmart search my-reviews.csv --for-classes negative,positive
+      learnmart search my-reviews.csv --label tone --by-labels
       learnmart search customers.csv --partial
       learnmart search mine.spec.json --license MIT --json
       learnmart search -q "book reviews"
     """
     if source is None:
+        if for_classes or by_labels:
+            raise UsageError("--for-classes and --by-labels rank the models for your data. Give its file.")
         if not filters:
             raise UsageError("Give a data file, a specification, or words to look for with -q.")
         found = list(itertools.islice(market.listings(**filters), k))
@@ -93,10 +102,18 @@ def search(
         else:
             print_listings(found, filtered=True, as_json=False)
         return
-    query = (
-        read_specification(source) if is_specification_file(source) else query_rows(source, reading, label)
-    )
-    hits = market.search(query, k, partial=partial, **options, **filters)
+    query: Any
+    if by_labels:
+        loaded = read(source, reading, label=label, labelled=True, allow_missing=True)
+        query, options["labels"] = loaded.data, loaded.labels
+    elif is_specification_file(source):
+        query = read_specification(source)
+    else:
+        query = query_rows(source, reading, label)
+    classes = split_names(for_classes) if for_classes else None
+    hits = market.search(query, k, for_classes=classes, partial=partial, **options, **filters)
+    if by_labels and hits and all(hit.agreement is None for hit in hits):
+        note("The labels did not count: that takes ten or more, which are not all the same.")
     if as_json:
         print_json({"hits": hits, "left_out": hits.left_out, "mixture": hits.mixture})
         if not hits:
@@ -119,25 +136,22 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
     if not hits:
         say(why_nothing(hits, filtered=filtered))
     else:
-        print_table(
-            ["Learnware", "Distance", "Fits", "Predicts", "Score"],
-            (
-                [
-                    hit.ref,
-                    hit.distance,
-                    "yes" if hit.fits else "near" if hit.proposal else "no",
-                    predicts(hit),
-                    score(hit),
-                ]
-                for hit in hits
-            ),
-        )
+        columns: dict[str, list[Any]] = {
+            "Learnware": [hit.ref for hit in hits],
+            "Agreement": [hit.agreement for hit in hits],
+            "Meaning": [hit.meaning for hit in hits],
+            "Distance": [hit.distance for hit in hits],
+            "Fits": ["yes" if hit.fits else "near" if hit.proposal else "no" for hit in hits],
+            "Predicts": list(map(predicts, hits)),
+        }
+        columns = {title: cells for title, cells in columns.items() if set(cells) != {None}}
+        print_table([*columns, "Score"], zip(*columns.values(), map(score, hits), strict=True))
         for hit in hits:
             if hit.superseded_by:
                 say(f"{hit.ref} is superseded by {hit.superseded_by}, which suits this search less well.")
         if guessers := [hit.ref for hit in hits if hit.chance]:
             say(f"No better than chance on the owner's own rows: {', '.join(guessers)}.")
-        best = next((hit for hit in hits if hit.fits), hits[0])
+        best = next((hit for hit in hits if hit.fits or hit.meaning or hit.agreement), hits[0])
         near = [(hit.ref, hit.proposal) for hit in hits if hit.proposal]
         if not best.proposal:
             say(f"\n{best.ref}: {best.reason}")
@@ -145,7 +159,7 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
         if near:
             say("\n`learnmart adapt` uses near matches, and `learnmart map` lets you correct a guess.")
             say("Both also match category codes, which a search never sends.")
-        elif not best.fits:
+        elif not (best.fits or best.meaning or best.agreement):
             say("Nothing here fits your data. `learnmart adapt` can still learn from your labels.")
     if len(hits.mixture) > 1:
         members = ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture)

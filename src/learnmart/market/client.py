@@ -14,6 +14,7 @@ from learnmart.errors import LearnmartWarning, UsageError
 from learnmart.graphs.parts import Part
 from learnmart.market.backends import open_backend
 from learnmart.market.protocol import (
+    MAX_PAGE,
     Backend,
     Card,
     Filters,
@@ -27,27 +28,34 @@ from learnmart.market.protocol import (
     Submission,
 )
 from learnmart.models.format.manifest import Manifest
+from learnmart.reports.showing import Shown
 from learnmart.specs.specification import Specification
 from learnmart.storage import PathLike, default_market
 from learnmart.validation import checked
 
 if TYPE_CHECKING:
-    from learnmart.data.schema import TaskName
+    from learnmart.data.dataset import Dataset
+    from learnmart.data.schema import Kind, Label, TaskName
     from learnmart.encoders.base import Encoder
     from learnmart.encoders.pictures import ImageEncoder
     from learnmart.encoders.registry import Choice
     from learnmart.mapping.models import MappingChoice
+    from learnmart.market.choosing.by_labels import Labelled
+    from learnmart.market.choosing.for_task import Directory
     from learnmart.market.choosing.shortlist import Shortlist
     from learnmart.market.encoders import MarketEncoders
     from learnmart.models.model import Model
     from learnmart.specs.specnet.generator import Generator
 
+TASK_DEPTH = 50
+"""A search for a task has the market compare the data of so many hits. The others come from its list."""
 
-class Hits(list[Hit]):
+
+class Hits(Shown, list[Hit]):
     """A search's hits, best first.
 
     `query` is the specification that was searched with, `left_out` names close models that need columns the
-    data lacks, and `market_size` counts all the market's learnwares.
+    data lacks, and `market_size` counts all the market's learnwares. `nearest` are the hits by data alone.
     """
 
     def __init__(
@@ -56,6 +64,8 @@ class Hits(list[Hit]):
         result = search(query, mixture=False, partial=partial)
         super().__init__(result.hits)
         self.query = query
+        self.nearest = result.hits
+        self._changes = result.changes
         self.left_out = result.left_out
         self.market_size = result.market_size
         self._search = search
@@ -83,6 +93,7 @@ class Market:
         self.location = os.fspath(location) if location else default_market()
         self._token = token or os.environ.get("LEARNMART_TOKEN")
         self._blobs = blobs
+        self._directory: tuple[object, Directory] | None = None
 
     @cached_property
     def backend(self) -> Backend:
@@ -185,6 +196,8 @@ class Market:
         X: Any,
         k: int = 10,
         *,
+        for_classes: Iterable[Label] | None = None,
+        labels: Any = None,
         method: Method = "auto",
         partial: bool = False,
         varied: bool = False,
@@ -195,6 +208,8 @@ class Market:
     ) -> Hits:
         """The `k` nearest learnwares that can run on `X`, which is data or a `Specification`.
 
+        `for_classes` also ranks by whether a model's classes mean these, and `labels` by whether it agrees
+        with ten or more: `{row: label}`, or one for each row with gaps. Both are compared on this machine.
         With `partial`, they include table models whose columns only almost match, each with a `proposal`.
         With `varied`, each name and each model comes once, and those no better than chance come last.
         Without `encoder`, the data is specified in every space that the market's learnwares use.
@@ -206,6 +221,13 @@ class Market:
         if method not in get_args(Method):
             raise UsageError(f"There is no method {method!r}; use {', '.join(get_args(Method))}.")
         wanted, sent = _filters(filters), "://" in self.location
+        labelled = labels
+        if labels is not None:
+            from learnmart.market.choosing.by_labels import Labelled
+
+            if not isinstance(labels, Labelled):
+                X = _rows(X, "Labels are compared with the models on your rows")
+                labelled = Labelled(X, labels)
         if not isinstance(X, Specification):
             from learnmart.market.specifying import specify_query
 
@@ -223,7 +245,39 @@ class Market:
                 exact, "Search with the rows themselves, or with the file from `learnmart peer spec`"
             )
         search = functools.partial(self.backend.search, k=k, method=method, filters=wanted, varied=varied)
-        return Hits(X, search, partial)
+        if for_classes is None and labelled is None:
+            return Hits(X, search, partial)
+        hits = Hits(X, functools.partial(search, k=max(k, TASK_DEPTH)), partial)
+        hits[:] = self._for_task(hits, wanted, for_classes, labelled)[:k]
+        return hits
+
+    def _for_task(
+        self, hits: Hits, filters: Filters, for_classes: Iterable[Label] | None, labelled: Labelled | None
+    ) -> list[Hit]:
+        from learnmart.market.choosing import by_labels, for_task
+        from learnmart.market.choosing.meanings import described_classes
+
+        query, found = hits.query, list(hits)
+        classes = described_classes(labelled.classes if labelled and for_classes is None else for_classes)
+        encoder = functools.partial(self._name_encoder, query.kind)
+        labelled = labelled if labelled and labelled.telling else None
+        # Keywords have already chosen among the listings, by another rule than a list's.
+        if (classes or labelled) and len(found) >= TASK_DEPTH and not filters.keywords:
+            asked = (filters := filters.model_copy(update={"kind": query.kind}), hits._changes)
+            if self._directory is None or self._directory[0] != asked:
+                self._directory = asked, for_task.Directory(list(self._listings(filters)), encoder)
+            count = by_labels.MOST_COMPARED if labelled else len(found)
+            found += self._directory[1].beyond(found, query.inputs, classes, count)
+        if classes:
+            found = for_task.rank_for_classes(found, classes, encoder)
+        if labelled:
+            found = by_labels.rank_by_labels(found, labelled, self.backend.blob, self.load, self.encoders())
+        return found
+
+    def _name_encoder(self, kind: Kind) -> Encoder | None:
+        from learnmart.market.choosing.for_task import name_encoder
+
+        return name_encoder(kind, self.encoders)
 
     def shortlist(
         self,
@@ -240,10 +294,13 @@ class Market:
 
         A session fetches `more` if the labels reject these; with `share_classes` it may tell the market which
         classes the labels hold. A resumed one keeps its models unless `fresh`. Takes the options of `search`.
+        Unless it has been read, it searches with the classes and labels that `ActiveReuse` is given.
         """
         from learnmart.market.choosing.shortlist import RepeatedSearch, Shortlist
 
-        query = RepeatedSearch(self.search, self.location, X, options)
+        data = _rows(X, "A shortlist tries the models on your rows")
+        encoder = functools.partial(self._name_encoder, data.kind)
+        query = RepeatedSearch(self.search, self.location, data, options, encoder)
         return Shortlist(query, k, self.load, mapping, more=more, share_classes=share_classes, fresh=fresh)
 
     def load(self, ref: PathLike) -> Model:
@@ -288,11 +345,13 @@ class Market:
 
     def listings(self, **filters: Any) -> Iterator[Listing]:
         """The newest version of every name that passes the filters of `search`."""
-        wanted = _filters(filters)
-        page = self.backend.listings(wanted)
+        yield from self._listings(_filters(filters))
+
+    def _listings(self, wanted: Filters) -> Iterator[Listing]:
+        page = self.backend.listings(wanted, limit=MAX_PAGE)
         yield from page.listings
         while page.next is not None:
-            page = self.backend.listings(wanted, after=page.next)
+            page = self.backend.listings(wanted, after=page.next, limit=MAX_PAGE)
             yield from page.listings
 
     def yank(self, ref: str, *, undo: bool = False) -> Listing:
@@ -341,6 +400,14 @@ class Market:
     def install_image_encoder(self, encoder: ImageEncoder) -> None:
         """Choose the default encoder of pictures, in a market that has none yet."""
         self.backend.install_image_encoder(encoder.to_bytes(), encoder.parts)
+
+
+def _rows(X: Any, purpose: str) -> Dataset:
+    from learnmart.data.dataset import as_dataset
+
+    if isinstance(X, Specification):
+        raise UsageError(f"{purpose}. Give the data in place of its specification.")
+    return as_dataset(X)
 
 
 def _several(values: Any) -> tuple[str, ...]:

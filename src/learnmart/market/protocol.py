@@ -138,6 +138,9 @@ class Hit(Listing):
     In a partial search, a table model may come with a `proposal` for mapping the user's columns to its own.
     It is `partial` if it cannot run without one. A varied search says which newer version a hit is
     `superseded_by`, and marks with `chance` a model that did no better than guessing on its owner's rows.
+
+    The user's machine adds `meaning`, the share of the user's classes that the model has, and `agreement`,
+    from -1 to 1, of its predictions with the user's labels.
     """
 
     distance: float
@@ -147,6 +150,8 @@ class Hit(Listing):
     proposal: Proposal | None = Field(default=None, exclude_if=lambda proposal: proposal is None)
     superseded_by: str | None = Field(default=None, exclude_if=lambda ref: ref is None)
     chance: bool = Field(default=False, exclude_if=lambda chance: not chance)
+    meaning: float | None = Field(default=None, exclude_if=lambda meaning: meaning is None)
+    agreement: float | None = Field(default=None, exclude_if=lambda agreement: agreement is None)
 
 
 class LeftOut(Record):
@@ -164,12 +169,16 @@ class Member(Record):
 
 
 class SearchResult(Record):
-    """The answer to a search. `market_size` counts the searchable learnwares of every kind."""
+    """The answer to a search.
+
+    `market_size` counts the searchable learnwares of every kind, and `changes` all writes to the market.
+    """
 
     hits: tuple[Hit, ...]
     left_out: tuple[LeftOut, ...] = ()
     mixture: tuple[Member, ...] = ()
     market_size: int
+    changes: int = 0
 
 
 class Report(Record):

@@ -2,23 +2,27 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeInt, ValidationError
 
 from learnmart.adapt.session import Session
 from learnmart.adapt.shortlist.judging import Forecast, Judge
-from learnmart.data.dataset import Dataset
-from learnmart.data.schema import Label, Record
+from learnmart.data.dataset import Dataset, as_dataset
+from learnmart.data.schema import Label, Record, label_key
 from learnmart.errors import LearnmartError, LearnmartWarning, ModelError
 from learnmart.labels.events import LABELLING
 from learnmart.labels.journal import stored_events, stored_settings
 from learnmart.labels.log import Log
 from learnmart.labels.pictures import with_blanks
 from learnmart.labels.recorder import Recorder
+from learnmart.learn.priors.class_maps import match_classes
 from learnmart.mapping.models import Candidate
+from learnmart.market.choosing.by_labels import Labelled
+from learnmart.market.choosing.meanings import Described, Meanings
 from learnmart.market.choosing.shortlist import Shortlist
 from learnmart.models.model import Model, run_all
 from learnmart.models.synonyms import with_synonyms
@@ -71,16 +75,32 @@ def resume(source: Shortlist, state: PathLike | None) -> Shortlisted:
 
 
 class ModelSelection:
-    """The models that did best on the labels come first, and then the shortlist."""
+    """The models that did best on the labels come first, and then the shortlist.
 
-    def __init__(self, source: Shortlist, state: PathLike | None, classes: Iterable[Label]) -> None:
-        self._source, self._classes = source, list(classes)
+    `class_map` grows as models are fetched: the user's class for each `label_key` of theirs that means one.
+    """
+
+    def __init__(
+        self, source: Shortlist, state: PathLike | None, classes: Described, X: Any = None, labels: Any = None
+    ) -> None:
+        self._source, self._classes = source, classes
+        self.class_map: dict[str, Label] = {}
+        labelled = None if labels is None else Labelled(as_dataset(X), labels)
+        source.query.offer(for_classes=classes or None, labels=labelled)
         self.record = resume(source, state)
         self._judged, self._following = self.record.labels, threading.Lock()
 
     def candidates(self, refs: Sequence[str] | None = None) -> list[Candidate]:
         found = self._source.candidates(self.record.in_use if refs is None else refs)
-        return [each._replace(model=with_synonyms(each.model, self._classes)) for each in found]
+        found = [each._replace(model=with_synonyms(each.model, self._classes)) for each in found]
+        if self._classes:
+            theirs = [each.model.manifest.classes for each in found]
+            meanings = Meanings(theirs, self._source.query.name_encoder).links(self._classes)
+            for classes, links in zip(theirs, meanings, strict=True):
+                for label, place in zip(classes, match_classes(classes, list(self._classes)), strict=True):
+                    if place < 0 and label in links:
+                        self.class_map.setdefault(label_key(label), links[label])
+        return found
 
     def store(self, recorder: Recorder) -> None:
         with recorder.editing() as log:

@@ -9,13 +9,15 @@ from typing import Any, overload
 
 import numpy as np
 
-from learnmart.data.dataset import Dataset, Images, as_dataset
+from learnmart.data.dataset import Dataset, Images
 from learnmart.data.mapping import ColumnMapping
 from learnmart.data.schema import Label, label_key
 from learnmart.data.text import clean_text
+from learnmart.encoders.base import Encoder
 from learnmart.errors import DataError, LearnmartWarning, ModelError, NotFoundError, UsageError
 from learnmart.mapping.files import read_map
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
+from learnmart.market.choosing.by_labels import Labelled
 from learnmart.market.choosing.copies import Behaviour
 from learnmart.market.protocol import MAX_HITS, Hit
 from learnmart.models.model import Model, run_all
@@ -33,13 +35,21 @@ MOST_CLASS_SEARCHES = 10
 class RepeatedSearch:
     """A search that can go deeper. The data is specified once, so a repeat discloses no more of it."""
 
-    def __init__(self, search: Callable[..., Any], location: str, X: Any, options: dict[str, Any]) -> None:
-        if isinstance(X, Specification):
-            raise UsageError("A shortlist tries the models on your rows. Give the data, or use search.")
-        self.data, self._search = as_dataset(X), search
+    def __init__(
+        self,
+        search: Callable[..., Any],
+        location: str,
+        data: Dataset,
+        options: dict[str, Any],
+        name_encoder: Callable[[], Encoder | None],
+    ) -> None:
+        self.data, self._search, self.name_encoder = data, search, name_encoder
         self._options = {name: value for name, value in options.items() if value is not None}
         named = {name: getattr(value, "space", value) for name, value in sorted(self._options.items())}
-        named.pop("exact", None)  # which makes it no other search
+        for name in ("exact", "for_classes", "labels"):  # which make it no other search
+            named.pop(name, None)
+        if "labels" in self._options:
+            self._options["labels"] = Labelled(data, self._options["labels"])
         self.description = (
             f"{location if '://' in location else Path(location).expanduser().resolve()} {named}"
         )
@@ -47,8 +57,15 @@ class RepeatedSearch:
         """None until it has searched."""
         self._specification: Specification | None = None
 
-    def hits(self, k: int, classes: Sequence[str] = ()) -> Sequence[Hit]:
-        """Those of a varied search, among the models that know `classes`."""
+    def offer(self, **task: Any) -> None:
+        """Search with these `for_classes` and `labels`, unless it has its own."""
+        self._options = {name: value for name, value in task.items() if value is not None} | self._options
+
+    def hits(self, k: int, first: int, classes: Sequence[str] = ()) -> Sequence[Hit]:
+        """Those of a varied search, among the models that know `classes`.
+
+        Names can mislead, so a third of the `first` ones are the nearest by their data alone.
+        """
         options = {"partial": True, **self._options, "varied": True}
         if classes:
             own = options.get("classes", ())
@@ -57,7 +74,8 @@ class RepeatedSearch:
             options |= {"encoder": None, "epsilon": None}
         hits = self._search(self._specification or self.data, k, **options)
         self._specification, self.market_size = hits.query, hits.market_size
-        return list(hits)
+        ordered = [*hits[: first - first // 3], *hits.nearest[: first // 3], *hits]
+        return list({hit.ref: hit for hit in ordered}.values())
 
 
 class Shortlist(Sequence[Model]):
@@ -158,7 +176,7 @@ class Shortlist(Sequence[Model]):
     def _hits(self, count: int, classes: Sequence[str], seen: set[str]) -> Iterator[Hit]:
         depth = min(2 * count, MAX_HITS)
         while True:
-            hits = self.query.hits(depth, classes)
+            hits = self.query.hits(depth, self.k, classes)
             for hit in hits:
                 spent = self._first is not None and sum(self._parts.values()) > MOST_BYTES
                 weary = len(self.copies) >= MOST_COPIES or self._copied_bytes >= MOST_COPIED_BYTES

@@ -83,6 +83,7 @@ class Ranker:
                 Member(ref=found[key].ref, weight=weight) for key, weight in mixture if key in found
             ),
             market_size=snapshot.size,
+            changes=snapshot.changes,
         )
 
     def spaces(self) -> dict[Kind, tuple[str, ...]]:

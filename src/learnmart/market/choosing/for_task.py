@@ -1,0 +1,71 @@
+"""Rank for the user's classes as well as their data. No request to the market depends on those classes."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from learnmart.data.schema import Kind, Label, Schema, label_key
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.registry import default_encoder, preferred_encoder
+from learnmart.encoders.spaces import TEXT_SPACE
+from learnmart.market.choosing.meanings import Described, Meanings
+from learnmart.market.protocol import Hit, Listing
+
+LEAST_MEANING = 0.3
+"""Unrelated names reach this by luck, so less counts as none."""
+DATA_WEIGHT, HALF_WAY = 0.3, 10
+"""How much meaning the nearest data is worth, and the place among the hits at which half of that is left."""
+_NAMED_LINKS = 3
+
+
+def name_encoder(kind: Kind, held: Callable[[], Sequence[Encoder]]) -> Encoder | None:
+    """What compares class names. A table's columns already narrow a search, which is not worth a download."""
+    if kind == "table" or preferred_encoder("text") == "words":
+        return None
+    encoder = default_encoder("english", held())
+    return None if encoder.space == TEXT_SPACE else encoder
+
+
+class Directory:
+    """A market's listings, the best score first, with their classes ready to be matched."""
+
+    def __init__(self, listings: Sequence[Listing], encoder: Callable[[], Encoder | None]) -> None:
+        self._listings = sorted(listings, key=lambda each: -each.score.value if each.score else 0)
+        self._meanings = Meanings([each.classes for each in self._listings], encoder)
+
+    def beyond(self, nearest: Sequence[Hit], inputs: Schema, classes: Described, count: int) -> list[Hit]:
+        """The `count` that best match `classes`, of those that can run and are not among the `nearest`."""
+        shares = self._meanings.shares(classes) if classes else np.zeros(len(self._listings))
+        seen, distance = {hit.name for hit in nearest}, max((hit.distance for hit in nearest), default=0)
+        ordered = (self._listings[place] for place in np.argsort(-shares, kind="stable"))
+        usable = (each for each in ordered if each.name not in seen and not each.inputs.missing_from(inputs))
+        reason = f"Its data is not among the {len(nearest)} nearest to yours."
+        return [
+            Hit(**vars(each), distance=distance, fits=False, reason=reason) for each in islice(usable, count)
+        ]
+
+
+def rank_for_classes(
+    hits: Sequence[Hit], classes: Described, encoder: Callable[[], Encoder | None] = lambda: None
+) -> list[Hit]:
+    """`hits`, which come nearest first, with their `meaning`, and in order of that and of their data."""
+    meanings = Meanings([hit.classes for hit in hits], encoder)
+    shares = meanings.shares(classes)
+    shares[shares < LEAST_MEANING] = 0
+    nearness = HALF_WAY / (HALF_WAY + np.arange(len(hits)))
+    order = np.lexsort((-shares - DATA_WEIGHT * nearness, [hit.chance for hit in hits]))
+    links = meanings.links(classes)
+    return [_explained(hits[at], float(shares[at]), links[at], len(classes)) for at in order]
+
+
+def _explained(hit: Hit, meaning: float, links: dict[Label, Label], wanted: int) -> Hit:
+    if not meaning:
+        return hit.model_copy(update={"meaning": 0.0})
+    said = f"It has {len(set(links.values()))} of your {wanted} classes"
+    renamed = [f"{old!r} for {new!r}" for old, new in links.items() if label_key(old) != label_key(new)]
+    if not links:
+        said = "Its classes are related to yours"
+    elif renamed:
+        said += f", with {', '.join(renamed[:_NAMED_LINKS])}"
+    return hit.model_copy(update={"meaning": round(meaning, 3), "reason": f"{said}. {hit.reason}"})
