@@ -91,6 +91,28 @@ def test_an_export_brings_who_and_when_and_never_overwrites(reviews, tmp_path):
     assert all(each.suggested != reuse.is_blind(each.row) for each in reuse.records() if "Studio" in each.by)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_annotation_counts_once_however_it_was_exported(reviews, tmp_path, order):
+    reuse = ActiveReuse(reviews.X, classes=["negative", "positive"])
+    rows, tasks = tasks_of(reuse, path := tmp_path / "tasks.json", 2)
+    for minute, by in enumerate([4, {"id": 4, "email": "ann@example.com"}][::order]):
+        tasks[0]["annotations"] = [annotation("positive", by, minute, id=71)]
+        tasks[1]["annotations"] = [annotation(["positive", "negative"][minute], by, minute, id=72)]
+        path.write_text(json.dumps(tasks))
+        imported = reuse.import_sheet(path)
+    assert (imported.known, imported.corrected, imported.conflicts) == (1, 1, ())
+    assert [len(reuse.records(row)) for row in rows] == [1, 1] and reuse.answers[rows[1]] == "negative"
+
+
+def test_a_taxonomy_gives_its_leaf(reviews, tmp_path):
+    reuse = ActiveReuse(reviews.X, classes=["negative", "positive"])
+    rows, tasks = tasks_of(reuse, path := tmp_path / "tasks.json", 1)
+    result = {"from_name": "answer", "type": "taxonomy", "value": {"taxonomy": [["Tone", "positive"]]}}
+    path.write_text(json.dumps([tasks[0] | {"annotations": [{"id": 1, "result": [result]}]}]))
+    reuse.import_answers(path)
+    assert reuse.answers == {rows[0]: "positive"}
+
+
 @pytest.mark.parametrize(
     ("annotations", "cause"),
     [
@@ -100,6 +122,7 @@ def test_an_export_brings_who_and_when_and_never_overwrites(reviews, tmp_path):
             [{"result": [{"type": "choices", "value": {"choices": ["positive", "negative"]}}]}],
             "several classes",
         ),
+        ([{"result": [{"type": "rating", "from_name": "stars", "value": {}}]}], "holds 'rating stars'"),
         ([{"result": [7]}], "not as Label Studio exports it"),
     ],
 )

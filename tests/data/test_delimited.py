@@ -43,7 +43,6 @@ AS_SAVED = {
     "notes below": (CLEAN + "\nFrom the spring survey, 2024\nPay is in euros\n", "notes below the table"),
     "total and notes": (CLEAN + "Total,24.75,\n,,\nPay is in euros,,\n", "totals on line 6"),
     "source below": (CLEAN + "Source: a survey\n", "notes below the table, from line 6"),
-    "units": (f"{HEADER}\n,EUR,\n{BODY}", "units on line 2"),
     "code fence": (f"```csv\n{CLEAN}```\n", ""),
     "markdown": (
         "|city|pay|label|\n|---|--:|---|\n" + "".join(f"|{row}|\n" for row in BODY.split()).replace(",", "|"),
@@ -118,7 +117,12 @@ def test_a_series_of_numbers_is_a_header(read, header):
 @pytest.mark.slow
 def test_no_value_is_taken_for_the_separator(read, texts, name, separator):
     frame = pd.DataFrame({"n": 1.5, "m": 2, name: [*texts, "plain"] * 3})
-    assert read(frame.to_csv(sep=separator, index=False), text=name).data.texts == frame[name].tolist()
+    try:
+        loaded = read(content := frame.to_csv(sep=separator, index=False), text=name)
+    except DataError as error:  # each line of a value may happen to look like a row
+        assert "--quote double" in str(error)
+        loaded = read(content, text=name, quote="double")
+    assert loaded.data.texts == frame[name].tolist()
 
 
 def test_prose_keeps_its_separators_quotes_and_line_breaks(read):

@@ -74,3 +74,41 @@ def test_known_classes_settle_which_commas_part_names():
     assert split_names("a, b,c", ["a, b", "c"]) == ["a, b", "c"]
     assert split_names("a, b,c", ["a, b", "a", "b", "c"]) == ["a", "b", "c"]
     assert split_names('"a, b",c') == ["a, b", "c"]
+
+
+def labelled(labels):
+    return "x,label\n" + "".join(f"{place / 7},{label}\n" for place, label in enumerate(labels))
+
+
+@pytest.mark.parametrize("names", [["1.1", "1.10", "1.2"], ["GB", "MB", "Mb"], ["01", "02", "10"]])
+def test_labels_that_are_each_common_are_kept_apart(read, names):
+    assert classes_of(read(labelled(names * 10), label="label").labels) == names
+    assert classes_of(as_labels(names * 10, 30)) == names
+
+
+def test_labels_in_doubt_are_asked_about(read):
+    with pytest.raises(DataError, match=r"both '1.10' and '1.1'.*--category"):
+        read(content := labelled(["1.1", "1.10", "1.2"]), label="label")
+    assert read(content, label="label", number=["label"]).labels.tolist() == [1.1, 1.1, 1.2]
+    with pytest.raises(DataError, match="'Spam' and 'spam' are both common"):
+        require_two_classes(as_labels(["spam", "Spam", "ham"] * 10, 30))
+
+
+def test_na_is_a_class_where_the_classes_say_so(read):
+    content, options = labelled(["EU", "NA", ""]), {"label": "label", "allow_missing": True}
+    assert read(content, classes=["EU", "NA"], **options).labels.tolist() == ["EU", "NA", None]
+    with pytest.raises(DataError, match="may be a class or no label"):
+        read(content, **options)
+    assert read(labelled(["spam", "NA"]), **options).labels.tolist() == ["spam", None]
+
+
+@pytest.mark.parametrize("written", [["1", "10"], ["1.0", "10.0"], ["01", "10"]])
+def test_a_code_finds_its_class_without_its_zeros(read, written):
+    assert read(labelled(written), label="label", classes=["01", "10"]).labels.tolist() == ["01", "10"]
+
+
+def test_a_fasttext_label_may_hold_a_comma(read):
+    content = "__label__Shop,Billing the card\n__label__Shop,Delivery , the van\n"
+    loaded = read(content, "lines.txt", labelled=True)
+    assert loaded.labels.tolist() == ["Shop,Billing", "Shop,Delivery"]
+    assert loaded.data.texts == ["the card", "the van"]

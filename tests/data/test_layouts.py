@@ -29,7 +29,7 @@ ARFF = """% Trees
 @DATA
 1.5, soft, 7.5, oak
 % a remark
-12.25,'very hard',?,ash,{2}
+12.25,'very hard',?,ash,{1.0}
 {0 3, 1 "soft", 2 100}
 4.5\t'it\\'s odd'\t2\tash
 """
@@ -150,6 +150,7 @@ def test_arff_declares_its_categories_and_names_its_faults(read):
     assert (loaded.data.schema.columns[0].type, loaded.labels.tolist()) == ("category", [0, 1])
     for content, cause in (
         (header + "1\n", "line 5 does not have the 2 values"),
+        (header + "1,0,{2}\n", "line 5 has the weight 2"),
         (header + "{7 1}\n", "line 5 does not have"),
         (header.replace("{1,2}", "relational"), "line 2 is not a numeric"),
         (header.replace("@data", ""), "no @data"),

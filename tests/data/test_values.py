@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from learnmart.data.mapping import ColumnRule
+from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Column, Schema
 from learnmart.errors import DataError
 
@@ -169,3 +171,41 @@ def test_many_lengths_of_time_are_amounts_to_predict_and_a_few_are_classes(read)
         return read("x,y\n" + "".join(f"1,{days} days\n" for days in range(count)), label="y").labels
 
     assert (labels(30)[1], labels(3)[1]) == (86_400, "1 days")
+
+
+@pytest.mark.parametrize(
+    ("written", "minutes"),
+    [
+        (["22:45", "0:05", "07:30"], [1365, 5, 450]),
+        (["10:45 PM", "12:05 am", "12:30 pm", "1:00:30 AM"], [1365, 5, 750, 60.5]),
+        (["2h 50m", "45m", "1 hour 5 min", "1d 2h", "1.5h"], [170, 45, 65, 1560, 90]),
+    ],
+)
+def test_times_are_seconds_but_keep_their_digests(read, written, minutes):
+    content = "x;n\n" + "".join(f"{value};1.5\n" for value in written)
+    table, words = read(content).data, read(content, category=["x"]).data
+    assert (table.numbers(table.schema.columns)[:, 0] / 60).tolist() == minutes
+    assert table.schema.columns[0].type == "number"
+    assert (row_digests(table) == row_digests(words)).all() and table.fingerprint() == words.fingerprint()
+
+
+@pytest.mark.parametrize("written", [["5m", "12m"], ["1980s", "1990s"], ["16:9", "4:3"], ["3d", "2d"]])
+def test_what_only_resembles_a_time_stays_a_category(read, written):
+    assert (
+        read("x;n\n" + "".join(f"{value};1\n" for value in written)).data.schema.columns[0].type == "category"
+    )
+
+
+@pytest.mark.parametrize("written", [["20/03/60", "20/03/24"], ["20-Mar-60", "20 Mar 24"]])
+def test_a_doubtful_century_is_asked_for(column, written):
+    with pytest.raises(DataError, match=r"century of .*60' on line 2.*--latest-year"):
+        column(written)
+    assert column(written, latest_year=2025).dt.year.tolist() == [1960, 2024]
+    assert column(written, latest_year=2070).dt.year.tolist() == [2060, 2024]
+    assert column(written[1:]).dt.year.tolist() == [2024]
+
+
+def test_a_mapping_finds_codes_that_lost_or_gained_zeros():
+    rule = ColumnRule(column="zone", source="area", values={"01": "near", "7": "far", "007": "agent"})
+    cells = [1, "1.0", "01", "07", "007", "2"]
+    assert list(map(rule.value_of, cells)) == ["near", "near", "near", "far", "agent", "2"]

@@ -1,4 +1,7 @@
 import csv
+import os
+import subprocess
+import sys
 
 import openpyxl
 import pandas as pd
@@ -80,3 +83,20 @@ def test_a_workbook_keeps_every_digit_of_an_identifier(tmp_path, dtype):
 def test_a_workbook_drops_no_column(tmp_path):
     with pytest.raises(LimitError, match="16,384 columns"):
         write_table(tmp_path / "out.xlsx", [pd.DataFrame([range(16_385)])])
+
+
+@pytest.mark.slow
+def test_a_workbook_that_finds_no_room_gives_one_error_and_no_file(tmp_path):
+    script = """
+import resource, sys, pandas
+from learnmart.data.writing import write_table
+resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+for rows in (1, 2000):
+    try:
+        write_table(sys.argv[1], [pandas.DataFrame({"n": range(rows)})])
+    except Exception as error:
+        print(error)
+"""
+    command = [sys.executable, "-B", "-c", script, tmp_path / "out.xlsx"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert (done.stdout.count("File too large"), done.stderr, list(tmp_path.iterdir())) == (2, "", [])

@@ -51,9 +51,12 @@ _FLAGS = {
     "quote": {"type": click.Choice(["double", "single", "none"]), "help": "The marks around values."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where 1.234 is in doubt."},
     "dates": {"type": click.Choice(["dmy", "mdy"]), "help": "The order, where 01/02/2024 is in doubt."},
+    "latest_year": _flag("YEAR", "The latest that two digits can mean.", type=click.IntRange(1100, 9999)),
     "encoding": _flag("NAME", "The text encoding, such as cp1251."),
     "header_row": _flag("N", "The line of the column names; 0 for none.", type=click.IntRange(0, 10**9)),
+    "data_row": _flag("N", "The first line of data, below other headings.", type=click.IntRange(1, 10**9)),
     "sheet": _flag("NAME", "The sheet of a workbook."),
+    "skip_unreadable": {"is_flag": True, "default": None, "help": "Leave out scans and damaged documents."},
 }
 
 

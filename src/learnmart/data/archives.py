@@ -80,14 +80,14 @@ def check_expansion(path: Path) -> None:
     size, packed = 0, (archive_of(path) or path).stat().st_size
     with open_bytes(path) as stream:
         while piece := stream.read(1_000_000):
-            _check_size(path, size := size + len(piece), packed)
+            check_size(path, size := size + len(piece), packed)
 
 
-def _check_size(path: Path, size: int, packed: int) -> None:
+def check_size(path: Path, size: int, packed: int) -> None:
     if size > max(FREE_BYTES, MAX_EXPANSION * packed):
         raise LimitError(
             f"{path} unpacks to over {MAX_EXPANSION} times its size, and over {FREE_BYTES // 10**6} MB. "
-            "If you trust it, unpack it first."
+            "If you trust it, unpack it first, or save it as plain CSV."
         )
 
 
@@ -121,7 +121,7 @@ def _index(archive: Path, size: int, _version: object) -> tuple[zipfile.ZipFile,
         opened = zipfile.ZipFile(archive)
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise DataError(f"{archive} is not a whole zip archive. Fetch or save it again.") from error
-    _check_size(archive, sum(member.file_size for member in opened.infolist()), size)
+    check_size(archive, sum(member.file_size for member in opened.infolist()), size)
     named = ((Path(member.filename.replace("\\", "/").lstrip("/")), member) for member in opened.infolist())
     return opened, {
         path.as_posix(): member for path, member in named if not member.filename.endswith(("/", "\\"))

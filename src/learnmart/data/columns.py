@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from learnmart.data.schema import name_key, plain_number
 from learnmart.data.text import clean_text
+from learnmart.data.times import durations, typed_times
 from learnmart.errors import DataError
 
 MISSING_MARKS = ("", "?", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
@@ -54,14 +56,20 @@ def as_strings(values: pd.Series, speller: Callable[[Any], str] = spell) -> pd.S
 
 
 def as_numbers(values: pd.Series) -> np.ndarray:
-    """The values as float64, with NaN for gaps."""
+    """The values as float64, with NaN for gaps and seconds for times."""
     if values.dtype.kind in "biuf":
         return values.to_numpy("float64", na_value=np.nan)
     if values.dtype.kind == "m":
         return values.dt.total_seconds().to_numpy("float64", na_value=np.nan)
-    words = _without_gaps(values).str.lower().replace(_TRUTH)
-    _refuse_unread(words, pd.to_numeric(words, errors="coerce"), "a number")
-    return words.astype("float64").to_numpy()
+    words = _without_gaps(values)
+    digits = words.str.lower().replace(_TRUTH)
+    numbers = digits.where(pd.to_numeric(digits, errors="coerce").notna()).astype("float64").to_numpy()
+    if (unread := np.isnan(numbers) & words.notna()).any():
+        strings = pa.array(words.where(unread).to_numpy(object, na_value=None), pa.string())
+        for read in (durations, typed_times):
+            numbers = np.fmin(numbers, read(strings).to_numpy(zero_copy_only=False))
+    _refuse_unread(words, numbers, "a number")
+    return numbers
 
 
 def as_dates(values: pd.Series) -> np.ndarray:
@@ -78,8 +86,8 @@ def _without_gaps(values: pd.Series) -> pd.Series:
     return words.mask(words.isin(MISSING_MARKS))
 
 
-def _refuse_unread(words: pd.Series, read: pd.Series, expected: str) -> None:
-    unread = words[words.notna() & read.isna()]
+def _refuse_unread(words: pd.Series, read: pd.Series | np.ndarray, expected: str) -> None:
+    unread = words[words.notna() & pd.isna(read)]
     if len(unread):
         raise DataError(
             f"Column {words.name!r} holds {unread.iloc[0][:40]!r} where {expected} is needed. "

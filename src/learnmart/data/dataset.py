@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,7 +13,7 @@ import pandas as pd
 from PIL import Image
 
 from learnmart.data.archives import UNREADABLE, open_bytes
-from learnmart.data.columns import as_dates, as_numbers, as_strings, column_key, spell
+from learnmart.data.columns import STRINGS, as_dates, as_numbers, as_strings, column_key, spell
 from learnmart.data.inference.survey import type_of
 from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_path, open_picture, to_eight_bits
@@ -149,8 +149,16 @@ class Table(Dataset):
             raise ColumnsError(f"The data lacks {list_names(missing)}{instead}. Add or rename columns.")
         return places
 
+    def as_written(self, columns: Sequence[Column]) -> list[Column]:
+        """These columns, typed so that times such as `22:45` stay the words that stored digests know."""
+        dtypes = self.frame.dtypes.iloc[self.require(columns)]
+        return [
+            Column(name=column.name, type="text") if column.type == "number" and dtype == STRINGS else column
+            for column, dtype in zip(columns, dtypes, strict=True)
+        ]
+
     def _content(self) -> Iterator[bytes]:
-        columns = sorted(self.schema.columns, key=lambda column: column.key)
+        columns = sorted(self.as_written(self.schema.columns), key=lambda column: column.key)
         yield "\0".join(column.key for column in columns).encode()
         yield pd.util.hash_pandas_object(self.select(columns), index=False).to_numpy().tobytes()
 
@@ -159,6 +167,8 @@ class Texts(Dataset):
     """One string per row. A missing text is an empty one."""
 
     kind = "text"
+    source_of: Callable[[str], str | None] | None = None
+    """The whole source of a message, by its name."""
 
     def __init__(self, texts: Iterable[Any], names: Sequence[str] | None = None) -> None:
         self.names = names
@@ -173,13 +183,20 @@ class Texts(Dataset):
     def _take(self, positions: Positions) -> Self:
         part = type(self)((), self.names and [self.names[position] for position in positions])
         part.texts = [self.texts[position] for position in positions]
+        part.source_of = self.source_of
         return part
 
     def name(self, position: int) -> str | None:
         return self.names[position] if self.names else None
 
     def _content(self) -> Iterator[bytes]:
-        return (text.encode() for text in self.texts)
+        return (text.encode() for text in self.undecoded().texts)
+
+    def undecoded(self) -> "Texts":
+        """With each mail as its source, which is what older files of answers know it by."""
+        if self.source_of is None or self.names is None:
+            return self
+        return Texts(self.source_of(name) or text for name, text in zip(self.names, self.texts, strict=True))
 
 
 class Images(Dataset):

@@ -1,6 +1,8 @@
 """Labels keep the type they came with; spellings of one class become one."""
 
 import numbers
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,26 +11,30 @@ import pandas as pd
 from learnmart.data.columns import MAX_WHOLE_NUMBER_CLASSES, spell
 from learnmart.data.dataset import as_dataset
 from learnmart.data.pairing import in_row_order
-from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, label_key
+from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, codes_by_number, plain_number
+from learnmart.data.spellings import common_spellings, respellings
 from learnmart.data.tasks import Classification, Regression
 from learnmart.errors import DataError
 
 
-def labels_for(X: Any, y: Any, allow_missing: bool = False) -> np.ndarray:
+def labels_for(X: Any, y: Any, allow_missing: bool = False, classes: Sequence[Label] = ()) -> np.ndarray:
     """The label of each row of `X`, which is a Dataset or what the caller gave. See `data.pairing`."""
     rows = len(X) if isinstance(X, list | pd.DataFrame | pd.Series) else len(as_dataset(X))
-    return as_labels(in_row_order(X, y, allow_missing=allow_missing), rows, allow_missing=allow_missing)
+    y = in_row_order(X, y, allow_missing=allow_missing)
+    return as_labels(y, rows, allow_missing=allow_missing, classes=classes)
 
 
-def as_labels(y: Any, rows: int, *, allow_missing: bool = False) -> np.ndarray:
+def as_labels(y: Any, rows: int, *, allow_missing: bool = False, classes: Sequence[Label] = ()) -> np.ndarray:
     """Labels that are in their rows' order: an array of numbers or booleans, or else of Python objects.
 
-    Strings that differ only in case or spacing take their commonest spelling. Gaps, where allowed, are None.
+    Strings that differ only in case or spacing take their commonest spelling, unless both are common or are
+    among the known `classes`. A code finds its class without its zeros. Gaps, where allowed, are None.
     """
     values = _one_column(y)
     if len(values) != rows:
         raise DataError(f"There are {rows:,} rows but {len(values):,} labels. Give one label for each row.")
-    if values.dtype.kind in "biu" or (values.dtype.kind == "f" and np.isfinite(values).all()):
+    known = codes_by_number(classes)
+    if not known and values.dtype.kind in "biuf" and np.isfinite(values).all():
         return values
     try:
         codes, distinct = pd.factorize(values)
@@ -36,8 +42,8 @@ def as_labels(y: Any, rows: int, *, allow_missing: bool = False) -> np.ndarray:
         raise DataError(
             "Some labels are lists or objects. Give one string or number for each row."
         ) from error
-    classes = _merge([_plain(value) for value in distinct], np.bincount(codes + 1)[1:])
-    labels = np.array([*classes, None], dtype=object)[codes]
+    names = [known.get(plain_number(str(name)), name) for name in map(_plain, distinct)]
+    labels = np.array([*_merge(names, np.bincount(codes + 1)[1:], classes), None], dtype=object)[codes]
     gaps = np.flatnonzero(pd.isna(labels))
     if len(gaps) and not allow_missing:
         raise DataError(
@@ -95,6 +101,14 @@ def require_two_classes(labels: np.ndarray) -> None:
     if len(classes) < 2:
         found = f"Every label is {classes[0]!r}" if classes else "There are no labels"
         raise DataError(f"{found}. Give rows of at least two classes, or name another label column.")
+    # Mb and MB are two symbols, while a word in other capitals more likely comes from another export.
+    words = {name for name in classes if isinstance(name, str) and len(name) > 2}
+    for name in sorted(words):
+        if len(twins := sorted(words & {name.lower(), name.upper(), name.capitalize(), name.title()})) > 1:
+            raise DataError(
+                f"The labels {twins[0]!r} and {twins[1]!r} are both common, and differ only in case. "
+                "Spell them alike if they are one class, or else rename one."
+            )
 
 
 def _one_column(y: Any) -> np.ndarray:
@@ -126,10 +140,12 @@ def _plain(value: Any) -> Label | None:
     return value.decode(errors="replace") if isinstance(value, bytes) else spell(value)
 
 
-def _merge(distinct: list[Label | None], counts: np.ndarray) -> list[Label | None]:
+def _merge(distinct: list[Label | None], counts: np.ndarray, classes: Sequence[Label]) -> list[Label | None]:
     if not any(isinstance(value, str) for value in distinct):
         return distinct
-    chosen: dict[str, str] = {}
-    for index in np.argsort(-counts, kind="stable"):
-        chosen.setdefault(label_key(distinct[index]), spell(distinct[index]))
-    return [None if value is None else chosen[label_key(value)] for value in distinct]
+    words, rows = [None if value is None else spell(value) for value in distinct], Counter[str]()
+    for word, count in zip(words, counts.tolist(), strict=True):
+        if word is not None:
+            rows[word] += count
+    usual = respellings(rows, classes or common_spellings(rows))
+    return [word and usual.get(word, word) for word in words]

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Column, Record, Schema, label_key, name_key
+from learnmart.data.schema import (
+    MAX_COLUMNS,
+    MAX_NAME_LENGTH,
+    Column,
+    Record,
+    Schema,
+    codes_by_number,
+    label_key,
+    name_key,
+    plain_number,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -62,13 +72,14 @@ class ColumnRule(Record):
 
     @cached_property
     def _codes(self) -> dict[str, Value]:
-        return {code_key(code): value for code, value in self.values.items()}
+        codes = {code_key(code): value for code, value in self.values.items()}
+        return codes | {str(number): codes[code] for number, code in codes_by_number(codes).items()}
 
     def value_of(self, cell: Value) -> Value:
         """What the model gets for one cell of the source."""
         if self.converts and not isinstance(cell, str):
             return cell * self.scale + self.offset
-        return self._codes.get(code_key(cell), cell)
+        return self._codes.get(key := code_key(cell), self._codes.get(plain_number(key) or key, cell))
 
     def reads(self, wanted: Column) -> Column | None:
         """The source, under the type that it must be read as to give `wanted`."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from learnmart.data.schema import Schema
+from learnmart.data.schema import Label, Schema
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class ReadOptions:
     """Gaps among the labels become None."""
     like: Schema | None = None
     """A model's inputs: only its columns are read, under its types."""
+    classes: Sequence[Label] = ()
+    """Those known to exist. A label that spells one is that class, even `NA`, or `7` for `007`."""
 
     id: str | None = None
     text: str | None = None
@@ -37,8 +39,13 @@ class ReadOptions:
     encoding: str | None = None
     header_row: int | None = None
     """The line or row of the column names, from 1; 0 if there is none."""
+    data_row: int | None = None
+    """Where the data starts, if there are more headings below the names."""
     sheet: str | None = None
+    skip_unreadable: bool = False
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
+    latest_year: int | None = None
+    """Years of two digits are in the hundred that end with this one."""
     missing: Sequence[str] = ()
     """More marks for a gap. An empty one turns the usual marks off."""

@@ -4,6 +4,7 @@ A file is read twice: once to learn how each column is written, and once to conv
 a stream has the types that the whole file has, and a bad value is found before any row is used.
 """
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,7 @@ from learnmart.data.labels import as_labels
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import RawBatch
+from learnmart.data.sources.documents import mail_source
 from learnmart.data.sources.grid import UNNAMED
 from learnmart.data.sources.opening import open_source
 from learnmart.errors import DataError
@@ -111,7 +113,12 @@ class _Rows:
         roles, features = self.layout.roles, self.layout.features
         if roles.text is not None:
             files = self._ids("path").tolist() if "id" in self.source.roles else None
-            return Texts(pd.Series(features[roles.text].convert(self._raw(roles.text))), files)
+            texts = Texts(pd.Series(features[roles.text].convert(self._raw(roles.text))), files)
+            if files:
+                texts.source_of = functools.partial(
+                    mail_source, self.source.path, self.layout.options.encoding
+                )
+            return texts
         if roles.image is not None:
             return self._pictures(roles.image)
         columns = {plan.name: plan.convert(self._raw(key)) for key, plan in features.items()}
@@ -119,7 +126,8 @@ class _Rows:
 
     def _labels(self, key: str, *, allow_missing: bool) -> np.ndarray:
         values = self.layout.outputs[key].convert(self._raw(key), nullable=True)
-        labels = as_labels(pd.Series(values), len(self.places), allow_missing=True)
+        classes = self.layout.options.classes if key == self.layout.roles.label else ()
+        labels = as_labels(pd.Series(values), len(self.places), allow_missing=True, classes=classes)
         if allow_missing or not len(gaps := np.flatnonzero(pd.isna(labels))):
             return labels
         survey, rows = self.layout.surveys[key], self.layout.rows

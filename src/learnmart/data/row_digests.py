@@ -22,7 +22,7 @@ def row_digests(data: Dataset, columns: Sequence[Column] | None = None) -> np.nd
         return _digests(data.encoded(row) or data.open(row).tobytes() for row in range(len(data)))
     assert isinstance(data, Table)
     total = np.zeros(len(data), np.uint64)
-    columns = data.schema.columns if columns is None else columns
+    columns = data.as_written(data.schema.columns if columns is None else columns)
     for column, (_, values) in zip(columns, data.select(columns).items(), strict=True):
         total += _mixed(_cells(values) ^ _digests([column.key.encode()]))
     return _mixed(total)

@@ -52,6 +52,13 @@ def plain_number(text: str) -> str | None:
     return f"{sign}{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")
 
 
+def codes_by_number(codes: Iterable[Label]) -> dict[str | None, str]:
+    """Codes such as `007`, each by the plain number that it alone is."""
+    numbers = {code: plain_number(code) for code in codes if isinstance(code, str)}
+    uses = Counter(numbers.values())
+    return {number: code for code, number in numbers.items() if number and uses[number] == 1}
+
+
 def _cased(label: object) -> str:
     if isinstance(label, float) and label.is_integer():
         label = int(label)

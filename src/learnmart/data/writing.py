@@ -1,9 +1,12 @@
 """Tables written whole or not at all, with text that a spreadsheet will not run."""
 
+import io
 import itertools
 import numbers
 import re
 import sys
+import tempfile
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,6 +24,12 @@ MAX_CELL_LENGTH = 32_767
 SHEET_DIGITS = 15
 """A spreadsheet rounds a number to this many digits, so longer whole numbers are written as text."""
 
+_SHEET_SETTINGS = {
+    "constant_memory": True,
+    "default_date_format": "yyyy-mm-dd hh:mm:ss",
+    "remove_timezone": True,
+    "nan_inf_to_errors": True,
+}
 # Apostrophes that are already there get one more, so that reading can tell them from ours.
 _FORMULA = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _STARTS_FORMULA = re.compile(_FORMULA, re.ASCII)
@@ -94,12 +103,9 @@ def _write_parquet(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
 def _write_workbook(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
     import xlsxwriter
 
-    settings = {
-        "constant_memory": True,
-        "default_date_format": "yyyy-mm-dd hh:mm:ss",
-        "remove_timezone": True,
-    }
-    with xlsxwriter.Workbook(stream, settings | {"nan_inf_to_errors": True}) as book:
+    # XlsxWriter leaves its files open when a write fails, so it writes to memory, by way of our own folder.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        book = xlsxwriter.Workbook(content := io.BytesIO(), _SHEET_SETTINGS | {"tmpdir": folder})
         sheet = book.add_worksheet()
         for number, row in enumerate(_sheet_rows(frames)):
             long = any(type(cell) is str and len(cell) > MAX_CELL_LENGTH for cell in row)
@@ -113,6 +119,12 @@ def _write_workbook(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
                     cell = str(cell)
                 # The general `write` would make formulas and links of strings.
                 (sheet.write_string if isinstance(cell, str) else sheet.write)(number, place, cell)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            traceback.clear_frames(error.args[0].__traceback__)  # which closes its archive
+            raise error.args[0] from None
+    stream.write(content.getbuffer())
 
 
 def _sheet_rows(frames: Iterator[pd.DataFrame]) -> Iterator[list[Any]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC
 from typing import Any
 
@@ -18,7 +18,15 @@ from learnmart.labels.sharing import SHEET, check_name, login_name, room_for
 
 REVIEW = "review"
 """Stands for the sheet in the code of a question whose answer settles its row."""
+NUMBERED = "Label Studio user "
 _CODE = re.compile(rf"q([0-9a-f]{{6}}|{REVIEW})-(?:({KEY})|([0-9]{{1,12}}))")
+
+
+@dataclass(frozen=True)
+class Annotation(Reply):
+    """A reply that has an id in the tool that it comes from."""
+
+    id: str = ""
 
 
 def events_for(
@@ -34,14 +42,17 @@ def events_for(
     found = [(reply, question) for reply, question in asked if question]
     filled = [(reply, question) for reply, question in found if reply.label is not None]
     labels = check_labels([reply.label for reply, _ in filled], log, classes)
+    aliases = _aliases(log, found)
 
     def signed(reply: Reply, question: Event, label: Any = None) -> Event:
-        name, time = check_name(reply.by or by or question.by or login_name()), reply.at or now()
+        name = check_name(aliases.get(reply.by) or reply.by or by or question.by or login_name())
+        time = reply.at or now()
         time = time if time.tzinfo else time.replace(tzinfo=UTC)
         do: Action = "skip" if reply.label is None else "settle" if question.do == "settle" else "answer"
-        return Event(
+        event = Event(
             do, question.row, question.id, label, by=name, at=time, suggested=reply.suggested, imported=True
         )
+        return replace(event, values={"annotation": reply.id}) if isinstance(reply, Annotation) else event
 
     told = [signed(*pair, label) for pair, label in zip(filled, labels, strict=True)]
     room = room_for(log, *{event.by for event in told}, *{question.by for _, question in found})
@@ -54,6 +65,20 @@ def events_for(
     held = {(hold.seat, hold.row) for _, hold in log.held()}
     back = (question for _, question in found if (question.seat, question.row) in held)
     return [*(replace(hold, do="release", until=None) for hold in back), *events], imported
+
+
+def _aliases(log: Log, found: Sequence[tuple[Reply, Event]]) -> dict[str | None, str]:
+    """The earlier name of each person who has a number in one export, and an address in another."""
+    # An annotation that was stored without its id is known by its time.
+    marks = ((each, (each.values or {}).get("annotation") or each.at) for each in log.events if each.imported)
+    authors = {(event.row, mark): event.by for event, mark in marks}
+    aliases: dict[str | None, str] = {}
+    for reply, question in found:
+        if isinstance(reply, Annotation) and reply.id and reply.by:
+            earlier = authors.get((question.row, reply.id)) or authors.get((question.row, reply.at))
+            if earlier and earlier.startswith(NUMBERED) != reply.by.startswith(NUMBERED):
+                aliases[reply.by] = earlier
+    return aliases
 
 
 def _new_answers(log: Log, told: Sequence[Event], room: int | None) -> tuple[list[Event], Imported]:

@@ -12,7 +12,7 @@ from learnmart.data.inference.notations import POINT, native_notations
 from learnmart.data.inference.roles import label_name
 from learnmart.data.names import counted, list_names, place_names
 from learnmart.data.options import ReadOptions
-from learnmart.data.sources.base import DataFile, RawBatch
+from learnmart.data.sources.base import DataFile, RawBatch, check_lengths
 from learnmart.errors import DataError
 
 NUMERIC_MARK = re.compile(r"-?(\d+(\.\d+)?|inf)", re.ASCII)
@@ -53,6 +53,8 @@ def _renamed(source: DataFile, options: ReadOptions) -> Iterator[RawBatch]:
     for batch in source.batches():
         names = tuple(renames.get(column_key(name), name) for name in batch.columns)
         place_names(names)
+        for name, values in batch.columns.items():
+            check_lengths(source.path, name, values)
         if renames:
             seen |= {column_key(name): name for name in batch.columns}
         columns = (_without(marks, values) for values in batch.columns.values())

@@ -1,5 +1,6 @@
 """The first pass over a file: the role of each column, and a plan for reading it."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
@@ -18,10 +19,11 @@ from learnmart.data.inference.notations import (
 from learnmart.data.inference.plans import ColumnPlan, Preferences, plan_column, settled_choices
 from learnmart.data.inference.roles import assign_roles, label_name
 from learnmart.data.inference.survey import Survey
-from learnmart.data.names import place_names
+from learnmart.data.names import list_names, place_names
 from learnmart.data.options import ReadOptions
-from learnmart.data.schema import Column, ColumnType, Schema
+from learnmart.data.schema import Column, ColumnType, Schema, plain_number
 from learnmart.data.sources.base import DataFile, RawBatch
+from learnmart.data.spellings import common_spellings
 from learnmart.errors import DataError
 
 
@@ -62,6 +64,14 @@ class FileLayout:
         self.schema = Schema(kind="table", columns=columns)
         if roles.text is not None:
             self.features = {roles.text: self._plan(roles.text, "text")}
+        # A few rows for a model may lack all its columns, but there is nothing to learn from such a file.
+        empty = self.features and not any(self.surveys[key].count for key in self.features)
+        if empty and (roles.text or not options.like):
+            names = list_names([plan.name for plan in self.features.values()])
+            raise DataError(
+                f"All {self.rows:,} rows of {source.path} are empty in {names}. "
+                "Check the export, or name another column with --text."
+            )
 
     def _survey(self, batch: RawBatch) -> None:
         self.rows += len(batch.places)
@@ -75,26 +85,33 @@ class FileLayout:
     def _new_survey(self, name: str, key: str) -> Survey:
         source, marks = self.source, [mark.strip() for mark in self.options.missing]
         notations: Sequence[Notation] = NOTATIONS
-        if key in _keys(source.roles.get("label"), label_name(source, self.options), self.options.group):
+        is_label = key in _keys(source.roles.get("label"), label_name(source, self.options))
+        if is_label or key in _keys(self.options.group):
             notations = (POINT, COMMA, TRUTH, DURATION)
         elif key in _keys(*source.roles.values(), self.options.text):
             notations = ()
         if key in source.roles.values():
-            return Survey(name, pa.array([""], pa.large_string()), notations)
+            return Survey(name, pa.array([""], pa.large_string()), notations, is_label)
         if source.exact_values and not marks:
-            return Survey(name, None, notations)
+            return Survey(name, None, notations, is_label)
         marks += [
             mark + ending for mark in marks if NUMERIC_MARK.fullmatch(mark) for ending in (".0", ",0", ".00")
         ]
-        usual = () if "" in marks or source.exact_values else MISSING_MARKS
-        return Survey(name, pa.array(["", *usual, *marks], pa.large_string()), notations)
+        usual = ["?"] if key in source.categories else MISSING_MARKS
+        if "" not in marks and not source.exact_values:
+            marks += [mark for mark in usual if not (is_label and mark in self.options.classes)]
+        return Survey(name, pa.array(["", *marks], pa.large_string()), notations, is_label)
 
     def _plan(self, key: str, declared: ColumnType | None) -> ColumnPlan:
-        return plan_column(self.source, self.surveys[key], self.rows, declared, self._preferences)
+        return plan_column(
+            self.source, self.surveys[key], self.rows, declared, self._preferences, self.options
+        )
 
     def _feature_plan(self, key: str, declared: ColumnType | None) -> ColumnPlan:
         survey = self.surveys[key]
         if declared is None and self.source.exact_values and survey.strings_only:
+            if all(map(pa.types.is_time, survey.types)):
+                return ColumnPlan(survey.name, "number", None)
             dates = survey.tallies.get(PLAIN_DATE)
             survey.tallies = {PLAIN_DATE: dates} if dates and dates.miss is None else {}
         return self._plan(key, declared)
@@ -107,5 +124,31 @@ class FileLayout:
             survey.tallies = {}
         if DURATION in survey.tallies and survey.tallies[DURATION].hits and survey.few_values:
             survey.tallies = {}  # "1 day" and "7 days" name classes
+        if survey.is_label and declared is None and self._are_numbered_names(survey):
+            survey.tallies = {}
         plan = self._plan(key, declared)
+        if plan.notation is None and "NA" in survey.marks:
+            self._check_region(survey)
         return self._plan(key, "category") if plan.type == "text" else plan
+
+    def _are_numbered_names(self, survey: Survey) -> bool:
+        """Whether `1.10` is another label than `1.1`, as sections and versions are."""
+        words = dict(survey.spellings or {})
+        if any(plain_number(str(name)) not in (None, str(name)) for name in self.options.classes):
+            return any(isinstance(name, str) for name in self.options.classes)
+        padded = [word for word in words if re.search(r"\.\d*[1-9]0+$", word) and plain_number(word) in words]
+        if not padded or (survey.few_values and set(padded) <= set(common_spellings(words))):
+            return bool(padded)
+        raise DataError(
+            f"{self.source.path} has both {padded[0]!r} and {plain_number(padded[0])!r} in {survey.name!r}. "
+            f"Add --category {survey.name!r} if they are two classes, or --number {survey.name!r} if not."
+        )
+
+    def _check_region(self, survey: Survey) -> None:
+        """R writes NA for no label, but beside EU and APAC it is North America."""
+        told = self.options.classes or self.options.missing or not self.options.allow_missing
+        if not told and survey.spellings and all(map(str.isupper, survey.spellings)):
+            raise DataError(
+                f"'NA' in column {survey.name!r} of {self.source.path} may be a class or no label. "
+                "Add --missing '' if it is a class, or --missing NA if not."
+            )

@@ -1,12 +1,15 @@
 """The ways in which people write numbers, dates and truth values. Each gives null for what it cannot read."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from learnmart.data.times import durations, typed_times
 
 ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?)?$"
 NO_NUMBER = r"^(None|NaT|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)|[+-]?((?i:inf|infinity)|∞))$"
@@ -30,11 +33,6 @@ _SIGNS = (
     (r"^(.*\d)-$", r"-\1"),
 )
 _TIME = r"(?:,? (\d\d?:\d\d.*))?"
-_DURATION = (
-    r"^(-?\d{1,5} days?(,? \+?\d\d?:[0-5]\d:[0-5]\d(\.\d+)?)?|-?\d{1,6}:[0-5]\d:[0-5]\d(\.\d+)?"
-    r"|-?P(\d{1,5}D|(\d{1,5}D)?T(\d{1,6}H|(\d{1,6}H)?(\d{1,6}M|(\d{1,6}M)?\d{1,9}(\.\d+)?S))))$"
-)
-"""As pandas, Python and spreadsheets write them, or in ISO 8601. `1:30` could be hours or minutes."""
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -72,12 +70,16 @@ def _truths(words: pa.Array) -> pa.Array:
     return _only(words, matching(words, "(?i)^(true|false)$")).cast(pa.bool_())
 
 
-def _seconds(words: pa.Array) -> pa.Array:
-    words = _only(words, matching(words, _DURATION))
-    if words.null_count == len(words):
-        return pa.nulls(len(words), pa.float64())
-    lengths = pd.to_timedelta(pc.replace_substring(words, ",", "").to_pandas(), errors="coerce")
-    return pa.array(lengths.dt.total_seconds(), pa.float64())
+def short_years(years: Iterable[int]) -> str:
+    """A pattern for the dates that have one of these years in two digits."""
+    digits = "|".join(f"{year % 100:02}" for year in years)
+    return rf"^(\d\d?(?:[-/.]\d\d?[-/.]|[-. ]+[A-Za-z]{{3,9}}[-., ]+))({digits})(,? .*)?$"
+
+
+def with_centuries(words: pa.Array, latest_year: int) -> pa.Array:
+    for century, years in itertools.groupby(range(latest_year - 99, latest_year + 1), lambda y: y // 100):
+        words = pc.replace_substring_regex(words, short_years(years), rf"\1{century}\2\3")
+    return words
 
 
 def _dates(words: pa.Array, formats: list[str]) -> pa.Array:
@@ -147,8 +149,9 @@ DAY_FIRST = Notation(
 MONTH_FIRST = Notation(
     "date", "mdy", "Read dates, month first, in", lambda words: _numbered_dates(words, "%m %d")
 )
-DURATION = Notation("duration", None, "Read lengths of time, as seconds, in", _seconds)
-NOTATIONS = (POINT, COMMA, TRUTH, PLAIN_DATE, DAY_FIRST, MONTH_FIRST, DURATION)
+DURATION = Notation("duration", None, "Read lengths of time, as seconds, in", durations)
+TYPED_TIME = Notation("duration", None, "Read times, as seconds, in", typed_times)
+NOTATIONS = (POINT, COMMA, TRUTH, PLAIN_DATE, DAY_FIRST, MONTH_FIRST, DURATION, TYPED_TIME)
 
 
 def native_notations(kind: pa.DataType) -> tuple[Notation, ...]:

@@ -1,5 +1,6 @@
 """What was detected in a file, in plain words, with the flag that changes each choice."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -8,6 +9,9 @@ from learnmart.data.inference.plans import ColumnPlan
 from learnmart.data.inference.survey import Survey
 from learnmart.data.names import counted, list_names
 
+_DATE_NAME = re.compile(r"date|day|born|birth|(ed|_at|_on)$", re.IGNORECASE)
+_SERIAL = re.compile(r"[1-5]\d{4}")
+
 
 def notes_on(layout: FileLayout) -> list[str]:
     """One line on the whole, then one for each choice that a person might want to overrule."""
@@ -15,6 +19,8 @@ def notes_on(layout: FileLayout) -> list[str]:
     marks: set[str] = set()
     for key, plan in (layout.features | layout.outputs).items():
         if key == layout.roles.text:
+            if empty := layout.rows - layout.surveys[key].count:
+                columns[f"{counted(empty, 'text')} in", " had no words"].append(plan.name)
             continue
         if plan.type != "text":
             marks |= layout.surveys[key].marks
@@ -43,6 +49,8 @@ def _on_column(survey: Survey, plan: ColumnPlan, *, detected: bool) -> Iterator[
     elif plan.notation is not None:
         if plan.notation.note and not survey.native_only:
             yield plan.notation.note, ""
+        if _DATE_NAME.search(plan.name) and survey.whole and all(map(_SERIAL.fullmatch, survey.sample())):
+            yield "Read as numbers, though they look like a spreadsheet's serial dates:", ""
         if survey.blank_numbers:
             yield "Read None, infinite values and spreadsheet errors as missing in", ""
     elif detected and plan.type == "text":

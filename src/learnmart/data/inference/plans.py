@@ -13,16 +13,19 @@ from learnmart.data.columns import SAMPLE_ROWS, STRINGS
 from learnmart.data.inference.notations import (
     COMMA,
     DAY_FIRST,
-    DURATION,
     MONTH_FIRST,
     POINT,
     TRUTH,
+    TYPED_TIME,
     Notation,
     native_notations,
+    with_centuries,
 )
 from learnmart.data.inference.survey import NotationTally, Survey, as_words
-from learnmart.data.schema import ColumnType, label_key
+from learnmart.data.options import ReadOptions
+from learnmart.data.schema import ColumnType
 from learnmart.data.sources.base import DataFile
+from learnmart.data.spellings import common_spellings, respellings
 from learnmart.errors import ColumnsError, DataError
 
 MOSTLY = 0.8
@@ -48,11 +51,14 @@ class ColumnPlan:
     gapless: bool = False
     respelled: dict[str, str] = field(default_factory=dict)
     numeric_codes: bool = False
+    latest_year: int | None = None
 
     def convert(self, pieces: list[pa.Array], *, nullable: bool = False) -> Any:
         """Raw pieces as one array for pandas. Whole numbers with gaps become floats, unless `nullable`."""
-        if self.notation is None:
+        # Typed times stay words, for labellers and for stored digests. `Table.select` gives their seconds.
+        if self.notation in (None, TYPED_TIME):
             return pd.array(pa.chunked_array(map(self._strings, pieces)), dtype=STRINGS)
+        assert self.notation is not None
         values = pa.chunked_array([self._parsed(piece, self.notation) for piece in pieces])
         if self.gapless or not (self.whole or self.notation is TRUTH):
             return values.to_numpy()
@@ -70,7 +76,10 @@ class ColumnPlan:
                 with contextlib.suppress(pa.ArrowInvalid):  # plain numbers, the usual case, need only a cast
                     return words.cast(kind)
             encoded = words.dictionary_encode()
-            values = notation.parse(as_words(encoded.dictionary, self.gaps)).take(encoded.indices)
+            distinct = as_words(encoded.dictionary, self.gaps)
+            if self.latest_year:
+                distinct = with_centuries(distinct, self.latest_year)
+            values = notation.parse(distinct).take(encoded.indices)
         values = values.cast(kind, safe=False)
         if kind == pa.float64() and not self.gapless:
             return pc.if_else(pc.is_inf(values), pa.scalar(None, kind), values)
@@ -78,6 +87,8 @@ class ColumnPlan:
 
     def _strings(self, values: pa.Array) -> pa.Array:
         words = as_words(values, _ONLY_EMPTY if self.type == "text" and self.gaps is not None else self.gaps)
+        if self.notation is not None:
+            words = pc.if_else(self.notation.parse(words).is_valid(), words, None)
         if self.numeric_codes:
             words = pc.replace_substring_regex(words, r"^(-?\d+)\.0+$", r"\1")
         if self.respelled:
@@ -93,21 +104,33 @@ def settled_choices(surveys: Collection[Survey]) -> set[str]:
 
 
 def plan_column(
-    source: DataFile, survey: Survey, rows: int, declared: ColumnType | None, preferences: Preferences
+    source: DataFile,
+    survey: Survey,
+    rows: int,
+    declared: ColumnType | None,
+    preferences: Preferences,
+    options: ReadOptions,
 ) -> ColumnPlan:
     """Settle a column's type, unless it is `declared`, and its notation."""
     notation = None if declared in ("category", "text") else _choose(source, survey, declared, preferences)
     plan = ColumnPlan(survey.name, declared or survey.type(notation), survey.gaps, notation)
+    if plan.type == "date":
+        plan.latest_year = options.latest_year
+        if survey.doubtful_year and not plan.latest_year:
+            place, value = survey.doubtful_year
+            raise DataError(
+                f"{source.path}: the century of {value!r} on {source.locate(place)}, column {survey.name!r}, "
+                "is not clear. Name the latest year that two digits can mean, as in --latest-year 2025."
+            )
     if notation is not None:
         plan.whole = notation.type == "number" and survey.whole and survey.count > 0 and not survey.coded
         plan.gapless = survey.count - survey.blank_numbers == rows
         return plan
     if plan.type == "category":
         plan.numeric_codes = POINT in survey.fitting()
-        commonest: dict[str, str] = {}
-        for word, _ in survey.spellings.most_common() if survey.spellings else ():
-            if (usual := commonest.setdefault(label_key(word).removesuffix("."), word)) != word:
-                plan.respelled[word] = usual
+        if survey.spellings:
+            apart = (options.classes or common_spellings(survey.spellings)) if survey.is_label else ()
+            plan.respelled = respellings(survey.spellings, apart, ending=".")
     return plan
 
 
@@ -129,7 +152,7 @@ def _choose(
     best = max(tallies, key=lambda notation: tallies[notation].hits, default=None)
     if best is None or (miss := tallies[best].miss) is None:
         return None
-    if declared is None and best is DURATION and survey.few_values:  # "1 day", "2 days" and "a week"
+    if declared is None and best.type == "duration" and survey.few_values:  # "1 day", "2 days" and "a week"
         return None
     late = tallies[best].hits_before_miss >= SAMPLE_ROWS
     if declared is None and survey.readable < MOSTLY * values and not late:
@@ -147,7 +170,7 @@ def _advice(survey: Survey, tally: NotationTally, value: str, declared: ColumnTy
         return "Write dates as in 2024-01-31; in a spreadsheet, format the cells as dates"
     if not tally.hits:
         return "Check that it is the column you mean"
-    mend = "Correct it" if tally.hits_before_miss else "Correct it (or delete a row of units)"
+    mend = "Correct it" if tally.hits_before_miss else "Correct it (or skip a row of units with --data-row)"
     codes = "" if declared else f", or --category {survey.name!r} if these are codes"
     return f"{mend}, or add --missing {value!r} if it marks a gap{codes}"
 

@@ -1,5 +1,6 @@
 """One pass over a column, in bounded memory, to learn how its values are written."""
 
+import datetime
 import numbers
 import re
 from collections import Counter
@@ -24,11 +25,12 @@ from learnmart.data.inference.notations import (
     HOPEFUL,
     ISO,
     NO_NUMBER,
-    NOTATIONS,
+    TYPED_TIME,
     WHOLE,
     Notation,
     matching,
     native_notations,
+    short_years,
 )
 from learnmart.data.pictures import is_encoded_picture, is_picture_struct
 from learnmart.data.schema import ColumnType
@@ -38,6 +40,10 @@ from learnmart.errors import DataError
 MAX_SPELLINGS = 10_000
 
 _HOPELESS_MISSES = 200
+# Left alone, two digits mean 1969 to 2068. A date years ahead is as likely to be a century back.
+_DOUBTFUL_YEARS = short_years(range(datetime.date.today().year + 2, 2069))
+# With no other unit in its column, 5m is as likely metres or millions, and 1990s a decade.
+_BARE_LETTER = r"^[\d.]+ ?[dms]$"
 _UNSPACED_SCRIPTS = re.compile(f"[{UNSPACED}]")
 
 Finding = tuple[int | str, str]
@@ -72,8 +78,10 @@ def as_words(values: pa.Array, gaps: pa.Array | None) -> pa.Array:
 class Survey:
     """What the batches of one column have shown."""
 
-    def __init__(self, name: str, gaps: pa.Array | None, notations: Sequence[Notation] = NOTATIONS) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, gaps: pa.Array | None, notations: Sequence[Notation], is_label: bool = False
+    ) -> None:
+        self.name, self.is_label = name, is_label
         self.gaps = gaps
         self.tallies = {notation: NotationTally() for notation in notations}
         self.types: set[pa.DataType] = set()
@@ -86,6 +94,7 @@ class Survey:
         self.whole = True  # nothing but digits, with or without a sign
         self.coded = False  # some digits would not survive as a number
         self.doubt: Finding | None = None  # a value that two notations read differently
+        self.doubtful_year: Finding | None = None
         self.objects = False
         self.pictures = False
         self._samples: list[pa.Array] = []
@@ -172,8 +181,8 @@ class Survey:
             self.counter.rule_out()
         else:
             self.counter.add(words.distinct.cast(pa.float64()).to_numpy())
-        # Numbers and long texts have no spellings to merge, and are too many to keep.
-        if self.spellings is not None and readable < words.rows(words.known):
+        # Amounts and long texts have no spellings to merge, and are too many to keep.
+        if self.spellings is not None and (self.is_label or readable < words.rows(words.known)):
             short = np.flatnonzero(_flags(pc.less(pc.binary_length(words.distinct), SAMPLE_CHARACTERS)))
             for word, count in zip(
                 words.distinct.take(short).to_pylist(), words.counts[short].tolist(), strict=True
@@ -204,11 +213,15 @@ class Survey:
             else:
                 parsed = notation.parse(words.distinct)
                 read = _flags(parsed.is_valid())
+                if notation is TYPED_TIME and not self.tallies[notation].hits:
+                    read = read & (read & ~words.matching(_BARE_LETTER)).any()
                 if self.doubt is None and notation.type in earlier:
                     self.doubt = words.first(_flags(pc.not_equal(parsed, earlier[notation.type])))
                 earlier[notation.type] = parsed
             readable |= read
             self._tally(notation, words, read, wanted & ~read)
+        if "date" in earlier and self.doubtful_year is None:
+            self.doubtful_year = words.first(words.matching(_DOUBTFUL_YEARS))
         return readable
 
     def _tally(self, notation: Notation, words: "_Words", read: np.ndarray, missed: np.ndarray) -> None:

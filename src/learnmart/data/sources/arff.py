@@ -1,13 +1,16 @@
-"""Weka's ARFF, as OpenML serves it. SciPy's reader takes neither strings nor sparse rows."""
+"""Weka's ARFF. SciPy's reader takes neither strings nor sparse rows, and liac-arff no dates."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+import pyarrow as pa
+
 from learnmart.data.columns import column_key
 from learnmart.data.names import counted, place_names
 from learnmart.data.options import ReadOptions
-from learnmart.data.schema import MAX_COLUMNS
+from learnmart.data.schema import MAX_COLUMNS, plain_number
 from learnmart.data.sources.base import (
     CELL_BYTES,
     DataFile,
@@ -24,10 +27,15 @@ Lines = Iterator[tuple[int, str]]
 
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _ATTRIBUTE = re.compile(
-    rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*|numeric|real|integer|string|date)", re.I
+    rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*|numeric|real|integer|string|date\b.*)", re.I
 )
 _SPARSE_VALUE = re.compile(rf"\s*(\d{{1,9}})\s+({_QUOTED}|[^,]*+)\s*(?:,|$)")
-_WEIGHT = re.compile(r",\s*\{[\d.]+\}$")
+_WEIGHT = re.compile(r",\s*\{([\d.]+)\}$")
+_BEFORE_COMMENT = re.compile(rf"(?:(?<!\w)(?:{_QUOTED})|\\.|[^%])*+")
+_JAVA_DATES = {
+    "yyyy": "%Y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d",
+    "HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z",
+}  # fmt: skip
 _BREAKS = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\%": "%"}
 
 
@@ -40,29 +48,36 @@ def arff_source(path: Path, options: ReadOptions) -> DataFile:
     source = DataFile(path, decimal=".")
 
     def batches() -> Iterator[RawBatch]:
-        numbered = enumerate(map(str.strip, read_lines(source, options.encoding)), 1)
-        lines = ((number, line) for number, line in numbered if line and not line.startswith("%"))
-        names, zeros = _header(source, lines)
+        numbered = enumerate(map(_without_comment, read_lines(source, options.encoding)), 1)
+        lines = ((number, line) for number, line in numbered if line)
+        names, zeros, patterns = _header(source, lines)
         rows = values = 0
         size = CELL_BYTES * len(names) // (1 + len(names) // 100)
         for batch in in_batches(lines, lambda line: len(line[1]) + size):
             rows, values = rows + len(batch), values + sum(line.count(",") + 1 for _, line in batch)
             check_density(source, rows, len(names), values)
             columns = string_columns([_row(source, number, line, zeros) for number, line in batch])
-            yield RawBatch(dict(zip(names, columns, strict=True)), [number for number, _ in batch])
+            cells = dict(zip(names, columns, strict=True))
+            dates = {name: _dates(source, name, cells[name], pattern) for name, pattern in patterns.items()}
+            yield RawBatch(cells | dates, [number for number, _ in batch])
 
     source.batches = batches
     return source
 
 
-def _header(source: DataFile, lines: Lines) -> tuple[list[str], list[str]]:
-    """The attributes' names, and the value that each has where a sparse row leaves it out."""
+def _without_comment(line: str) -> str:
+    return (found[0] if "%" in line and (found := _BEFORE_COMMENT.match(line)) else line).strip()
+
+
+def _header(source: DataFile, lines: Lines) -> tuple[list[str], list[str], dict[str, str]]:
+    """The attributes' names, the value that each has where a sparse row leaves it out, and date patterns."""
+    patterns: dict[str, str] = {}
     names: list[str] = []
     zeros: list[str] = []
     for number, line in lines:
         if line.lower().startswith("@data") or len(names) > MAX_COLUMNS:
             place_names(tuple(names))
-            return names, zeros
+            return names, zeros, patterns
         if line.lower().startswith("@relation"):
             continue
         if (attribute := _ATTRIBUTE.match(line)) is None:
@@ -71,15 +86,26 @@ def _header(source: DataFile, lines: Lines) -> tuple[list[str], list[str]]:
                 "Mend it, or save the data as CSV."
             )
         names.append(name := _value(attribute[1]))
-        if nominal := attribute[2].startswith("{"):
+        kind, _, pattern = attribute[2].replace("\t", " ").partition(" ")
+        zeros.append("" if kind.lower() in ("string", "date") else "0")
+        if kind.startswith("{"):
             source.categories.add(column_key(name))
-        choices = split_fields(attribute[2][1:].rpartition("}")[0], ",") if nominal else None
-        zeros.append(choices[0] if choices else "" if attribute[2].lower() in ("string", "date") else "0")
+            zeros[-1] = _value(attribute[2][1:].rpartition("}")[0])
+        elif pattern:
+            patterns[name] = _value(pattern.strip())
     raise DataError(f"{source.path} has no @data line. Check that it is whole.")
 
 
 def _row(source: DataFile, number: int, line: str, zeros: list[str]) -> list[str]:
-    line = _WEIGHT.sub("", line) if line.endswith("}") else line
+    if line.endswith("}") and (weight := _WEIGHT.search(line)):
+        if plain_number(weight[1]) != "1":
+            raise DataError(
+                f"{source.path}: line {number:,} has the weight {weight[1]}, and learnmart weighs all rows "
+                "alike. Remove the weights."
+            )
+        line = line[: weight.start()]
+    # Each pair is taken once, and those that keep a quote or a backslash are left for the splitting.
+    line = re.sub(r"\\.", lambda pair: _BREAKS.get(pair[0], pair[0]), line)
     if line.startswith("{"):
         cells = _sparse_row(line[1:].removesuffix("}").strip(), zeros)
     else:
@@ -91,9 +117,18 @@ def _row(source: DataFile, number: int, line: str, zeros: list[str]) -> list[str
             f"{source.path}: line {number:,} does not have the {counted(len(zeros), 'value')} that "
             "the header declares. Mend it (a value that holds a comma needs quotes)."
         )
-    if "\\" in line:
-        return [re.sub(r"\\[nrt%]", lambda found: _BREAKS[found[0]], cell) for cell in cells]
     return cells
+
+
+def _dates(source: DataFile, name: str, cells: pa.Array, pattern: str) -> pa.Array:
+    layout = re.sub(r"([A-Za-z])\1*", lambda part: _JAVA_DATES.get(part[0], part[0]), pattern)
+    words = cells.to_pandas().str.strip()
+    try:
+        return pa.array(pd.to_datetime(words.mask(words == "?"), format=layout.replace("'", ""), utc=True))
+    except ValueError as error:
+        raise DataError(
+            f"{source.path}: cannot read {name!r} by its pattern {pattern!r}. Write dates as in 2024-01-31."
+        ) from error
 
 
 def _sparse_row(pairs: str, zeros: list[str]) -> list[str] | None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import chardet
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from learnmart.data.archives import UNREADABLE, open_bytes
 from learnmart.data.columns import column_key, spell
@@ -111,6 +112,12 @@ def check_density(source: DataFile, rows: int, columns: int, values: int) -> Non
             f"{rows * columns:,} cells for {values:,} values. Give the rows the same columns, with ids and "
             "words as values, not as names."
         )
+
+
+def check_lengths(path: Path, name: str, values: pa.Array) -> None:
+    large = values.nbytes > MAX_LINE_LENGTH and values.type in (pa.string(), pa.large_string())
+    if large and pc.max(pc.utf8_length(values)).as_py() > MAX_LINE_LENGTH:
+        raise LimitError(f"{path} has a value of over {MAX_LINE_LENGTH:,} characters in {name!r}. Split it.")
 
 
 def unreadable(path: Path, error: BaseException) -> DataError:

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def delimited_source(path: Path, options: ReadOptions) -> DataFile:
     short_header = None if options.header_row == 0 else _short_header(source, head, dialect)
 
     def batches() -> Iterator[RawBatch]:
-        rows = _rows(source, without_fences(read_lines(source, options.encoding)), dialect)
+        rows = _rows(source, without_fences(read_lines(source, options.encoding)), dialect, not options.quote)
         if short_header is not None:
             line = short_header + max((options.header_row or 0) - 1, 0)
             rows = ((number, ["", *cells] if number == line else cells) for number, cells in rows)
@@ -79,7 +80,7 @@ def _short_header(source: DataFile, head: list[str], dialect: Dialect) -> int | 
     return number if wider and len(names) == len(body) and not titled else None
 
 
-def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
+def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect, wary: bool = False) -> Iterator[Row]:
     if dialect.splitter is not None:
         for number, line in enumerate(lines, 1):
             if (fields := dialect.splitter(line)) is None:
@@ -103,11 +104,25 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[
     number = 1
     try:
         for cells in reader:
+            if wary and reader.line_num > number:
+                _check_stray_quotes(source, number, cells, dialect.separator)
             # A line of spaces parses as "" does, but only "" is a value.
             yield number, [] if last.isspace() else cells
             number = reader.line_num + 1
     except csv.Error as error:
         raise _unpaired(source, number) from error
+
+
+def _check_stray_quotes(source: DataFile, number: int, cells: list[str], separator: str) -> None:
+    """Refuse a value of several lines that are each like a row: two stray quotes have paired up."""
+    lines = [line for line in separator.join(cells).split("\n") if line.strip()]
+    alike = len(lines) > 1 and all(line.count(separator) == len(cells) - 1 > 0 for line in lines)
+    # In prose, a space or the line's end follows a comma.
+    if alike and (separator == "\t" or all(re.search(re.escape(separator) + r"\S", line) for line in lines)):
+        raise DataError(
+            f"{source.path}: a quotation mark on line {number:,} joins {len(lines):,} lines that look "
+            "like rows. Add --quote none if they are rows, or --quote double if they are one value."
+        )
 
 
 def _unpaired(source: DataFile, line: int) -> DataError:

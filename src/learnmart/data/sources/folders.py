@@ -1,4 +1,4 @@
-"""Folders of pictures, of text files or of Parquet shards. Subfolders are labels."""
+"""Folders of pictures, of documents or of Parquet shards. Subfolders are labels."""
 
 import os
 import re
@@ -12,27 +12,21 @@ from learnmart.data.columns import column_key
 from learnmart.data.names import counted, list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import SUFFIXES as PICTURE_SUFFIXES
-from learnmart.data.sources.base import (
-    MAX_LINE_LENGTH,
-    DataFile,
-    RawBatch,
-    as_cells,
-    in_batches,
-    read_lines,
-    unreadable,
-)
+from learnmart.data.sources import documents
+from learnmart.data.sources.base import DataFile, RawBatch, as_cells, in_batches, unreadable
 from learnmart.data.sources.metadata import Details, is_metadata, read_details
 from learnmart.data.sources.parquet import parquet_source
 from learnmart.data.sources.subfolders import sort_subfolders
 from learnmart.data.text import clean_text
-from learnmart.errors import DataError, LimitError, UsageError
+from learnmart.errors import DataError, UsageError
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 _KINDS = dict.fromkeys(PICTURE_SUFFIXES, "image") | dict.fromkeys(
-    (".txt", ".text", ".md", ".eml", ""), "text"
+    (".txt", ".text", ".md", "", *documents.SUFFIXES), "text"
 )
-_NOT_TEXTS = re.compile(r"(readme|licen[cs]e|_success)(\.\w+)?", re.IGNORECASE)
+_NOT_TEXTS = re.compile(r"(readme|licen[cs]e|_success|table_of_contents)(\.\w+)?", re.IGNORECASE)
+_TABLE_LOG = re.compile(r"(^|/)_delta_log/|(^|/)metadata/.*\.metadata\.json$")
 _LABEL_NAMES = ("label", "labels", "class")
 
 
@@ -55,12 +49,12 @@ def folder_source(folder: Path, options: ReadOptions, open_table: Callable[[Path
     for name in names:
         kinds.setdefault(_kind_of(name), []).append(name)
     if len(kinds.get("parquet", ())) > len(kinds["image"]):
-        return parquet_source(folder, [folder / name for name in kinds["parquet"]])
+        return parquet_source(folder, _shards(folder, names, kinds["parquet"]))
     # Pictures often come with a caption each, and with a few notes.
     kind = "image" if 2 * len(kinds["image"]) > len(kinds["text"]) else "text"
     if not kinds[kind]:
         advice = f"Name one of its files, such as {names[0]!r}." if names else "Check the path."
-        raise DataError(f"{folder} holds no pictures, text files or Parquet files. {advice}")
+        raise DataError(f"{folder} holds no pictures, documents or Parquet files. {advice}")
     # A table can only add labels and groups, so a fault in it stops nothing else.
     tables = list(filter(is_metadata, names)) if options.labelled or options.label or options.group else []
     source = files_source(
@@ -78,7 +72,10 @@ def files_source(
     """A row for each of these files, which are named from `folder`."""
     source = DataFile(folder, roles={kind: kind, "id": "path"})
     subfolders = sort_subfolders(names)
-    details = _choose_labels(source, details, subfolders.classes, options)
+    # Mail programs export a mailbox, or a folder of its name, for each label.
+    mailboxes = {name: Path(name).name for name in names if name.lower().endswith(documents.MAILBOXES)}
+    classes = {name: each.removesuffix(".mbox") for name, each in (mailboxes | subfolders.classes).items()}
+    details = _choose_labels(source, details, classes, options)
     if (options.labelled or options.label) and not options.allow_missing and source.label:
         labelled = {subfolders.splits.get(name) for name in details[source.label]}
         if bare := set(filter(None, set(subfolders.splits.values()) - labelled)):
@@ -86,21 +83,35 @@ def files_source(
             source.notes["unlabelled"] = f"Skipped {list_names(sorted(bare))}, where no file has a label."
     if len(splits := sorted({subfolders.splits.get(name, "") for name in names} - {""})) > 1:
         source.notes["splits"] = f"Joined the splits {list_names(splits)}; to use one, name its folder."
-        source.split_at = lambda name: subfolders.splits.get(name, "")
-
-    def content(name: str) -> str:
-        return _read_text(source, folder / name, options.encoding) if kind == "text" else name
+        source.split_at = lambda place: subfolders.splits.get(
+            place, subfolders.splits.get(place.split("#")[0], "")
+        )
 
     def batches() -> Iterator[RawBatch]:
-        for batch in in_batches(zip(map(content, names), names, strict=True), lambda row: len(row[0])):
-            contents, paths = zip(*batch, strict=True)
-            columns = {name: as_cells([cells.get(path) for path in paths]) for name, cells in details.items()}
-            columns["path"] = pa.array([clean_text(path) for path in paths])
+        rows = (
+            documents.read_texts(source, names, options)
+            if kind == "text"
+            else zip(names, names, names, strict=True)
+        )
+        for batch in in_batches(rows, lambda row: len(row[0])):
+            contents, places, files = zip(*batch, strict=True)
+            columns = {name: as_cells([cells.get(file) for file in files]) for name, cells in details.items()}
+            columns["path"] = pa.array([clean_text(place) for place in places])
             columns[kind] = pa.array(contents) if kind == "text" else columns["path"]
-            yield RawBatch(columns, paths)
+            yield RawBatch(columns, places)
 
     source.batches = batches
     return source
+
+
+def _shards(folder: Path, names: list[str], shards: list[str]) -> list[Path]:
+    """As Spark and pyarrow do, this leaves out `_temporary/` and the like."""
+    if (folder / ".hoodie").is_dir() or any(map(_TABLE_LOG.search, names)):
+        raise DataError(
+            f"{folder} is a Delta, Iceberg or Hudi table, whose folder also keeps rows that were deleted or "
+            "replaced. Export the table as plain Parquet."
+        )
+    return [folder / name for name in shards if not re.search(r"(^|/)_[^/=]*(/|$)", name)]
 
 
 def _choose_labels(
@@ -152,16 +163,3 @@ def _kind_of(name: str) -> str | None:
 def _natural_order(name: str) -> tuple[str, str]:
     """Sorts `2.png` before `10.png`, as file managers do."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
-
-
-def _read_text(source: DataFile, path: Path, encoding: str | None) -> str:
-    if not archives.is_file(path):
-        raise DataError(f"{path} is not a file that can be read. Remove it.")
-    lines, size = [], 0
-    for line in read_lines(source, encoding, path):
-        lines.append(line)
-        if (size := size + len(line)) > MAX_LINE_LENGTH:
-            raise LimitError(
-                f"{path} is over {MAX_LINE_LENGTH // 10**6} MB, too long for one text. Split it."
-            )
-    return "".join(lines)

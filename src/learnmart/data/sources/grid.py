@@ -26,15 +26,11 @@ _GAPS = set(MISSING_MARKS)
 _TOTALS = {"total", "total:", "totals", "totals:", "grand total"}
 _RULE = re.compile(r"[\s|+:]*+[-=]{2}[-=\s|+:]*")
 _NOTE = re.compile(
-    r"[*#†©]|\(\d+ rows?( affected)?\)|\[\d+ rows x|(sources?|(foot)?notes?|nb)\s*:"
+    r"[*†©]|#\s|\(\d+ rows?( affected)?\)|\[\d+ rows x|(sources?|(foot)?notes?|nb)\s*:"
     r"|(generated|exported) (on|by|at)\b",
     re.IGNORECASE,
 )
 _MOST_NOTES = 30
-_UNIT = re.compile(
-    r"\(.{1,20}\)|\[.{1,20}\]|[%$€£¥]|°[CF]?|EUR|USD|GBP|CHF|units?|count|years?|yrs?|months?|days?|hours?|minutes?"
-    r"|seconds?|min|sec|lbs?|ft|ppm|bpm|mmHg|[µmckhM]?(?:m|g|s|l|L|W|Wh|V|Pa|Hz|mol)[²³23]?(?:/\w{1,4})?|h"
-)
 
 
 def is_filled(cells: list[Any]) -> bool:
@@ -89,10 +85,18 @@ def grid_batches(
     names = _column_names(header)
     place_names(tuple(names))
     below = head[start:]
-    if start and _is_units([[spell(cell).strip() for cell in cells] for _, cells in below]):
-        source.notes["units"] = f"Skipped the units on {source.locate(below.pop(0)[0])}."
-    table = _above_notes(source, itertools.chain(below, rows), len(header))
-    body = _body(source, table, header if start else None, len(header))
+    texts = _texts(below)
+    if start and not options.data_row and _is_second_header(texts):
+        second = next(number for number, cells in below if is_filled(cells))
+        raise DataError(
+            f"{source.path} seems to have two header rows, {source.locate(head[start - 1][0])} and {second}. "
+            f"Add --data-row {second + 1} if the data starts there, or --data-row {second} if that is data."
+        )
+    rows = itertools.dropwhile(lambda row: row[0] < (options.data_row or 0), itertools.chain(below, rows))
+    worded = any(len(cells[0].split()) > 2 for cells in texts if any(cells[1:]))
+    body = _body(
+        source, _above_notes(source, rows, len(header), worded), header if start else None, len(header)
+    )
     for batch in in_batches(body, _size):
         columns = to_columns([cells for _, cells in batch])
         yield RawBatch(dict(zip(names, columns, strict=True)), [number for number, _ in batch])
@@ -108,6 +112,10 @@ def _column_names(header: list[Any]) -> list[str]:
     return names
 
 
+def _texts(rows: list[Row]) -> list[list[str]]:
+    return [[spell(cell).strip() for cell in cells] for _, cells in rows]
+
+
 def _size(row: Row) -> int:
     cells = row[1]
     # Every column of a batch has a fixed cost, so batches of wide rows may be larger.
@@ -119,7 +127,7 @@ def _size(row: Row) -> int:
 
 
 def _find_header(source: DataFile, head: list[Row], options: ReadOptions) -> int:
-    texts = [[spell(cell).strip() for cell in cells] for _, cells in head]
+    texts = _texts(head)
     filled = [{place for place, text in enumerate(row) if text} for row in texts]
     uses = Counter(place for places in filled for place in places)
     used = {place for place, count in uses.items() if 2 * count >= sum(map(bool, filled))}
@@ -131,8 +139,12 @@ def _find_header(source: DataFile, head: list[Row], options: ReadOptions) -> int
     index = (named or wide or [0])[0]
     # A header with a name or two missing is narrower than the data, but is no title.
     narrower = index and len(texts[index - 1]) == len(texts[index]) and len(filled[index - 1]) > 1
-    if narrower and not named and _is_data(texts[index:]) and has_header_over_numbers(texts[index - 1 :]):
-        index -= 1
+    if narrower and not named:
+        # A survey's question spans several columns, and the headings below it repeat.
+        asked = known & set(map(column_key, texts[index - 1]))
+        repeats = len(set(_filled(texts[index]))) < len(filled[index])
+        if asked or repeats or (_is_data(texts[index:]) and has_header_over_numbers(texts[index - 1 :])):
+            index -= 1
     where = source.locate(head[index][0])
     if not named and _is_data(texts[index:]):
         raise DataError(
@@ -178,23 +190,32 @@ def _is_series(header: list[str]) -> bool:
     return positions or (len(numbers) > 3 and len(steps) == 1 and min(steps) > 0)
 
 
-def _is_units(rows: list[list[str]]) -> bool:
-    """Whether the first row gives a unit over columns of numbers, and is otherwise all but empty."""
-    if len(rows) < 3 or not any(map(_UNIT.fullmatch, rows[0])):
-        return False
-    first, below = rows[0], [row for row in rows[1:] if len(row) == len(rows[0])]
-    numeric = number_columns(below)
-    for place, cell in enumerate(first):
-        like_a_value = _NUMBER.fullmatch(cell) or any(row[place] == cell for row in below)
-        if cell.strip("-") and (like_a_value or not (_UNIT.fullmatch(cell) or place in numeric)):
+def _is_second_header(rows: list[list[str]]) -> bool:
+    """Whether the first row has nothing in common with the others, as units or a survey's "Response"."""
+    first, *below = [row for row in rows if any(row)] or [[]]
+    rare = 0
+    for cell, column in zip(first, itertools.zip_longest(*below, fillvalue=""), strict=False):
+        values = [value.casefold() for value in column if value not in _GAPS]
+        if cell in _GAPS or cell == "None" or len(values) < 3:
+            continue
+        if cell.casefold() in values or _NUMBER.fullmatch(cell):
             return False
-    return any(_UNIT.fullmatch(first[place]) for place in numeric)
+        if all(map(_NUMBER.fullmatch, values)) and not re.search(r"\d|^#|^-?inf", cell):
+            rare += 2
+        elif 5 * len(set(values)) <= len(values):
+            rare += 1
+    # One rare category is chance, unless the row also lacks the id that all the others have.
+    return rare > 1 or (rare == 1 and not first[0] and all(row[0] for row in below))
 
 
-def _above_notes(source: DataFile, rows: Iterator[Row], width: int) -> Iterator[Row]:
-    """The rows without the notes at their end, which follow an empty row or start like a note."""
+def _above_notes(source: DataFile, rows: Iterator[Row], width: int, worded: bool) -> Iterator[Row]:
+    """The rows without the notes at their end, which follow an empty row or start like a note.
+
+    If the first column is `worded`, a sentence there may as well be a row.
+    """
     held: list[Row] = []
-    notes: list[int] = []
+    notes: list[Row] = []
+    sparse = False  # whether rows like notes came amid the table, and so are data
     for row in rows:
         cells = row[1]
         if not held and len(cells) == width and (width == 1 or (cells[0] and cells[-1])):
@@ -204,34 +225,39 @@ def _above_notes(source: DataFile, rows: Iterator[Row], width: int) -> Iterator[
             if held and not is_filled(held[-1][1]):
                 yield held.pop()
             held.append(row)
-        elif len(notes) < _MOST_NOTES and _is_note(cells, width, set_apart=bool(held)):
+        elif len(notes) < _MOST_NOTES and not sparse and _may_be_note(cells, width, set_apart=bool(held)):
             held.append(row)
-            notes.append(row[0])
+            notes.append(row)
         else:
             yield from (*held, row)
-            held, notes = [], []
-    if notes:
-        source.notes["notes"] = f"Skipped the notes below the table, from {source.locate(notes[0])} on."
-    else:
+            held, notes, sparse = [], [], sparse or bool(notes)
+    if not notes:
         yield from held
+        return
+    where, filled = source.locate(notes[0][0]), [_filled(cells) for _, cells in notes]
+    clear = _NOTE.match(filled[0][0]) or (not worded and len(filled[0][0].split()) > 2)
+    if not (clear and max(map(len, filled)) == 1) and any(len(cells) == width for _, cells in notes):
+        raise DataError(
+            f"{source.path}: from {where} on there may be notes, or rows with gaps. "
+            "Delete them if they are notes, or else the empty row above."
+        )
+    source.notes["notes"] = f"Skipped the notes below the table, from {where} on."
 
 
-def _is_note(cells: list[Any], width: int, *, set_apart: bool) -> bool:
-    filled = [cell for cell in cells if is_filled([cell])]
-    if (
-        type(filled[0]) is not str
-        or _NUMBER.fullmatch(first := filled[0].strip())
-        or first.lower() in _TOTALS
-    ):
+def _filled(cells: list[Any]) -> list[str]:
+    return [text for cell in cells if (text := spell(cell).strip())]
+
+
+def _may_be_note(cells: list[Any], width: int, *, set_apart: bool) -> bool:
+    first, *others = _filled(cells)
+    if _NUMBER.fullmatch(first) or first.lower() in _TOTALS:
         return False
-    marked = _NOTE.match(first) is not None or is_rule(cells)
+    marked = _NOTE.match(first) is not None
     if len(cells) != width:
-        words = len(first.split()) > 2 or not any(_NUMBER.fullmatch(spell(cell)) for cell in filled)
-        return marked or (set_apart and words)
-    if width > 2:
-        return (marked or set_apart) if len(filled) == 1 else marked and set_apart
-    # In a table of texts and labels, a line of words may well be a row.
-    return width == 2 and marked and set_apart
+        words = len(first.split()) > 2 or not any(map(_NUMBER.fullmatch, others))
+        return marked or is_rule(cells) or (set_apart and words)
+    # A spreadsheet pads its notes to the table's width.
+    return 2 * (1 + len(others)) <= width and (set_apart or (marked and not others and width > 2))
 
 
 def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width: int) -> Iterator[Row]:
@@ -251,7 +277,7 @@ def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width
             held = row
             if first.lower() in _TOTALS:
                 totals += 1
-    if held is not None and totals == 1 and width > 1 and spell(held[1][0]).strip().lower() in _TOTALS:
+    if held is not None and totals == 1 and width > 1 and _is_totals(held[1]):
         source.notes["total"] = f"Skipped the totals on {source.locate(held[0])}."
     elif held is not None:
         yield _fitted(source, held, header, width)
@@ -259,6 +285,10 @@ def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width
         source.notes["empty"] = f"Skipped {counted(empty, 'empty row')}."
     if repeated:
         source.notes["repeated"] = f"Skipped {counted(repeated, 'repeat')} of the header."
+
+
+def _is_totals(cells: list[Any]) -> bool:
+    return spell(cells[0]).strip().lower() in _TOTALS and not any(map(str.isalpha, _filled(cells[1:])))
 
 
 def _fitted(source: DataFile, row: Row, header: list[Any] | None, width: int) -> Row:

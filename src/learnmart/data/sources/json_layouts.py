@@ -8,6 +8,7 @@ from learnmart.data.names import list_names, place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import DataFile
 from learnmart.data.sources.grid import UNNAMED, known_names
+from learnmart.data.sources.subfolders import split_named_in
 from learnmart.errors import DataError
 
 _INDEX = f"{UNNAMED}0"
@@ -30,6 +31,9 @@ def records_in(source: DataFile, document: Any, options: ReadOptions) -> Iterabl
         return _indexed([row.pop("index", None) for row in document["data"]], document["data"])
     if _all(dict, parts := list(document.values())) and (table := _from_nested(source, document, options)):
         return table
+    splits = {name: rows for name, rows in document.items() if _all(dict | list, rows)}
+    if len(splits) > 1 and all(map(split_named_in, splits)):
+        return _from_splits(source, splits)
     if len(lists := [name for name, value in document.items() if _all(dict, value)]) > 1:
         raise DataError(
             f"{source.path} holds several lists of records: {list_names(lists)}. Save one by itself."
@@ -42,8 +46,20 @@ def records_in(source: DataFile, document: Any, options: ReadOptions) -> Iterabl
     return [document]
 
 
-def _all(kind: type, values: Any) -> bool:
+def _all(kind: Any, values: Any) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(value, kind) for value in values)
+
+
+def _from_splits(source: DataFile, splits: dict[str, list[Any]]) -> list[Any]:
+    names = [name for name, rows in splits.items() for _ in rows]
+    source.split_at = lambda record: names[record - 1]
+    source.notes["splits"] = f"Joined the splits {list_names(list(splits))}."
+    rows = [row for held in splits.values() for row in held]
+    if not _all(list, rows):
+        return rows
+    header = ["text", "label"] if len(rows[0]) == 2 else list(map(str, range(len(rows[0]))))
+    source.notes["layout"] = f"The columns have no names, so they are called {list_names(header)}."
+    return list(_named(source, header, rows))
 
 
 def _from_lists(source: DataFile, rows: list[list[Any]], options: ReadOptions) -> Iterator[dict[str, Any]]:

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from learnmart.data.archives import format_suffix
 from learnmart.data.names import counted
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import DataFile, RawBatch, as_cells, in_batches, read_lines
 
-_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ?,)?")
+_LABEL = re.compile(r"(?<![^\s,])__label__(\S+?)(?: ?,(?=\s|$|__label__)|(?=\s|$))")
+_LABEL_IN_CSV = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ?,)?")
 
 
 def has_fasttext_labels(head: list[str]) -> bool:
@@ -22,6 +24,8 @@ def has_fasttext_labels(head: list[str]) -> bool:
 def lines_source(path: Path, options: ReadOptions, *, fasttext: bool = False) -> DataFile:
     source = DataFile(path, roles={"text": "text", "label": "label"} if fasttext else {"text": "text"})
 
+    label = _LABEL_IN_CSV if format_suffix(path) == ".csv" else _LABEL
+
     def batches() -> Iterator[RawBatch]:
         empty = 0
         for lines in in_batches(
@@ -31,7 +35,7 @@ def lines_source(path: Path, options: ReadOptions, *, fasttext: bool = False) ->
             empty += len(lines) - len(filled)
             if filled:
                 numbers, texts = zip(*filled, strict=True)
-                yield RawBatch(_labelled(texts) if fasttext else {"text": pa.array(texts)}, numbers)
+                yield RawBatch(_labelled(texts, label) if fasttext else {"text": pa.array(texts)}, numbers)
         if empty:
             source.notes["empty"] = f"Skipped {counted(empty, 'empty line')}."
 
@@ -39,8 +43,8 @@ def lines_source(path: Path, options: ReadOptions, *, fasttext: bool = False) ->
     return source
 
 
-def _labelled(lines: tuple[str, ...]) -> dict[str, pa.Array]:
+def _labelled(lines: tuple[str, ...], label: re.Pattern[str]) -> dict[str, pa.Array]:
     return {
-        "text": pa.array([_LABEL.sub("", line) for line in lines]),
-        "label": as_cells([_LABEL.findall(line) for line in lines]),
+        "text": pa.array([label.sub("", line) for line in lines]),
+        "label": as_cells([label.findall(line) for line in lines]),
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from learnmart.data.columns import column_key, spell
+from learnmart.data.mapping import code_key
 from learnmart.data.names import list_names
 from learnmart.data.sources.base import DataFile
 from learnmart.errors import DataError
@@ -14,7 +15,7 @@ from learnmart.errors import DataError
 Details = dict[str, dict[str, Any]]
 """By column, then by file name."""
 
-_TABLES = re.compile(r"(metadata|labels)\.(csv|tsv|jsonl|parquet)", re.IGNORECASE)
+_TABLES = re.compile(r"(metadata|labels|_classes)\.(csv|tsv|jsonl|parquet)", re.IGNORECASE)
 _FILE_COLUMNS = ("file name", "filename", "file", "path", "image", "id")
 
 
@@ -43,10 +44,20 @@ def read_details(
                     )
                 listed.add(name)
                 names.append(name)
-            for column, values in batch.columns.items():
-                if column_key(column) != key:
-                    details.setdefault(column, {}).update(zip(names, values.to_pylist(), strict=True))
+            columns = {
+                name: each.to_pylist() for name, each in batch.columns.items() if column_key(name) != key
+            }
+            if Path(table).stem == "_classes":
+                columns = {"label": _marked(columns)}
+            for column, cells in columns.items():
+                details.setdefault(column, {}).update(zip(names, cells, strict=True))
     return details
+
+
+def _marked(columns: dict[str, list[Any]]) -> list[list[str]]:
+    """Each row's labels, from a column of 0 and 1 for each class."""
+    rows = zip(*columns.values(), strict=True)
+    return [[name for name, cell in zip(columns, row, strict=True) if code_key(cell) == "1"] for row in rows]
 
 
 def _written(cell: Any) -> str:

@@ -7,6 +7,7 @@ from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
 from learnmart.data.schema import name_key
+from learnmart.data.sources import documents
 from learnmart.data.sources.arff import arff_source, starts_like_arff
 from learnmart.data.sources.base import DataFile, unreadable
 from learnmart.data.sources.delimited import delimited_source, head_lines
@@ -52,6 +53,8 @@ def open_source(path: Path, options: ReadOptions) -> DataFile:
     suffix = archives.format_suffix(path)
     if is_picture_path(path):
         return files_source(path.parent, [path.name], "image", options, {})
+    if suffix in documents.SUFFIXES:
+        return files_source(path.parent, [path.name], "text", options, {})
     if suffix in PARQUET_SUFFIXES or (start == b"PAR1" and suffix not in (".csv", ".tsv", ".txt")):
         return parquet_source(path, [path])
     if suffix in _OTHER_ARCHIVES:

@@ -2,18 +2,19 @@
 
 import bisect
 import contextlib
+import io
 import json
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from learnmart.data.archives import UNREADABLE, open_bytes
+from learnmart.data.archives import UNREADABLE, check_size, open_bytes
 from learnmart.data.columns import column_key
 from learnmart.data.names import list_names, place_names
 from learnmart.data.pictures import is_picture_struct
@@ -23,6 +24,7 @@ from learnmart.errors import DataError
 
 _BUFFER_BYTES = 65_536
 _PROBE_ROWS = 64
+_WORST_BATCH_BYTES = 64_000_000
 
 
 def parquet_source(path: Path, shards: Sequence[Path]) -> DataFile:
@@ -55,10 +57,10 @@ def parquet_source(path: Path, shards: Sequence[Path]) -> DataFile:
 
 def _read(source: DataFile, shard: Path) -> Iterator[dict[str, pa.Array]]:
     try:
-        # A small buffer keeps even a file with one huge row group from being read whole.
+        # Spark's INT96 dates overflow as nanoseconds.
         with (
             open_bytes(shard) as stream,
-            pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,
+            _opened(stream, coerce_int96_timestamp_unit="us") as file,
         ):
             place_names(tuple(file.schema_arrow.names))
             classes = _class_names(file.schema_arrow)
@@ -68,20 +70,55 @@ def _read(source: DataFile, shard: Path) -> Iterator[dict[str, pa.Array]]:
                 source.notes["classes"] = (
                     f"Took the class names of {list_names(list(classes))} from the file."
                 )
-            probe = next(file.iter_batches(_PROBE_ROWS, use_threads=False), None)
-            if probe is None or not probe.num_rows:
-                return
-            rows = BATCH_BYTES * (1 + probe.num_columns // 100) * probe.num_rows // max(probe.nbytes, 1)
-            for batch in file.iter_batches(min(max(rows, _PROBE_ROWS), BATCH_ROWS), use_threads=False):
+            size, packed = 0, stream.seek(0, io.SEEK_END)
+            for batch in file.iter_batches(_batch_rows(shard, stream, file, packed), use_threads=False):
                 batch.validate(full=True)
-                yield {
+                columns = {
                     name: _named(shard, name, column, classes[name]) if name in classes else column
                     for outer, nested in zip(batch.schema.names, batch.columns, strict=True)
                     for name, column in _flattened(outer, nested)
                     if not name.startswith("__index_level_")
                 }
+                size += sum(each.nbytes for each in columns.values() if not pa.types.is_primitive(each.type))
+                check_size(shard, size, packed)
+                yield columns
     except (pa.ArrowException, UnicodeError, *UNREADABLE) as error:
         raise unreadable(shard, error) from error
+
+
+def _opened(stream: IO[bytes], **options: Any) -> pq.ParquetFile:
+    # A small buffer keeps even a file with one huge row group from being read whole.
+    return pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False, **options)
+
+
+def _batch_rows(shard: Path, stream: IO[bytes], file: pq.ParquetFile, packed: int) -> int:
+    """A value that is stored once may fill every row, so the longest one sets the size of a batch."""
+    groups = [file.metadata.row_group(place) for place in range(file.num_row_groups)]
+    chunks = [[group.column(place) for place in range(group.num_columns)] for group in groups]
+    size = sum(chunk.total_uncompressed_size + chunk.num_values for each in chunks for chunk in each)
+    check_size(shard, size, packed)
+    longest = 1
+    for place, each in enumerate(chunks):
+        texts = {chunk.path_in_schema: chunk for chunk in each if chunk.physical_type == "BYTE_ARRAY"}
+        # This encoding also stores a repeat in no space, and has no dictionary to measure.
+        prefixed = [name for name, chunk in texts.items() if "DELTA_BYTE_ARRAY" in chunk.encodings]
+        listed = [name for name, chunk in texts.items() if chunk.has_dictionary_page and name not in prefixed]
+        probe = _opened(stream, metadata=file.metadata, read_dictionary=listed)
+        first = next(probe.iter_batches(_PROBE_ROWS, [place], listed, use_threads=False), None)
+        bound = sum(min(texts[name].total_uncompressed_size, BATCH_BYTES // 8) for name in prefixed)
+        longest = max(longest, bound + sum(map(_longest, first.columns if first else ())))
+    usual = BATCH_BYTES * (1 + len(file.schema) // 100) * file.metadata.num_rows // max(size, 1)
+    return max(min(usual, _WORST_BATCH_BYTES // longest, BATCH_ROWS), 1)
+
+
+def _longest(column: pa.Array) -> int:
+    """The bytes that one row may take from the column's dictionaries."""
+    if pa.types.is_dictionary(column.type):
+        return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
+    if pa.types.is_struct(column.type):
+        return sum(map(_longest, column.flatten()))
+    nested = pa.types.is_nested(column.type)
+    return _longest(column.values) * (1 + len(column.values) // max(len(column), 1)) if nested else 0
 
 
 def _class_names(schema: pa.Schema) -> dict[str, list[str]]:

@@ -42,5 +42,6 @@ def _field(separator: str) -> re.Pattern[str]:
     inside = rf"\\.|(?P=mark){{2}}|(?!(?P=mark){gap}(?:{between}|$))."
     return re.compile(
         rf"""{gap}(?:(?P<mark>['"])(?P<quoted>(?:{inside})*+)(?P=mark){gap}|(?P<plain>(?!['"]){plain}*+))"""
-        rf"(?:(?P<separator>{between})|$)"
+        rf"(?:(?P<separator>{between})|$)",
+        re.DOTALL,
     )

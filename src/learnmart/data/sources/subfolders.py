@@ -41,12 +41,22 @@ def sort_subfolders(names: Collection[str]) -> Subfolders:
                 waiting.append((below, held))
             else:
                 found.classes |= dict.fromkeys(held, child)
+    _drop_containers(found)
     return found
 
 
 def split_named_in(path: str) -> str:
     """`test` for `data/test-00000.parquet`, and an empty string for a path that names no split."""
     return next(filter(_SPLIT.fullmatch, _WORDS.findall(path)), "")
+
+
+def _drop_containers(found: Subfolders) -> None:
+    """A split's only subfolder, such as `val/images`, is no class if another split has several without it."""
+    in_split = defaultdict(set)
+    for name, label in found.classes.items():
+        in_split[found.splits.get(name)].add(label)
+    real = {label for labels in in_split.values() if len(labels) > 1 for label in labels}
+    found.classes = {name: label for name, label in found.classes.items() if label in real or not real}
 
 
 def _are_splits(folders: Collection[str]) -> bool:

@@ -1,5 +1,6 @@
 """Excel workbooks. A sheet is read whole: the format allows little else."""
 
+import functools
 import io
 import re
 import zipfile
@@ -15,7 +16,7 @@ from learnmart.data.columns import column_key
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import DataFile, RawBatch, as_column, unreadable
-from learnmart.data.sources.grid import grid_batches
+from learnmart.data.sources.grid import HEAD_ROWS, UNNAMED, grid_batches
 from learnmart.errors import DataError, LimitError
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -26,6 +27,8 @@ _CELL_ROW = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,12})""")
 _BLANK_CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*(?:/>|>\s*</(?:\w+:)?c>)")
 _BLANK_ROW = re.compile(rb"<(?:\w+:)?row\s[^<>]*(?:/>|>\s*</(?:\w+:)?row>)")
 _UNPLACED_CELL = re.compile(rb"<(?:\w+:)?c(?:>|\s(?![^<>]*\br\s*=))")
+_SHARED_TEXT = re.compile(rb"(?s).*?(?:</(?:\w+:)?si>|<(?:\w+:)?si/>|\Z)")
+_SHARED_CELL = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d+)""")
 
 
 def workbook_source(path: Path, options: ReadOptions) -> DataFile:
@@ -37,10 +40,10 @@ def workbook_source(path: Path, options: ReadOptions) -> DataFile:
             _check_size(path, content)
         content.seek(0)
         with CalamineWorkbook.from_filelike(content) as book:
-            rows = _read_sheet(source, book, options.sheet)
+            rows = _read_sheet(source, book, options)
     except DataError:
         raise
-    except (CalamineError, ValueError, RuntimeError, *UNREADABLE) as error:
+    except (CalamineError, ValueError, IndexError, RuntimeError, *UNREADABLE) as error:
         raise unreadable(path, error) from error
 
     def batches() -> Iterator[RawBatch]:
@@ -52,21 +55,27 @@ def workbook_source(path: Path, options: ReadOptions) -> DataFile:
 
 def _check_size(path: Path, content: IO[bytes]) -> None:
     with zipfile.ZipFile(content) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise LimitError(
-                f"{path} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Save the sheet as CSV."
-            )
-        for member in archive.infolist():
-            if not member.filename.lower().endswith(".xml") or "sheet" not in member.filename.lower():
-                continue
+        _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+        names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+        shared = b"".join(archive.read(name) for name in names if "sharedstrings" in name.lower())
+        lengths = [text.end() - text.start() for text in _SHARED_TEXT.finditer(shared)]
+        for name in (name for name in names if "sheet" in name.lower()):
             # Calamine lays out the whole rectangle, so one far cell would take all the memory there is.
-            with archive.open(member) as stream:
+            with archive.open(name) as stream:
                 cells = _cells_spanned(stream)
             if cells > MAX_CELLS:
                 raise LimitError(
                     f"A sheet of {path} spans over {MAX_CELLS:,} cells. Delete the rows and columns "
-                    "past the table, or save it as CSV."
+                    "beyond the data, or save the sheet as CSV."
                 )
+            if cells * max(lengths) > MAX_UNPACKED_BYTES:  # each cell gets its own copy of a shared text
+                uses = _SHARED_CELL.finditer(archive.read(name))
+                _check_unpacked(path, sum(lengths[int(use[1])] for use in uses))
+
+
+def _check_unpacked(path: Path, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise LimitError(f"{path} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Save the sheet as CSV.")
 
 
 def _cells_spanned(sheet: IO[bytes]) -> int:
@@ -92,23 +101,32 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:6].upper())))
 
 
-def _read_sheet(source: DataFile, book: CalamineWorkbook, wanted: str | None) -> list[list[Any]]:
+def _read_sheet(source: DataFile, book: CalamineWorkbook, options: ReadOptions) -> list[list[Any]]:
+    load = functools.partial(book.get_sheet_by_name, load_merged_cells=False)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if wanted is not None:
+    if options.sheet is not None:
         for sheet in sheets:
-            if column_key(sheet.name) == column_key(wanted):
-                return book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            if column_key(sheet.name) == column_key(options.sheet):
+                return load(sheet.name).to_python(skip_empty_area=False)
         names = list_names([sheet.name for sheet in sheets])
-        raise DataError(f"{source.path} has no sheet {wanted!r}. Its sheets are {names}.")
+        raise DataError(f"{source.path} has no sheet {options.sheet!r}. Its sheets are {names}.")
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    if len(visible) > 1:
-        # A cover or a page of notes often comes before the data.
-        largest = max(visible, key=lambda name: book.get_sheet_by_name(name).height)
-        source.notes["sheet"] = (
-            f"Read {largest!r}, the longest of the sheets {list_names(visible)} (--sheet)."
-        )
-        visible = [largest]
-    return book.get_sheet_by_name(visible[0]).to_python(skip_empty_area=False) if visible else []
+    if len(visible) < 2:
+        return load(visible[0]).to_python(skip_empty_area=False) if visible else []
+    # A cover or a page of notes often comes before the data.
+    longest = max(visible, key=lambda name: load(name).height)
+    rows = load(longest).to_python(skip_empty_area=False)
+    first = next(grid_batches(source, enumerate(rows, 1), options, _to_columns), RawBatch({}, []))
+    columns = {key for key in first.keyed if not key.startswith(UNNAMED)}
+    for other in (name for name in visible if name != longest):
+        above_data = load(other).to_python(nrows=HEAD_ROWS)[:-1]
+        if any(2 * len(columns & set(map(column_key, row))) > len(columns) for row in above_data):
+            raise DataError(
+                f"The sheets {longest!r} and {other!r} of {source.path} have the same columns. "
+                f"Name one of {list_names(visible, 20)} with --sheet, or put their rows on one sheet."
+            )
+    source.notes["sheet"] = f"Read {longest!r}, the longest of the sheets {list_names(visible)} (--sheet)."
+    return rows
 
 
 def _to_columns(rows: list[list[Any]]) -> list[pa.Array]:

@@ -10,12 +10,14 @@ from typing import Any
 
 from learnmart.data.archives import format_suffix, is_file
 from learnmart.data.columns import spell
+from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import Label
 from learnmart.data.sources.base import DataFile, read_lines
 from learnmart.data.sources.opening import open_source
 from learnmart.data.tasks import Task
 from learnmart.errors import DataError, LearnmartWarning
+from learnmart.labels.importing import NUMBERED, Annotation
 from learnmart.labels.label_studio.tasks import DOLLAR, SUGGESTED
 from learnmart.labels.records import Reply
 from learnmart.labels.sheets import ANSWER, QUESTION
@@ -33,7 +35,7 @@ def read_export(path: PathLike, task: Task) -> list[Reply] | None:
         replies = [reply for record in records for reply in _replies(record, task)]
     except DataError as error:
         raise DataError(f"{path}: {error}") from error
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise DataError(
             f"{path} is not as Label Studio exports it. Export it again, as JSON or CSV."
         ) from error
@@ -87,25 +89,35 @@ def _replies(record: Fields, task: Task) -> Iterator[Reply]:
     )
     for annotation in (record.get("annotations") or ()) if nested else [record]:
         skip = bool(annotation.get("was_cancelled") or annotation.get("skipped"))
-        value = _result(annotation) if nested else _cell(record.get(ANSWER), task)
+        value = (
+            _result(annotation, ours=bool(code) and not skip) if nested else _cell(record.get(ANSWER), task)
+        )
         label = None if skip or not code else _label(value, code)
         if skip or label is not None or (value and not code):
             by, at = annotation.get("completed_by" if nested else "annotator"), _time(annotation)
-            yield Reply(code, label, _name(by), at, suggested, skip)
+            number = spell(annotation.get("id" if nested else "annotation_id") or "")
+            yield Annotation(code, label, _name(by), at, suggested, skip, number)
 
 
-def _result(annotation: Fields) -> Any:
+def _result(annotation: Fields, *, ours: bool) -> Any:
     """The value of our control, or else of the only one that could be it under another name."""
-    results = [each for each in annotation.get("result") or () if each.get("type") in ("choices", "number")]
+    given = annotation.get("result") or ()
+    results = [each for each in given if each.get("type") in ("choices", "taxonomy", "number")]
     named = [each for each in results if each.get("from_name") == ANSWER]
     if not named and len(results) == 1:
         named = results
+    if ours and given and not named:
+        controls = list_names([f"{each.get('type')} {each.get('from_name')}" for each in given])
+        raise DataError(
+            f"An annotation holds {controls}. Use one Choices, Taxonomy or Number named {ANSWER!r}."
+        )
     return [each["value"] for each in named]
 
 
 def _cell(cell: Any, task: Task) -> Any:
     """A flat export has one class as it is, and anything else as JSON."""
-    if isinstance(cell, str) and cell.startswith(('{"choices"', '[{"number"') if task.has_classes else "[{"):
+    starts = ('{"choices"', '[{"number"', '[{"taxonomy"') if task.has_classes else "[{"
+    if isinstance(cell, str) and cell.startswith(starts):
         return json.loads(cell)
     return cell
 
@@ -113,7 +125,12 @@ def _cell(cell: Any, task: Task) -> Any:
 def _label(value: Any, code: str) -> Label | None:
     found: list[Any] = []
     for each in value if isinstance(value, list) else [value]:
-        found += each.get("choices", [each.get("number")]) if isinstance(each, dict) else [each]
+        if not isinstance(each, dict):
+            found.append(each)
+        elif "taxonomy" in each:
+            found += [branch[-1] for branch in each["taxonomy"]]
+        else:
+            found += each.get("choices", [each.get("number")])
     if len(found := [each for each in found if each not in (None, "")]) > 1:
         raise DataError(
             f"Question {code[:40]} has several classes in one annotation. Keep one, and export again."
@@ -127,7 +144,7 @@ def _name(who: Any) -> str | None:
     if isinstance(who, dict):
         who = who.get("email") or who.get("id")
     name = "" if who is None else spell(who).strip()
-    return f"Label Studio user {name}" if name.isdecimal() else name or None
+    return NUMBERED + name if name.isdecimal() else name or None
 
 
 def _time(annotation: Fields) -> datetime | None:

@@ -1,0 +1,82 @@
+"""A message's subject and body, and the messages of a mailbox."""
+
+import contextlib
+import email
+import email.policy
+import re
+from collections.abc import Iterator
+from email.message import MIMEPart
+from pathlib import Path
+from typing import IO
+
+import chardet
+
+from learnmart.errors import DataError, LimitError
+
+MAX_MESSAGE_BYTES = 64_000_000
+MAX_DEPTH = 400
+ENVELOPE = re.compile(rb"From .* \d\d?:\d\d(:\d\d)? .*\d{4}")
+"""The line before each message. Its date tells it from a sentence, which not every program escapes."""
+
+_ID = re.compile(rb"^message-id:\s*<([!-~]{1,200})>", re.IGNORECASE | re.MULTILINE)
+_ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+
+
+def messages(mailbox: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    """Each with its id or else its number, and cut off once over the limit.
+
+    The standard library's reader takes neither compressed files nor archives.
+    """
+    number, content = 0, bytearray()
+    while True:
+        line = mailbox.readline(MAX_MESSAGE_BYTES)
+        if (not line or ENVELOPE.match(line[:300])) and content.strip():
+            number += 1
+            name = _ID.search(re.split(rb"\n\r?\n", content, maxsplit=1)[0])
+            yield name[1].decode() if name else str(number), bytes(content)
+            content.clear()
+        if not line:
+            return
+        if len(content) <= MAX_MESSAGE_BYTES:
+            content += line
+
+
+def mail_text(content: bytes, path: Path) -> str:
+    message = email.message_from_bytes(
+        content.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default
+    )
+    if not message.keys():
+        raise DataError(f"{path} has no mail headers. Save it again.")
+    if message.get_content_type() in _ENCRYPTED:
+        raise DataError(f"{path} is encrypted. Save it without that.")
+    return _text(message, path)
+
+
+def html_text(markup: str | bytes, path: Path) -> str:
+    import turbohtml
+
+    page = turbohtml.parse(markup, detect_encoding=True, positions=False)
+    # The library leaves out the text of tables that lie much deeper.
+    if page.xpath(f"//table[count(ancestor::*) > {MAX_DEPTH}]"):
+        raise LimitError(f"{path} is nested over {MAX_DEPTH} levels deep. Save it as plain text.")
+    return re.sub(r"[ \xa0]{2,}", " ", page.to_text())
+
+
+def _text(part: MIMEPart, path: Path) -> str:
+    """Some programs cut the body into several parts around its pictures, and `get_body` gives only one."""
+    texts = [str(part.get("subject", ""))]
+    if part.is_multipart():
+        inner = (_text(each, path) for each in part.iter_parts() if not each.is_attachment())
+        # Of alternatives the plain one comes first, though some senders leave it empty.
+        texts += [next(filter(None, inner), "")] if part.get_content_subtype() == "alternative" else inner
+    elif part.get_content_type() in ("text/plain", "text/html"):
+        text = _decoded(bytes(part.get_payload(decode=True)), part.get_content_charset("utf-8"))
+        texts.append(html_text(text, path) if part.get_content_subtype() == "html" else text)
+    return "\n\n".join(filter(None, map(str.strip, texts)))
+
+
+def _decoded(content: bytes, charset: str) -> str:
+    # What calls itself Latin-1 has Windows' quotation marks, and much else is not what it says.
+    with contextlib.suppress(UnicodeError, LookupError):
+        return content.decode("cp1252" if charset == "iso-8859-1" else charset)
+    return content.decode(chardet.detect(content, compat_names=False)["encoding"] or "utf-8", "replace")

@@ -1,0 +1,183 @@
+"""Every row of a file is read, or the reason is given."""
+
+import datetime
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from learnmart.data.reading import ReadOptions, read_file
+from learnmart.errors import DataError, LimitError
+from tests.data.test_folders import png
+from tests.data.test_formats import xlsx
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+def test_two_stray_quotes_swallow_no_rows(read, separator):
+    texts = ["fine", '"late again', "broken", 'a frame of 12"', "good"]
+    content = "".join(f"{text}{separator}a\n" for text in ["text", *texts])
+    with pytest.raises(DataError, match=r"line 3 joins 3 lines.*--quote none"):
+        read(content, text="text")
+    assert read(content, text="text", quote="none").data.texts == texts
+
+
+def test_prose_of_several_lines_is_one_value(read):
+    assert len(read('text,label\n"Dear Sir, hello\nYours, Ann",a\nShort,b\n', label="label").data) == 2
+
+
+@given(
+    st.sampled_from(["#{}", "# {}", "*{}", "Note: {}", "row number {}"]),
+    st.sets(st.integers(2, 11), max_size=3),
+    st.sampled_from(["1.5,a", ",a", "1.5,"]),
+)
+@pytest.mark.slow
+def test_no_row_with_values_is_taken_for_a_note(read, pattern, blanks, rest):
+    rows = ["\n" * (row in blanks) + f"{pattern.format(row)},{rest}\n" for row in range(12)]
+    assert len(read("ticket,x,plan\n" + "".join(rows)).data) == 12
+
+
+def test_a_last_row_that_may_be_a_note_is_asked_about(read):
+    rows = "text,label\nit came too late,a\nit broke at once,b\n\nno label for this one,\n"
+    with pytest.raises(DataError, match="from line 5 on there may be notes, or rows with gaps"):
+        read(rows, label="label", allow_missing=True)
+    assert len(read("text,label\nlate,a\nbroken,b\nTotal,b\n", label="label").data) == 3
+
+
+def test_sheets_with_the_same_columns_need_a_name(read):
+    book = xlsx(Jan=[["x", "plan"], [1, "a"]], Feb=[["Sales"], ["x", "plan"], [2, "b"], [3, "b"]])
+    with pytest.raises(DataError, match=r"'Feb' and 'Jan'.*--sheet"):
+        read(book, "quarter.xlsx")
+    assert len(read(book, "quarter.xlsx", sheet="jan").data) == 1
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("Id,Work?,Drink\n,Response,Response", "{id},Yes,{drink}"),
+        ("Id,Rank these,,Drink\n,Park,Pool,Response", "{id},1,2,{drink}"),
+        ("Id,Why?,Drink\n,Open-Ended Response,Response", "{id},it is number {id},{drink}"),
+        ("Id,Pay,Drink\n,EUR,", "{id},2.5,{drink}"),
+    ],
+)
+def test_a_second_header_is_named(read, head, row):
+    drinks = ["Tea", "Coffee"] * 10
+    rows = [row.format(id=900 + 7 * place, drink=drink) for place, drink in enumerate(drinks)]
+    with pytest.raises(DataError, match=r"two header rows, line 1 and 2. Add --data-row 3"):
+        read(content := "\n".join([head, *rows]), label="Drink")
+    assert read(content, label="Drink", data_row=3).labels.tolist() == drinks
+
+
+def test_an_odd_first_row_is_still_data(read):
+    content = "pay,city,label\nunknown,Oslo,a\n" + "1.5,Oslo,a\n2.5,Bern,b\n" * 9
+    assert len(read(content, label="label", missing=["unknown"]).data) == 19
+
+
+def test_a_file_of_empty_texts_is_refused(read):
+    with pytest.raises(DataError, match=r"All 2 rows .* are empty in 'text'"):
+        read("id,text\n1,\n2, \n", text="text")
+    with pytest.raises(DataError, match="are empty in 'text'"):
+        read("text,label\n,a\n,b\n", label="label")
+    assert "1 text in 'text' had no words." in read("id,text\n1,\n2,fine\n", text="text").notes
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            (folder / name).write_bytes(content)
+        else:
+            pd.DataFrame(content).to_parquet(folder / name)
+    return folder
+
+
+def test_a_folder_that_only_holds_a_splits_pictures_is_no_class(tmp_path):
+    write(tmp_path, dict.fromkeys(["train/cat/1.png", "train/dog/2.png", "val/images/3.png"], png(0)))
+    loaded = read_file(tmp_path, ReadOptions(labelled=True))
+    assert loaded.labels.tolist() == ["cat", "dog"] and "Skipped 'val'" in " ".join(loaded.notes)
+    assert len(read_file(tmp_path).data) == 3
+
+
+def test_pictures_with_a_column_for_each_class(tmp_path):
+    table = b"filename, cat, dog\n1.png, 0, 1\n2.png, 1, 0\n"
+    write(tmp_path, {"train/1.png": png(0), "train/2.png": png(9), "train/_classes.csv": table})
+    assert read_file(tmp_path, ReadOptions(labelled=True)).labels.tolist() == ["dog", "cat"]
+
+
+def test_only_the_finished_shards_of_a_folder_are_rows(tmp_path):
+    write(tmp_path, {"_day=1/part-0.parquet": {"x": [1.5]}, "_temporary/0/part-1.parquet": {"x": [9.5]}})
+    assert read_file(tmp_path).data.frame["x"].tolist() == [1.5]
+    with pytest.raises(DataError, match=r"Delta.*Export the table"):
+        read_file(write(tmp_path, {"_delta_log/0.json": b"{}"}))
+
+
+@pytest.mark.parametrize("record", [list, lambda pair: dict(zip(("text", "label"), pair, strict=True))])
+def test_a_json_object_of_splits(read, record):
+    splits = {"train": [("it is late", "a"), ("it broke today", "b")], "test": [("where is it", "a")]}
+    content = json.dumps({name: list(map(record, pairs)) for name, pairs in splits.items()})
+    loaded = read(content, "splits.json", label="label")
+    assert (loaded.labels.tolist(), loaded.splits) == (["a", "b", "a"], ["train", "train", "test"])
+
+
+def test_arff_is_read_as_it_declares(read):
+    content = (
+        "@relation r\n@attribute day date\t'yyyyMMdd'\n@attribute at date \"dd/MM/yyyy'T'HH:mm\" % local\n"
+        "@attribute region {EU,NA}\n@attribute path string\n@attribute label {a,b}\n@data\n"
+        "20240131,01/02/2024T10:30,NA,'C:\\\\new 5%',a % checked\n?,?,?,'two\\nlines',b\n"
+    )
+    loaded = read(content, "orders.arff", label="label")
+    assert loaded.data.frame.iloc[0].tolist() == [
+        pd.Timestamp("2024-01-31"),
+        pd.Timestamp("2024-02-01 10:30"),
+        "NA",
+        "C:\\new 5%",
+    ]
+    assert loaded.data.frame.iloc[1].isna().tolist() == [True, True, True, False]
+    assert (loaded.data.frame["path"][1], loaded.labels.tolist()) == ("two\nlines", ["a", "b"])
+
+
+def test_sparks_far_dates_keep_their_year(tmp_path):
+    days = [datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 1)]
+    pq.write_table(pa.table({"until": days}), tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    assert read_file(tmp_path / "a.parquet").data.frame["until"].tolist() == days
+
+
+def repeated(text, short=100, count=5_000):
+    return pa.DictionaryArray.from_arrays([0] * short + [1] * count, ["a", text])
+
+
+@pytest.mark.parametrize(
+    ("make", "settings"),
+    [
+        (lambda: repeated("x" * 1_000_000), {"store_schema": False}),
+        (lambda: repeated("x" * 1_000_000), {}),
+        (lambda: pa.StructArray.from_arrays([repeated("x" * 1_000_000)], ["a"]), {"store_schema": False}),
+        (lambda: pa.array(["x" * 17_000_000]), {}),
+    ],
+    ids=["repeats", "categories", "nested", "one cell"],
+)
+def test_a_small_parquet_file_that_would_fill_memory_is_refused(tmp_path, make, settings):
+    pq.write_table(pa.table({"text": make()}), tmp_path / "a.parquet", compression="zstd", **settings)
+    with pytest.raises(LimitError, match=r"unpacks to over|over 16,000,000 characters"):
+        read_file(tmp_path / "a.parquet")
+
+
+@pytest.mark.slow
+def test_a_parquet_file_of_mostly_zeros_is_read(tmp_path):
+    pd.DataFrame(np.eye(200_000, 40)).add_prefix("x").to_parquet(tmp_path / "a.parquet")
+    assert read_file(tmp_path / "a.parquet").data.frame.shape == (200_000, 40)
+
+
+@pytest.mark.slow
+def test_a_workbook_that_repeats_one_long_text_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet, text = book.add_worksheet(), "x" * 32_000
+        for row in range(17_000):
+            sheet.write_string(row, 0, text)
+    with pytest.raises(LimitError, match="unpacks to over 500 MB"):
+        read_file(tmp_path / "a.xlsx")
