@@ -18,6 +18,9 @@ SETTLED_CHANGE = 0.02
 SETTLED_MOVE = 0.15
 """Of the error, for numbers."""
 CHECKED_EVERY = 1.25
+FEWEST_TO_TUNE, FEWEST_TO_TUNE_BY_CLASS = 300, 25
+LEAST_ERROR, LEVELLED_GAIN = 0.1, 0.1
+"""Fine-tuning needs errors to mend. A model is level if twice the labels mended under this share of them."""
 
 
 def advise(
@@ -67,6 +70,18 @@ def advise(
     if left is not None and left < FEWEST_LABELS:
         return False, f"Keep labelling: the budget has {counted(left, 'label')} left."
     return False, f"Keep labelling: it takes {FEWEST_LABELS} answers to tell whether they still help."
+
+
+def advise_fine_tuning(task: Task, assessor: Assessor, answers: Answers) -> str:
+    """A sentence if the frozen model has levelled off and still errs, going by its own probabilities."""
+    if task.answer != "class" or len(answers) < max(FEWEST_TO_TUNE, FEWEST_TO_TUNE_BY_CLASS * task.width):
+        return ""
+    count = _checkpoints(len(answers))[-1]
+    before, now = (assessor.outputs(first(answers, each)) for each in (count // 2, count))
+    was, error = (1 - np.mean(now[np.arange(len(now)), task.decide(each)]) for each in (before, now))
+    if error < LEAST_ERROR or was - error > LEVELLED_GAIN * was:
+        return ""
+    return "The frozen encoder has levelled off, so --fine-tune (fine_tune=True) is likely to help."
 
 
 def _checkpoints(asked: int) -> list[int]:

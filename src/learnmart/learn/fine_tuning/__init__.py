@@ -1,0 +1,1 @@
+"""Train the later layers of an encoder. Only `network`, `operators` and `training` need torch."""
