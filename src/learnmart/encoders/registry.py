@@ -232,7 +232,8 @@ def _defaults(data: Dataset, held: Sequence[Encoder], instead: Mapping[str, Sequ
 
 def _obtainable(names: Sequence[str], held: Sequence[Encoder], usual: str | None = None) -> list[Encoder]:
     """Those of the encoders that are at hand or can be downloaded; or the `usual` one; or a lighter one."""
-    found, errors = [], {}
+    found: list[Encoder] = []
+    errors = {}
     for name in dict.fromkeys(filter(None, [*names, usual])):
         if found and name not in names:
             break

@@ -1,6 +1,6 @@
 """The layers of a transformer encoder, for text and pictures alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from math import pi, sqrt
 from typing import NamedTuple
@@ -58,7 +58,7 @@ class Layers:
             at = names.layer.format(number)
             inner = self.norm(x, at + names.attention_norm) if names.norm_first else x
             projections = (partial(self.linear, inner, at + each) for each in names.projections)
-            inner = self.attention(*projections, bias=bias)
+            inner = self.attention(projections, bias)
             scale = names.attention_scale and at + names.attention_scale
             x = self.graph.add("Add", self.linear(inner, at + names.attention_output, scale), x)
             if names.norm_first:
@@ -92,8 +92,9 @@ class Layers:
     def first_token(self, tokens: str) -> str:
         return self.graph.add("Gather", tokens, 0, axis=1)
 
-    def attention(self, query: Writes, key: Writes, value: Writes, bias: str | None = None) -> str:
-        """Each projection is written where it is first used, since the order of nodes is part of a space."""
+    def attention(self, projections: Iterable[Writes], bias: str | None = None) -> str:
+        """Query, key and value are each written where first used: the order of nodes is part of a space."""
+        query, key, value = projections
         add, size = self.graph.add, self.width // self.heads
 
         def by_head(projection: Writes, order: list[int]) -> str:

@@ -55,7 +55,7 @@ def picture_tower(graph: GraphWriter, weights: Checkpoint, pixels: Pixels) -> tu
         partial(layers.affine, source, matrix.T, bias)
         for source, matrix, bias in zip(sources, matrices, biases, strict=True)
     )
-    x = layers.linear(layers.attention(*projections), f"{head}attention.out_proj")
+    x = layers.linear(layers.attention(projections), f"{head}attention.out_proj")
     inner = layers.activate(layers.linear(layers.norm(x, f"{head}layernorm"), f"{head}mlp.fc1"))
     return layers.first_token(graph.add("Add", x, layers.linear(inner, f"{head}mlp.fc2"))), layers.width
 
