@@ -16,6 +16,7 @@ from learnmart.encoders.networks.tokens import Tokenizer
 from learnmart.encoders.pictures import ImageEncoder, levelled
 from learnmart.encoders.registry import name_of, restore_encoder
 from learnmart.encoders.sentences import SentenceEncoder
+from learnmart.encoders.tolerance import SIGLIP
 from learnmart.errors import UnavailableError
 from learnmart.graphs.writer import GraphWriter
 from learnmart.progress import announce
@@ -52,6 +53,7 @@ def pretrained(
         encoder = ImageEncoder.of(pictures.pixels, pictures.graph, pictures.dimensions, name)
         if family == "siglip":
             encoder.read_captions = partial(read_captions, repository, recipe)
+            encoder.usual_tolerance = SIGLIP
         return encoder
     network = text.sentence_network(repository, recipe)
     definition = SentenceDefinition(

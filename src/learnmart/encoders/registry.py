@@ -20,7 +20,7 @@ from learnmart.encoders.network import Fetch
 from learnmart.encoders.networks.recipe import Recipe
 from learnmart.encoders.pictures import ImageEncoder
 from learnmart.encoders.sentences import SentenceEncoder
-from learnmart.encoders.tolerance import DINOV2, SENTENCES, Tolerance
+from learnmart.encoders.tolerance import DINOV2, E5, SENTENCES, SIGLIP, Tolerance
 from learnmart.errors import LearnmartWarning, ModelError, NotFoundError, UnavailableError, UsageError
 from learnmart.progress import announce
 
@@ -65,14 +65,12 @@ ENCODERS = {
     "columns": Registration("table", spaces.TABLE_SPACE, _later("columns:ColumnEncoder")),
     "words": Registration("text", spaces.TEXT_SPACE, _later("words:WordEncoder")),
     "english": _hub("text", spaces.ENGLISH_SPACE, SENTENCES, _ENGLISH, Recipe(window=256, prompt=""), 3e-4),
-    "e5": _hub(
-        "text", spaces.E5_SPACE, SENTENCES, _E5, Recipe(int8=True, window=128, prompt="query: "), 4e-4
-    ),
+    "e5": _hub("text", spaces.E5_SPACE, E5, _E5, Recipe(int8=True, window=128, prompt="query: "), 4e-4),
     "multilingual": _hub(
         "text", spaces.MULTILINGUAL_SPACE, SENTENCES, _MULTILINGUAL, Recipe(window=128, prompt=""), 6e-4
     ),
     "dinov2": _hub("image", spaces.DINOV2_SPACE, DINOV2, _DINOV2, Recipe(), 0.17),
-    "siglip": _hub("image", spaces.SIGLIP_SPACE, DINOV2, _SIGLIP, Recipe(int8=True), 0.25)._replace(
+    "siglip": _hub("image", spaces.SIGLIP_SPACE, SIGLIP, _SIGLIP, Recipe(int8=True), 0.25)._replace(
         read_captions=_later("pretrained:read_captions", f"hf://{_SIGLIP}", Recipe(int8=True))
     ),
     "resnet18": Registration("image", spaces.RESNET_SPACE, _later("resnet:resnet_encoder")),
@@ -219,7 +217,7 @@ def _defaults(data: Dataset, held: Sequence[Encoder], instead: Mapping[str, Sequ
     if data.kind not in _DEFAULTS:
         return [open_encoder("columns")]
     # Pictures keep a special encoder that the models at hand were built on, such as that of thumbnails.
-    usual = (*spaces.USUAL_PICTURE_SPACES, spaces.SIGLIP_SPACE)
+    usual = spaces.GENERAL_PICTURE_SPACES
     if own := [each for each in held if each.kind == data.kind == "image" and each.space not in usual]:
         return own[:1]
     if name := preferred_encoder(data.kind):

@@ -17,6 +17,8 @@ SIGLIP_SPACE = "84ca9473a98f3cb6202348afb6ce2727064e77098f8f1efa6aab87ef21e91cf0
 DINOV2_SPACE = "fd2a3249ab2ba53b4d5e64a4519b9fa90cb1063ae804d0331a4dd295cb792c5a"
 # The default for pictures, then that of earlier releases.
 USUAL_PICTURE_SPACES = (DINOV2_SPACE, RESNET_SPACE)
+# Those for pictures of any sort. Noise hides more of SigLIP's means, so it is no market's default.
+GENERAL_PICTURE_SPACES = (*USUAL_PICTURE_SPACES, SIGLIP_SPACE)
 
 # A table's column is one block of length one. Its first two coordinates mark gaps and words.
 BLOCK = 16

@@ -30,6 +30,9 @@ USUAL: dict[Kind, Tolerance] = {
 # Set by `python -m benchmarks.spaces DATA --tuning`. Other sentence encoders get that of the built-in ones.
 SENTENCES = Tolerance(drift=0.12, margin=0.45, most_excused=0.25, same_class=1.3, related=0.7)
 DINOV2 = Tolerance(drift=0.12, margin=0.45, most_excused=0.25, same_class=1.5, related=0.78)
+# Sources lie closer together in these two spaces. Set on pairs of classes and on domains, as the others are.
+E5 = Tolerance(drift=0.05, margin=0.45, most_excused=0.12, same_class=1.3, related=0.45)
+SIGLIP = Tolerance(drift=0.015, margin=0.45, most_excused=0.05, same_class=1.5, related=0.08)
 # Set by `python -m benchmarks.thumbnails --tuning`. Digits and icons share most of their pixels.
 THUMBNAILS = Tolerance(drift=0.005, margin=0.45, most_excused=0.25, same_class=1.5, related=0.04)
 

@@ -19,7 +19,7 @@ from learnmart.encoders.registry import (
     preferred_encoder,
     restore_encoder,
 )
-from learnmart.encoders.spaces import TABLE_SPACE, TEXT_SPACE, USUAL_PICTURE_SPACES
+from learnmart.encoders.spaces import GENERAL_PICTURE_SPACES, TABLE_SPACE, TEXT_SPACE, USUAL_PICTURE_SPACES
 from learnmart.errors import ForbiddenError, LearnmartWarning, UsageError
 from learnmart.market.protocol import Backend, Resources
 from learnmart.specs.specification import MAX_SUMMARIES
@@ -68,7 +68,7 @@ class MarketEncoders:
         held = self.held(resources)
         if choice is None:
             # One owner's choice of an encoder does not make it everyone's default.
-            usual = (resources.image_encoder, *USUAL_PICTURE_SPACES)
+            usual = (resources.image_encoder, *GENERAL_PICTURE_SPACES)
             held = [each for each in held if each.kind == "text" or each.space in usual]
         return choose_encoder(data, choice, [*held, *others])
 
