@@ -72,6 +72,11 @@ def _embed(folder: Path, name: str, split: str) -> tuple[np.ndarray, np.ndarray]
     return np.concatenate(encoded), labels
 
 
+def batch(labels: int, budget: int) -> int:
+    """To save time, a method is asked for one more row at once for every six labels that it has."""
+    return min(1 + labels // 6, budget - labels)
+
+
 def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table, with floats to three places."""
     lines = [header, ["---"] * len(header), *rows]

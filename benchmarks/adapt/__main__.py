@@ -1,66 +1,53 @@
-"""Scores against labels on the ACMR paper's tasks, pictures, tables, rare classes and regression."""
+"""Scores against labels: from a market's `models`, from class `names`, and on `tables` from nothing."""
 
-import json
+import importlib
 import sys
 import warnings
-from pathlib import Path
+
+import pandas as pd
 
 from benchmarks import common
-from benchmarks.adapt import report, tasks
-from benchmarks.adapt.trials import EVEN, METHODS, Trial
-from benchmarks.environment import use_light_encoders
-from learnmart.errors import LearnmartWarning
-from learnmart.storage import write_whole
+from learnmart import LearnmartWarning
 
-# Repeats of the main methods, and of the paper's other methods and the bad shortlists.
-PRESETS = {"full": (10, 2), "quick": (1, 1)}
-FIGURES = "## Figures\n"
+OURS = "learnmart"
 
 
 def main() -> None:
     parser = common.parser(__doc__)
-    parser.add_argument("--preset", choices=PRESETS, default="full")
-    parser.add_argument("--tuning", action="store_true", help="run the tasks on which settings are chosen")
-    parser.add_argument("--resume", action="store_true", help="keep the runs saved by the last command")
-    parser.add_argument("--report", action="store_true", help="run nothing, and report the saved runs")
-    arguments = parser.parse_args()
+    parser.add_argument("part", choices=["models", "names", "tables"])
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--only", nargs="+", default=[""], help="the tasks whose names begin so")
+    parser.add_argument("--sides", nargs="*", default=["ours", "rivals"], choices=["ours", "rivals"])
+    parser.add_argument("--resume", action="store_true", help="keep the runs that are saved")
+    options = parser.parse_args()
     warnings.simplefilter("ignore", LearnmartWarning)
-    use_light_encoders()
-    recipes = (tasks.tuning if arguments.tuning else tasks.reported)(arguments.data)
-    folder = common.scratch(f"adapt/{'tuning' if arguments.tuning else arguments.preset}")
-    if not (arguments.resume or arguments.report):
-        for stale in folder.glob("*.json"):
-            stale.unlink()
-    if not arguments.report:
-        run({key: recipe() for key, recipe in recipes.items()}, folder, *PRESETS[arguments.preset])
-    runs = [run for path in sorted(folder.glob("*.json")) for run in json.loads(path.read_bytes())]
-    print(tables := report.tables(runs))
-    published = arguments.preset == "full" and not arguments.tuning
-    report.plot(runs, (common.RESULTS if published else folder) / "adapt.png")
-    if published:
-        page = common.RESULTS / "adapt.md"
-        write_whole(page, f"{page.read_text().partition(FIGURES)[0]}{FIGURES}\n{tables}\n".encode())
+    part, folder = importlib.import_module(f"benchmarks.adapt.{options.part}"), common.scratch(options.part)
+    for seed in range(options.seeds):
+        for task in (each for each in part.TASKS if each.startswith(tuple(options.only))):
+            for side in options.sides:
+                path = folder / f"{task} {seed} {side}.csv"
+                if not (options.resume and path.exists()):
+                    print(path.stem, file=sys.stderr, flush=True)
+                    runs = getattr(part, side)(options.data, task, seed)
+                    scores = pd.DataFrame(runs, columns=["method", "labels", "score"])
+                    scores.assign(task=task, seed=seed).to_csv(path, index=False)
+    runs = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv"))))
+    means = runs.groupby(["task", "labels", "method"])["score"].agg(score="mean", seeds="size").reset_index()
+    means.round(4).to_csv(common.RESULTS / "data" / f"adapt-{options.part}.csv", index=False)
+    print(_beside_the_best(means, getattr(part, "NUMBERS", ())))
 
 
-def run(loaded: dict[tuple[str, str], tasks.Task], folder: Path, repeats: int, brief_repeats: int) -> None:
-    # Repeats are outermost, so that an interrupted command leaves every task with about as many.
-    for repeat in range(repeats):
-        print(f"Repeat {repeat + 1} of {repeats}", file=sys.stderr, flush=True)
-        for (family, name), task in loaded.items():
-            path = folder / f"{family} {name} {repeat}.json"
-            runs = json.loads(path.read_bytes()) if path.exists() else []
-            missing = {
-                title: method
-                for title, method in METHODS.items()
-                if all(run["method"] != title for run in runs)
-                and (not method.brief or (repeat < brief_repeats and family in EVEN))
-                and (task.classes or method.regression)
-                and (task.outputs or method.shortlist == "none" or title == "auto")
-            }
-            if missing:
-                trial, about = Trial(family, task, repeat), {"family": family, "task": name, "repeat": repeat}
-                runs += [about | {"method": title} | trial.run(method) for title, method in missing.items()]
-                write_whole(path, json.dumps(runs).encode())
+def _beside_the_best(means: pd.DataFrame, errors: tuple[str, ...]) -> str:
+    """Ours, then the best rival for that family and budget. The tasks in `errors` are better when lower."""
+
+    def cell(scores: pd.DataFrame) -> str:
+        own, others = (scores["score"][(scores["method"] == OURS) == side] for side in (True, False))
+        return f"{own.mean():.4g}, {others.min() if scores.name[0] in errors else others.max():.4g}"
+
+    families = means.assign(task=means["task"].str.split(":").str[0])
+    means = families.groupby(["task", "labels", "method"])["score"].mean().reset_index()
+    table = means.groupby(["task", "labels"]).apply(cell).unstack(fill_value="")
+    return common.markdown_table(["Task", *table], table.itertuples())
 
 
 if __name__ == "__main__":

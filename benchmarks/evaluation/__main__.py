@@ -11,7 +11,7 @@ PARTS = {"sessions": sessions.run, "scores": scores.run, "pairs": pairs.run, "pr
 
 arguments = common.parser(__doc__)
 arguments.add_argument("part", choices=PARTS)
-arguments.add_argument("--repeats", type=int, help="default: 12 sessions, or 300 samples")
+arguments.add_argument("--repeats", type=int, help="default: 3 sessions, or 300 samples")
 arguments.add_argument("--tuning", action="store_true", help="use the tasks that the priors were chosen on")
 options = arguments.parse_args()
 

@@ -27,8 +27,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 encoder_option = click.option(
     "--encoder",
     metavar="NAME",
-    help="For text or pictures: words, english, multilingual, dinov2, a Hugging Face id or a folder. "
-    "Default: one that suits the data.",
+    help="For text or pictures: words, english, e5, multilingual, siglip, dinov2, a Hugging Face id or a "
+    "folder. Default: what suits the data.",
 )
 
 

@@ -10,7 +10,8 @@ from scipy.special import softmax
 
 from learnmart.learn.experts import Experts
 from learnmart.learn.learners.kernels import Kernels
-from learnmart.learn.likelihoods import likelihood_of
+from learnmart.learn.learners.keywords import Keywords
+from learnmart.learn.likelihoods import groups, likelihood_of
 from learnmart.learn.linear import Linear, variation
 from learnmart.learn.pool import take
 from learnmart.learn.predictor import Predictor
@@ -49,6 +50,9 @@ class Correction:
             variance = OUTPUTS_SHARE * self._likelihood.scale / len(outputs)
             self._kernels.append(Kernels(self._pool, self._task, dict.fromkeys(outputs, variance)))
         self._groups = _alike([name for each in self._kernels for name in list(each.variances)[:1]])
+        self._rough = all(each.rough for each in self._experts.opinions.values())
+        self._keywords = Keywords.of(self._pool, self._task)
+        self._foreseen = functools.lru_cache(maxsize=256)(self._foresee)
         self._weighed = functools.lru_cache(maxsize=64)(self._weigh)
         first = self.fit((), 0, frozenset()).predictor
         self._shares = first.outputs(take(self._pool.sample, slice(1_000))).mean(axis=0)
@@ -68,8 +72,11 @@ class Correction:
         factors = zip(self._kernels, weights.variances, strict=True)
         variances = {name: factor * each for one, factor in factors for name, each in one.variances.items()}
         learner = Kernels(self._pool, self._task, variances, weights.shift)
+        rows, wanted = self._pool.at(positions), self._task.as_outputs(truth)
+        if self._keywords and weights.keywords > LEAST_WEIGHT:
+            offset += self._keywords.fit(rows, wanted) * weights.keywords
         hold = self._hold(learner, positions, truth, offset)
-        fitted = learner.fit(self._pool.at(positions), self._task.as_outputs(truth), offset, hold)
+        fitted = learner.fit(rows, wanted, offset, hold)
         return self._pruned(fitted, offset, borrowed, hold is not None and hold.min() < STALE)
 
     def _weigh(self, items: Items, without: frozenset[int]) -> Weights:
@@ -80,9 +87,21 @@ class Correction:
         rows, truth = self._pool.at([row for row, _ in items]), np.array([each for _, each in items])[kept]
         scores, rows = self._experts.scores_in_turn(items, rows)[:, kept], take(rows, kept)
         kernels = np.stack([each.matrix(rows) for each in self._kernels])
-        if self._problem.drifted:
+        keywords = np.vstack([self._foreseen(items[: each.stop], each.start) for each in groups(len(items))])
+        if self._problem.drifted or self._rough:
             hypotheses = [each._replace(informed=False) for each in hypotheses]
-        return weigh(self._likelihood, hypotheses, scores, kernels, self._groups, truth, self._caution(truth))
+        caution = self._caution(truth)
+        return weigh(
+            self._likelihood, hypotheses, scores, keywords[kept], kernels, self._groups, truth, caution
+        )
+
+    def _foresee(self, items: Items, known: int) -> np.ndarray:
+        """What the keywords of the `known` labels say of the later rows."""
+        if self._keywords is None or not known:
+            return np.zeros((len(items) - known, self._task.width))
+        positions, truth = map(np.array, zip(*items, strict=True))
+        fitted = self._keywords.fit(self._pool.at(positions[:known]), self._task.as_outputs(truth[:known]))
+        return fitted.scores(self._pool.at(positions[known:]))
 
     def _caution(self, truth: np.ndarray) -> float:
         """How firmly to hold the priors: the rarer a class, the more one label could upset its ranking."""

@@ -83,9 +83,9 @@ class Experts:
 
     def _anchored(self) -> np.ndarray | None:
         """Where the vote puts the classes. Priors without directions of their own place them together."""
-        if self._centres is None or not self._heard.any():
-            return None
         opinions = list(self.opinions.values())
+        if self._centres is None or not self._heard.any() or all(each.rough for each in opinions):
+            return None
         rest = self._votes * [each.anchors is None for each in opinions]
         together = mixed(self._fixed[:-1], rest / (rest.sum() or 1), self._task.width) * self._evening
         anchors = rest.sum() * self._centres.amid(together)

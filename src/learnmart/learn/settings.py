@@ -1,4 +1,4 @@
-"""What the learner does with each kind of data. `benchmarks.adapt.ablation` shows what each part gains."""
+"""What the learner does with each kind of data."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

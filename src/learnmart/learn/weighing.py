@@ -14,6 +14,7 @@ FLIPPED, FLIPPED_UNNAMED = 0.03, 0.8
 """The odds that two classes are the wrong way round: if they match by name, and if only by position."""
 BOOST = 20.0
 """Each group of kernels is then tried at this many times the others' share."""
+KEYWORD_FACTORS = np.array([0.0, 0.5, 1.0])
 STEPS, LEAST_SHARE = 4, 0.1
 """Learners' weights are tried in so many steps. One that is left with less need not ship."""
 
@@ -33,6 +34,7 @@ class Weights(NamedTuple):
     """One for each kernel."""
     shift: float
     """The variance of the intercepts."""
+    keywords: float = 0.0
 
 
 def variants(mix: np.ndarray, odds: float, by_name: bool, likelihood: Likelihood) -> list[Hypothesis]:
@@ -53,6 +55,7 @@ def weigh(
     likelihood: Likelihood,
     hypotheses: Sequence[Hypothesis],
     scores: np.ndarray,
+    keywords: np.ndarray,
     kernels: np.ndarray,
     groups: np.ndarray,
     truth: np.ndarray,
@@ -61,6 +64,7 @@ def weigh(
     """The posterior mean of the mix and of the factors on the kernels, by prequential evidence.
 
     `scores` are the experts' (experts, rows, width), each made without its row's label or any later one.
+    So are those of the `keywords` (rows, width), which may be added to any mix.
     `kernels` (kernels, rows, rows) have their usual variances, and each of `groups` marks some.
     `caution` is the share of the odds that goes to the narrowest width, which changes next to nothing.
     """
@@ -76,8 +80,10 @@ def weigh(
     boosts = np.vstack([np.ones(len(kernels)), 1 + (BOOST - 1) * groups])
     factors = width * boosts / boosts.mean(axis=1, keepdims=True)
     tried = np.tensordot(factors, kernels, 1) + shift
-    evidence = likelihood.evidence(np.tensordot(mix, scores, 1)[None], tried, truth)[:, 0]
-    return Weights(mix, softmax(evidence) @ factors, float(shift))
+    added = KEYWORD_FACTORS if keywords.any() else KEYWORD_FACTORS[1:2]
+    offsets = np.tensordot(mix, scores, 1) + added[:, None, None] * keywords
+    belief = softmax(likelihood.evidence(offsets, tried, truth))
+    return Weights(mix, belief.sum(axis=1) @ factors, float(shift), float(belief.sum(axis=0) @ added))
 
 
 def stack(likelihood: Likelihood, outputs: np.ndarray, truth: np.ndarray, head_start: float) -> np.ndarray:

@@ -33,6 +33,8 @@ class Opinion:
     """The view of its own outputs, from which the labels can learn what those mean."""
     anchors: Linear | None = None
     """A direction for each class, if it has those."""
+    rough: bool = False
+    """Whether it only ranks the rows for one class, which the others do not gather around."""
 
 
 class Prior:

@@ -18,6 +18,9 @@ _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _EMPTY_WORDS = {"yes", "no", "true", "false", "class", "label", "cluster", "category", "other", "none"}
 _NEGATION = re.compile(r"(?:no|non|not) ")
 
+LONE_SLOPE, LONE_ODDS = 0.7, -3.0
+"""A class that is set against "other" is usually rare, and its name says less than a choice among names."""
+
 Encode = Callable[[list[str]], np.ndarray | None]
 
 
@@ -46,7 +49,10 @@ class ClassNames(Prior):
         if not directions:
             return None
         anchors = Linear(directions, np.zeros(task.width))
-        return Opinion(standardised(anchors, pool.sample), self.trust, 1.0, anchors=anchors)
+        scores = standardised(anchors, pool.sample)
+        if named.sum() > 1:
+            return Opinion(scores, self.trust, 1.0, anchors=anchors)
+        return Opinion(scores * LONE_SLOPE + Linear({}, LONE_ODDS * named), self.trust, 1.0, rough=True)
 
     def _phrases(self, classes: Sequence[Label]) -> tuple[list[int], list[str]]:
         names = [as_words(label) for label in classes]
