@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score
 from sklearn.datasets import make_classification
-from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
+from sklearn.metrics import brier_score_loss, f1_score, r2_score, roc_auc_score
 
 import learnmart
 from learnmart.adapt import sampling
