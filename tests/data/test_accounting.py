@@ -157,10 +157,16 @@ def repeated(text, short=100, count=5_000):
         (lambda: repeated("x" * 1_000_000), {"store_schema": False}),
         (lambda: repeated("x" * 1_000_000), {}),
         (lambda: pa.StructArray.from_arrays([repeated("x" * 1_000_000)], ["a"]), {"store_schema": False}),
+        (lambda: pa.DictionaryArray.from_arrays([None] * 999 + [0] * 5_000, ["x" * 10**6]), {}),
+        (
+            lambda: pa.ListArray.from_arrays([0] * 999 + [5_100], repeated("x" * 10**6)),
+            {"store_schema": False},
+        ),
         (lambda: pa.array(["x" * 17_000_000]), {}),
     ],
-    ids=["repeats", "categories", "nested", "one cell"],
+    ids=["repeats", "categories", "nested", "after gaps", "one list", "one cell"],
 )
+@pytest.mark.slow
 def test_a_small_parquet_file_that_would_fill_memory_is_refused(tmp_path, make, settings):
     pq.write_table(pa.table({"text": make()}), tmp_path / "a.parquet", compression="zstd", **settings)
     with pytest.raises(LimitError, match=r"unpacks to over|over 16,000,000 characters"):

@@ -158,3 +158,9 @@ def test_sparse_input_too_large_to_be_dense_is_refused_with_its_size():
     with pytest.raises(LimitError, match=r"4\.0 GB"):
         as_dataset(pd.DataFrame.sparse.from_spmatrix(sparse.csc_array((5_000_000, 100))))
     assert as_dataset(sparse.eye_array(2).tocsr()).frame.to_numpy().tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_gap_among_records_rounds_no_long_code():
+    table = as_dataset([{"account": 2**53 + 1, "x": 1.5}, {"account": None, "x": 2}])
+    codes = table.select([Column(name="account", type="category")])["account"]
+    assert codes[0] == str(2**53 + 1) and pd.isna(codes[1]) and table.frame["x"].dtype == float

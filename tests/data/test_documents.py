@@ -45,6 +45,13 @@ def pdf(*pages, trailer=b""):
 LOCKED = b"/ID[<00><00>]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<%s>/U<%s>>>" % (b"ab" * 32, b"cd" * 32)
 
 
+TRACKED = """<p xmlns="http://schemas.openxmlformats.org/wordprocessingml/2006/main" xmlns:mc="mc">
+<pPr><tabs><tab/></tabs></pPr><r><t>Pay </t></r><del><r><delText>later</delText></r></del>
+<moveFrom><r><t>soon</t></r></moveFrom><ins><r><t>now</t></r></ins>
+<mc:Choice><p><r><t>in a box</t></r></p></mc:Choice><mc:Fallback><p><r><t>in a box</t></r></p></mc:Fallback>
+</p>"""
+
+
 def word(*paragraphs, table=()):
     document = docx.Document()
     for text in paragraphs:
@@ -144,6 +151,7 @@ def test_documents_of_every_kind_share_a_folder(folder, small_batches):
         ("cut.docx", b"PK\x03\x04 and no more", "is damaged"),
         ("old.doc", b"\xd0\xcf\x11\xe0", "Save it as .docx"),
         ("bare.eml", b"no headers at all", "has no mail headers"),
+        ("cut.eml", b"Subject: a\nContent-Type: multipart/mixed; boundary=b\n\nthe body", "is damaged"),
         ("locked.eml", b"Content-Type: application/pkcs7-mime\n\nMIAG", "is encrypted"),
     ],
     ids=lambda value: value if "." in str(value)[-5:] else "",
@@ -162,6 +170,7 @@ def test_a_file_that_gives_no_text_is_named_and_skipped_only_if_asked(folder, na
         ("long.pdf", lambda: pdf("a" * 17_000_000), "bytes in one part"),
         ("pages.pdf", lambda: pdf(*["a"] * 2_001), "over 2,000 pages"),
         ("long.html", lambda: b"<p>a" * 4_100_000, "over 16,000,000 bytes"),
+        ("lines.eml", lambda: b"Subject: a" + b"\n" * 1_000_001, "over 1,000,000 lines"),
         ("deep.html", lambda: b"<table><tr><td>" * 200 + b"lost", "nested over 400"),
         ("long.docx", lambda: word(*["a" * 99] * 9), "too much for one text"),
     ],
@@ -172,6 +181,13 @@ def test_a_document_past_a_limit_is_refused(read, monkeypatch, name, make, cause
         monkeypatch.setattr(documents, "MAX_LINE_LENGTH", 500)
     with pytest.raises(LimitError, match=cause):
         read(make(), name)
+
+
+def test_word_gives_the_text_as_a_reader_sees_it(read):
+    document = docx.Document()
+    document.element.body.insert(0, docx.oxml.parse_xml(TRACKED))
+    document.save(stream := io.BytesIO())
+    assert read(stream.getvalue(), "a.docx").data.texts == ["Pay now\nin a box"]
 
 
 def test_pdf_needs_the_extra_and_mail_does_not(read, monkeypatch):

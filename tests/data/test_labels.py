@@ -92,6 +92,7 @@ def test_labels_in_doubt_are_asked_about(read):
     assert read(content, label="label", number=["label"]).labels.tolist() == [1.1, 1.1, 1.2]
     with pytest.raises(DataError, match="'Spam' and 'spam' are both common"):
         require_two_classes(as_labels(["spam", "Spam", "ham"] * 10, 30))
+    assert classes_of(as_labels(["spam", "Spam", "ham"] * 10, 30, classes=["ham", "spam"])) == ["ham", "spam"]
 
 
 def test_na_is_a_class_where_the_classes_say_so(read):

@@ -342,7 +342,12 @@ def _from_rows(rows: list[Any], like: Schema | None) -> Dataset:
 def _framed(rows: Any) -> pd.DataFrame:
     try:
         with contextlib.suppress(UnicodeEncodeError):  # pandas' strings hold no half of a surrogate pair
-            return pd.DataFrame(rows, copy=False).infer_objects()
+            frame = pd.DataFrame(rows, copy=False).infer_objects()
+            # In records, a gap makes floats of whole numbers, which would round a long code.
+            floats = frame.select_dtypes(float) if isinstance(rows, list) and len(rows) > 1 else {}
+            if rounded := [name for name in floats if frame[name].abs().max() >= 2**53]:
+                frame[rounded] = pd.DataFrame(rows, dtype=object)[rounded]
+            return frame
         cells = pd.DataFrame(rows, dtype=object)
         return cells.map(lambda cell: clean_text(cell) if isinstance(cell, str) else cell).infer_objects()
     except (ValueError, TypeError) as error:

@@ -11,7 +11,7 @@ import pandas as pd
 from learnmart.data.columns import MAX_WHOLE_NUMBER_CLASSES, spell
 from learnmart.data.dataset import as_dataset
 from learnmart.data.pairing import in_row_order
-from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, codes_by_number, plain_number
+from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, by_number, label_key, plain_number
 from learnmart.data.spellings import common_spellings, respellings
 from learnmart.data.tasks import Classification, Regression
 from learnmart.errors import DataError
@@ -33,7 +33,7 @@ def as_labels(y: Any, rows: int, *, allow_missing: bool = False, classes: Sequen
     values = _one_column(y)
     if len(values) != rows:
         raise DataError(f"There are {rows:,} rows but {len(values):,} labels. Give one label for each row.")
-    known = codes_by_number(classes)
+    known = by_number({name: name for name in classes if isinstance(name, str)})
     if not known and values.dtype.kind in "biuf" and np.isfinite(values).all():
         return values
     try:
@@ -42,7 +42,10 @@ def as_labels(y: Any, rows: int, *, allow_missing: bool = False, classes: Sequen
         raise DataError(
             "Some labels are lists or objects. Give one string or number for each row."
         ) from error
-    names = [known.get(plain_number(str(name)), name) for name in map(_plain, distinct)]
+    names = [
+        name if name in classes else known.get(plain_number(str(name)), name)
+        for name in map(_plain, distinct)
+    ]
     labels = np.array([*_merge(names, np.bincount(codes + 1)[1:], classes), None], dtype=object)[codes]
     gaps = np.flatnonzero(pd.isna(labels))
     if len(gaps) and not allow_missing:
@@ -101,12 +104,16 @@ def require_two_classes(labels: np.ndarray) -> None:
     if len(classes) < 2:
         found = f"Every label is {classes[0]!r}" if classes else "There are no labels"
         raise DataError(f"{found}. Give rows of at least two classes, or name another label column.")
-    # Mb and MB are two symbols, while a word in other capitals more likely comes from another export.
-    words = {name for name in classes if isinstance(name, str) and len(name) > 2}
-    for name in sorted(words):
-        if len(twins := sorted(words & {name.lower(), name.upper(), name.capitalize(), name.title()})) > 1:
+    require_distinct(classes)
+
+
+def require_distinct(classes: Sequence[Label]) -> None:
+    """Refuse classes that would be taken for one, since names match whatever their case."""
+    seen: dict[str, Label] = {}
+    for name in classes:
+        if (twin := seen.setdefault(label_key(name), name)) != name:
             raise DataError(
-                f"The labels {twins[0]!r} and {twins[1]!r} are both common, and differ only in case. "
+                f"The labels {twin!r} and {name!r} are both common, and differ only in case. "
                 "Spell them alike if they are one class, or else rename one."
             )
 

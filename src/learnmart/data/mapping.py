@@ -14,7 +14,7 @@ from learnmart.data.schema import (
     Column,
     Record,
     Schema,
-    codes_by_number,
+    by_number,
     label_key,
     name_key,
     plain_number,
@@ -71,15 +71,15 @@ class ColumnRule(Record):
         return not same_name or self.converts or bool(self.values)
 
     @cached_property
-    def _codes(self) -> dict[str, Value]:
+    def _codes(self) -> dict[str | None, Value]:
         codes = {code_key(code): value for code, value in self.values.items()}
-        return codes | {str(number): codes[code] for number, code in codes_by_number(codes).items()}
+        return by_number(codes) | codes
 
     def value_of(self, cell: Value) -> Value:
         """What the model gets for one cell of the source."""
         if self.converts and not isinstance(cell, str):
             return cell * self.scale + self.offset
-        return self._codes.get(key := code_key(cell), self._codes.get(plain_number(key) or key, cell))
+        return self._codes.get(key := code_key(cell), self._codes.get(plain_number(key), cell))
 
     def reads(self, wanted: Column) -> Column | None:
         """The source, under the type that it must be read as to give `wanted`."""

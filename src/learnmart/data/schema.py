@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import Literal
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+T = TypeVar("T")
 Kind = Literal["table", "text", "image"]
 TaskName = Literal["classification", "regression"]
 ColumnType = Literal["number", "category", "date", "text"]
@@ -52,11 +53,15 @@ def plain_number(text: str) -> str | None:
     return f"{sign}{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")
 
 
-def codes_by_number(codes: Iterable[Label]) -> dict[str | None, str]:
-    """Codes such as `007`, each by the plain number that it alone is."""
-    numbers = {code: plain_number(code) for code in codes if isinstance(code, str)}
+def by_number(codes: Mapping[str, T]) -> dict[str | None, T]:
+    """The codes of keys that are numbers, by `plain_number`. 7 means `007`, unless `7` or `07` is a key."""
+    numbers = {key: plain_number(key) for key in codes}
     uses = Counter(numbers.values())
-    return {number: code for code, number in numbers.items() if number and uses[number] == 1}
+    return {
+        number: codes[key]
+        for key, number in numbers.items()
+        if number and (key == number or uses[number] == 1)
+    }
 
 
 def _cased(label: object) -> str:

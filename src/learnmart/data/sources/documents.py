@@ -24,7 +24,9 @@ MOST_NAMED = 5
 MAILBOXES = (".mbox", ".mbx")
 _TO_CONVERT = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".msg": ".eml"}
 _PDF_STREAM = re.compile(rb"stream\r?\n(?=x)")
-_WORD_TEXT = "//*[self::w:p or self::w:r][not(ancestor::*[local-name() = 'Fallback' or self::w:moveFrom])]"
+_WORD_MARKS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
+_WORD_UNSEEN = ("{*}Fallback", "{*}moveFrom", "{*}tabs")
+"""A text box's second copy, the old place of moved text, and tab stops."""
 
 
 def read_texts(source: DataFile, names: list[str], options: ReadOptions) -> Iterator[tuple[str, str, str]]:
@@ -147,9 +149,12 @@ def _word_text(content: bytes, path: Path) -> str:
     _check_size(path, sum(each.file_size for each in members), MAX_FILE_BYTES, "bytes when unpacked")
     markup = sum(each.file_size for each in members if each.filename.endswith(".xml"))
     _check_size(path, markup, 2 * MAX_LINE_LENGTH, "bytes of markup")
-    # `paragraphs` would leave out tables, text boxes and tracked insertions. A text box is stored twice.
-    found = docx.Document(io.BytesIO(content)).element.xpath(_WORD_TEXT)
-    return "".join("\n" if each.tag.endswith("}p") else each.text for each in found)
+    # `paragraphs` would leave out tables, text boxes and tracked insertions.
+    body = docx.Document(io.BytesIO(content)).element
+    for unseen in list(body.iter(*_WORD_UNSEEN)):
+        unseen.clear()
+    parts = body.iter("{*}t", *(f"{{*}}{tag}" for tag in _WORD_MARKS))
+    return "".join(_WORD_MARKS.get(part.tag.rpartition("}")[2]) or part.text or "" for part in parts)
 
 
 _READERS: dict[str, tuple[Callable[[bytes, Path], str], int]] = {

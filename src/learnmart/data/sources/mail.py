@@ -3,6 +3,7 @@
 import contextlib
 import email
 import email.policy
+import functools
 import re
 from collections.abc import Iterator
 from email.message import MIMEPart
@@ -14,6 +15,8 @@ import chardet
 from learnmart.errors import DataError, LimitError
 
 MAX_MESSAGE_BYTES = 64_000_000
+MAX_LINES, MAX_PARTS = 1_000_000, 10_000
+MAX_HEADER_LENGTH = 10_000
 MAX_DEPTH = 400
 ENVELOPE = re.compile(rb"From .* \d\d?:\d\d(:\d\d)? .*\d{4}")
 """The line before each message. Its date tells it from a sentence, which not every program escapes."""
@@ -42,9 +45,10 @@ def messages(mailbox: IO[bytes]) -> Iterator[tuple[str, bytes]]:
 
 
 def mail_text(content: bytes, path: Path) -> str:
-    message = email.message_from_bytes(
-        content.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default
-    )
+    if content.count(b"\n") > MAX_LINES or content.count(b"\n--") > MAX_PARTS:
+        raise LimitError(f"{path} has over {MAX_LINES:,} lines or {MAX_PARTS:,} parts. Split it.")
+    policy = email.policy.default.clone(header_factory=_header)
+    message = email.message_from_bytes(content.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=policy)
     if not message.keys():
         raise DataError(f"{path} has no mail headers. Save it again.")
     if message.get_content_type() in _ENCRYPTED:
@@ -57,9 +61,17 @@ def html_text(markup: str | bytes, path: Path) -> str:
 
     page = turbohtml.parse(markup, detect_encoding=True, positions=False)
     # The library leaves out the text of tables that lie much deeper.
-    if page.xpath(f"//table[count(ancestor::*) > {MAX_DEPTH}]"):
+    if any(len(list(table.ancestors)) > MAX_DEPTH for table in page.select("table")):
         raise LimitError(f"{path} is nested over {MAX_DEPTH} levels deep. Save it as plain text.")
     return re.sub(r"[ \xa0]{2,}", " ", page.to_text())
+
+
+# The library parses a header anew at every look, in a time that grows with the square of its length.
+@functools.lru_cache(maxsize=64)
+def _header(name: str, value: str) -> str:
+    if len(value) > MAX_HEADER_LENGTH:
+        raise ValueError("a header is too long")
+    return email.policy.default.header_factory(name, value)
 
 
 def _text(part: MIMEPart, path: Path) -> str:
@@ -69,6 +81,8 @@ def _text(part: MIMEPart, path: Path) -> str:
         inner = (_text(each, path) for each in part.iter_parts() if not each.is_attachment())
         # Of alternatives the plain one comes first, though some senders leave it empty.
         texts += [next(filter(None, inner), "")] if part.get_content_subtype() == "alternative" else inner
+    elif part.get_content_maintype() == "multipart":
+        raise ValueError("the boundary between its parts is missing")
     elif part.get_content_type() in ("text/plain", "text/html"):
         text = _decoded(bytes(part.get_payload(decode=True)), part.get_content_charset("utf-8"))
         texts.append(html_text(text, path) if part.get_content_subtype() == "html" else text)

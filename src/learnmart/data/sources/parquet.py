@@ -23,7 +23,7 @@ from learnmart.data.sources.subfolders import split_named_in
 from learnmart.errors import DataError
 
 _BUFFER_BYTES = 65_536
-_PROBE_ROWS = 64
+_PROBE_ROWS = 256
 _WORST_BATCH_BYTES = 64_000_000
 
 
@@ -92,33 +92,36 @@ def _opened(stream: IO[bytes], **options: Any) -> pq.ParquetFile:
 
 
 def _batch_rows(shard: Path, stream: IO[bytes], file: pq.ParquetFile, packed: int) -> int:
-    """A value that is stored once may fill every row, so the longest one sets the size of a batch."""
+    """A text that is stored once may fill every row, so the longest one sets the size of a batch."""
     groups = [file.metadata.row_group(place) for place in range(file.num_row_groups)]
     chunks = [[group.column(place) for place in range(group.num_columns)] for group in groups]
     size = sum(chunk.total_uncompressed_size + chunk.num_values for each in chunks for chunk in each)
     check_size(shard, size, packed)
-    longest = 1
-    for place, each in enumerate(chunks):
-        texts = {chunk.path_in_schema: chunk for chunk in each if chunk.physical_type == "BYTE_ARRAY"}
-        # This encoding also stores a repeat in no space, and has no dictionary to measure.
-        prefixed = [name for name, chunk in texts.items() if "DELTA_BYTE_ARRAY" in chunk.encodings]
-        listed = [name for name, chunk in texts.items() if chunk.has_dictionary_page and name not in prefixed]
-        probe = _opened(stream, metadata=file.metadata, read_dictionary=listed)
-        first = next(probe.iter_batches(_PROBE_ROWS, [place], listed, use_threads=False), None)
-        bound = sum(min(texts[name].total_uncompressed_size, BATCH_BYTES // 8) for name in prefixed)
-        longest = max(longest, bound + sum(map(_longest, first.columns if first else ())))
+    names = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
+    probe, longest = _opened(stream, metadata=file.metadata, read_dictionary=names), 1
+    for place, group in enumerate(groups):
+        row = 0
+        for chunk in (chunk for chunk in chunks[place] if chunk.path_in_schema in names):
+            if "DELTA_BYTE_ARRAY" in chunk.encodings:  # which has no dictionary to measure
+                row += min(chunk.total_uncompressed_size, BATCH_BYTES // 8)
+            elif chunk.has_dictionary_page:
+                lengths = _dictionary_lengths(probe, place, chunk.path_in_schema)
+                row += max(lengths) * chunk.num_values // max(group.num_rows, 1)
+                if chunk.num_values > group.num_rows:  # lists, of which one may hold nearly all the values
+                    check_size(shard, sum(lengths) * chunk.num_values // len(lengths), packed)
+        longest = max(longest, row)
     usual = BATCH_BYTES * (1 + len(file.schema) // 100) * file.metadata.num_rows // max(size, 1)
     return max(min(usual, _WORST_BATCH_BYTES // longest, BATCH_ROWS), 1)
 
 
-def _longest(column: pa.Array) -> int:
-    """The bytes that one row may take from the column's dictionaries."""
-    if pa.types.is_dictionary(column.type):
-        return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
-    if pa.types.is_struct(column.type):
-        return sum(map(_longest, column.flatten()))
-    nested = pa.types.is_nested(column.type)
-    return _longest(column.values) * (1 + len(column.values) // max(len(column), 1)) if nested else 0
+def _dictionary_lengths(probe: pq.ParquetFile, group: int, name: str) -> list[int]:
+    for batch in probe.iter_batches(_PROBE_ROWS, [group], [name], use_threads=False):
+        column = batch.column(0)
+        while pa.types.is_nested(column.type):
+            column = column.field(0) if pa.types.is_struct(column.type) else column.values
+        if pa.types.is_dictionary(column.type) and len(column.dictionary):
+            return list(pc.binary_length(column.dictionary).to_pylist())
+    return [0]
 
 
 def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
