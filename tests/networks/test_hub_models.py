@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 
 import learnmart
 from learnmart.errors import ModelError
+from learnmart.market.importing import import_models
 from tests.models.graphs import graph
 from tests.networks.hub_server import COMMIT
 from tests.networks.samples import RECORDED, TEXTS, changed, pictures
@@ -71,6 +72,16 @@ def test_publishing_by_name_keeps_the_licence_and_the_credit(hub, run, notes):
         run("evaluate", "hf://acme/tiny", notes, "--label", "animal", "--json", "--independent").stdout
     )
     assert scores["accuracy"] == pytest.approx((pd.read_csv("named.csv")["prediction"] == NAMES * 20).mean())
+
+
+@pytest.mark.slow
+def test_importing_by_name_needs_no_rows_and_takes_the_card(hub, market):
+    (hub.folder / "README.md").write_text("---\nlicense: mit\n---\n# Tiny\n\nNames the animal in a note.\n")
+    first, second = import_models(market, ["hf://acme/missing", "hf://acme/tiny"], "public")
+    listing = market.show(second.ref)
+    assert (first.state, listing.ref, listing.inferred) == ("failed", "public/tiny@1", True)
+    assert (listing.description, listing.license) == ("Names the animal in a note.", "mit")
+    assert market.load(listing.ref).predict(NOTES).tolist() == market.load(CREDIT).predict(NOTES).tolist()
 
 
 def test_adapting_by_name_credits_the_model(hub, run, tmp_path, market):

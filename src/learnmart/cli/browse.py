@@ -42,7 +42,15 @@ def print_listings(listings: Sequence[Listing], *, filtered: bool, as_json: bool
         print_table(
             ["Learnware", "Kind", "Predicts", "Score", "Rows", "Size", "Licence"],
             (
-                [one.ref, one.kind, predicts(one), score(one), one.rows, file_size(one.size), one.license]
+                [
+                    one.ref,
+                    one.kind,
+                    predicts(one),
+                    score(one),
+                    "inferred" if one.inferred else one.rows,
+                    file_size(one.size),
+                    one.license,
+                ]
                 for one in listings
             ),
         )

@@ -1,6 +1,7 @@
 """`publish`, `respecify` and `yank`."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from learnmart.cli.search import epsilon_option, exact_option, rkme_option
 from learnmart.data.names import list_names
 from learnmart.data.schema import Schema, name_key
 from learnmart.data.tasks import TASKS
-from learnmart.errors import UsageError
+from learnmart.errors import DataError, UsageError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Reference, Submission
 from learnmart.models.format.archive import read_archive
@@ -41,7 +42,7 @@ def _json_object(
 
 @click.command(cls=GroupedCommand)
 @click.argument("name", metavar="OWNER/NAME")
-@click.argument("data", metavar="DATA|FILE.lw", type=click.Path(path_type=Path))
+@click.argument("data", metavar="[DATA|FILE.lw]", required=False, type=click.Path(path_type=Path))
 @_label_option
 @click.option(
     "--model",
@@ -77,7 +78,7 @@ def _json_object(
 def publish(
     market: Market,
     name: str,
-    data: Path,
+    data: Path | None,
     label: str | None,
     model_file: str | None,
     trust_pickle: bool,
@@ -91,12 +92,15 @@ def publish(
 ) -> None:
     """Publish a model with the specification of its data. The rows stay here.
 
+    With --model, the rows need no labels. With no rows at all, the specification is inferred from the model.
+
     \b
     Examples:
       learnmart publish acme/reviews reviews.csv --label sentiment --license MIT
       learnmart publish acme/churn customers.xlsx --label left --model churn.onnx --dry-run
       learnmart publish acme/churn train.csv --label left --model churn.onnx --test test.csv
       learnmart publish acme/photos photos/ --model hf://microsoft/resnet-50
+      learnmart publish acme/old-churn --model churn.joblib --trust-pickle
       learnmart publish me/adapted mine.lw
       learnmart publish me/adapted unlabelled.csv --model mine.lw
     """
@@ -105,30 +109,31 @@ def publish(
         raise UsageError(
             "--trust-pickle, --classes and --pixels describe your own model. Name it with --model."
         )
-    if data.suffix.lower() == ".lw":
-        if (label and not test_file) or model_file:
-            raise UsageError(
-                "A .lw file carries its own model and specification. Leave out --label and --model."
-            )
-        like = read_archive(data).manifest.inputs if test_file else None
-        submission = market.prepare(name, model=data, test=_test(test_file, reading, label, like), **options)
-    elif label is None and model_file and model_file.lower().endswith(".lw"):
-        like = read_archive(model_file).manifest.inputs
-        rows, test = read(data, reading, like=like).data, _test(test_file, reading, label, like)
-        submission = market.prepare(name, rows, model=model_file, test=test, **options)
-    else:
-        model, loaded = None, read(data, reading, label=label, labelled=True)
-        if model_file is not None:
-            from learnmart.conversion.convert import load_model_file
+    if data and data.suffix.lower() == ".lw":
+        if model_file:
+            raise UsageError("A .lw file carries its own model and specification. Leave out --model.")
+        data, model_file = None, str(data)
+    if data is None and label and not test_file:
+        raise UsageError("--label names a column of DATA or of --test. Give one, or leave out --label.")
+    like = (
+        read_archive(model_file).manifest.inputs
+        if model_file and model_file.lower().endswith(".lw")
+        else None
+    )
+    model, loaded = None, data and _read_rows(data, reading, label, like, optional=bool(model_file))
+    if model_file is not None:
+        from learnmart.conversion.convert import load_model_file
 
-            # The labels show which commas are part of a name.
-            known = () if loaded.labels is None else set(loaded.labels.tolist())
-            names = split_names(classes, known) if classes else None
-            model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
+        # The labels show which commas are part of a name.
+        known = set(loaded.labels.tolist()) if loaded and loaded.labels is not None else ()
+        names = split_names(classes, known) if classes else None
+        model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
+    training, test = (None, None), None
+    if data and loaded:
         loaded = _read_for(model, loaded, data, reading, label)
-        training, test = _split(loaded)
-        test = _test(test_file, reading, label, loaded.data.schema) or test
-        submission = market.prepare(name, *training, model, test=test, **options)
+        like, (training, test) = loaded.data.schema, _split(loaded)
+    test = _test(test_file, reading, label, like) or test
+    submission = market.prepare(name, *training, model, test=test, **options)
     if dry_run:
         print_disclosure(submission, as_json)
         return
@@ -139,15 +144,30 @@ def publish(
     if listing.yanked:
         return
     say(f"Published {listing.ref} ({file_size(listing.size)}). It predicts {predicts(listing)}.")
+    if listing.inferred:
+        say(f"Its specification is inferred. `learnmart respecify {listing.ref} DATA` gives it a real one.")
     if agreement := submission.manifest.agreement:
+        rows = "made-up rows" if listing.inferred else "rows"
         say(
-            f"It agrees with your original on {agreement.same:.1%} of {agreement.rows:,} rows; "
+            f"It agrees with your original on {agreement.same:.1%} of {agreement.rows:,} {rows}; "
             f"the largest difference is {agreement.largest_difference:.1g}."
         )
     if listing.score:
         say(f"Score on held-out rows, with its 95% interval: {listing.score}.")
     else:
         say("It has no score. --test FILE gives it one, from labelled rows that it has not seen.")
+
+
+def _read_rows(
+    data: Path, reading: Reading, label: str | None, like: Schema | None, *, optional: bool
+) -> "Loaded":
+    """With their labels, unless those are `optional` and the file has none of its own."""
+    if label or not optional:
+        return read(data, reading, label=label, like=like, labelled=True)
+    if like is None:  # a .lw file is labelled only on request
+        with suppress(UsageError, DataError):
+            return read(data, reading, labelled=True)
+    return read(data, reading, like=like)
 
 
 def _test(path: Path | None, reading: Reading, label: str | None, like: Schema | None) -> Any:
@@ -162,7 +182,7 @@ def _split(loaded: "Loaded") -> tuple[tuple[Any, Any], tuple[Any, Any] | None]:
     splits = loaded.splits or []
     training = sorted({name for name in splits if "train" in name.lower()})
     others = sorted(set(splits) - {*training, ""})
-    if not (training and others):
+    if not (training and others) or loaded.labels is None:
         return (loaded.data, loaded.labels), None
     test = [name for name in others if "test" in name.lower()] or others
     note(f"Learning from {list_names(training)} alone, and scoring on {list_names(test)}.")
@@ -180,7 +200,7 @@ def _read_for(model: Any, loaded: "Loaded", data: Path, reading: Reading, label:
     fitted_with = getattr(getattr(model, "estimator", model), "feature_names_in_", ())
     if needed := [name for name in loaded.id_columns if name_key(name) in map(name_key, fitted_with)]:
         keep = (*reading.get("keep", ()), *needed)
-        return read(data, reading | {"keep": keep}, label=label, labelled=True)
+        return read(data, reading | {"keep": keep}, label=label, labelled=loaded.labels is not None)
     return loaded
 
 
@@ -220,9 +240,10 @@ def print_disclosure(submission: Submission, as_json: bool) -> None:
 def respecify(
     market: Market, ref: str, data: Path, label: str | None, exact: bool, reading: Reading, as_json: bool
 ) -> None:
-    """Give a published version a vector from the market's newest generator.
+    """Replace a version's inferred specification, or give it a vector from the market's newest generator.
 
-    Use the rows that it was published with. The model and its version number stay as they are.
+    Use the rows that it learnt from. To replace one, they need no labels.
+    The model and its version number stay as they are.
 
     \b
     Example:
@@ -230,10 +251,14 @@ def respecify(
     """
     listing = market.show(ref)
     # An adapted model was specified by its pool, which has no labels.
-    loaded = read(data, reading, label=label, like=listing.inputs, labelled=not listing.sources)
-    listing = market.respecify(listing.ref, loaded.data, loaded.labels, exact=exact)
+    loaded = read(
+        data, reading, label=label, like=listing.inputs, labelled=not (listing.sources or listing.inferred)
+    )
+    changed = market.respecify(listing.ref, loaded.data, loaded.labels, exact=exact)
     if as_json:
-        print_json(listing)
+        print_json(changed)
+    elif listing.inferred:
+        say(f"{listing.ref} now has a specification of its rows.")
     else:
         say(f"{listing.ref} now has a vector from the market's newest generator.")
 

@@ -24,6 +24,7 @@ from learnmart.cli.mapping import print_proposals
 from learnmart.cli.reading import Reading, data_argument, read, reading_options, stream
 from learnmart.errors import UsageError
 from learnmart.market.client import Hits, Market
+from learnmart.market.protocol import Hit
 from learnmart.specs.disclosure import describe_specification
 from learnmart.specs.peer_files import is_specification_file, read_specification
 from learnmart.specs.privacy import DEFAULT_EPSILON
@@ -141,7 +142,7 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
             "Agreement": [hit.agreement for hit in hits],
             "Meaning": [hit.meaning for hit in hits],
             "Distance": [hit.distance for hit in hits],
-            "Fits": ["yes" if hit.fits else "near" if hit.proposal else "no" for hit in hits],
+            "Fits": list(map(_fits, hits)),
             "Predicts": list(map(predicts, hits)),
         }
         columns = {title: cells for title, cells in columns.items() if set(cells) != {None}}
@@ -159,7 +160,7 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
         if near:
             say("\n`learnmart adapt` uses near matches, and `learnmart map` lets you correct a guess.")
             say("Both also match category codes, which a search never sends.")
-        elif not (best.fits or best.meaning or best.agreement):
+        elif not (best.fits or best.meaning or best.agreement or best.inferred):
             say("Nothing here fits your data. `learnmart adapt` can still learn from your labels.")
     if len(hits.mixture) > 1:
         members = ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture)
@@ -167,6 +168,12 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
     for model in hits.left_out:
         missing = ", ".join(model.missing_columns[:8]) + (" and more" if model.missing_columns[8:] else "")
         say(f"Left out {model.ref}: it needs {missing}. `learnmart map` looks for them in yours.")
+
+
+def _fits(hit: Hit) -> str:
+    if hit.proposal:
+        return "near"
+    return "inferred" if hit.inferred else "yes" if hit.fits else "no"
 
 
 def why_nothing(hits: Hits, *, filtered: bool) -> str:

@@ -68,6 +68,7 @@ def _show_listing(market: Market, listing: Listing, as_json: bool) -> None:
         say(listing.description)
     facts = {
         "Tags": ", ".join(listing.tags),
+        "Specification": "inferred from the model" if listing.inferred else "",
         "Published": f"{listing.published:%Y-%m-%d %H:%M} UTC",
         "Versions": ", ".join(f"{one.version}{' (yanked)' if one.yanked else ''}" for one in versions),
     }

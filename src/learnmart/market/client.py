@@ -142,7 +142,8 @@ class Market:
     ) -> Submission:
         """Build all that `publish` would send, and send nothing.
 
-        Without `model`, one is trained. An adapted model carries its specification and needs no data.
+        Without `model`, one is trained. Without `y`, the model labels the rows. Without `X`, its
+        specification is the one that it carries, or else is inferred from the model.
         `test` is rows that the model has not seen and their labels, which give its score. `exact` is for
         public data: it adds no noise, and allows classes of under ten rows.
         """
@@ -150,7 +151,7 @@ class Market:
 
         reference = Reference.parse(name)
         card = checked(Card, description=description, license=license, tags=_several(tags))
-        options = Options(encoder, task, rkme, epsilon, exact, allow_rows, seed)
+        options = Options(encoder, task, rkme, epsilon, exact, allow_rows, seed, description)
         packaged, specification, chosen = package(self._encoders, X, y, model, test, options)
         card = card.model_copy(update={"license": license or packaged.license})
         return Submission(reference, card, packaged.manifest, packaged.parts, specification, chosen)
@@ -169,12 +170,17 @@ class Market:
         return listing
 
     def respecify(self, ref: str, X: Any, y: Any = None, *, exact: bool = False) -> Listing:
-        """Add a vector from the market's newest generator to a version, given the rows it was trained on."""
+        """Replace a version's inferred specification, or add a vector from the market's newest generator."""
         from learnmart.market.specifying import respecify
 
         listing = self.show(ref)
-        stored = Specification.from_bytes(self.backend.blob(listing.specification))
-        specification = respecify(self._encoders, listing, stored, X, y, exact)
+        if listing.inferred:
+            real = self.prepare(listing.name, X, y, self.load(listing.ref), exact=exact)
+            specification = real.specification
+            self._encoders.offer(specification.summaries[0].space, real.encoder)
+        else:
+            stored = Specification.from_bytes(self.backend.blob(listing.specification))
+            specification = respecify(self._encoders, listing, stored, X, y, exact)
         return self.backend.add_specification(Reference.parse(listing.ref), specification)
 
     def specify(
@@ -319,7 +325,8 @@ class Market:
         return Model(
             manifest,
             {name: self._part(name, size) for name, size in manifest.parts.items()},
-            specification=self.backend.blob(listing.specification),
+            # Drift and mappings would take an inferred one for the owner's data.
+            specification=None if listing.inferred else self.backend.blob(listing.specification),
             ref=listing.ref,
             license=listing.license,
         )

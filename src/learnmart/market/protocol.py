@@ -76,21 +76,26 @@ class Submission:
 
     def check(self) -> None:
         """Refuse a specification that cannot go with this model, or that gives rows away."""
-        if self.specification.kind != self.manifest.inputs.kind:
-            raise DataError(
-                f"The model takes {self.manifest.inputs.kind} data, but its specification describes "
-                f"{self.specification.kind} data. Specify the data that it was trained on."
-            )
-        if self.specification.shows_rows:
-            raise PrivacyError(
-                "The specification rests on too few rows to hide them. Make it from more rows."
-            )
+        check_specification(self.specification, self.manifest.inputs.kind)
+
+
+def check_specification(specification: Specification, kind: Kind) -> None:
+    if specification.kind != kind:
+        raise DataError(
+            f"The model takes {kind} data, but its specification describes "
+            f"{specification.kind} data. Specify the data that it was trained on."
+        )
+    if specification.summary is None:
+        raise UsageError("A learnware's specification needs a summary. Make it from the model's data.")
+    if specification.shows_rows:
+        raise PrivacyError("The specification rests on too few rows to hide them. Make it from more rows.")
 
 
 class Listing(Card):
     """One published version. `manifest` and `specification` are the digests of their blobs.
 
     `space` is the one that it is compared in, and `encoder` that space's name. Release 0.1 recorded neither.
+    An `inferred` one was published with no rows, so its specification is a guess from the model.
     """
 
     ref: str
@@ -110,6 +115,7 @@ class Listing(Card):
     specification: str
     encoder: str | None = Field(default=None, exclude_if=lambda name: name is None)
     space: str | None = Field(default=None, exclude_if=lambda space: space is None)
+    inferred: bool = Field(default=False, exclude_if=lambda inferred: not inferred)
 
 
 class Filters(Record):
@@ -283,7 +289,7 @@ class Backend(Protocol):
         """Store a new version, or return the existing one that has the same content."""
 
     def add_specification(self, reference: Reference, specification: Specification) -> Listing:
-        """Give a version the SpecNet vectors in `specification` that it lacks."""
+        """Replace a version's inferred specification, or add the SpecNet vectors that a real one lacks."""
 
     def listing(self, reference: Reference) -> Listing:
         """That version, even if yanked; for a bare name, the newest one that is not."""

@@ -40,6 +40,7 @@ class Options:
     exact: bool
     allow_rows: bool
     seed: int
+    description: str
 
 
 def package(
@@ -53,6 +54,13 @@ def package(
         X, model = None, X
     if _is_lw_file(model):
         model = Model.load(model)
+    if X is None and model is None:
+        raise UsageError("There is nothing to publish. Give a model, or rows and labels to train one on.")
+    if X is None and (y is not None or options.rkme or options.epsilon is not None or options.encoder):
+        raise UsageError("Labels, an encoder, an RKME and epsilon are for rows. Give the rows as well.")
+    if X is None and not (isinstance(model, Model) and model.specification):
+        packaged, specification, encoder = _inferred(market, model, options)
+        return _tested(packaged, test, None), specification, encoder
     if X is None:
         specification = _own_specification(model, options)
         inside = {each.space: each for each in encoders_of([model])}
@@ -60,7 +68,7 @@ def package(
         return _tested(model, test, None), specification, encoder
 
     finished = model if isinstance(model, Model) else None
-    if y is None and finished is None:
+    if y is None and model is None:
         raise DataError("Publishing needs labels. Give one for each row.")
     data = as_dataset(X, like=finished.manifest.inputs if finished else None)
     labels = None if y is None else labels_for(data, y)
@@ -74,7 +82,11 @@ def package(
     if finished and _rests_on_few_rows(finished) and not options.exact:
         packaged = _refitted(finished, data, encoder, options.seed)
     elif labels is None:
-        packaged = model
+        from learnmart.conversion.convert import convert_model
+
+        packaged = finished or convert_model(
+            model, data, task=options.task, allow_rows=options.allow_rows
+        ).replace(rows=None)
     else:
         packaged = _from_labels(model, data, labels, encoder, options)
     specification = specify(
@@ -90,22 +102,35 @@ def package(
     return _tested(packaged, test, None if labels is None else data), specification, encoder
 
 
-def _own_specification(model: Any, options: Options) -> Specification:
-    if not isinstance(model, Model) or model.specification is None:
-        raise UsageError(
-            "Give the rows and labels that the model was trained on; its specification needs them."
-        )
-    if options.rkme or options.epsilon is not None or options.encoder is not None:
-        raise UsageError("A model's own specification cannot be changed. Give its rows as well.")
+def _inferred(
+    market: MarketEncoders, model: Any, options: Options
+) -> tuple[Model, Specification, Encoder | None]:
+    from learnmart.market.inferring.converting import convert_alone
+
+    packaged, rows = convert_alone(model, options.description, options.task, options.allow_rows)
+    _refuse_few_rows(packaged, options)
+    rows = as_model_sees(rows, packaged.manifest.inputs)
+    # Made-up texts have the owner's words but no sentences.
+    encoder = market.choose(rows, "words" if rows.kind == "text" else None)
+    labels = packaged.decide(packaged.outputs(rows))
+    specification = specify(rows, labels, task=packaged.manifest.task, encoder=encoder, exact=True)
+    return packaged, specification.model_copy(update={"inferred": True}), encoder
+
+
+def _own_specification(model: Model, options: Options) -> Specification:
+    _refuse_few_rows(model, options)
+    specification = Specification.from_bytes(model.specification or b"")
+    specification.check_shareable(options.exact, _GIVE_ROWS)
+    return specification
+
+
+def _refuse_few_rows(model: Model, options: Options) -> None:
     if _rests_on_few_rows(model) and not options.exact:
         raise PrivacyError(
             f"The model learnt a class, or its values, from under {MIN_ROWS} labelled rows, so its weights "
             f"show them. {_GIVE_ROWS}, and a copy is fitted to its predictions for those. Or label more, or "
             "add --exact (exact=True) if the rows are public."
         )
-    specification = Specification.from_bytes(model.specification)
-    specification.check_shareable(options.exact, _GIVE_ROWS)
-    return specification
 
 
 def _from_labels(model: Any, data: Dataset, labels: np.ndarray, encoder: Encoder, options: Options) -> Model:

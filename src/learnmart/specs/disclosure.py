@@ -18,6 +18,8 @@ _WHAT_MEANS_SHOW = {
 
 def describe_specification(specification: Specification) -> list[str]:
     """One sentence or two for each thing in `specification`. Names are listed in full, since all are sent."""
+    if specification.inferred:
+        return ["Means of rows that were made up from the model. They show nothing that it does not."]
     about = "about " if specification.privacy else ""
     rows = f"{about}{counted(specification.rows, 'row')}"
     lines = [f"That the data is {KIND_NAMES[specification.kind]}, and that this describes {rows}."]

@@ -29,6 +29,7 @@ class Specification(Record):
     """A data set's schema and the vectors that describe its rows. `specify` makes one.
 
     `summary` is in the space that its maker prefers, and `other_summaries` describe the same rows in others.
+    One that is `inferred` describes rows that were made up from a model, since its owner gave none.
     """
 
     format: Literal[1, 2, 3] = 3
@@ -42,6 +43,7 @@ class Specification(Record):
     other_summaries: tuple[Summary, ...] = Field(
         default=(), max_length=MAX_SUMMARIES - 1, exclude_if=lambda summaries: not summaries
     )
+    inferred: bool = Field(default=False, exclude_if=lambda inferred: not inferred)
 
     @property
     def kind(self) -> Kind:

@@ -10,7 +10,7 @@ from learnmart.errors import ConflictError, NotFoundError, PurgedError, UsageErr
 from learnmart.market.protocol import MAX_PAGE, AuditEntry, Filters, Listing, Page, Reference
 from learnmart.market.store import keywords
 from learnmart.market.store.database import Change
-from learnmart.market.store.filters import for_list, terms_of
+from learnmart.market.store.filters import IS_SPACE, SPACE, for_list, terms_of
 from learnmart.market.store.tables import LISTED, audit, specifications, stems, uses, versions
 from learnmart.market.store.tables import terms as terms_table
 from learnmart.storage import digest
@@ -152,6 +152,14 @@ def update(change: Change, key: int, listing: Listing) -> None:
         versions.update().where(versions.c.id == key).values(_mutable(listing, change.number))
     )
     _mark_newest(change.connection, listing.name)
+
+
+def refile(connection: sa.Connection, key: int, listing: Listing) -> None:
+    """File a version under the space that it now has."""
+    connection.execute(terms_table.delete().where(terms_table.c.holder == key, IS_SPACE))
+    for term in terms_of(listing):
+        if term.startswith(SPACE):
+            connection.execute(terms_table.insert(), {"term": term, "holder": key})
 
 
 def bury(change: Change, key: int, listing: Listing) -> list[str]:

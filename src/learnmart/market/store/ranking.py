@@ -72,15 +72,19 @@ class Ranker:
             near = self._index(snapshot, "table").near(request.query, request.k, allowed=allowed)
         hits = _with_near(ranking.matches, near)[: request.k]
         found = self._listings(snapshot, {key for key, _ in (*hits, *ranking.left_out, *mixture)})
+        # A mixture routes rows by its members' class means, which an inferred specification only guesses.
+        members = {
+            found[key].ref: share for key, share in mixture if key in found and not found[key].inferred
+        }
         return SearchResult(
-            hits=tuple(Hit(**vars(found[key]), **verdict) for key, verdict in hits if key in found),
+            hits=tuple(_hit(found[key], verdict) for key, verdict in hits if key in found),
             left_out=tuple(
                 LeftOut(ref=found[key].ref, missing_columns=tuple(missing))
                 for key, missing in ranking.left_out
                 if key in found and key not in dict(hits)
             ),
             mixture=tuple(
-                Member(ref=found[key].ref, weight=weight) for key, weight in mixture if key in found
+                Member(ref=ref, weight=share / sum(members.values())) for ref, share in members.items()
             ),
             market_size=snapshot.size,
             changes=snapshot.changes,
@@ -145,6 +149,13 @@ class Ranker:
                 seen = rows[-1].changed if len(rows) == _BATCH else snapshot.changes
             snapshot.indexes[kind] = index, seen
         return index
+
+
+def _hit(listing: Listing, verdict: dict[str, Any]) -> Hit:
+    if listing.inferred and "proposal" not in verdict:
+        reason = "Its specification is inferred from the model, so whether your data fits is not known."
+        verdict = verdict | {"fits": False, "reason": reason}
+    return Hit(**vars(listing), **verdict)
 
 
 def _with_near(matches: list[Match], near: list[NearMatch]) -> list[tuple[int, dict[str, Any]]]:

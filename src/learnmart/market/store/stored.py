@@ -6,7 +6,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from learnmart.data.schema import MAX_NAME_LENGTH
 from learnmart.errors import (
@@ -34,6 +34,7 @@ from learnmart.market.protocol import (
     Submission,
     Token,
     TokenRequest,
+    check_specification,
 )
 from learnmart.market.store import catalog, integrity, ownership, resources
 from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
@@ -87,6 +88,8 @@ class StoredMarket:
 
     def add_specification(self, reference: Reference, specification: Specification) -> Listing:
         with self._changing(reference) as (change, key, listing):
+            if listing.inferred:
+                return self._replace_specification(change, key, listing, specification)
             stored = catalog.read_specification(change.connection, listing.specification)
             extended = Specification.from_bytes(stored or b"").with_specnet(specification).to_bytes()
             if extended != stored:
@@ -251,6 +254,19 @@ class StoredMarket:
     def close(self) -> None:
         self.database.close()
 
+    def _replace_specification(self, change: Change, key: int, old: Listing, real: Specification) -> Listing:
+        check_specification(real, old.kind)
+        content = real.to_bytes()
+        listing = old.model_copy(update={"specification": digest_of(content), **_stated_by(real)})
+        catalog.write_specification(change.connection, key, content)
+        catalog.refile(change.connection, key, listing)
+        # An index keeps a listed version's vectors as they are, so the version first leaves it.
+        for state in (listing.model_copy(update={"yanked": True}), listing):
+            catalog.update(change, key, state)
+            self.database.reindex(change.connection, key)
+        change.record(self.actor, "add-specification", listing.ref)
+        return listing
+
     def _mend_specification(self, change: Change, listing: Listing, content: bytes) -> None:
         stored = catalog.read_specification(change.connection, listing.specification)
         if stored != content and digest_of(content) == listing.specification:
@@ -293,9 +309,7 @@ class StoredMarket:
 
 def listing_of(submission: Submission, version: int, manifest: str, specification: str) -> Listing:
     """How a submission appears once it is published under that number, with those digests."""
-    model, summary = submission.manifest, submission.specification.summary
-    if model.inputs.kind == "table":
-        summary = None
+    model = submission.manifest
     return Listing(
         **vars(submission.card),
         ref=f"{submission.reference.name}@{version}",
@@ -313,9 +327,15 @@ def listing_of(submission: Submission, version: int, manifest: str, specificatio
         yanked=False,
         manifest=manifest,
         specification=specification,
-        encoder=summary.encoder if summary else None,
-        space=summary.space if summary else None,
+        **_stated_by(submission.specification),
     )
+
+
+def _stated_by(specification: Specification) -> dict[str, Any]:
+    """What a listing says of its specification."""
+    summary = None if specification.kind == "table" else specification.summary
+    space, encoder = (summary.space, summary.encoder) if summary else (None, None)
+    return {"space": space, "encoder": encoder, "inferred": specification.inferred}
 
 
 def _offered(name: str, contents: Mapping[str, bytes]) -> bytes:

@@ -113,7 +113,7 @@ async def publish(request: Request, market: Owning, reference: Named) -> Listing
 
 @router.patch(f"{ONE}/specification", openapi_extra=json_body(Specification))
 async def add_specification(request: Request, market: Owning, reference: Named) -> Listing:
-    """Give a version the SpecNet vectors that it lacks."""
+    """Replace a version's inferred specification, or add the SpecNet vectors that a real one lacks."""
     body = await request.body()
     return await run_in_threadpool(
         lambda: market.add_specification(reference, Specification.from_bytes(body))

@@ -1,0 +1,192 @@
+"""Publishing a model with no rows, or with rows that have no labels."""
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+
+from learnmart import Market, OnnxModel, TorchModel
+from learnmart.cli.main import cli
+from learnmart.encoders.pictures import pixel_encoder
+from learnmart.errors import DataError, ModelError, PrivacyError, UsageError
+from learnmart.market.protocol import Reference
+
+pytestmark = pytest.mark.slow
+NUMBERS = ["age", "weight", "smokes"]
+TOPICS = {"food": "soup bread salt oven dish menu", "cars": "wheel brake engine seat fuel road"}
+
+
+def patients(age, seed=0):
+    random = np.random.default_rng([age, seed])
+    X = pd.DataFrame(
+        {
+            "age": random.normal(age, 4, 200).round(),
+            "weight": random.normal(2 * age, 5, 200),
+            "smokes": random.integers(0, 2, 200),
+            "ward": random.choice(["north", "east"], 200),
+        }
+    )
+    return X, np.where(
+        X["age"] - age + (X["weight"] - 2 * age) + 4 * (X["ward"] == "east") > 2, "ill", "well"
+    )
+
+
+def reviews(topic, seed=0):
+    random = np.random.default_rng(seed)
+    tones = random.choice(["good", "awful"], 200)
+    return [
+        f"{tone} {' '.join(random.choice(TOPICS[topic].split(), 4))} {row}x" for row, tone in enumerate(tones)
+    ], tones
+
+
+def columns(numbers):
+    return make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["ward"]), (numbers, NUMBERS))
+
+
+def fitted(*stages, wanted=slice(None)):
+    return lambda X, y: make_pipeline(*stages).fit(X[wanted], y)
+
+
+def lightgbm(X, y):
+    library = pytest.importorskip("lightgbm")
+    return library.LGBMClassifier(n_estimators=10, verbose=-1).fit(X.astype({"ward": "category"}), y)
+
+
+def xgboost(X, y):
+    library = pytest.importorskip("xgboost")
+    rows = library.DMatrix(X.astype({"ward": "category"}), y == "ill", enable_categorical=True)
+    return library.train({"objective": "binary:logistic"}, rows, 10)
+
+
+def onnx_file(X, y):
+    from skl2onnx import to_onnx
+
+    rows = X[NUMBERS].to_numpy(np.float32)
+    graph = to_onnx(make_pipeline(StandardScaler(), LogisticRegression()).fit(rows, y), rows[:1])
+    return OnnxModel(graph, columns=NUMBERS)
+
+
+TABLES = {
+    "scaled": fitted(columns(make_pipeline(SimpleImputer(), StandardScaler())), LogisticRegression()),
+    "ranges": fitted(MinMaxScaler(), LogisticRegression(), wanted=NUMBERS),
+    "forest": fitted(columns("passthrough"), RandomForestClassifier(5, random_state=0)),
+    "boosting": lambda X, y: HistGradientBoostingClassifier(max_iter=5).fit(
+        X.astype({"ward": "category"}), y
+    ),
+    "regression": lambda X, _: RandomForestRegressor(3, random_state=0).fit(
+        X[NUMBERS], X["age"] + X["weight"]
+    ),
+    "lightgbm": lightgbm,
+    "xgboost": xgboost,
+    "onnx": onnx_file,
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with Market(tmp_path / "market") as market:
+        yield market
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_model_predicts_as_with_rows_and_is_found_by_data_like_its_own(folder, name):
+    for age in (30, 70):
+        model = TABLES[name](*patients(age))
+        listing = folder.publish(f"acme/age{age}", model=model)
+        assert (listing.inferred, listing.rows) == (True, None)
+    assert folder.publish("acme/age70", model=model).version == 1
+    mine, _ = patients(70, seed=1)
+    with_rows = folder.load(folder.publish("other/rows", patients(70)[0], model=model).ref)
+    assert folder.load("acme/age70").outputs(mine) == pytest.approx(with_rows.outputs(mine))
+    for age in (30, 70):
+        hits = folder.search(patients(age, seed=1)[0], owner="acme")
+        assert (hits[0].name, hits[0].fits, hits.mixture) == (f"acme/age{age}", False, ())
+        assert "inferred" in hits[0].reason
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [(TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression()), (CountVectorizer(), MultinomialNB())],
+)
+def test_a_text_model_is_found_by_its_vocabulary(folder, stages):
+    for topic in TOPICS:
+        model = make_pipeline(*stages).fit(*reviews(topic))
+        folder.publish(f"acme/{topic}", model=model)
+        assert (
+            folder.load(f"acme/{topic}").predict(reviews(topic, 1)[0]).tolist()
+            == reviews(topic, 1)[1].tolist()
+        )
+    assert [folder.search(reviews(topic, 1)[0])[0].name for topic in TOPICS] == ["acme/food", "acme/cars"]
+
+
+def test_torch_modules_of_numbers_and_pictures(folder):
+    nn = pytest.importorskip("torch").nn
+    folder.install_image_encoder(pixel_encoder())
+    assert len(folder.publish("acme/numbers", model=nn.Linear(5, 3)).inputs.columns) == 5
+    module = nn.Sequential(nn.Flatten(), nn.Linear(3 * 8 * 8, 2))
+    nn.init.constant_(module[1].weight, 0.1)
+    given = TorchModel(module, classes=["cat", "dog"], pixels={"width": 8, "height": 8, "divide_by": 255})
+    listing = folder.publish("acme/pets", model=given)
+    assert (listing.kind, listing.classes, listing.inferred) == ("image", ("cat", "dog"), True)
+
+
+def test_a_gap_is_not_filled_with_a_guess(folder):
+    X, y = patients(30)
+    folder.publish("acme/bare", model=LogisticRegression().fit(X[NUMBERS], y))
+    folder.publish("acme/ranges", model=TABLES["ranges"](X, y))
+    with pytest.raises(ModelError, match="gaps"):
+        folder.load("acme/bare").predict(X.assign(age=np.nan))
+    assert folder.load("acme/ranges").score(X.assign(age=np.nan), y) > 0.7
+
+
+def test_what_would_give_rows_away_or_makes_no_sense_is_refused(folder):
+    X, y = patients(30)
+    with pytest.raises(PrivacyError, match="keeps training rows"):
+        folder.publish("acme/near", model=KNeighborsClassifier().fit(X[NUMBERS], y))
+    with pytest.raises(UsageError, match="Give the rows as well"):
+        folder.publish("acme/noised", model=TABLES["scaled"](X, y), epsilon=1)
+    with pytest.raises(UsageError, match="nothing to publish"):
+        folder.publish("acme/nothing")
+
+
+def test_unlabelled_rows_replace_an_inferred_specification(market, location):
+    texts, tones = reviews("food")
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, tones)
+    with Market(location) as owner:
+        before = owner.publish("acme/tone", model=model)
+        assert market.load("acme/tone").specification is None
+        with pytest.raises(DataError, match="describes table data"):
+            market.backend.add_specification(Reference("acme/tone"), market.specify(patients(30)[0]))
+        after = market.respecify("acme/tone", reviews("cars")[0], exact=True)
+        assert (after.ref, after.manifest, after.inferred) == (before.ref, before.manifest, False)
+        assert market.search(reviews("cars", 1)[0], exact=True)[0].fits
+        assert owner.publish("acme/tone", model=model) == after
+        assert market.verify().problems == ()
+
+
+def test_the_commands(folder, tmp_path):
+    def run(*words):
+        return CliRunner().invoke(cli, [*map(str, words), "--market", folder.location]).output
+
+    X, y = patients(30)
+    joblib.dump(TABLES["scaled"](X, y), file := tmp_path / "model.joblib")
+    X.to_csv(rows := tmp_path / "rows.csv", index=False)
+    X.assign(state=y).to_csv(test := tmp_path / "test.csv", index=False)
+    assert "--trust-pickle" in run("publish", "acme/a", "--model", file)
+    own = ["--model", file, "--trust-pickle"]
+    assert "made up from the model" in run("publish", "acme/a", *own, "--dry-run")
+    assert "is inferred" in run("publish", "acme/a", *own, "--test", test, "--label", "state")
+    assert folder.show("acme/a").score.value > 0.9
+    assert all("inferred" in run(*words) for words in (["list"], ["show", "acme/a"], ["search", rows]))
+    assert "a specification of its rows" in run("respecify", "acme/a", rows)
+    assert "inferred" not in run("publish", "acme/b", rows, *own) + run("list")
