@@ -12,8 +12,10 @@ import pytest
 
 from learnmart.data.dataset import Texts
 from learnmart.data.reading import ReadOptions, read_file, stream_file
+from learnmart.data.row_digests import row_digests
 from learnmart.data.sources import documents
 from learnmart.errors import DataError, LimitError, MissingExtraError
+from learnmart.labels.keys import RowKeys
 
 
 def message(body="The parcel is late", subject="My order", **how):
@@ -197,7 +199,10 @@ def test_pdf_needs_the_extra_and_mail_does_not(read, monkeypatch):
         read(pdf("a"), "a.pdf", skip_unreadable=True)
 
 
-def test_mail_keeps_the_fingerprint_of_its_source(folder):
-    sources = [bytes(message(body, cte="base64")) for body in ("one", "two")]
+def test_mail_keeps_the_keys_of_its_source(folder):
+    sources = [bytes(message(cte=cte)) for cte in ("base64", "7bit")]
     data = read_file(folder({"1.eml": sources[0], "2.eml": sources[1]})).data
-    assert data.take([1]).fingerprint() == Texts([sources[1].decode().strip()]).fingerprint()
+    raw = Texts(source.decode().strip() for source in sources)
+    assert RowKeys(data).digests.tolist() == RowKeys(raw).digests.tolist()
+    assert data.take([1]).fingerprint() == raw.take([1]).fingerprint()
+    assert len(set(row_digests(data))) == 1

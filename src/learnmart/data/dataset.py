@@ -190,13 +190,13 @@ class Texts(Dataset):
         return self.names[position] if self.names else None
 
     def _content(self) -> Iterator[bytes]:
-        return (text.encode() for text in self.undecoded().texts)
+        return (text.encode() for text in self.undecoded())
 
-    def undecoded(self) -> "Texts":
-        """With each mail as its source, which is what older files of answers know it by."""
+    def undecoded(self) -> Iterator[str]:
+        """The texts, with each mail as its source, which is what files of answers know it by."""
         if self.source_of is None or self.names is None:
-            return self
-        return Texts(self.source_of(name) or text for name, text in zip(self.names, self.texts, strict=True))
+            return iter(self.texts)
+        return (self.source_of(name) or text for name, text in zip(self.names, self.texts, strict=True))
 
 
 class Images(Dataset):

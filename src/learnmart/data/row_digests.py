@@ -15,9 +15,13 @@ KEPT_BITS = 36
 
 
 def row_digests(data: Dataset, columns: Sequence[Column] | None = None) -> np.ndarray:
-    """64 bits for each row; for a table, of these columns or all."""
+    """64 bits for each row; for a table, of these columns or all.
+
+    Keys name their `columns`, and know a mail by its source. Without, mails that say the same are copies.
+    """
     if isinstance(data, Texts):
-        return _digests(" ".join(text.split()).encode() for text in data.texts)
+        texts = data.texts if columns is None else data.undecoded()
+        return _digests(" ".join(text.split()).encode() for text in texts)
     if isinstance(data, Images):
         return _digests(data.encoded(row) or data.open(row).tobytes() for row in range(len(data)))
     assert isinstance(data, Table)
