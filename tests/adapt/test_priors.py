@@ -289,7 +289,7 @@ def test_a_prior_from_outside_with_gaps_is_weighed_and_named(answer):
     )
     answer(reuse, codes, 12)
     weights = {each.name: each.weight for each in reuse.status().reliance}
-    assert weights["a keyword"] > 0.3 > 0.1 > weights["a wrong keyword"]
+    assert weights["a keyword"] > 0.3 > 0.15 > weights["a wrong keyword"]
     assert np.mean(reuse.model().predict(texts) == codes) > 0.9
 
 

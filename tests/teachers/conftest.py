@@ -16,7 +16,7 @@ def consult():
         (teacher,) = open_teachers([given], data, task, descriptions or {}, calls=calls)
         positions = np.arange(len(data))[: teacher.cost]
         teacher.expect(len(positions))
-        scores = teacher.scores(data.take(positions), positions)
+        scores = teacher.opinions(positions)
         return teacher, [None if np.isnan(row).any() else _opinion(teacher.classes, row) for row in scores]
 
     return ask

@@ -68,7 +68,7 @@ def test_what_is_no_opinion_is_refused(consult, said, message):
         consult(said, TEXTS, ["ham", "spam"])
 
 
-def test_a_function_gains_classes_and_sees_no_row_beyond_the_pool():
+def test_a_function_gains_classes_as_it_is_asked():
     seen = []
 
     def by_age(rows):
@@ -78,8 +78,8 @@ def test_a_function_gains_classes_and_sees_no_row_beyond_the_pool():
     data = as_dataset(TABLE)
     (teacher,) = open_teachers(by_age, data, task_named("classification"), {}, calls=3)
     assert (teacher.name, teacher.cost, seen) == ("by_age", 3, [])
-    assert teacher.scores(data, np.array([0])).tolist() == [[1]]
-    np.testing.assert_equal(teacher.scores(data, np.array([2, 9, 1])), [[0, 1], [np.nan] * 2, [np.nan] * 2])
+    assert teacher.opinions(np.array([0])).tolist() == [[1]]
+    np.testing.assert_equal(teacher.opinions(np.array([2, 1])), [[0, 1], [np.nan] * 2])
     assert (teacher.classes, seen) == (("young", "old"), [7, 3, 5])
 
 

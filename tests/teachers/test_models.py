@@ -30,7 +30,7 @@ def test_a_small_model_is_asked_about_every_row(consult, model, tmp_path):
     model.save(tmp_path / "old.lw")
     for given, name in ((model.replace(ref="acme/tone@1"), "acme/tone@1"), (tmp_path / "old.lw", "old.lw")):
         teacher, said = consult(given, TEXTS, calls=3)
-        assert (teacher.name, teacher.ships, likeliest(said)) == (name, False, LABELS)
+        assert (teacher.name, likeliest(said)) == (name, LABELS)
     with pytest.raises(DataError, match="takes text"):
         consult(model, pd.DataFrame({"a": [1, 2], "b": [3, 4]}))
 

@@ -92,19 +92,20 @@ def test_rules_vote_and_each_is_reported(consult, rules):
     """)
     teacher, said = consult(path, ["refund", "refund my Password", "hello", "an invoice"])
     assert said == [{"billing": 1}, {"billing": 0.5, "login": 0.5}, {"other": 1}, {"billing": 1}]
-    assert [tuple(vars(each).values()) for each in teacher.rules({0: "Billing", 1: "login", 9: "login"})] == [
+    reports = teacher.rules({0: "Billing", 1: "login"}, str)
+    assert [(each.name, each.label, each.coverage, each.labels, each.accuracy) for each in reports] == [
         ("invoice, refund", "billing", 0.75, 2, 0.5),
         ("passwords", "login", 0.25, 1, 1.0),
         ("locked", "login", 0.0, 0, None),
     ]
-    assert teacher.name == "rules.toml" and teacher.rules({})[0].accuracy is None
+    assert teacher.name == "rules.toml" and teacher.rules({}, str)[0].accuracy is None
 
 
 def test_rules_give_numbers_too(consult, rules):
     path = rules("rule = [{label = 10, where.plan = 'pro'}, {label = 20, where.monthly_fee.above = 20}]")
     teacher, said = consult(path, TABLE, task="regression")
     assert said == [None, 15, 20, 10]
-    assert [each.accuracy for each in teacher.rules({1: 12.0, 3: 14.0})] == [3, 8]
+    assert [each.accuracy for each in teacher.rules({1: 12.0, 3: 14.0}, str)] == [3, 8]
 
 
 @pytest.mark.parametrize(

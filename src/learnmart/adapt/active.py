@@ -1,6 +1,7 @@
 """`ActiveReuse`: adapt what is known to a pool of rows, by asking for a few labels."""
 
 import numbers
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,17 +12,18 @@ import pandas as pd
 
 from learnmart.adapt import months, packaging
 from learnmart.adapt.asking import Asker
-from learnmart.adapt.classes import described_classes, maps_in_use
+from learnmart.adapt.classes import maps_in_use
 from learnmart.adapt.leaks import answering_column, refuse_label_columns
-from learnmart.adapt.models import check_class_map, mapped_classes
+from learnmart.adapt.models import check_class_map, mapped_classes, read_class_map
 from learnmart.adapt.saving import check_replaceable
 from learnmart.adapt.session import Learning, Session
 from learnmart.adapt.shortlist.selection import ModelSelection
 from learnmart.adapt.status import ClassMap, Status, status_of
+from learnmart.adapt.teachers import teacher_reports, with_opinions
 from learnmart.data.dataset import Dataset
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.names import list_names
-from learnmart.data.schema import Label, TaskName
+from learnmart.data.schema import Label, TaskName, label_key
 from learnmart.data.tasks import Task, task_named, task_of_metric
 from learnmart.data.writing import write_table
 from learnmart.encoders.base import Encoder
@@ -40,14 +42,15 @@ from learnmart.labels.sharing import check_count, login_name, room_for
 from learnmart.labels.store import AnswerStore
 from learnmart.learn.acmr import Acmr, RandomAcmr
 from learnmart.learn.auto import Auto
-from learnmart.learn.priors.base import Prior
 from learnmart.learn.strategy import Strategy
+from learnmart.learn.teachers import open_teachers, without_teachers
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.mapping.proposal import Proposal
+from learnmart.market.choosing.meanings import described_classes
 from learnmart.market.choosing.shortlist import Shortlist
 from learnmart.models.format.manifest import Score
 from learnmart.models.intervals import LEVEL, check_share
-from learnmart.models.model import Model, encoders_of
+from learnmart.models.model import Model, encoders_of, run_all
 from learnmart.models.training_rows import remember_rows
 from learnmart.specs.specnet.generator import Generator
 from learnmart.storage import PathLike, is_stream
@@ -76,7 +79,8 @@ class ActiveReuse(AnswerStore):
         *,
         classes: Iterable[Label] | None = None,
         task: TaskName | None = None,
-        teachers: Iterable[Prior] = (),
+        teachers: Any = (),
+        teacher_calls: int | None = None,
         strategy: str = "auto",
         seed: int = 0,
         state: PathLike | None = None,
@@ -98,9 +102,11 @@ class ActiveReuse(AnswerStore):
         exact: bool = False,
     ) -> None:
         _check_arguments(task, strategy, seed)
-        described, teachers = described_classes(classes), list(teachers)
+        described = described_classes(classes)
         self.previous = earlier = months.open_previous(previous, previous_state, state)
-        self._selection = ModelSelection(models, state, described) if isinstance(models, Shortlist) else None
+        self._selection = (
+            ModelSelection(models, state, described, X, labels) if isinstance(models, Shortlist) else None
+        )
         offered = (
             self._selection.candidates(self._selection.record.first)
             if self._selection
@@ -108,6 +114,7 @@ class ActiveReuse(AnswerStore):
         )
         given = [*([earlier.model] if earlier else []), *(_model_of(each) for each in offered)]
         data, ids = split_ids(X, ids, given[0].manifest.inputs if given else None)
+        data = without_teachers(data, teachers)
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         usable = data if isinstance(X, Dataset) else without_identifiers(data)
         self._kept_columns = [keep] if isinstance(keep, str) else list(keep)
@@ -126,15 +133,23 @@ class ActiveReuse(AnswerStore):
             mapping,
             candidates_for([*self._inherited.models, *offered], data, mapping),
         )
-        theirs = [*(each.model.manifest.classes for each in candidates), *(each.classes for each in teachers)]
-        names = check_class_map(class_map, [label for each in theirs for label in each], list(described))
-        recorder.model_classes = [mapped_classes(each, names) for each in theirs]
+        names = ChainMap(read_class_map(class_map, list(described)))
+        if self._selection:  # which adds to its map as it fetches models
+            names.maps.append(self._selection.class_map)
+        recorder.model_classes = [mapped_classes(each.model.manifest.classes, names) for each in candidates]
         if earlier:
             task, metric = task or earlier.model.manifest.task, metric or earlier.model.manifest.metric
         wanted = task or task_of_metric(metric)
         log = open_answers(recorder, wanted, described, labels, self._inherited.events, same_rows=same_rows)
         self._set_keeping(keep_rows)
         months.note_origin(recorder, earlier)
+        taught = log.task.among([*described] or recorder.classes(log))
+        taught = replace(taught, positive=positive).among(taught.classes)
+        phrases = {label_key(label): each for label, each in described.items()}
+        teachers = open_teachers(teachers, with_blanks(usable), taught, phrases, calls=teacher_calls)
+        if not teachers:  # whose classes may be known only once they have spoken
+            check_class_map(class_map, [each.model.manifest.classes for each in candidates])
+        recorder.model_classes += [mapped_classes(each.classes, names) for each in teachers]
         self._choice = self._chosen(log, metric, positive)
         self._replaceable: set[Path] = set()
         self._minds_budget = budget is not None
@@ -157,6 +172,8 @@ class ActiveReuse(AnswerStore):
             STRATEGIES[strategy],
             seed,
         )
+        if teachers:
+            check_class_map(class_map, self._session.own_classes)
         if self._selection:
             self._selection.store(recorder)
         if "metric" not in log.settings or not log.asked:
@@ -228,7 +245,9 @@ class ActiveReuse(AnswerStore):
         named = [each for each in log.classes if each not in earlier]
         status = status_of(log, now, self._asked(log), self._target(log), named, check_share("level", level))
         shortlist = str(self._selection.record) if self._selection else ""
-        status = replace(status, class_maps=maps_in_use(now, self._session.own_classes), shortlist=shortlist)
+        maps = maps_in_use(now, self._session.own_classes)
+        teachers = tuple(teacher_reports(now, maps, log.answers, level))
+        status = replace(status, class_maps=maps, shortlist=shortlist, teachers=teachers)
         if leak := answering_column(self.data, log.answers, self._kept_columns):
             return replace(
                 status, estimate=None, score=None, history=(), score_history=(), settled=False, advice=leak
@@ -276,7 +295,7 @@ class ActiveReuse(AnswerStore):
         return model
 
     def predictions(self) -> np.ndarray:
-        """A label for every row of the pool: the given one where there is one, else the predicted."""
+        """A label for every row of the pool: the given one, else the model's or a surer teacher's."""
         return self._label_table()["label"].to_numpy()
 
     def export_labels(self, path: PathLike, ids: pd.Series | None = None) -> None:
@@ -337,9 +356,15 @@ class ActiveReuse(AnswerStore):
     def _label_table(self) -> pd.DataFrame:
         self._session.grow()
         now = self._learning(log := self._recorder.read())
-        return packaging.label_table(
-            self._packaged(log, now), with_blanks(self.data), log.answers, self.unreadable()
-        )
+        model = self._packaged(log, now)
+        outputs, gone = run_all([model], with_blanks(self.data))[0], self.unreadable()
+        if not now.students:
+            return packaging.label_table(model, outputs, log.answers, gone)
+        outputs, by = with_opinions(now, self.class_maps, model, outputs)
+        for row in log.answers:
+            by[row] = ", ".join(each.by for each in self.records(row) if each.by) or "the data"
+        by[[row for row in gone if row not in log.answers]] = None
+        return packaging.label_table(model, outputs, log.answers, gone).assign(by=by)
 
     def _set_keeping(self, keep_rows: bool | None) -> None:
         """The choice is stored, and carries on from month to month."""

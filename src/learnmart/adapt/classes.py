@@ -1,8 +1,7 @@
 """What the user says about the classes beside their names, and the class maps that are in use."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from learnmart.adapt.status import ClassLink, ClassMap
 from learnmart.data.dataset import Texts
 from learnmart.data.reading import ReadOptions, read_file
 from learnmart.data.schema import Label
-from learnmart.data.tasks.spelling import check_class
-from learnmart.errors import DataError, UsageError
+from learnmart.errors import DataError
 from learnmart.learn.pool import take
 from learnmart.learn.priors.class_maps import class_map, match_classes
 from learnmart.learn.priors.models import source_of
@@ -21,28 +19,6 @@ LEAST_RELIANCE = 0.05
 """The weights of a model with a smaller share of the prediction are too faint to read a map from."""
 SETTLING_LABELS = 3
 """So many for each class are enough to speak for a guess."""
-
-
-def described_classes(classes: Iterable[Label] | None) -> dict[Label, list[str]]:
-    """Each class with its phrases, from a list or from `{class: description or list of phrases}`."""
-    if isinstance(classes, str) or not isinstance(classes, Iterable | None):
-        raise UsageError(f"classes is {classes!r}. Give a list, such as ['negative', 'positive'].")
-    described = {}
-    for label in () if classes is None else classes:
-        said: Any = classes[label] if isinstance(classes, Mapping) else None
-        phrases = (
-            []
-            if said is None
-            else [said]
-            if isinstance(said, str) or not isinstance(said, Iterable)
-            else said
-        )
-        if not all(isinstance(phrase, str) for phrase in phrases):
-            raise UsageError(
-                f"The class {label!r} is described by {said!r}. Give a text, a list of texts or None."
-            )
-        described[check_class(label)] = [phrase for phrase in phrases if phrase.strip()]
-    return described
 
 
 def read_classes(path: Path) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from learnmart.adapt.active import ActiveReuse
 from learnmart.adapt.months import open_previous
-from learnmart.adapt.reading import read_pool
+from learnmart.adapt.reading import PoolFile, read_pool
 from learnmart.adapt.saving import check_replaceable
 from learnmart.adapt.shortlist.selection import resume
 from learnmart.data.dataset import Dataset
@@ -19,8 +19,9 @@ from learnmart.data.names import counted
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks import TASKS, task_of_metric
 from learnmart.encoders.base import Encoder
+from learnmart.encoders.networks.hub import SCHEME
 from learnmart.encoders.registry import choose_encoders
-from learnmart.encoders.spaces import USUAL_PICTURE_SPACES
+from learnmart.encoders.spaces import GENERAL_PICTURE_SPACES
 from learnmart.errors import ConflictError, UsageError
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.market.choosing.shortlist import Shortlist
@@ -30,6 +31,8 @@ from learnmart.models.model import Model, encoders_of
 from learnmart.models.synonyms import with_synonyms
 from learnmart.storage import PathLike, is_stream, write_whole
 from learnmart.validation import split_names
+
+COLUMN = "column:"
 
 Announce = Callable[[str, Sequence[Candidate]], None]
 
@@ -49,6 +52,7 @@ def adapt_file(
     *,
     market: Market | None = None,
     models: Sequence[str] = (),
+    teachers: Sequence[Any] = (),
     classes: str | Iterable[Label] | None = None,
     label: str | None = None,
     oracle: str | None = None,
@@ -63,6 +67,7 @@ def adapt_file(
 
     `models` and `previous` are files or a market's names. With no `models`, `market.shortlist` finds
     some, with the options in `search`. `reading` has the file's options, and the rest are `ActiveReuse`'s.
+    A teacher may also be `column:NAME`, or a market's name.
     """
     data, output, market = Path(data), Path(output), market or Market()
     state = answers_path(output, data)
@@ -71,9 +76,12 @@ def adapt_file(
     )
     own = [before.model] if before else []
     named = split_names(classes, ()) if isinstance(classes, str) else list(classes or ())
-    pool = read_pool(
-        data, reading, label, oracle, [*named, *(c for m in own for c in m.manifest.classes)], state, before
-    )
+    expected = [*named, *(each for model in own for each in model.manifest.classes)]
+    columns = [
+        each.removeprefix(COLUMN) for each in teachers if isinstance(each, str) and each.startswith(COLUMN)
+    ]
+    pool = read_pool(data, reading, label, oracle, expected, state, before, columns)
+    teachers = [_teacher(each, pool, market) for each in teachers]
     for line in pool.notes:
         announce(line, ())
 
@@ -87,6 +95,8 @@ def adapt_file(
         # An earlier model holds what it took from the market.
         wanted = {
             "k": 0 if before else 10,
+            "for_classes": classes if isinstance(classes, Mapping) else named or None,
+            "labels": pool.labels,
             "encoder": encoder,
             "exact": options.get("exact", False),
             **search,
@@ -101,8 +111,8 @@ def adapt_file(
     )
     declared = None
     if classes is not None:
-        columns = [column for column in (pool.oracle, pool.labels) if column is not None]
-        known = [each for column in columns for each in classes_of(column)]
+        labelled = [column for column in (pool.oracle, pool.labels) if column is not None]
+        known = [each for column in labelled for each in classes_of(column)]
         declared = _typed(classes, known or [each for model in held for each in model.manifest.classes])
     elif pool.oracle is not None and TASKS[task := task or infer_task(pool.oracle)].has_classes:
         require_two_classes(pool.oracle)
@@ -113,6 +123,7 @@ def adapt_file(
         pool.data,
         found,
         classes=declared,
+        teachers=teachers,
         task=task,
         state=state,
         labels=pool.labels,
@@ -138,9 +149,21 @@ def answers_path(output: Path, data: Path) -> Path:
     return (Path(data.resolve().name) if is_stream(output) else output).with_suffix(".answers.json")
 
 
+def _teacher(given: Any, pool: PoolFile, market: Market) -> Any:
+    if not isinstance(given, str) or given.startswith(SCHEME) or given.lower().endswith(".toml"):
+        return given
+    if given.startswith(COLUMN):
+        return pool.taught[given.removeprefix(COLUMN)]
+    if Path(given).exists():
+        return given
+    if "/" not in given:
+        raise UsageError(f"There is no file {given!r}. If it is a column, write --teacher column:{given}.")
+    return market.open_model(given)
+
+
 def _at_hand(market: Market, models: Sequence[Model]) -> list[Encoder]:
     """The encoders that need no download, less any of pictures that only one of the market's owners chose."""
-    usual = (market.backend.image_encoder(), *USUAL_PICTURE_SPACES)
+    usual = (market.backend.image_encoder(), *GENERAL_PICTURE_SPACES)
     return [
         *(each for each in market.encoders() if each.kind == "text" or each.space in usual),
         *encoders_of(models),

@@ -43,20 +43,25 @@ def trust_by_rank(priors: Sequence[ModelPrior], outputs: Sequence[np.ndarray]) -
             earlier.append(own)
 
 
-def check_class_map(given: object, theirs: Sequence[Label], ours: Sequence[Label]) -> dict[str, Label]:
-    """The user's map by `label_key`. `theirs` are all the priors' classes, and `ours` those declared."""
+def read_class_map(given: object, ours: Sequence[Label]) -> dict[str, Label]:
+    """The user's map by `label_key`. `ours` are the declared classes."""
     if not isinstance(given, Mapping | None):
         raise UsageError(f"class_map is {given!r}. Give a mapping, such as {{1: 'fraud'}}.")
-    known = {label_key(label): label for label in theirs}
-    for label, meant in (given or {}).items():
-        if label_key(label) not in known:
-            have = f"Theirs are {list_names(list(known.values()))}" if known else "Give a classifier"
-            raise UsageError(f"The class map names {label!r}, which is no model's class. {have}.")
+    for meant in (given or {}).values():
         if ours and label_key(meant) not in map(label_key, ours):
             raise UsageError(
                 f"The class map leads to {meant!r}. Use one of your classes, {list_names(ours)}."
             )
     return {label_key(label): meant for label, meant in (given or {}).items()}
+
+
+def check_class_map(given: Mapping[Label, Label] | None, theirs: Sequence[Sequence[Label]]) -> None:
+    """`theirs` are each prior's own classes."""
+    known = {label_key(label): label for classes in theirs for label in classes}
+    for label in given or ():
+        if label_key(label) not in known:
+            have = f"Theirs are {list_names(list(known.values()))}" if known else "Give a classifier"
+            raise UsageError(f"The class map names {label!r}, which is no model's class. {have}.")
 
 
 def mapped_classes(classes: Sequence[Label], class_map: Mapping[str, Label]) -> tuple[Label, ...]:

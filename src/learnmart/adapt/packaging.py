@@ -19,7 +19,7 @@ from learnmart.errors import LearnmartWarning, PrivacyError, UsageError
 from learnmart.learn.assessment import Assessor
 from learnmart.learn.priors.models import ModelPrior, source_of
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.model import Model, run_all
+from learnmart.models.model import Model
 from learnmart.specs.specify import specify
 from learnmart.specs.specnet.generator import Generator
 
@@ -29,6 +29,8 @@ LEAST_GAIN = 0.02
 
 def leanest(now: Learning, readers: Mapping[str, Reader]) -> Learning:
     """The same, less the encoders that add next to nothing to the others. Each would run on every row."""
+    if now.students.keys() & now.fit().borrowed.keys():  # a student reads them all
+        return now
     sources = [name for name, reader in readers.items() if reader.encoder]
     whole = now.assessor.outputs(now.answers)
     while len(sources) > 1:
@@ -65,7 +67,8 @@ def package(now: Learning, readers: Mapping[str, Reader]) -> Model:
     def write_source(source: str) -> int:
         if source in readers:
             return blueprint.features(readers[source].features)
-        return next(each for place, each in enumerate(priors) if source_of(place) == source).write(blueprint)
+        prior = next(each for place, each in enumerate(priors) if source_of(place) == source)
+        return prior.write(blueprint, write_source)
 
     for reader in readers.values():
         blueprint.order_columns(reader.features.inputs)
@@ -80,11 +83,12 @@ def package(now: Learning, readers: Mapping[str, Reader]) -> Model:
     used = [
         (each, shares[at]) for at, each in enumerate(priors) if isinstance(each, ModelPrior) and at in shares
     ]
-    if not used:
+    taught = [(each.teacher, shares[at]) for at, each in now.students.items() if at in shares]
+    if not (used or taught):
         return model
     names = [each.model.ref or each.name for each, _ in used]
     return model.replace(
-        **credits([each.model for each, _ in used], np.array([share for _, share in used]), names)
+        **credits([each.model for each, _ in used], np.array([share for _, share in used]), names, taught)
     )
 
 
@@ -115,18 +119,20 @@ def specified(
     return model.replace(specification=found.to_bytes())
 
 
-def label_table(model: Model, data: Dataset, given: Mapping[int, Any], gone: Sequence[int]) -> pd.DataFrame:
+def label_table(
+    model: Model, outputs: np.ndarray, given: Mapping[int, Any], gone: Sequence[int]
+) -> pd.DataFrame:
     """Each row's label, whether it is given or inferred, and for a class how sure that is."""
-    task, outputs = model.manifest.target, run_all([model], data)[0]
+    task = model.manifest.target
     truth, is_given = (
         task.decide(outputs, model.manifest.threshold),
-        np.isin(np.arange(len(data)), list(given)),
+        np.isin(np.arange(len(outputs)), list(given)),
     )
     if given:
         truth[list(given)] = task.encode(list(given.values()))
-    labels = as_labels(task.decode(truth), len(data))
+    labels = as_labels(task.decode(truth), len(outputs))
     table = pd.DataFrame(
-        {"row": range(len(data)), "label": labels, "source": np.where(is_given, "given", "inferred")}
+        {"row": range(len(outputs)), "label": labels, "source": np.where(is_given, "given", "inferred")}
     )
     if task.has_classes:
         table["confidence"] = np.where(is_given, 1, np.exp(-task.loss(outputs, truth))).round(4)

@@ -16,7 +16,7 @@ from learnmart.data.labels import as_labels, classes_of
 from learnmart.data.names import list_names
 from learnmart.data.reading import Loaded, ReadOptions, column_names, read_file
 from learnmart.data.schema import Label, label_key, name_key
-from learnmart.errors import DataError, LearnmartError
+from learnmart.errors import DataError, LearnmartError, UsageError
 from learnmart.labels.journal import stored_settings
 
 MOSTLY = 0.5
@@ -33,6 +33,8 @@ class PoolFile(NamedTuple):
     choices: dict[str, Any]
     """What a later run must know to read the same columns."""
     notes: list[str]
+    taught: dict[str, pd.Series]
+    """The columns that are teachers, by the names given."""
 
 
 def read_pool(
@@ -43,8 +45,18 @@ def read_pool(
     classes: Sequence[Label],
     state: Path,
     previous: Previous | None,
+    teachers: Sequence[str] = (),
 ) -> PoolFile:
-    """Choices that are left out are those stored with the answers in `state`, or else with last month's."""
+    """Choices that are left out are those stored with the answers in `state`, or else with last month's.
+
+    The columns that are `teachers` are ignored as features, in later runs too.
+    """
+    if both := [
+        name for name in teachers if name_key(name) in map(name_key, [label, *reading.get("keep", ())])
+    ]:
+        raise UsageError(f"{both[0]!r} is a teacher, so it cannot be the labels or a feature. Choose one.")
+    if teachers:
+        reading = {**reading, "ignore": list(dict.fromkeys([*reading.get("ignore", ()), *teachers]))}
     given = {**reading, **({"label": label} if label else {})}
     settings = stored_settings(state) or (
         stored_settings(previous.state) if previous and previous.state else {}
@@ -66,15 +78,17 @@ def read_pool(
     options = replace(options, ignore=[each for each in options.ignore if name_key(each) != name_key(oracle)])
     label = None if label and oracle and name_key(label) == name_key(oracle) else label
 
-    def read(labels: str, without: str | None) -> Loaded:
-        ignore = [*options.ignore, *filter(None, [without])]
-        return read_file(path, replace(options, label=labels, allow_missing=True, ignore=ignore))
+    def read(labels: str, *without: str | None) -> Loaded:
+        ignore = [each for each in (*options.ignore, *without) if each and name_key(each) != name_key(labels)]
+        return read_file(
+            path, replace(options, label=labels, allow_missing=True, ignore=ignore, classes=classes)
+        )
 
-    loaded = read(str(oracle or label), oracle and label) if oracle or label else read_file(path, options)
+    loaded = read(str(oracle or label), label) if oracle or label else read_file(path, options)
     if not (oracle or label) and (
         label := _label_column(_other_columns(path, options, loaded), options, classes)
     ):
-        loaded = read(label, None)
+        loaded = read(label)
         if count := int(pd.notna(np.asarray(loaded.labels)).sum()):
             notes.append(
                 f"Starting from the {count:,} labels in the column {label!r} (--keep makes it a feature)."
@@ -84,11 +98,11 @@ def read_pool(
         choices.pop("id", None)
     if "reading" not in settings and (unread := _unread_before(loaded.data, settings, options.keep)):
         choices = {**reading, "ignore": [*reading.get("ignore", ()), *unread]}
-        again = read_pool(path, choices, label, oracle, classes, state, previous)
+        again = read_pool(path, choices, label, oracle, classes, state, previous, teachers)
         return again._replace(notes=[_left_out(unread), *again.notes])
-    return PoolFile(
-        loaded.data, loaded.ids, known, loaded.labels if oracle else None, choices, notes + loaded.notes
-    )
+    taught = {name: pd.Series(read(name, label, oracle).labels, name=name) for name in teachers}
+    truth = loaded.labels if oracle else None
+    return PoolFile(loaded.data, loaded.ids, known, truth, choices, notes + loaded.notes, taught)
 
 
 def _remembered(

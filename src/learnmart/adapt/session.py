@@ -28,6 +28,8 @@ from learnmart.learn.priors.base import Prior
 from learnmart.learn.priors.models import source_of, with_priors
 from learnmart.learn.priors.names import ClassNames, as_words
 from learnmart.learn.strategy import Answers, Problem, Strategy
+from learnmart.learn.teachers.base import Teacher
+from learnmart.learn.teachers.students import Student, students_of
 from learnmart.mapping.models import Candidate
 from learnmart.models.model import Model, encoders_of
 
@@ -47,13 +49,21 @@ class Learning(NamedTuple):
     def task(self) -> Task:
         return self.problem.task
 
+    @property
+    def students(self) -> dict[int, Student]:
+        """By their places among the priors."""
+        return {place: each for place, each in enumerate(self.problem.priors) if isinstance(each, Student)}
+
     def fit(self) -> Predictor:
         return self.strategy.fit(self.answers)
 
     def smallest_class(self) -> int | None:
-        """The fewest distinct labelled rows behind a class that has any."""
+        """The fewest distinct labelled rows behind a class that has any. A teacher's labels count apart."""
         distinct = {int(self.problem.pool.duplicate_of[row]): truth for row, truth in self.answers.items()}
-        return self.task.smallest_class(np.array(list(distinct.values()))) if distinct else None
+        counts = [each.smallest_class for at, each in self.students.items() if at in self.fit().borrowed]
+        if distinct:
+            counts.append(self.task.smallest_class(np.array(list(distinct.values()))))
+        return min(counts, default=None)
 
 
 class Session:
@@ -66,13 +76,13 @@ class Session:
         inherited: Inheritance,
         encoders: Sequence[Encoder],
         candidates: Sequence[Candidate],
-        teachers: Sequence[Prior],
+        teachers: Sequence[Teacher],
         class_map: Mapping[str, Label],
         strategy: type[Strategy],
         seed: int,
     ) -> None:
         self._recorder, self._inherited, self._strategy = recorder, inherited, strategy
-        self._teachers, self._class_map = teachers, class_map
+        self._class_map = class_map
         self.data = with_rows(recorder.data, inherited.rows)
         self.earlier = dict(enumerate(inherited.slots, len(recorder.data)))
         """Where the log has the label of each row from an earlier month."""
@@ -86,6 +96,7 @@ class Session:
         self._growing = GrowingPool(self.data, digests, self.readers, seconds, seed)
         self._updating = threading.RLock()
         self._features = self._growing.after(None if teachers else len(recorder.read().answers))
+        self._students = students_of(teachers, self._features)
         self.use(candidates)
 
     def grow(self, answers: int | None = None) -> None:
@@ -98,10 +109,10 @@ class Session:
     def use(self, candidates: Sequence[Candidate]) -> None:
         """Go on with these models."""
         models = model_priors(candidates, [self.classes_of(each.model) for each in candidates])
-        teachers = [
-            self._read_as(each, mapped_classes(each.classes, self._class_map)) for each in self._teachers
+        students = [
+            self._read_as(each, mapped_classes(each.classes, self._class_map)) for each in self._students
         ]
-        priors = [*models, *teachers]
+        priors = [*models, *students]
         pool = with_priors(self._features, priors, lambda rows: with_blanks(self.data.take(rows)))
         trust_by_rank(models, [pool.said[source_of(place)] for place in range(len(models))])
         seen = self._seen([each.model for each in candidates])
@@ -126,7 +137,7 @@ class Session:
         """Each model's and teacher's, under its own names."""
         return [
             *(each.model.manifest.classes for each in self.candidates),
-            *(each.classes for each in self._teachers),
+            *(each.classes for each in self._students),
         ]
 
     def learnt(self, log: Log) -> list[int]:

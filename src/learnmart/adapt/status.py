@@ -12,6 +12,7 @@ from learnmart.labels.records import LabellerAgreement
 from learnmart.labels.review import agreement_in, conflicts_in
 from learnmart.learn.advice import advise
 from learnmart.learn.estimates import Estimate
+from learnmart.learn.teachers.base import RuleReport
 from learnmart.reports.showing import Shown
 
 
@@ -21,6 +22,23 @@ class Reliance:
 
     name: str
     weight: float
+
+
+@dataclass(frozen=True)
+class TeacherReport:
+    """How one teacher is doing. `weight` is its student's share of the prediction, as in `Reliance`."""
+
+    name: str
+    weight: float
+    coverage: float
+    """The share of the rows that it has an opinion on, when asked."""
+    estimate: Estimate | None
+    """Of its own accuracy or mean absolute error on those. None until a few of them are answered."""
+    rules: tuple[RuleReport, ...]
+
+    def __str__(self) -> str:
+        found = f"with {self.estimate}" if self.estimate else "and too few are labelled to score it"
+        return f"{self.name} has an opinion on {self.coverage:.0%} of the rows, {found}."
 
 
 @dataclass(frozen=True)
@@ -95,6 +113,7 @@ class Status(Shown):
     agreement: LabellerAgreement | None = None
     shortlist: str = ""
     """A sentence on the further models that were tried, if the labels rejected the first."""
+    teachers: tuple[TeacherReport, ...] = ()
 
     @property
     def title(self) -> str:

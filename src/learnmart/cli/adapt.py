@@ -23,6 +23,7 @@ INTERRUPTED = 130
 
 task_option, start_option = option_group("Your task"), option_group("What to start from")
 asking_option, team_option = option_group("Other ways to answer"), option_group("Labelling as a team")
+teacher_option = option_group("Teachers")
 browser_option, output_option = option_group("Asking in a browser"), option_group("What is written")
 
 _APART = {
@@ -73,6 +74,22 @@ _APART = {
     "--strategy", type=click.Choice(["auto", "acmr", "acmr-random"]), default="auto", show_default=True
 )
 @start_option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@teacher_option(
+    "--teacher",
+    "teachers",
+    multiple=True,
+    metavar="TEACHER",
+    help="column:NAME, rules in FILE.toml, a model, or the address of a language model.",
+)
+@teacher_option("--teacher-model", metavar="NAME", help="The language model's name at that address.")
+@teacher_option("--teacher-instructions", metavar="TEXT", help="What to tell it, beside the classes.")
+@teacher_option(
+    "--teacher-calls",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Rows to ask each about. Default: 300, or 1,000 for a large classifier.",
+)
+@teacher_option("--send-rows-to", metavar="HOST", help="Let rows go to a language model at this host.")
 @asking_option("--oracle", metavar="COLUMN", help="Take the answers from this column, for experiments.")
 @asking_option("--questions", type=FILE, help="Write questions to a spreadsheet, or .json for Label Studio.")
 @asking_option("--answers", type=FILE, help="Take the answers in that spreadsheet, or Label Studio's export.")
@@ -110,6 +127,7 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
     Examples:
       learnmart adapt reviews.csv --classes negative,positive --budget 30 -o mine.lw
       learnmart adapt photos/ --classes cat,dog --web -o pets.lw
+      learnmart adapt mail.csv --classes ham,spam --teacher rules.toml -o spam.lw
       learnmart adapt june.csv --from may.lw --id ticket --budget 20 -o june.lw
     """
     from learnmart.adapt.classes import read_classes
@@ -129,11 +147,12 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
     if click.get_current_context().get_parameter_source("hits") != ParameterSource.DEFAULT:
         search["k"] = flags.hits
     passed = ["market", "reading", "label", "oracle", "task", "metric", "positive", "encoder", "strategy"]
-    passed += ["seed", "overlap", "keep_rows", "same_rows", "exact", "overwrite"]
+    passed += ["seed", "overlap", "keep_rows", "same_rows", "exact", "overwrite", "teacher_calls"]
     job = adapt_file(
         data,
         output,
         models=flags.refs,
+        teachers=_teachers(flags),
         classes=read_classes(flags.class_file) if flags.class_file else flags.classes,
         class_map=_pairs(flags.class_map),
         mapping=flags.map_file,
@@ -186,6 +205,9 @@ def _refuse_clashes(flags: SimpleNamespace, output: Path, others: Sequence[Path]
     """Only the adapted model may take the place of a starting one, and nothing that of last month's files."""
     if any(same_file(*pair) for pair in combinations([output, *others], 2)):
         raise UsageError("One file is named twice, and would be overwritten. Give each output its own name.")
+    for teacher in map(Path, flags.teachers):
+        if teacher.exists() and any(same_file(teacher, each) for each in (output, *others)):
+            raise UsageError(f"{teacher} is a teacher, and would be overwritten. Name another output.")
     for ref in map(Path, flags.refs):
         if ref.exists() and (path := next((each for each in others if same_file(ref, each)), None)):
             raise UsageError(f"{path} is also this command's input. Give the output another name.")
@@ -199,6 +221,25 @@ def _refuse_clashes(flags: SimpleNamespace, output: Path, others: Sequence[Path]
             raise UsageError(
                 f"{flags.earlier} or its answers would be overwritten. Give this run's files other names."
             )
+
+
+def _teachers(flags: SimpleNamespace) -> list[Any]:
+    """With each address as a language model."""
+    from learnmart.learn.teachers.language_models import LanguageModel
+
+    addresses = [each for each in flags.teachers if each.lower().startswith(("http://", "https://"))]
+    if not addresses and (flags.teacher_model or flags.teacher_instructions or flags.send_rows_to):
+        raise UsageError(
+            "--teacher-model, --teacher-instructions and --send-rows-to are for a language model. Give its "
+            "address, such as --teacher http://127.0.0.1:11434/v1."
+        )
+    if flags.teacher_calls and not flags.teachers:
+        raise UsageError("--teacher-calls is a teacher's budget. Add --teacher.")
+    told = {"instructions": flags.teacher_instructions or "", "send_rows_to": flags.send_rows_to}
+    return [
+        LanguageModel(each, flags.teacher_model, **told) if each in addresses else each
+        for each in flags.teachers
+    ]
 
 
 def _pairs(class_map: Sequence[str]) -> dict[Label, Label]:

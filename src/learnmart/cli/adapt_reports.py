@@ -65,6 +65,10 @@ def describe_result(reuse: ActiveReuse, output: Path, flags: SimpleNamespace) ->
         say(f"Estimated {status.score}.")
     for line in (status.advice, *_class_maps(reuse)):
         say(line)
+    for teacher in status.teachers:
+        say(teacher)
+        for rule in teacher.rules:
+            say(f"  {rule}")
     if len(people := reuse.labellers) > 1:
         say(f"Answers: {', '.join(f'{name} {count:,}' for name, count in people.items())}.")
     if status.agreement:

@@ -211,6 +211,8 @@ def _meant(reuse: ActiveReuse, reply: str) -> Label:
 def _show_status(reuse: ActiveReuse) -> None:
     status = reuse.status()
     note(f"Estimated {status.score}. {status.advice}" if status.score else status.advice)
+    for teacher in status.teachers:
+        note(f"{teacher} Its weight is {teacher.weight:.0%}.")
 
 
 def _shown(reuse: ActiveReuse, row: int) -> str:

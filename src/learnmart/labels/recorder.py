@@ -19,7 +19,7 @@ class Recorder(Journal):
 
     def __init__(self, path: PathLike | None, data: Dataset, keys: RowKeys) -> None:
         super().__init__(path, data, keys)
-        self.model_classes: Sequence[Sequence[Label]] = ()
+        self.model_classes: list[Sequence[Label]] = []
 
     def classes(self, log: Log) -> tuple[Label, ...]:
         return classes_in(log, self.model_classes)

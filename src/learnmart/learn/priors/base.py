@@ -10,8 +10,8 @@ from learnmart.data.schema import Label
 from learnmart.data.tasks import Task
 from learnmart.learn.linear import Linear
 from learnmart.learn.pool import Pool
+from learnmart.learn.predictor import Source
 from learnmart.learn.priors.class_maps import class_map, match_classes, name_overlap
-from learnmart.learn.priors.distilling import distilled
 from learnmart.learn.views import View
 from learnmart.models.blueprint import Blueprint
 
@@ -40,8 +40,8 @@ class Opinion:
 class Prior:
     """Something that has opinions on rows before any is labelled. The labels weigh it against the others.
 
-    A subclass sets `name` and `classes`, and implements `scores`. Its opinions on the pool are distilled, so
-    that the model does not need it. One that `ships` in the model instead also implements `write`.
+    A subclass sets `name` and `classes`, and implements `scores`. Given as a teacher, it is asked about the
+    pool, and the model does not need it. One that `ships` in the model also implements `write`.
     """
 
     name = "a prior"
@@ -61,8 +61,8 @@ class Prior:
         """
         raise NotImplementedError
 
-    def write(self, blueprint: Blueprint) -> int:
-        """Add the steps that give `scores`."""
+    def write(self, blueprint: Blueprint, source: Source) -> int:
+        """Add the steps that give `scores`. `source` adds those of the pool's features."""
         raise NotImplementedError
 
     def views(self, source: str, outputs: np.ndarray) -> dict[str, View]:
@@ -76,19 +76,14 @@ class Prior:
 
     def opinion(self, pool: Pool, task: Task, source: str) -> Opinion | None:
         """None if it has nothing to say of this task. The pool has its outputs under the name `source`."""
-        view = source if self.ships else None
         if bool(self.classes) != task.has_classes:
-            return Opinion(Linear({}, np.zeros(task.width)), self.trust, 0.0, 0.0, view) if view else None
+            return Opinion(Linear({}, np.zeros(task.width)), self.trust, 0.0, 0.0, source)
         if not task.has_classes:
-            scores = _own_values(pool, source) if self.ships else distilled(pool, task, pool.said[source])
-            return Opinion(scores, self.trust, 1.0, view=view) if scores else None
+            return Opinion(_own_values(pool, source), self.trust, 1.0, view=source)
         mapping = class_map(self.classes, task.classes)
-        if self.ships:
-            scores = _own_logits(source, self.classes, task.classes, mapping)
-        else:
-            scores = distilled(pool, task, pool.said[source] @ mapping)
+        scores = _own_logits(source, self.classes, task.classes, mapping)
         named, coverage = name_overlap(self.classes, task.classes), np.minimum(mapping.sum(axis=0), 1)
-        return Opinion(scores, self.trust, named, coverage, view) if scores else None
+        return Opinion(scores, self.trust, named, coverage, source)
 
 
 def _own_values(pool: Pool, source: str) -> Linear:

@@ -6,6 +6,7 @@ import numpy as np
 
 from learnmart.data.dataset import Dataset
 from learnmart.learn.pool import Pool, Rows
+from learnmart.learn.predictor import Source
 from learnmart.learn.priors.base import Prior
 from learnmart.learn.views import View
 from learnmart.models.blueprint import Blueprint
@@ -23,7 +24,7 @@ class ModelPrior(Prior):
     def scores(self, rows: Dataset, positions: np.ndarray) -> np.ndarray:
         return run_all([self.model], rows)[0]
 
-    def write(self, blueprint: Blueprint) -> int:
+    def write(self, blueprint: Blueprint, source: Source) -> int:
         return blueprint.model(self.model)
 
 
@@ -33,7 +34,7 @@ def source_of(place: int) -> str:
 
 
 def with_priors(pool: Pool, priors: Sequence[Prior], rows_at: Callable[[np.ndarray], Dataset]) -> Pool:
-    """The pool with the outputs of the priors that ship, and with what the others say of its sample."""
+    """The pool with the outputs of the priors that ship."""
     shipped = {source_of(place): prior for place, prior in enumerate(priors) if prior.ships}
     models = {source: prior.model for source, prior in shipped.items() if isinstance(prior, ModelPrior)}
     said: dict[str, np.ndarray] = {}
@@ -53,15 +54,5 @@ def with_priors(pool: Pool, priors: Sequence[Prior], rows_at: Callable[[np.ndarr
         }
 
     pool = pool.with_views(read, fit)
-    for place, prior in enumerate(priors):
-        if not prior.ships:
-            said[source_of(place)] = _consulted(prior, pool, rows_at)
     pool.said = said
     return pool
-
-
-def _consulted(prior: Prior, pool: Pool, rows_at: Callable[[np.ndarray], Dataset]) -> np.ndarray:
-    asked, said = pool.sampled[: prior.cost], np.full((len(pool.sampled), len(prior.classes) or 1), np.nan)
-    if len(asked):
-        said[: len(asked)] = np.reshape(prior.scores(rows_at(asked), asked), (len(asked), said.shape[1]))
-    return said

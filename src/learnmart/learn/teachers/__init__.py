@@ -1,4 +1,4 @@
-"""Priors that only give opinions on the pool. A new kind is a `Teacher`, and a line in `opening`."""
+"""Sources that only give opinions on the pool. A new kind is a `Teacher`, and a line in `opening`."""
 
 from learnmart.learn.teachers.opening import open_teachers, without_teachers
 

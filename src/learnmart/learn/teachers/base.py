@@ -1,14 +1,15 @@
-"""What every teacher is given, and what it has beside being a `Prior`."""
+"""What every teacher is given, and what it gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from learnmart.data.dataset import Dataset
+from learnmart.data.names import counted
+from learnmart.data.schema import Label
 from learnmart.data.tasks import Task
-from learnmart.learn.priors.base import Prior
 
 
 class Context(NamedTuple):
@@ -23,35 +24,48 @@ class Context(NamedTuple):
 
 @dataclass(frozen=True)
 class RuleReport:
-    """How one rule is doing. `accuracy` is over the `labels` that it covers; for numbers, the mean error."""
+    """How one rule is doing. `accuracy` is over the `labels` that it covers, or is their mean error."""
 
     name: str
     label: Any
     coverage: float
     labels: int
     accuracy: float | None
+    is_error: bool = False
+
+    def __str__(self) -> str:
+        text = f"{self.name} ({self.label}) covers {self.coverage:.1%} of the rows"
+        if self.accuracy is None:
+            return f"{text}, and none that is labelled."
+        found = (
+            f"is off by {self.accuracy:.3g} on" if self.is_error else f"is right on {self.accuracy:.0%} of"
+        )
+        return f"{text}, and {found} {counted(self.labels, 'labelled one')}."
 
 
-class Teacher(Prior):
+class Teacher:
     """It reads only the rows of its context, so it sees no id, and no row of an earlier month."""
+
+    classes: Sequence[Label] = ()
+    """Its own. There are none if it gives numbers."""
+    cost: int | None = None
+    """The most rows that it may be asked about, if each takes time or money."""
+    instant = False
+    """Whether it can be asked about any number of rows, again and again."""
+    exhaustive = False
+    """Whether it looks for its classes in every row, so that a gap speaks against them."""
+    license: str | None = None
 
     def __init__(self, name: str, context: Context) -> None:
         self.name, self.data, self.task = name, context.data, context.task
 
     def opinions(self, positions: np.ndarray) -> np.ndarray:
-        """As `scores`, for these rows of `data`."""
+        """For these rows of `data`, the probability of each of `classes`, or one value; NaN for a gap."""
         raise NotImplementedError
 
-    def scores(self, rows: Dataset, positions: np.ndarray) -> np.ndarray:
-        known = positions < len(self.data)
-        opinions = self.opinions(positions[known]) if known.any() else np.nan
-        scores = np.full((len(positions), len(self.classes) or 1), np.nan)
-        scores[known] = opinions
-        return scores
-
     def expect(self, count: int) -> None:
-        """Take note that `scores` will be asked about so many rows in all."""
+        """Take note that it will be asked about so many rows in all."""
 
-    def rules(self, labels: Mapping[int, Any]) -> tuple[RuleReport, ...]:
-        """A report on each of its rules, given people's labels by position."""
+    def rules(self, labels: Mapping[int, Any], named: Callable[[Label], Label]) -> tuple[RuleReport, ...]:
+        """A report on each of its rules, given people's labels by position and their name for each class."""
         return ()

@@ -10,12 +10,15 @@ from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import Column, label_key
 from learnmart.data.tasks import task_named
+from learnmart.learn.priors.base import Prior
 from learnmart.learn.teachers.base import Context, Teacher
 from learnmart.learn.teachers.opinions import read_opinions
 
 
 class ColumnTeacher(Teacher):
     """An opinion for each row of the pool, given beforehand."""
+
+    instant = True
 
     def __init__(self, said: Any, name: str, context: Context) -> None:
         super().__init__(name, context)
@@ -24,6 +27,18 @@ class ColumnTeacher(Teacher):
 
     def opinions(self, positions: np.ndarray) -> np.ndarray:
         return self._outputs[self._places[positions]]
+
+
+class PriorTeacher(Teacher):
+    """A user's own `Prior`."""
+
+    def __init__(self, prior: Prior, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        self._prior, self.classes, self.cost = prior, prior.classes, context.calls or prior.cost
+
+    def opinions(self, positions: np.ndarray) -> np.ndarray:
+        scores = self._prior.scores(self.data.take(positions), positions)
+        return np.reshape(scores, (len(positions), len(self.classes) or 1))
 
 
 class FunctionTeacher(Teacher):

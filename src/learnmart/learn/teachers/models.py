@@ -30,6 +30,7 @@ class ModelTeacher(CostlyTeacher):
     def __init__(self, model: Model, name: str, context: Context) -> None:
         super().__init__(name, context, model.manifest.model_dump(mode="json"))
         self._model, self.classes = model, tuple(match_synonyms(model.manifest.classes, self.task.classes))
+        self.license = model.license
         dataset_for(self.data, model.manifest.inputs)
         if self.data.kind == "table" or sum(model.manifest.parts.values()) < LARGE_BYTES:
             self.cost = None

@@ -1,6 +1,5 @@
-"""From whatever the user gives as `teachers=` to priors."""
+"""From whatever the user gives as `teachers=` to teachers."""
 
-import copy
 import numbers
 import os
 import warnings
@@ -21,8 +20,8 @@ from learnmart.data.tasks import Task
 from learnmart.encoders.networks.hub import SCHEME
 from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.learn.priors.base import Prior
-from learnmart.learn.teachers.base import Context
-from learnmart.learn.teachers.columns import ColumnTeacher, EstimatorTeacher, FunctionTeacher
+from learnmart.learn.teachers.base import Context, Teacher
+from learnmart.learn.teachers.columns import ColumnTeacher, EstimatorTeacher, FunctionTeacher, PriorTeacher
 from learnmart.learn.teachers.language_models import LanguageModel, LanguageModelTeacher
 from learnmart.learn.teachers.models import ModelTeacher, hub_teacher
 from learnmart.learn.teachers.rules import RulesTeacher
@@ -36,7 +35,7 @@ def open_teachers(
     descriptions: Mapping[str, Sequence[str]],
     *,
     calls: int | None = None,
-) -> list[Prior]:
+) -> list[Teacher]:
     """`given` is one teacher, a list, or a dict by name. No row is shown to any of them yet."""
     if calls is not None and not (isinstance(calls, numbers.Integral) and calls > 0):
         raise UsageError(f"teacher_calls is {calls!r}. Give a whole number, 1 or more.")
@@ -77,11 +76,9 @@ def _listed(given: Any, rows: int) -> list[tuple[str | None, Any]]:
     return [(None, each) for each in given]
 
 
-def _opened(given: Any, name: str | None, context: Context) -> Prior:
+def _opened(given: Any, name: str | None, context: Context) -> Teacher:
     if isinstance(given, Prior):
-        prior = copy.copy(given)
-        prior.name = name or given.name
-        return prior
+        return PriorTeacher(given, name or given.name, context)
     if isinstance(given, LanguageModel):
         return LanguageModelTeacher(given, name or given.model or "the language model", context)
     if isinstance(given, Model):

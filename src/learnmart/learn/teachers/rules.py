@@ -6,7 +6,7 @@ import re
 import tomllib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -100,6 +100,8 @@ class _RuleFile(Record):
 class RulesTeacher(Teacher):
     """The rules that cover a row each have one vote. A row that none covers gets `otherwise`, or is a gap."""
 
+    instant = exhaustive = True
+
     def __init__(self, path: Path, name: str, context: Context) -> None:
         super().__init__(name, context)
         self._path, stored = path, _read(path)
@@ -116,19 +118,20 @@ class RulesTeacher(Teacher):
         voters = covering.sum(axis=1, keepdims=True)
         return np.where(voters, covering @ self._votes / np.maximum(voters, 1), self._otherwise)
 
-    def rules(self, labels: Mapping[int, Any]) -> tuple[RuleReport, ...]:
-        rows = [row for row in labels if row < len(self.data)]
+    def rules(self, labels: Mapping[int, Any], named: Callable[[Label], Label]) -> tuple[RuleReport, ...]:
+        rows = list(labels)
         covering, reports = self._covering(rows), []
         for place, (rule, vote) in enumerate(zip(self._rules, self._votes, strict=True)):
             truth = [labels[rows[each]] for each in np.flatnonzero(covering[:, place])]
             if self.classes:
-                label = self.classes[vote.argmax()]
+                label = named(self.classes[vote.argmax()])
                 marks = [label_key(each) == label_key(label) for each in truth]
             else:
                 label = vote.item()
                 marks = [abs(each - label) for each in truth]
             accuracy = float(np.mean(marks)) if marks else None
-            reports.append(RuleReport(str(rule), label, float(self._coverage[place]), len(marks), accuracy))
+            coverage = float(self._coverage[place])
+            reports.append(RuleReport(str(rule), label, coverage, len(marks), accuracy, not self.classes))
         return tuple(reports)
 
     def _covering(self, positions: list[int]) -> np.ndarray:

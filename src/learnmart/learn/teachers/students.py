@@ -1,0 +1,141 @@
+"""What a model keeps of a teacher: a student, fitted to its opinions on the pool."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from learnmart.data.dataset import Dataset
+from learnmart.data.schema import label_key
+from learnmart.errors import DataError, UsageError
+from learnmart.learn.pool import Pool
+from learnmart.learn.predictor import Linked, Source
+from learnmart.learn.priors.base import Prior
+from learnmart.learn.teachers.base import Teacher
+from learnmart.learn.teachers.distilling import distil
+from learnmart.models.blueprint import Blueprint
+
+SILENCE = "(no opinion)"
+"""A student's class for its teacher's gaps, where those stand for the classes that it never names."""
+TRUST = 3.0
+"""Someone chose a teacher for this very task, so it counts for more than a market's first hit."""
+MOST_TAUGHT, MOST_SEARCHED = 3_000, 200_000
+"""A student learns from so many opinions, which are sought among so many rows."""
+ROUNDS, CHOICE = 4, 3
+"""After a first round at random, each asks about one in so many of the rows that the student most doubts."""
+COPIES, FEWEST_COMPARED = 0.85, 20
+"""Teachers whose opinions have this correlation, on so many rows or more, share one vote."""
+
+
+class Student(Prior):
+    """It has its teacher's classes, so the labels weigh it and map its classes as they do a model's.
+
+    A row that it was taught gets its leave-one-out outputs. The estimate then holds for new rows too.
+    """
+
+    ships, trust = True, TRUST
+
+    def __init__(self, teacher: Teacher, pool: Pool) -> None:
+        self.teacher, self.name, self._pool = teacher, teacher.name, pool
+        self.said = pd.DataFrame()
+        """By position, what the teacher said of each row that it was asked about; NaN for a gap."""
+        order = pool.order[pool.order < len(teacher.data)]
+        sample = pool.sampled[pool.sampled < len(teacher.data)][:MOST_TAUGHT]
+        teacher.expect(calls := len(sample[: teacher.cost]))
+        rounds = ROUNDS if calls < len(sample) and teacher.task.has_classes else 1
+        first, *later = np.array_split(sample[:calls], min(rounds, calls))
+        self._ask(first)
+        self.random = first
+        """The rows that it was asked about whatever they held."""
+        if teacher.instant and not self._gaps_speak():
+            for start in range(calls, min(len(order), MOST_SEARCHED), calls):
+                if len(self.said.dropna()) < calls:
+                    self._ask(order[start : start + calls])
+        for share in later:
+            self._ask(self._doubtful(sample[~np.isin(sample, self.said.index)], len(share)))
+        self._require_opinions()
+        self._learn(calls)
+
+    def scores(self, rows: Dataset, positions: np.ndarray) -> np.ndarray:
+        return self._outputs(positions)
+
+    def write(self, blueprint: Blueprint, source: Source) -> int:
+        return self._fitted.write(blueprint, self._pool, source)
+
+    def opinions(self, positions: np.ndarray) -> np.ndarray:
+        """The teacher's own on this month's rows, where they are known or cost nothing."""
+        if self.teacher.instant:
+            return self.teacher.opinions(positions)
+        return self.said.reindex(self._pool.duplicate_of[positions]).to_numpy()
+
+    def _ask(self, positions: np.ndarray) -> None:
+        """A function may name new classes in each round, which add columns."""
+        new = pd.DataFrame(self.teacher.opinions(positions), positions)
+        said = pd.concat([self.said, new])
+        self.said = said.fillna(0).where(said.notna().any(axis=1), axis=0)
+
+    def _gaps_speak(self) -> bool:
+        """Rules that find only spam say "ham" by their silence, and so does a column with only one tag."""
+        named, wanted = len(self.teacher.classes), len(self.teacher.task.classes)
+        return 0 < named < wanted and (named == 1 or self.teacher.exhaustive)
+
+    def _doubtful(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """`rows` come in random order, so the first of the doubtful ones are unlike each other."""
+        if len(self.teacher.classes) + self._gaps_speak() < 2:
+            return rows[:count]
+        self._learn(len(self.said))
+        second, first = np.sort(self._outputs(rows), axis=1)[:, -2:].T
+        return rows[np.sort(np.argsort(first - second, kind="stable")[: CHOICE * count])[:count]]
+
+    def _learn(self, most: int) -> None:
+        said, self.classes = self.said, tuple(self.teacher.classes)
+        if self._gaps_speak():
+            said = said.fillna(0).assign(silence=said[0].isna().astype(float))
+            self.classes = (*self.classes, SILENCE)
+        said, task = said.dropna().head(most), type(self.teacher.task)(self.classes)
+        if said.empty:
+            said = pd.DataFrame(np.full((1, task.width), 1 / task.width), self.said.index[:1])
+        scores, left_out = distil(self._pool, task, self._pool.at(said.index.to_numpy()), said.to_numpy())
+        self.smallest_class = task.smallest_class(task.decide(said.to_numpy()))
+        self._fitted, self._left_out = Linked(task, scores), pd.DataFrame(task.link(left_out), said.index)
+
+    def _outputs(self, positions: np.ndarray) -> np.ndarray:
+        left_out = self._left_out.reindex(self._pool.duplicate_of[positions]).to_numpy()
+        return np.where(np.isnan(left_out), self._fitted.outputs(self._pool.at(positions)), left_out)
+
+    def _require_opinions(self) -> None:
+        teacher = self.teacher
+        if self.said.dropna().empty:
+            raise DataError(
+                f"The teacher {self.name} has no opinion on any of {len(self.said):,} rows. Correct it, or "
+                "leave it out."
+            )
+        if bool(teacher.classes) != teacher.task.has_classes:
+            gives, task = ("classes", "classification") if teacher.classes else ("numbers", "regression")
+            raise UsageError(
+                f"The teacher {self.name} gives {gives}. Add --task {task} (task=), or leave it out."
+            )
+        if len(teacher.classes) == 1 and not self._gaps_speak():
+            raise UsageError(
+                f"The teacher {self.name} names only one class. Name them all with --classes (classes=)."
+            )
+
+
+def students_of(teachers: Sequence[Teacher], pool: Pool) -> list[Student]:
+    """Free teachers are asked first, so that a faulty one is found before any call is paid for."""
+    taught = {each: Student(each, pool) for each in sorted(teachers, key=lambda each: each.cost is not None)}
+    students = [taught[each] for each in teachers]
+    for student in students:
+        student.trust /= sum(other is student or _alike(student, other) for other in students)
+    return students
+
+
+def _alike(*pair: Student) -> bool:
+    tables = [
+        each.said.dropna().set_axis(list(map(label_key, each.teacher.classes)) or [""], axis=1)
+        for each in pair
+    ]
+    ours, theirs = tables[0].align(tables[1], join="inner", axis=0)
+    ours, theirs = ((each - each.mean()).to_numpy() for each in ours.align(theirs, axis=1, fill_value=0))
+    size = np.linalg.norm(ours) * np.linalg.norm(theirs)
+    return len(ours) >= FEWEST_COMPARED and bool(np.vdot(ours, theirs) > COPIES * size)

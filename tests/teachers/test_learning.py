@@ -1,0 +1,249 @@
+"""Teachers in a session, through `ActiveReuse` and `learnmart adapt`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import learnmart
+from learnmart.errors import DataError, UsageError
+from learnmart.learn.teachers import students
+
+CLASSES = ["high", "low"]
+SPAM_RULE = "[[rule]]\nlabel = 'spam'\nwords = ['win']\nname = 'prizes'"
+
+
+def table(rows, seed=0):
+    X = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 3)), columns=["a", "b", "c"])
+    return X, np.where(X["a"] + X["b"] > 0, "high", "low")
+
+
+def noisy(labels, right, seed=1):
+    other = np.where(labels == "high", "low", "high")
+    return np.where(np.random.default_rng(seed).random(len(labels)) < right, labels, other)
+
+
+def mail(rows):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(["ham", "spam"], rows)
+    words = {"ham": ["lunch", "agenda", "notes"], "spam": ["win money", "win a car", "win cash"]}
+    return [f"{rng.choice(words[label])} w{row % 23} x{row % 17}" for row, label in enumerate(labels)], labels
+
+
+def answered(reuse, truth, count):
+    while reuse.labels_used < count:
+        reuse.tell({row: truth[row] for row in reuse.ask(10)})
+    return reuse
+
+
+def accuracy(model):
+    return np.mean(model.predict(NEW) == NEW_TRUTH)
+
+
+(X, TRUTH), (NEW, NEW_TRUTH) = table(400), table(500, 9)
+
+
+def test_a_student_beats_a_noisy_column_with_no_labels_and_the_model_only_names_it(tmp_path):
+    frame = X.assign(old_tag=noisy(TRUTH, 0.75))
+    reuse = learnmart.ActiveReuse(frame, teachers=[frame["old_tag"]])
+    reuse.save(tmp_path / "mine.lw")
+    model = learnmart.Model.load(tmp_path / "mine.lw")
+    assert accuracy(model) > 0.88
+    assert [each.name for each in model.manifest.inputs.columns] == ["a", "b", "c"]
+    assert model.manifest.source_weights == {"teacher old_tag": 1.0}
+    status = reuse.status()
+    assert status.estimate is None and status.teachers[0].estimate is None
+
+
+@pytest.mark.slow
+def test_the_labels_score_and_weigh_each_teacher():
+    said = {"good": noisy(TRUTH, 0.9), "random": noisy(TRUTH, 0.5, 2), "flipped": noisy(TRUTH, 0.1, 3)}
+    said["good"] = np.where(np.arange(len(X)) % 4, said["good"], None)
+    reuse = answered(learnmart.ActiveReuse(X, teachers=said), TRUTH, 60)
+    good, random, flipped = reuse.status().teachers
+    for report, right in ((good, 0.9), (random, 0.5), (flipped, 0.1)):
+        assert report.estimate.low < right < report.estimate.high < report.estimate.low + 0.5
+    assert good.weight > 0.1 > 0.05 > random.weight and accuracy(reuse.model()) > 0.93
+    assert str(good).startswith("good has an opinion on 75% of the rows, with accuracy ")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("said", [noisy(TRUTH, 0.5), noisy(TRUTH, 0), ["low"] * len(X)])
+def test_a_useless_teacher_costs_little(said):
+    assert (
+        accuracy(answered(learnmart.ActiveReuse(X, classes=CLASSES, teachers=[said]), TRUTH, 30).model())
+        > 0.9
+    )
+
+
+@pytest.mark.slow
+def test_a_teacher_that_cannot_be_learnt_labels_its_rows_but_does_not_flatter_the_estimate(tmp_path):
+    """Each row has words of its own, so the student can recite the teacher and knows nothing of new rows."""
+    rng = np.random.default_rng(0)
+    texts, truth = [" ".join(f"w{n}" for n in rng.integers(900, size=12)) for _ in TRUTH], TRUTH
+    reuse = learnmart.ActiveReuse(texts, teachers={"expert": truth}, encoder="words")
+    status = answered(reuse, truth, 60).status()
+    assert status.estimate.value < 0.75 and status.teachers[0].estimate.value > 0.85
+    reuse.labeller("ana").tell({(row := reuse.ask()[0]): truth[row]})
+    reuse.export_labels(tmp_path / "labels.csv")
+    labels = pd.read_csv(tmp_path / "labels.csv")
+    assert (labels["label"] == truth).all() and labels["by"][row] == "ana"
+    inferred = labels[labels["source"] == "inferred"]
+    followed = reuse.model().predict(texts)[inferred.index] == inferred["label"]
+    assert inferred["by"].tolist() == np.where(followed, "the model", "expert").tolist()
+    assert 0 < followed.mean() < 1
+
+
+def test_copies_share_one_vote():
+    wrong = np.where(X["a"] > 0, "high", "low")
+    right = np.where(X["b"] > 0, "high", "low")
+    once, thrice = (learnmart.ActiveReuse(X, teachers=[*[wrong] * count, right]) for count in (1, 3))
+    np.testing.assert_allclose(*(each.model().predict_proba(NEW) for each in (once, thrice)), atol=1e-3)
+
+
+def test_classes_meet_through_the_class_map_or_the_labels():
+    codes = (noisy(TRUTH, 0.9) == "high").astype(int)
+    given = learnmart.ActiveReuse(X, classes=CLASSES, teachers=[codes], class_map={1: "high", 0: "low"})
+    guessed = learnmart.ActiveReuse(X, classes=CLASSES, teachers=[lambda rows: codes[rows.index]])
+    assert accuracy(given.model()) > 0.9 and guessed.class_maps[0].guessed
+    assert answered(guessed, TRUTH, 20).status().teachers[0].estimate.value > 0.7
+    with pytest.raises(UsageError, match="no model's class"):
+        learnmart.ActiveReuse(X, classes=CLASSES, teachers=[codes], class_map={2: "high"})
+
+
+def test_calls_keep_to_the_budget_and_go_where_the_student_doubts():
+    asked = []
+
+    def expert(rows):
+        asked.extend(rows.index)
+        return TRUTH[rows.index]
+
+    reuse = learnmart.ActiveReuse(X, teachers=[expert], teacher_calls=40)
+    assert accuracy(reuse.model()) > 0.93 and reuse.status() and len(reuse.predictions())
+    distances = (X["a"] + X["b"]).abs()[asked]
+    assert len(set(asked)) == len(asked) == 40 and distances[-10:].mean() < distances[:10].mean() / 2
+
+
+def test_a_few_old_tags_are_found_beyond_the_sample(monkeypatch):
+    monkeypatch.setattr(students, "MOST_TAUGHT", 50)
+    tags = np.where(np.arange(len(X)) < 40, TRUTH, None)
+    assert accuracy(learnmart.ActiveReuse(X, teachers=[tags]).model()) > 0.85
+
+
+def test_a_teacher_gives_numbers_too():
+    values = 1e6 + 100 * X["a"].to_numpy()
+    guesses = values + np.random.default_rng(1).normal(0, 30, len(X))
+    reuse = learnmart.ActiveReuse(X, task="regression", teachers=[guesses])
+    assert np.abs(reuse.model().predict(NEW) - 1e6 - 100 * NEW["a"]).mean() < 10
+    estimate = answered(reuse, values, 10).status().teachers[0].estimate
+    assert estimate.is_error and estimate.low < 24 < estimate.high
+
+
+def test_acmr_takes_a_teacher_as_a_model():
+    reuse = learnmart.ActiveReuse(X, teachers=[noisy(TRUTH, 0.9)], strategy="acmr")
+    assert accuracy(reuse.model()) > 0.9 and reuse.status().teachers[0].estimate is None
+
+
+@pytest.mark.parametrize(
+    ("said", "options", "error", "message"),
+    [
+        ([None] * len(X), {"classes": CLASSES}, DataError, "no opinion on any of 400 rows"),
+        (100 * X["a"].to_numpy() + 1, {}, UsageError, "--task regression"),
+        (["low"] * len(X), {}, UsageError, "only one class"),
+    ],
+)
+def test_a_teacher_that_cannot_teach_is_refused_before_any_call(said, options, error, message):
+    def costly(rows):
+        pytest.fail("It was called.")
+
+    with pytest.raises(error, match=message):
+        learnmart.ActiveReuse(X, teachers=[costly, said], teacher_calls=10, **options)
+
+
+def test_the_silence_of_rules_is_the_class_that_none_gives(tmp_path):
+    texts, truth = mail(120)
+    (rules := tmp_path / "rules.toml").write_text(SPAM_RULE)
+    reuse = learnmart.ActiveReuse(texts, classes=["ham", "spam"], teachers=rules, encoder="words")
+    assert reuse.model().predict(["win money", "lunch"]).tolist() == ["spam", "ham"]
+    assert "(no opinion) = ham" in str(reuse.class_maps[0])
+    reuse.tell(dict(enumerate(truth[:10])))
+    reuse.labeller().rename_class("spam", "junk")
+    (rule,) = reuse.status().teachers[0].rules
+    share, count = np.mean(truth == "spam"), sum(truth[:10] == "spam")
+    assert (
+        str(rule)
+        == f"prizes (junk) covers {share:.1%} of the rows, and is right on 100% of {count} labelled ones."
+    )
+
+
+@pytest.fixture
+def inbox(run, tmp_path):
+    texts, truth = mail(120)
+    frame = pd.DataFrame(
+        {"ticket": [f"T-{row}" for row in range(120)], "text": texts, "tag": truth, "truth": truth}
+    )
+    frame.loc[::3, "tag"] = None
+    frame.to_csv(tmp_path / "mail.csv", index=False)
+    (tmp_path / "rules.toml").write_text(SPAM_RULE)
+    usual = ["mail.csv", "-o", "mine.lw", "--id", "ticket", "--oracle", "truth", "--encoder", "words"]
+    return lambda *more: run("adapt", *usual, *more)
+
+
+@pytest.mark.slow
+def test_the_command_reports_teachers_and_their_column_stays_out_of_the_model(inbox, tmp_path):
+    result = inbox("--teacher", "column:tag", "--teacher", "rules.toml", "--budget", 12)
+    assert "tag has an opinion on 67% of the rows, with accuracy" in result.stdout
+    assert "  prizes (spam) covers" in result.stdout
+    assert learnmart.Model.load(tmp_path / "mine.lw").predict(["win cash"]).tolist() == ["spam"]
+    (teacher,) = json.loads(inbox("--teacher", "rules.toml", "--json").stdout)["teachers"]
+    assert (teacher["name"], teacher["rules"][0]["accuracy"]) == ("rules.toml", 1)
+    assert learnmart.Model.load(tmp_path / "mine.lw").manifest.inputs.kind == "text"
+
+
+@pytest.mark.slow
+def test_a_language_model_sees_no_id_and_a_rerun_pays_nothing(inbox, server, tmp_path):
+    options = [
+        "--teacher",
+        server.address,
+        "--teacher-model",
+        "tiny",
+        "--teacher-calls",
+        40,
+        "--ignore",
+        "tag",
+    ]
+    result = inbox(*options, "--teacher-instructions", "Sort mail.", "--budget", 0)
+    assert "at most 40 rows" in result.stderr and "400 tokens" in result.stderr
+    assert all(set(json.loads(body["messages"][1]["content"])) == {"text"} for body in server.bodies)
+    assert inbox(*options, "--teacher-instructions", "Sort mail.", "--budget", 5).exit_code == 0
+    assert len(server.bodies) == 40
+    manifest = learnmart.Model.load(tmp_path / "mine.lw").manifest
+    assert [each.name for each in manifest.sources] == ["teacher tiny"]
+
+
+@pytest.mark.slow
+def test_a_learnware_teaches_and_does_not_ship(inbox, tmp_path):
+    texts, truth = mail(200)
+    market = learnmart.Market(tmp_path / "market")
+    market.publish("acme/spam", texts, truth, license="MIT", encoder="words")
+    assert inbox("--teacher", "acme/spam", "-k", 0, "--ignore", "tag", "--budget", 0).exit_code == 0
+    model = learnmart.Model.load(tmp_path / "mine.lw")
+    assert [(each.name, each.license) for each in model.manifest.sources] == [("teacher acme/spam@1", "MIT")]
+    assert market.load("acme/spam").manifest.steps[-2].part not in model.manifest.parts
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--teacher", "tag"], "--teacher column:tag"),
+        (["--teacher", "column:none"], "none"),
+        (["--teacher", "column:tag", "--label", "tag"], "cannot be the labels"),
+        (["--teacher", "rules.toml", "--export-labels", "rules.toml"], "would be overwritten"),
+        (["--teacher-model", "tiny"], "are for a language model"),
+        (["--teacher-calls", 5], "Add --teacher"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(inbox, options, message):
+    result = inbox(*options)
+    assert result.exit_code and message in result.stderr
