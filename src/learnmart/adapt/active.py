@@ -13,6 +13,7 @@ import pandas as pd
 from learnmart.adapt import months, packaging
 from learnmart.adapt.asking import Asker
 from learnmart.adapt.classes import maps_in_use
+from learnmart.adapt.fine_tuning import can_be_tuned, encoder_to_tune, fine_tuned
 from learnmart.adapt.leaks import answering_column, refuse_label_columns
 from learnmart.adapt.models import check_class_map, mapped_classes, read_class_map
 from learnmart.adapt.saving import check_replaceable
@@ -41,6 +42,7 @@ from learnmart.labels.recorder import Recorder
 from learnmart.labels.sharing import check_count, login_name, room_for
 from learnmart.labels.store import AnswerStore
 from learnmart.learn.acmr import Acmr, RandomAcmr
+from learnmart.learn.advice import advise_fine_tuning
 from learnmart.learn.auto import Auto
 from learnmart.learn.strategy import Strategy
 from learnmart.learn.teachers import open_teachers, without_teachers
@@ -159,6 +161,7 @@ class ActiveReuse(AnswerStore):
 
         held = encoders_of([*(given[:1] if earlier else ()), *(each.model for each in candidates)])
         self.encoders = choose_encoders(data, encoder, held)
+        self._suggests_tuning = any(map(can_be_tuned, self.encoders))
         if self._selection and self._selection.record.in_use != self._selection.record.first:
             candidates = self._fitted(self._selection.candidates())
         self._session = Session(
@@ -252,10 +255,12 @@ class ActiveReuse(AnswerStore):
             return replace(
                 status, estimate=None, score=None, history=(), score_history=(), settled=False, advice=leak
             )
+        if self._suggests_tuning and (hint := advise_fine_tuning(now.task, now.assessor, now.answers)):
+            return replace(status, advice=f"{status.advice} {hint}")
         return status
 
-    def model(self) -> Model:
-        """One self-contained model from the priors and the answers so far."""
+    def model(self, *, fine_tune: bool = False) -> Model:
+        """One self-contained model from the priors and the answers so far. Fine-tuning takes minutes."""
         self._session.grow()
         now, session = self._learning(log := self._recorder.read()), self._session
         model, pool = self._packaged(log, now), now.problem.pool
@@ -274,19 +279,24 @@ class ActiveReuse(AnswerStore):
                 model, self.data.take(rows), labels, self.encoders[-1:], self._generators, self._exact
             )
         places: dict[int, Slot] = {row: session.earlier.get(row, row) for row in now.answers}
+        if fine_tune:
+            frozen, model = model, fine_tuned(model, now, session, encoder_to_tune(self.encoders))
+            self._suggests_tuning = False
+            if model is not frozen:
+                places = {}  # next month starts from the model, since the rows alone would teach less
         offered = [(each, session.classes_of(each)) for each in self.models]
         months.leave_for_next(self._recorder, log, model, offered, session.data, places)
         if labelled := [*session.earlier, *log.answers]:
             remember_rows(model, with_blanks(session.data.take(labelled)))
         return model
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> Model:
+    def save(self, path: PathLike, *, overwrite: bool = False, fine_tune: bool = False) -> Model:
         """Write the model, and return it. Unless you insist, it replaces only one from the same answers."""
         if not (overwrite or Path(path) in self._replaceable):
             check_replaceable(Path(path), self._recorder.read(), self._recorder.path)
         # Another run may answer meanwhile and save first, so the model is made again, though not for ever.
-        for _ in range(1 if is_stream(path) else 3):
-            revision, model = self.revision, self.model()
+        for _ in range(1 if is_stream(path) or fine_tune else 3):
+            revision, model = self.revision, self.model(fine_tune=fine_tune)
             model.save(path)
             if self._recorder.path is None:
                 self._replaceable.add(Path(path))
@@ -298,9 +308,12 @@ class ActiveReuse(AnswerStore):
         """A label for every row of the pool: the given one, else the model's or a surer teacher's."""
         return self._label_table()["label"].to_numpy()
 
-    def export_labels(self, path: PathLike, ids: pd.Series | None = None) -> None:
-        """Write every row's label, marked as given or inferred. `ids`, one for each row, get a column."""
-        table = self._label_table()
+    def export_labels(self, path: PathLike, ids: pd.Series | None = None, model: Model | None = None) -> None:
+        """Write every row's label, marked as given or inferred, by a fine-tuned `model` if you give one.
+
+        `ids`, one for each row, get a column.
+        """
+        table = self._label_table(model)
         if (ids := self.ids if ids is None else ids) is not None:
             table.insert(1, "id", ids.array)
         write_table(path, [table])
@@ -353,10 +366,10 @@ class ActiveReuse(AnswerStore):
             margins=now.assessor.margins(now.answers),
         )
 
-    def _label_table(self) -> pd.DataFrame:
+    def _label_table(self, model: Model | None = None) -> pd.DataFrame:
         self._session.grow()
         now = self._learning(log := self._recorder.read())
-        model = self._packaged(log, now)
+        model = model or self._packaged(log, now)
         outputs, gone = run_all([model], with_blanks(self.data))[0], self.unreadable()
         if not now.students:
             return packaging.label_table(model, outputs, log.answers, gone)

@@ -106,6 +106,7 @@ _APART = {
 )
 @team_option("--remove-class", metavar="CLASS", multiple=True, help="Remove a class, and ask its rows again.")
 @team_option("--same-rows", is_flag=True, help="The ids name the same rows, though most have changed.")
+@output_option("--fine-tune", is_flag=True, help="Train the encoder too, if that helps. It takes minutes.")
 @output_option("--export-labels", type=FILE, help="Every row's label, marked as given or inferred.")
 @output_option("--export-answers", type=FILE, help="Every answer with its row, who gave it and when.")
 @output_option(
@@ -131,6 +132,7 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
       learnmart adapt june.csv --from may.lw --id ticket --budget 20 -o june.lw
     """
     from learnmart.adapt.classes import read_classes
+    from learnmart.adapt.fine_tuning import encoder_to_tune
     from learnmart.adapt.job import adapt_file, answers_path
     from learnmart.cli import adapt_reports, adapt_team
 
@@ -162,6 +164,8 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
         **{name: given[name] for name in passed},
     )
     reuse = job.reuse
+    if flags.fine_tune:
+        encoder_to_tune(reuse.encoders)
     adapt_reports.describe_start(reuse)
     adapt_team.prepare(reuse, flags)
     try:
@@ -173,11 +177,11 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
         reuse.export_answers(flags.export_answers, ids=job.ids)
     if flags.questions and not flags.answers:
         return
-    model = reuse.save(output, overwrite=flags.overwrite)
-    if not flags.web:
+    model = reuse.save(output, overwrite=flags.overwrite, fine_tune=flags.fine_tune)
+    if flags.fine_tune or not flags.web:
         adapt_reports.update_predictions(job, model, output, [path for path in others if path])
     if flags.export_labels:
-        reuse.export_labels(flags.export_labels, ids=job.ids)
+        reuse.export_labels(flags.export_labels, ids=job.ids, model=model)
     adapt_reports.describe_result(reuse, output, flags)
 
 
