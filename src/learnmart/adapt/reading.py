@@ -15,7 +15,7 @@ from learnmart.data.dataset import Dataset, Table
 from learnmart.data.labels import as_labels, classes_of
 from learnmart.data.names import list_names
 from learnmart.data.reading import Loaded, ReadOptions, column_names, read_file
-from learnmart.data.schema import Label, label_key, name_key
+from learnmart.data.schema import Label, label_key, name_key, plain_number
 from learnmart.errors import DataError, LearnmartError, UsageError
 from learnmart.labels.journal import stored_settings
 
@@ -78,10 +78,16 @@ def read_pool(
     options = replace(options, ignore=[each for each in options.ignore if name_key(each) != name_key(oracle)])
     label = None if label and oracle and name_key(label) == name_key(oracle) else label
 
+    # Plain numbers and truth values take the type that the file gives them.
+    plain = all(
+        plain_number(key) == key or key in ("true", "false") for key in map(str.lower, map(str, classes))
+    )
+    spelt = () if plain else classes
+
     def read(labels: str, *without: str | None) -> Loaded:
         ignore = [each for each in (*options.ignore, *without) if each and name_key(each) != name_key(labels)]
         return read_file(
-            path, replace(options, label=labels, allow_missing=True, ignore=ignore, classes=classes)
+            path, replace(options, label=labels, allow_missing=True, ignore=ignore, classes=spelt)
         )
 
     loaded = read(str(oracle or label), label) if oracle or label else read_file(path, options)

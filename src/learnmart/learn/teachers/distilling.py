@@ -16,6 +16,11 @@ from learnmart.learn.pool import Pool, Rows
 
 PENALTIES = np.geomspace(0.03, 300, 9)
 """Beside a kernel of variance one. The more a teacher errs at random, the larger the best."""
+LEAST_PENALTY = 8.0
+"""Over the number of outputs, if they are classes. A student that follows a rule to the letter learns its
+faults too, and held-out opinions cannot show those."""
+DOUBT = 0.1
+"""Of each opinion, so that a few labels can overrule a teacher that the student follows perfectly."""
 TRIAL_ROWS = 800
 """The best penalty hardly depends on the number of rows, so it is chosen on so many."""
 
@@ -26,11 +31,12 @@ def distil(pool: Pool, task: Task, rows: Rows, said: np.ndarray) -> tuple[Linear
     kernel, mean = kernels.matrix(rows), said.mean(axis=0)
     unit = said.std(axis=0).max() or 1.0
     wanted = (said - mean) / unit
-    kernel[np.diag_indices(len(said))] += _best_penalty(kernel[:TRIAL_ROWS, :TRIAL_ROWS], wanted[:TRIAL_ROWS])
+    penalty = _best_penalty(kernel[:TRIAL_ROWS, :TRIAL_ROWS], wanted[:TRIAL_ROWS])
+    kernel[np.diag_indices(len(said))] += max(penalty, LEAST_PENALTY / task.width if task.has_classes else 0)
     root = cholesky(kernel.astype(np.float32), lower=True, check_finite=False)
     dual = cho_solve((root, True), wanted.astype(np.float32))
     left_out = wanted - dual / np.square(lapack.strtri(root, lower=True)[0]).sum(axis=0)[:, None]
-    gain, bias = _calibration(left_out, said) if task.has_classes else (unit, mean)
+    gain, bias = _calibration(left_out, said + DOUBT * (mean - said)) if task.has_classes else (unit, mean)
     scores = kernels.function(rows, dual) * np.float64(gain) + Linear({}, bias)
     return scores, left_out * gain + bias
 
