@@ -83,7 +83,7 @@ def package(now: Learning, readers: Mapping[str, Reader]) -> Model:
     used = [
         (each, shares[at]) for at, each in enumerate(priors) if isinstance(each, ModelPrior) and at in shares
     ]
-    taught = [(each.teacher, shares[at]) for at, each in now.students.items() if at in shares]
+    taught = [(each.teacher, shares.get(at, 0.0)) for at, each in now.students.items()]
     if not (used or taught):
         return model
     names = [each.model.ref or each.name for each, _ in used]
