@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.common import load, load_images, machine, markdown_table, parser
+from benchmarks import modes
+from benchmarks.common import load, load_images, machine, parser
 from benchmarks.environment import use_light_encoders
 from learnmart import ActiveReuse, Model
 from learnmart.data.dataset import as_dataset
@@ -170,7 +172,7 @@ def main() -> None:
         f"Over {TARGET_MILLISECONDS} ms",
         "Load",
     ]
-    print(markdown_table(header, rows))
+    modes.show(pd.DataFrame(rows, columns=header), "labelling")
 
 
 if __name__ == "__main__":

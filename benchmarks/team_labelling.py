@@ -17,7 +17,8 @@ import numpy as np
 import pandas as pd
 from playwright.async_api import BrowserType, Page, async_playwright
 
-from benchmarks.common import load, machine, markdown_table, parser
+from benchmarks import modes
+from benchmarks.common import load, machine, parser
 from benchmarks.labelling import KEY_OF, TARGET_MILLISECONDS
 from learnmart import ActiveReuse
 
@@ -82,6 +83,10 @@ class Server:
         self.starts += 1
         self.running.set()
 
+    async def next_press(self) -> None:
+        self.pressed.clear()
+        await asyncio.wait_for(self.pressed.wait(), 60)
+
     async def kill(self) -> None:
         self.running.clear()
         if self._process.returncode is None:
@@ -134,8 +139,9 @@ async def play(
             if kill:
                 await server.start()
             await asyncio.sleep(seconds * chance.uniform(0.5, 1.5))
-            server.pressed.clear()
-            await asyncio.wait_for(server.pressed.wait(), 60)
+            await server.next_press()
+            while not tally.waits:  # on a slow machine, there may be nothing to time yet
+                await server.next_press()
             await asyncio.sleep(chance.uniform(0, 0.04))
             await server.kill()
         await asyncio.sleep(0.5)
@@ -216,7 +222,8 @@ async def main() -> None:
     header = ["Browsers", "Overlap", "Labels before", "Kills", "Cut off", "Acknowledged", "Lost", "Doubled"]
     header += ["Rows to two", "To more", "Median, ms", "95th, ms", "Worst, ms"]
     header += [f"Over {TARGET_MILLISECONDS} ms", "Worst after a start, ms"]
-    print(f"{machine()}\n\n{markdown_table(header, rows)}")
+    print(machine(), end="\n\n")
+    modes.show(pd.DataFrame(rows, columns=header), "team-labelling")
 
 
 if __name__ == "__main__":

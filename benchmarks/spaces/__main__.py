@@ -3,10 +3,10 @@
 import warnings
 
 from benchmarks import common, modes
-from benchmarks.spaces import languages, mixed, speed, verdicts
+from benchmarks.spaces import languages, verdicts
 from learnmart.errors import LearnmartWarning
 
-PARTS = {"languages": languages, "mixed": mixed, "verdicts": verdicts, "speed": speed}
+PARTS = {"languages": languages, "verdicts": verdicts}
 
 
 def main() -> None:

@@ -15,14 +15,12 @@ from learnmart.encoders.registry import open_encoder
 from learnmart.specs.specnet.generator import pixels_of
 from learnmart.storage import replacing
 
-TINY, CIFAR, SAMPLE = "tiny-imagenet", "cifar10", "tiny-imagenet-sample"
+TINY, CIFAR = "tiny-imagenet", "cifar10"
 # Training on these would make CIFAR-10 less than out of domain. Settings are chosen on them instead.
 CLOSE_TO_CIFAR = (
     *("Chihuahua", "Persian cat", "beach wagon", "bighorn", "bullfrog"),
     *("gondola", "goose", "limousine", "school bus", "standard poodle"),
 )
-# DINOv2 is too slow for a whole set, so the sample has this many pictures of each other class.
-SAMPLE_ROWS = 50
 _SPLITS = ("train", "test")
 
 
@@ -46,18 +44,13 @@ class ImageSet:
 
 @cache
 def _files(images: ImageSet) -> tuple[Sequence[bytes], np.ndarray]:
-    if images.name == SAMPLE:
-        files, labels = _files(ImageSet(images.folder, TINY))
-        names = [name for name in np.unique(labels) if name not in CLOSE_TO_CIFAR]
-        rows = np.concatenate([np.flatnonzero(labels == name)[:SAMPLE_ROWS] for name in names])
-        return [files[row] for row in rows], labels[rows]
     files, labels = zip(*(load_images(images.folder, images.name, split) for split in _SPLITS), strict=True)
     return [*files[0], *files[1]], np.concatenate(labels).astype(str)
 
 
 @cache
 def _features(images: ImageSet, encoder: str) -> np.ndarray:
-    if encoder == "resnet18" and images.name != SAMPLE:
+    if encoder == "resnet18":
         return np.concatenate([image_features(images.folder, images.name, split)[0] for split in _SPLITS])
     return _stored(images, f"by-{encoder}", lambda batch: open_encoder(encoder).encode(batch))
 

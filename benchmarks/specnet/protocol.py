@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.specnet.pictures import CIFAR, CLOSE_TO_CIFAR, SAMPLE, SAMPLE_ROWS, TINY
+from benchmarks.specnet.pictures import CIFAR, CLOSE_TO_CIFAR, TINY
 
 MARKET_SIZES = (200, 400, 600, 800, 1000)
 FEW_ROWS = 30
@@ -27,9 +27,8 @@ class Setting:
     users: int = 200
     few_rows_too: bool = True
     encoder: str = "resnet18"  # of the specifications
-    model_encoder: str = "resnet18"
     learners: tuple[str, ...] = ("features", "pixels")
-    rkme_steps: tuple[int, ...] = (150,)
+    rkme: bool = True
     kernel_mean: bool = False
 
     @property
@@ -48,10 +47,8 @@ def _both_shares(*settings: Setting) -> list[Setting]:
 _TINY = Setting("Tiny-ImageNet, seen", TINY, (TINY,))
 _CIFAR = Setting("CIFAR-10, seen", CIFAR, (CIFAR,))
 _BOTH = (CIFAR, TINY)
-_PAPER = {"users": 500, "few_rows_too": False, "rkme_steps": (), "kernel_mean": True}
-_PRODUCT = {"learners": ("features",), "rkme_steps": (), "kernel_mean": False}
-_SCORES = {"skewed": True, "learners": ("features", "scores")}
-_SAMPLE = replace(_unseen(40, 600), images=SAMPLE, trained_on=(), rows=(SAMPLE_ROWS,) * 2, **_PAPER)
+_PAPER = {"users": 500, "few_rows_too": False, "rkme": False, "kernel_mean": True}
+_PRODUCT = {"learners": ("features",), "rkme": False}
 
 STUDIES = {
     "targets": _both_shares(*(replace(each, **_PRODUCT) for each in (_TINY, _CIFAR, _unseen(40, 600)))),
@@ -65,33 +62,14 @@ STUDIES = {
             for classes, size in ((10, 200), (20, 400), (30, 400), (40, 600))
         ),
     ],
-    "small": [
-        _TINY,
-        replace(_TINY, skewed=True),
-        _CIFAR,
-        replace(_CIFAR, trained_on=_BOTH, skewed=True),
-    ],
     "weak": [
         replace(_TINY, encoder="pixels"),
         replace(_CIFAR, encoder="pixels"),
         replace(_CIFAR, encoder="pixels", skewed=True),
     ],
-    "scores": [
-        replace(each, title=f"{each.title}, {encoder}", encoder=encoder, **(_PRODUCT | _SCORES))
-        for each, encoder in product((_TINY, _CIFAR), ("resnet18", "pixels"))
-    ],
     "overlap": [replace(each, sizes=(400,), skewed=True) for each in (_TINY, _CIFAR)],
-    "encoders": [
-        replace(_SAMPLE, title=encoder, encoder=encoder, model_encoder=encoder)
-        for encoder in ("resnet18", "dinov2")
-    ],
-    "steps": _both_shares(
-        replace(
-            _TINY, trained_on=(), rows=(320, 400), few_rows_too=False, rkme_steps=(15, 150), kernel_mean=True
-        )
-    ),
 }
-REPEATS = dict.fromkeys(STUDIES, 1) | {"targets": 3, "scores": 3, "encoders": 3}
+REPEATS = dict.fromkeys(STUDIES, 1) | {"targets": 3}
 
 
 @dataclass(frozen=True)
@@ -108,9 +86,9 @@ class Deal:
         random, classes = np.random.default_rng(seed), np.unique(labels).tolist()
         shuffled = {each: random.permutation(np.flatnonzero(labels == each)) for each in classes}
         eligible = [each for each in classes if name != TINY or (each in CLOSE_TO_CIFAR) == tuning]
-        seen = random.permutation(eligible)[:10].tolist() if name in GENERATOR_ROWS else []
+        seen = random.permutation(eligible)[:10].tolist()
         unseen = random.permutation([each for each in classes if each not in seen]).tolist()
-        return cls(seen, unseen, shuffled, GENERATOR_ROWS.get(name, 0))
+        return cls(seen, unseen, shuffled, GENERATOR_ROWS[name])
 
     def corpus(self) -> list[np.ndarray]:
         return [self.shuffled[name][: self.generator_rows] for name in self.seen]

@@ -14,7 +14,6 @@ from benchmarks.specnet.kernels import kernel_mean_distances, rkme_distances
 from benchmarks.specnet.market import HITS, Mapping, Market, default_hits, summary_hits
 from benchmarks.specnet.pictures import ImageSet
 from benchmarks.specnet.protocol import FEW_ROWS, Deal, Setting, Task, draw_tasks
-from benchmarks.specnet.scores import train_on_scores
 from learnmart.search.specnet.calibration import calibrate
 from learnmart.specs.rkme.fitting import fit_rkme
 from learnmart.specs.specification import Specification
@@ -24,6 +23,7 @@ from learnmart.storage import write_whole
 OUT_OF_DOMAIN = "Out of domain"
 # Of 0.5 (the product's), 1, 2, 4 and 8, the best on average on the tuning classes.
 GAMMA = 2.0
+RKME_STEPS = 150
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,7 @@ class Repeat:
         if not path.exists():
             images = ImageSet(self.data, name)
             corpus = corpus_of(images, self.deal(name), encoder, network)
-            if learner == "scores":
-                trained = train_on_scores(corpus, images.features("resnet18"), self.seed)
-            else:
-                trained = train_on_pairs(corpus, self.seed)
+            trained = train_on_pairs(corpus, self.seed)
             write_whole(path, calibrate(trained, corpus, self.seed).to_bytes())
         return Generator.from_bytes(path.read_bytes())
 
@@ -61,7 +58,7 @@ class Repeat:
             for rows in groups.values()
             for task in draw_tasks(asked, setting.users, rows, setting.skewed, random)
         ]
-        market = Market(owners, images.features(setting.encoder), images.features(setting.model_encoder))
+        market = Market(owners, images.features(setting.encoder), images.features("resnet18"))
         accuracies = market.accuracies(users, asked)
         frames = [
             measure(accuracies[mapping][:, :size], hits).assign(
@@ -108,9 +105,9 @@ class Repeat:
             for size, index in market.indexes(sizes, mapping, offered):
                 by_summary = summary_hits(index, queries)
                 common = {name: nearest(each[:, :size]) for name, each in distances.items()}
-                for title in trained_on or [setting.title]:
+                for title in trained_on:
                     found = common | {"Summary": by_summary}
-                    for learner in setting.learners if trained_on else ():
+                    for learner in setting.learners:
                         generator, (own, _) = generators[title, learner], vectors[title, learner]
                         found[f"SpecNet, {learner}"] = nearest(learned[title, learner][:, :size])
                         if generator.encoder_space == setting.encoder:
@@ -133,14 +130,12 @@ def _baselines(
     distances = {"Plain mean": cdist(own, theirs)}
     if setting.kernel_mean:
         distances["Kernel mean"] = kernel_mean_distances(features, users, market.owners, GAMMA)
-    for steps in setting.rkme_steps:
+    if setting.rkme:
         sides = (
-            [fit_rkme(features[task.rows], setting.encoder, gamma=GAMMA, steps=steps) for task in side]
+            [fit_rkme(features[task.rows], setting.encoder, gamma=GAMMA, steps=RKME_STEPS) for task in side]
             for side in (users, market.owners)
         )
-        distances["RKME" if steps == max(setting.rkme_steps) else f"RKME, {steps} steps"] = rkme_distances(
-            *sides
-        )
+        distances["RKME"] = rkme_distances(*sides)
     return distances
 
 

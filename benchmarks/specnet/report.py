@@ -19,24 +19,11 @@ STYLES = {
     "Best": {"color": "#000000", "linestyle": "--"},
 }
 METHODS = [
-    *("Random", "RKME, 15 steps", "RKME", "Kernel mean", "Plain mean"),
-    *("SpecNet, pixels", "SpecNet, features", "SpecNet, scores"),
-    *("Summary", "Default", "Default, pixels", "Default, scores", "Best"),
+    *("Random", "RKME", "Kernel mean", "Plain mean", "SpecNet, pixels", "SpecNet, features"),
+    *("Summary", "Default", "Default, pixels", "Best"),
 ]
 SEEN = ("Tiny-ImageNet, seen", "CIFAR-10, seen")
 HEADINGS = {"setting": "Setting", "shares": "Shares", "users": "Rows", "size": "Models"}
-ACCURACY, BY_NAME, HIT_RATE = "Reuse accuracy", "Reuse accuracy, by name", "Top-5 hit rate"
-MARGINS = "Margins, in points ± the standard error"
-SECTIONS = {
-    "targets": (MARGINS,),
-    "paper": (ACCURACY,),
-    "small": (ACCURACY,),
-    "weak": (ACCURACY,),
-    "scores": (ACCURACY,),
-    "overlap": (BY_NAME,),
-    "encoders": (MARGINS,),
-    "steps": (ACCURACY, HIT_RATE),
-}
 
 
 def tables(study: str, results: pd.DataFrame) -> str:
@@ -44,17 +31,12 @@ def tables(study: str, results: pd.DataFrame) -> str:
     results = results.replace({"users": {"full": "all", "few": str(FEW_ROWS)}})
     if study == "paper":
         results = results[(results.setting != "Out of domain") | (results["size"] == MARKET_SIZES[0])]
-    elif study in ("small", "weak", "scores", "steps"):
-        results = results[results.method != "Random"]
     keys = [key for key in HEADINGS if results[key].nunique() > 1]
-    by_position, by_name = (results[results.mapping == each] for each in ("position", "name"))
-    sections = {
-        ACCURACY: lambda: _by_method(by_position, keys, "accuracy"),
-        BY_NAME: lambda: _by_method(by_name, keys, "accuracy"),
-        HIT_RATE: lambda: _by_method(by_position, keys, "top5"),
-        MARGINS: lambda: _margins(results, keys),
-    }
-    return "\n\n".join(f"## {title}\n\n{sections[title]()}" for title in SECTIONS[study])
+    if study == "targets":
+        return f"Margins, in points ± the standard error\n\n{_margins(results, keys)}"
+    mapping = "name" if study == "overlap" else "position"
+    accuracies = _by_method(results[results.mapping == mapping], keys)
+    return f"The first hit's accuracy, with classes mapped by {mapping}\n\n{accuracies}"
 
 
 def draw(results: pd.DataFrame, folder: Path) -> None:
@@ -79,25 +61,23 @@ def _table(cells: pd.DataFrame, results: pd.DataFrame, keys: list[str]) -> str:
     return markdown_table([HEADINGS.get(name, name) for name in lines], lines.to_numpy().tolist())
 
 
-def _by_method(results: pd.DataFrame, keys: list[str], measure: str) -> str:
-    cells = results.groupby([*keys, "method"])[measure].agg(lambda x: f"{100 * x.mean():.1f}").unstack()
+def _by_method(results: pd.DataFrame, keys: list[str]) -> str:
+    cells = results.groupby([*keys, "method"]).accuracy.agg(lambda x: f"{100 * x.mean():.1f}").unstack()
     return _table(cells[[method for method in METHODS if method in cells]], results, keys)
 
 
 def _margins(results: pd.DataFrame, keys: list[str]) -> str:
     repeats = results.set_index(["mapping", *keys, "seed", "method"])
     accuracy, of_ten = (100 * repeats[measure].unstack() for measure in ("accuracy", "best_of_hits"))
-    default = "Default" if "Default" in accuracy else "Summary"
-    below_best = accuracy.Best - accuracy[default]
+    below_best, gain = accuracy.Best - accuracy.Default, accuracy.Default - accuracy.Summary
     columns = {
         "Best": accuracy.Best.loc["position"],
         "Below Best": below_best.loc["position"],
         "Below Best, by name": below_best.loc["name"],
-        f"Best of {HITS} below Best": (accuracy.Best - of_ten[default]).loc["position"],
+        f"Best of {HITS} below Best": (accuracy.Best - of_ten.Default).loc["position"],
+        "Generator's gain": gain.loc["position"],
+        "Its gain, by name": gain.loc["name"],
     }
-    if default == "Default":
-        gain = accuracy.Default - accuracy.Summary
-        columns |= {"Generator's gain": gain.loc["position"], "Its gain, by name": gain.loc["name"]}
     cells = {name: values.dropna().groupby(keys).agg(_with_error) for name, values in columns.items()}
     return _table(pd.DataFrame(cells), results, keys)
 

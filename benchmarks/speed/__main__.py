@@ -34,10 +34,12 @@ def main() -> None:
                 print(*line, sep=" | ", file=sys.stderr, flush=True)
                 lines.append(line)
 
-    from benchmarks.common import machine, markdown_table
+    import pandas as pd
 
-    print(markdown_table(HEADER, lines))
-    print(f"\n{machine()}")
+    from benchmarks import common, modes
+
+    modes.show(pd.DataFrame(lines, columns=HEADER), "speed")
+    print(common.machine())
 
 
 if __name__ == "__main__":

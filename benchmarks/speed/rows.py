@@ -161,7 +161,7 @@ def _within(ours: float, bare: float, times: float) -> list[str]:
 
 
 def _met(met: bool) -> str:
-    return "yes" if met else "**no**"
+    return "yes" if met else "no"
 
 
 def _timed(job: Run) -> str:

@@ -1,1 +1,1 @@
-"""Labelling month after month, the review list, and the speed of the file of answers."""
+"""Labelling month after month, and the review list."""

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.ndimage import rotate
 from sklearn.datasets import load_digits
 
-from benchmarks import common
-from benchmarks.team.runs import kept, with_error
+from benchmarks import common, modes
+from benchmarks.team.runs import over_seeds
 from learnmart import ActiveReuse, Model
 
 MANY = 60
@@ -91,32 +91,23 @@ def run(stream: str, few: int, folder: Path, seed: int) -> list[dict]:
             models = {FROM: carried, ALONE: alone, AFRESH: labelled(afresh, y, few)}
             models |= {MORE: labelled(afresh, y, MANY), FROZEN: first}
             for method, model in models.items():
-                score = model.score(X[cut:], y[cut:])
-                records.append(
-                    {"batch": name, "method": method, "accuracy": score, "size": model.manifest.size}
-                )
+                records.append({"batch": name, "method": method, "accuracy": model.score(X[cut:], y[cut:])})
     return records
 
 
 def main() -> None:
     arguments = common.parser(__doc__)
-    arguments.add_argument("--stream", choices=STREAMS, default="gas_drift")
-    arguments.add_argument("--seeds", type=int, default=8)
+    arguments.add_argument("--only", nargs="+", choices=STREAMS, default=list(STREAMS))
+    arguments.add_argument("--seeds", type=int, default=3)
     arguments.add_argument("--labels", type=int, default=20, help="in each batch")
-    options, methods = arguments.parse_args(), [FROM, ALONE, AFRESH, MORE, FROZEN]
-    runs = kept(
-        f"{options.stream}-{options.labels}",
-        options.seeds,
-        partial(run, options.stream, options.labels, options.data),
-    )
-    batches, seeds = (runs.pivot_table("accuracy", by, "method")[methods] for by in ("batch", "seed"))
-    lines = [[name, *scores] for name, scores in batches.iterrows()]
-    lines.append(["Mean", *(with_error(seeds[method]) for method in methods)])
-    lines.append(["Less afresh", *(with_error(seeds[each] - seeds[AFRESH], "+.3f") for each in methods)])
-    lines.append(["Less 60 afresh", *(with_error(seeds[each] - seeds[MORE], "+.3f") for each in methods)])
-    print(common.markdown_table(["Batch", *methods], lines))
-    print("\nThe largest model, in MB:")
-    print((runs.pivot_table("size", "batch", "method", "max")[methods[:3]] / 1e6).round(2))
+    options, lines = arguments.parse_args(), []
+    modes.repeat_the_noise()
+    for stream in options.only:
+        runs = over_seeds(options.seeds, partial(run, stream, options.labels, options.data))
+        by_seed = runs.pivot_table("accuracy", "seed", "method", sort=False)
+        error = (by_seed[FROM] - by_seed[AFRESH]).sem()
+        lines.append({"stream": stream, **by_seed.mean(), "standard error of the gain": error})
+    modes.show(pd.DataFrame(lines), "team-months")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,19 @@
-"""How many wrong answers the first rows of the review list hold."""
+"""How many wrong answers the first rows of the review list hold, among 150 named classes."""
 
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
-from benchmarks import common
-from benchmarks.empty_market.tasks import TASKS, Trial
-from benchmarks.team.runs import kept, with_error
+from benchmarks import common, modes
+from benchmarks.team.runs import over_seeds
 from learnmart import ActiveReuse
 from learnmart.data.dataset import Texts
 
-LABELS, WRONG, SHOWN, BATCH = 300, 30, 30, 10
+ROWS, LABELS, WRONG, SHOWN, BATCH = 3_000, 300, 30, 30, 10
 NEAR = 5
 """A near miss is one of the so many classes whose rows lie closest to the right one's."""
 
@@ -27,13 +27,11 @@ def self_confidence(vectors: np.ndarray, given: np.ndarray, classes: int) -> np.
     return chances[np.arange(len(given)), given]
 
 
-def run(name: str, errors: str, folder: Path, seed: int) -> list[dict]:
-    trial, rng = (
-        Trial(TASKS[name], folder, seed),
-        np.random.default_rng(seed),
-    )
-    texts, truth, names = trial.rows(trial.pool), trial.labels[trial.pool], trial.names
-    reuse = ActiveReuse(texts, classes=names, seed=seed, encoder=trial.task.encoder)
+def run(errors: str, folder: Path, seed: int) -> list[dict]:
+    frame, rng = common.load(folder, "clinc").query("label != 'oos'").head(ROWS), np.random.default_rng(seed)
+    truth, classes = pd.factorize(frame["label"], sort=True)
+    texts, names = frame["text"].tolist(), list(classes)
+    reuse = ActiveReuse(texts, classes=names, seed=seed, encoder="english")
     vectors = reuse.encoder.encode(Texts(texts))
     centres = np.array([vectors[truth == each].mean(axis=0) for each in range(len(names))])
     others = np.argsort(np.linalg.norm(centres[:, None] - centres, axis=2))[:, 1:]
@@ -57,15 +55,14 @@ def run(name: str, errors: str, folder: Path, seed: int) -> list[dict]:
 
 def main() -> None:
     arguments = common.parser(__doc__)
-    arguments.add_argument("--task", default="clinc")
-    arguments.add_argument("--seeds", type=int, default=5)
-    options, lines = arguments.parse_args(), []
-    for errors in ("any", "near"):
-        name = f"review-{options.task}-{errors}"
-        runs = kept(name, options.seeds, partial(run, options.task, errors, options.data))
-        for method, found in runs.groupby("method", sort=False)["found"]:
-            lines.append([errors, method, with_error(found, ".1f"), f"{found.min()} to {found.max()}"])
-    print(common.markdown_table(["Wrong class", "List", f"Errors found, of {WRONG}", "Range"], lines))
+    arguments.add_argument("--seeds", type=int, default=3)
+    options = arguments.parse_args()
+    runs = pd.concat(
+        over_seeds(options.seeds, partial(run, errors, options.data)).assign(errors=errors)
+        for errors in ("any", "near")
+    )
+    found = runs.groupby(["errors", "method"], sort=False)["found"].agg(["mean", "min", "max"])
+    modes.show(found.reset_index(), "team-review")
 
 
 if __name__ == "__main__":
