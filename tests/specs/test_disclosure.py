@@ -26,6 +26,8 @@ def test_every_field_of_a_specification_is_accounted_for():
         "rkme",
         "privacy",
         "other_summaries",
+        "inferred",
+        "text",
     }
 
 

@@ -185,7 +185,7 @@ def why_nothing(hits: Hits, *, filtered: bool) -> str:
             "This file has no column names, so only learnwares from `learnmart peer import --exact` compare "
             "with it; `learnmart peer spec` names its columns for a search of all tables."
         )
-    elif prose:
+    elif prose and not hits.query.text:
         way_out = f"It was read as a table; to look for text models, add --text {shlex.quote(prose[0])}."
     else:
         way_out = "`learnmart list` shows them; `learnmart adapt` can learn from your labels alone."

@@ -12,7 +12,7 @@ import pandas as pd
 from learnmart.data.dataset import Dataset, Table
 from learnmart.data.mapping import ColumnMapping
 from learnmart.data.names import list_names
-from learnmart.data.schema import Column, name_key
+from learnmart.data.schema import Column, Schema, name_key
 from learnmart.errors import DataError, LearnmartWarning, ModelError, UsageError
 from learnmart.learn.features import MIN_ROWS
 from learnmart.mapping.files import read_map
@@ -66,6 +66,8 @@ def candidates_for(
     """Each model as it can run on `data`, under each mapping that the labels may choose."""
     if mapping is not None and not isinstance(data, Table):
         raise UsageError("Only a table has columns to map. Leave the mapping out.")
+    if column := free_text_column(data.schema):
+        models = [_on_column(each, column) if isinstance(each, Model) else each for each in models]
     tabular = [each for each in models if isinstance(each, Model) and each.manifest.inputs.kind == "table"]
     mapped = {}
     if isinstance(data, Table) and tabular:
@@ -77,6 +79,23 @@ def candidates_for(
         found += [each] if isinstance(each, Candidate) else mapped.get(each, [Candidate(each, Proposal())])
     # Rank stands for trust, and a second choice must earn its say from the labels.
     return sorted(found, key=lambda each: each.second_choice)
+
+
+def free_text_column(inputs: Schema) -> Column | None:
+    """The column that a model of text would read: a table's only one of free text."""
+    prose = [column for column in inputs.columns if column.type == "text"]
+    return prose[0] if len(prose) == 1 else None
+
+
+def _on_column(model: Model, column: Column) -> Model | Candidate:
+    """A model of text as one of tables. Any other stays as it is."""
+    if model.manifest.inputs.kind != "text":
+        return model
+    steps = [
+        step.model_copy(update={"column": column}) if step.takes() else step for step in model.manifest.steps
+    ]
+    inputs = Schema(kind="table", columns=(column,))
+    return Candidate(model.replace(inputs=inputs, steps=steps, specification=None), Proposal())
 
 
 def _candidates(model: Model, proposal: Proposal) -> list[Candidate]:

@@ -113,9 +113,10 @@ def propose(owner: Profile, user: Profile, given: ColumnMapping | None = None) -
     found = np.zeros(len(owner.columns))
     found[[at for at, rule in fixed.items() if rule.source is not None]] = 1
     for at, match in matches.items():
-        found[at] = (
-            0 if user.empty[match.theirs] else match.confidence * (_NAME_ALONE if match.values < -2 else 1)
-        )
+        # A search has no codes, and without them any two columns of yes and no look alike.
+        guessed = not user.codes and user.worded[match.theirs] and match.likeness < _SIMILAR
+        if not user.empty[match.theirs] and not (guessed and match.confidence < SURE):
+            found[at] = match.confidence * (_NAME_ALONE if match.values < -2 else 1)
     related = bool(fixed) or bool((found @ owner.importance + found.mean()) / 2 >= _RELATED)
 
     guesses = []

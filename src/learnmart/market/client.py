@@ -35,7 +35,7 @@ from learnmart.validation import checked
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset
-    from learnmart.data.schema import Kind, Label, TaskName
+    from learnmart.data.schema import Label, Schema, TaskName
     from learnmart.encoders.base import Encoder
     from learnmart.encoders.pictures import ImageEncoder
     from learnmart.encoders.registry import Choice
@@ -195,7 +195,9 @@ class Market:
         """The specification of `X`: all that a search sends. `X` may be an iterator of pieces."""
         from learnmart.market.specifying import specify_query
 
-        return specify_query(self._encoders, X, encoder, kept=True, rkme=rkme, epsilon=epsilon, exact=exact)
+        return specify_query(
+            self._encoders, self.backend, X, encoder, kept=True, rkme=rkme, epsilon=epsilon, exact=exact
+        )
 
     def search(
         self,
@@ -239,7 +241,7 @@ class Market:
 
             local = not (sent or exact) and epsilon is None
             options = {"rkme": method == "rkme", "epsilon": epsilon, "exact": exact, "local": local}
-            X = specify_query(self._encoders, X, encoder, kept=False, **options)
+            X = specify_query(self._encoders, self.backend, X, encoder, kept=False, **options)
         elif encoder is not None:
             raise UsageError(
                 "A finished specification has its encoders already; give the encoder with the data."
@@ -265,13 +267,17 @@ class Market:
 
         query, found = hits.query, list(hits)
         classes = described_classes(labelled.classes if labelled and for_classes is None else for_classes)
-        encoder = functools.partial(self._name_encoder, query.kind)
+        encoder = functools.partial(self._name_encoder, query.inputs)
         labelled = labelled if labelled and labelled.telling else None
         # Keywords have already chosen among the listings, by another rule than a list's.
         if (classes or labelled) and len(found) >= TASK_DEPTH and not filters.keywords:
-            asked = (filters := filters.model_copy(update={"kind": query.kind}), hits._changes)
-            if self._directory is None or self._directory[0] != asked:
-                self._directory = asked, for_task.Directory(list(self._listings(filters)), encoder)
+            kinds = [
+                each.kind for each in (query, query.as_text()) if each and filters.kind in (None, each.kind)
+            ]
+            asked = [filters.model_copy(update={"kind": kind}) for kind in kinds]
+            if self._directory is None or self._directory[0] != (asked, hits._changes):
+                listings = [listing for each in asked for listing in self._listings(each)]
+                self._directory = (asked, hits._changes), for_task.Directory(listings, encoder)
             count = by_labels.MOST_COMPARED if labelled else len(found)
             found += self._directory[1].beyond(found, query.inputs, classes, count)
         if classes:
@@ -280,10 +286,10 @@ class Market:
             found = by_labels.rank_by_labels(found, labelled, self.backend.blob, self.load, self.encoders())
         return found
 
-    def _name_encoder(self, kind: Kind) -> Encoder | None:
+    def _name_encoder(self, inputs: Schema) -> Encoder | None:
         from learnmart.market.choosing.for_task import name_encoder
 
-        return name_encoder(kind, self.encoders)
+        return name_encoder(inputs, self.encoders)
 
     def shortlist(
         self,
@@ -305,7 +311,7 @@ class Market:
         from learnmart.market.choosing.shortlist import RepeatedSearch, Shortlist
 
         data = _rows(X, "A shortlist tries the models on your rows")
-        encoder = functools.partial(self._name_encoder, data.kind)
+        encoder = functools.partial(self._name_encoder, data.schema)
         query = RepeatedSearch(self.search, self.location, data, options, encoder)
         return Shortlist(query, k, self.load, mapping, more=more, share_classes=share_classes, fresh=fresh)
 

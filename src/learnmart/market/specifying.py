@@ -4,27 +4,50 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from learnmart.data.dataset import Dataset, as_dataset, as_model_sees
+from learnmart.data.dataset import Dataset, Texts, as_dataset, as_model_sees
 from learnmart.data.labels import labels_for
 from learnmart.encoders.registry import Choice
-from learnmart.errors import UsageError
+from learnmart.errors import PrivacyError, UsageError
+from learnmart.mapping.models import free_text_column
 from learnmart.market.encoders import MarketEncoders
-from learnmart.market.protocol import Listing
-from learnmart.specs.privacy import DEFAULT_EPSILON
-from learnmart.specs.specification import Specification
+from learnmart.market.protocol import Backend, Listing
+from learnmart.models.steps.base import Batch
+from learnmart.specs.privacy import DEFAULT_EPSILON, chosen_epsilon
+from learnmart.specs.specification import FreeText, Specification
 from learnmart.specs.specify import specify
 
 
 def specify_query(
-    market: MarketEncoders, X: Any, encoder: Choice, *, kept: bool, **options: Any
+    market: MarketEncoders, backend: Backend, X: Any, encoder: Choice, *, kept: bool, **options: Any
 ) -> Specification:
-    """A user's specification. One that is `kept` may be used in other markets than this."""
+    """A user's specification. One that is `kept` may be used in other markets than this.
+
+    Where the market has models of text, a table's free text is described as text too.
+    """
     pieces = _pieces(X)
     first = next(pieces)
-    encoders = market.for_user(first, encoder, elsewhere=kept)
-    return specify(
-        itertools.chain([first], pieces), encoder=encoders, generators=market.generators(), **options
-    )
+    pieces, encoders = itertools.chain([first], pieces), market.for_user(first, encoder, elsewhere=kept)
+    column = free_text_column(first.schema)
+    if column is None or not backend.resources().spaces.get("text"):
+        return specify(pieces, encoder=encoders, generators=market.generators(), **options)
+
+    texts: list[str] = []
+
+    def noting_text(piece: Dataset) -> Dataset:
+        texts.extend(Batch(piece).texts(column))
+        return piece
+
+    # The two descriptions are of the same rows, so they share the budget.
+    if epsilon := chosen_epsilon(options["epsilon"], options["exact"] or options.get("local", False)):
+        options["epsilon"] = epsilon / 2
+    table = specify(map(noting_text, pieces), encoder=encoders, generators=market.generators(), **options)
+    try:
+        encoders = market.for_user(Texts(texts), None if encoder == "columns" else encoder, elsewhere=False)
+        options["rkme"] = False
+        text = specify(Texts(texts), encoder=encoders, **options)
+    except PrivacyError:  # too few distinct texts
+        return table
+    return table.model_copy(update={"text": FreeText(summaries=text.summaries, privacy=text.privacy)})
 
 
 def respecify(

@@ -34,6 +34,9 @@ def describe_specification(specification: Specification) -> list[str]:
     for summary in specification.summaries:
         shown = "words" if summary.space == TEXT_SPACE else specification.kind
         lines.append(_describe_means(summary, _WHAT_MEANS_SHOW[shown], about))
+    for summary in specification.text.summaries if specification.text else ():
+        shown = _WHAT_MEANS_SHOW["words" if summary.space == TEXT_SPACE else "text"]
+        lines.append(f"For its free text: {_describe_means(summary, shown, about)}")
     for space, vector in specification.specnet.items():
         lines.append(
             f"A SpecNet vector of {len(vector)} numbers, pooled over the rows (generator {space[:12]})."
@@ -84,6 +87,8 @@ def _describe_rkme(rkme: Rkme) -> str:
 
 def _describe_protection(specification: Specification) -> str:
     if privacy := specification.privacy:
+        if specification.text and specification.text.privacy:
+            privacy = privacy.plus(specification.text.privacy)
         return (
             "All these numbers carry noise that hides each row: they are differentially private (epsilon "
             f"{privacy.epsilon:g}, delta {privacy.delta:g}). That does not cover column names or any model."

@@ -25,11 +25,19 @@ MAX_SUMMARIES = 8
 Vector = Annotated[tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...], Field(min_length=2, max_length=2048)]
 
 
+class FreeText(Record):
+    """A table's one column of free text, described as text."""
+
+    summaries: tuple[Summary, ...] = Field(min_length=1, max_length=MAX_SUMMARIES)
+    privacy: Privacy | None = None
+
+
 class Specification(Record):
     """A data set's schema and the vectors that describe its rows. `specify` makes one.
 
     `summary` is in the space that its maker prefers, and `other_summaries` describe the same rows in others.
     One that is `inferred` describes rows that were made up from a model, since its owner gave none.
+    With `text`, a search for a table also finds models of text.
     """
 
     format: Literal[1, 2, 3] = 3
@@ -44,6 +52,7 @@ class Specification(Record):
         default=(), max_length=MAX_SUMMARIES - 1, exclude_if=lambda summaries: not summaries
     )
     inferred: bool = Field(default=False, exclude_if=lambda inferred: not inferred)
+    text: FreeText | None = Field(default=None, exclude_if=lambda text: text is None)
 
     @property
     def kind(self) -> Kind:
@@ -58,6 +67,19 @@ class Specification(Record):
         if self.privacy is None or self.summary is None:
             return NoiseLevels()
         return self.privacy.levels(len(self.summary.counts))
+
+    def as_text(self) -> "Specification | None":
+        """The specification of the table's free text alone, if it has one."""
+        if self.text is None:
+            return None
+        first, *others = self.text.summaries
+        return Specification(
+            inputs=Schema(kind="text"),
+            rows=sum(first.counts),
+            summary=first,
+            other_summaries=tuple(others),
+            privacy=self.text.privacy,
+        )
 
     def by_space(self) -> list[Self]:
         """One specification for each summary. The RKME stays with the first, in whose space it is."""
@@ -76,7 +98,8 @@ class Specification(Record):
     @property
     def shows_rows(self) -> bool:
         """Whether a mean rests on too few rows to hide them, so that it must stay on this machine."""
-        return any(min(summary.counts) < MIN_ROWS for summary in self.summaries)
+        summaries = (*self.summaries, *(self.text.summaries if self.text else ()))
+        return any(min(summary.counts) < MIN_ROWS for summary in summaries)
 
     @property
     def is_public(self) -> bool:
@@ -148,6 +171,8 @@ class Specification(Record):
         columns = len(column_keys(self.inputs))
         if (self.kind == "table") != bool(columns):
             raise ValueError("tables, and only tables, have columns")
+        if (text := self.as_text()) and (self.kind != "table" or bool(text.privacy) != bool(self.privacy)):
+            raise ValueError("free text belongs to a table, and has noise if that has")
         if self.privacy is not None and self.rkme is not None:
             raise ValueError("a specification with noise has no RKME")
         if self.summary is None:

@@ -5,10 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from learnmart.data.schema import Kind, Label, Schema, label_key
+from learnmart.data.schema import Label, Schema, label_key
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import default_encoder, preferred_encoder
 from learnmart.encoders.spaces import TEXT_SPACE
+from learnmart.mapping.models import free_text_column
 from learnmart.market.choosing.meanings import Described, Meanings
 from learnmart.market.protocol import Hit, Listing
 
@@ -19,9 +20,9 @@ DATA_WEIGHT, HALF_WAY = 0.3, 10
 _NAMED_LINKS = 3
 
 
-def name_encoder(kind: Kind, held: Callable[[], Sequence[Encoder]]) -> Encoder | None:
+def name_encoder(inputs: Schema, held: Callable[[], Sequence[Encoder]]) -> Encoder | None:
     """What compares class names. A table's columns already narrow a search, which is not worth a download."""
-    if kind == "table" or preferred_encoder("text") == "words":
+    if (inputs.columns and not free_text_column(inputs)) or preferred_encoder("text") == "words":
         return None
     encoder = default_encoder("english", held())
     return None if encoder.space == TEXT_SPACE else encoder

@@ -135,7 +135,15 @@ class StoredMarket:
         if varied:
             plain = functools.partial(self.search, query, method=method, filters=filters, partial=partial)
             return varied_search(self, plain, k, mixture)
-        return self._ranker.search(SearchRequest(query, k, method, filters, mixture), partial=partial)
+        result = self._ranker.search(SearchRequest(query, k, method, filters, mixture), partial=partial)
+        if (text := query.as_text()) is None or method not in ("auto", "summary"):
+            return result
+        # The two kinds' distances have no common scale, so their hits take turns, those that fit first.
+        found = self._ranker.search(SearchRequest(text, k, method, filters, mixture=False))
+        turns = sorted(
+            [*enumerate(result.hits), *enumerate(found.hits)], key=lambda each: (not each[1].fits, each[0])
+        )
+        return result.model_copy(update={"hits": tuple(hit for _, hit in turns[:k])})
 
     def blob(self, digest: str) -> bytes:
         with self.open_blob(digest) as stream:
