@@ -11,9 +11,10 @@ from starlette.testclient import TestClient
 from learnmart import Market, Model
 from learnmart.errors import UsageError
 from learnmart.market.sizes import read_size
+from learnmart.models.format.manifest import Score
 from learnmart.server.app import create_app
 from learnmart.server.pages import finding, maps
-from tests.browser.support import drop, expect, houses, reviews, sign_in
+from tests.browser.support import MARKUP, drop, expect, houses, reviews, sign_in
 
 
 def pasted(page, purpose, **names):
@@ -54,7 +55,7 @@ def test_the_hint_for_a_token_works(page, serve, run, tmp_path):
 
 
 def test_a_filter_left_in_browse_is_shown_and_can_be_cleared(page, site, queries):
-    page.goto(f"{site}/?keywords=hardware&kind=table")
+    page.goto(f"{site}/?keywords=hardware&kind=text")
     drop(page, queries / "books.json")
     expect(page.get_by_role("heading", level=1)).to_have_text(
         "Nothing that passes these filters fits your data"
@@ -63,6 +64,43 @@ def test_a_filter_left_in_browse_is_shown_and_can_be_cleared(page, site, queries
     expect(page.locator("#hits h2")).to_have_text(["zeta/tools@1"])
     page.get_by_role("button", name="Clear the filters").click()
     expect(page.locator("#hits h2").first).to_contain_text("acme/books")
+
+
+def test_a_mistyped_size_keeps_the_search_and_a_kind_holds(page, site, queries):
+    page.goto(f"{site}/?kind=table")
+    drop(page, queries / "books.json")
+    expect(page.locator("#verdict")).to_contain_text("passes these filters")
+    page.get_by_label("Kind of data").select_option("text")
+    page.get_by_text("More filters").click()
+    for size, words in {"five": "did not work", "5": "1 learnware fits"}.items():
+        page.get_by_label("Largest size").fill(size)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", level=1)).to_contain_text(words)
+        expect(page.get_by_label("Kind of data")).to_have_value("text")
+
+
+def test_models_that_fit_and_only_guess_are_named_as_such(page, serve, own_market, queries, monkeypatch):
+    monkeypatch.setattr(finding, "HITS_LISTED", 1)
+    guesser = own_market.load("acme/books").replace(score=Score(metric="accuracy", value=0.5, rows=400))
+    own_market.publish("coin/toss", model=guesser)
+    for ref in ("acme/books@1", "acme/books@2"):
+        own_market.yank(ref)
+    page.goto(serve(create_app(own_market.backend)))
+    drop(page, queries / "books.json")
+    expect(page.get_by_role("heading", level=1)).to_have_text("1 learnware fits your data, but scores poorly")
+    expect(page.locator("#hits h2")).to_have_text(["zeta/tools@1", "coin/toss@1"])
+    expect(page.locator("#verdict")).to_have_count(0)
+
+
+def test_a_model_that_runs_and_needs_a_mapping_gets_one_verdict(page, site, stocked, tmp_path):
+    frame = houses(200, seed=9)[0].replace({"plain": "simple", MARKUP: "other"})
+    assert {hit.ref for hit in stocked.search(frame)} & {hit.ref for hit in stocked.search(frame).near}
+    stocked.specify(frame, exact=True).save(tmp_path / "mine.json")
+    page.goto(site)
+    drop(page, tmp_path / "mine.json")
+    expect(page.locator("#near .heading").first).to_contain_text("Up to 100% present")
+    named = page.locator("#hits h2, #near h3").all_text_contents()
+    assert sorted(name.strip() for name in named) == ["zeta/houses@1", "zeta/mansions@1"]
 
 
 @pytest.mark.parametrize("width", [360, 900])

@@ -109,7 +109,7 @@ def test_a_file_dropped_on_the_page_that_fits_nothing(page, site, queries):
 def test_a_search_names_the_columns_that_close_models_need(page, site, queries):
     page.goto(site)
     drop(page, queries / "fewer-columns.json")
-    expect(page.locator("#verdict")).to_contain_text("None of this market's 7 learnwares can run")
+    expect(page.locator("#verdict")).to_contain_text("fits your table as it is, but 2 come near")
     expect(page.locator("#left-out li").first).to_contain_text(f"zeta/houses@1 needs {MARKUP[:30]}")
 
 

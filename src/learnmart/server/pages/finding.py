@@ -41,29 +41,34 @@ def search(context: Context) -> Response:
     try:
         name, content = _specification_file(context)
         query = parse_specification(content)
-        # The specification settles the kind, so the results have no such field, nor its filter.
-        context.fields.pop("kind", None)
+    except (FormatError, LimitError, UsageError) as error:
+        return context.failure("bad_search.html", error, **_extras(context))
+    # The page hands the file back with each change of filters, so that the server need not keep it.
+    asked = {"query": query, "file_name": name, "carried": content.decode(errors="replace")}
+    asked |= _extras(context, query.kind)
+    try:
         search = functools.partial(
             context.market.search, query, method="auto", filters=read_filters(context.fields), varied=True
         )
         result = search(HITS_MAPPED)
         wider = search(HITS_LISTED, mixture=False, partial=True).hits if query.kind == "table" else ()
     except (FormatError, LimitError, UsageError) as error:
-        return context.failure("bad_search.html", error, **_extras(context))
+        return context.failure("bad_search.html", error, **asked)
+    # One verdict for each name. Those that fit are listed even if a poor score has put them last.
+    fitting = {hit.name for hit in result.hits if hit.fits}
+    near = [hit for hit in wider if hit.proposal and hit.name not in fitting][:NEAR_LISTED]
+    others = [hit for hit in result.hits if all(hit.name != each.name for each in near)]
+    guessers = [hit for hit in others[HITS_LISTED:] if hit.fits and hit.chance]
     return context.page(
         "results.html",
         {
             **vars(result),
-            "hits": result.hits[:HITS_LISTED],
-            "near": [hit for hit in wider if hit.proposal][:NEAR_LISTED],
+            "hits": [*others[:HITS_LISTED], *guessers[:NEAR_LISTED]],
+            "near": near,
             "map": maps.around(context.market, query, result.hits),
         },
-        query=query,
         map_command=functools.partial(map_command, context.address),
-        file_name=name,
-        # The page hands the file back with each change of filters, so that the server need not keep it.
-        carried=content.decode(errors="replace"),
-        **_extras(context, query.kind),
+        **asked,
     )
 
 
