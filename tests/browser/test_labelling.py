@@ -232,6 +232,7 @@ def test_a_stopped_server_is_reported(page, label, servers):
     servers.close()
     page.keyboard.press("1")
     expect(page.get_by_role("status")).to_contain_text("not answering, so that may not be recorded")
+    expect(page.get_by_role("status")).to_contain_text("open the new address")
     assert asked(page) == row
 
 

@@ -52,6 +52,28 @@ def test_a_loose_match_is_offered_but_never_taken_unasked(page, label):
     assert list(reuse.answers.values()) == ["travel_alert"]
 
 
+def test_a_lookalike_is_refused_and_an_exact_name_wins(page, label):
+    reuse = label(TEXTS, classes=["sync device", "sync_device", "travel_alert"])
+    page.get_by_label("New class").fill("travel alert")
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("too like the class 'travel_alert'")
+    for name in ("sync_device", "sync device"):
+        page.get_by_label("Find a class").fill(name)
+        press(page, "Enter")
+    assert (list(reuse.answers.values()), len(reuse.classes)) == (["sync_device", "sync device"], 3)
+
+
+def test_the_right_arrow_walks_along_the_matches(page, label):
+    texts, classes = intents()
+    reuse = label(texts, classes=classes)
+    page.keyboard.type("ti")
+    expect(page.locator("#matches:not([inert]) button").first).to_have_attribute("value", "timezone")
+    for key in ("ArrowRight", "ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+    press(page, "Enter")
+    assert (list(reuse.answers.values()), reuse.skipped) == (["time"], [])
+
+
 def test_digits_are_typed_where_they_start_names(page, label):
     reuse = label(TEXTS, classes=list(range(20)))
     for text in ("12", "1"):
@@ -201,6 +223,18 @@ def test_undoing_a_grid_leads_back_to_a_grid(page, label):
     assert reuse.labels_used == 12
 
 
+def test_a_grid_follows_its_class_through_a_change(page, label):
+    reuse = label(TEXTS, classes=["bad", "good", "odd"], labels={0: "bad", 1: "good"})
+    page.goto(f"{page.url}grid?name=good")
+    reuse.labeller().rename_class("good", "great")
+    page.reload()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Which of these are “great”?")
+    expect(page.get_by_label("The grid's class")).to_have_value("great")
+    reuse.labeller().remove_class("great")
+    page.reload()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Which of these are")
+
+
 def test_an_amount_needs_no_class_and_a_bad_one_is_explained(page, label):
     reuse = label(houses()[0])
     click(page, "The answer is a number")
@@ -221,7 +255,15 @@ def test_all_that_an_answer_takes_is_in_view_together(page, label, count, width,
     label([f"{text} " * 200 for text in texts], classes=classes)
     enter(page, "timezone")
     expect(page.get_by_role("status")).to_contain_text("is “timezone”")
-    for part in ("#subject", "#find", "#choices button >> nth=0", "#skip", "#undo", "#notice"):
+    for part in (
+        "nav a >> nth=-1",
+        "#subject",
+        "#find",
+        "#choices button >> nth=0",
+        "#skip",
+        "#undo",
+        "#notice",
+    ):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99, timeout=2000)
     assert page.evaluate("scrollY") == 0
     if count == 7:

@@ -1,15 +1,16 @@
 """Several people at once, each in a tab with their own link."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
 
-from learnmart.labels import events, log
-from tests.browser.support import asked, click, correct, expect, in_browser, press, reviews
+from learnmart import ActiveReuse
+from learnmart.labels import events, labeller, log
+from tests.browser.support import MARKUP, asked, click, correct, expect, in_browser, press, reviews
 
-TEXTS, _ = reviews("books", seed=5)
+TEXTS, LABELS = reviews("books", seed=5)
 CLASSES = ["bad", "good"]
 
 
@@ -31,6 +32,7 @@ def invite(page):
 
 def test_people_get_different_rows_under_one_budget_and_undo_their_own(page, label, invite):
     reuse = label(TEXTS, classes=CLASSES, budget=3)
+    press(page, "s")  # so the owner is at work too
     own, first, second = asked(page), invite("first"), invite("second")
     rows = asked(first), asked(second)
     assert len({own, *rows}) == 3
@@ -48,6 +50,48 @@ def test_people_get_different_rows_under_one_budget_and_undo_their_own(page, lab
     click(page, "Set")
     expect(second.get_by_role("heading", level=1)).to_contain_text("Which class")
     assert asked(second) not in (own, *rows)
+
+
+def test_an_owner_who_only_watches_keeps_no_label_from_the_team(page, label, invite, servers):
+    reuse = label(TEXTS, classes=CLASSES, budget=20)
+    rows = reuse.ask(18)
+    guest = invite("guest")
+    reuse.labeller("other").tell({row: LABELS[row] for row in rows if row not in (rows[0], asked(guest))})
+    page.get_by_role("link", name="Label", exact=True).click()
+    while reuse.labels_used < 20:
+        press(guest, "1")
+    expect(page.locator("#used")).to_have_text("20 of 20")
+    expect(page.locator("#estimate .figure")).to_contain_text("%")
+
+    guest.reload()
+    servers.close()
+    guest.keyboard.press("u")
+    expect(guest.get_by_role("status")).to_contain_text("Repeat it once learnmart runs again")
+
+
+def test_the_next_month_says_what_was_carried_on(page, label, tmp_path, monkeypatch):
+    may = ActiveReuse(TEXTS[:30], classes=CLASSES, state=tmp_path / "may.answers.json", overlap=1)
+    for name, day, rows in (("ann", 3, range(14)), (MARKUP[:40], 28, (0, 12))):
+        monkeypatch.setattr(labeller, "now", lambda day=day: datetime(2026, 5, day, tzinfo=UTC))
+        may.labeller(name).tell({row: LABELS[row] if name == "ann" else "good" for row in rows})
+    monkeypatch.undo()
+    may.save(tmp_path / "may.lw")
+    label(TEXTS[10:], previous=tmp_path / "may.lw", budget=20)
+    said = (
+        "Carried on from may.lw, at no cost to the budget: 14 labelled rows, 4 of them in this data. "
+        f"Answered by {MARKUP[:40]} (2), ann (14) from 2026-05-03 to 2026-05-28. "
+        "1 open conflict is about rows that are not in this data"
+    )
+    expect(page.locator("#used")).to_have_text("0 of 20")
+    expect(page.locator("#inherited")).to_contain_text(said)
+    page.get_by_role("link", name="1 conflict to settle").click()
+    expect(page.locator(".doubts li").first).to_contain_text("Row 2. ann (earlier): “bad”")
+    page.get_by_role("link", name="Answers").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Answers")
+    expect(page.locator(".givers")).to_contain_text(["ann (earlier)"] * 4)
+    page.get_by_role("link", name="People").click()
+    expect(page.locator(".lines li", has_text="ann")).to_contain_text("0 answers, and 14 carried on")
+    expect(page.get_by_label("Overlap")).to_have_value("100")
 
 
 def test_an_abandoned_row_goes_to_another_and_is_not_answered_twice(page, label, invite, monkeypatch):

@@ -51,13 +51,14 @@ def find_classes(
     typed: str, classes: Sequence[Label], descriptions: Mapping[Label, Sequence[str]], count: int
 ) -> list[Label]:
     """The classes that `typed` may be the start or a part of, or a slip for, the likeliest first."""
-    wanted = _words(typed[:MAX_NAME_LENGTH])
+    exact, wanted = label_key(typed[:MAX_NAME_LENGTH]), _words(typed[:MAX_NAME_LENGTH])
     squeezed, words = wanted.replace(" ", ""), wanted.split()
     ranked = []
     for place, label in enumerate(classes):
         name = _words(label)
         described = f"{name} {_words(' '.join(descriptions.get(label, ())))}"
         tests = (
+            label_key(label) == exact,
             name == wanted,
             name.replace(" ", "").startswith(squeezed),
             all(f" {word}" in f" {name}" for word in words),

@@ -17,6 +17,7 @@ from learnmart.labels.answers import check_answers, check_labels, check_row
 from learnmart.labels.class_changes import ClassChanges
 from learnmart.labels.class_names import match_class
 from learnmart.labels.events import CLASS_CHANGES, Action, Event, now
+from learnmart.labels.inherited import Inherited, inherited_in
 from learnmart.labels.log import Log
 from learnmart.labels.recorder import Recorder
 from learnmart.labels.records import Change, Group, Guess
@@ -95,6 +96,11 @@ class Labeller:
         asked = [row for row, holds in log.holds.items() if any((h.by, h.seat) in own for h in holds)]
         live = {row for row, hold in log.held() if (hold.by, hold.seat) in own}
         return [row for row in asked if row in live or list(open_to(log, self.name, [row]))]
+
+    @property
+    def inherited(self) -> Inherited | None:
+        """What everybody's answers of earlier months come to; None if there are none."""
+        return inherited_in(self._recorder.read())
 
     @property
     def next_undo(self) -> Change | None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from learnmart.data.schema import Label, Record, label_key
 from learnmart.errors import ConflictError
+from learnmart.labels.inherited import Inherited
 from learnmart.labels.records import Answer
 from learnmart.learn.estimates import Estimate
 from learnmart.reports.plots import Axis, Plot
@@ -70,16 +71,20 @@ def label(session: LabellingSession, visitor: Visitor, query: Query) -> dict[str
 def grid(session: LabellingSession, visitor: Visitor, query: Query) -> dict[str, Any]:
     """Similar rows to confirm as one class. Those that were left unticked are then asked one by one."""
     me = session.labeller(visitor.name)
+    # The address may be older than a change of classes.
+    wanted = session.reuse.current_class(query.name) if query.name else None
     with session.turn(visitor):
+        session.make_room(visitor)
         unticked = [row for row in me.held if query.posted or row == query.row]
         if unticked:
-            return {"question": question(session, visitor, unticked[0])}
-        group, changes = me.ask_group(GRID_ROWS, label=query.name or None), history(me)
+            return {"question": question(session, visitor, unticked[0]), "wanted": wanted}
+        group, changes = me.ask_group(GRID_ROWS, label=wanted), history(me)
     if group is None:
-        return {"rows": [], "history": changes}
+        return {"rows": [], "history": changes, "wanted": wanted}
     rows = [session.show(visitor, row) for row in group.rows]
     description = descriptions(session.reuse).get(group.label)
-    return {"rows": rows, "label": group.label, "description": description, "history": changes}
+    shown = {"rows": rows, "label": group.label, "description": description}
+    return shown | {"history": changes, "wanted": wanted}
 
 
 def matches(session: LabellingSession, _: Visitor, query: Query) -> dict[str, Any]:
@@ -109,6 +114,7 @@ def answers(session: LabellingSession, visitor: Visitor, query: Query) -> dict[s
             for each in sorted(counts, key=lambda each: (each is None, label_key(each)))
         ],
         "people": reuse.labellers if visitor.is_owner else {},
+        "inherited": _inherited(session, visitor),
         "total": len(listed),
         "page": page,
         "pages": pages,
@@ -122,6 +128,7 @@ def review(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str, A
             {"shown": session.show(visitor, each.row), "doubt": each} for each in reuse.review(REVIEW_ROWS)
         ],
         "conflicts": len(reuse.conflicts),
+        "inherited": _inherited(session, visitor),
         "agreement": reuse.agreement(),
         "overlap": reuse.overlap,
         "history": history(session.labeller(visitor.name)),
@@ -139,18 +146,20 @@ def classes(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str, 
     }
 
 
-def people(session: LabellingSession, *_: object) -> dict[str, Any]:
+def people(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str, Any]:
     reuse, invited, agreement = session.reuse, session.links.names, session.reuse.agreement()
-    counts = reuse.labellers
+    counts, inherited = reuse.labellers, _inherited(session, visitor)
+    earlier = inherited.labellers if inherited else {}
     return {
         "people": [
             {
                 "name": name,
                 "answers": counts.get(name, 0),
+                "earlier_answers": earlier.get(name, 0),
                 "agreement": agreement and agreement.by_labeller.get(name),
                 "has_link": name in invited,
             }
-            for name in dict.fromkeys([session.owner.name, *invited, *counts])
+            for name in dict.fromkeys([session.owner.name, *invited, *counts, *earlier])
         ],
         "exposure": session.links.exposure,
         "labels_used": reuse.labels_used,
@@ -164,6 +173,7 @@ def progress(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str,
     panel = _counts(session, visitor)
     if visitor.is_owner:
         panel |= {"saved": session.saved, "stale": session.stale, "status": session.reuse.status()}
+        panel["inherited"] = _inherited(session, visitor)
     return panel
 
 
@@ -193,6 +203,10 @@ def estimate_plot(history: Sequence[Estimate]) -> Plot:
 def _counts(session: LabellingSession, visitor: Visitor) -> dict[str, Any]:
     yours = len(session.labeller(visitor.name).answers)
     return {"labels_used": session.reuse.labels_used, "budget": session.reuse.budget, "yours": yours}
+
+
+def _inherited(session: LabellingSession, visitor: Visitor) -> Inherited | None:
+    return session.labeller(visitor.name).inherited if visitor.is_owner else None
 
 
 def _is(given: Label | None, name: str) -> bool:

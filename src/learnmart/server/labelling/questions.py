@@ -75,6 +75,7 @@ def question(session: LabellingSession, visitor: Visitor, row: int | None = None
     # A second opinion is worth nothing if the first one shows.
     judging = visitor.is_owner and row is not None and row not in me.held
     with session.turn(visitor):
+        session.make_room(visitor)
         row = next(iter(me.ask(1)), None) if row is None else session.visible_row(visitor, row)
         changes = history(me)
     described, budget = descriptions(reuse), reuse.budget

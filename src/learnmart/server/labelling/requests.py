@@ -85,6 +85,8 @@ class RequestHandler:
             raise ForbiddenError("Only the person who runs this page can do that. Ask them.")
         if action == "save":  # which can take seconds, and need not hold up the next answer
             return {"notice": self._session.save()}
+        if action in get_args(EverybodysAction):
+            self._session.note_answer(self._visitor)
         with self._session.turn(self._visitor):
             notice = getattr(self, f"_{action}")()
         return {"notice": notice, "link": self._link}

@@ -1,6 +1,8 @@
 """One run of the page: whose it is, who is invited, and what has been saved."""
 
+import math
 import threading
+import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +37,8 @@ class LabellingSession:
     glance_milliseconds = 250
     """How long a row must have been on screen before it takes an answer. Nobody reads and reacts sooner."""
     more_labels = 10
+    idle_seconds = 60
+    """An owner who has answered nothing for so long is taken to be only watching."""
 
     def __init__(
         self,
@@ -54,6 +58,7 @@ class LabellingSession:
         reuse.offer_budget(budget)
         self._ids = reuse.ids if ids is None else ids
         self._saved_revision: int | None = None
+        self._owner_answered = -math.inf
         self._saving = threading.Lock()
         self._turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 
@@ -68,6 +73,16 @@ class LabellingSession:
     def turn(self, visitor: Visitor) -> threading.RLock:
         """Held through a request, so that one person's tabs take turns. Nobody else waits for it."""
         return self._turns[visitor.name]
+
+    def note_answer(self, visitor: Visitor) -> None:
+        if visitor.is_owner:
+            self._owner_answered = time.monotonic()
+
+    def make_room(self, visitor: Visitor) -> None:
+        """The row of an owner who is only watching must not keep the budget's last label from the team."""
+        watching = time.monotonic() - self._owner_answered > self.idle_seconds
+        if watching and not visitor.is_owner and self.labeller(visitor.name).room == 0:
+            self.labeller(self.owner.name).release()
 
     def is_own_row(self, visitor: Visitor, row: int) -> bool:
         me = self.labeller(visitor.name)

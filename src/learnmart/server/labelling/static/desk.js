@@ -3,10 +3,6 @@
 // One rule keeps answers whole and on their rows: a form is sent only when every row that it names has been on
 // screen for a glance. Until then what is typed waits in the answer's field, which no reply clears or selects.
 
-const UNREACHABLE =
-  "learnmart is not answering, so that may not be recorded. Earlier answers are kept. " +
-  "Repeat it once learnmart runs again: it counts only once.";
-
 export const isTyped = (field) => field.value !== "" && field.value !== field.defaultValue;
 
 async function decode(picture) {
@@ -116,7 +112,7 @@ export class Desk {
     const left = form.hasAttribute("data-stays") ? "" : this.field.value;
     if (left) this.type("");
     this.waiting = this.root.ariaBusy = true;
-    const { ok, page, notice } = await this.load("", body).catch(() => ({ ok: false, notice: UNREACHABLE }));
+    const { ok, page, notice } = await this.load("", body).catch(() => ({ notice: this.find("#unreachable").textContent, ok: false }));
     const part = page?.querySelector("[data-part]");
     if (part) await Promise.all([...document.adoptNode(part).querySelectorAll("img:not([loading])")].map(decode));
     if (part || this.field.value) this.show(part ?? this.part);

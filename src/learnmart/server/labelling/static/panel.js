@@ -2,20 +2,23 @@
 
 import { isTyped } from "./desk.js";
 
+const WATCHING = 5000;
+
 export function attachPanel(desk) {
   // The estimate competes with everybody's next question, so it gets a third of the server's time at most.
   let progress = Promise.resolve();
   let queued = false;
+  let refreshed = 0;
   function refresh() {
     if (queued || !desk.find("#progress")) return;
     queued = true;
     progress = progress.then(async () => {
       queued = false;
-      const started = performance.now();
+      refreshed = performance.now();
       const reply = await desk.load("progress").catch(() => null); // the next answer reports a server that has gone
       if (reply?.ok) desk.find("#progress").replaceWith(reply.page.getElementById("progress"));
       else if (reply) desk.tell(reply.notice, false);
-      await new Promise((resolve) => setTimeout(resolve, Math.min(2 * (performance.now() - started), 10000)));
+      await new Promise((resolve) => setTimeout(resolve, Math.min(2 * (performance.now() - refreshed), 10000)));
     });
   }
 
@@ -31,6 +34,12 @@ export function attachPanel(desk) {
     desk.tell("Caught up with what was done elsewhere.");
   }
 
+  // Whoever waits for a row gets it, and an owner who watches a team sees its progress.
+  function poll() {
+    if (desk.find("[data-waiting]")) catchUp();
+    else if (desk.find("[data-team]") && !document.hidden && performance.now() - refreshed > WATCHING) refresh();
+  }
+
   if (desk.find("#estimating")) refresh();
-  return { refresh, catchUp, timer: setInterval(() => desk.find("[data-waiting]") && catchUp(), 3000) };
+  return { refresh, catchUp, timer: setInterval(poll, 3000) };
 }
