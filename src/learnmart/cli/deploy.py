@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from learnmart.cli.common import market_option, note, refuse_overwriting, say, say_saved
+from learnmart.cli.common import market_option, refuse_overwriting, say, say_saved
 from learnmart.cli.mapping import given_mapping, map_option, mapped
 from learnmart.cli.reading import Reading, read, reading_options
 from learnmart.errors import UsageError
@@ -35,6 +35,7 @@ unknown_codes_option = click.option(
 )
 @click.option("--data", type=click.Path(path_type=Path), help="Rows to compare on. Default: made-up ones.")
 @interval_option
+@unknown_codes_option
 @map_option
 @reading_options
 @market_option
@@ -45,6 +46,7 @@ def export(
     form: Any,
     data: Path | None,
     interval: float | None,
+    allow_unknown_codes: bool,
     map_file: Path | None,
     reading: Reading,
 ) -> None:
@@ -63,6 +65,8 @@ def export(
     for source in filter(None, (Path(name), data, map_file)):
         refuse_overwriting(source, output)
     model = mapped(market.open_model(name), given_mapping(map_file))
+    if allow_unknown_codes:
+        model = model.allowing_unknown_codes()
     rows = data and read(data, reading, like=model.manifest.inputs).data
     path, agreement = exporting.export(model, output, format=form, X=rows, coverage=interval)
     said = f"Saved the folder {path}." if path.is_dir() else f"Saved {path}."
@@ -83,6 +87,7 @@ def export(
     envvar="LEARNMART_HOST_TOKEN",
     help="Require this of clients. Default: LEARNMART_HOST_TOKEN.",
 )
+@click.option("--no-token", is_flag=True, help="Serve anyone who can reach an address other than loopback.")
 @click.option("--max-body", type=_SOME, default=16, metavar="MB", help="The largest request.")
 @click.option("--max-rows", type=_SOME, default=10_000, metavar="N", help="The most rows in one.")
 @interval_option
@@ -95,6 +100,7 @@ def host(
     address: str,
     port: int,
     token: str | None,
+    no_token: bool,
     max_body: int,
     max_rows: int,
     interval: float | None,
@@ -121,13 +127,17 @@ def host(
         raise UsageError(f"Two models would be named {twice[0]!r}. Save one under another name.")
     if token is not None and not token.strip():
         raise UsageError("The token is empty. Give one, or leave out --token.")
+    if token is not None and no_token:
+        raise UsageError("There is a token, from --token or LEARNMART_HOST_TOKEN. Drop it, or --no-token.")
     with Market(location) as market:
         models = {stem: market.open_model(name) for stem, name in zip(stems, names, strict=True)}
     if allow_unknown_codes:
         models = {stem: model.allowing_unknown_codes() for stem, model in models.items()}
     app = create_app(models, token=token, max_body_bytes=max_body << 20, max_rows=max_rows, coverage=interval)
     with running.listen(address, port) as listener:
-        if token is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
-            note("Warning: anyone who can reach this address can use the models. Add --token.")
+        if not (token or no_token or ipaddress.ip_address(listener.getsockname()[0]).is_loopback):
+            raise UsageError(
+                f"Anyone who can reach {address} could use the models. Add --token, or --no-token."
+            )
         say(f"Hosting {', '.join(stems)} at {running.address_of(listener)}")
         running.serve(app, listener)

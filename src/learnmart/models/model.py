@@ -69,11 +69,15 @@ class Model:
 
     def checked_outputs(self, X: Any) -> np.ndarray:
         """`outputs`, unless the model knows none of the codes in a column."""
+        return self.outputs(self.require_known_codes(X))
+
+    def require_known_codes(self, X: Any) -> Any:
+        """The check of `checked_outputs`. It gives `X` back, as a Table if it had to make one."""
         if self.checks_codes and not is_few(X) and self.code_check.columns:
             X = dataset_for(X, self.manifest.inputs)
             X.require(self.manifest.inputs.columns)
             self.code_check.require_known([X])
-        return self.outputs(X)
+        return X
 
     def allowing_unknown_codes(self) -> Self:
         """A copy that predicts even where it knows none of the codes in a column."""

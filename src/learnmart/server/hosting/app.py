@@ -1,9 +1,9 @@
 """The routes of `learnmart host`."""
 
+import asyncio
 import secrets
-import zlib
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from anyio import CapacityLimiter, to_thread
@@ -18,27 +18,29 @@ from starlette.routing import Route
 
 from learnmart import __version__
 from learnmart.data.names import list_names
-from learnmart.errors import LearnmartError, NotFoundError, UsageError
+from learnmart.errors import LearnmartError, NotFoundError
 from learnmart.models.model import Model
-from learnmart.server.hosting.hosted import HostedModel, Rows
-from learnmart.server.hosting.tensors import (
-    JSON_LENGTH,
-    InferenceRequest,
-    parse_json,
-    read_request,
-    write_response,
-)
-from learnmart.server.limits import MEGABYTE, too_large, within_limit
+from learnmart.server.hosting.admission import Budget, returning_memory
+from learnmart.server.hosting.hosted import HostedModel
+from learnmart.server.hosting.scheduling import Scheduler
+from learnmart.server.hosting.tensors import JSON_LENGTH, parse_json, read_request, write_response
+from learnmart.server.limits import MEGABYTE
 from learnmart.server.monitoring import Metrics, Monitoring, log
 from learnmart.threads import usable_cores
 
 MAX_BODY_BYTES = 16 * MEGABYTE
 MAX_ROWS = 10_000
-# A larger body is read in a thread, so that it holds up no other request.
-_SMALL_BODY_BYTES = 2**14
-_GZIP_OR_DEFLATE = 32 + zlib.MAX_WBITS
+# More is read or written in a thread, so that it holds up no other request.
+_SMALL_BODY_BYTES, _FEW_ROWS = 2**14, 100
+_FAILURE_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "1"},
+}
 
+T = TypeVar("T")
 Endpoint = Callable[[Request], Awaitable[Response]]
+Writer = Callable[[np.ndarray], Response]
 
 
 def create_app(
@@ -61,38 +63,48 @@ def create_app(
     routes = [
         Route(path, _answering(serve, path, token), methods=[method]) for method, path, serve in guarded
     ]
-    routes += [Route(f"/v2/health/{state}", _saying({state: True})) for state in ("live", "ready")]
-    middleware = [Middleware(Monitoring, metrics=host.metrics)]
-    return Starlette(routes=routes, middleware=middleware, exception_handlers={HTTPException: _no_route})
+    routes += [Route("/v2/health/live", _saying({"live": True})), Route("/v2/health/ready", host.ready)]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(Monitoring, metrics=host.metrics)],
+        exception_handlers={HTTPException: _no_route},
+        lifespan=returning_memory,
+    )
 
 
 class _Host:
     def __init__(self, models: Mapping[str, HostedModel], max_body_bytes: int, max_rows: int) -> None:
-        self._models, self._max_body_bytes, self._max_rows = models, max_body_bytes, max_rows
-        self._threads = CapacityLimiter(usable_cores())
+        self._models, self._max_rows, self._budget = models, max_rows, Budget(max_body_bytes, max_rows)
+        self._threads, self._scheduler = CapacityLimiter(usable_cores()), Scheduler(usable_cores())
         self.metrics = Metrics()
         rows = Counter("learnmart_rows", "Rows predicted.", ["model"], registry=self.metrics.registry)
         self._rows = {name: rows.labels(name) for name in models}
 
     async def infer(self, request: Request) -> Response:
-        model, body = self._model(request), await self._body(request)
-
-        def read() -> tuple[InferenceRequest, Rows]:
+        def read(model: HostedModel, body: bytes) -> tuple[list[Any], Writer]:
             message = read_request(body, request.headers.get(JSON_LENGTH, str(len(body))), self._max_rows)
-            return message, model.from_tensors(message.inputs)
 
-        message, rows = await self._reading(body, read)
-        head, *rest = write_response(message, model.name, model.named(await self._answer(model, rows)))
-        if not rest:
-            return Response(head, media_type="application/json")
-        return Response(
-            b"".join([head, *rest]), 200, {JSON_LENGTH: str(len(head))}, "application/octet-stream"
-        )
+            def write(results: np.ndarray) -> Response:
+                head, *rest = write_response(message, model.name, model.as_tensors(results))
+                if not rest:
+                    return Response(head, media_type="application/json")
+                headers = {JSON_LENGTH: str(len(head))}
+                return Response(b"".join([head, *rest]), 200, headers, "application/octet-stream")
+
+            return model.from_tensors(message.inputs), write
+
+        return await self._serve(request, read)
 
     async def predict(self, request: Request) -> Response:
-        model, body = self._model(request), await self._body(request)
-        rows = await self._reading(body, lambda: model.from_json(parse_json(body), self._max_rows))
-        return _json({"predictions": model.as_records(await self._answer(model, rows))})
+        def read(model: HostedModel, body: bytes) -> tuple[list[Any], Writer]:
+            rows = model.from_json(parse_json(body), self._max_rows)
+            return rows, lambda results: _json({"predictions": model.as_records(results)})
+
+        return await self._serve(request, read)
+
+    async def ready(self, _: Request) -> Response:
+        ready = self._budget.has_room()
+        return _json({"ready": ready}, 200 if ready else 503)
 
     async def model_metadata(self, request: Request) -> Response:
         return _json(self._model(request).metadata)
@@ -111,28 +123,39 @@ class _Host:
             )
         return self._models[name]
 
-    async def _body(self, request: Request) -> bytes:
-        limit = self._max_body_bytes
-        body = await Request(request.scope, within_limit(request.scope, request.receive, limit)).body()
-        if request.headers.get("content-encoding") in ("gzip", "deflate"):
-            try:
-                body = zlib.decompressobj(_GZIP_OR_DEFLATE).decompress(body, limit + 1)
-            except zlib.error as error:
-                raise UsageError("The body is not compressed as its Content-Encoding says.") from error
-        if len(body) > limit:
-            raise too_large(limit)
-        return body
+    async def _serve(
+        self, request: Request, read: Callable[[HostedModel, bytes], tuple[list[Any], Writer]]
+    ) -> Response:
+        """`read` gives a body's rows, and what makes the response from their results."""
+        model = self._model(request)
+        try:
+            body = await self._budget.body(request)
+            rows, write = await self._call(read, model, body, brief=len(body) <= _SMALL_BODY_BYTES)
+            if (results := model.results_at_once(rows)) is None:
+                self._budget.charge(request, len(body), len(rows))
+                results = await _while_connected(request, self._scheduler.results(model, rows))
+            self._rows[model.name].inc(len(rows))
+            return await self._call(write, results, brief=len(rows) <= _FEW_ROWS)
+        finally:
+            self._budget.release(request)
 
-    async def _reading(self, body: bytes, read: Callable[[], Any]) -> Any:
-        if len(body) <= _SMALL_BODY_BYTES:
-            return read()
-        return await to_thread.run_sync(read, limiter=self._threads)
+    async def _call(self, work: Callable[..., T], *arguments: Any, brief: bool) -> T:
+        if brief:
+            return work(*arguments)
+        return await to_thread.run_sync(work, *arguments, limiter=self._threads)
 
-    async def _answer(self, model: HostedModel, rows: Rows) -> dict[str, np.ndarray]:
-        if (outputs := model.answer_at_once(rows)) is None:
-            outputs = await to_thread.run_sync(model.answer, rows, limiter=self._threads)
-        self._rows[model.name].inc(len(rows))
-        return outputs
+
+async def _while_connected(request: Request, work: Awaitable[T]) -> T:
+    # Once the body has been read, the only message left is that the client has gone.
+    working, gone = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, gone], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        gone.cancel()
 
 
 def _answering(endpoint: Endpoint, path: str, token: str | None) -> Endpoint:
@@ -144,8 +167,7 @@ def _answering(endpoint: Endpoint, path: str, token: str | None) -> Endpoint:
             if scheme.lower() != "bearer" or not secrets.compare_digest(
                 given.encode("latin-1"), token.encode()
             ):
-                message = "This server needs its token, as `Authorization: Bearer TOKEN`."
-                return _failure(message, 401, {"WWW-Authenticate": "Bearer"})
+                return _failure("This server needs its token, as `Authorization: Bearer TOKEN`.", 401)
         try:
             return await endpoint(request)
         except LearnmartError as error:
@@ -168,12 +190,12 @@ def _saying(content: Any) -> Endpoint:
     return say
 
 
-def _json(content: Any) -> Response:
-    return Response(to_json(content), media_type="application/json")
+def _json(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(to_json(content), status, headers, "application/json")
 
 
 def _failure(message: str, status: int, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(to_json({"error": message}), status, headers, "application/json")
+    return _json({"error": message}, status, headers or _FAILURE_HEADERS.get(status))
 
 
 async def _no_route(_: Request, error: Any) -> Response:

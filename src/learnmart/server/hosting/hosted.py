@@ -21,10 +21,11 @@ from learnmart.server.hosting.tensors import Tensor, describe, require_few_rows
 from learnmart.validation import one_line
 
 Records = list[dict[str, Any]]
-Rows = Records | Dataset
 # JSON has whole numbers of any size, and infinity has no prediction.
 _LARGEST = 1e300
-_ROWS: dict[Kind, Callable[[Records], Rows]] = {
+# A network reads only so much of a text, and even an empty one takes time.
+_COSTLY_CHARACTERS, _ROW_COST = 2_000, 30
+_DATA: dict[Kind, Callable[[Records], Records | Dataset]] = {
     "table": lambda records: records,
     "text": lambda records: Texts(record["text"] for record in records),
     "image": lambda records: Images([record["image"] for record in records]),
@@ -48,7 +49,7 @@ class HostedModel:
         self._keys = {name_key(name): name for name in self._types}
         self._outputs = Outputs(model.manifest, None if model.manifest.target.has_classes else coverage)
         self._classes = [str(label) for label in self._outputs.classes]
-        example = self.named(self._outputs.of(self._outputs.example))
+        example = self.as_tensors(self._outputs.example)
         self.metadata = {
             "name": name,
             "versions": ["1"],
@@ -59,26 +60,27 @@ class HostedModel:
         }
         # Loading and preparing are done now, so that the first request waits for neither.
         row: Any = synthetic_row(inputs)
-        with suppress(ModelError, DataError):  # a model may well refuse a made-up category
-            self.answer(row.frame.to_dict("records") if inputs.columns else row)
+        # A model may well refuse a made-up category.
+        with suppress(ModelError, DataError), cache.unused(), showing_progress(False):
+            model.outputs(row.frame.to_dict("records") if inputs.columns else row)
 
-    def from_tensors(self, tensors: Sequence[Tensor]) -> Rows:
+    def from_tensors(self, tensors: Sequence[Tensor]) -> Records:
         named = {each.name: each for each in tensors}
         if len(named) < len(tensors):
             raise DataError("Two inputs have one name. Give each once.")
         given = list(self._by_column(named, "The request").values())
         if self._kind == "image" and len(given[0].shape) == 4:
-            return Images(_pixels(given[0]))
+            return [{"image": picture} for picture in _pixels(given[0])]
         rows = given[0].shape[0]
         for each in given:
             if each.shape not in ([rows], [rows, 1]):
                 raise DataError(
                     f"Input {each.name!r} has the shape {each.shape}, where [{rows}, 1] is needed."
                 )
-        columns = (each.data if type(each.data) is list else each.data.tolist() for each in given)
+        columns = map(_cells, given, self._types.values())
         return self._rows([dict(zip(self._types, row, strict=True)) for row in zip(*columns, strict=True)])
 
-    def from_json(self, body: Any, most_rows: int) -> Rows:
+    def from_json(self, body: Any, most_rows: int) -> Records:
         """A record, a list of them, or such a list under `records`. A text or a picture needs no record."""
         wrapped = type(body) is dict and type(body.get("records")) is list
         records = body["records"] if wrapped else body if type(body) is list else [body]
@@ -89,24 +91,31 @@ class HostedModel:
             raise DataError(f"Send a list of records, each an object with {list_names(list(self._types))}.")
         return self._rows([self._by_column(each, f"Record {at}") for at, each in enumerate(records)])
 
-    def answer_at_once(self, rows: Rows) -> dict[str, np.ndarray] | None:
-        """The outputs, if they take less time to compute than to hand to a thread."""
-        results = self._model.shortcut.answer(rows)
-        return None if results is None else self._outputs.of(results)
+    def cost(self, record: Mapping[str, Any]) -> int:
+        """A number that grows about as the time for this row does."""
+        if self._kind == "image":
+            return memoryview(record["image"]).nbytes
+        lengths = (len(cell) for cell in record.values() if type(cell) is str)
+        return _ROW_COST + sum(min(length, _COSTLY_CHARACTERS) for length in lengths)
 
-    def answer(self, rows: Rows) -> dict[str, np.ndarray]:
+    def results_at_once(self, records: Records) -> np.ndarray | None:
+        """The results, if they take less time to compute than to hand to a thread."""
+        return self._model.shortcut.answer(records)
+
+    def results(self, records: Records) -> np.ndarray:
+        """A row's results do not depend on the others, which may be another client's."""
         with cache.unused(), showing_progress(False):
-            return self._outputs.of(self._model.checked_outputs(rows))
+            return self._model.outputs(_DATA[self._kind](records))
 
-    def named(self, outputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {self._outputs.name(output): values for output, values in outputs.items()}
+    def as_tensors(self, results: np.ndarray) -> dict[str, np.ndarray]:
+        return {self._outputs.name(output): values for output, values in self._outputs.of(results).items()}
 
-    def as_records(self, outputs: Mapping[str, np.ndarray]) -> Records:
+    def as_records(self, results: np.ndarray) -> Records:
         columns = {
             name: [dict(zip(self._classes, row, strict=True)) for row in values.tolist()]
             if name == "probabilities"
             else values.ravel().tolist()
-            for name, values in outputs.items()
+            for name, values in self._outputs.of(results).items()
         }
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -118,11 +127,23 @@ class HostedModel:
             raise DataError(f"{sender} lacks the column {list_names(missing)}. Give null for a gap.")
         return {name: given[name] for name in self._types}
 
-    def _rows(self, records: Records) -> Rows:
+    def _rows(self, records: Records) -> Records:
         for record in records:
             for name, kind in self._types.items():
                 record[name] = _cell(name, kind, record[name])
-        return _ROWS[self._kind](records)
+        self._model.require_known_codes(records)
+        return records
+
+
+def _cells(tensor: Tensor, kind: str) -> list[Any]:
+    """A number in a tensor of dates is seconds since 1970, as it is in an export."""
+    cells = tensor.data if type(tensor.data) is list else tensor.data.tolist()
+    if kind != "date" or tensor.datatype == "BYTES":
+        return cells
+    try:
+        return [None if pd.isna(cell) else pd.Timestamp(cell, unit="s").isoformat() for cell in cells]
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DataError(f"Input {tensor.name!r} needs seconds since 1970 ({one_line(error)}).") from error
 
 
 def _cell(name: str, kind: str, cell: Any) -> Any:
@@ -134,11 +155,10 @@ def _cell(name: str, kind: str, cell: Any) -> Any:
             raise ValueError("it is not one value")
         if type(cell) in (int, float) and abs(cell) > _LARGEST:
             raise ValueError("it is too large")
-        if kind == "date" and type(cell) in (int, float):
-            return pd.Timestamp(cell, unit="s").isoformat() if cell == cell else None
-    except (ValueError, OverflowError) as error:
+    except ValueError as error:
         raise DataError(f"Column {name!r} holds a value that cannot be read ({one_line(error)}).") from error
-    return cell
+    # Beside another row's gap, pandas would round a long code.
+    return str(cell) if kind == "category" and type(cell) is int else cell
 
 
 def _pixels(tensor: Tensor) -> np.ndarray:

@@ -22,7 +22,10 @@ _IN_JSON: dict[str, list[type]] = {"b": [bool], "i": [int], "u": [int], "f": [in
 _ALLOWED = {name: {*_IN_JSON[dtype.kind], type(None)} for name, dtype in DATATYPES.items()}
 
 
-class _Parameters(BaseModel, strict=True):
+class _Parameters(BaseModel, strict=True, extra="forbid"):
+    """Any other could change what the data means."""
+
+    content_type: Literal["np", "pd", "str"] | None = None
     binary_data: bool | None = None
     binary_data_output: bool = False
     binary_data_size: NonNegativeInt | None = None
