@@ -14,7 +14,8 @@ from learnmart.models.model import Model
 from learnmart.storage import PathLike
 from learnmart.validation import one_line
 
-PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".skops", ".pt", ".pth")
+TORCH_FILES = (".pt", ".pth", ".pt2")
+PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".skops", *TORCH_FILES)
 
 
 def load_model_file(
@@ -29,21 +30,21 @@ def load_model_file(
         if pixels is not None:
             raise UsageError("A Hugging Face model states its own preprocessing. Leave out --pixels.")
         return HubModel(path, classes=classes)
-    path = Path(path)
+    path, columns = Path(path), None
     if not path.exists():
         raise NotFoundError(f"There is no model at {path}. Check the path.")
     if (path / DESCRIPTION).is_file():
         flavour = read_flavour(path)
-        path = flavour.path
+        path, columns = flavour.path, flavour.columns
         if flavour.name in ("xgboost", "lightgbm") and path.suffix.lower() not in PICKLES:
-            return Estimator(load_booster(flavour), classes=classes)
+            return Estimator(load_booster(flavour), classes=classes, columns=columns)
     suffix = path.suffix.lower()
     if path.is_dir():
         return TextClassifier(path, classes=classes)
     if suffix == ".lw":
         return Model.load(path)
     if suffix == ".onnx":
-        return OnnxModel(path, classes=classes, pixels=pixels)
+        return OnnxModel(path, classes=classes, columns=columns, pixels=pixels)
     if suffix not in PICKLES:
         raise UsageError(
             f"{path} is not named like a model. Give .onnx, .lw, {', '.join(PICKLES)} or a folder."
@@ -55,23 +56,25 @@ def load_model_file(
             "(in Python, load it and pass the object); only the converted model is stored."
         )
     if loaded is None:
-        loaded = _unpickled(path, by_torch=suffix in (".pt", ".pth"))
+        loaded = _unpickled(path, suffix)
     if hasattr(loaded, "state_dict"):
-        return TorchModel(loaded, classes=classes, pixels=pixels)
+        return TorchModel(loaded, classes=classes, columns=columns, pixels=pixels)
     if not hasattr(loaded, "predict"):
         raise ModelError(
             f"{path} holds a {type(loaded).__name__}, which cannot predict. Save the whole model alone."
         )
-    return Estimator(loaded, classes=classes)
+    return Estimator(loaded, classes=classes, columns=columns)
 
 
-def _unpickled(path: Path, *, by_torch: bool) -> Any:
+def _unpickled(path: Path, suffix: str) -> Any:
     try:
         # The comparison that follows says more than scikit-learn's warning about other versions.
         with warnings.catch_warnings(action="ignore"):
-            if by_torch:
+            if suffix in TORCH_FILES:
                 import torch
 
+                if suffix == ".pt2":  # an archive that may hold pickles too
+                    return torch.export.load(path)
                 return torch.load(path, map_location="cpu", weights_only=False)
             import joblib
 

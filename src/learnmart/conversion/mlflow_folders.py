@@ -1,6 +1,7 @@
 """Find the model in an MLflow folder. Neither MLflow nor the folder's code is run."""
 
 import importlib
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,11 +24,15 @@ FLAVOURS = {
 
 
 class Flavour(NamedTuple):
-    """The model's file, and the class to load it into if it is in a booster's own format."""
+    """The model's file, and the class to load it into if it is in a booster's own format.
+
+    `columns` are those of its signature, in the order in which MLflow hands them to the model.
+    """
 
     name: str
     path: Path
     model_class: str
+    columns: list[str] | None
 
 
 def read_flavour(folder: Path) -> Flavour:
@@ -35,7 +40,7 @@ def read_flavour(folder: Path) -> Flavour:
         with (folder / DESCRIPTION).open("rb") as stream:
             description = yaml.safe_load(stream.read(MAX_DESCRIPTION_BYTES))
         flavours = description["flavors"]
-        if flavours.get("python_function", {}).get("loader_module") == "learnmart_exported":
+        if flavours.get("python_function", {}).get("loader_module", "").startswith("learnmart_exported"):
             raise ModelError(
                 f"{folder} is an export of a learnware. Publish the .lw file that it was made from."
             )
@@ -45,8 +50,9 @@ def read_flavour(folder: Path) -> Flavour:
                 f"Save the model with one of {', '.join(FLAVOURS)}."
             )
         path = folder / flavours[name][FLAVOURS[name]]
-        path = path / "model.pth" if name == "pytorch" else path
-        flavour = Flavour(name, path, str(flavours[name].get("model_class", "")))
+        if name == "pytorch":
+            path /= "model.pt2" if (path / "model.pt2").exists() else "model.pth"
+        flavour = Flavour(name, path, str(flavours[name].get("model_class", "")), _columns(description))
     except (
         OSError,
         yaml.YAMLError,
@@ -62,6 +68,13 @@ def read_flavour(folder: Path) -> Flavour:
     if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
         raise ModelError(f"{folder} does not hold its model's file, {path.name}. Save it again.")
     return flavour
+
+
+def _columns(description: dict[str, Any]) -> list[str] | None:
+    inputs = json.loads((description.get("signature") or {}).get("inputs") or "[]")
+    names = [each.get("name") for each in inputs if each["type"] != "tensor"]
+    # A frame that was made from an array has numbers for names.
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def load_skops(path: Path, *, trusted: bool) -> Any:

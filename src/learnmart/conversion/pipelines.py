@@ -18,6 +18,7 @@ from learnmart.conversion.estimators import add_predictor
 from learnmart.conversion.flow import Conversion, Flow, refuse
 from learnmart.conversion.inspection import Habits
 from learnmart.conversion.native_boosters import NativeBooster, library_of
+from learnmart.conversion.onnx_graphs import columns_of
 from learnmart.conversion.transformers import stages_of
 from learnmart.conversion.wrappers import Estimator
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
@@ -40,11 +41,15 @@ def convert_pipeline(given: Estimator, data: Dataset, hints: Hints) -> Draft:
     else:
         _require_fitted(model)
     habits = Habits(model)
+    # The model's own names come first. With none, it takes the columns in the order given.
+    order = columns_of(data, given.columns) if isinstance(data, Table) and not _names(model) else ()
     first = stages_of(model)[0]
     if is_booster(first):
         _require_columns(model, data)
-    categories = categories_of(first, _entry(model, habits, {}, data).sample) if is_booster(first) else {}
-    entry = partial(_entry, model, habits, categories)
+    categories = (
+        categories_of(first, _entry(model, habits, order, {}, data).sample) if is_booster(first) else {}
+    )
+    entry = partial(_entry, model, habits, order, categories)
     original = partial(_answers, model, entry)
     if (answers := try_asking(original, data)) is None:
         _require_columns(model, data)
@@ -92,7 +97,9 @@ def _names(model: Any) -> list[str] | None:
     return None if names is None or str(names[0]) == "Column_0" else list(names)
 
 
-def _entry(model: Any, habits: Habits, categories: Categories, data: Dataset) -> Flow:
+def _entry(
+    model: Any, habits: Habits, order: tuple[Column, ...], categories: Categories, data: Dataset
+) -> Flow:
     """The data in the form that the model was fitted on."""
     names = _names(model)
     if isinstance(data, Texts):
@@ -107,9 +114,11 @@ def _entry(model: Any, habits: Habits, categories: Categories, data: Dataset) ->
         found = {name: places[name_key(name)] for name in names if name_key(name) in places}
         frame = habits.restore(frame.iloc[:, list(found.values())].set_axis(list(found), axis="columns"))
         columns = tuple(columns[place] for place in found.values())
-    elif len(columns) == 1 and columns[0].type != "number" and not hasattr(model, "n_features_in_"):
-        return Flow(frame.iloc[:, 0].fillna(""), columns)
-    return Flow(frame.to_numpy() if names is None else with_categories(frame, categories), columns)
+        return Flow(with_categories(frame, categories), columns)
+    frame = frame.iloc[:, data.require(order)]
+    if len(order) == 1 and order[0].type != "number" and not hasattr(model, "n_features_in_"):
+        return Flow(frame.iloc[:, 0].fillna(""), order)
+    return Flow(frame.to_numpy(), order)
 
 
 def _answers(model: Any, entry: Callable[[Dataset], Flow], data: Dataset) -> Answers:

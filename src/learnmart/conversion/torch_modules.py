@@ -27,24 +27,35 @@ def convert_module(given: TorchModel, data: Dataset, hints: Hints) -> Draft:
             "A torch module needs its preprocessing as data. For pictures, pass "
             "TorchModel(module, pixels=...); for text, export it to ONNX and pass TextClassifier."
         )
-    module = copy.deepcopy(given.module).cpu().float().eval()
+    traced = isinstance(given.module, torch.export.ExportedProgram)
+    module = given.module.module() if traced else copy.deepcopy(given.module).cpu().float().eval()
+    # A traced module may take only batches that are like the one that it was traced with.
+    like = given.module.example_inputs[0][0] if traced else None
 
     def tensor(rows: Dataset, own: bool = True) -> Any:
         if isinstance(rows, Table):
-            return torch.tensor(rows.numbers(columns_of(rows, given.columns)), dtype=torch.float32)
+            return torch.tensor(rows.numbers(columns_of(rows, given.columns)).astype(np.float32))
         if own and given.transform and isinstance(rows, Images):
             pictures = map(rows.open, range(len(rows)))
             return torch.stack([torch.as_tensor(given.transform(each)) for each in pictures]).float()
         return torch.tensor(fed([pictures_step(given.pixels, [])], rows)[0])
 
+    def run(rows: Dataset) -> Any:
+        batch = tensor(rows) if like is None else _filled(tensor(rows), like)
+        result = module(batch)
+        return (result if torch.is_tensor(result) else result[0])[: len(rows)]
+
     def scores(rows: Dataset) -> Answers:
         with torch.no_grad():
-            results = [module(tensor(chunk)) for chunk in rows.chunks(TRIALS[rows.kind].at_once)]
-        firsts = [result if torch.is_tensor(result) else result[0] for result in results]
-        return Answers(torch.cat(firsts).reshape(len(rows), -1).double().numpy())
+            results = list(map(run, rows.chunks(TRIALS[rows.kind].at_once if like is None else len(like))))
+        return Answers(torch.cat(results).reshape(len(rows), -1).double().numpy())
 
     link = link_for(np.asarray(ask(scores, data).outputs))
-    graph = _export(torch, module, tensor(data.take([0, len(data) - 1]), own=False))
+    example = tensor(data.take([0, len(data) - 1]), own=False)
+    if like is None:
+        graph = _export(torch, module, example, torch.export.Dim("rows"))
+    else:
+        graph = _export(torch, module, _filled(example, like), torch.export.Dim.AUTO)
     exported = OnnxModel(graph, classes=given.classes, columns=given.columns, pixels=given.pixels)
     draft = convert_graph(exported, data, hints)
 
@@ -54,16 +65,22 @@ def convert_module(given: TorchModel, data: Dataset, hints: Hints) -> Draft:
         return Answers(step.prepare({}, [raw.shape[1]])(Batch(rows), [raw]))
 
     advice = "Make pixels match your transform" if given.transform else "Remove what depends on the batch"
+    if traced:
+        advice = "Call its eval() before you save it"
     return draft._replace(original=probabilities if draft.task.has_classes else scores, advice=advice)
 
 
-def _export(torch: Any, module: Any, example: Any) -> Any:
+def _filled(batch: Any, like: Any) -> Any:
+    return batch[np.arange(len(like)) % len(batch)].to(like.dtype)
+
+
+def _export(torch: Any, module: Any, example: Any, rows: Any) -> Any:
     chatter = logging.getLogger("torch.onnx")
     level = chatter.level
     chatter.setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"):
-            shapes = ({0: torch.export.Dim("rows")},)
+            shapes = ({0: rows},)
             program = torch.onnx.export(
                 module, (example,), dynamo=True, opset_version=OPSET, dynamic_shapes=shapes, verbose=False
             )

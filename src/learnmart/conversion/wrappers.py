@@ -13,13 +13,14 @@ from learnmart.storage import PathLike
 class Estimator:
     """A fitted scikit-learn, LightGBM or XGBoost model, with what it does not say itself.
 
-    `classes` gives its classes other names. `missing` is the number that stood for a gap in the `DMatrix`
-    of an XGBoost `Booster`.
+    `classes` gives its classes other names. `columns` orders a table's columns for a model that was fitted
+    on an array. `missing` is the number that stood for a gap in the `DMatrix` of an XGBoost `Booster`.
     """
 
     estimator: Any
     _: KW_ONLY
     classes: Sequence[Label] | None = None
+    columns: Sequence[str] | None = None
     missing: float | None = None
 
 
