@@ -41,7 +41,7 @@ def test_a_model_that_takes_no_gap_is_explained_against_usual_values():
         assert dict(zip(reasons.column, reasons.effect, strict=True)) == pytest.approx(
             expected.to_dict(), abs=1e-3
         )
-    with pytest.raises(DataError, match="takes no gap in 'age'"):
+    with pytest.raises(DataError, match="takes no gap"):
         model.explain(rows[:1])
 
 
@@ -65,6 +65,29 @@ def test_a_long_text_takes_few_runs_of_a_slow_model():
 
     words, effects = word_effects(outputs, " ".join(f"w{n}" for n in range(1000)), 0, 1.0, 24)
     assert words[effects.argmax()] == "w777" and len(tried) <= 96
+
+
+def test_the_work_grows_as_a_text_does_and_the_strongest_words_are_still_found(text_model):
+    counting, read = text_model.replace(), []
+
+    def outputs(rows: Texts):
+        read[-1] += sum(map(len, rows.texts))
+        return text_model.outputs(rows)
+
+    counting.outputs = outputs
+    for length in (200, 1000):
+        read.append(0)
+        words = [f"w{n:03}" for n in range(length)]
+        words[length // 3] = "LOVELY"
+        assert counting.explain([" ".join(words)], top=1).word.tolist() == ["LOVELY"]
+    assert read[1] < 5.5 * read[0]
+
+
+def test_many_columns_are_tried_in_one_run(regression_model):
+    counting, runs = regression_model.replace(), []
+    counting.outputs = lambda rows: runs.append(len(rows)) or regression_model.outputs(rows)
+    counting.explain(FRAME[:10])
+    assert runs == [10, 10 * FRAME.shape[1]]
 
 
 def test_a_picture_gets_its_nearest_labelled_examples(image_model):
@@ -111,6 +134,13 @@ def test_predict_explains_and_show_gives_weights_and_licences(adapted, run):
             assert [each["name"], f"{each['weight']:.0%}", each["license"]] in [
                 line.split() for line in lines
             ]
+
+
+def test_printed_class_names_cannot_command_the_terminal(table_model, run):
+    table_model.replace(classes=("\x1b]0;low\x07", "\x9b2Jmid")).save("mine.lw")
+    FRAME[:9].to_csv("rows.csv", index=False)
+    printed = run("predict", "mine.lw", "rows.csv").stdout
+    assert printed.replace("\n", "").isprintable() and printed.count("low") + printed.count("mid") == 11
 
 
 @pytest.mark.slow

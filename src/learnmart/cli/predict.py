@@ -8,7 +8,7 @@ import click
 import pandas as pd
 
 from learnmart.adapt.mixture import Mixture, Rule, mix
-from learnmart.cli.common import market_option, note, refuse_overwriting, same_file, say_saved
+from learnmart.cli.common import market_option, note, plain, refuse_overwriting, same_file, say_saved
 from learnmart.cli.deploy import interval_option, unknown_codes_option
 from learnmart.cli.drift import checked_file, refuse_drift, warn_of_drift
 from learnmart.cli.examples import read_examples
@@ -128,6 +128,8 @@ def predict(
             table = prediction_table(insisting, piece.data, interval)
             if explain:
                 table["explanation"] = as_sentences(model.explain(piece.data, **known), len(table))
+            if str(output) == "-":  # the names are a publisher's, and even a pipe may end at a terminal
+                table = _printable(table)
             yield _with_ids(table, piece, first="id" in reading)
             if check:
                 check.add(piece.data, piece.total)
@@ -158,6 +160,11 @@ def _mixture(
     )
     note("Using " + ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture) + ".")
     return mixture
+
+
+def _printable(table: pd.DataFrame) -> pd.DataFrame:
+    words = table.select_dtypes(exclude=["number", "bool"])
+    return table.assign(**words.map(plain)).rename(columns=plain)
 
 
 def _with_ids(table: pd.DataFrame, piece: Loaded, *, first: bool) -> pd.DataFrame:

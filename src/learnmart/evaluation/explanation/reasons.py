@@ -18,6 +18,8 @@ from learnmart.progress import showing_progress, track
 
 _SHOWN_CHARACTERS = 40
 _PICTURES_AT_ONCE = 256
+# Each word that is tried costs a run of the whole text, and a network's run takes a hundred times as long.
+_TRIED, _TRIED_IN_NETWORK = 128, 24
 
 Reasons = Iterator[tuple[Any, ...]]
 
@@ -71,12 +73,14 @@ def _columns(
 
 def _words(model: Model, rows: Texts, outputs: np.ndarray, top: int | None, *_: Any) -> Reasons:
     slow = any(step.op in ("encode", "transformer") for step in model.manifest.steps)
-    tried = removal.TRIED_TEXTS_IN_NETWORK if slow else removal.TRIED_TEXTS
+    tried = _TRIED_IN_NETWORK if slow else _TRIED
     places, shown = _predicted(model, outputs)
     for row, text in enumerate(track(rows.texts, "Explaining")):
         # Texts with a word missing would only push real ones out of the cache.
         with cache.unused(), showing_progress(False):
-            words, effects = removal.word_effects(model.outputs, text, places[row], shown[row], tried)
+            words, effects = removal.word_effects(
+                model.outputs, text, places[row], shown[row], tried, by_passages=not slow
+            )
         for at in removal.strongest(effects, top):
             yield row, words[at], effects[at]
 

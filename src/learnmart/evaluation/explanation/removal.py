@@ -18,8 +18,8 @@ Outputs = Callable[[Dataset], np.ndarray]
 _WORD = re.compile(
     rf"[{UNSPACED}]|(?:[^\s\x00-/:-@\[-`{{-\xbf\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f{UNSPACED}]|(?<=\w)['’](?=\w))+"
 )
-# How many texts are tried at a time for one row. A network takes a hundred times as long for each.
-TRIED_TEXTS, TRIED_TEXTS_IN_NETWORK = 512, 24
+PASSAGE_WORDS = 16
+_CELLS_AT_ONCE = 2**23
 MAX_CHARACTERS = 100_000
 
 
@@ -33,38 +33,46 @@ def column_effects(
 ) -> np.ndarray:
     """For each row and column, `shown` less the output at the row's place once the column is taken away.
 
-    A column becomes a gap or, given `examples`, their usual value. So it does if the model takes no gap.
+    A column becomes a gap or, given `examples`, their usual value. All do if the model refuses a gap.
     """
-    frame, effects = rows.select(inputs.columns), np.empty((len(rows), len(inputs.columns)))
+    frame, count = rows.select(inputs.columns), len(rows)
 
-    def filled(column: Column, value: Any) -> np.ndarray:
-        changed = frame.copy(deep=False)
-        changed[column.name] = pd.Series(value, frame.index, frame[column.name].dtype)
-        return outputs(Table(changed, inputs))
+    def effects(fills: Sequence[Any]) -> np.ndarray:
+        # A run takes time for each column however few its rows are, so one run tries many columns.
+        found, step = [], max(_CELLS_AT_ONCE // frame.size, 1)
+        for first in range(0, len(fills), step):
+            tried = range(first, min(first + step, len(fills)))
+            copies = frame.take(np.tile(np.arange(count), len(tried))).reset_index(drop=True)
+            for copy, at in enumerate(tried):
+                copies.iloc[copy * count : (copy + 1) * count, at] = fills[at]
+            without = outputs(Table(copies, inputs)).reshape(len(tried), count, -1)
+            found.append(shown - without[:, np.arange(count), places])
+        return np.concatenate(found).T
 
-    for at, column in enumerate(inputs.columns):
+    if examples is None:
         try:
-            without = filled(column, None if examples is None else _usual(examples, column))
+            return effects([None] * len(inputs.columns))
         except (ModelError, DataError) as error:
-            if examples is not None or len(rows) < 2:
+            if count < 2:
                 raise DataError(
-                    f"The model takes no gap in {column.name!r}, so explaining needs its usual value. "
+                    "The model takes no gap, so explaining needs each column's usual value. "
                     "Give some typical rows as examples."
                 ) from error
-            without = filled(column, _usual(rows, column))
-        effects[:, at] = shown - without[np.arange(len(rows)), places]
-    return effects
+    return effects([_usual(rows if examples is None else examples, column) for column in inputs.columns])
 
 
 def word_effects(
-    outputs: Outputs, text: str, place: int, shown: float, tried: int
+    outputs: Outputs, text: str, place: int, shown: float, tried: int, *, by_passages: bool = False
 ) -> tuple[list[str], np.ndarray]:
     """The same for the words of a text, each taken away wherever it stands.
 
-    If there are more than `tried`, they are first taken away in groups, and only the weightiest are split.
+    Of more than `tried`, only the weightiest are. They are found in passages, which suits a model that
+    counts words, or else by taking words away in groups.
     """
     spellings = {label_key(word): word for word in reversed(words_of(text))}
     keys = list(dict.fromkeys(map(label_key, words_of(text))))
+    if by_passages and len(keys) > tried:
+        keys = _effects_in_passages(outputs, words_of(text), place).abs().nlargest(tried).index.tolist()
     while keys:
         groups = [
             keys[each[0] : each[-1] + 1] for each in np.array_split(range(len(keys)), min(tried, len(keys)))
@@ -74,6 +82,14 @@ def word_effects(
             return [spellings[key] for key in keys], effects
         keys = [key for at in np.sort(np.argsort(-np.abs(effects))[: tried // 4]) for key in groups[at]]
     return [], np.zeros(0)
+
+
+def _effects_in_passages(outputs: Outputs, words: list[str], place: int) -> pd.Series:
+    """For each word's key, the sum of its effects on the short passages that it stands in."""
+    passages = [words[start : start + PASSAGE_WORDS] for start in range(0, len(words), PASSAGE_WORDS)]
+    shortened = (" ".join(each[:at] + each[at + 1 :]) for each in passages for at in range(len(each)))
+    whole = outputs(Texts(map(" ".join, passages)))[:, place].repeat(PASSAGE_WORDS)[: len(words)]
+    return pd.Series(whole - outputs(Texts(shortened))[:, place]).groupby(list(map(label_key, words))).sum()
 
 
 def words_of(text: str) -> list[str]:
