@@ -12,7 +12,7 @@ import pandas as pd
 import learnmart
 from benchmarks import common
 from benchmarks.deploy import models
-from learnmart.deployment.runner import ExportedModel
+from learnmart.deployment.runner import _load_pyfunc
 from learnmart.server.hosting.app import create_app
 from learnmart.server.running import serving
 
@@ -29,7 +29,7 @@ def run(options):
         with tempfile.TemporaryDirectory() as folder:
             path = learnmart.export(model, Path(folder, "model.onnx")).path
             graph = path / "model.onnx" if path.is_dir() else path
-            *_, exported = ExportedModel(graph).outputs(frame).values()
+            *_, exported = _load_pyfunc(graph.parent).outputs(frame).values()
             size = graph.stat().st_size
         # A table's first rows go one by one, since a single row has a graph of its own.
         alone = 200 if kind == "table" else 0

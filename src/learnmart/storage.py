@@ -10,7 +10,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -62,19 +62,42 @@ def replacing(path: PathLike, *, seekable: bool = False, private: bool = False) 
     A `private` file holds rows: a new one is for its owner alone, and an old one at most for its group too.
     """
     target = Path(path)
-    try:
-        with _streaming(target, seekable) if is_stream(target) else _swapping(target, private) as stream:
-            yield stream
-    except OSError as error:
-        raise StorageError(
-            f"Cannot write {target}: {error.strerror or error}. Free some space or choose another place."
-        ) from error
+    opening = _streaming(target, seekable) if is_stream(target) else _swapping(target, private)
+    with _reported(target), opening as stream:
+        yield stream
 
 
 def write_whole(path: PathLike, content: bytes, *, private: bool = False) -> None:
     """Write `content` to `path`, leaving the old file as it was on any failure."""
     with replacing(path, private=private) as stream:
         stream.write(content)
+
+
+def write_folder(path: PathLike, files: Mapping[str, bytes]) -> None:
+    """Put a folder of these files in the place of `path`, leaving the old one as it was on any failure."""
+    target = Path(os.path.realpath(path))
+    with _reported(path), ExitStack() as held:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _sweep(target.parent)
+        staging = _staging(_new_partial(target.parent, 0o600, held))
+        held.callback(shutil.rmtree, staging, ignore_errors=True)
+        for name, content in files.items():
+            with _swapping(staging / "new" / name, private=False) as stream:
+                stream.write(content)
+        if target.exists():
+            shutil.copymode(target, staging / "new")
+            target.rename(staging / "old")
+        (staging / "new").rename(target)
+
+
+@contextmanager
+def _reported(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place."
+        ) from error
 
 
 class _Forwards(io.FileIO):
@@ -145,7 +168,13 @@ def _sweep(folder: Path) -> None:
     with suppress(OSError):
         for name in filter(_PARTIAL.fullmatch, os.listdir(folder)):  # noqa: PTH208 (a Path for every name is slow)
             with suppress(OSError), _locked(folder / name, wait=False):
+                shutil.rmtree(_staging(folder / name), ignore_errors=True)
                 (folder / name).unlink()
+
+
+def _staging(partial: Path) -> Path:
+    """The folder that a partial file's lock also covers, since not every file system can lock folders."""
+    return partial.with_suffix(".folder")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import pytest
 
 import learnmart
 from learnmart.deployment.probes import PROBING
-from learnmart.deployment.runner import ExportedModel
+from learnmart.deployment.runner import _load_pyfunc
 from learnmart.graphs.runtime import onnxruntime
 from learnmart.models.model import dataset_for, run_all
 
@@ -44,7 +44,7 @@ def assert_exports(model, X, folder):
     """The export, checked on made-up rows only, agrees on these too."""
     path = learnmart.export(model, folder / "model.onnx").path
     rows = dataset_for(X, model.manifest.inputs)
-    found = ExportedModel(path / "model.onnx" if path.is_dir() else path).outputs(
+    found = _load_pyfunc(path if path.is_dir() else folder).outputs(
         PROBING[rows.kind].as_frame(rows, model.manifest.inputs)
     )
     (expected,) = run_all([model], rows)

@@ -216,6 +216,33 @@ def test_a_graph_that_disagrees_is_not_written(table_model, tmp_path, monkeypatc
     assert not list(tmp_path.iterdir())
 
 
+KILLED = """
+import os, pathlib, sys, learnmart
+pathlib.Path.rename = lambda *_: os._exit(9)
+learnmart.export(learnmart.Model.load(sys.argv[1]), sys.argv[2], format="mlflow")
+"""
+
+
+@pytest.mark.slow
+def test_what_a_killed_export_left_goes_with_the_next_write(table_model, tmp_path):
+    table_model.save(tmp_path / "m.lw")
+    (folder := tmp_path / "out").mkdir()
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path / "m.lw", folder / "m"]).returncode == 9
+    assert list(folder.rglob("model.onnx"))
+    learnmart.export(table_model, folder / "m", format="mlflow")
+    assert [each.name for each in folder.iterdir()] == ["m"]
+
+
+def test_an_export_guesses_at_unknown_codes_only_if_told_to(table_model, tmp_path):
+    renamed = CELLS.assign(plan="Starter")
+    with pytest.raises(Exception, match=r"none of the codes in 'plan'.*--allow-unknown-codes"):
+        bare(table_model, tmp_path)(renamed)
+    insisting = table_model.allowing_unknown_codes()
+    for model, rows in ((insisting, renamed), (table_model, renamed[:10])):
+        found = bare(model, tmp_path)(rows)["probabilities"]
+        np.testing.assert_allclose(found, insisting.predict_proba(rows), atol=1e-5)
+
+
 def test_the_command_compares_on_the_users_rows(table_model, run, tmp_path):
     table_model.save(tmp_path / "mine.lw")
     FRAME.assign(band=bands(AMOUNT)).to_csv("rows.csv", index=False)

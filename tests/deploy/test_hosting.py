@@ -228,3 +228,27 @@ def test_tritons_own_client_uses_the_command(adapted, tmp_path):
 
 def test_two_models_may_not_share_a_name(run):
     assert "Two models would be named 'a'" in run("host", "a.lw", "old/a.lw").output
+
+
+def test_a_network_address_needs_a_token_or_a_choice(table_model, run, monkeypatch):
+    table_model.save("a.lw")
+    served = []
+    # The socket stays on loopback, and only says otherwise.
+    monkeypatch.setattr("socket.socket.getsockname", lambda _: ("0.0.0.0", 8080))
+    monkeypatch.setattr("learnmart.server.running.serve", lambda *_: served.append(True))
+    refused = run("host", "a.lw", "--port", "0")
+    assert refused.exit_code == 2 and "--no-token" in refused.output and not served
+    for choice in (["--no-token"], ["--token", "secret"]):
+        assert run("host", "a.lw", "--port", "0", *choice).exit_code == 0
+    assert len(served) == 2
+
+
+def test_a_parameter_that_could_change_the_meaning_is_refused(client):
+    text = {"name": "text", "datatype": "BYTES", "shape": [1], "data": ["Z3JlYXQ="]}
+    for parameters in ({"content_type": "base64"}, {"shared_memory_region": "a"}):
+        for body in (
+            {"inputs": [text | {"parameters": parameters}]},
+            {"inputs": [text], "parameters": parameters},
+        ):
+            answer = client.post("text/infer", json=body)
+            assert answer.status_code == 400 and next(iter(parameters)) in answer.json()["error"]

@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+import sys
 
 import httpx2
 import numpy as np
@@ -12,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 import learnmart
 from tests.deploy.support import require_package
 from tests.harness.servers import mlflow_serving
-from tests.models.recipes import columns, exported, lightgbm, logistic, xgboost
+from tests.models.recipes import columns, exported, lightgbm, logistic, torch, xgboost
 from tests.models.samples import NUMBERS, bands, people, pictures, reviews
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
@@ -96,6 +98,55 @@ def test_a_folder_is_published_under_the_rule_on_trust(mlflow, flavour, run, tmp
     assert result.exit_code == 0, result.output
     found = learnmart.Market().load("acme/saved").predict_proba(rows)
     np.testing.assert_allclose(found, original.predict_proba(rows), atol=1e-4)
+
+
+@pytest.mark.parametrize("flavour", ["sklearn", "xgboost", "onnx", "pytorch"])
+def test_the_signature_orders_the_columns_of_a_model_of_arrays(mlflow, flavour, run, tmp_path):
+    rows, labels = people()[0][NUMBERS].astype(np.float32), (bands(people()[1]) == "low").astype(int)
+    signed = rows[NUMBERS[::-1]]
+    options = {"path": "saved", "pip_requirements": [], "signature": mlflow.models.infer_signature(signed)}
+    original = xgboost.XGBClassifier(n_estimators=5, n_jobs=1) if flavour == "xgboost" else logistic()
+    expected = original.fit(signed.to_numpy(), labels).predict_proba(signed.to_numpy())
+    if flavour == "onnx":
+        mlflow.onnx.save_model(exported(original, signed.to_numpy()), **options)
+    elif flavour == "pytorch":
+        layer = torch.nn.Linear(3, 1)
+        layer.load_state_dict(
+            {"weight": torch.tensor(original.coef_), "bias": torch.tensor(original.intercept_)}
+        )
+        mlflow.pytorch.save_model(layer, serialization_format="pickle", **options)
+    else:
+        getattr(mlflow, flavour).save_model(original, **options)
+    rows.assign(y=labels).to_csv("rows.csv", index=False)
+    result = run("publish", "acme/saved", "rows.csv", "--label", "y", "--model", "saved", "--trust-pickle")
+    assert result.exit_code == 0, result.output
+    np.testing.assert_allclose(learnmart.Market().load("acme/saved").predict_proba(rows), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("batch", [1, 7])
+def test_mlflows_default_format_for_torch_is_taken_in(mlflow, batch, run):
+    rows, labels = people()[0][NUMBERS], (bands(people()[1]) == "low").astype(int)
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.Dropout(), torch.nn.Linear(8, 2)).eval()
+    values = rows.to_numpy(np.float32)
+    mlflow.pytorch.save_model(module, "saved", input_example=values[:batch], pip_requirements=[])
+    rows.assign(y=labels).to_csv("rows.csv", index=False)
+    command = ["publish", "acme/saved", "rows.csv", "--label", "y", "--model", "saved"]
+    assert "--trust-pickle" in run(*command).output
+    result = run(*command, "--trust-pickle", "--classes", "0,1")
+    assert result.exit_code == 0, result.output
+    expected = module(torch.tensor(values)).softmax(1).detach()
+    np.testing.assert_allclose(learnmart.Market().load("acme/saved").predict_proba(rows), expected, atol=1e-4)
+
+
+def test_the_loader_imports_only_what_the_folder_requires(table_model, tmp_path):
+    path = learnmart.export(table_model, tmp_path / "model", format="mlflow").path
+    code = "".join(file.read_text() for file in path.rglob("*.py"))
+    imported = set(re.findall(r"^ *(?:from (?=\S+ import )|import )(\w+)", code, re.MULTILINE))
+    outside = {name for name in imported - sys.stdlib_module_names if "learnmart_exported" not in name}
+    # MLflow requires pyarrow and pydantic. The last two serve only HEIC files and networks of text.
+    wanted = {"mlflow", "numpy", "pandas", "onnxruntime", "PIL", "pyarrow", "pydantic"}
+    assert outside <= wanted | {"pillow_heif", "tokenizers"}
 
 
 @pytest.mark.parametrize(

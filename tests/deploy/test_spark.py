@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import DataError, UnknownCodesError
 from learnmart.models.predictions import prediction_table
 from learnmart.specs import specify as specifying
+from tests.deploy import conformance
+from tests.deploy.conformance import PLACED, ROWS, Conformance
 from tests.deploy.support import require, require_package
 from tests.models.samples import bands, people, pictures, reviews
 
@@ -32,6 +35,38 @@ def spark(tmp_path_factory):
 
     with cluster(tmp_path_factory.mktemp("spark"), executors=2, brief=True) as session:
         yield session
+
+
+@contextmanager
+def in_zone(spark, zone):
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        yield
+    finally:
+        spark.conf.unset("spark.sql.session.timeZone")
+
+
+class TestSpark(Conformance):
+    @pytest.fixture
+    def answer(self, spark):
+        def answer(model, frame):
+            predicted = learnmart.spark.predict(model, spark.createDataFrame(frame).coalesce(1))
+            return predicted.select(predicted.colRegex("`probability_.*`")).collect()
+
+        with in_zone(spark, "America/Los_Angeles"):
+            yield answer
+
+
+def test_a_pool_and_a_specification_keep_the_sessions_clock_and_names_with_dots(spark):
+    with in_zone(spark, "GMT+08:00"):
+        written = spark.createDataFrame(ROWS.assign(**{"placed.at": PLACED.astype(str)})).coalesce(1)
+        frame = written.withColumn("placed.at", written["`placed.at`"].cast("timestamp"))
+        pd.testing.assert_frame_equal(learnmart.spark.pool(frame), ROWS, check_dtype=False)
+        assert_same(
+            learnmart.spark.specify(frame, exact=True), specifying.specify(as_dataset(ROWS), exact=True)
+        )
+        predicted = learnmart.spark.predict(conformance.table_model(), frame).select("prediction").collect()
+    assert [row.prediction for row in predicted] == conformance.table_model().predict(ROWS).tolist()
 
 
 def files_of(rows):

@@ -34,6 +34,7 @@ def cluster(folder: Path, executors: int, brief: bool = False):
     }
     settings = {
         "spark.master": f"local-cluster[{executors},1,1024]",
+        "spark.task.maxFailures": "1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "2",

@@ -1,6 +1,6 @@
 """Compare an export with the model that it was made from."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
 import numpy as np
 import onnxruntime
@@ -18,7 +18,7 @@ from learnmart.validation import one_line
 TOLERANCE = 1e-4
 
 
-def compare_export(model: Model, path: Path, data: Dataset | None = None) -> Agreement:
+def compare_export(model: Model, files: Mapping[str, bytes], data: Dataset | None = None) -> Agreement:
     """How closely the graph agrees, on rows from `data` or else made-up ones. Refuses if too little."""
     probing = PROBING[model.manifest.inputs.kind]
     # The model goes first, since only it runs under limits of time and memory.
@@ -31,7 +31,7 @@ def compare_export(model: Model, path: Path, data: Dataset | None = None) -> Agr
     options.intra_op_num_threads, options.log_severity_level = thread_count(), 4
     frame = probing.as_frame(rows, model.manifest.inputs)
     try:
-        outputs = ExportedModel(path, options).outputs(frame)
+        outputs = ExportedModel(files.__getitem__, options).outputs(frame)
     except Exception as error:  # onnxruntime and tokenizers raise plain exceptions
         raise ExportError.because(f"its graph does not run ({one_line(error)})") from error
     found = {name.rstrip("_"): values for name, values in outputs.items()}

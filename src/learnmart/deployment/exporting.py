@@ -1,7 +1,5 @@
 """Write a model in a form that runs without learnmart, once that is shown to predict the same."""
 
-import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -11,15 +9,15 @@ from learnmart.deployment.example import example_script
 from learnmart.deployment.graph import whole_graph
 from learnmart.deployment.mlflow import LOADER, mlflow_files
 from learnmart.encoders import cache
-from learnmart.errors import ConflictError, StorageError, UsageError
+from learnmart.errors import ConflictError, UsageError
 from learnmart.models.format.manifest import Agreement
 from learnmart.models.model import Model, dataset_for
-from learnmart.storage import PathLike, is_stream, write_whole
+from learnmart.storage import PathLike, is_stream, write_folder, write_whole
 
 Format = Literal["onnx", "mlflow"]
 
 GRAPH = "model.onnx"
-# All that an earlier export can have left in a folder, beside Python's compiled files.
+# All that an earlier export can have left in a folder, beside MLflow's loader.
 _OWN = (
     GRAPH,
     "tokenizer*.json",
@@ -28,7 +26,6 @@ _OWN = (
     "conda.yaml",
     "python_env.yaml",
     "requirements.txt",
-    f"{LOADER}.*",
 )
 
 
@@ -56,9 +53,8 @@ def export(
     path, exported = Path(path), whole_graph(model, coverage)
     files = {GRAPH: exported.graph.SerializeToString(deterministic=True), **exported.tokenizers}
     # The cache would let the model skip its encoder, and has no use for made-up rows.
-    with tempfile.TemporaryDirectory() as folder, cache.unused():
-        _write(Path(folder), files)
-        agreement = compare_export(model, Path(folder, GRAPH), data)
+    with cache.unused():
+        agreement = compare_export(model, files, data)
     if format == "mlflow":
         inner = {f"data/{name}": content for name, content in files.items()}
         _replace_folder(path, inner | mlflow_files(model, exported, coverage))
@@ -72,27 +68,17 @@ def export(
     return Export(path, agreement)
 
 
-def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    for name, content in files.items():
-        write_whole(folder / name, content)
-
-
 def _replace_folder(path: Path, files: Mapping[str, bytes]) -> None:
     """Put a whole new folder in the place of an earlier export, and of nothing else."""
     if path.is_file() or is_stream(path):
         raise ConflictError(f"This export is a folder, and {path} is not. Remove it, or name another.")
-    held = [each for each in path.rglob("*") if not each.is_dir()]
-    ours = any(each.name == GRAPH for each in held) and all(any(map(each.match, _OWN)) for each in held)
+    held = [each.relative_to(path) for each in path.rglob("*") if not each.is_dir()]
+    ours = any(each.name == GRAPH for each in held) and all(map(_is_own, held))
     if held and not ours:
         raise ConflictError(f"{path} holds other files than an export's. Name an empty or a new folder.")
-    target = path.resolve()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as staging:
-            _write(Path(staging, "new"), files)
-            if target.exists():
-                shutil.copymode(target, Path(staging, "new"))
-                target.rename(Path(staging, "old"))
-            Path(staging, "new").rename(target)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    write_folder(path, files)
+
+
+def _is_own(file: Path) -> bool:
+    is_loader = file.parts[0] == "code" and LOADER in str(file)
+    return is_loader or any(map(file.match, _OWN))

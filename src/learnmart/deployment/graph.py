@@ -24,7 +24,10 @@ def whole_graph(model: Model, coverage: float | None = None) -> Exported:
     writer = model.program.writer(inputs)
     for column in inputs.columns:
         writer.take(column.name, object if column.type in ("category", "text") else np.float64, [1])
-    outputs.write(writer, model.program.write(writer))
+    results = model.program.write(writer)
+    if model.checks_codes and model.code_check.columns:
+        results = model.code_check.write(writer, results)
+    outputs.write(writer, results)
     graph = writer.whole()
     description = {
         "columns": model.manifest.input_types,

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 from importlib import metadata, resources
 
 import yaml
@@ -9,25 +10,24 @@ import yaml
 from learnmart.deployment.graph import Exported
 from learnmart.models.model import Model
 from learnmart.models.outputs import Outputs
-from learnmart.models.vocabulary import known_categories
+from learnmart.storage import digest
 
 LOADER = "learnmart_exported"
-# MLflow refuses whole numbers for a double and fractions for a long, and a number column may hold either.
-_INPUTS = {"number": "any", "category": "string", "text": "string", "date": "datetime", "image": "binary"}
+_OWN_IMPORT = re.compile(r"^from learnmart\.([\w.]+) import ", re.MULTILINE)
 _OUTPUTS = {"b": "boolean", "i": "long", "f": "double", "O": "string"}
 
 
 def mlflow_files(model: Model, exported: Exported, coverage: float | None) -> dict[str, bytes]:
     """The files to put beside `data/model.onnx`, by their paths."""
-    packages = ["numpy", "pandas", "onnxruntime"]
+    packages = ["numpy", "pandas", "onnxruntime", "pillow"]
     if exported.tokenizers:
         packages.append("tokenizers")
-    if model.manifest.inputs.kind == "image":
-        packages.append("pillow")
+    # MLflow itself requires the loader's other imports, pyarrow and pydantic, and limits their versions.
     requirements = ["mlflow", *(f"{name}=={metadata.version(name)}" for name in packages)]
+    package, code = _loader()
     python, description = platform.python_version(), exported.description
     pyfunc = {
-        "loader_module": LOADER,
+        "loader_module": f"{package}.deployment.runner",
         "code": "code",
         "data": "data",
         "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
@@ -51,19 +51,30 @@ def mlflow_files(model: Model, exported: Exported, coverage: float | None) -> di
             "dependencies": [f"python={python}", "pip", {"pip": requirements}],
         },
     }
-    return {name: yaml.safe_dump(document).encode() for name, document in documents.items()} | {
-        "requirements.txt": "".join(f"{line}\n" for line in requirements).encode(),
-        f"code/{LOADER}.py": resources.files(__package__).joinpath("runner.py").read_bytes(),
+    files = {name: yaml.safe_dump(document) for name, document in documents.items()} | code
+    files["requirements.txt"] = "".join(f"{line}\n" for line in requirements)
+    return {name: text.encode() for name, text in files.items()}
+
+
+def _loader() -> tuple[str, dict[str, str]]:
+    """A package's name and files: `runner` and the modules that it imports, which read cells and pictures."""
+    sources, wanted = {}, ["deployment.runner"]
+    for module in wanted:
+        if (path := f"{module.replace('.', '/')}.py") not in sources:
+            sources[path] = resources.files("learnmart").joinpath(path).read_text("utf-8")
+            wanted += _OWN_IMPORT.findall(sources[path])
+    # Exports of different releases can then be loaded into one process.
+    package = f"{LOADER}_{digest(''.join(sources.values()).encode())[:8]}"
+    renamed = rf"from {package}.\1 import "
+    return package, {
+        f"code/{package}/{path}": _OWN_IMPORT.sub(renamed, text) for path, text in sources.items()
     }
 
 
 def _inputs(model: Model) -> list[dict[str, str]]:
-    types, known = model.manifest.input_types, known_categories(model)
-    # Codes may come as numbers or truths too.
-    for column in model.manifest.inputs.columns:
-        if any(name.isdecimal() or name.lower() in ("true", "false") for name in known.get(column.key, ())):
-            types[column.name] = "number"
-    return [{"name": name, "type": _INPUTS[kind]} for name, kind in types.items()]
+    # Given a type, MLflow refuses gaps and pandas' categories, and reads dates in a way of its own.
+    types = model.manifest.input_types
+    return [{"name": name, "type": "binary" if kind == "image" else "any"} for name, kind in types.items()]
 
 
 def _outputs(model: Model, coverage: float | None) -> list[dict[str, str]]:

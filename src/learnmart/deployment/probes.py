@@ -50,6 +50,8 @@ def _table(model: Model, random: np.random.Generator) -> Table:
             cells = random.choice(
                 np.array([*names, *names, *map(str.upper, names), UNSEEN_CATEGORY], object), rows
             )
+        elif column.key in known:
+            cells = pd.to_numeric(random.choice([*names, "987654"], rows), errors="coerce")
         elif column.key in spreads:
             cells = random.normal(*spreads[column.key], rows)
         else:

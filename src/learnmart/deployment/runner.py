@@ -1,17 +1,19 @@
 """Runs a model that learnmart exported, on a pandas DataFrame. It is MLflow's loader for such a model.
 
-This file is copied beside the graph, so it must not import learnmart.
+An MLflow folder holds a copy of this file and of those that it imports from learnmart, so keep them few.
 """
 
-import io
 import json
 import os
-from datetime import datetime
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from learnmart.data.columns import as_dates, as_numbers, as_strings
+from learnmart.data.pictures import open_picture
 
 # Texts are padded to the longest of their batch, and a batch of pictures has one size.
 ROWS_AT_ONCE = {"text": 32, "image": 1}
@@ -19,25 +21,31 @@ TABLE_ROWS_AT_ONCE = 4096
 
 
 class ExportedModel:
-    """The graph in the file `path`, with any tokenizers that lie beside it."""
+    """`read` gives the bytes of an export's files by name: `model.onnx`, and any tokenizers."""
 
-    def __init__(self, path: str | os.PathLike[str], options: Any = None) -> None:
+    def __init__(self, read: Callable[[str], bytes], options: Any = None) -> None:
         # onnxruntime reports usage unless this is set before it is imported.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         from onnxruntime import InferenceSession
 
-        self._session = InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        self._session = InferenceSession(read("model.onnx"), options, providers=["CPUExecutionProvider"])
         metadata = self._session.get_modelmeta().custom_metadata_map
         self._columns, self._tokens, self._classes = (
             json.loads(metadata[key]) for key in ("columns", "tokens", "classes")
         )
         files = {feed["tokenizer"] for feed in self._tokens}
-        self._tokenizers = {name: _tokenizer(Path(path).with_name(name)) for name in files}
+        self._tokenizers = {name: _tokenizer(read(name)) for name in files}
 
     def predict(self, rows: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """A column for each output, and in place of `probabilities` one for each class."""
+        from mlflow.exceptions import MlflowException
+
+        try:
+            outputs = self.outputs(rows)
+        except Exception as error:  # MLflow's server tells its client the cause only of its own errors
+            raise MlflowException.invalid_parameter_value(str(error)) from error
         columns: dict[str, np.ndarray] = {}
-        for name, values in self.outputs(rows).items():
+        for name, values in outputs.items():
             if name.rstrip("_") == "probabilities":
                 columns |= {
                     f"probability_{label}": each for label, each in zip(self._classes, values.T, strict=True)
@@ -49,10 +57,13 @@ class ExportedModel:
     def outputs(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
         """The graph's outputs, by name."""
         size = min(ROWS_AT_ONCE.get(kind, TABLE_ROWS_AT_ONCE) for kind in self._columns.values())
-        batches = (rows.iloc[start : start + size] for start in range(0, len(rows), size))
-        results = zip(*(self._session.run(None, self._feed(batch)) for batch in batches), strict=True)
-        names = [each.name for each in self._session.get_outputs()]
-        return dict(zip(names, map(np.concatenate, results), strict=False))
+        # Each batch is drawn from all the rows: the graph judges its codes, and the rows may be sorted.
+        count = -(-len(rows) // size)
+        batches = [np.arange(first, len(rows), count) for first in range(count)]
+        results = zip(*(self._session.run(None, self._feed(rows.iloc[at])) for at in batches), strict=True)
+        order = np.argsort(np.concatenate(batches or [[]]))
+        outputs = zip(self._session.get_outputs(), results, strict=False)
+        return {output.name: np.concatenate(pieces)[order] for output, pieces in outputs}
 
     def _feed(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
         feed = {name: _READERS[kind](rows[name]) for name, kind in self._columns.items()}
@@ -64,51 +75,31 @@ class ExportedModel:
         return {each.name: feed[each.name] for each in self._session.get_inputs()}
 
 
-def _load_pyfunc(path: str) -> ExportedModel:
-    return ExportedModel(Path(path, "model.onnx"))
+def _load_pyfunc(folder: str | Path) -> ExportedModel:
+    return ExportedModel(lambda name: Path(folder, name).read_bytes())
 
 
-def _tokenizer(path: Path) -> Any:
+def _tokenizer(content: bytes) -> Any:
     from tokenizers import Tokenizer
 
-    loaded: Any = Tokenizer.from_file(str(path))
+    loaded: Any = Tokenizer.from_str(content.decode())
     # Encoding moved to a compiled object in tokenizers 1.0.
     return loaded.compile() if hasattr(loaded, "compile") else loaded
 
 
-def _numbers(cells: pd.Series) -> np.ndarray:
-    try:
-        return pd.to_numeric(cells).to_numpy(np.float64, na_value=np.nan)[:, None]
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"Column {cells.name!r} must hold numbers or gaps: {error}") from error
-
-
-def _seconds(cells: pd.Series) -> np.ndarray:
-    moments = pd.to_datetime(cells, format="ISO8601", utc=True)
-    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(np.float64)[:, None]
-
-
 def _strings(cells: pd.Series) -> np.ndarray:
-    return np.array([_spelled(cell) for cell in cells.tolist()], object)[:, None]
-
-
-def _spelled(cell: Any) -> str:
-    if pd.isna(cell):
-        return ""
-    if isinstance(cell, datetime):
-        return cell.isoformat(" ").removesuffix(" 00:00:00")
-    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    return text.encode(errors="replace").decode()
+    return as_strings(cells).to_numpy(object, na_value="")[:, None]
 
 
 def _pixels(cells: pd.Series) -> np.ndarray:
-    """One picture's file as pixels: upright, in RGB, with any transparency laid on white."""
-    from PIL import Image, ImageOps
-
-    picture = ImageOps.exif_transpose(Image.open(io.BytesIO(cells.iloc[0]))).convert("RGBA")
-    return np.asarray(
-        Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
-    )[None]
+    # Always bytes, so that a client's string is never taken for a path on this machine.
+    return np.asarray(open_picture(memoryview(cells.iloc[0]).tobytes(), "one of the pictures"))[None]
 
 
-_READERS = {"number": _numbers, "date": _seconds, "category": _strings, "text": _strings, "image": _pixels}
+_READERS: dict[str, Callable[[pd.Series], np.ndarray]] = {
+    "number": lambda cells: as_numbers(cells)[:, None],
+    "date": lambda cells: (as_dates(cells)[:, None] - np.datetime64(0, "us")) / np.timedelta64(1, "s"),
+    "category": _strings,
+    "text": _strings,
+    "image": _pixels,
+}

@@ -1,7 +1,12 @@
 """Refuses a table with a column in which the model knows no code, since its answers would be guesses."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from learnmart.data.columns import MISSING_MARKS, as_strings
 from learnmart.data.dataset import Table
@@ -9,6 +14,10 @@ from learnmart.data.names import list_names
 from learnmart.data.schema import Column, Schema
 from learnmart.errors import UnknownCodesError
 from learnmart.models.program import Program
+from learnmart.models.steps.spellings import is_gap
+
+if TYPE_CHECKING:
+    from learnmart.models.steps.writer import ModelWriter
 
 MIN_REPEATS = 10
 """A model keeps no rare code, so a few new ones prove nothing, nor do many that occur once, as names do."""
@@ -54,5 +63,31 @@ class CodeCheck:
                 "Map them to its own, or insist with --allow-unknown-codes (model.allowing_unknown_codes())."
             )
 
+    def write(self, writer: ModelWriter, results: str) -> str:
+        """The results, in a graph that fails on a batch that `require_known` would refuse."""
+        add = writer.add
+        read = {each.key: writer.read([each]) for own in self._readers.values() for each in own}
+
+        def judged(column: Column) -> str:
+            listed = writer.side_by_side(*(r.write_lists(writer, read[r.key]) for r in self._readers[column]))
+            known = writer.cast(add("ReduceMax", writer.cast(listed, np.uint8)), bool)
+            return writer.unless(known, lambda: _write_refusal(writer, column))
+
+        few = add("LessOrEqual", writer.side(results), MIN_REPEATS)
+        return add("Add", results, writer.unless(few, lambda: add("Sum", *map(judged, self.columns))))
+
     def _knows(self, column: Column, cell: object) -> bool:
         return any(reader.lists(cell) for reader in self._readers[column])
+
+
+def _write_refusal(writer: ModelWriter, column: Column) -> str:
+    """A zero. ONNX cannot raise an error, so this reads past a list, in a node whose name is the message."""
+    add, cells = writer.add, writer.add("Reshape", column.name, [-1])
+    gaps = add("IsNaN", cells) if column.type == "number" else is_gap(writer, cells)
+    codes = add("Compress", cells, add("Not", gaps))
+    repeats = add("Sub", add("Shape", codes), add("Shape", add("Unique", codes)))
+    message = (
+        f"The model knows none of the codes in {column.name!r}, so it could only guess. "
+        "Map them to its own, or export it with --allow-unknown-codes."
+    )
+    return add("Gather", [0.0], add("Div", repeats, MIN_REPEATS), name=message)

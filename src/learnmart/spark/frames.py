@@ -9,7 +9,7 @@ from pyspark.sql import functions as sql
 
 from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.names import list_names
-from learnmart.data.schema import KIND_NAMES, Kind, Schema, name_key
+from learnmart.data.schema import KIND_NAMES, Column, ColumnType, Kind, Schema, name_key
 from learnmart.errors import DataError, UsageError
 
 
@@ -23,6 +23,25 @@ def require_frame(frame: Any) -> None:
 def named(name: str) -> Any:
     """The column of this name, even if it holds dots."""
     return sql.col(f"`{name.replace('`', '``')}`")
+
+
+def readable(field: types.StructField, wanted: ColumnType | None = None) -> Any:
+    """The column in a type that keeps its meaning in pandas, where a model reads it as `wanted`."""
+    column, kind = named(field.name), field.dataType
+    if isinstance(kind, types.TimestampType):
+        # Spark holds an instant, and the user wrote and sees the clock of the session's zone.
+        column = column.cast("timestamp_ntz")
+    elif isinstance(kind, types.LongType) and wanted == "category":
+        column = column.cast("string")  # beside a gap, pandas would round a long code
+    elif isinstance(kind, types.DecimalType) and wanted == "number":
+        column = column.cast("double")
+    return column.alias(field.name)
+
+
+def model_columns(frame: DataFrame, columns: Sequence[Column]) -> list[Any]:
+    """The frame's columns that a model reads as these."""
+    names = find_columns(frame, [each.name for each in columns])
+    return [readable(frame.schema[name], each.type) for name, each in zip(names, columns, strict=True)]
 
 
 def find_columns(frame: DataFrame, wanted: Sequence[str]) -> list[str]:

@@ -18,7 +18,7 @@ from learnmart.errors import DataError
 from learnmart.models.model import Model
 from learnmart.models.outputs import Outputs
 from learnmart.progress import showing_progress
-from learnmart.spark.frames import find_columns, named, only_column, require_frame, rows_of
+from learnmart.spark.frames import find_columns, model_columns, named, only_column, require_frame, rows_of
 from learnmart.storage import PathLike
 
 _RESULT = "learnmart_result"
@@ -37,12 +37,12 @@ def predict(
     require_frame(frame)
     model = model if isinstance(model, Model) else Model.load(model)
     inputs, outputs = model.manifest.inputs, Outputs(model.manifest, coverage)
-    names = find_columns(frame, [each.name for each in inputs.columns])
-    names = names or [only_column(frame, inputs.kind, column)]
+    read = model_columns(frame, inputs.columns) or [named(only_column(frame, inputs.kind, column))]
     added = pa.record_batch(outputs.columns(outputs.example))
     if taken := [name for name in frame.columns if name.lower() in map(str.lower, added.schema.names)]:
         raise DataError(f"The frame already has {list_names(taken)}. Rename or drop that first.")
-    if model.checks_codes and model.code_check.columns and not frame.isStreaming:
+    streaming = frame.isStreaming
+    if model.checks_codes and model.code_check.columns and not streaming:
         _require_known_codes(model, frame)
     broadcast = _broadcast(frame.sparkSession.sparkContext, model)
 
@@ -50,16 +50,18 @@ def predict(
     def predicting(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
         own = broadcast.value
         own_outputs = Outputs(own.manifest, coverage)
+        # A stream has no whole to judge the codes of, so each of its batches is judged.
+        run = own.checked_outputs if streaming else own.outputs
         # A task keeps to the cores that Spark gave it, and leaves no vectors on the executor's disk.
         cores = max(int(TaskContext.get().cpus()), 1)
         os.environ["LEARNMART_THREADS"] = str(cores)
         with threadpool_limits(cores), cache.unused(), showing_progress(False):
             for batch in batches:
-                results = own.outputs(rows_of(pa.Table.from_struct_array(batch), inputs))
+                results = run(rows_of(pa.Table.from_struct_array(batch), inputs))
                 yield pa.record_batch(own_outputs.columns(results)).to_struct_array()
 
     function = sql.arrow_udf(predicting, from_arrow_schema(added.schema))
-    predicted = frame.withColumn(_RESULT, function(sql.struct(*map(named, names))))
+    predicted = frame.withColumn(_RESULT, function(sql.struct(*read)))
     return predicted.select("*", f"{_RESULT}.*").drop(_RESULT)
 
 
@@ -72,7 +74,7 @@ def _broadcast(context: SparkContext, model: Model) -> Broadcast:
 
 def _require_known_codes(model: Model, frame: DataFrame) -> None:
     """The frame is judged whole, since a partition may well hold only one new code."""
-    coded = frame.select(*map(named, find_columns(frame, [each.name for each in model.code_check.columns])))
+    coded = frame.select(*model_columns(frame, model.code_check.columns))
 
     def pieces() -> Iterator[Table]:
         if not len(first := Table(coded.limit(_JUDGED_ROWS).toArrow().to_pandas())):

@@ -9,7 +9,7 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame, types
 
 from learnmart.errors import DataError, UsageError
-from learnmart.spark.frames import require_frame
+from learnmart.spark.frames import readable, require_frame
 
 POOL_ROWS = 20_000
 _DRAW, _POSITION = "learnmart_draw", "learnmart_position"
@@ -28,6 +28,10 @@ def pool(frame: DataFrame, rows: int = POOL_ROWS, *, seed: int = 0) -> pd.DataFr
 
 def even_sample_of(frame: DataFrame, rows: int, seed: int = 0) -> pa.Table:
     """The rows that `specs.sampling.even_sample` takes: those with the least draws, in their order."""
+    # `mapInArrow` takes a dot in a column's name for a field of a struct.
+    names = frame.columns
+    frame = frame.toDF(*(f"c{place}" for place in range(len(names))))
+    frame = frame.select(*map(readable, frame.schema.fields))
 
     # Spark's own count may be planned with other partitions than those that `drawing` will get.
     def counting(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -58,4 +62,6 @@ def even_sample_of(frame: DataFrame, rows: int, seed: int = 0) -> pa.Table:
 
     extra = [types.StructField(_DRAW, types.DoubleType()), types.StructField(_POSITION, types.LongType())]
     drawn = frame.mapInArrow(drawing, types.StructType([*frame.schema.fields, *extra])).toArrow()
-    return drawn.sort_by(_DRAW)[:rows].sort_by(_POSITION).drop_columns([_DRAW, _POSITION])
+    return (
+        drawn.sort_by(_DRAW)[:rows].sort_by(_POSITION).drop_columns([_DRAW, _POSITION]).rename_columns(names)
+    )

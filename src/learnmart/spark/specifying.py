@@ -6,7 +6,7 @@ from learnmart.data.dataset import as_dataset
 from learnmart.data.labels import as_labels
 from learnmart.data.schema import Schema, TaskName
 from learnmart.encoders.registry import Choice, choose_encoder
-from learnmart.spark.frames import find_columns, named, require_frame, rows_of
+from learnmart.spark.frames import find_columns, readable, require_frame, rows_of
 from learnmart.spark.sampling import even_sample_of
 from learnmart.specs.privacy import chosen_epsilon
 from learnmart.specs.sampling import Sampling
@@ -34,7 +34,7 @@ def specify(
     epsilon = chosen_epsilon(epsilon, exact)
     label = label and find_columns(frame, [label])[0]
     names = [name for name in frame.columns if name != label]
-    features = frame.select(*map(named, names))
+    features = frame.select(*(readable(frame.schema[name]) for name in names))
     if [kind for _, kind in features.dtypes] == ["binary"]:
         first = rows_of(features.limit(_FIRST_PICTURES).toArrow(), Schema(kind="image"))
     else:

@@ -16,7 +16,7 @@ import pandas as pd
 
 from learnmart.data.columns import as_dates, as_numbers, as_strings, spell
 from learnmart.data.mapping import ColumnRule, code_key
-from learnmart.data.schema import Column, name_key
+from learnmart.data.schema import Column, label_key, name_key, plain_number
 from learnmart.models.steps import spellings
 from learnmart.models.steps.spellings import Coder
 
@@ -36,6 +36,8 @@ class Reader:
     def __init__(self, rule: ColumnRule, numeric: bool = False) -> None:
         self.rule, self._numeric = rule, numeric
         self._parses = rule.converts or (numeric and not rule.values)
+        self._codes = {code_key(code): code for code in rule.values}
+        self._numbers = spellings.by_number(self._codes)
         self.key: tuple[Any, ...] = (type(self), rule.model_dump_json(exclude={"column"}), numeric)
 
     def convert(self, value: Any) -> Any:
@@ -50,7 +52,11 @@ class Reader:
             cell = self._number(cell) * rule.scale + rule.offset
         if cell is None or cell is pd.NA or cell != cell:
             return self.convert(None)
-        return self._convert_listed(rule.value_of(cell)) if rule.values else self.convert(cell)
+        if not rule.values:
+            return self.convert(cell)
+        if code_key(cell) not in self._codes:
+            cell = self._numbers.get(plain_number(label_key(cell)), cell)
+        return self._convert_listed(rule.value_of(cell))
 
     def column(self, batch: Any) -> np.ndarray:
         if (source := self.rule.source) is None:
@@ -63,6 +69,10 @@ class Reader:
     def lists(self, cell: Any) -> bool:
         """Whether the cell is one of the codes that it knows."""
         return False
+
+    def write_lists(self, writer: ModelWriter, read: str) -> str:
+        """`lists` in a graph, given what `write` made."""
+        raise NotImplementedError
 
     def write(self, writer: ModelWriter) -> str:
         rule, add = self.rule, writer.add
@@ -126,6 +136,9 @@ class NumberReader(Reader):
     def lists(self, cell: Any) -> bool:
         return self.takes_codes and not math.isnan(self.cell(cell))
 
+    def write_lists(self, writer: ModelWriter, read: str) -> str:
+        return writer.add("Not", writer.add("IsNaN", read))
+
 
 class DateReader(Reader):
     """Gives seconds since 1970."""
@@ -154,6 +167,9 @@ class StringReader(Reader):
     def lists(self, cell: Any) -> bool:
         return self.cell(cell) in self._known
 
+    def write_lists(self, writer: ModelWriter, read: str) -> str:
+        return writer.cast(writer.look_up(read, dict.fromkeys(sorted(self._known), 1), 0), bool)
+
     def convert(self, value: Any) -> str:
         return "" if value is None else spell(value)
 
@@ -178,6 +194,9 @@ class CodeReader(Reader):
 
     def lists(self, cell: Any) -> bool:
         return self.cell(cell) < self._coder.gap
+
+    def write_lists(self, writer: ModelWriter, read: str) -> str:
+        return writer.add("Less", read, self._coder.gap)
 
     def _write_converted(self, writer: ModelWriter, cells: str, numeric: bool) -> str:
         coder = self._coder

@@ -1,4 +1,4 @@
-"""Find a category whatever its case and spacing.
+"""Find a category whatever its case and spacing, and a code whatever zeros it has lost or gained.
 
 ONNX can lower-case strings only through the locale of the machine that runs it, so a graph uses patterns.
 """
@@ -7,16 +7,20 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from learnmart.data.schema import label_key
+from learnmart.data.columns import MISSING_MARKS
+from learnmart.data.schema import label_key, plain_number
 
 if TYPE_CHECKING:
     from learnmart.models.steps.writer import ModelWriter
+
+T = TypeVar("T")
 
 _SPACE = r"[\s\x0b\x1c-\x1f\x85\p{Z}]"
 _NUMBER = r"[+-]?(?:\d{1,99}\.?\d{0,99}|\.\d{1,99})(?:e[+-]?\d\d?)?"
@@ -26,12 +30,13 @@ _CHARACTERS_AT_ONCE = 50_000
 
 
 class Coder:
-    """Finds categories by their exact spelling, or failing that without regard to case and spacing."""
+    """Finds categories by their exact spelling, else whatever their case and spacing, else as numbers."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names, self.gap, self.other = names, len(names), len(names) + 1
         self._exact = {name: code for code, name in enumerate(names)}
         self._folded = {"": self.gap} | {label_key(name): code for name, code in self._exact.items()}
+        self._numbers = by_number(self._folded)
 
     def __call__(self, values: Any) -> np.ndarray:
         """The codes of a column of strings."""
@@ -42,39 +47,53 @@ class Coder:
         if name in self._exact:
             return self._exact[name]
         key = label_key(name)
-        if key not in self._folded and key.isdecimal():
-            key = _unpadded(key)  # a model that was fitted on numbers knows the code 007 as 7
-        return self._folded.get(key, self.other)
+        return self._folded[key] if key in self._folded else self._numbers.get(plain_number(key), self.other)
 
     def write(self, writer: ModelWriter, cells: str) -> str:
         """`find` in a graph."""
-        patterns, padded = {}, {}
-        for key, code in self._folded.items():
-            if not key.isdecimal():
-                patterns[_spellings_of(key)] = code
-            elif key == _unpadded(key):
-                patterns[f"0*{_spellings_of(key)}"] = code
-            else:  # 007 is 7, unless there is a category 007 too; so those are matched last, and win
-                padded[key] = code
+        patterns = {
+            _spellings_of(key): code for key, code in self._folded.items() if key not in self._numbers
+        }
 
         def find(distinct: str) -> str:
-            codes = _matched(writer, distinct, padded, _matched(writer, distinct, patterns, self.other))
+            codes = _matched(
+                writer, distinct, patterns, _numbered(writer, distinct, self._numbers, self.other)
+            )
             exact = writer.look_up(distinct, self._exact, -1)
             return writer.add("Where", writer.add("Less", exact, 0), codes, exact)
 
         return _by_distinct(writer, cells, find)
 
 
+def by_number(codes: Mapping[str, T]) -> dict[Any, T]:
+    """The codes of keys that are numbers, by `plain_number`. 7 means `007`, unless `7` or `07` is a key."""
+    spellers = Counter(map(plain_number, codes))
+    return {
+        number: code
+        for key, code in codes.items()
+        if (number := plain_number(key)) is not None and (key == number or spellers[number] == 1)
+    }
+
+
 def place_of(writer: ModelWriter, cells: str, keys: Sequence[str]) -> str:
-    """The position of each string's `code_key` among the keys, or -1."""
-    patterns = {}
+    """The position of each string's `code_key` among the keys, else of its number, or -1."""
+    patterns, numbers = {}, by_number({key: place for place, key in enumerate(keys)})
     for place, key in enumerate(keys):
         pattern = _spellings_of(key)
         if key.removeprefix("-").isdecimal():
             pattern += r"(?:\.0+)?"
         patterns[f"{pattern}|{_TRUTH[key]}" if key in _TRUTH else pattern] = place
     patterns.pop("", None)
-    return _by_distinct(writer, cells, lambda distinct: _matched(writer, distinct, patterns, -1))
+
+    def find(distinct: str) -> int | str:
+        return _matched(writer, distinct, patterns, _numbered(writer, distinct, numbers, -1))
+
+    return _by_distinct(writer, cells, find)
+
+
+def is_gap(writer: ModelWriter, cells: str) -> str:
+    """Whether each string is one of the usual marks for a gap."""
+    return _matches(writer, cells, f"(?-i:{'|'.join(map(re.escape, MISSING_MARKS))})")
 
 
 def parsed(writer: ModelWriter, cells: str) -> str:
@@ -85,8 +104,15 @@ def parsed(writer: ModelWriter, cells: str) -> str:
     return writer.doubles(spelled)
 
 
-def _unpadded(digits: str) -> str:
-    return digits.lstrip("0") or "0"
+def _numbered(writer: ModelWriter, cells: str, numbers: Mapping[str, int], otherwise: int) -> int | str:
+    """For each string in a list, the code of its `plain_number`."""
+    patterns, zero, point = {}, _forms_of("0"), _forms_of(".")
+    for number, code in numbers.items():
+        digits = number.removeprefix("-")
+        sign = "" if digits == number else _forms_of("-")
+        ending = f"{zero}*" if "." in digits else f"(?:{point}{zero}*)?"
+        patterns[f"{sign}{zero}*{_spellings_of(digits)}{ending}"] = code
+    return _matched(writer, cells, patterns, otherwise)
 
 
 def _by_distinct(writer: ModelWriter, cells: str, find: Callable[[str], Any]) -> str:

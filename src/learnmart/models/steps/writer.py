@@ -105,6 +105,11 @@ class ModelWriter(GraphWriter):
         body, self._nodes = helper.make_graph(self._nodes, "branch", [], [result]), outer
         return body
 
+    def unless(self, condition: str, write: Callable[[], str]) -> str:
+        """A zero if the condition holds, and otherwise the one double that `write` makes."""
+        zero = self.branch(lambda: self.add("Identity", [0.0]))
+        return self.add("If", condition, then_branch=zero, else_branch=self.branch(write))
+
     def each_row(self, rows: str, size: int, write: Callable[[str], str]) -> str:
         """Loop over rows. `write` is given a row's position, as a list of one, and makes `size` doubles."""
         outer, self._nodes = self._nodes, []
