@@ -1,13 +1,14 @@
 """`learnmart host` beside `mlflow models serve` with the original pipeline. It reads Linux's /proc."""
 
 import asyncio
+import itertools
 import json
 import os
 import re
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import mlflow.sklearn
@@ -32,18 +33,27 @@ def group_use(leader):
     return seconds, megabytes
 
 
+@contextmanager
+def hosted(*names):
+    """The command, serving these of the models that `models` has kept."""
+    port, files = free_port(), [common.scratch("deploy") / f"{name}.lw" for name in names]
+    command = [sys.executable, "-m", "learnmart", "host", *files, "--port", str(port)]
+    with tempfile.TemporaryDirectory() as folder, running(command, port, Path(folder)) as server:
+        yield server
+
+
 async def load(port, route, bodies, clients, seconds=np.inf, requests=np.inf):
     """Each request's time, from clients that keep their connection and send the next as soon as they can."""
     head = f"POST {route} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nContent-Type: application/json\r\n"
-    messages = [
-        f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode() for body in map(json.dumps, bodies)
-    ]
+    messages = itertools.cycle(
+        [f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode() for body in map(json.dumps, bodies)]
+    )
     times, end = [], time.perf_counter() + seconds
 
     async def client():
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         while (started := time.perf_counter()) < end and len(times) < requests:
-            writer.write(messages[len(times) % len(messages)])
+            writer.write(next(messages))
             headers = await reader.readuntil(b"\r\n\r\n")
             body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", headers)[1]))
             assert headers.startswith(b"HTTP/1.1 200"), body
@@ -66,11 +76,6 @@ def run(options):
         }
         for each in records
     ]
-    port, files = (
-        free_port(),
-        [common.scratch("deploy") / f"{name}.lw" for name in ("converted pipeline", "adapted from ten")],
-    )
-    command = [sys.executable, "-m", "learnmart", "host", *files, "--port", str(port)]
     with tempfile.TemporaryDirectory() as folder:
         settings = {
             "serialization_format": "cloudpickle",
@@ -78,7 +83,10 @@ def run(options):
             "pip_requirements": [],
         }
         mlflow.sklearn.save_model(models.pipeline(options.data), Path(folder, "model"), **settings)
-        with mlflow_serving(Path(folder, "model")) as theirs, running(command, port, Path(folder)) as ours:
+        with (
+            mlflow_serving(Path(folder, "model")) as theirs,
+            hosted("converted pipeline", "adapted from ten") as ours,
+        ):
             jobs = {
                 "MLflow, records": (
                     theirs,
@@ -107,7 +115,7 @@ def run(options):
                 fresh = [
                     records[n % len(records)] | {"race": f"new {part} {n}"} for n in range(LONG_RUN // 4)
                 ]
-                asyncio.run(load(port, jobs["`host`, records"][1], fresh, 32, requests=len(fresh)))
+                asyncio.run(load(ours.port, jobs["`host`, records"][1], fresh, 32, requests=len(fresh)))
                 memory.append(group_use(ours.pid)[1])
     header = [
         "Server",

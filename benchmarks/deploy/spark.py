@@ -1,4 +1,4 @@
-"""Spark beside one process, on a Parquet file of rows drawn from adult. It reads Linux's /proc."""
+"""Spark beside one process, on Parquet files of rows drawn from adult and amazon. It reads Linux's /proc."""
 
 import os
 import sys
@@ -7,20 +7,23 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import functions as sql
+from threadpoolctl import threadpool_limits
 
 import learnmart
 from benchmarks import common
 from benchmarks.deploy import models
 from learnmart.data.dataset import as_dataset
+from learnmart.encoders import cache
 from learnmart.specs.specify import specify
 from tests.harness.spark import cluster
 
-EXECUTORS, GROUP_ROWS, WARMING_ROWS = 2, 250_000, 20_000
+EXECUTORS, GROUP_ROWS = 2, 250_000
 
 
 def family_seconds():
@@ -47,7 +50,8 @@ def timed(work):
 
 
 def pieces(path):
-    return (as_dataset(batch) for batch in pq.ParquetFile(path).iter_batches(2**15))
+    files = map(pq.ParquetFile, sorted(path.iterdir()))
+    return (as_dataset(batch) for file in files for batch in file.iter_batches(2**15))
 
 
 def predicting(model):
@@ -59,33 +63,55 @@ def predicting(model):
     )
 
 
+def written(source, rows, parent):
+    """A folder with a Parquet file for each executor, of rows drawn from `source`."""
+    whole, random = pa.Table.from_pandas(source, preserve_index=False), np.random.default_rng(0)
+    folder, share = Path(tempfile.mkdtemp(dir=parent)), rows // EXECUTORS
+    for part in range(EXECUTORS):
+        with pq.ParquetWriter(folder / f"{part}.parquet", whole.schema) as writer:
+            for start in range(0, share, GROUP_ROWS):
+                writer.write_table(
+                    whole.take(random.integers(len(whole), size=min(GROUP_ROWS, share - start)))
+                )
+    return folder
+
+
 def run(options):
-    X, tables, random = models.adult(options.data)[0], models.tables(options.data), np.random.default_rng(0)
-    whole, lines, most = pa.Table.from_pandas(X, preserve_index=False), [], options.spark_rows
+    tables, texts, most = models.tables(options.data), models.texts(options.data), options.spark_rows
+    adult, lines = models.adult(options.data)[0], []
+    reviews = common.load(options.data, "amazon")[["text"]]
     pa.set_cpu_count(1)
     jobs = [
-        ("`predict`, converted pipeline", most, *predicting(tables["adult, converted pipeline"][0])),
+        ("`predict`, converted pipeline", adult, most, *predicting(tables["adult, converted pipeline"][0])),
         (
             "`specify`",
+            adult,
             most,
             lambda path: specify(pieces(path), exact=True).summary.means,
             lambda frame: learnmart.spark.specify(frame, exact=True).summary.means,
         ),
-        ("`predict`, adapted from ten", most // 10, *predicting(tables["adult, adapted from ten"][0])),
+        ("`predict`, adapted from ten", adult, most // 10, *predicting(tables["adult, adapted from ten"][0])),
+        (
+            "`predict`, reviews by `english`",
+            reviews,
+            most // 8_000,
+            *predicting(texts["clinc, adapted on `english`"][0]),
+        ),
     ]
-    with tempfile.TemporaryDirectory() as folder, cluster(Path(folder), EXECUTORS) as spark:
-        paths = {rows: Path(folder, f"{rows}.parquet") for rows in (most, most // 10, WARMING_ROWS)}
-        for rows, path in paths.items():
-            with pq.ParquetWriter(path, whole.schema) as writer:
-                for start in range(0, rows, GROUP_ROWS):
-                    writer.write_table(
-                        whole.take(random.integers(len(X), size=min(GROUP_ROWS, rows - start)))
-                    )
-        for name, rows, alone, spread in jobs:
-            spread(spark.read.parquet(str(paths[WARMING_ROWS])).repartition(EXECUTORS))
-            started, expected = time.process_time(), alone(paths[rows])
+    # Like Spark's tasks, the one process keeps to a core and keeps no vectors.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        cluster(Path(folder), EXECUTORS) as spark,
+        patch.dict(os.environ, LEARNMART_THREADS="1"),
+        threadpool_limits(1),
+        cache.unused(),
+    ):
+        for name, source, rows, alone, spread in jobs:
+            warming, path = (written(source, count, Path(folder)) for count in (rows // 20, rows))
+            alone(warming), spread(spark.read.parquet(str(warming)))
+            started, expected = time.process_time(), alone(path)
             own = time.process_time() - started
-            found, used, wall = timed(partial(spread, spark.read.parquet(str(paths[rows]))))
+            found, used, wall = timed(partial(spread, spark.read.parquet(str(path))))
             seconds = (f"{each:.1f}" for each in (own, *used, wall))
             speed, difference = own / used.sum(), np.abs(found - expected).max()
             lines.append([name, f"{rows:,}", *seconds, f"{speed:.0%}", f"{difference:.0e}"])
