@@ -180,6 +180,14 @@ def test_a_text_classifier_gets_a_folder_with_its_tokenizer(length, tmp_path):
         learnmart.export(model, path)
 
 
+def test_a_classifier_that_was_trained_on_the_ends_of_texts_reads_those(tmp_path):
+    (classifier_folder(tmp_path) / "tokenizer_config.json").write_text('{"truncation_side": "left"}')
+    model = convert_model(TextClassifier(tmp_path, max_tokens=8), *reviews())
+    texts = ["awful " * 500 + "great " * 6]
+    assert model.predict(texts).tolist() == ["good"]
+    assert_exports(model, texts, tmp_path / "out")
+
+
 @pytest.mark.slow
 def test_sentence_vectors_beside_words_and_the_ten_line_example(text_model, tmp_path):
     blueprint = Blueprint()

@@ -95,6 +95,7 @@ def convert_text_classifier(given: TextClassifier, _: object, hints: Hints) -> D
             tokenizer=blueprint.part(definition),
             max_tokens=max(4, min(filter(None, [given.max_tokens, text.positions_of(config), *fixed]))),
             first_position=text.first_position(config) if "positions" in roles else 0,
+            keeps_end=text.keeps_end(folder, definition),
         )
     draft = _draft_of_head(blueprint, blueprint.add(step), config, hints)
     # A README with no config.json beside it need not be about this model.
@@ -113,6 +114,7 @@ def _read_text(blueprint: Blueprint, repository: Repository) -> int:
         part=blueprint.part(network.graph),
         tokenizer=blueprint.part(network.tokenizer),
         max_tokens=min(network.window, MAX_TOKENS),
+        keeps_end=text.keeps_end(repository, network.tokenizer),
     )
     return blueprint.add(step)
 

@@ -14,7 +14,7 @@ from learnmart.data.names import list_names
 from learnmart.data.schema import Column, Schema
 from learnmart.errors import UnknownCodesError
 from learnmart.models.program import Program
-from learnmart.models.steps.spellings import is_gap
+from learnmart.models.steps.spellings import is_among
 
 if TYPE_CHECKING:
     from learnmart.models.steps.writer import ModelWriter
@@ -83,7 +83,7 @@ class CodeCheck:
 def _write_refusal(writer: ModelWriter, column: Column) -> str:
     """A zero. ONNX cannot raise an error, so this reads past a list, in a node whose name is the message."""
     add, cells = writer.add, writer.add("Reshape", column.name, [-1])
-    gaps = add("IsNaN", cells) if column.type == "number" else is_gap(writer, cells)
+    gaps = add("IsNaN", cells) if column.type == "number" else is_among(writer, cells, MISSING_MARKS)
     codes = add("Compress", cells, add("Not", gaps))
     repeats = add("Sub", add("Shape", codes), add("Shape", add("Unique", codes)))
     message = (

@@ -24,6 +24,7 @@ from learnmart.models.program import Program, run_programs
 from learnmart.models.shortcut import Shortcut, is_few
 from learnmart.models.steps.base import dense
 from learnmart.models.steps.encode import Encode
+from learnmart.reports.showing import Shown
 from learnmart.storage import PathLike
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from sklearn.utils import Tags
 
 
-class Model:
+class Model(Shown):
     """A manifest and its parts, checked when put together. It never changes.
 
     It serves wherever scikit-learn expects a fitted estimator, without the cost of importing scikit-learn.

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from learnmart.data.columns import MISSING_MARKS
 from learnmart.data.schema import label_key, plain_number
 
 if TYPE_CHECKING:
@@ -91,9 +90,9 @@ def place_of(writer: ModelWriter, cells: str, keys: Sequence[str]) -> str:
     return _by_distinct(writer, cells, find)
 
 
-def is_gap(writer: ModelWriter, cells: str) -> str:
-    """Whether each string is one of the usual marks for a gap."""
-    return _matches(writer, cells, f"(?-i:{'|'.join(map(re.escape, MISSING_MARKS))})")
+def is_among(writer: ModelWriter, cells: str, words: Sequence[str]) -> str:
+    """Whether each string is one of these, with any space around it."""
+    return _matches(writer, cells, f"(?-i:{'|'.join(map(re.escape, words))})")
 
 
 def parsed(writer: ModelWriter, cells: str) -> str:
