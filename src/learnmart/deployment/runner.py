@@ -61,7 +61,7 @@ class ExportedModel:
         count = -(-len(rows) // size)
         batches = [np.arange(first, len(rows), count) for first in range(count)]
         results = zip(*(self._session.run(None, self._feed(rows.iloc[at])) for at in batches), strict=True)
-        order = np.argsort(np.concatenate(batches or [[]]))
+        order = np.argsort(np.concatenate(batches or [np.arange(0)]))
         outputs = zip(self._session.get_outputs(), results, strict=False)
         return {output.name: np.concatenate(pieces)[order] for output, pieces in outputs}
 
