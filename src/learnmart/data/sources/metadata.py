@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from learnmart.data.columns import column_key, spell
-from learnmart.data.mapping import code_key
 from learnmart.data.names import list_names
 from learnmart.data.sources.base import DataFile
 from learnmart.errors import DataError
@@ -57,7 +56,10 @@ def read_details(
 def _marked(columns: dict[str, list[Any]]) -> list[list[str]]:
     """Each row's labels, from a column of 0 and 1 for each class."""
     rows = zip(*columns.values(), strict=True)
-    return [[name for name, cell in zip(columns, row, strict=True) if code_key(cell) == "1"] for row in rows]
+    return [
+        [name for name, cell in zip(columns, row, strict=True) if spell(cell).strip() in ("1", "1.0")]
+        for row in rows
+    ]
 
 
 def _written(cell: Any) -> str:
