@@ -107,6 +107,39 @@ def test_numbers_far_from_zero_are_tuned_and_keep_their_intervals():
     assert np.mean(high - low) < 0.8 * np.diff(frozen.predict_interval(pictures)).mean()
 
 
+def test_a_teacher_teaches_what_its_student_cannot_see():
+    # Blue settles a third of the rows, so the labels trust the student. Red settles the others.
+    def kinds(pictures):
+        red, _, blue = np.array([each.getpixel((0, 0)) for each in pictures]).T
+        return np.where(blue > 170, "blue", _warmth(red))
+
+    (pictures, _), (others, _) = _pictures(1_500), _pictures(200, 1)
+    labels = [*kinds(pictures[:60]), *[None] * 1_440]
+    alone, taught = (
+        ActiveReuse(pictures, labels=labels, teachers=teachers, encoder=_colours()).model(fine_tune=True)
+        for teachers in ([], [pd.Series(kinds(pictures), name="old")])
+    )
+    assert taught.score(others, kinds(others)) > alone.score(others, kinds(others)) + 0.1
+
+
+def test_the_command_tunes_and_labels_with_the_tuned_model(run, tmp_path):
+    learnmart.register_encoder(_colours())
+    (tmp_path / "rows").mkdir()
+    pictures, red = _pictures(500)
+    names = [f"rows/{row}.png" for row in range(500)]
+    for name, picture in zip(names, pictures, strict=True):
+        picture.save(tmp_path / name)
+    pd.DataFrame({"image": names, "kind": [*_warmth(red[:400]), *[None] * 100]}).to_csv(
+        "rows.csv", index=False
+    )
+    command = "adapt rows.csv --label kind --budget 0 --fine-tune -o m.lw --export-labels all.csv --encoder"
+    refused = run(*command.split(), "pixels")
+    assert refused.exit_code and "the encoder pixels is none" in refused.stderr
+    result = run(*command.split(), "colours")
+    assert "Kept the fine-tuned model" in result.stderr and "--fine-tune" not in result.output
+    assert np.mean(pd.read_csv("all.csv")["label"][400:] == _warmth(red[400:])) > 0.8
+
+
 def test_the_frozen_model_is_kept_where_held_out_answers_are_against_the_tuned(capsys):
     from learnmart.adapt.fine_tuning import _held_out
 

@@ -63,10 +63,11 @@ def fine_tuned(model: Model, now: Learning, session: Session, encoder: NetworkEn
     measured = task.choosing(model.manifest.metric, model.manifest.positive).completed()
     if not _is_better(measured, model.manifest.threshold, truth, before, after):
         return model
+    smallest = [model.manifest.smallest_class, now._replace(answers=taught).smallest_class()]
     return _blended(model, tuned, share).replace(
         score=None,
         margins=model.manifest.margins and fit_margins(after[:, 0], truth),
-        smallest_class=now._replace(answers=taught).smallest_class(),
+        smallest_class=min(filter(None, smallest)),
     )
 
 

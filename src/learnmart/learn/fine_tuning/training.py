@@ -25,7 +25,7 @@ from learnmart.progress import announce, track
 
 EPOCHS, BATCH_ROWS = 3, 16
 TRAINED_SHARE = 0.5
-RATE, HEAD_RATE = 1e-4, 1e-2
+RATE, HEAD_RATE = 2e-4, 1e-2
 WARM_UP = 0.1
 HEAD_ROWS = 2_000
 SORTED_BATCHES = 16
