@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from learnmart.data.columns import as_numbers
 from learnmart.data.mapping import ColumnRule
 from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Column, Schema
@@ -187,6 +188,12 @@ def test_times_are_seconds_but_keep_their_digests(read, written, minutes):
     assert (table.numbers(table.schema.columns)[:, 0] / 60).tolist() == minutes
     assert table.schema.columns[0].type == "number"
     assert (row_digests(table) == row_digests(words)).all() and table.fingerprint() == words.fingerprint()
+
+
+@pytest.mark.parametrize("written", [["12", "5m"], ["1:02:03", "59:30"]])
+def test_times_do_not_mix_with_other_notations(written):
+    with pytest.raises(DataError, match="where a number is needed"):
+        as_numbers(pd.Series(written))
 
 
 @pytest.mark.parametrize("written", [["5m", "12m"], ["1980s", "1990s"], ["16:9", "4:3"], ["3d", "2d"]])

@@ -64,10 +64,11 @@ def as_numbers(values: pd.Series) -> np.ndarray:
     words = _without_gaps(values)
     digits = words.str.lower().replace(_TRUTH)
     numbers = digits.where(pd.to_numeric(digits, errors="coerce").notna()).astype("float64").to_numpy()
-    if (unread := np.isnan(numbers) & words.notna()).any():
-        strings = pa.array(words.where(unread).to_numpy(object, na_value=None), pa.string())
-        for read in (durations, typed_times):
-            numbers = np.fmin(numbers, read(strings).to_numpy(zero_copy_only=False))
+    # Times count only in one notation throughout: beside plain numbers, 5m may be millions.
+    if np.isnan(numbers).all():
+        strings = pa.array(words.to_numpy(object, na_value=None), pa.string())
+        seconds = min(durations(strings), typed_times(strings), key=lambda read: read.null_count)
+        numbers = seconds.to_numpy(zero_copy_only=False)
     _refuse_unread(words, numbers, "a number")
     return numbers
 
