@@ -3,9 +3,13 @@
 import itertools
 import shlex
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from starlette.testclient import TestClient
 
 from learnmart import Market, Model
@@ -45,13 +49,60 @@ def test_the_mixture_command_works_as_it_is(page, serve, own_market, run, tmp_pa
     assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 121
 
 
-def test_the_hint_for_a_token_works(page, serve, run, tmp_path):
+def write_tickets(path, labelled=False):
+    texts, moods = reviews("tools", 200, seed=9)
+    tickets = pd.DataFrame({"id": range(200), "text": texts, "channel": ["mail", "phone"] * 100})
+    (tickets.assign(mood=moods) if labelled else tickets).to_csv(path, index=False)
+
+
+def test_every_command_works_on_a_table_with_free_text(page, serve, own_market, run, tmp_path):
+    write_tickets(tmp_path / "data.csv")
+
+    def paste_all():
+        commands = [shlex.split(each) for each in page.locator(".command code").all_text_contents()]
+        for _, verb, *words in (each for each in commands if each[0] == "learnmart"):
+            done = run(verb, *(word.replace("--web", "--budget=0") for word in words))
+            assert done.exit_code == 0, (verb, done.stderr)
+            yield verb
+
+    def sources():
+        found = [source.name for source in Model.load("mine.lw").manifest.sources]
+        for path in tmp_path.glob("mine.[al]*"):
+            path.unlink()
+        return found
+
+    address = serve(create_app(own_market.backend))
+    page.goto(f"{address}/learnwares/zeta/tools")
+    assert list(paste_all()) == ["predict", "adapt", "pull"] and sources() == ["zeta/tools@1"]
+    page.goto(address)
+    assert "spec" in list(paste_all())
+    drop(page, tmp_path / "mine.spec.json")
+    expect(page.locator("#hits h2").first).to_have_text("zeta/tools@1")
+    expect(page.locator("#map .wide .query")).to_have_text("Your data")
+    assert "adapt" in list(paste_all()) and "zeta/tools@1" in sources()
+
+
+def test_a_model_with_no_rows_is_not_said_not_to_fit(page, serve, queries, tmp_path):
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(*reviews("books"))
+    with Market(tmp_path / "bare") as market:
+        market.publish("acme/bare", model=pipeline)
+        page.goto(serve(create_app(market.backend)))
+        expect(page.locator(".listings")).to_contain_text("Inferred from the model")
+        drop(page, queries / "birds.json")
+        expect(page.locator("#hits .heading .chip")).to_have_text("Inferred from the model")
+        expect(page.locator("#verdict")).to_contain_text("a few labels will tell")
+
+
+def test_the_commands_of_an_empty_market_work(page, serve, run, tmp_path, monkeypatch):
+    write_tickets(tmp_path / "data.csv", labelled=True)
     with Market(tmp_path / "empty") as market:
-        page.goto(address := serve(create_app(market.backend)))
+        page.goto(serve(create_app(market.backend)))
         expect(page.get_by_text("LEARNMART_TOKEN")).to_be_visible()
         secret = run(*pasted(page, "makes a token", FOLDER=market.location, NAME="acme")).stdout.strip()
-        with Market(address, secret) as remote:
-            assert remote.publish("acme/books", *reviews("books")).version == 1
+        monkeypatch.setenv("LEARNMART_TOKEN", secret)
+        done = run(*pasted(page, "that publishes", COLUMN="mood", **{"OWNER/NAME": "acme/tickets"}))
+        assert done.exit_code == 0, done.stderr
+        assert market.show("acme/tickets").version == 1
 
 
 def test_a_filter_left_in_browse_is_shown_and_can_be_cleared(page, site, queries):

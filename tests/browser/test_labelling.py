@@ -275,3 +275,11 @@ def test_the_panel_goes_by_the_chosen_metric(page, label):
     page.reload()
     score = reuse.status().score
     expect(page.locator(".figure")).to_have_text(f"{score.value:.2f} {score.low:.2f} to {score.high:.2f}")
+
+
+def test_the_panel_names_a_teacher_and_its_rules(page, label, tmp_path):
+    (tmp_path / "rules.toml").write_text('[[rule]]\nlabel = "good"\nwords = ["lovely"]\n')
+    label(TEXTS, classes=CLASSES, teachers=[str(tmp_path / "rules.toml")])
+    expect(page.locator(".teacher")).to_contain_text("has an opinion on 50% of the rows")
+    page.get_by_text("Its 1 rule").click()
+    expect(page.locator("#weights details li")).to_contain_text("good")

@@ -42,7 +42,7 @@ def _(hits: Hits) -> str:
 
 @frame.register
 def _(hits: Hits) -> pd.DataFrame:
-    names = ["ref", "distance", "fits", "reason", "description", "license"]
+    names = ["ref", "distance", "fits", "reason", "meaning", "agreement", "description", "license"]
     lines = [{name: getattr(hit, name) for name in names} | _facts(hit) for hit in hits]
     return pd.DataFrame(lines, columns=[*names, *_FACTS])
 

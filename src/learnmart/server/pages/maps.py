@@ -79,6 +79,8 @@ def of(market: Backend, listings: Sequence[Listing]) -> Map | None:
 
 def around(market: Backend, query: Specification, hits: Sequence[Hit]) -> Map | None:
     """The map of a query and its hits. A query from the learnware package has no summary to place."""
+    if hits and hits[0].kind == "text":
+        query = query.as_text() or query
     members = [] if query.summary is None else list(_read(market, hits))
     return _map([*members, (None, query)]) if members else None
 

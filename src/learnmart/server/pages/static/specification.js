@@ -50,7 +50,7 @@ export async function sendable(file, { maxBytes, minRows, schema }, isPublic) {
   if (found === UNFIT || !(found.summary || found.rkme || (found.z && found.z.length === found.beta.length))) {
     throw new Refusal("is not a specification, so it was not sent. Make one with the command above.");
   }
-  const summaries = [found.summary ?? [], found.other_summaries ?? []].flat();
+  const summaries = [found.summary ?? [], found.other_summaries ?? [], found.text?.summaries ?? []].flat();
   if (summaries.some(({ counts }) => counts.some((count) => count < minRows))) {
     throw new Refusal("rests on too few rows to hide them, so it was not sent. Make it from more rows.");
   }
