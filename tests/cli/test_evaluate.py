@@ -80,3 +80,17 @@ def test_adapt_says_which_metric_it_chose_and_takes_another(run, published):
     assert json.loads(run(*adapt, "--json").stdout)["estimate"]["metric"] == "accuracy"
     assert "Estimated F1" in run(*adapt, "--metric", "f1", "--positive", "fraud").stdout
     assert json.loads(run("evaluate", "mine.lw", *CHECKED[1:], "--json").stdout)["metric"] == "f1"
+
+
+@pytest.mark.slow
+def test_a_confusion_table_that_will_not_fit_gives_the_commonest_confusions(run, monkeypatch):
+    names = [f"a class called {number}" for number in range(11)]
+    table = pd.DataFrame({"x": [row / 20 for row in range(220)], "label": sorted(names * 20)})
+    table.to_csv("train.csv", index=False)
+    table.assign(x=table["x"] + 0.33).to_csv("later.csv", index=False)
+    assert run("publish", "acme/many", "train.csv", "--label", "label", "--exact").exit_code == 0
+    for width, is_whole in ((80, False), (400, True)):
+        monkeypatch.setenv("COLUMNS", str(width))
+        text = run("evaluate", "acme/many", "later.csv", "--label", "label").stdout
+        assert ("Predicted a class called 3" in text) == is_whole and "True class" in text
+        assert max(len(line) for line in text.splitlines() if "called" in line) <= width

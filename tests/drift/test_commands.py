@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -88,3 +89,16 @@ def test_a_check_that_cannot_tell_does_not_pass_for_a_clean_one(run):
     pd.DataFrame({"text": reviews(1)[0].texts[:5]}).to_csv("few.csv", index=False)
     result = run("drift", "acme/reviews", "few.csv")
     assert result.exit_code not in (0, 11) and "It takes 20 texts" in result.stderr
+
+
+def test_the_report_has_one_share_for_a_code_and_names_gaps_a_new_column_and_the_file(run):
+    region = pd.Series(["West"] * 280 + ["North"] * 60 + [None] * 60)
+    ROWS.assign(Region=region, age=ROWS["age"].mask(ROWS.index < 160), channel="web").to_csv(
+        "march.csv", index=False
+    )
+    said = run("drift", "acme/churn", "march.csv", "--report", "drift.html").stdout
+    page = Path("drift.html").read_text()
+    assert re.search(r"West</bdi></dt>\s*<dd[^>]*>\d+% → 70%", page)
+    assert re.search(r"\(empty\)</bdi></dt>\s*<dd[^>]*>\d% → 40%", page)
+    assert "march.csv from acme/churn" in page
+    assert "channel" in page and "channel" in said
