@@ -8,6 +8,7 @@ import pytest
 
 import learnmart
 from learnmart.errors import DataError, UsageError
+from learnmart.learn import questions
 from learnmart.learn.teachers import students
 
 CLASSES = ["high", "low"]
@@ -69,12 +70,9 @@ def test_the_labels_score_and_weigh_each_teacher():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("said", [noisy(TRUTH, 0.5), noisy(TRUTH, 0), ["low"] * len(X)])
-def test_a_useless_teacher_costs_little(said):
-    assert (
-        accuracy(answered(learnmart.ActiveReuse(X, classes=CLASSES, teachers=[said]), TRUTH, 30).model())
-        > 0.9
-    )
+def test_the_labels_turn_a_flipped_teacher_round():
+    reuse = learnmart.ActiveReuse(X, teachers=[noisy(TRUTH, 0)])
+    assert accuracy(reuse.model()) < 0.1 and accuracy(answered(reuse, TRUTH, 20).model()) > 0.9
 
 
 @pytest.mark.slow
@@ -247,3 +245,20 @@ def test_a_learnware_teaches_and_does_not_ship(inbox, tmp_path):
 def test_options_that_make_no_sense_are_refused(inbox, options, message):
     result = inbox(*options)
     assert result.exit_code and message in result.stderr
+
+
+def test_questions_lean_to_where_the_teacher_and_the_student_disagree(monkeypatch):
+    said, counts = noisy(TRUTH, 0.8), []
+    for share in (0.0, questions.DISPUTE):
+        monkeypatch.setattr(questions, "DISPUTE", share)
+        reuse = learnmart.ActiveReuse(X, teachers=[said])
+        reuse.tell({row: label for label in CLASSES for row in np.flatnonzero(label == TRUTH)[:2]})
+        counts.append(np.sum((reuse.model().predict(X) != said)[reuse.ask(40)]))
+    assert counts[1] > 1.3 * counts[0]
+
+
+@pytest.mark.parametrize("said", [noisy(TRUTH, 0.5), ["low"] * len(X)])
+def test_a_teacher_that_the_rows_do_not_foretell_changes_nothing(said):
+    alone, taught = (learnmart.ActiveReuse(X, classes=CLASSES, teachers=each) for each in ([], [said]))
+    assert answered(alone, TRUTH, 10).ask(5) == answered(taught, TRUTH, 10).ask(5)
+    assert taught.status().teachers[0].weight == 0

@@ -6,7 +6,9 @@ import numpy as np
 
 from learnmart.learn.pool import Pool, Rows
 from learnmart.learn.predictor import Predictor
+from learnmart.learn.priors.class_maps import class_map
 from learnmart.learn.strategy import Answers, Problem
+from learnmart.learn.teachers.students import Student
 
 FIRST_RANDOM, RANDOM_EVERY = 7, 4
 """The eighth question, and every fourth after it, is drawn at random for the estimate."""
@@ -26,6 +28,8 @@ REACH = 0.5
 """The fall in cosine over which a label's hold on another row falls by a factor of e."""
 DOUBT_DECAY = 3.0
 """A row of which the learner is sure counts a twentieth as much as one of which it is not."""
+DISPUTE = 0.25
+"""How far a teacher's own opinion of a row counts towards the doubt, if the model relies on it alone."""
 
 
 def choose(
@@ -55,7 +59,9 @@ def choose(
             if turn >= first_random and (turn - first_random) % RANDOM_EVERY == 0:
                 best = candidates[0]
             else:
-                margins, size = doubts = doubts or _doubts(predictor, rows, answers, len(positions))
+                margins, size = doubts = doubts or _doubts(
+                    _disputed(problem, predictor, positions, rows), answers
+                )
                 if margins.any():
                     size = NARROWEST + int((size - NARROWEST) * 0.5 ** (turn / (HALF_LIFE * classes)))
                 shortlist = candidates[np.argsort(margins[candidates], kind="stable")[:size]]
@@ -83,13 +89,23 @@ def most_covering(margins: np.ndarray, directions: np.ndarray, covering: np.ndar
     return int((np.maximum(closeness, 0, out=closeness) @ doubt).argmax())
 
 
-def _doubts(predictor: Predictor, rows: Rows, answers: Answers, count: int) -> tuple[np.ndarray, int]:
+def _disputed(problem: Problem, predictor: Predictor, positions: np.ndarray, rows: Rows) -> np.ndarray:
+    """The outputs, drawn towards what the teachers said. Where one disagrees, the margin narrows."""
+    said = predictor.outputs(rows).astype(np.float32)
+    for place, prior in enumerate(problem.priors):
+        if isinstance(prior, Student) and problem.task.has_classes:
+            mapping = class_map(prior.classes, problem.task.classes)[: len(prior.teacher.classes)]
+            share = DISPUTE * predictor.reliance(problem.pool).get(place, 0.0)
+            said += share * np.nan_to_num(prior.heard(positions) @ mapping - said)
+    return said
+
+
+def _doubts(said: np.ndarray, answers: Answers) -> tuple[np.ndarray, int]:
     """Each row's margin, the smaller the more worth asking, and the widest shortlist to take by it."""
-    classes = predictor.task.width
+    count, classes = said.shape
     widest = int(np.clip(ROWS_PER_CLASS * classes, WIDEST, MOST_ROWS))
     if classes < 2 or len(answers) < TYPICAL_QUESTIONS:
         return np.zeros(count), widest
-    said = predictor.outputs(rows).astype(np.float32)
     counts = np.bincount(np.array(list(answers.values()), int))
     if counts.max() < LOPSIDED * len(answers):
         second, first = np.partition(said, -2, axis=1)[:, -2:].T

@@ -14,15 +14,20 @@ from learnmart.learn.priors.base import Prior
 from learnmart.learn.teachers.base import Teacher
 from learnmart.learn.teachers.distilling import distil
 from learnmart.models.blueprint import Blueprint
+from learnmart.progress import announce
 
 SILENCE = "(no opinion)"
 """A student's class for its teacher's gaps, where those stand for the classes that it never names."""
-TRUST = 3.0
+TRUST = 2.0
 """Someone chose a teacher for this very task, so it counts for more than a market's first hit."""
 MOST_TAUGHT, MOST_SEARCHED = 3_000, 200_000
 """A student learns from so many opinions, which are sought among so many rows."""
 ROUNDS, CHOICE = 4, 3
 """After a first round at random, each asks about one in so many of the rows that the student most doubts."""
+ROWS_PER_CLASS = 10
+"""With fewer opinions, a student's doubt is a worse guide than chance."""
+LEAST_EVIDENCE = 2.0
+"""In standard errors."""
 COPIES, FEWEST_COMPARED = 0.85, 20
 """Teachers whose opinions have this correlation, on so many rows or more, share one vote."""
 
@@ -42,19 +47,23 @@ class Student(Prior):
         order = pool.order[pool.order < len(teacher.data)]
         sample = pool.sampled[pool.sampled < len(teacher.data)][:MOST_TAUGHT]
         teacher.expect(calls := len(sample[: teacher.cost]))
-        rounds = ROUNDS if calls < len(sample) and teacher.task.has_classes else 1
-        first, *later = np.array_split(sample[:calls], min(rounds, calls))
-        self._ask(first)
-        self.random = first
+        chooses = calls < len(sample) and teacher.task.has_classes
+        first = min(max(calls // ROUNDS, ROWS_PER_CLASS * teacher.task.width), calls) if chooses else calls
+        self.random = sample[:first]
         """The rows that it was asked about whatever they held."""
+        self._ask(self.random)
         if teacher.instant and not self._gaps_speak():
             for start in range(calls, min(len(order), MOST_SEARCHED), calls):
                 if len(self.said.dropna()) < calls:
                     self._ask(order[start : start + calls])
-        for share in later:
-            self._ask(self._doubtful(sample[~np.isin(sample, self.said.index)], len(share)))
+        for count in filter(None, map(len, np.array_split(sample[first:calls], ROUNDS - 1))):
+            self._ask(self._doubtful(sample[~np.isin(sample, self.said.index)], count))
         self._require_opinions()
-        self._learn(calls)
+        if not self._learn(calls):
+            self.trust = 0.0
+            announce(
+                f"The opinions of {self.name} cannot be told from the rows, so it has no say.", always=True
+            )
 
     def scores(self, rows: Dataset, positions: np.ndarray) -> np.ndarray:
         return self._outputs(positions)
@@ -64,8 +73,10 @@ class Student(Prior):
 
     def opinions(self, positions: np.ndarray) -> np.ndarray:
         """The teacher's own on this month's rows, where they are known or cost nothing."""
-        if self.teacher.instant:
-            return self.teacher.opinions(positions)
+        return self.teacher.opinions(positions) if self.teacher.instant else self.heard(positions)
+
+    def heard(self, positions: np.ndarray) -> np.ndarray:
+        """The same, of those that it was asked about."""
         return self.said.reindex(self._pool.duplicate_of[positions]).to_numpy()
 
     def _ask(self, positions: np.ndarray) -> None:
@@ -87,7 +98,8 @@ class Student(Prior):
         second, first = np.sort(self._outputs(rows), axis=1)[:, -2:].T
         return rows[np.sort(np.argsort(first - second, kind="stable")[: CHOICE * count])[:count]]
 
-    def _learn(self, most: int) -> None:
+    def _learn(self, most: int) -> bool:
+        """Whether it follows the teacher better than chance would."""
         said, self.classes = self.said, tuple(self.teacher.classes)
         if self._gaps_speak():
             said = said.fillna(0).assign(silence=said[0].isna().astype(float))
@@ -98,6 +110,8 @@ class Student(Prior):
         scores, left_out = distil(self._pool, task, self._pool.at(said.index.to_numpy()), said.to_numpy())
         self.smallest_class = task.smallest_class(task.decide(said.to_numpy()))
         self._fitted, self._left_out = Linked(task, scores), pd.DataFrame(task.link(left_out), said.index)
+        evidence = _correlation(self._left_out, said) * np.sqrt(len(said) * max(task.width - 1, 1))
+        return bool(evidence > LEAST_EVIDENCE)
 
     def _outputs(self, positions: np.ndarray) -> np.ndarray:
         left_out = self._left_out.reindex(self._pool.duplicate_of[positions]).to_numpy()
@@ -136,6 +150,10 @@ def _alike(*pair: Student) -> bool:
         for each in pair
     ]
     ours, theirs = tables[0].align(tables[1], join="inner", axis=0)
-    ours, theirs = ((each - each.mean()).to_numpy() for each in ours.align(theirs, axis=1, fill_value=0))
-    size = np.linalg.norm(ours) * np.linalg.norm(theirs)
-    return len(ours) >= FEWEST_COMPARED and bool(np.vdot(ours, theirs) > COPIES * size)
+    ours, theirs = ours.align(theirs, axis=1, fill_value=0)
+    return len(ours) >= FEWEST_COMPARED and _correlation(ours, theirs) > COPIES
+
+
+def _correlation(*pair: pd.DataFrame) -> float:
+    ours, theirs = ((each - each.mean()).to_numpy() for each in pair)
+    return float(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) or 1))
