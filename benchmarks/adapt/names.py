@@ -79,7 +79,7 @@ TASKS = {
     "newsgroups": Task(partial(_rows, "newsgroups", "split == 'train'", 900), 600),
     "flowers": Task(partial(_pictures, "flowers", None), 300, PICTURES),
     **{
-        f"pacs, {style}": Task(partial(_pictures, "pacs", style), 150, PICTURES)
+        f"pacs, {style}": Task(partial(_pictures, "pacs", style), 150, ("siglip",))
         for style in ("art_painting", "cartoon", "photo", "sketch")
     },
     "clinc, numbers for names": replace(_CLINC, naming="numbers", budgets=(100, 300)),
