@@ -197,6 +197,7 @@ def test_the_command_reports_teachers_and_their_column_stays_out_of_the_model(in
     (teacher,) = json.loads(inbox("--teacher", "rules.toml", "--json").stdout)["teachers"]
     assert (teacher["name"], teacher["rules"][0]["accuracy"]) == ("rules.toml", 1)
     assert learnmart.Model.load(tmp_path / "mine.lw").manifest.inputs.kind == "text"
+    assert "learnt from the teacher rules.toml" in inbox().stderr and inbox("--overwrite").exit_code == 0
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from learnmart.learn.teachers.base import Teacher
 from learnmart.models.format.manifest import Source
 from learnmart.models.model import Model
 
-LONGEST_NAME = 500
+TEACHER, LONGEST_NAME = "teacher ", 500
 
 
 def credits(
@@ -26,7 +26,7 @@ def credits(
         sources += [Source(name=name, license=model.license), *model.manifest.sources]
         totals[name] += weight
     for teacher, weight in teachers:
-        name = f"teacher {teacher.name}"[:LONGEST_NAME]
+        name = (TEACHER + teacher.name)[:LONGEST_NAME]
         sources.append(Source(name=name, license=teacher.license))
         totals[name] += weight
     shares = {name: min(round(total, 3), 1.0) for name, total in totals.items()}

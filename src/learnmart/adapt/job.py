@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.adapt.active import ActiveReuse
+from learnmart.adapt.credits import TEACHER
 from learnmart.adapt.months import open_previous
 from learnmart.adapt.reading import PoolFile, read_pool
 from learnmart.adapt.saving import check_replaceable
@@ -139,6 +140,8 @@ def adapt_file(
         reuse._replaceable.add(output)
     else:
         check_replaceable(output, recorder.read(), recorder.path)
+        if not teachers:
+            _refuse_to_forget_teachers(output)
     with recorder.editing():
         recorder.set(reading=pool.choices)
     return Job(reuse, pool.ids, pool.oracle)
@@ -159,6 +162,19 @@ def _teacher(given: Any, pool: PoolFile, market: Market) -> Any:
     if "/" not in given:
         raise UsageError(f"There is no file {given!r}. If it is a column, write --teacher column:{given}.")
     return market.open_model(given)
+
+
+def _refuse_to_forget_teachers(output: Path) -> None:
+    """The answers do not record them, since a file that colleagues share must not say where rows go."""
+    if is_stream(output) or not output.is_file() or not output.stat().st_size:
+        return
+    if taught := [
+        each for each in read_archive(output).manifest.source_weights or () if each.startswith(TEACHER)
+    ]:
+        raise ConflictError(
+            f"{output} learnt from the {taught[0]}. Give the same --teacher again, or go on without any "
+            "with --overwrite."
+        )
 
 
 def _at_hand(market: Market, models: Sequence[Model]) -> list[Encoder]:

@@ -44,7 +44,6 @@ class Student(Prior):
         self.teacher, self.name, self._pool = teacher, teacher.name, pool
         self.said = pd.DataFrame()
         """By position, what the teacher said of each row that it was asked about; NaN for a gap."""
-        order = pool.order[pool.order < len(teacher.data)]
         sample = pool.sampled[pool.sampled < len(teacher.data)][:MOST_TAUGHT]
         teacher.expect(calls := len(sample[: teacher.cost]))
         chooses = calls < len(sample) and teacher.task.has_classes
@@ -53,17 +52,13 @@ class Student(Prior):
         """The rows that it was asked about whatever they held."""
         self._ask(self.random)
         if teacher.instant and not self._gaps_speak():
-            for start in range(calls, min(len(order), MOST_SEARCHED), calls):
-                if len(self.said.dropna()) < calls:
-                    self._ask(order[start : start + calls])
+            self._search(pool.order[pool.order < len(teacher.data)][calls:MOST_SEARCHED], calls)
         for count in filter(None, map(len, np.array_split(sample[first:calls], ROUNDS - 1))):
             self._ask(self._doubtful(sample[~np.isin(sample, self.said.index)], count))
         self._require_opinions()
         if not self._learn(calls):
             self.trust = 0.0
-            announce(
-                f"The opinions of {self.name} cannot be told from the rows, so it has no say.", always=True
-            )
+            announce(f"No pattern in the rows explains {self.name}, so it gets no weight.", always=True)
 
     def scores(self, rows: Dataset, positions: np.ndarray) -> np.ndarray:
         return self._outputs(positions)
@@ -85,6 +80,13 @@ class Student(Prior):
         said = pd.concat([self.said, new])
         self.said = said.fillna(0).where(said.notna().any(axis=1), axis=0)
 
+    def _search(self, rows: np.ndarray, wanted: int) -> None:
+        """The few tags of a large pool may lie outside its sample."""
+        for start in range(0, len(rows), wanted):
+            if len(self.said.dropna()) < wanted:
+                some = rows[start : start + wanted]
+                self._ask(some[~np.isnan(self.teacher.opinions(some)[:, 0])])
+
     def _gaps_speak(self) -> bool:
         """Rules that find only spam say "ham" by their silence, and so does a column with only one tag."""
         named, wanted = len(self.teacher.classes), len(self.teacher.task.classes)
@@ -92,7 +94,7 @@ class Student(Prior):
 
     def _doubtful(self, rows: np.ndarray, count: int) -> np.ndarray:
         """`rows` come in random order, so the first of the doubtful ones are unlike each other."""
-        if len(self.teacher.classes) + self._gaps_speak() < 2:
+        if len(self.teacher.classes) + self._gaps_speak() < 2 or self.said.dropna().empty:
             return rows[:count]
         self._learn(len(self.said))
         second, first = np.sort(self._outputs(rows), axis=1)[:, -2:].T
@@ -105,8 +107,6 @@ class Student(Prior):
             said = said.fillna(0).assign(silence=said[0].isna().astype(float))
             self.classes = (*self.classes, SILENCE)
         said, task = said.dropna().head(most), type(self.teacher.task)(self.classes)
-        if said.empty:
-            said = pd.DataFrame(np.full((1, task.width), 1 / task.width), self.said.index[:1])
         scores, left_out = distil(self._pool, task, self._pool.at(said.index.to_numpy()), said.to_numpy())
         self.smallest_class = task.smallest_class(task.decide(said.to_numpy()))
         self._fitted, self._left_out = Linked(task, scores), pd.DataFrame(task.link(left_out), said.index)
