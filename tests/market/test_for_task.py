@@ -15,8 +15,9 @@ from learnmart.errors import UsageError
 from learnmart.learn.features import fit_features
 from learnmart.market import client
 from learnmart.market.choosing import by_labels
+from learnmart.market.choosing.for_task import rank_on_server
 from learnmart.market.choosing.meanings import Meanings
-from learnmart.market.protocol import Card, Reference, Submission
+from learnmart.market.protocol import Card, Filters, Reference, Submission
 from learnmart.models.blueprint import Blueprint
 from learnmart.specs.specify import specify
 
@@ -121,6 +122,14 @@ def test_a_model_of_the_task_is_found_beyond_the_nearest_and_the_market_learns_n
         user.search(MINE, 3, for_classes=classes)
         asked.append(calls)
     assert asked[0] == asked[1] != []
+
+
+def test_a_server_ranks_for_a_visitor_who_types_their_classes(folder):
+    fill(folder, ["1 star", "5 stars"])
+    hits = folder.search(MINE, 3)
+    ranked = rank_on_server(folder.backend, hits.query, hits, Filters(), TONES)
+    assert [hit.ref for hit in ranked] == ["far/tone@1", *(hit.ref for hit in hits)]
+    assert len(rank_on_server(folder.backend, hits.query, hits, Filters(), ["0", "1"])) == 3
 
 
 def test_the_shortlist_has_room_for_the_task_and_for_the_data(folder):

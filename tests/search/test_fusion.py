@@ -34,6 +34,11 @@ def test_novelty_chooses_the_weight_and_is_no_part_of_the_distance():
     assert specnet_distances(seen, np.array([unseen, [0, 0, 0.1]])) == pytest.approx([0, 1])
 
 
+def test_few_rows_may_look_more_novel_than_many():
+    calibration, vector = Calibration(novelty_limit=0.1, novelty_noise=0.4, seen_weight=1), np.array([1, 0.3])
+    assert (calibration.weight(vector, 30), calibration.weight(vector, 200)) == (1, 0)
+
+
 def test_specnet_overrules_the_summary_of_few_rows_but_not_that_of_many():
     near, far = {"net": np.array([0.0, 0])}, {"net": np.array([1.0, 0])}
     index = index_of([owner({0: 100, 1: 100}, specnet=far), owner({0: 100, 2: 100}, 1, specnet=near)])

@@ -37,7 +37,8 @@ COMMANDS = {
     },
     "Share models": {
         "publish": ("publish:publish", "Publish a model with its specification."),
-        "respecify": ("publish:respecify", "Add a vector from the market's newest generator."),
+        "import": ("importing:import_", "Publish the models in a folder, on the Hub or in MLflow."),
+        "respecify": ("publish:respecify", "Give a version a real specification, or a SpecNet vector."),
         "yank": ("publish:yank", "Take a version out of search."),
         "peer": ("peer:peer", "Exchange models with the learnware package."),
     },

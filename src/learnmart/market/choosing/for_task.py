@@ -10,8 +10,9 @@ from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import default_encoder, preferred_encoder
 from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.mapping.models import free_text_column
-from learnmart.market.choosing.meanings import Described, Meanings
-from learnmart.market.protocol import Hit, Listing
+from learnmart.market.choosing.meanings import Described, Meanings, described_classes, spellings
+from learnmart.market.protocol import MAX_PAGE, Backend, Filters, Hit, Listing
+from learnmart.specs.specification import Specification
 
 LEAST_MEANING = 0.3
 """Unrelated names reach this by luck, so less counts as none."""
@@ -58,6 +59,19 @@ def rank_for_classes(
     order = np.lexsort((-shares - DATA_WEIGHT * nearness, [hit.chance for hit in hits]))
     links = meanings.links(classes)
     return [_explained(hits[at], float(shares[at]), links[at], len(classes)) for at in order]
+
+
+def rank_on_server(
+    market: Backend, query: Specification, hits: Sequence[Hit], filters: Filters, names: Sequence[str]
+) -> list[Hit]:
+    """For a page's visitor, who has told the market their classes. A server runs no encoder."""
+    classes, found = described_classes(names), list(hits)
+    if (words := " ".join(spellings(names)).strip()) and not filters.keywords:
+        named = filters.model_copy(update={"keywords": words})
+        kinds = [each.kind for each in (query, query.as_text()) if each]
+        listings = [each for each in market.listings(named, limit=MAX_PAGE).listings if each.kind in kinds]
+        found += Directory(listings, lambda: None).beyond(hits, query.inputs, classes, len(hits))
+    return rank_for_classes(found, classes)
 
 
 def _explained(hit: Hit, meaning: float, links: dict[Label, Label], wanted: int) -> Hit:

@@ -55,6 +55,12 @@ def described_classes(classes: Iterable[Label] | None) -> dict[Label, list[str]]
     return described
 
 
+def spellings(classes: Sequence[str]) -> list[str]:
+    """These names in words, and the others that are known to mean the same."""
+    words = list(map(as_words, classes))
+    return words + [name for name, tone in _TONES.items() if tone in map(_TONES.get, words)]
+
+
 class Meanings:
     """The classes of some models. `encoder` is called only if spelling leaves a doubt, and may give None."""
 

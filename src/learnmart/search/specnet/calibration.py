@@ -29,6 +29,7 @@ TASKS_PER_MARKET = 40
 MAX_TRIAL_CLASSES = 10
 USER_ROWS, OWNER_ROWS = (FEWEST_ROWS, MOST_ROWS), (100, 200)
 WEIGHTS = np.geomspace(0.001, 10, 9)
+LARGE_GAIN, NOISE_MARGIN = 0.15, 1.5
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,13 @@ def calibrate(generator: Generator, corpus: Corpus, seed: int = 0) -> Generator:
         )
         return generator
 
-    weight = best_weight(list(_trials(generator, corpus.only(large), random)))
-    limit = _novelty_limit(corpus, large, random)
-    return generator.calibrated(Calibration(novelty_limit=limit, seen_weight=weight))
+    trials = list(_trials(generator, corpus.only(large), random))
+    weight = best_weight(trials)
+    gain = np.mean([trial.first_hit_overlap(weight) - trial.first_hit_overlap(0) for trial in trials])
+    limit, noise = _novelty_limit(corpus, large, random)
+    # Few rows can look novel by chance, which should not silence a generator that is far better.
+    excused = noise if gain >= LARGE_GAIN else 0.0
+    return generator.calibrated(Calibration(novelty_limit=limit, novelty_noise=excused, seen_weight=weight))
 
 
 def best_weight(trials: Sequence[Trial]) -> float:
@@ -153,12 +158,16 @@ def _take(
     return [random.permutation(pools[at])[:count] for at, count in zip(task, counts, strict=True)]
 
 
-def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> float:
-    """A novelty that parts tasks of known classes from the same tasks with their classes held out."""
+def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Generator) -> tuple[float, float]:
+    """A novelty that parts tasks of known classes from the same tasks with their classes held out.
+
+    The second number is more than chance adds to the novelty of the fewest rows.
+    """
     known = corpus.only(random.permutation(large)[:100].tolist())
     means = np.stack([corpus.features[each.training].mean(axis=0) for each in known.classes])
     seen: list[float] = []
     unseen: list[float] = []
+    noise = 0.0
     for _ in range(100):
         task = known.draw_task(random)
         rows = corpus.features[
@@ -166,5 +175,6 @@ def _novelty_limit(corpus: Corpus, large: Sequence[int], random: np.random.Gener
         ]
         for found, class_means in ((seen, means), (unseen, np.delete(means, task[: len(means) - 2], axis=0))):
             found.append(novelty(class_means, rows.mean(axis=0), sampling_error(rows)))
+        noise = max(noise, NOISE_MARGIN * seen[-1] / share_of_say(len(rows)))
     # Trusting SpecNet wrongly costs more than doubting it wrongly, so the limit lies nearer the seen tasks.
-    return float(0.75 * np.quantile(seen, 0.9) + 0.25 * np.quantile(unseen, 0.1))
+    return float(0.75 * np.quantile(seen, 0.9) + 0.25 * np.quantile(unseen, 0.1)), min(noise, 1)

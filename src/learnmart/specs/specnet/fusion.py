@@ -17,16 +17,19 @@ class Calibration(Record):
     """What a generator's held-out trials showed. The default gives SpecNet no say."""
 
     novelty_limit: float = Field(default=0.0, ge=0, le=1)
+    novelty_noise: float = Field(default=0.0, ge=0, le=1, exclude_if=lambda noise: not noise)
     seen_weight: float = Field(default=0.0, ge=0, le=1000)
     unseen_weight: float = Field(default=0.0, ge=0, le=1000)
 
-    def recognises(self, vector: np.ndarray) -> bool:
+    def recognises(self, vector: np.ndarray, rows: int = MOST_ROWS) -> bool:
         """Whether the data behind `vector` looks like classes that the generator was trained on."""
-        return bool(vector[-1] <= self.novelty_limit)
+        return bool(vector[-1] <= self.novelty_limit + self.novelty_noise * share_of_say(rows))
 
     def weight(self, vector: np.ndarray, rows: int = FEWEST_ROWS) -> float:
         """The say that SpecNet has in a search with `vector`, which was made from so many rows."""
-        return (self.seen_weight if self.recognises(vector) else self.unseen_weight) * share_of_say(rows)
+        return (self.seen_weight if self.recognises(vector, rows) else self.unseen_weight) * share_of_say(
+            rows
+        )
 
 
 def share_of_say(rows: int) -> float:

@@ -1,0 +1,1 @@
+"""Filling a market from models that exist, and finding them by their task."""
