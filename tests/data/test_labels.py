@@ -90,7 +90,7 @@ def test_labels_in_doubt_are_asked_about(read):
     with pytest.raises(DataError, match=r"both '1.10' and '1.1'.*--category"):
         read(content := labelled(["1.1", "1.10", "1.2"]), label="label")
     assert read(content, label="label", number=["label"]).labels.tolist() == [1.1, 1.1, 1.2]
-    with pytest.raises(DataError, match="'Spam' and 'spam' are both common"):
+    with pytest.raises(DataError, match="'Spam' and 'spam' differ only in case"):
         require_two_classes(as_labels(["spam", "Spam", "ham"] * 10, 30))
     assert classes_of(as_labels(["spam", "Spam", "ham"] * 10, 30, classes=["ham", "spam"])) == ["ham", "spam"]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from learnmart.adapt.credits import credits
 from learnmart.adapt.mixture_steps import add_gating, add_table_scores, add_weighed, add_word_scores
+from learnmart.data.labels import require_distinct
 from learnmart.data.schema import Label, label_key
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import encoder_in
@@ -172,5 +173,7 @@ def _add_routing(
 
 def all_classes(classes: Sequence[Sequence[Label]]) -> tuple[Label, ...]:
     """Every class once, sorted, as the first model that has it spells it."""
+    for own in classes:
+        require_distinct(own)
     spelled = {label_key(label): label for own in reversed(classes) for label in own}
     return tuple(sorted(spelled.values(), key=lambda label: (isinstance(label, str), label)))

@@ -131,7 +131,8 @@ def evaluate(
 
 def _labelled(name: str, model: Model, data: Path, reading: Reading, label: str | None) -> Loaded:
     with advising_map(name, data):
-        return read(data, reading, label=label, like=model.manifest.inputs, labelled=True)
+        manifest = model.manifest
+        return read(data, reading, label=label, like=manifest.inputs, classes=manifest.classes, labelled=True)
 
 
 def _called(name: str, model: Model) -> str:

@@ -179,12 +179,14 @@ def _test(path: Path | None, reading: Reading, label: str | None, like: Schema |
 
 def _split(loaded: "Loaded") -> tuple[tuple[Any, Any], tuple[Any, Any] | None]:
     """The rows and labels to learn from and, in a folder with splits, those that it sets aside for a test."""
+    from learnmart.evaluation.testing import FEWEST_ROWS
+
     splits = loaded.splits or []
     training = sorted({name for name in splits if "train" in name.lower()})
     others = sorted(set(splits) - {*training, ""})
-    if not (training and others) or loaded.labels is None:
-        return (loaded.data, loaded.labels), None
     test = [name for name in others if "test" in name.lower()] or others
+    if not training or loaded.labels is None or sum(name in test for name in splits) < FEWEST_ROWS:
+        return (loaded.data, loaded.labels), None
     note(f"Learning from {list_names(training)} alone, and scoring on {list_names(test)}.")
 
     def rows_in(names: list[str]) -> tuple[Any, Any]:

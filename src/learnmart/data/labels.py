@@ -104,16 +104,17 @@ def require_two_classes(labels: np.ndarray) -> None:
     if len(classes) < 2:
         found = f"Every label is {classes[0]!r}" if classes else "There are no labels"
         raise DataError(f"{found}. Give rows of at least two classes, or name another label column.")
-    require_distinct(classes)
+    # Mb and MB are two symbols, while a word in other capitals more likely comes from another export.
+    require_distinct([name for name in classes if len(str(name)) > 2])
 
 
 def require_distinct(classes: Sequence[Label]) -> None:
-    """Refuse classes that would be taken for one, since names match whatever their case."""
+    """Refuse classes that would be taken for one where names match whatever their case."""
     seen: dict[str, Label] = {}
     for name in classes:
-        if (twin := seen.setdefault(label_key(name), name)) != name:
+        if isinstance(name, str) and (twin := seen.setdefault(label_key(name), name)) != name:
             raise DataError(
-                f"The labels {twin!r} and {name!r} are both common, and differ only in case. "
+                f"The classes {twin!r} and {name!r} differ only in case. "
                 "Spell them alike if they are one class, or else rename one."
             )
 

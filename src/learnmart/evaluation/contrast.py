@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from learnmart.data.labels import require_distinct
 from learnmart.data.schema import label_key
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
@@ -47,6 +48,8 @@ def compare(
 
 
 def _over_the_same_classes(ours: Outcomes, theirs: Outcomes) -> Iterator[Scored]:
+    require_distinct(ours.manifest.classes)
+    require_distinct(theirs.manifest.classes)
     classes = {label_key(label): label for label in (*ours.manifest.classes, *theirs.manifest.classes)}
     names = classes | {label_key(label): label for label in ours.labels}
     task = ours.rows.task.among(list(classes.values()))

@@ -10,7 +10,7 @@ import numpy as np
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_amounts, classes_of
 from learnmart.data.names import list_names
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, class_key
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.models.format.manifest import Manifest
@@ -75,8 +75,9 @@ class Outcomes:
 
 
 def _unknown_classes(model: Model, present: tuple[Label, ...]) -> list[Label]:
-    known, name = set(map(label_key, model.manifest.classes)), model.ref or "The model"
-    unknown = [label for label in present if label_key(label) not in known]
+    key, name = class_key(model.manifest.classes), model.ref or "The model"
+    known = set(map(key, model.manifest.classes))
+    unknown = [label for label in present if key(label) not in known]
     if len(unknown) == len(present):
         raise DataError(
             f"The labels are {list_names(present)}, but the model predicts "

@@ -51,7 +51,7 @@ def evaluate(model: Any, X: Any, y: Any, *, against: Any = None, **options: Any)
         options["rival"] = Rival(
             against, dataset_for(X, against.manifest.inputs), against.ref or "the other model"
         )
-    return evaluate_model(model, data, labels_for(data, y), **options)
+    return evaluate_model(model, data, labels_for(data, y, classes=model.manifest.classes), **options)
 
 
 def evaluate_model(

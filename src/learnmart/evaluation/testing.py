@@ -19,7 +19,7 @@ def with_test_score(model: Model, test: Any, training: Dataset | None) -> Model:
     if not (isinstance(test, tuple | list) and len(test) == 2):
         raise UsageError("Give the test as a pair: test=(X_test, y_test).")
     data = dataset_for(test[0], model.manifest.inputs)
-    labels = labels_for(data, test[1])
+    labels = labels_for(data, test[1], classes=model.manifest.classes)
     if len(data) < FEWEST_ROWS:
         raise DataError(f"There are only {len(data)} test rows. Give at least {FEWEST_ROWS}, or no test.")
     kept, cases = fresh_rows(

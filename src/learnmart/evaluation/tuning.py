@@ -55,7 +55,7 @@ def tune(
     aim = {name: value for name, value in aims.items() if value is not None}
     model = as_model(model, X)
     data = dataset_for(X, model.manifest.inputs)
-    labels = labels_for(data, y)
+    labels = labels_for(data, y, classes=model.manifest.classes)
     _check(model, aim, max_error, level)
     if not independent:
         kept, cases = fresh_rows([(model, data)], labels)

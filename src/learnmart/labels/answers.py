@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from learnmart.data.labels import require_distinct
 from learnmart.data.schema import Label, TaskName, label_key
 from learnmart.data.tasks import task_named
 from learnmart.errors import DataError, UsageError
@@ -38,6 +39,7 @@ def classes_in(log: Log, model_classes: Sequence[Sequence[Label]]) -> tuple[Labe
         keys = set(map(label_key, answered))
         for theirs in model_classes:
             if theirs and keys <= set(map(label_key, theirs)):
+                require_distinct(theirs)
                 return merge_classes(theirs)
     return merge_classes(log.classes, answered)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import as_labels, classes_of, infer_task, labels_for
+from learnmart.data.labels import as_labels, classes_of, infer_task, labels_for, require_distinct
 from learnmart.data.names import list_names
 from learnmart.data.schema import Label, TaskName, label_key
 from learnmart.data.tasks import TASKS, task_named
@@ -37,6 +37,7 @@ def open_answers(
         raise UsageError(f"A {task} has no classes. Leave out the classes or the task.")
     with recorder.editing() as found:
         keys, starting = found.keys, _starting_labels(labels, recorder.data)
+        require_distinct(list(classes))
         _check_same_job(found, recorder, same_rows)
         # Nothing rests on a file without answers or questions, so one about other rows can go.
         idle = not found.histories and not any(event.do == "hold" for event in found.events)
@@ -161,8 +162,9 @@ def _starting_labels(labels: Any, data: Dataset) -> dict[int, Any]:
         return {}
     if isinstance(labels, Mapping):
         return {check_row(row, len(data)): label for row, label in labels.items() if label is not None}
-    column = labels_for(data, labels, allow_missing=True).tolist()
-    return {row: label for row, label in enumerate(column) if label is not None}
+    column = labels_for(data, labels, allow_missing=True)
+    require_distinct(classes_of(column))
+    return {row: label for row, label in enumerate(column.tolist()) if label is not None}
 
 
 def _guess_task(labels: Sequence[Any], model_classes: Sequence[Sequence[Label]]) -> TaskName:

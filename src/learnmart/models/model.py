@@ -12,7 +12,7 @@ import numpy as np
 from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.labels import labels_for
 from learnmart.data.pairing import in_row_order
-from learnmart.data.schema import KIND_NAMES, Schema, label_key
+from learnmart.data.schema import KIND_NAMES, Schema, class_key
 from learnmart.encoders.base import Encoder
 from learnmart.errors import DataError, FormatError, ModelError, UsageError
 from learnmart.models import decisions
@@ -139,11 +139,12 @@ class Model(Shown):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy or, for a regression, R² on these rows. The held-out score is `manifest.score`."""
         rows = dataset_for(X, self.manifest.inputs)
-        truth, predicted = labels_for(rows, y), self.predict(rows)
+        truth, predicted = labels_for(rows, y, classes=self.manifest.classes), self.predict(rows)
         weights = in_row_order(rows, sample_weight, "weights")
         if self._task.has_classes:
+            key = class_key(self.manifest.classes)
             pairs = zip(predicted.tolist(), truth.tolist(), strict=True)
-            return float(np.average([label_key(a) == label_key(b) for a, b in pairs], weights=weights))
+            return float(np.average([key(a) == key(b) for a, b in pairs], weights=weights))
         from sklearn.metrics import r2_score
 
         return float(r2_score(truth, predicted, sample_weight=weights))

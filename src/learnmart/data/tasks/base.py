@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from learnmart.data.schema import Label, TaskName, label_key
+from learnmart.data.schema import Label, TaskName, class_key
 from learnmart.data.tasks.metric_names import METRICS, Metric, MetricFacts, parse_metric, title_of
 from learnmart.errors import UsageError
 
@@ -93,22 +93,24 @@ class Task(ABC):
 
     def among(self, classes: Sequence[Label]) -> Self:
         """This task once the classes have changed. A positive class that is gone is forgotten."""
-        key = None if self.positive is None else label_key(self.positive)
-        positive = next((label for label in classes if label_key(label) == key), None)
+        key = class_key(classes)
+        wanted = None if self.positive is None else key(self.positive)
+        positive = next((label for label in classes if key(label) == wanted), None)
         return replace(self, classes=tuple(classes), positive=positive)
 
     def place(self, label: Label) -> int:
         """The position of the class that `label` spells."""
         if not self.has_classes:
             raise UsageError(f"A {self.name} has no positive class. Leave it out.")
-        keys = list(map(label_key, self.classes))
-        if label_key(label) not in keys:
+        key = class_key(self.classes)
+        keys = list(map(key, self.classes))
+        if key(label) not in keys:
             known = ", ".join(map(repr, self.classes[:10]))
             if len(keys) > 10:
                 known += ", ..."
             way_out = f"Name one of {known}" if known else "Name the classes as well"
             raise UsageError(f"{label!r} is not a class. {way_out}.")
-        return keys.index(label_key(label))
+        return keys.index(key(label))
 
     @property
     def positive_place(self) -> int | None:

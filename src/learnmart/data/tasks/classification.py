@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, class_key
 from learnmart.data.tasks.base import Task
 from learnmart.data.tasks.metric_names import Metric
 from learnmart.data.tasks.spelling import check_class
@@ -33,8 +33,9 @@ class Classification(Task):
         return labels
 
     def encode(self, labels: Sequence[Any]) -> np.ndarray:
-        places = {label_key(label): place for place, label in enumerate(self.classes)}
-        codes = {label: places[label_key(label)] for label in set(labels)}
+        key = class_key(self.classes)
+        places = {key(label): place for place, label in enumerate(self.classes)}
+        codes = {label: places[key(label)] for label in set(labels)}
         return np.array([codes[label] for label in labels], np.intp)
 
     def decode(self, truth: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from learnmart.data.schema import Label, Record, Schema, TaskName, label_key
+from learnmart.data.schema import Label, Record, Schema, TaskName, class_key
 from learnmart.data.tasks import TASKS, Task
 from learnmart.data.tasks.metric_names import Metric
 from learnmart.errors import LimitError
@@ -121,7 +121,7 @@ class Manifest(Record):
         task = self.target
         if bool(self.classes) != task.has_classes:
             raise ValueError("a classifier needs classes, and a regression has none")
-        if len(set(map(label_key, self.classes))) != len(self.classes):
+        if len(set(map(class_key(self.classes), self.classes))) != len(self.classes):
             raise ValueError("two classes have the same name")
         task.choosing(self.metric, self.positive)  # whose errors are ValueErrors
         if self.threshold is not None and self.positive is None:
