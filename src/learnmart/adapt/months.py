@@ -16,7 +16,6 @@ import numpy as np
 
 from learnmart.data.dataset import Dataset, Table
 from learnmart.data.schema import Label
-from learnmart.drift.check import check_drift
 from learnmart.errors import ConflictError, DataError, FormatError, LearnmartWarning, StorageError, UsageError
 from learnmart.labels.carrying import (
     InnerModel,
@@ -31,7 +30,7 @@ from learnmart.labels.ids import reused_ids
 from learnmart.labels.journal import stored_settings
 from learnmart.labels.kept_rows import KeptRows
 from learnmart.labels.log import Log, Slot
-from learnmart.labels.pictures import unreadable_rows, with_blanks
+from learnmart.labels.pictures import unreadable_rows
 from learnmart.labels.recorder import Recorder
 from learnmart.mapping.models import Candidate
 from learnmart.mapping.proposal import Proposal
@@ -61,7 +60,7 @@ class Inheritance:
     events: Sequence[Event] = ()
     rows: Dataset | None = None
     slots: Sequence[Slot] = ()
-    drifted: bool = False
+    aged: bool = False
     """Whether the earlier model is itself the prior, and the data is unlike what it learnt from."""
 
 
@@ -127,11 +126,10 @@ def inherit(
         return Inheritance([Candidate(one, Proposal()) for _, one in inner], classes, events, rows, slots)
     if not fits:
         return Inheritance([model], events=events)
-    drifted = check_drift(model, with_blanks(data)).drifted
     if _depth(model) >= (DEEP if len(data) >= FEWEST_TO_COPY else DEEPEST):
         model = copy(model).replace(ref=model.ref, license=model.license, sources=model.manifest.sources)
     # Its columns need no mapping, which would take drift for a change of units.
-    return Inheritance([Candidate(model, Proposal())], events=events, drifted=drifted)
+    return Inheritance([Candidate(model, Proposal())], events=events, aged=True)
 
 
 def note_origin(recorder: Recorder, previous: Previous | None) -> None:

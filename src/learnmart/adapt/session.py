@@ -168,9 +168,9 @@ class Session:
             priors = [
                 self._read_as(each, [_now(log, label) for label in each.classes]) for each in self._priors
             ]
-            drifted = self._inherited.drifted
+            aged = self._inherited.aged
             problem = Problem(
-                self._pool, task, [*priors, self._names(log)], setting[1], len(self.earlier), drifted
+                self._pool, task, [*priors, self._names(log)], setting[1], len(self.earlier), aged
             )
             strategy = self._strategy(problem)
             assessor = Assessor(problem, strategy, self._rows_seen)

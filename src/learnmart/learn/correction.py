@@ -17,7 +17,7 @@ from learnmart.learn.pool import take
 from learnmart.learn.predictor import Predictor
 from learnmart.learn.priors.models import source_of
 from learnmart.learn.strategy import Items, Problem
-from learnmart.learn.weighing import Weights, weigh
+from learnmart.learn.weighing import Hypothesis, Weights, weigh
 
 OUTPUTS_SHARE = 0.1
 """Of the kernel on the priors' own outputs, which learns a map from any classes to the user's."""
@@ -29,6 +29,9 @@ WEIGHED_LABELS = 300
 CORRELATIONS = np.array([1.0, 0.9, 0.7, 0.4, 0.0])
 """Those that there may be between what labelled the rows of earlier months and what labels this month's."""
 STALE = 0.7
+FADED, FADED_ODDS = 0.5, 10.0
+"""What an earlier model's scores are worth if the data has moved, and the odds of that. They are high since
+the first questions go to typical rows, which such a model still gets right."""
 
 
 class Corrected(NamedTuple):
@@ -88,7 +91,10 @@ class Correction:
         scores, rows = self._experts.scores_in_turn(items, rows)[:, kept], take(rows, kept)
         kernels = np.stack([each.matrix(rows) for each in self._kernels])
         keywords = np.vstack([self._foreseen(items[: each.stop], each.start) for each in groups(len(items))])
-        if self._problem.drifted or self._rough:
+        if self._problem.aged:
+            faded = [Hypothesis(FADED * each.mix, FADED_ODDS * each.odds, False) for each in hypotheses]
+            hypotheses = [*hypotheses, *faded]
+        elif self._rough:
             hypotheses = [each._replace(informed=False) for each in hypotheses]
         caution = self._caution(truth)
         return weigh(

@@ -25,8 +25,8 @@ class Problem:
     """How many of the answers came first and all at once."""
     earlier: int = 0
     """How many of the pool's rows, at its end, are labelled ones from earlier months."""
-    drifted: bool = False
-    """Whether the rows are unlike those that the first prior learnt from."""
+    aged: bool = False
+    """Whether the first prior is an earlier month's model, without the rows that it learnt from."""
 
     @property
     def current(self) -> int:
