@@ -30,8 +30,9 @@ progress go to standard error. Commands that read a data file share the [reading
 | `LEARNMART_CACHE` | The folder for downloads, vectors, the noise's secret and digests of training rows. |
 | `LEARNMART_SECRET` | The [noise's secret](privacy.md#repeated-searches), where the cache does not last. |
 | `LEARNMART_ENCODER` | The default [encoders](encoders.md), such as `words,resnet18`. |
+| `LEARNMART_TEACHER_KEY` | The key for a [language model](teachers.md). |
 | `LEARNMART_THREADS` | The threads for ONNX graphs. Default: one for each usable core. |
-| `LEARNMART_DEVICE` | `cuda` runs models on onnxruntime's CUDA provider, where that is installed. Untried. |
+| `LEARNMART_DEVICE` | `cuda` runs models on onnxruntime's CUDA provider. `cpu` keeps fine-tuning off a GPU. |
 | `LEARNMART_MODEL_SECONDS`, `LEARNMART_MODEL_MEBIBYTES` | A model's [time and memory limits](models.md). |
 """
 
