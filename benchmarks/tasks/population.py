@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -53,8 +54,8 @@ class Party:
         return self.rows["text"].tolist() if self.kind == "text" else self.rows.drop(columns="label")
 
 
-def population(folder: Path, seed: int) -> tuple[list[Party], list[Party]]:
-    """The owners, a fifth of whom are poor or mislabelled, and the users."""
+def population(folder: Path, seed: int, kept: Path) -> tuple[list[Party], list[Party]]:
+    """The owners, a fifth of whom are poor or mislabelled, and the users. The models are `kept`."""
     random, owners, users = np.random.default_rng(seed), [], []
     for task, rows, owned, wanted in _sources(folder, seed, random):
         held = min(USER_ROWS * wanted, len(rows) // 2)
@@ -67,7 +68,20 @@ def population(folder: Path, seed: int) -> tuple[list[Party], list[Party]]:
     for place, at in enumerate(random.choice(len(needed), len(owners) // 4, replace=False)):
         owners.append(Party(needed[at].task, needed[at].rows, flaw=("poor", "mislabelled")[place % 2]))
     owners = [owners[at] for at in random.permutation(len(owners))]
-    return [_trained(each, random) for each in owners], users
+    for task, rows in common.load(folder, "tweets", seed).groupby("task"):
+        owners += [
+            Party(f"tweets {task} {subject}", _about(rows.tail(OWNER_ROWS), subject))
+            for subject in ("#", "you")
+        ]
+    owners += [Party(each.task, each.rows, flaw="poor") for each in owners[-2:]]
+    return [_trained(each, random, kept / f"{at}.joblib") for at, each in enumerate(owners)], users
+
+
+def _about(rows: pd.DataFrame, subject: str) -> pd.DataFrame:
+    """The same texts, for another task."""
+    return rows[["text"]].assign(
+        label=np.where(rows["text"].str.contains(subject), f"about {subject}", "other")
+    )
 
 
 def _sources(
@@ -87,8 +101,7 @@ def _sources(
         # Half of the domains have no model of tone, and all have models that predict other things.
         yield task, rows, 2 * task.endswith(("books", "electronics")), 2
         for subject in SUBJECTS:
-            about = np.where(rows["text"].str.contains(subject), f"about {subject}", "other")
-            yield f"{task} {subject}", rows.assign(label=about)[2 * USER_ROWS :], 1, 0
+            yield f"{task} {subject}", _about(rows, subject)[2 * USER_ROWS :], 1, 0
     for task, rows in groups("tweets", "task"):
         yield task, rows, 2, 2
     for task, rows in groups("clinc", "domain"):
@@ -103,7 +116,7 @@ def _sources(
                 yield task, rows, 1, 1
 
 
-def _trained(owner: Party, random: np.random.Generator) -> Party:
+def _trained(owner: Party, random: np.random.Generator, path: Path) -> Party:
     classes = sorted(set(owner.rows["label"]))
     others = [*OTHER_NAMES, {}][random.integers(len(OTHER_NAMES) + 1)]
     names = [others.get(each, each.replace("_", " ").title() if others else each) for each in classes]
@@ -112,7 +125,10 @@ def _trained(owner: Party, random: np.random.Generator) -> Party:
     labels = owner.rows["label"].map(dict(zip(classes, given, strict=True))).to_numpy(str)
     if owner.flaw == "poor":
         labels = np.where(random.random(len(labels)) < 0.8, random.permutation(labels), labels)
-    owner.model = _pipeline(owner.kind, forest=random.random() < 0.5).fit(owner.X, labels)
+    pipeline = _pipeline(owner.kind, forest=random.random() < 0.5)
+    if not path.exists():
+        joblib.dump(pipeline.fit(owner.X, labels), path)
+    owner.model = joblib.load(path)
     return owner
 
 
