@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
-from learnmart import Market, OnnxModel, TorchModel
+from learnmart import Estimator, Market, OnnxModel, TorchModel
 from learnmart.cli.main import cli
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import DataError, ModelError, PrivacyError, UsageError
@@ -86,6 +86,9 @@ TABLES = {
     "regression": lambda X, _: RandomForestRegressor(3, random_state=0).fit(
         X[NUMBERS], X["age"] + X["weight"]
     ),
+    "array": lambda X, y: Estimator(
+        RandomForestClassifier(5, random_state=0).fit(X[NUMBERS].to_numpy(), y), columns=NUMBERS
+    ),
     "lightgbm": lightgbm,
     "xgboost": xgboost,
     "onnx": onnx_file,
@@ -127,6 +130,15 @@ def test_a_text_model_is_found_by_its_vocabulary(folder, stages):
             == reviews(topic, 1)[1].tolist()
         )
     assert [folder.search(reviews(topic, 1)[0])[0].name for topic in TOPICS] == ["acme/food", "acme/cars"]
+
+
+@pytest.mark.parametrize(("wanted", "kind"), [(["note"], "text"), (["note", "age"], "table")])
+def test_a_column_of_text_is_text_only_if_it_is_alone(folder, wanted, kind):
+    texts, tones = reviews("food")
+    X = pd.DataFrame({"note": texts, "age": patients(30)[0]["age"]})[wanted]
+    reading = make_column_transformer((TfidfVectorizer(), "note"), remainder=StandardScaler())
+    listing = folder.publish("acme/notes", model=make_pipeline(reading, LogisticRegression()).fit(X, tones))
+    assert (listing.kind, folder.load(listing.ref).score(X, tones)) == (kind, 1)
 
 
 def test_torch_modules_of_numbers_and_pictures(folder):

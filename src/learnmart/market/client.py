@@ -65,7 +65,7 @@ class Hits(Shown, list[Hit]):
         super().__init__(result.hits)
         self.query = query
         self.nearest = result.hits
-        self._changes = result.changes
+        self._state = result.changes, result.market_size
         self.left_out = result.left_out
         self.market_size = result.market_size
         self._search = search
@@ -275,9 +275,9 @@ class Market:
                 each.kind for each in (query, query.as_text()) if each and filters.kind in (None, each.kind)
             ]
             asked = [filters.model_copy(update={"kind": kind}) for kind in kinds]
-            if self._directory is None or self._directory[0] != (asked, hits._changes):
+            if self._directory is None or self._directory[0] != (asked, hits._state):
                 listings = [listing for each in asked for listing in self._listings(each)]
-                self._directory = (asked, hits._changes), for_task.Directory(listings, encoder)
+                self._directory = (asked, hits._state), for_task.Directory(listings, encoder)
             count = by_labels.MOST_COMPARED if labelled else len(found)
             found += self._directory[1].beyond(found, query.inputs, classes, count)
         if classes:

@@ -30,8 +30,10 @@ def first_guess(given: Wrapper, random: np.random.Generator) -> Guess:
         case OnnxModel() | TorchModel() if given.pixels is not None:
             return "image", {}
         case TorchModel():
-            layers = (each.in_features for each in given.module.modules() if hasattr(each, "in_features"))
-            return "table", dict.fromkeys(given.columns or _numbered(next(layers, 0)))
+            first = next((each.shape for each in given.module.parameters() if each.ndim > 1), (0, 0))
+            if len(first) > 2:  # a convolution's
+                return "image", {}
+            return "table", dict.fromkeys(given.columns or _numbered(first[1]))
         case OnnxModel():
             return _of_graph(given)
     return _of_estimator(given, random)
@@ -61,14 +63,15 @@ def _of_estimator(given: Estimator, random: np.random.Generator) -> Guess:
     if not names and any(hasattr(stage, "vocabulary_") for stage, _ in _readers(model, np.array([]))):
         return "text", {}
     if not names or names[0] == "Column_0":  # which LightGBM makes up for an array
-        names = _numbered(getattr(model, "n_features_in_", 0))
+        names = list(given.columns or _numbered(getattr(model, "n_features_in_", 0)))
     columns: dict[str, Cells | None] = dict.fromkeys(names)
     for stage, own in _readers(model, np.array(names, object)):
         columns |= zip(own, _cells_for(stage, random), strict=False)
     if is_booster(first := stages_of(model)[0]):
         for place, known in categories_of(first, pd.DataFrame(np.nan, [0], names)).items():
             columns[names[place]] = _categories(known, random)
-    return "table", columns
+    only_text = [cells and cells.type for cells in columns.values()] == ["text"]
+    return ("text", {}) if only_text else ("table", columns)
 
 
 def _readers(model: Any, names: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
