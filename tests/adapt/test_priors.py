@@ -305,3 +305,11 @@ def test_a_rare_class_is_found_from_its_name_and_then_by_its_word(answer, seed):
     answer(reuse, labels, 40)
     assert list(reuse.answers.values()).count("card_arrival") >= 8  # chance would find two
     assert f1_score(labels, reuse.model().predict(texts), pos_label="card_arrival") > 0.85
+
+
+@pytest.mark.parametrize("rows", [49, 60, 107])
+def test_a_word_that_every_row_has_teaches_nothing(answer, rows):
+    texts, labels = messages(rows)
+    reuse = learnmart.ActiveReuse([f"dear {text}" for text in texts], classes=list(TOPICS), encoder="words")
+    answer(reuse, labels, 12)
+    assert np.isfinite(reuse.model().predict_proba(texts)).all()

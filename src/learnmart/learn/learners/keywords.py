@@ -25,7 +25,7 @@ class Keywords:
 
     def __init__(self, pool: Pool, task: Task, views: Sequence[str]) -> None:
         self._task = task
-        self._shares = {name: (pool.sample[name] > 0).mean(axis=0) for name in views}
+        self._shares = {name: (pool.sample[name] > 0).sum(axis=0) / len(pool.sampled) for name in views}
         # A word's usual value in a row that has it.
         self._values = {name: pool.means[name] / np.maximum(self._shares[name], 1e-9) for name in views}
 
