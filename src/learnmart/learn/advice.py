@@ -19,7 +19,7 @@ SETTLED_MOVE = 0.15
 """Of the error, for numbers."""
 CHECKED_EVERY = 1.25
 FEWEST_TO_TUNE, FEWEST_TO_TUNE_BY_CLASS = 300, 25
-LEAST_ERROR, LEVELLED_GAIN = 0.1, 0.1
+LEAST_ERROR, LEVELLED_GAIN = 0.1, 0.2
 """Fine-tuning needs errors to mend. A model is level if twice the labels mended under this share of them."""
 
 
