@@ -1,0 +1,1 @@
+"""Learning from teachers, beside what else one could do with their labels."""
