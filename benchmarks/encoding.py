@@ -7,6 +7,7 @@ fitted to 100 of the rows, averaged over 30 draws.
 import os
 import pickle
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -92,10 +93,10 @@ def main() -> None:
     settings = os.environ | {"RAYON_NUM_THREADS": str(options.threads)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=settings, **pipes) as rival, cache.unused():
-        lines = [
-            [title, name, len(frame), *compare(rival, name, frame, batch, clock)]
-            for title, name, frame, batch in workloads(options.data)
-        ]
+        lines = []
+        for title, name, frame, batch in workloads(options.data):
+            lines.append([title, name, len(frame), *compare(rival, name, frame, batch, clock)])
+            print(*lines[-1], file=sys.stderr, flush=True)
     columns = [
         "data",
         "encoder",
