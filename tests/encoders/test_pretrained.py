@@ -184,8 +184,9 @@ def test_a_market_hands_its_encoder_to_users_with_no_network(english, market, re
             assert [hit.fits for hit in hits] == [True, False, False] and hits[0].name == name
         texts, labels = reviews("kitchen", seed=1)
         assert newcomer.search(texts, encoder="words")[0].name == "shop/kitchen"
-        reuse = learnmart.ActiveReuse(texts, [newcomer.load("shop/kitchen")])
-        assert reuse.encoders[-1].name == "english"
+        with pytest.warns(LearnmartWarning, match="english is used instead"):  # the market lacks e5
+            reuse = learnmart.ActiveReuse(texts, [newcomer.load("shop/kitchen")])
+        assert [each.name for each in reuse.encoders] == ["english"]
         assert reuse.model().score(texts, labels) > 0.9
     assert "english" in run("encoders").stdout
 

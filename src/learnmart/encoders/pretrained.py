@@ -1,12 +1,11 @@
 """Encoders built from a Hugging Face repository, on the Hub or in a folder."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from importlib import resources
 
 import numpy as np
 
-from learnmart.encoders.base import Encoder
 from learnmart.encoders.definitions import SentenceDefinition
 from learnmart.encoders.network import NetworkEncoder
 from learnmart.encoders.networks import siglip, text, vision
@@ -14,7 +13,6 @@ from learnmart.encoders.networks.hub import Repository
 from learnmart.encoders.networks.recipe import AS_PUBLISHED, Recipe
 from learnmart.encoders.networks.tokens import Tokenizer
 from learnmart.encoders.pictures import ImageEncoder, levelled
-from learnmart.encoders.registry import name_of, restore_encoder
 from learnmart.encoders.sentences import SentenceEncoder
 from learnmart.encoders.tolerance import SIGLIP
 from learnmart.errors import UnavailableError
@@ -28,16 +26,15 @@ MOST_WINDOWS = 4
 _NEUTRAL_TEXTS = resources.files(__package__).joinpath("neutral_texts.txt")
 
 
-@cache
-def built_in(space: str, repository: str, recipe: Recipe) -> Encoder:
+def built_in(space: str, repository: str, recipe: Recipe, name: str | None = None) -> NetworkEncoder:
     """One of our own choices, whose revision is pinned."""
-    encoder = pretrained(Repository(f"hf://{repository}"), name_of(space), recipe)
+    encoder = pretrained(Repository(f"hf://{repository}"), name, recipe)
     if encoder.space != space:
         raise UnavailableError(
             f"The files of {repository} in Hugging Face's cache are not those of the Hub. "
             "Delete that model from the cache, and it is downloaded again."
         )
-    return restore_encoder(encoder.definition, encoder.parts.__getitem__)
+    return encoder
 
 
 def pretrained(

@@ -6,6 +6,7 @@ import os
 import pkgutil
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -49,7 +50,13 @@ def _later(function: str, *arguments: object) -> Callable[..., Any]:
 def _hub(
     kind: Kind, space: str, tolerance: Tolerance, repository: str, recipe: Recipe, seconds: float
 ) -> Registration:
-    load = _later("pretrained:built_in", space, repository, recipe)
+    @cache
+    def load() -> Encoder:
+        from learnmart.encoders.pretrained import built_in
+
+        built = built_in(space, repository, recipe, name_of(space))
+        return restore_encoder(built.definition, built.parts.__getitem__)
+
     return Registration(kind, space, load, tolerance, seconds)
 
 
