@@ -27,7 +27,7 @@ class LogScale:
         if values.min() < 0 or np.mean(deviations**3) <= LEAST_SKEW * deviations.std() ** 3:
             return None
         shift = 2 ** np.round(np.log2(np.median(values[values > 0]) / 10))
-        return cls(float(shift), float(np.ceil(np.log(values.max() + shift)) + 1))
+        return cls(float(shift), float(np.log(2) * np.ceil(np.log2(values.max() + shift))))
 
     def __call__(self, value: float) -> float:
         return float(np.log(max(value, 0) + self.shift))
