@@ -74,6 +74,19 @@ def trials(user: Party, owners: list[Party], markets: dict[str, Market]) -> Iter
         yield setting | held | {"First hit": own[0], "Best": scores[reading].max()}
 
 
+def inferred_losses(results: pd.DataFrame) -> pd.DataFrame:
+    """What the first hit loses with no rows, for all users and for those whose real first hit was a good one.
+
+    A flawed model may learn from a good one's rows, and then either comes first by luck.
+    """
+    real, inferred = (
+        results[results["method"] == name].reset_index() for name in ("For classes", "For classes, inferred")
+    )
+    loss = real["First hit"] - inferred["First hit"]
+    losses = pd.DataFrame({"Loss": loss, "Loss where real was near": loss.where(real["Near in 1"] == 1)})
+    return losses.groupby(real["kind"]).mean().reset_index()
+
+
 def importing(models: Path, place: Path) -> dict[str, Any]:
     started = time.perf_counter(), time.process_time()
     outcomes = import_models(Market(place / "imported"), [str(models)], "all", trust_pickle=True)
@@ -145,6 +158,7 @@ def main() -> None:
             ["kind", "reading", "method"], sort=False
         )
         modes.show(grouped.mean().astype(float).assign(Users=grouped.size()).reset_index(), "tasks")
+        modes.show(inferred_losses(results), "tasks-inferred")
     if options.only != "market":
         with tempfile.TemporaryDirectory() as folder:
             timings = [importing(place / "models", Path(folder)), *large_search(Path(folder), options.data)]
