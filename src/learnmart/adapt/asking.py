@@ -41,12 +41,13 @@ class Asker:
         self._choosing, self._fitting = threading.Lock(), threading.Lock()
         self.asked: set[int] = set()
 
-    def choose(self, log: Log, count: int) -> list[int]:
-        """Up to `count` rows that nobody has answered or holds."""
+    def choose(self, log: Log, count: int, waiting: Sequence[int] = ()) -> list[int]:
+        """Up to `count` rows that nobody has answered or holds, beside those `waiting` to be given out."""
         if count <= 0:
             return []
         now = self._learning(log)
-        out = [row for row in dict.fromkeys(row for row, _ in log.held()) if row not in now.answers]
+        held = (row for row, _ in log.held())
+        out = [row for row in dict.fromkeys([*held, *waiting]) if row not in now.answers]
         pending = [*(row for row in log.at_start if row not in now.answers), *out][-MOST_PENDING:]
         rows = now.strategy.choose(now.answers, [*now.closed, *out], count, pending)
         self.asked.update(rows)
@@ -61,10 +62,11 @@ class Asker:
         return rows
 
     def prepare(self, log: Log, people: int) -> None:
-        """Begin the next round if this one is nearly over. Its last rows are given out meanwhile."""
-        if people > 1 and len(self._left(log, people)) <= people // 3 and self._fitting.acquire(False):
+        """Begin the next round while this one has enough rows left to give out meanwhile."""
+        left = self._left(log, people)
+        if people > 1 and len(left) <= 2 * people // 3 and self._fitting.acquire(False):
             try:
-                self._new_round(log, 0, people)
+                self._new_round(log, 0, people, left)
             finally:
                 self._fitting.release()
 
@@ -142,7 +144,7 @@ class Asker:
     def _left(self, log: Log, people: int) -> list[int]:
         """The round's rows that are still open; none if it is out of date."""
         now, (problem, answered, rows, _) = self._learning(log), self._round
-        if people == 1 or not 0 <= len(now.answers) - answered <= people or problem is not now.problem:
+        if people == 1 or not 0 <= len(now.answers) - answered <= 2 * people or problem is not now.problem:
             return []
         out = {row for row, _ in log.held()}
         return [row for row in rows if not (row in log.answers or row in log.skips or row in out)]
@@ -155,12 +157,13 @@ class Asker:
             self._round = self._round._replace(rows=ready[count:])
             return ready[:count]
 
-    def _new_round(self, log: Log, count: int, spare: int) -> list[int]:
-        """Choose `count` rows to return, and `spare` ones for those who ask next."""
-        rows, now = self.choose(log, count + spare), self._learning(log)
+    def _new_round(self, log: Log, count: int, spare: int, left: Sequence[int] = ()) -> list[int]:
+        """Choose `count` rows to return, and `spare` ones to give out after those that are `left`."""
+        rows, now = self.choose(log, count + spare, left), self._learning(log)
         predictor = now.strategy.fit(now.answers, quick=True) if spare else None
         with self._choosing:
-            self._round = _Round(now.problem, len(now.answers), rows[count:], predictor)
+            waiting = [row for row in self._round.rows if row in left]
+            self._round = _Round(now.problem, len(now.answers), [*waiting, *rows[count:]], predictor)
         return rows[:count]
 
 

@@ -1,6 +1,7 @@
 """The classes of a session, and which of them a person means."""
 
 import difflib
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -18,9 +19,8 @@ def merge_classes(*lists: Iterable[Any]) -> tuple[Label, ...]:
     """The distinct classes, in the order and spelling in which they first come."""
     merged: dict[str, Label] = {}
     for labels in lists:
-        for label in dict.fromkeys(labels):
-            checked = check_class(label)
-            merged.setdefault(label_key(checked), checked)
+        for key, checked in map(_keyed, dict.fromkeys(labels)):
+            merged.setdefault(key, checked)
     if len(merged) > MAX_CLASSES:
         raise LimitError(
             f"There are {len(merged):,} classes, over the limit of {MAX_CLASSES:,}. "
@@ -85,6 +85,13 @@ def class_spelt(label: Label, classes: Sequence[Label]) -> Label | None:
         if len(found := [each for each in classes if spell(each) == wanted]) == 1:
             return found[0]
     return None
+
+
+@functools.lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
+def _keyed(label: Any) -> tuple[str, Label]:
+    """Remembered, since the classes are merged several times for each answer."""
+    checked = check_class(label)
+    return label_key(checked), checked
 
 
 def _words(label: object) -> str:

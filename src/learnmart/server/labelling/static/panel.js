@@ -5,7 +5,8 @@ import { isTyped } from "./desk.js";
 const WATCHING = 5000;
 
 export function attachPanel(desk) {
-  // The estimate competes with everybody's next question, so it gets a third of the server's time at most.
+  // The estimate competes with everybody's next question, so it gets a third of the server's time at most,
+  // and a sixth in a team.
   let progress = Promise.resolve();
   let queued = false;
   let refreshed = 0;
@@ -18,7 +19,8 @@ export function attachPanel(desk) {
       const reply = await desk.load("progress").catch(() => null); // the next answer reports a server that has gone
       if (reply?.ok) desk.find("#progress").replaceWith(reply.page.getElementById("progress"));
       else if (reply) desk.tell(reply.notice, false);
-      await new Promise((resolve) => setTimeout(resolve, Math.min(2 * (performance.now() - refreshed), 10000)));
+      const pause = (desk.find("[data-team]") ? 5 : 2) * Math.min(performance.now() - refreshed, 5000);
+      await new Promise((resolve) => setTimeout(resolve, pause));
     });
   }
 
