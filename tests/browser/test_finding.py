@@ -19,6 +19,7 @@ from learnmart.models.format.manifest import Score
 from learnmart.server.app import create_app
 from learnmart.server.pages import finding, maps
 from tests.browser.support import MARKUP, drop, expect, houses, reviews, sign_in
+from tests.market.test_for_task import MINE, fill
 
 
 def pasted(page, purpose, **names):
@@ -80,6 +81,18 @@ def test_every_command_works_on_a_table_with_free_text(page, serve, own_market, 
     expect(page.locator("#hits h2").first).to_have_text("zeta/tools@1")
     expect(page.locator("#map .wide .query")).to_have_text("Your data")
     assert "adapt" in list(paste_all()) and "zeta/tools@1" in sources()
+
+
+def test_a_visitors_classes_put_their_task_first(page, serve, tmp_path):
+    with Market(tmp_path / "tasks") as market:
+        fill(market, ["neg", "pos"]).specify(MINE, exact=True).save(tmp_path / "mine.json")
+        page.goto(serve(create_app(market.backend)))
+        drop(page, tmp_path / "mine.json")
+        expect(page.locator("#hits h2").first).to_contain_text("near/")
+        page.get_by_label("Your classes").fill("negative, positive")
+        page.keyboard.press("Enter")
+        expect(page.locator("#hits .heading").first).to_contain_text("far/tone@1 Your task")
+        assert pasted(page, "the command that adapts")[2:4] == ["--classes", "negative, positive"]
 
 
 def test_a_model_with_no_rows_is_not_said_not_to_fit(page, serve, queries, tmp_path):

@@ -19,14 +19,14 @@ _FLAGS = {
 }
 
 
-def first_steps(address: str, kind: Kind, filters: Mapping[str, str]) -> dict[str, str]:
-    """Commands that name no learnware. Those that search keep the page's `filters`."""
-    data = _DATA[kind]
+def first_steps(address: str, kind: Kind, filters: Mapping[str, str], classes: str = "") -> dict[str, str]:
+    """Commands that name no learnware. They keep the page's `filters` and the visitor's `classes`."""
+    data, task = _DATA[kind], ["--classes", classes] if classes else []
     kept = [word for name, flag in _FLAGS.items() if name in filters for word in (flag, filters[name])]
     return {
         "spec": _command(address, "spec", data, "-o", "mine.spec.json"),
         "publish": _command(address, "publish", "OWNER/NAME", data, "--label", "COLUMN"),
-        "adapt": _command(address, "adapt", data, *kept, "--web", "-o", "mine.lw"),
+        "adapt": _command(address, "adapt", data, *task, *kept, "--web", "-o", "mine.lw"),
         "mixture": _command(address, "predict", "mixture", data, *kept, "-o", "predictions.csv"),
         "token": _command("FOLDER", "token", "create", "--owner", "NAME"),
     }

@@ -6,7 +6,7 @@ from typing import Any
 from starlette.responses import Response
 
 from learnmart.data.schema import Kind
-from learnmart.errors import FormatError, LimitError, UsageError
+from learnmart.errors import DataError, FormatError, LimitError, UsageError
 from learnmart.market.protocol import Reference
 from learnmart.server.pages import maps
 from learnmart.server.pages.commands import first_steps, map_command
@@ -14,6 +14,7 @@ from learnmart.server.pages.context import Context
 from learnmart.server.pages.forms import chosen_filters, read_filters
 from learnmart.server.pages.sendable import rules
 from learnmart.specs.peer_files import parse_specification
+from learnmart.validation import split_names
 
 LISTINGS_PER_PAGE = 24
 HITS_LISTED, HITS_MAPPED, NEAR_LISTED = 10, 40, 5
@@ -47,17 +48,21 @@ def search(context: Context) -> Response:
     asked = {"query": query, "file_name": name, "carried": content.decode(errors="replace")}
     asked |= _extras(context, query.kind)
     try:
-        search = functools.partial(
-            context.market.search, query, method="auto", filters=read_filters(context.fields), varied=True
-        )
+        filters, classes = read_filters(context.fields), split_names(context.fields.get("for_classes", ""))
+        search = functools.partial(context.market.search, query, method="auto", filters=filters, varied=True)
         result = search(HITS_MAPPED)
+        ranked = result.hits
+        if classes:
+            from learnmart.market.choosing.for_task import rank_on_server  # which is slow to import
+
+            ranked = tuple(rank_on_server(context.market, query, ranked, filters, classes))
         wider = search(HITS_LISTED, mixture=False, partial=True).hits if query.kind == "table" else ()
-    except (FormatError, LimitError, UsageError) as error:
+    except (DataError, FormatError, LimitError, UsageError) as error:
         return context.failure("bad_search.html", error, **asked)
     # One verdict for each name. Those that fit are listed even if a poor score has put them last.
     fitting = {hit.name for hit in result.hits if hit.fits}
     near = [hit for hit in wider if hit.proposal and hit.name not in fitting][:NEAR_LISTED]
-    others = [hit for hit in result.hits if all(hit.name != each.name for each in near)]
+    others = [hit for hit in ranked if all(hit.name != each.name for each in near)]
     guessers = [hit for hit in others[HITS_LISTED:] if hit.fits and hit.chance]
     return context.page(
         "results.html",
@@ -104,4 +109,5 @@ def _specification_file(context: Context) -> tuple[str, bytes]:
 
 def _extras(context: Context, kind: Kind = "table") -> dict[str, Any]:
     filters = chosen_filters(context.fields)
-    return {"filters": filters, "commands": first_steps(context.address, kind, filters), "rules": rules()}
+    commands = first_steps(context.address, kind, filters, context.fields.get("for_classes", "").strip())
+    return {"filters": filters, "commands": commands, "rules": rules()}
