@@ -46,10 +46,10 @@ def test_a_mixture_of_estimators_is_a_model_to_save(tmp_path):
 
 
 def test_estimators_are_a_head_start_each_under_its_name():
-    reuse = learnmart.ActiveReuse(X, [LINE, STUMP])
+    reuse = learnmart.ActiveReuse(X, [LINE, LogisticRegression(C=3).fit(*payments(400, 2))])
     assert np.mean(reuse.model().predict(X) == LINE.predict(X)) > 0.9
     names = [each.name for each in reuse.status().reliance]
-    assert names == ["LogisticRegression", "DecisionTreeClassifier"]
+    assert names == ["LogisticRegression", "LogisticRegression (2)"]
 
 
 def test_training_rows_are_handed_on_only_if_that_is_allowed():

@@ -20,12 +20,14 @@ COMPARED_ROWS = 1_000
 
 def model_priors(candidates: Sequence[Candidate], classes: Sequence[Sequence[Label]]) -> list[ModelPrior]:
     """`classes` are each model's, under the user's names."""
-    priors = []
+    priors: list[ModelPrior] = []
     for position, (each, theirs) in enumerate(zip(candidates, classes, strict=True), 1):
         prior = ModelPrior(each.model, each.model.ref or f"model {position}")
         prior.classes = tuple(theirs)
         if each.second_choice:
             prior.name, prior.trust = f"{prior.name} (second choice of mapping)", UNTRIED
+        elif any(prior.name == earlier.name for earlier in priors):  # two estimators of one class
+            prior.name = f"{prior.name} ({position})"
         priors.append(prior)
     return priors
 
