@@ -45,8 +45,8 @@ def search(context: Context) -> Response:
     except (FormatError, LimitError, UsageError) as error:
         return context.failure("bad_search.html", error, **_extras(context))
     # The page hands the file back with each change of filters, so that the server need not keep it.
-    asked = {"query": query, "file_name": name, "carried": content.decode(errors="replace")}
-    asked |= _extras(context, query.kind)
+    asked = _extras(context, query.kind)
+    asked |= {"query": query, "file_name": name, "carried": content.decode(errors="replace")}
     try:
         filters, classes = read_filters(context.fields), split_names(context.fields.get("for_classes", ""))
         search = functools.partial(context.market.search, query, method="auto", filters=filters, varied=True)
@@ -70,7 +70,7 @@ def search(context: Context) -> Response:
             **vars(result),
             "hits": [*others[:HITS_LISTED], *guessers[:NEAR_LISTED]],
             "near": near,
-            "map": maps.around(context.market, query, result.hits),
+            "map": maps.around(context.market, query, ranked[:HITS_MAPPED]),
         },
         map_command=functools.partial(map_command, context.address),
         **asked,
