@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from learnmart import Market
+from learnmart import ActiveReuse, Market
 from learnmart.cli.main import cli
 from learnmart.data.dataset import as_dataset
 from learnmart.encoders.registry import open_encoder
@@ -139,6 +139,12 @@ def test_the_shortlist_has_room_for_the_task_and_for_the_data(folder):
     refs = folder.shortlist(MINE, 3, for_classes=TONES).refs
     assert [ref.split("/")[0] for ref in refs] == ["far", "far", "near"]
     assert refs[0] == "far/tone@1"
+
+
+def test_a_session_reads_stars_as_its_own_classes_before_any_label(folder):
+    publish(folder, "far/stars", ["5 stars", "4 stars", "2 stars", "1 star"], 0)
+    reuse = ActiveReuse(MINE, folder.shortlist(MINE), classes=TONES)
+    assert reuse.model().score(MINE, np.where(TRUTH == "positive", "negative", "positive")) > 0.9
 
 
 def test_labels_find_a_model_with_meaningless_names_and_pass_over_a_mislabelled_one(folder):
