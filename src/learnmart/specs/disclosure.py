@@ -35,8 +35,8 @@ def describe_specification(specification: Specification) -> list[str]:
         shown = "words" if summary.space == TEXT_SPACE else specification.kind
         lines.append(_describe_means(summary, _WHAT_MEANS_SHOW[shown], about))
     for summary in specification.text.summaries if specification.text else ():
-        shown = _WHAT_MEANS_SHOW["words" if summary.space == TEXT_SPACE else "text"]
-        lines.append(f"For its free text: {_describe_means(summary, shown, about)}")
+        shown = "words" if summary.space == TEXT_SPACE else "text"
+        lines.append(f"For its free text: {_describe_means(summary, _WHAT_MEANS_SHOW[shown], about)}")
     for space, vector in specification.specnet.items():
         lines.append(
             f"A SpecNet vector of {len(vector)} numbers, pooled over the rows (generator {space[:12]})."
