@@ -50,7 +50,8 @@ def timed(work):
 
 
 def pieces(path):
-    files = map(pq.ParquetFile, sorted(path.iterdir()))
+    # Spark takes the largest file first, and a sample depends on the order.
+    files = map(pq.ParquetFile, sorted(path.iterdir(), key=lambda file: -file.stat().st_size))
     return (as_dataset(batch) for file in files for batch in file.iter_batches(2**15))
 
 
@@ -108,9 +109,10 @@ def run(options):
     ):
         for name, source, rows, alone, spread in jobs:
             warming, path = (written(source, count, Path(folder)) for count in (rows // 20, rows))
-            alone(warming), spread(spark.read.parquet(str(warming)))
+            alone(warming)
             started, expected = time.process_time(), alone(path)
             own = time.process_time() - started
+            spread(spark.read.parquet(str(warming)))  # last, since Spark ends workers that stay idle
             found, used, wall = timed(partial(spread, spark.read.parquet(str(path))))
             seconds = (f"{each:.1f}" for each in (own, *used, wall))
             speed, difference = own / used.sum(), np.abs(found - expected).max()
