@@ -34,8 +34,6 @@ def as_json(frame):
 class TestRecords(Conformance):
     """One at a time, as they take a graph of their own, and then as a list."""
 
-    cannot_send = ("gaps among long numbers",)
-
     @pytest.fixture
     def answer(self):
         def answer(model, frame):

@@ -16,7 +16,7 @@ import pandas as pd
 
 from learnmart.data.columns import as_dates, as_numbers, as_strings, spell
 from learnmart.data.mapping import ColumnRule, code_key
-from learnmart.data.schema import Column, label_key, name_key, plain_number
+from learnmart.data.schema import Column, name_key
 from learnmart.models.steps import spellings
 from learnmart.models.steps.spellings import Coder
 
@@ -36,8 +36,6 @@ class Reader:
     def __init__(self, rule: ColumnRule, numeric: bool = False) -> None:
         self.rule, self._numeric = rule, numeric
         self._parses = rule.converts or (numeric and not rule.values)
-        self._codes = {code_key(code): code for code in rule.values}
-        self._numbers = spellings.by_number(self._codes)
         self.key: tuple[Any, ...] = (type(self), rule.model_dump_json(exclude={"column"}), numeric)
 
     def convert(self, value: Any) -> Any:
@@ -52,11 +50,7 @@ class Reader:
             cell = self._number(cell) * rule.scale + rule.offset
         if cell is None or cell is pd.NA or cell != cell:
             return self.convert(None)
-        if not rule.values:
-            return self.convert(cell)
-        if code_key(cell) not in self._codes:
-            cell = self._numbers.get(plain_number(label_key(cell)), cell)
-        return self._convert_listed(rule.value_of(cell))
+        return self._convert_listed(rule.value_of(cell)) if rule.values else self.convert(cell)
 
     def column(self, batch: Any) -> np.ndarray:
         if (source := self.rule.source) is None:

@@ -7,19 +7,16 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from learnmart.data.schema import label_key, plain_number
+from learnmart.data.schema import by_number, label_key, plain_number
 
 if TYPE_CHECKING:
     from learnmart.models.steps.writer import ModelWriter
-
-T = TypeVar("T")
 
 _SPACE = r"[\s\x0b\x1c-\x1f\x85\p{Z}]"
 _NUMBER = r"[+-]?(?:\d{1,99}\.?\d{0,99}|\.\d{1,99})(?:e[+-]?\d\d?)?"
@@ -64,16 +61,6 @@ class Coder:
         return _by_distinct(writer, cells, find)
 
 
-def by_number(codes: Mapping[str, T]) -> dict[Any, T]:
-    """The codes of keys that are numbers, by `plain_number`. 7 means `007`, unless `7` or `07` is a key."""
-    spellers = Counter(map(plain_number, codes))
-    return {
-        number: code
-        for key, code in codes.items()
-        if (number := plain_number(key)) is not None and (key == number or spellers[number] == 1)
-    }
-
-
 def place_of(writer: ModelWriter, cells: str, keys: Sequence[str]) -> str:
     """The position of each string's `code_key` among the keys, else of its number, or -1."""
     patterns, numbers = {}, by_number({key: place for place, key in enumerate(keys)})
@@ -103,7 +90,7 @@ def parsed(writer: ModelWriter, cells: str) -> str:
     return writer.doubles(spelled)
 
 
-def _numbered(writer: ModelWriter, cells: str, numbers: Mapping[str, int], otherwise: int) -> int | str:
+def _numbered(writer: ModelWriter, cells: str, numbers: Mapping[Any, int], otherwise: int) -> int | str:
     """For each string in a list, the code of its `plain_number`."""
     patterns, zero, point = {}, _forms_of("0"), _forms_of(".")
     for number, code in numbers.items():

@@ -157,8 +157,7 @@ def _cell(name: str, kind: str, cell: Any) -> Any:
             raise ValueError("it is too large")
     except ValueError as error:
         raise DataError(f"Column {name!r} holds a value that cannot be read ({one_line(error)}).") from error
-    # Beside another row's gap, pandas would round a long code.
-    return str(cell) if kind == "category" and type(cell) is int else cell
+    return cell
 
 
 def _pixels(tensor: Tensor) -> np.ndarray:
