@@ -27,6 +27,11 @@ def test_two_stray_quotes_swallow_no_rows(read, separator):
     assert read(content, text="text", quote="none").data.texts == texts
 
 
+def test_a_file_that_quotes_several_lines_rightly_is_trusted_from_then_on(read):
+    content = 'text,label\n"Good.\nBuy it",a\n"Lovely,really\nEnjoy",b\n'
+    assert read(content, text="text", label="label").data.texts == ["Good.\nBuy it", "Lovely,really\nEnjoy"]
+
+
 def test_prose_of_several_lines_is_one_value(read):
     assert len(read('text,label\n"Dear Sir, hello\nYours, Ann",a\nShort,b\n', label="label").data) == 2
 

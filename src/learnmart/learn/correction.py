@@ -140,7 +140,9 @@ class Correction:
             borrowed[place] = replace(borrowed[place], weights={**borrowed[place].weights, **own})
             if own and variation(Linear(own, 0 * fitted.bias).scores(some)) <= least:
                 unused += names
-                del borrowed[place]
+                borrowed[place] = borrowed[place].at_means(names, self._pool.means)
+                if variation(borrowed[place].scores(some)) <= least:  # it may still have placed the centres
+                    del borrowed[place]
         fitted, start = (each.at_means(unused, self._pool.means) for each in (fitted, start))
         return Corrected(Predictor.of(self._task, fitted, borrowed), start, stale)
 

@@ -106,6 +106,7 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect, wary: bool =
         for cells in reader:
             if wary and reader.line_num > number:
                 _check_stray_quotes(source, number, cells, dialect.separator)
+                wary = False  # a true value of several lines shows that the writer knew how to quote
             # A line of spaces parses as "" does, but only "" is a value.
             yield number, [] if last.isspace() else cells
             number = reader.line_num + 1
