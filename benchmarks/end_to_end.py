@@ -27,8 +27,8 @@ def learnmart(*arguments):
 
 
 def adapted_accuracy(name, *options):
-    learnmart("adapt", "pool.csv", "--oracle", "label", "-o", f"{name}.lw", *options)
-    return learnmart("evaluate", f"{name}.lw", "held-out.csv", "--label", "label")["accuracy"]
+    learnmart("adapt", "pool.parquet", "--oracle", "label", "-o", f"{name}.lw", *options)
+    return learnmart("evaluate", f"{name}.lw", "held-out.parquet", "--label", "label")["accuracy"]
 
 
 def run(folder, seeds):
@@ -37,13 +37,13 @@ def run(folder, seeds):
     for target, rows in domains.items():
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             for source in sorted(domains.keys() - {target}):
-                domains[source].to_csv("source.csv", index=False)
-                learnmart("publish", f"amazon/{source}", "source.csv", "--label", "label")
+                domains[source].to_parquet("source.parquet", index=False)
+                learnmart("publish", f"amazon/{source}", "source.parquet", "--label", "label")
             runs = []
             for seed in range(seeds):
                 pool, held_out = train_test_split(rows, test_size=0.25, random_state=seed)
-                pool.to_csv("pool.csv", index=False)
-                held_out.to_csv("held-out.csv", index=False)
+                pool.to_parquet("pool.parquet", index=False)
+                held_out.to_parquet("held-out.parquet", index=False)
                 settings = [(0,), (BUDGET,), (BUDGET, "--strategy", "acmr"), (BUDGET, "-k", 0)]
                 runs.append(
                     [

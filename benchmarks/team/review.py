@@ -32,7 +32,7 @@ def run(errors: str, folder: Path, seed: int) -> list[dict]:
     truth, classes = pd.factorize(frame["label"], sort=True)
     texts, names = frame["text"].tolist(), list(classes)
     reuse = ActiveReuse(texts, classes=names, seed=seed, encoder="english")
-    vectors = reuse.encoder.encode(Texts(texts))
+    vectors = reuse.encoders[0].encode(Texts(texts))
     centres = np.array([vectors[truth == each].mean(axis=0) for each in range(len(names))])
     others = np.argsort(np.linalg.norm(centres[:, None] - centres, axis=2))[:, 1:]
     others = others[:, :NEAR] if errors == "near" else others
@@ -43,7 +43,7 @@ def run(errors: str, folder: Path, seed: int) -> list[dict]:
         reuse.tell({row: names[given[row]] for row in rows})
     rows, labels = np.array(list(given)), np.array(list(given.values()))
     wrong = set(rows[labels != truth[rows]].tolist())
-    named = reuse.encoder.encode(Texts([each.replace("_", " ") for each in names]))
+    named = reuse.encoders[0].encode(Texts([each.replace("_", " ") for each in names]))
     likeness = vectors[rows] @ named.T
     lists = {
         "The review list": [each.row for each in reuse.review(SHOWN)],
