@@ -104,9 +104,8 @@ def main() -> None:
     modes.repeat_the_noise()
     for stream in options.only:
         runs = over_seeds(options.seeds, partial(run, stream, options.labels, options.data))
-        by_seed = runs.pivot_table("accuracy", "seed", "method", sort=False)
-        error = (by_seed[FROM] - by_seed[AFRESH]).sem()
-        lines.append({"stream": stream, **by_seed.mean(), "standard error of the gain": error})
+        means = runs.groupby("method", sort=False)["accuracy"].mean()
+        lines.append({"stream": stream, "seeds": options.seeds, **means})
     modes.show(pd.DataFrame(lines), "team-months")
 
 
