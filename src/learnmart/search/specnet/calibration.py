@@ -29,7 +29,9 @@ TASKS_PER_MARKET = 40
 MAX_TRIAL_CLASSES = 10
 USER_ROWS, OWNER_ROWS = (FEWEST_ROWS, MOST_ROWS), (100, 200)
 WEIGHTS = np.geomspace(0.001, 10, 9)
-LARGE_GAIN, NOISE_MARGIN = 0.15, 1.5
+NOISE_MARGIN = 1.5
+WEAK_SUMMARY = 0.6
+"""The first hit's overlap in the trials is about 0.7 with ResNet-18, and 0.45 with thumbnails."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,9 @@ def calibrate(generator: Generator, corpus: Corpus, seed: int = 0) -> Generator:
 
     trials = list(_trials(generator, corpus.only(large), random))
     weight = best_weight(trials)
-    gain = np.mean([trial.first_hit_overlap(weight) - trial.first_hit_overlap(0) for trial in trials])
     limit, noise = _novelty_limit(corpus, large, random)
-    # Few rows can look novel by chance, which should not silence a generator that is far better.
-    excused = noise if gain >= LARGE_GAIN else 0.0
+    # Few rows can look novel by chance, which should not leave the search to a weak summary.
+    excused = noise if np.mean([trial.first_hit_overlap(0) for trial in trials]) < WEAK_SUMMARY else 0.0
     return generator.calibrated(Calibration(novelty_limit=limit, novelty_noise=excused, seen_weight=weight))
 
 
