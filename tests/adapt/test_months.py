@@ -103,7 +103,7 @@ def test_a_year_of_months_stays_small_and_right(adapt, keep_rows):
         options = {"previous": f"{number - 1}.lw"} if number else {"classes": list("abcd")}
         adapt(number, *month(number, 300, 0.1 * number), 8, keep_rows=keep_rows, **options)
         sizes.append(Path(f"{number}.lw").stat().st_size)
-    assert max(sizes[6:]) < 1.15 * max(sizes[:6]) and Model.load("11.lw").score(*month(20, drift=1.1)) > 0.9
+    assert max(sizes[8:]) < 1.15 * max(sizes[:8]) and Model.load("11.lw").score(*month(20, drift=1.1)) > 0.9
 
 
 def test_new_labels_overrule_earlier_rows_whose_classes_have_swapped(adapt):

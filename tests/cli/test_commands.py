@@ -50,7 +50,7 @@ def test_text_is_published_found_adapted_and_published_again(run):
     reviews("kitchen", seed=1).to_csv("pool.csv", index=False)
     (test := reviews("kitchen", seed=2)).to_csv("test.csv", index=False)
 
-    assert "--text text" in run("search", "pool.csv").stdout
+    assert "shop/kitchen@1" in run("search", "pool.csv").stdout
     hits = answer(run("search", "pool.csv", "--ignore", "label", "--json"))["hits"]
     assert [(hit["ref"], hit["fits"]) for hit in hits] == [("shop/kitchen@1", True), ("shop/books@1", False)]
 
@@ -205,7 +205,7 @@ BAD_INPUT = [
     ("publish a/b mine.csv", "--label"),
     ("publish a/b one-class.csv --label label", "two classes"),
     ("publish a/b gaps.csv --label label", "missing"),
-    ("publish a/b words.csv --label label --model site.lw", "table"),
+    ("publish a/b words.csv --label label --model site.lw", "lacks"),
     ("publish a/b damaged.lw", "damaged"),
     ("publish no-owner mine.csv --label label", "OWNER/NAME"),
     ("publish clinic/site0@1 mine.csv --label label", "clinic/site0@1"),

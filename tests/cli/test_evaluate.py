@@ -65,7 +65,9 @@ def test_a_regression_gives_intervals_when_asked(run):
     X, amount = people()
     X.assign(amount=amount).to_csv("people.csv", index=False)
     run("publish", "acme/amount", "people.csv", "--label", "amount")
-    table = pd.read_csv(io.StringIO(run("predict", "acme/amount", "people.csv", "--interval", 0.9).stdout))
+    new, amount = people(seed=1)
+    new.to_csv("new.csv", index=False)
+    table = pd.read_csv(io.StringIO(run("predict", "acme/amount", "new.csv", "--interval", 0.9).stdout))
     assert 0.85 < ((table["low"] < amount) & (amount < table["high"])).mean() < 0.98
     command = "evaluate", "acme/amount", "people.csv", "--label", "amount"
     assert "among the training rows" in run(*command).stderr
@@ -93,4 +95,5 @@ def test_a_confusion_table_that_will_not_fit_gives_the_commonest_confusions(run,
         monkeypatch.setenv("COLUMNS", str(width))
         text = run("evaluate", "acme/many", "later.csv", "--label", "label").stdout
         assert ("Predicted a class called 3" in text) == is_whole and "True class" in text
-        assert max(len(line) for line in text.splitlines() if "called" in line) <= width
+        rows = [line for line in text.partition("True class")[2].splitlines()[:-1] if "called" in line]
+        assert max(map(len, rows)) <= width

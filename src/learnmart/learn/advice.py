@@ -15,8 +15,6 @@ FEWEST_LABELS, FEWEST_EXAMPLES = 100, 10
 """With fewer labels, or fewer of some class, a model that stands still may only be holding to its priors."""
 SETTLED_CHANGE = 0.02
 """Of the predictions, for classes."""
-SETTLED_MOVE = 0.15
-"""Of the error, for numbers."""
 CHECKED_EVERY = 1.25
 FEWEST_TO_TUNE, FEWEST_TO_TUNE_BY_CLASS = 300, 25
 LEAST_ERROR, LEVELLED_GAIN = 0.1, 0.2
@@ -96,7 +94,8 @@ def _judge(task: Task, assessor: Assessor, answers: Answers, asked: int) -> tupl
     if not task.has_classes:
         errors = [abs(said[0] - answers[row]) for row, said in assessor.held_out(answers).items()]
         moved = np.abs(now - before).mean() / max(np.mean(errors or [0]), 1e-300)
-        return bool(moved < SETTLED_MOVE), f"{latest} moved the predictions by {moved:.0%} of their error"
+        # Numbers can stand still beside a prior for long, and then improve, so stillness proves nothing.
+        return False, f"it cannot tell for numbers, but {latest} moved them by {moved:.0%} of their error"
     counts = _counts(task, answers)
     if (fewest := counts[counts > 0].min(initial=FEWEST_EXAMPLES)) < FEWEST_EXAMPLES:
         rare = task.classes[counts.tolist().index(fewest)]

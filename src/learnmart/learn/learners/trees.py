@@ -23,8 +23,9 @@ from learnmart.models.trees import Tree, add_trees
 
 MOST_CLASSES, MOST_COLUMNS = 30, 2_000
 MOST_BINS, BIN_ROWS = 255, 5
-ROW_SHARE, MOST_ROWS = 0.7, 4_000
-"""Each tree chooses its splits on a sample of the labelled rows."""
+ROW_SHARE, MOST_ROWS = 0.7, 3_000
+MOST_CELLS = 110_000
+"""Each tree chooses its splits on a sample of the labelled rows and, if they are many, of the columns."""
 MOST_INDICATORS, KEPT_INDICATORS = 128, 16
 """Trees pay for every column at every split, and seldom split on a rare category."""
 CATEGORY_PENALTY = 10
@@ -112,8 +113,9 @@ def _boost(
     from sklearn.tree import DecisionTreeRegressor
 
     count, random, trees = len(wanted), np.random.RandomState(0), []
-    rounds, leaves = int(np.clip(2.5 * count**0.5, 40, 200)), int(np.clip(0.75 * count**0.5, 8, 48))
+    rounds, leaves = int(np.clip(2.5 * count**0.5, 40, 160)), int(np.clip(0.75 * count**0.5, 8, 48))
     rate, drawn = 1.25 * rounds**-0.5, int(np.clip(ROW_SHARE * count, min(count, 20), MOST_ROWS))
+    columns = min(1.0, MOST_CELLS / (drawn * features.shape[1]))
     for turn in range(rounds):
         said = task.link(scores)
         gradient, curvature = wanted - said, 2 * said * (1 - said)
@@ -122,7 +124,7 @@ def _boost(
             gradient, curvature = gradient.clip(-HUBER * unit, HUBER * unit), np.ones_like(said)
         tree = DecisionTreeRegressor(
             splitter="random" if turn % 2 else "best",
-            max_features=1.0 if turn % 2 else 0.5,
+            max_features=columns if turn % 2 else columns / 2,
             max_leaf_nodes=leaves,
             min_samples_leaf=int(np.clip(count // 400, MIN_ROWS, 10)),
             random_state=random,
