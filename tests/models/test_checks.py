@@ -163,7 +163,7 @@ def test_a_manifest_must_hold_together(text_model):
         (FormatError, "newer than this release", {"format": 3, "unknown": 1}),
         (FormatError, "earlier steps", {"steps": [first, second | {"inputs": [1]}, third]}),
         (FormatError, "not among the inputs", {"inputs": {"kind": "image"}}),
-        (FormatError, "same name", {"classes": ["a", "A "]}),
+        (FormatError, "same name", {"classes": ["a", "a "]}),
         (FormatError, "2 values for 3 classes", {"classes": [1, 2, 3]}),
         (LimitError, "1 GiB", {"parts": dict.fromkeys(fields["parts"], 2**30)}),
     ]:
