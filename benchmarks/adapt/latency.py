@@ -50,7 +50,7 @@ def _first_question(data: Path, classes: list[str], work: Path) -> tuple[float, 
     started, environment = time.perf_counter(), os.environ | {"LEARNMART_MARKET": str(work / "market")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, cwd=work, env=environment, text=True, **pipes) as running:
-        if not any(line.startswith("Question 1") for line in running.stdout):
+        if not any(line.startswith("Question 1 ") for line in running.stdout):
             raise SystemExit("The command asked nothing.")
         seconds = time.perf_counter() - started
         running.kill()

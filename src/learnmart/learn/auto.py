@@ -46,7 +46,9 @@ class Auto:
     def choose(
         self, answers: Answers, closed: Collection[int], count: int, pending: Sequence[int] = ()
     ) -> list[int]:
-        return questions.choose(self._problem, self.fit(answers, quick=True), answers, closed, count, pending)
+        # Questions about numbers only cover the pool, so they need not wait for a fit.
+        predictor = self.fit(answers if self._task.has_classes else {}, quick=True)
+        return questions.choose(self._problem, predictor, answers, closed, count, pending)
 
     def _in_turn(self, answers: Answers) -> Items:
         """Labels that came with the data may be sorted, which would mislead learning in turn."""
