@@ -26,6 +26,7 @@ from learnmart.data.identifiers import without_identifiers
 from learnmart.data.names import list_names
 from learnmart.data.schema import Label, TaskName, label_key
 from learnmart.data.tasks import Task, task_named, task_of_metric
+from learnmart.data.tasks.label_sets import LabelSet
 from learnmart.data.writing import write_table
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choices, choose_encoders
@@ -142,6 +143,13 @@ class ActiveReuse(AnswerStore):
         if earlier:
             task, metric = task or earlier.model.manifest.task, metric or earlier.model.manifest.metric
         wanted = task or task_of_metric(metric)
+        if earlier and wanted != (before := earlier.model.manifest.task) and "multilabel" in (wanted, before):
+            raise UsageError(
+                f"The earlier model is for {before}, not {wanted}. Give it with --model (models)."
+            )
+        unsaid = not (wanted or "task" in recorder.read().settings) and labels is None
+        if unsaid and given and given[0].manifest.target.independent and not (described and self._selection):
+            wanted = given[0].manifest.task
         log = open_answers(recorder, wanted, described, labels, self._inherited.events, same_rows=same_rows)
         self._set_keeping(keep_rows)
         months.note_origin(recorder, earlier)
@@ -264,23 +272,22 @@ class ActiveReuse(AnswerStore):
         self._session.grow()
         now, session = self._learning(log := self._recorder.read()), self._session
         model, pool = self._packaged(log, now), now.problem.pool
-        accuracy = None
-        if now.task.answer == "class":
-            accuracy = now.assessor.estimate(
-                now.answers, now.marks, self._asked(log), now.task.choosing("accuracy")
-            )
-        if accuracy and accuracy.rows >= FEWEST_SCORED_ROWS:
-            model = model.replace(score=Score(metric="accuracy", value=accuracy.value, rows=accuracy.rows))
+        if now.task.has_classes:
+            metric = now.task.listed_metric
+            found = now.assessor.estimate(now.answers, now.marks, self._asked(log), now.task.choosing(metric))
+            if found and found.rows >= FEWEST_SCORED_ROWS:
+                model = model.replace(score=Score(metric=metric, value=found.value, rows=found.rows))
         rows = pool.drawn[pool.drawn < len(self.data)][:SPECIFIED_ROWS]
         if len(rows := np.setdiff1d(rows, unreadable_rows(self.data, rows))):
-            labels = now.task.decode(now.task.decide(now.fit().outputs(pool.at(rows))))
+            thresholds = now.assessor.threshold(now.task, now.answers) if now.task.independent else None
+            labels = now.task.decode(now.task.decide(now.fit().outputs(pool.at(rows)), thresholds))
             # Of the default encoders, the last is the one by which markets compare.
             model = packaging.specified(
                 model, self.data.take(rows), labels, self.encoders[-1:], self._generators, self._exact
             )
         places: dict[int, Slot] = {row: session.earlier.get(row, row) for row in now.answers}
         if fine_tune:
-            frozen, model = model, fine_tuned(model, now, session, encoder_to_tune(self.encoders))
+            frozen, model = model, fine_tuned(model, now, session, encoder_to_tune(self.encoders, now.task))
             self._suggests_tuning = False
             if model is not frozen:
                 places = {}  # next month starts from the model, since the rows alone would teach less
@@ -355,7 +362,9 @@ class ActiveReuse(AnswerStore):
         if leak := answering_column(self.data, log.answers, self._kept_columns):
             raise DataError(leak)
         asked, now = self._asked(log), packaging.leanest(now, self._session.readers)
-        threshold = now.assessor.threshold(asked, now.answers)
+        threshold = now.assessor.threshold(asked, now.answers) if asked.classes else None
+        if isinstance(threshold, tuple):  # the model has its classes sorted
+            threshold = tuple(threshold[asked.classes.index(label)] for label in LabelSet(asked.classes))
         chosen = asked.positive is not None or asked.metric is not None or threshold is not None
         return packaging.package(now, self._session.readers).replace(
             rows=len({*now.answers, *log.answers}),

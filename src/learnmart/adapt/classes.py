@@ -47,7 +47,10 @@ def maps_in_use(now: Learning, own_classes: Sequence[Sequence[Label]]) -> tuple[
         if not own or classes in ((), ("",)):
             continue
         named, first = match_classes(prior.classes, classes) >= 0, class_map(prior.classes, classes)
+        if now.task.independent:  # labels meet only by name
+            first *= named[:, None]
         weighed, effects = reliance.get(at, 0) >= LEAST_RELIANCE and bool(now.answers), np.zeros(first.shape)
+        weighed &= not now.task.independent
         if weighed:
             # How the prior's part of each of our logits goes with its probability of each of its classes.
             said = pool.said[source_of(at)][:1_000]

@@ -28,8 +28,9 @@ def can_be_tuned(encoder: Encoder) -> TypeGuard[NetworkEncoder]:
     return isinstance(encoder, NetworkEncoder) and encoder.costly
 
 
-def encoder_to_tune(encoders: Sequence[Encoder]) -> NetworkEncoder:
+def encoder_to_tune(encoders: Sequence[Encoder], task: Task) -> NetworkEncoder:
     """The first that can be. Call it before any labelling, so that nobody labels in vain."""
+    task.refuse_several("Fine-tuning", "Leave it out")
     if not (networks := [each for each in encoders if can_be_tuned(each)]):
         raise UsageError(
             f"Fine-tuning trains a network for text or pictures, and the encoder {encoders[0].name} is none. "

@@ -24,6 +24,7 @@ from learnmart.encoders.networks.hub import SCHEME
 from learnmart.encoders.registry import choose_encoders
 from learnmart.encoders.spaces import GENERAL_PICTURE_SPACES
 from learnmart.errors import ConflictError, UsageError
+from learnmart.labels.journal import stored_settings
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.market.choosing.shortlist import Shortlist
 from learnmart.market.client import Market
@@ -81,6 +82,13 @@ def adapt_file(
     columns = [
         each.removeprefix(COLUMN) for each in teachers if isinstance(each, str) and each.startswith(COLUMN)
     ]
+    task = (
+        options.pop("task", None)
+        or task_of_metric(options.get("metric"))
+        or (before and before.model.manifest.task)
+    )
+    if (task or stored_settings(state).get("task")) == "multilabel":
+        reading = {**reading, "task": "multilabel"}
     pool = read_pool(data, reading, label, oracle, expected, state, before, columns)
     teachers = [_teacher(each, pool, market) for each in teachers]
     for line in pool.notes:
@@ -105,11 +113,6 @@ def adapt_file(
         found, candidates = _shortlist(market, pool.data, mapping, wanted, state, announce)
     held = [*own, *(each.model for each in candidates)]
 
-    task = (
-        options.pop("task", None)
-        or task_of_metric(options.get("metric"))
-        or (before and before.model.manifest.task)
-    )
     declared = None
     if classes is not None:
         labelled = [column for column in (pool.oracle, pool.labels) if column is not None]

@@ -55,6 +55,9 @@ def mix(
         raise UsageError(f"Give {len(models)} weights, one for each model, none negative and not all zero.")
     if len({(model.manifest.inputs.kind, model.manifest.task) for model in models}) > 1:
         raise UsageError("These models differ in their kind of data or their task. Mix ones that agree.")
+    models[0].manifest.target.refuse_several(
+        "A mixture", "Use one model, or combine them with `learnmart adapt`"
+    )
     held = [encoder] if isinstance(encoder, Encoder) else list(encoder or ())
     members = [model for model, share in zip(models, shares, strict=True) if share > 0]
     stored = [(each.specification, each.manifest.inputs) for each in members if each.specification]

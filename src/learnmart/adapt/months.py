@@ -160,6 +160,7 @@ def leave_for_next(
             ref=each.ref,
             license=each.license,
             sources=each.manifest.sources,
+            multilabel=each.manifest.target.independent,
         )
         for each, read_as in offered
         if (name := _step_names(each)[-1]) in names
@@ -266,7 +267,7 @@ def _taken_out(model: Model, inner: InnerModel) -> Model:
     blueprint.model(model)
     found = blueprint.build(
         list(dict.fromkeys(names)).index(inner.step),
-        task="classification" if inner.classes else "regression",
+        task="multilabel" if inner.multilabel else "classification" if inner.classes else "regression",
         classes=inner.classes,
         sources=inner.sources,
     )

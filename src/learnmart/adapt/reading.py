@@ -65,10 +65,12 @@ def read_pool(
     present = (
         set(map(name_key, column_names(path, ReadOptions(**reading)))) if settings.get("reading") else set()
     )
-    usable = {name: each for name in _ONE_COLUMN if name_key(each := choices.get(name)) in present and each}
-    usable |= {
-        name: [each for each in choices.get(name, ()) if name_key(each) in present] for name in _COLUMNS
-    }
+
+    def is_present(name: str) -> bool:
+        return name_key(name) in present or present.issuperset(map(name_key, name.split(",")))
+
+    usable = {name: each for name in _ONE_COLUMN if (each := choices.get(name)) and is_present(each)}
+    usable |= {name: list(filter(is_present, choices.get(name, ()))) for name in _COLUMNS}
     usable = {
         **usable,
         **given,

@@ -174,7 +174,7 @@ class Session:
             )
             strategy = self._strategy(problem)
             assessor = Assessor(problem, strategy, self._rows_seen)
-        answers = dict(zip(labels, task.encode(list(labels.values())).tolist(), strict=True))
+        answers = dict(zip(labels, task.hashable(task.encode(list(labels.values()))), strict=True))
         suggested = frozenset(row for row in log.asked if log.history(row).events[0].suggested)
         closed = [*log.skipped, *learnt, *self.earlier, *self._unreadable]
         marks = Marks(frozenset(closed), suggested, frozenset(row for row, _ in log.held()))

@@ -171,7 +171,7 @@ def _choice(now: Learning, asked: Task, target: Task) -> str:
         and (better := asked.completed(now.assessor.shares(now.answers))).weighs_classes
     ):
         sentences.append(f"The classes look uneven, so --metric {better.metric} would say more.")
-    if (threshold := now.assessor.threshold(asked, now.answers)) is not None:
+    if isinstance(threshold := now.assessor.threshold(asked, now.answers), float):
         sentences.append(f"The model predicts {target.positive} from a probability of {threshold:.2g}.")
     if (seen := now.assessor.seen_share) > 0.1:
         sentences.append(

@@ -78,6 +78,8 @@ def _estimate(now: Learning, student: Student, maps: Sequence[ClassMap], level: 
     held_out = now.assessor.held_out(now.answers)
     rows = np.array([row for row in held_out if row not in now.marks.suggested], int)
     rows, sample = (each[~np.isnan(student.opinions(each)[:, 0])] for each in (rows, student.random))
+    if now.task.independent:  # a teacher is right if the likeliest label that it names applies
+        rows, sample = (each[student.opinions(each).any(axis=1)] for each in (rows, sample))
     if len(rows) < FEWEST_LABELS or not len(sample):
         return None
     truth = np.array([now.answers[row] for row in rows])
@@ -86,7 +88,8 @@ def _estimate(now: Learning, student: Student, maps: Sequence[ClassMap], level: 
     if now.task.has_classes:
         chances = _chances(now.fit().outputs(now.problem.pool.at(sample)), said_of_sample)
         checked = _chances(np.array([held_out[row] for row in rows]), said)
-        task, stratum = RIGHT, Stratum(chances, checked, (said.argmax(axis=1) == truth).astype(int), drawn)
+        right = now.task.as_outputs(truth)[np.arange(len(rows)), said.argmax(axis=1)]
+        task, stratum = RIGHT, Stratum(chances, checked, right.astype(int), drawn)
     else:
         task, stratum = now.task.choosing("mae"), Stratum(said_of_sample, said, truth, drawn)
     # With a threshold of zero every row is called right, so the accuracy is the share that is.
@@ -106,6 +109,8 @@ def _opinions(now: Learning, student: Student, maps: Sequence[ClassMap], rows: n
         return student.opinions(rows)
     ours: Sequence[Label] = now.task.classes
     mapping, named = class_map(student.classes, ours), match_classes(student.classes, ours) >= 0
+    if now.task.independent:
+        mapping *= named[:, None]
     links = next((each.links for each in maps if each.model == student.name), ())
     for place, link in enumerate(links):
         if link.ours is not None and not named[place]:

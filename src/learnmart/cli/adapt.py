@@ -165,7 +165,7 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
     )
     reuse = job.reuse
     if flags.fine_tune:
-        encoder_to_tune(reuse.encoders)
+        encoder_to_tune(reuse.encoders, reuse.target)
     adapt_reports.describe_start(reuse)
     adapt_team.prepare(reuse, flags)
     try:

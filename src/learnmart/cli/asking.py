@@ -1,10 +1,12 @@
 """The labelling loops of `learnmart adapt`: at the terminal, or from a column that holds the answers."""
 
+import re
 import secrets
 import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from learnmart.cli.common import note, print_table
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, label_key
+from learnmart.data.tasks.label_sets import names_in
 from learnmart.errors import BudgetError, ConflictError, DataError, UsageError
 from learnmart.labels.answers import check_label
 from learnmart.labels.class_names import is_amount
@@ -45,7 +48,10 @@ def ask_oracle(reuse: ActiveReuse, truth: np.ndarray, name: str) -> None:
         for _ in track(range((reuse.budget or 0) - reuse.labels_used), "Labelling"):
             if not (rows := person.ask(1)):
                 return
-            person.tell({rows[0]: truth[rows[0]]})
+            label = truth[rows[0]]
+            person.tell(
+                {rows[0]: reuse.target.with_classes(label, reuse.current_class) if removed else label}
+            )
 
 
 def ask_terminal(reuse: ActiveReuse, name: str | None) -> None:
@@ -88,6 +94,8 @@ def review_terminal(reuse: ActiveReuse, name: str | None, count: int) -> None:
         doubt = doubts[place]
         note(f"\nReview {place + 1} of {len(doubts)}: row {doubt.row}\n{_shown(reuse, doubt.row)}")
         note(f"Answered {who_said(doubt.answers)}. Enter confirms {doubt.label!r}.")
+        if doubt.disputed:
+            note(f"They differ on {doubt.disputed}.")
         command, argument = _read_reply(reuse)
         try:
             if command == "/quit":
@@ -144,6 +152,8 @@ def _seated(reuse: ActiveReuse, name: str | None) -> Iterator[Labeller]:
 
 def _read_reply(reuse: ActiveReuse) -> tuple[str, str]:
     note(_choices(reuse))
+    if reuse.target.independent:
+        note("Give all that apply, with ; between them, or none.")
     print("> ", end="", file=sys.stderr, flush=True)
     return _parse(sys.stdin.readline(), reuse.classes)
 
@@ -195,11 +205,16 @@ def _obey(reuse: ActiveReuse, person: Labeller, row: int, command: str, argument
         raise UsageError(f"There is no {command}. Use {HELP}.")
 
 
-def _meant(reuse: ActiveReuse, reply: str) -> Label:
+def _meant(reuse: ActiveReuse, reply: str) -> Any:
     """The value or the class that was typed. Until two classes are known, a new name is a new class."""
     if not reply:
         raise UsageError(f"The answer is empty. Type an answer, or {HELP}.")
     classes = reuse.classes
+    if reuse.target.independent:
+        if _numbered(classes) and re.fullmatch(r"[\d\s;|,]+", reply):
+            numbered = {str(number): label for number, label in enumerate(classes, 1)}
+            return [numbered.get(each, each) for each in re.findall(r"\d+", reply)]
+        return names_in(reply, classes)
     if not reuse.target.has_classes or (len(classes) < 2 and not is_amount(reply)):
         return check_label(reply, reuse.task, classes)
     try:

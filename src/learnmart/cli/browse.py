@@ -63,7 +63,8 @@ def predicts(listing: Listing, most: int | None = 4) -> str:
         return "a number"
     shown = [str(label) for label in listing.classes[:most]]
     hidden = len(listing.classes) - len(shown)
-    return ", ".join(shown) + (f" and {hidden} more" if hidden else "")
+    names = ", ".join(shown) + (f" and {hidden} more" if hidden else "")
+    return f"any of {names}" if listing.task == "multilabel" else names
 
 
 def score(listing: Listing) -> str | None:

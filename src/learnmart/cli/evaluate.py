@@ -132,7 +132,15 @@ def evaluate(
 def _labelled(name: str, model: Model, data: Path, reading: Reading, label: str | None) -> Loaded:
     with advising_map(name, data):
         manifest = model.manifest
-        return read(data, reading, label=label, like=manifest.inputs, classes=manifest.classes, labelled=True)
+        return read(
+            data,
+            reading,
+            label=label,
+            like=manifest.inputs,
+            classes=manifest.classes,
+            task=manifest.task,
+            labelled=True,
+        )
 
 
 def _called(name: str, model: Model) -> str:
@@ -216,7 +224,9 @@ def tune(
 
 def _effects(manifest: Manifest, scores: Any) -> list[str]:
     lines = []
-    if manifest.threshold is not None:
+    if isinstance(manifest.threshold, tuple):
+        lines.append(f"Its thresholds are {manifest.threshold_text}.")
+    elif manifest.threshold is not None:
         lines.append(f"It predicts {manifest.positive} from a probability of {manifest.threshold:.3g}.")
         lines += [
             f"On these rows its precision is {one.precision:.3f} and its recall {one.recall:.3f}."

@@ -115,17 +115,18 @@ def publish(
         data, model_file = None, str(data)
     if data is None and label and not test_file:
         raise UsageError("--label names a column of DATA or of --test. Give one, or leave out --label.")
-    like = (
-        read_archive(model_file).manifest.inputs
-        if model_file and model_file.lower().endswith(".lw")
-        else None
+    stored = read_archive(model_file).manifest if model_file and model_file.lower().endswith(".lw") else None
+    like, reading = (
+        stored.inputs if stored else None,
+        reading | {"task": stored.task if stored else options["task"]},
     )
     model, loaded = None, data and _read_rows(data, reading, label, like, optional=bool(model_file))
     if model_file is not None:
         from learnmart.conversion.convert import load_model_file
+        from learnmart.data.labels import classes_of
 
         # The labels show which commas are part of a name.
-        known = set(loaded.labels.tolist()) if loaded and loaded.labels is not None else ()
+        known = classes_of(loaded.labels) if loaded and loaded.labels is not None else ()
         names = split_names(classes, known) if classes else None
         model = load_model_file(model_file, trust_pickle=trust_pickle, classes=names, pixels=pixels)
     training, test = (None, None), None
@@ -153,7 +154,8 @@ def publish(
             f"the largest difference is {agreement.largest_difference:.1g}."
         )
     if listing.score:
-        say(f"Score on held-out rows, with its 95% interval: {listing.score}.")
+        interval = ", with its 95% interval" if listing.score.interval else ""
+        say(f"Score on held-out rows{interval}: {listing.score}.")
     else:
         say("It has no score. --test FILE gives it one, from labelled rows that it has not seen.")
 
@@ -254,7 +256,12 @@ def respecify(
     listing = market.show(ref)
     # An adapted model was specified by its pool, which has no labels.
     loaded = read(
-        data, reading, label=label, like=listing.inputs, labelled=not (listing.sources or listing.inferred)
+        data,
+        reading,
+        label=label,
+        like=listing.inputs,
+        task=listing.task,
+        labelled=not (listing.sources or listing.inferred),
     )
     changed = market.respecify(listing.ref, loaded.data, loaded.labels, exact=exact)
     if as_json:

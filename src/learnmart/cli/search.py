@@ -105,7 +105,9 @@ def search(
         return
     query: Any
     if by_labels:
-        loaded = read(source, reading, label=label, labelled=True, allow_missing=True)
+        loaded = read(
+            source, reading, label=label, labelled=True, allow_missing=True, task=filters.get("task")
+        )
         query, options["labels"] = loaded.data, loaded.labels
     elif is_specification_file(source):
         query = read_specification(source)
@@ -194,7 +196,8 @@ def why_nothing(hits: Hits, *, filtered: bool) -> str:
 
 
 def query_rows(path: Path, reading: Reading, label: str | None = None) -> Any:
-    return (piece.data for piece in stream(path, reading, label=label, allow_missing=True))
+    # The labels are only left out, and may be lists.
+    return (piece.data for piece in stream(path, reading, label=label, allow_missing=True, task="multilabel"))
 
 
 @click.command(cls=GroupedCommand)

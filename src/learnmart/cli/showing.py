@@ -88,7 +88,7 @@ def _describe(
         "Kind": shown.inputs.kind,
         "Columns": ", ".join(f"{column.name} ({column.type})" for column in shown.inputs.columns),
         "Predicts": ", ".join(map(str, shown.classes)) or "a number",
-        "Threshold": manifest.threshold is not None and f"{manifest.threshold:.3g} for {manifest.positive}",
+        "Threshold": manifest.threshold_text,
         "Score": shown.score and f"{shown.score}, held out, with its 95% interval",
         "Rows": shown.rows and f"{shown.rows:,}",
         "Size": file_size(shown.size),

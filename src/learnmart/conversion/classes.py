@@ -8,6 +8,7 @@ import numpy as np
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import classes_of
 from learnmart.data.schema import Label, label_key
+from learnmart.data.tasks import Task
 from learnmart.errors import LearnmartWarning, ModelError, UsageError
 
 
@@ -43,13 +44,17 @@ def name_classes(own: list[Label], stated: Sequence[Label] | None, labels: np.nd
     return [spelling.get(label_key(name), name) for name in names]
 
 
-def check_order(classes: Sequence[Label], predicted: np.ndarray, labels: np.ndarray) -> None:
+def check_order(task: Task, outputs: np.ndarray, labels: np.ndarray) -> None:
     """Refuse a guessed order of classes that the labels clearly contradict."""
     from scipy.optimize import linear_sum_assignment
 
-    places = {label_key(name): place for place, name in enumerate(classes)}
-    counts = np.zeros((len(classes),) * 2)
-    np.add.at(counts, (predicted, np.array([places[label_key(label)] for label in labels.tolist()])), 1)
+    classes, truth = task.classes, task.encode(labels.tolist())
+    if task.independent:  # correlations, on the scale of counts
+        said, flags = ((each - each.mean(axis=0)) / each.std(axis=0).clip(1e-9) for each in (outputs, truth))
+        counts = said.T @ flags
+    else:
+        counts = np.zeros((len(classes),) * 2)
+        np.add.at(counts, (task.decide(outputs), truth), 1)
     _, best = linear_sum_assignment(counts, maximize=True)
     gain = counts[np.arange(len(classes)), best].sum() - counts.trace()
     # By chance alone, the best order gains about the square root of the rows for each class.

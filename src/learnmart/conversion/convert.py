@@ -17,6 +17,7 @@ from learnmart.data.dataset import Dataset
 from learnmart.data.labels import as_amounts, labels_for
 from learnmart.data.schema import KIND_NAMES, TaskName, label_key
 from learnmart.data.tasks import task_named
+from learnmart.data.tasks.label_sets import holds_sets
 from learnmart.errors import LearnmartError, ModelError
 from learnmart.models.model import Model, run_all
 from learnmart.validation import one_line
@@ -43,7 +44,7 @@ def convert_model(
     the wrappers. `labels` name the classes where the model does not. The task comes from the model.
     """
     given = _wrapped(model)
-    labels = None if labels is None else labels_for(data, labels)
+    labels = None if labels is None else labels_for(data, labels, task=task)
     slow = isinstance(given, HubModel) or (isinstance(given, TextClassifier | Model) and data.kind == "text")
     count = TRANSFORMER_ROWS if slow else TRIALS[data.kind].rows
     rows = np.sort(np.random.default_rng(0).permutation(len(data))[:count])
@@ -59,6 +60,8 @@ def convert_model(
         given, sample, Hints(type(task_named(task)) if task else None, labels, rows, bool(given.classes))
     )
     _require_task(draft.task.name, task)
+    if labels is not None and draft.task.independent != holds_sets(labels):
+        raise ModelError(f"The model is for {draft.task.name}, but the labels are not. Add --task (task=).")
     own = draft.task.classes
     if draft.task.has_classes:
         draft = draft._replace(task=draft.task.among(name_classes(list(own), given.classes, labels)))
@@ -73,7 +76,7 @@ def convert_model(
         and not given.classes
         and list(map(label_key, classes)) != list(map(label_key, own))
     ):
-        check_order(classes, outputs.argmax(axis=1), labels[rows])
+        check_order(draft.task, outputs, labels[rows])
     if draft.original is None:
         return converted
     return converted.replace(

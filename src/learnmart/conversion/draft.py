@@ -24,6 +24,10 @@ class Hints(NamedTuple):
     named_classes: bool = False
 
     @property
+    def several_labels(self) -> bool:
+        return self.task is not None and self.task.independent
+
+    @property
     def two_classes(self) -> bool:
         """Whether a lone score, which may be a number or a logit, is for two classes."""
         if self.task is not None:

@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScaler, StandardScaler
 
 from learnmart.conversion import boosters
@@ -39,6 +40,9 @@ def add_predictor(conversion: Conversion, model: Any, flow: Flow) -> int:
         last = _unscaled(last, transformers.pop())
     flow = follow(conversion, transformers, flow)
     blueprint = conversion.blueprint
+    if has_several_labels(last):
+        pairs = [add_predictor(conversion, each, flow) for each in last.estimators_]
+        return blueprint.join([blueprint.select(pair, np.array([1])) for pair in pairs])
     if boosters.is_booster(last):
         return boosters.add_booster(conversion, last, flow)
     if isinstance(last, ensemble.VotingClassifier | ensemble.VotingRegressor):
@@ -67,6 +71,13 @@ def add_predictor(conversion: Conversion, model: Any, flow: Flow) -> int:
         return blueprint.probabilities(scores) if is_classifier(last) else scores
     scores, link = _scores(conversion, last, flow)
     return blueprint.probabilities(scores, link) if is_classifier(last) else scores
+
+
+def has_several_labels(model: Any) -> bool:
+    """Whether it has a classifier of 0 and 1 for each label."""
+    if isinstance(last := stages_of(model)[-1], MultiOutputClassifier):
+        return all(each.tolist() == [0, 1] for each in last.classes_)
+    return isinstance(last, OneVsRestClassifier) and bool(last.multilabel_)
 
 
 def is_linear(model: Any) -> bool:

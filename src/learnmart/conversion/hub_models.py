@@ -12,6 +12,7 @@ from learnmart.data.labels import classes_of
 from learnmart.data.names import list_names
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks.classification import Classification
+from learnmart.data.tasks.multilabel import Multilabel
 from learnmart.data.tasks.regression import Regression
 from learnmart.encoders.networks import text, vision
 from learnmart.encoders.networks.checkpoint import blaming
@@ -139,16 +140,14 @@ def _draft_of_head(blueprint: Blueprint, scores: int, config: dict[str, Any], hi
         raise ModelError(f"The model's problem_type is {str(problem)[:40]!r}. Correct its config.json.")
     if problem == "regression" and size > 1:
         raise ModelError(f"The model predicts {size} numbers for each row. Use one that predicts one.")
-    if problem == "multi_label_classification" and size > 1:
-        raise ModelError(
-            "The model gives a row several labels, and learnmart predicts one. Use another model."
-        )
     if problem == "regression" or (problem is None and size == 1 and not hints.two_classes):
         return Draft(blueprint, scores, Regression())
     names, count = _label_names(config), max(size, 2)
     classes: list[Label] = list(range(count))
     if len(names) == count and not names[0].startswith("LABEL_"):
         classes = match_synonyms(_distinct(names), [] if hints.labels is None else classes_of(hints.labels))
+    if size > 1 and (problem == "multi_label_classification" or (problem is None and hints.several_labels)):
+        return Draft(blueprint, blueprint.probabilities(scores, "independent"), Multilabel(tuple(classes)))
     return Draft(blueprint, blueprint.probabilities(scores), Classification(tuple(classes)))
 
 

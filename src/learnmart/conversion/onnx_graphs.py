@@ -21,6 +21,7 @@ from learnmart.data.labels import infer_task
 from learnmart.data.schema import Column, Label, name_key
 from learnmart.data.tasks import TASKS
 from learnmart.data.tasks.classification import Classification
+from learnmart.data.tasks.multilabel import Multilabel
 from learnmart.data.tasks.regression import Regression
 from learnmart.encoders.pixels import Pixels
 from learnmart.errors import LimitError, ModelError, NotFoundError, UsageError
@@ -80,6 +81,9 @@ def convert_graph(given: OnnxModel, data: Dataset, hints: Hints) -> Draft:
     blueprint.order_columns(data.schema)
     output = blueprint.graph(graph, [blueprint.add(step) for step in feeds], sample.shape[1])
 
+    if hints.several_labels:
+        output = output if are_probabilities(sample) else blueprint.probabilities(output, "independent")
+        return Draft(blueprint, output, Multilabel(tuple(range(sample.shape[1]))))
     named = _classes_in(whole)
     if not (sample.shape[1] > 1 or given.classes or named or _lone_value_is_a_class(graph, hints)):
         return Draft(blueprint, output, Regression())
@@ -95,15 +99,20 @@ def fed(steps: Sequence[Step], rows: Dataset) -> list[np.ndarray]:
     return [step.prepare({}, [])(Batch(rows), []) for step in steps]
 
 
-def link_for(sample: np.ndarray) -> Link:
-    """Outputs that stay between 0 and 1 are probabilities; any others are logits."""
+def are_probabilities(sample: np.ndarray) -> bool:
+    """Outputs that stay between 0 and 1 are; any others are logits."""
     finite = sample[np.isfinite(sample).all(axis=1)]
-    if not ((finite > -1e-4) & (finite < 1 + 1e-4)).all():
+    return bool(((finite > -1e-4) & (finite < 1 + 1e-4)).all())
+
+
+def link_for(sample: np.ndarray) -> Link:
+    finite = sample[np.isfinite(sample).all(axis=1)]
+    if not are_probabilities(sample):
         return "softmax"
     if finite.shape[1] > 1 and (np.abs(finite.sum(axis=1) - 1) > 0.01).any():
         raise ModelError(
-            "The model's probabilities do not add up to one, so it gives a row several labels, and learnmart "
-            "predicts one. Publish a model for each label or, if a row has one class, end it with a softmax."
+            "The model's probabilities do not add up to one, so it gives a row several labels. "
+            "Add --task multilabel (task=) or, if a row has one class, end it with a softmax."
         )
     return "share"
 

@@ -14,7 +14,7 @@ from learnmart.conversion.booster_categories import Categories, with_categories
 from learnmart.conversion.boosters import categories_of, is_booster
 from learnmart.conversion.comparison import Answers, ask, try_asking
 from learnmart.conversion.draft import Draft, Hints
-from learnmart.conversion.estimators import add_predictor
+from learnmart.conversion.estimators import add_predictor, has_several_labels
 from learnmart.conversion.flow import Conversion, Flow, refuse
 from learnmart.conversion.inspection import Habits
 from learnmart.conversion.native_boosters import NativeBooster, library_of
@@ -23,9 +23,11 @@ from learnmart.conversion.transformers import stages_of
 from learnmart.conversion.wrappers import Estimator
 from learnmart.data.dataset import Dataset, Table, Texts, list_names
 from learnmart.data.schema import Column, name_key
+from learnmart.data.tasks import Multilabel, Task
 from learnmart.data.tasks.classification import Classification
 from learnmart.data.tasks.regression import Regression
 from learnmart.errors import LearnmartWarning, ModelError, UsageError
+from learnmart.models.steps.base import dense
 
 ADVICE = "Replace its less common stages or options, or publish without a model to have one trained"
 
@@ -69,7 +71,11 @@ def convert_pipeline(given: Estimator, data: Dataset, hints: Hints) -> Draft:
     conversion.blueprint.order_columns(data.schema)
     with warnings.catch_warnings(action="ignore"):
         output = add_predictor(conversion, model, entry(data))
-    task = Classification(tuple(model.classes_.tolist())) if hasattr(model, "classes_") else Regression()
+    task: Task = Regression()
+    if has_several_labels(model):
+        task = Multilabel(tuple(range(len(model.classes_))))
+    elif hasattr(model, "classes_"):
+        task = Classification(tuple(model.classes_.tolist()))
     return Draft(
         conversion.blueprint, output, task, original, ADVICE, hasattr(stages_of(model)[-1], "n_neighbors")
     )
@@ -82,8 +88,11 @@ def _require_fitted(model: Any) -> None:
         raise ModelError("The model has not been fitted. Call its fit method first.") from error
     except (TypeError, AttributeError):
         refuse(f"is a {type(model).__name__}, not a scikit-learn estimator", "Export it to ONNX")
-    if isinstance(getattr(model, "classes_", None), list) or getattr(model, "multilabel_", False):
-        refuse("predicts several targets at once", "Publish one model for each")
+    if isinstance(getattr(model, "classes_", None), list) and not has_several_labels(model):
+        refuse(
+            "predicts several targets at once",
+            "Publish one model for each or, for labels of 0 and 1, fit it inside a MultiOutputClassifier",
+        )
 
 
 def _require_columns(model: Any, data: Dataset) -> None:
@@ -123,10 +132,14 @@ def _entry(
 
 def _answers(model: Any, entry: Callable[[Dataset], Flow], data: Dataset) -> Answers:
     rows = entry(data).sample
-    predicted = np.asarray(model.predict(rows))
+    predicted = np.asarray(dense(model.predict(rows)))
     if not hasattr(model, "classes_"):
         return Answers(predicted.astype(np.float64))
     probabilities = np.asarray(model.predict_proba(rows)) if hasattr(model, "predict_proba") else None
+    if has_several_labels(model):
+        if probabilities is not None and probabilities.ndim == 3:  # a pair of columns for each label
+            probabilities = probabilities[:, :, 1].T
+        return Answers(probabilities, predicted.astype(bool))
     if probabilities is not None and is_booster(stages_of(model)[-1]):
         # `multiclassova` does not add up to one, and `multi:` on two classes predicts two columns.
         return Answers(probabilities / probabilities.sum(axis=1, keepdims=True), probabilities.argmax(axis=1))

@@ -9,11 +9,19 @@ import numpy as np
 
 from learnmart.conversion.comparison import TRIALS, Answers, ask
 from learnmart.conversion.draft import Draft, Hints
-from learnmart.conversion.onnx_graphs import columns_of, convert_graph, fed, link_for, pictures_step
+from learnmart.conversion.onnx_graphs import (
+    are_probabilities,
+    columns_of,
+    convert_graph,
+    fed,
+    link_for,
+    pictures_step,
+)
 from learnmart.conversion.wrappers import OnnxModel, TorchModel
 from learnmart.data.dataset import Dataset, Images, Table
 from learnmart.errors import ModelError, UsageError, require_extra
 from learnmart.graphs.writer import OPSET
+from learnmart.models.blueprint import Link
 from learnmart.models.steps.base import Batch
 from learnmart.models.steps.compute import Probabilities
 from learnmart.validation import one_line
@@ -50,7 +58,8 @@ def convert_module(given: TorchModel, data: Dataset, hints: Hints) -> Draft:
             results = list(map(run, rows.chunks(TRIALS[rows.kind].at_once if like is None else len(like))))
         return Answers(torch.cat(results).reshape(len(rows), -1).double().numpy())
 
-    link = link_for(np.asarray(ask(scores, data).outputs))
+    sample = np.asarray(ask(scores, data).outputs)
+    link: Link = "independent" if hints.several_labels else link_for(sample)
     example = tensor(data.take([0, len(data) - 1]), own=False)
     if like is None:
         graph = _export(torch, module, example, torch.export.Dim("rows"))
@@ -61,13 +70,14 @@ def convert_module(given: TorchModel, data: Dataset, hints: Hints) -> Draft:
 
     def probabilities(rows: Dataset) -> Answers:
         raw = np.asarray(scores(rows).outputs)
-        step = Probabilities(inputs=(0,), size=max(raw.shape[1], 2), link=link)
+        step = Probabilities(inputs=(0,), size=draft.task.width, link=link)
         return Answers(step.prepare({}, [raw.shape[1]])(Batch(rows), [raw]))
 
     advice = "Make pixels match your transform" if given.transform else "Remove what depends on the batch"
     if traced:
         advice = "Call its eval() before you save it"
-    return draft._replace(original=probabilities if draft.task.has_classes else scores, advice=advice)
+    linked = draft.task.has_classes and not (hints.several_labels and are_probabilities(sample))
+    return draft._replace(original=probabilities if linked else scores, advice=advice)
 
 
 def _filled(batch: Any, like: Any) -> Any:

@@ -1,8 +1,10 @@
 """Labels keep the type they came with; spellings of one class become one."""
 
 import numbers
+import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
@@ -13,47 +15,106 @@ from learnmart.data.dataset import as_dataset
 from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, by_number, label_key, plain_number
 from learnmart.data.spellings import common_spellings, respellings
-from learnmart.data.tasks import Classification, Regression
+from learnmart.data.tasks import Classification, Multilabel, Regression
+from learnmart.data.tasks.label_sets import SEPARATORS, LabelSet, as_column, holds_sets, names_in
 from learnmart.errors import DataError
 
+_SEVERAL = "add task='multilabel' if a row can have several"
+_FLAGS = {"": -1, "0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1, "x": 1}
 
-def labels_for(X: Any, y: Any, allow_missing: bool = False, classes: Sequence[Label] = ()) -> np.ndarray:
+
+def labels_for(
+    X: Any, y: Any, allow_missing: bool = False, classes: Sequence[Label] = (), task: TaskName | None = None
+) -> np.ndarray:
     """The label of each row of `X`, which is a Dataset or what the caller gave. See `data.pairing`."""
     rows = len(X) if isinstance(X, list | pd.DataFrame | pd.Series) else len(as_dataset(X))
     y = in_row_order(X, y, allow_missing=allow_missing)
-    return as_labels(y, rows, allow_missing=allow_missing, classes=classes)
+    return as_labels(y, rows, allow_missing=allow_missing, classes=classes, task=task)
 
 
-def as_labels(y: Any, rows: int, *, allow_missing: bool = False, classes: Sequence[Label] = ()) -> np.ndarray:
+def as_labels(
+    y: Any,
+    rows: int,
+    *,
+    allow_missing: bool = False,
+    classes: Sequence[Label] = (),
+    task: TaskName | None = None,
+) -> np.ndarray:
     """Labels that are in their rows' order: an array of numbers or booleans, or else of Python objects.
 
     Strings that differ only in case or spacing take their commonest spelling, unless both are common or are
     among the known `classes`. A code finds its class without its zeros. Gaps, where allowed, are None.
+    For the `task` multilabel, each row has a `LabelSet`.
     """
-    values = _one_column(y)
+    several = task == Multilabel.name
+    values = _one_column(_unflagged(y, classes) if several else y)
     if len(values) != rows:
         raise DataError(f"There are {rows:,} rows but {len(values):,} labels. Give one label for each row.")
+    if several or (task is None and holds_sets(values)):
+        return _checked_for_gaps(_as_sets(values, classes), allow_missing)
     known = by_number({name: name for name in classes if isinstance(name, str)})
     if not known and values.dtype.kind in "biuf" and np.isfinite(values).all():
         return values
     try:
         codes, distinct = pd.factorize(values)
+        if holds_sets(distinct):
+            raise TypeError("the task takes one label")
     except TypeError as error:
         raise DataError(
-            "Some labels are lists or objects. Give one string or number for each row."
+            f"Some labels are lists or objects. Give one string or number for each row, or {_SEVERAL}."
         ) from error
     names = [
         name if name in classes else known.get(plain_number(str(name)), name)
         for name in map(_plain, distinct)
     ]
     labels = np.array([*_merge(names, np.bincount(codes + 1)[1:], classes), None], dtype=object)[codes]
+    has_gaps = pd.isna(_checked_for_gaps(labels, allow_missing)).any()
+    return labels if has_gaps or not rows or isinstance(labels[0], str) else np.array(labels.tolist())
+
+
+def _checked_for_gaps(labels: np.ndarray, allow_missing: bool) -> np.ndarray:
     gaps = np.flatnonzero(pd.isna(labels))
     if len(gaps) and not allow_missing:
         raise DataError(
-            f"{len(gaps):,} of {rows:,} labels are missing, the first at position {gaps[0]:,}. "
+            f"{len(gaps):,} of {len(labels):,} labels are missing, the first at position {gaps[0]:,}. "
             "Fill them in or remove those rows."
         )
-    return labels if len(gaps) or not rows or isinstance(labels[0], str) else np.array(labels.tolist())
+    return labels
+
+
+def _as_sets(cells: np.ndarray, classes: Sequence[Label]) -> np.ndarray:
+    """A column has one separator, so that a name may hold any of the later ones."""
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    mark = next((each for each in SEPARATORS if any(each in text for text in texts)), SEPARATORS)
+    split = {text: names_in(text, classes, mark) if text.strip() else None for text in texts}
+    lists = [
+        split[cell] if isinstance(cell, str) else None if pd.isna(cell) is True else names_in(cell)
+        for cell in cells
+    ]
+    if any(len(names) > 2 and set(map(label_key, names)) == {"0", "1"} for names in filter(None, lists)):
+        raise DataError("The labels are lists of 0 and 1. Give lists of names, or a named column for each.")
+    flat = as_column(name for names in filter(None, lists) for name in names)
+    spelt = iter(as_labels(flat, len(flat), classes=classes, task=Classification.name).tolist())
+    return as_column(None if names is None else LabelSet(islice(spelt, len(names))) for names in lists)
+
+
+def _unflagged(y: Any, classes: Sequence[Label]) -> Any:
+    """A cell for each row. A table has a column of flags for each label, and a blank row has no answer."""
+    if isinstance(y, list | tuple):
+        return as_column(y)
+    if np.ndim(y) != 2 or (isinstance(y, pd.DataFrame) and y.shape[1] == 1):
+        return y
+    if not isinstance(y, pd.DataFrame):
+        if classes and (list(classes) != LabelSet(classes) or y.shape[1] != len(classes)):
+            raise DataError("It is not clear which label each column is. Give a DataFrame that names them.")
+        y = pd.DataFrame(y.toarray() if hasattr(y, "toarray") else y, columns=list(classes) or None)
+    flags = y.map(lambda cell: _FLAGS.get("" if pd.isna(cell) is True else label_key(cell), 2)).to_numpy()
+    if len(odd := y.columns[(flags == 2).any(axis=0)]):
+        raise DataError(
+            f"Column {odd[0]!r} is one label, so it must hold 0 or 1. Correct it, or leave it out."
+        )
+    names = y.columns.tolist()
+    return as_column(LabelSet(compress(names, row == 1)) if row.max() >= 0 else None for row in flags)
 
 
 def as_amounts(labels: np.ndarray) -> np.ndarray:
@@ -74,11 +135,24 @@ def as_amounts(labels: np.ndarray) -> np.ndarray:
 
 
 def infer_task(labels: np.ndarray) -> TaskName:
-    """Regression for fractions, and for whole numbers that look like amounts; otherwise classification."""
+    """The task that these labels are for. Cells that may be lists or classes are refused."""
+    if holds_sets(labels):
+        return Multilabel.name
+    words = {each for each in pd.unique(labels) if isinstance(each, str)}
+    for word in sorted(words):
+        parts = {part.strip() for part in re.split(f"[{SEPARATORS}]", word)}
+        if (len(parts) > 1 and parts <= words) or re.fullmatch(r"\[(['\"].*['\"]|\d+, .*)\]", word):
+            raise DataError(
+                f"The label {word[:60]!r} may be one class or a list of labels. Say which with "
+                "--task classification or --task multilabel (task=)."
+            )
+    return Regression.name if holds_amounts(labels) else Classification.name
+
+
+def holds_amounts(labels: np.ndarray) -> bool:
+    """Whether they are fractions, or whole numbers that look like amounts."""
     known = np.array(labels[~pd.isna(labels)].tolist()) if labels.dtype == object else labels
-    if known.dtype.kind in "iuf" and _are_amounts(known[~np.isnan(known)]):
-        return Regression.name
-    return Classification.name
+    return known.dtype.kind in "iuf" and _are_amounts(known[~np.isnan(known)])
 
 
 def _are_amounts(numbers: np.ndarray) -> bool:
@@ -94,6 +168,8 @@ def _are_amounts(numbers: np.ndarray) -> bool:
 
 def classes_of(labels: np.ndarray) -> list[Label]:
     """The distinct labels, sorted, as plain Python values."""
+    if holds_sets(labels):
+        return list(LabelSet(chain.from_iterable(filter(None, labels))))
     distinct = [_plain(value) for value in pd.unique(np.asarray(labels))]
     return sorted((v for v in distinct if v is not None), key=lambda value: (isinstance(value, str), value))
 
@@ -130,7 +206,7 @@ def _one_column(y: Any) -> np.ndarray:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise DataError(f"The labels have shape {values.shape}. Give one label for each row.")
+        raise DataError(f"The labels have shape {values.shape}. Give one label for each row, or {_SEVERAL}.")
     return values
 
 

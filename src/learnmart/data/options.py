@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from learnmart.data.schema import Label, Schema
+from learnmart.data.schema import Label, Schema, TaskName
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class ReadOptions:
     """A model's inputs: only its columns are read, under its types."""
     classes: Sequence[Label] = ()
     """Those known to exist. A label that spells one is that class, even `NA`, or `7` for `007`."""
+    task: TaskName | None = None
+    """For multilabel, a cell is a list, and `label` may name a column of 0 and 1 for each, as `a,b,c`."""
 
     id: str | None = None
     text: str | None = None

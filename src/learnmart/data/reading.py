@@ -126,8 +126,10 @@ class _Rows:
 
     def _labels(self, key: str, *, allow_missing: bool) -> np.ndarray:
         values = self.layout.outputs[key].convert(self._raw(key), nullable=True)
-        classes = self.layout.options.classes if key == self.layout.roles.label else ()
-        labels = as_labels(pd.Series(values), len(self.places), allow_missing=True, classes=classes)
+        known = self.layout.options if key == self.layout.roles.label else ReadOptions()
+        labels = as_labels(
+            pd.Series(values), len(self.places), allow_missing=True, classes=known.classes, task=known.task
+        )
         if allow_missing or not len(gaps := np.flatnonzero(pd.isna(labels))):
             return labels
         survey, rows = self.layout.surveys[key], self.layout.rows
@@ -135,6 +137,8 @@ class _Rows:
         if key == self.source.roles.get("label") and "id" in self.source.roles:
             raise DataError(f"{where} is in no subfolder, so it has no label. Move it into one.")
         hint = f" If {list_names(sorted(survey.marks))} is a class, add --missing ''." if survey.marks else ""
+        if known.task == "multilabel":
+            hint = " Write [] or none where no label applies."
         raise DataError(
             f"{where} has no value in column {survey.name!r}, which is missing in "
             f"{max(rows - survey.count, len(gaps)):,} of {rows:,} rows. Fill in or remove those rows.{hint}"

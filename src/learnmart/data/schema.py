@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 T = TypeVar("T")
 Kind = Literal["table", "text", "image"]
-TaskName = Literal["classification", "regression"]
+TaskName = Literal["classification", "regression", "multilabel"]
 ColumnType = Literal["number", "category", "date", "text"]
 Label = bool | int | float | str
 

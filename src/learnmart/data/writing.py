@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from learnmart.data.tasks.label_sets import LabelSet
 from learnmart.errors import LimitError, UsageError
 from learnmart.storage import PathLike, replacing
 
@@ -52,6 +53,8 @@ def write_table(path: PathLike, frames: Iterable[pd.DataFrame], *, private: bool
 
 def escape(value: Any) -> Any:
     """A string that would start a formula, behind an apostrophe."""
+    if isinstance(value, LabelSet):
+        value = str(value)
     if isinstance(value, str) and _STARTS_FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
         return f"'{value}"
     return value
@@ -95,9 +98,13 @@ def _write_parquet(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
 
     tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
     first = next(tables, pa.table({}))
-    with pq.ParquetWriter(stream, first.schema) as writer:
+    # Lists that are all empty show no type, and later rows may have labels.
+    untyped, texts = pa.list_(pa.null()), pa.list_(pa.string())
+    fields = [each.with_type(texts) if each.type == untyped else each for each in first.schema]
+    schema = pa.schema(fields, first.schema.metadata)
+    with pq.ParquetWriter(stream, schema) as writer:
         for table in itertools.chain([first], tables):
-            writer.write_table(table.cast(first.schema))
+            writer.write_table(table.cast(schema))
 
 
 def _write_workbook(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
@@ -115,7 +122,8 @@ def _write_workbook(stream: BinaryIO, frames: Iterator[pd.DataFrame]) -> None:
                     f"{MAX_CELL_LENGTH:,} characters in a cell. Write to a .csv or .parquet file instead."
                 )
             for place, cell in enumerate(row):
-                if isinstance(cell, numbers.Integral) and abs(int(cell)) >= 10**SHEET_DIGITS:
+                too_long = isinstance(cell, numbers.Integral) and abs(int(cell)) >= 10**SHEET_DIGITS
+                if too_long or isinstance(cell, LabelSet):
                     cell = str(cell)
                 # The general `write` would make formulas and links of strings.
                 (sheet.write_string if isinstance(cell, str) else sheet.write)(number, place, cell)

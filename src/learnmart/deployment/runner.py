@@ -50,6 +50,9 @@ class ExportedModel:
                 columns |= {
                     f"probability_{label}": each for label, each in zip(self._classes, values.T, strict=True)
                 }
+            elif name.rstrip("_") == "label" and values.ndim == 2:
+                names = np.array(self._classes, str)
+                columns["label"] = np.array(["; ".join(names[flags]) or "(none)" for flags in values], object)
             else:
                 columns[name.rstrip("_")] = values.ravel()
         return pd.DataFrame(columns, index=rows.index)

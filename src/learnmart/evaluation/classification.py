@@ -1,13 +1,20 @@
 """The scores of a classifier."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from learnmart.data.schema import Label
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
-from learnmart.evaluation.records import Answered, CalibrationBin, ClassificationScores, ClassScores
+from learnmart.evaluation.records import (
+    Answered,
+    CalibrationBin,
+    ClassificationScores,
+    ClassScores,
+    MultilabelScores,
+)
 from learnmart.evaluation.uncertainty import effective_rows, f1_interval, share_of
 from learnmart.models.decisions import for_review
 from learnmart.models.intervals import Interval, normal_quantile
@@ -44,6 +51,25 @@ def classification_scores(outcomes: Outcomes, level: float) -> ClassificationSco
         unknown_rows=len(rows.truth) - len(outcomes.known.truth),
         answered=_answered(outcomes, level),
         baselines=baselines,
+        level=level,
+        intervals=intervals,
+    )
+
+
+def multilabel_scores(outcomes: Outcomes, level: float) -> MultilabelScores:
+    rows, places = outcomes.rows, np.flatnonzero(outcomes.rows.truth.any(axis=0)).tolist()
+    values, intervals = outcomes.measure(rows.task.metrics, level)
+    # Ignoring the rows, one would name the commonest labels, and as many of them as scores best.
+    guessed, shares = rows.guessed(), rows.truth.mean(axis=0)
+    ordered = np.sort(shares)[::-1]
+    cut = ordered[(ordered.cumsum() / (np.arange(1, len(shares) + 1) + shares.sum())).argmax()]
+    guessed = replace(guessed, decided=np.broadcast_to(shares >= cut, rows.truth.shape))
+    return MultilabelScores(
+        **values,
+        rows=len(rows.truth),
+        classes=tuple(_class_scores(rows.of_label(at), 1, outcomes.names[at], level) for at in places),
+        metric=outcomes.metric,
+        baselines={name: float(SCORERS[name].value(guessed)) for name in values},
         level=level,
         intervals=intervals,
     )

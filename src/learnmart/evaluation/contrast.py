@@ -1,6 +1,8 @@
 """Two models on the same rows: the differences of their scores, and the rows on which they part."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,10 @@ def compare(
 ) -> ModelComparison:
     """`ids` has each row's position as its index."""
     first, second, shared = ours.rows, theirs.rows, np.ones(len(ids), bool)
-    if ours.rows.task.has_classes:
+    if first.task.independent:
+        first, second = _over_the_same_labels(ours, theirs)
+        ours, theirs = replace(ours, rows=first, names=first.task.classes), replace(theirs, rows=second)
+    elif first.task.has_classes:
         shared = (first.truth < first.task.width) & (second.truth < second.task.width)
         first, second = _over_the_same_classes(ours, theirs)
     differences = {}
@@ -60,6 +65,14 @@ def _over_the_same_classes(ours: Outcomes, theirs: Outcomes) -> Iterator[Scored]
         yield Scored(task, outputs, places[rows.decided], places[rows.truth], rows.copies)
 
 
+def _over_the_same_labels(ours: Outcomes, theirs: Outcomes) -> Iterator[Scored]:
+    names = {label_key(label): label for label in (*theirs.names, *ours.names)}
+    task = ours.rows.task.among(list(names.values()))
+    for one in (ours, theirs):
+        rows, moves = one.rows, task.encode([[label] for label in one.names])
+        yield Scored(task, rows.outputs @ moves, rows.decided @ moves, rows.truth @ moves, rows.copies)
+
+
 def _difference(name: str, ours: Scored, theirs: Scored, level: float) -> ScoreDifference:
     """What the two share row by row cancels, so the interval is narrower than their own."""
     scorer = SCORERS[name]
@@ -83,7 +96,10 @@ def _differing(
     ours: Outcomes, theirs: Outcomes, differ: np.ndarray, ids: pd.Series
 ) -> Iterator[DifferingRow]:
     first, second = ours.rows, theirs.rows
-    if first.task.has_classes:
+    if first.task.independent:
+        lead = (second.decided != second.truth).sum(axis=1) - (first.decided != first.truth).sum(axis=1)
+        rows = np.flatnonzero(differ.any(axis=1))
+    elif first.task.has_classes:
         lead = (first.decided == first.truth).astype(int) - (second.decided == second.truth)
         rows = np.flatnonzero(differ)
     else:
@@ -99,4 +115,5 @@ def _differing(
         "winner": np.select([lead[rows] > 0, lead[rows] < 0], ["model", "other"], "neither"),
     }
     for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
-        yield DifferingRow(**dict(zip(columns, cells, strict=True)))
+        plain: list[Any] = [str(cell) if isinstance(cell, list) else cell for cell in cells]
+        yield DifferingRow(**dict(zip(columns, plain, strict=True)))

@@ -5,25 +5,28 @@ A row's influence is how far the value moves when that row counts twice, to the 
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from learnmart.data.tasks import Task
+from learnmart.data.tasks import Classification, Task
 from learnmart.evaluation.uncertainty import (
     effective_rows,
     f1_interval,
     loss_interval,
     mean_interval,
     missed_classes,
+    paired_reach,
     share_of,
 )
 from learnmart.models.intervals import Interval, r2_interval, share_interval
 
 UNSEEN_ERROR = 2
 """Rare errors rule a mean of squares, so a sample is taken to have missed one this many times its largest."""
+_APPLIES = Classification((False, True), positive=True)
 
 
 def score(
@@ -59,6 +62,16 @@ class Scored:
         mean = self.task.as_outputs(self.truth).mean(axis=0, dtype=float, keepdims=True)
         decided = np.broadcast_to(self.task.decide(mean), self.decided.shape)
         return replace(self, outputs=np.broadcast_to(mean, self.outputs.shape), decided=decided)
+
+    def of_label(self, place: int | None) -> Self:
+        """One of several labels as two classes. With None, all of them, one row's after another's."""
+        some = slice(None) if place is None else slice(place, place + 1)
+        chances, truth = self.outputs[:, some].ravel(), self.truth[..., some]
+        flags = (
+            self.decided[:, some].ravel().astype(np.intp),
+            truth.reshape(*truth.shape[:-2], -1).astype(np.intp),
+        )
+        return type(self)(_APPLIES, np.c_[1 - chances, chances], *flags, self.copies.repeat(truth.shape[-1]))
 
     def totals(self, amounts: np.ndarray | None = None) -> np.ndarray:
         """The sum of `amounts`, or the number of rows, in each true class of each draw."""
@@ -391,6 +404,43 @@ class AveragePrecision(_Ranking):
         return (is_class * (precision[levels] - value + as_hit) - as_flagged) / found.sum()
 
 
+class _OverLabels(Scorer):
+    """A score of two classes for several labels: of all `pooled`, or the mean over the labels that occur."""
+
+    def __init__(self, binary: Scorer, *, pooled: bool = False) -> None:
+        self._binary, self._pooled = binary, pooled
+
+    def value(self, rows: Scored) -> np.ndarray:
+        values = np.array(
+            [
+                np.where(each.truth.any(axis=-1), self._binary.value(each), np.nan)
+                for each in self._parts(rows)
+            ]
+        )
+        return _ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0))
+
+    def influence(self, rows: Scored) -> np.ndarray:
+        moves = [self._binary.influence(each) for each in self._judged(rows)]
+        return np.mean(moves, axis=0).reshape(len(rows.truth), -1).sum(axis=1)
+
+    def mistake(self, rows: Scored) -> float:
+        costs = [self._binary.mistake(each) for each in self._judged(rows)]
+        return max(costs) / len(costs)
+
+    def bias(self, rows: Scored) -> float:
+        return float(np.mean([0.5 / (each.truth.sum() + 1) for each in self._judged(rows)]))
+
+    def interval(self, rows: Scored, level: float) -> Interval:
+        reach = paired_reach(self.influence(rows), self.mistake(rows), rows.copies, level) + self.bias(rows)
+        return max(float(self.value(rows)) - reach, 0.0), min(float(self.value(rows)) + reach, 1.0)
+
+    def _parts(self, rows: Scored) -> Iterator[Scored]:
+        return map(rows.of_label, [None] if self._pooled else range(rows.task.width))
+
+    def _judged(self, rows: Scored) -> list[Scored]:
+        return [each for each in self._parts(rows) if each.truth.any() and self._binary.counted(each).any()]
+
+
 def _ranks(values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     among = np.sort(among)
     return among.searchsorted(values), among.searchsorted(values, "right")
@@ -411,4 +461,7 @@ SCORERS: dict[str, Scorer] = {
     "mae": AbsoluteError(),
     "rmse": RootSquaredError(),
     "r2": R2(),
+    "micro_f1": _OverLabels(F1(), pooled=True),
+    "macro_f1": _OverLabels(F1()),
+    "mean_average_precision": _OverLabels(AveragePrecision()),
 }

@@ -44,11 +44,15 @@ class Outcomes:
             present = tuple(classes_of(labels))
             names = (*task.classes, *_unknown_classes(model, present))
             truth = task.among(names).encode(labels.tolist())
-            task = task.completed(np.bincount(truth, minlength=task.width)[: task.width].tolist())
+            counts = [] if task.independent else np.bincount(truth, minlength=task.width).tolist()
+            task = task.completed(counts[: task.width])
         else:
             task, truth, names, present = task.completed(), as_amounts(labels), (), ()
         outputs = run_all([model], data)[0]
         decided = model.manifest.target.decide(outputs, model.manifest.threshold)
+        if task.independent:  # a label that the model lacks is one that it never predicts
+            lacking = (0, 0), (0, len(names) - task.width)
+            task, outputs, decided = task.among(names), np.pad(outputs, lacking), np.pad(decided, lacking)
         rows = Scored(task, outputs, decided, truth, np.ones(len(data)) if copies is None else copies)
         return cls(model.manifest, rows, names, present)
 
@@ -78,6 +82,8 @@ def _unknown_classes(model: Model, present: tuple[Label, ...]) -> list[Label]:
     key, name = class_key(model.manifest.classes), model.ref or "The model"
     known = set(map(key, model.manifest.classes))
     unknown = [label for label in present if key(label) not in known]
+    if not present:
+        raise DataError("No row has any label, so there is nothing to score. Give rows that have some.")
     if len(unknown) == len(present):
         raise DataError(
             f"The labels are {list_names(present)}, but the model predicts "

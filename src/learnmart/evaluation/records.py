@@ -132,4 +132,14 @@ class RegressionScores(_Scores):
     """For each of the model's prediction intervals, the share of the labels that it held."""
 
 
-Scores = ClassificationScores | RegressionScores
+class MultilabelScores(_Scores):
+    """`macro_f1` and `mean_average_precision` are means over the `classes`: the labels that some row has."""
+
+    micro_f1: float
+    macro_f1: float
+    mean_average_precision: float | None = None
+    """None where all rows have the same labels."""
+    classes: tuple[ClassScores, ...]
+
+
+Scores = ClassificationScores | RegressionScores | MultilabelScores

@@ -7,7 +7,7 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset
 from learnmart.data.schema import Label
-from learnmart.data.tasks import Classification, Regression
+from learnmart.data.tasks import Classification, Multilabel, Regression
 from learnmart.evaluation import summary
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
@@ -75,6 +75,16 @@ def _on_classes(outcomes: Outcomes, scores: ClassificationScores) -> Findings:
         _calibration_plot(scores),
         _abstention_plot(wrong[surest]),
     ], worst
+
+
+def _on_labels(outcomes: Outcomes, _scores: Scores) -> Findings:
+    rows = outcomes.rows
+    surest = np.argsort(-rows.task.loss(rows.outputs, rows.truth), kind="stable")
+    some = surest[(rows.truth != rows.decided).any(axis=1)[surest]][:MISTAKES]
+    pairs = zip(
+        some.tolist(), rows.task.decode(rows.truth[some]), rows.task.decode(rows.decided[some]), strict=True
+    )
+    return [], {row: [f"true: {truth}", f"predicted: {said}"] for row, truth, said in pairs}
 
 
 def _ranking_plots(rows: Scored) -> list[Plot]:
@@ -161,4 +171,8 @@ def _shown(value: Label) -> str:
     return f"{value:,.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:,.6g}"
 
 
-_FINDINGS_OF: dict[str, Any] = {Classification.name: _on_classes, Regression.name: _on_values}
+_FINDINGS_OF: dict[str, Any] = {
+    Classification.name: _on_classes,
+    Regression.name: _on_values,
+    Multilabel.name: _on_labels,
+}

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import labels_for
 from learnmart.data.schema import Label
-from learnmart.data.tasks import Classification, Regression
+from learnmart.data.tasks import Classification, Multilabel, Regression
 from learnmart.errors import DataError, UsageError
-from learnmart.evaluation.classification import classification_scores
+from learnmart.evaluation.classification import classification_scores, multilabel_scores
 from learnmart.evaluation.contrast import compare
 from learnmart.evaluation.estimators import as_model
 from learnmart.evaluation.outcomes import Outcomes
@@ -26,6 +25,7 @@ from learnmart.storage import PathLike
 SCORES_OF: dict[str, Callable[[Outcomes, float], Scores]] = {
     Classification.name: classification_scores,
     Regression.name: regression_scores,
+    Multilabel.name: multilabel_scores,
 }
 
 
@@ -51,7 +51,7 @@ def evaluate(model: Any, X: Any, y: Any, *, against: Any = None, **options: Any)
         options["rival"] = Rival(
             against, dataset_for(X, against.manifest.inputs), against.ref or "the other model"
         )
-    return evaluate_model(model, data, labels_for(data, y, classes=model.manifest.classes), **options)
+    return evaluate_model(model, data, model.labels_for(data, y), **options)
 
 
 def evaluate_model(

@@ -8,7 +8,13 @@ from rich.cells import cell_len
 from learnmart.data.names import counted
 from learnmart.data.tasks.classification import is_uneven
 from learnmart.data.tasks.metric_names import METRICS
-from learnmart.evaluation.records import ClassificationScores, ModelComparison, RegressionScores, Scores
+from learnmart.evaluation.records import (
+    ClassificationScores,
+    ModelComparison,
+    MultilabelScores,
+    RegressionScores,
+    Scores,
+)
 from learnmart.models.intervals import Interval
 
 MOST_CONFUSED_CLASSES = 12
@@ -53,12 +59,14 @@ def score_table(scores: Scores) -> Grid:
 
 def details(scores: Scores, width: float = math.inf) -> dict[str, Grid]:
     """The tables that follow the scores, by their titles. A terminal has a `width`, in characters."""
-    if not isinstance(scores, ClassificationScores):
+    if isinstance(scores, RegressionScores):
         return {}
     classes: list[Line] = []
     for one in sorted(scores.classes, key=lambda one: one.f1):
         cells = (f"{figure(getattr(one, name))} ({_span(ends)})" for name, ends in one.intervals.items())
         classes.append([str(one.label), *cells, one.rows])
+    if isinstance(scores, MultilabelScores):
+        return {"Labels, weakest first": Grid(["Label", "Precision", "Recall", "F1", "Rows"], classes)}
     about = "the likeliest class" if scores.positive is None else scores.positive
     bins: list[Line] = [
         [figure(one.predicted), f"{figure(one.observed)} ({_span(one.interval)})", one.rows]
@@ -86,7 +94,10 @@ def _confusion_table(table: dict[str, dict[str, int]], width: float) -> Grid:
 
 def findings(scores: Scores) -> list[str]:
     """What a reader should not miss, a sentence each."""
-    lines = _on_classes(scores) if isinstance(scores, ClassificationScores) else _on_values(scores)
+    if isinstance(scores, MultilabelScores):
+        lines = [f"Micro F1 {scores.micro_f1:.3f} on {scores.rows:,} rows (macro {scores.macro_f1:.3f})."]
+    else:
+        lines = _on_classes(scores) if isinstance(scores, ClassificationScores) else _on_values(scores)
     if scores.seen_rows:
         lines.append(f"These scores leave out {counted(scores.seen_rows, 'training row')}.")
     if scores.copied_rows:

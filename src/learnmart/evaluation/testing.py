@@ -3,7 +3,6 @@
 from typing import Any
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import labels_for
 from learnmart.errors import DataError, UsageError
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.repeats import FEWEST_ROWS, fresh_rows, occurrences
@@ -19,16 +18,16 @@ def with_test_score(model: Model, test: Any, training: Dataset | None) -> Model:
     if not (isinstance(test, tuple | list) and len(test) == 2):
         raise UsageError("Give the test as a pair: test=(X_test, y_test).")
     data = dataset_for(test[0], model.manifest.inputs)
-    labels = labels_for(data, test[1], classes=model.manifest.classes)
+    labels = model.labels_for(data, test[1])
     if len(data) < FEWEST_ROWS:
         raise DataError(f"There are only {len(data)} test rows. Give at least {FEWEST_ROWS}, or no test.")
     kept, cases = fresh_rows(
         [(model, data)], labels, training and dataset_for(training, model.manifest.inputs)
     )
     outcomes = Outcomes.of(model, data.take(kept), labels[kept])
-    rows, metric = outcomes.rows, "accuracy"
+    rows, metric = outcomes.rows, outcomes.rows.task.listed_metric
     if not rows.task.has_classes:
-        model, metric = model.replace(margins=fit_margins(rows.decided, rows.truth)), "r2"
+        model = model.replace(margins=fit_margins(rows.decided, rows.truth))
     value = outcomes.measure((metric,), LEVEL)[0].get(metric, 0.0)
     # A listing's interval follows from its rows, so copies must not add to them.
     worth = round(effective_rows(occurrences(cases)))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
-from learnmart.data.labels import labels_for
 from learnmart.data.schema import Label
 from learnmart.data.tasks.metric_names import parse_metric
 from learnmart.errors import DataError, UsageError
@@ -15,7 +14,7 @@ from learnmart.evaluation.estimators import as_model
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.repeats import fresh_rows
-from learnmart.models.decisions import best_threshold, confidence, fit_margins
+from learnmart.models.decisions import best_threshold, confidence, fit_margins, label_thresholds
 from learnmart.models.format.decisions import Abstention
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.intervals import check_share
@@ -55,7 +54,7 @@ def tune(
     aim = {name: value for name, value in aims.items() if value is not None}
     model = as_model(model, X)
     data = dataset_for(X, model.manifest.inputs)
-    labels = labels_for(data, y, classes=model.manifest.classes)
+    labels = model.labels_for(data, y)
     _check(model, aim, max_error, level)
     if not independent:
         kept, cases = fresh_rows([(model, data)], labels)
@@ -74,6 +73,9 @@ def tuned_manifest(
         if len(rows.truth) < FEWEST_VALUES:
             raise DataError(f"There are only {len(rows.truth)} rows. Give at least {FEWEST_VALUES}.")
         return manifest.replace(margins=fit_margins(rows.decided, rows.truth))
+    if rows.task.independent:
+        thresholds = label_thresholds(rows.outputs, rows.task.metric, rows.truth)[: len(manifest.classes)]
+        return manifest.replace(threshold=thresholds, metric=rows.task.metric, score=None)
     for name, value in aim.items():
         own = rows
         if max_error is not None:
@@ -95,6 +97,8 @@ def tuned_manifest(
 
 
 def _check(model: Model, aim: dict[str, Any], max_error: float | None, level: float) -> None:
+    if set(aim) != {"metric"} or max_error is not None or "f1" not in str(aim["metric"]).lower():
+        model.manifest.target.refuse_several("That aim", "Give only the metric micro_f1 or macro_f1")
     if not model.manifest.target.has_classes:
         if aim or max_error is not None:
             raise UsageError("A regression has no threshold and does not abstain. Leave those options out.")

@@ -4,6 +4,8 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from pydantic import Field
+
 from learnmart.data.schema import Label, Record
 from learnmart.labels.class_names import merge_classes
 from learnmart.labels.events import Event
@@ -23,6 +25,7 @@ class InnerModel(Record):
     ref: str | None
     license: str | None
     sources: tuple[Source, ...]
+    multilabel: bool = Field(default=False, exclude_if=lambda several: not several)
 
 
 class Provenance(Record):

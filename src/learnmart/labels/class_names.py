@@ -40,6 +40,10 @@ def match_class(typed: Any, classes: Sequence[Label]) -> Label:
             f"{shown} is not a class, and the task is classification. If the answers are amounts, the task "
             "is regression (--task regression). Otherwise correct it, or add the class first."
         )
+    if len(parts := re.split(r"\s*[;|,]\s*", str(label))) > 1 and all(
+        class_spelt(each, classes) for each in parts
+    ):
+        raise DataError(f"{shown} is not a class. If a row can have several, the task is --task multilabel.")
     if near := find_classes(str(label), classes, {}, 3):
         meant = " or ".join(map(repr, near))
         raise DataError(f"{shown} is not a class. Did you mean {meant}? Correct it, or add the class first.")

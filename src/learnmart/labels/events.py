@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, NonNegativeInt, TypeAdapter, with_config
 
@@ -25,6 +25,11 @@ _NEEDED = {
     **{"skip": ("row",), "hold": ("row", "until"), "undo": ("of",), "set": ("values",)},
 }
 
+if TYPE_CHECKING:  # what a label is depends on the event, and on the task
+    _Said = Any
+else:
+    _Said = Label | list[Label] | None
+
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 @dataclass(frozen=True, slots=True)
@@ -34,7 +39,7 @@ class Event:
     do: Action
     row: Annotated[str, Field(pattern=f"^{KEY}$")] | None = None
     id: str | None = None
-    label: Label | None = None
+    label: _Said = None
     by: str = ""
     at: AwareDatetime | None = None
     suggested: bool = False

@@ -131,6 +131,7 @@ class Labeller:
         self, n: int = 12, seconds: float = HOLD_SECONDS, label: Label | None = None
     ) -> Group | None:
         """Up to `n` similar rows that the model takes for one class, held like those of `ask`."""
+        self._recorder.read().task.refuse_several("A grid", "Answer the rows one by one")
         n, seconds, seat = check_count(n), _check_seconds(seconds), GRID + self.seat
         while True:
             classes = self._recorder.classes(log := self._recorder.read())

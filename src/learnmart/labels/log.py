@@ -124,6 +124,8 @@ class Log:
         return log
 
     def _apply(self, event: Event) -> None:
+        if isinstance(event.label, list) != (event.do in LABELLING and self.task.independent):
+            raise ValueError("an answer does not suit the task")
         if event.do in LABELLING:
             self._label(event)
         elif event.do == "set":

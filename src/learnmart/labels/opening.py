@@ -9,6 +9,7 @@ from learnmart.data.labels import as_labels, classes_of, infer_task, labels_for,
 from learnmart.data.names import list_names
 from learnmart.data.schema import Label, TaskName, label_key
 from learnmart.data.tasks import TASKS, task_named
+from learnmart.data.tasks.label_sets import holds_sets
 from learnmart.data.text import clean_text
 from learnmart.errors import ConflictError, DataError, LearnmartWarning, UsageError
 from learnmart.labels.answers import check_answers, check_row
@@ -36,7 +37,8 @@ def open_answers(
     if declared and task and not TASKS[task].has_classes:
         raise UsageError(f"A {task} has no classes. Leave out the classes or the task.")
     with recorder.editing() as found:
-        keys, starting = found.keys, _starting_labels(labels, recorder.data)
+        keys = found.keys
+        starting = _starting_labels(labels, recorder.data, task or found.settings.get("task"), declared)
         require_distinct(list(classes))
         _check_same_job(found, recorder, same_rows)
         # Nothing rests on a file without answers or questions, so one about other rows can go.
@@ -45,6 +47,8 @@ def open_answers(
         log = Log(keys) if stale else found
         _warn_of_columns(log)
 
+        if not task and "task" not in log.settings and holds_sets(starting.values()):
+            task = "multilabel"
         if not task and declared:
             task = log.task.name if log.task.has_classes else "classification"
         task = (
@@ -64,7 +68,9 @@ def open_answers(
             log = log.after(inherited).with_settings(**own)
         if inherited and not declared:
             # The earlier classes are no reason to refuse the new ones that the data's own labels have.
-            named = map(log.current, merge_classes(log.task.classes_in(starting.values())))
+            named = map(
+                log.current, merge_classes(log.task.classes_in(map(log.task.check, starting.values())))
+            )
             if new := merge_classes(log.classes, (x for x in named if x is not None))[len(log.classes) :]:
                 log = log.after([Event("declare", classes=new)])
         merge_classes(log.classes)  # which refuses too many
@@ -156,13 +162,15 @@ def _given_events(starting: Mapping[int, Any], log: Log, classes: Sequence[Label
     return events
 
 
-def _starting_labels(labels: Any, data: Dataset) -> dict[int, Any]:
+def _starting_labels(
+    labels: Any, data: Dataset, task: TaskName | None, classes: Sequence[Label]
+) -> dict[int, Any]:
     """Labels given as `{row: label}`, or as one for each row with gaps where there is none."""
     if labels is None:
         return {}
     if isinstance(labels, Mapping):
         return {check_row(row, len(data)): label for row, label in labels.items() if label is not None}
-    column = labels_for(data, labels, allow_missing=True)
+    column = labels_for(data, labels, True, classes if task == "multilabel" else (), task)
     require_distinct(classes_of(column))
     return {row: label for row, label in enumerate(column.tolist()) if label is not None}
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from learnmart.data.names import counted
 from learnmart.data.schema import Label
+from learnmart.data.tasks.label_sets import LabelSet
 
 Source = Literal["asked", "file", "earlier", "review"]
 
@@ -59,6 +60,12 @@ class Doubt:
     """That model's probability of its suggestion, if that is a class."""
     doubt: float
     """From 0 to 1. It orders the list, and is not the chance of an error."""
+
+    @property
+    def disputed(self) -> list[Label]:
+        """Where a row has several labels, those that only some of its answers have."""
+        sets = [set(each.label) for each in self.answers if isinstance(each.label, LabelSet)]
+        return LabelSet(set.union(*sets) - set.intersection(*sets) if sets else ())
 
 
 class Guess(NamedTuple):

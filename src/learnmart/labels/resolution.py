@@ -6,8 +6,9 @@ One rule holds within a month and across months, since all of them are one histo
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
-from learnmart.data.schema import Label
+from learnmart.data.tasks.label_sets import LabelSet
 from learnmart.labels.events import Event
 
 
@@ -59,13 +60,16 @@ class RowHistory:
         return len({each.by for each in self.annotations if each.do == "answer"}) or 1
 
 
-def resolved_label(annotations: Sequence[Event]) -> Label | None:
-    """The latest verdict of a review, else the majority, else the first answer."""
+def resolved_label(annotations: Sequence[Event]) -> Any:
+    """The latest verdict of a review, else the majority, else the first answer; of lists, label by label."""
     if len(annotations) < 2:
         return annotations[0].label if annotations else None
     votes = _votes(annotations)
     if votes[0].do == "settle":
         return votes[0].label
+    if isinstance(first := votes[0].label, LabelSet):
+        counts = Counter(name for each in votes for name in each.label)
+        return LabelSet(name for name, count in counts.items() if 2 * count + (name in first) > len(votes))
     return Counter(each.label for each in votes).most_common(1)[0][0]
 
 

@@ -1,8 +1,9 @@
 """Which answers deserve a second look, and how well the labellers agree."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, combinations
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,8 @@ def answers_for(log: Log, slot: Slot) -> list[Answer]:
 
 
 def who_said(answers: Sequence[Answer]) -> str:
-    return "; ".join(f"{each.label} ({each.by or each.source})" for each in answers)
+    between = " / " if any(isinstance(each.label, list) for each in answers) else "; "
+    return between.join(f"{each.label} ({each.by or each.source})" for each in answers)
 
 
 def conflicts_in(log: Log) -> list[int]:
@@ -68,7 +70,7 @@ def agreement_in(log: Log) -> LabellerAgreement | None:
             pairs.update((one, other))
             equal.update((one, other) if unit[one] == unit[other] else ())
     labels = [list(unit.values()) for unit in units]
-    disagreement = _unequal_pairs if log.task.has_classes else _squared_differences
+    disagreement = _DISAGREEMENTS[log.task.answer]
     pooled = [label for unit in labels for label in unit]
     expected = disagreement(pooled) / (len(pooled) - 1)
     alpha = 1 - sum(disagreement(unit) / (len(unit) - 1) for unit in labels) / expected if expected else None
@@ -82,3 +84,14 @@ def _unequal_pairs(labels: Sequence[object]) -> float:
 
 def _squared_differences(values: Sequence[object]) -> float:
     return 2 * len(values) ** 2 * float(np.var(np.array(values, float)))
+
+
+def _unshared_labels(sets: Sequence[Any]) -> float:
+    return sum(2 * count * (len(sets) - count) for count in Counter(chain.from_iterable(sets)).values())
+
+
+_DISAGREEMENTS: dict[str, Callable[[Sequence[Any]], float]] = {
+    "class": _unequal_pairs,
+    "number": _squared_differences,
+    "labels": _unshared_labels,
+}

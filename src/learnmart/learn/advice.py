@@ -101,8 +101,12 @@ def _judge(task: Task, assessor: Assessor, answers: Answers, asked: int) -> tupl
         rare = task.classes[counts.tolist().index(fewest)]
         return False, f"it cannot tell with so few examples of {rare!r}"
     # A rare class's predictions can all change while few rows do, so each class counts alike.
-    changed = 1 - float(score(task, before, task.decide(before), task.decide(now), "balanced_accuracy"))
-    enough = len(np.unique(task.decide(now), axis=0)) > 1
+    metric, threshold = "balanced_accuracy", None
+    if task.independent:
+        metric, threshold = "macro_f1", assessor.threshold(task, answers)
+    was, is_now = task.decide(before, threshold), task.decide(now, threshold)
+    changed = 1 - float(np.nan_to_num(score(task, before, was, is_now, metric)))
+    enough = len(np.unique(is_now, axis=0)) > 1
     return enough and changed < SETTLED_CHANGE, f"{latest} changed {changed:.1%} of a class's predictions"
 
 

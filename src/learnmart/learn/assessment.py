@@ -10,7 +10,7 @@ import numpy as np
 from learnmart.data.tasks import Task
 from learnmart.learn.estimates import Estimate, Stratum, estimate_metric
 from learnmart.learn.strategy import Answers, Items, Problem, Strategy
-from learnmart.models.decisions import best_threshold, fit_margins
+from learnmart.models.decisions import best_threshold, f1_threshold, fit_margins, label_thresholds
 from learnmart.models.format.decisions import Margins
 from learnmart.models.intervals import LEVEL
 
@@ -20,8 +20,6 @@ FEWEST_MARGIN_ROWS = 20
 FOLDS, JUDGED_ROWS = 6, 2_000
 RARE = 0.15
 """The likelier of two classes is seldom one with a smaller share, so that one gets a threshold."""
-MOST_FLAGGED = 2
-"""Under it, the class is predicted at most this many times as often as it is expected."""
 
 
 class Marks(NamedTuple):
@@ -65,11 +63,13 @@ class Assessor:
         """Of the classes, as the model sees them."""
         return self._strategy.fit(answers, quick=True).outputs(self._rows).mean(axis=0).tolist()
 
-    def threshold(self, task: Task, answers: Answers) -> float | None:
+    def threshold(self, task: Task, answers: Answers) -> float | tuple[float, ...] | None:
         """The best threshold for the task's metric if the probabilities are right; None if it needs none.
 
         With no metric named, a rare one of two classes gets that of F1, so that the model does predict it.
         """
+        if task.independent:
+            return label_thresholds(self.outputs(answers), task.metric)
         if len(task.classes) < 2:
             return None
         if (place := task.completed(self.shares(answers)).positive_place) is None:
@@ -79,9 +79,7 @@ class Assessor:
             return best_threshold(chances, chances, task.metric)
         if task.metric or task.width > 2 or chances.mean() >= RARE:
             return None
-        # Where the probabilities hardly differ, the best F1 comes of calling every row positive.
-        least = np.quantile(chances, 1 - MOST_FLAGGED * chances.mean()) + 1e-3
-        return max(best_threshold(chances, chances, "f1"), float(least))
+        return f1_threshold(chances, chances)
 
     def margins(self, answers: Answers) -> Margins | None:
         """For a regression's prediction intervals."""

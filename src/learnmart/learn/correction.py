@@ -91,7 +91,7 @@ class Correction:
         scores, rows = self._experts.scores_in_turn(items, rows)[:, kept], take(rows, kept)
         kernels = np.stack([each.matrix(rows) for each in self._kernels])
         keywords = np.vstack([self._foreseen(items[: each.stop], each.start) for each in groups(len(items))])
-        if self._problem.aged:
+        if self._problem.aged and not self._task.independent:
             faded = [Hypothesis(FADED * each.mix, FADED_ODDS * each.odds, False) for each in hypotheses]
             hypotheses = [*hypotheses, *faded]
         elif self._rough:

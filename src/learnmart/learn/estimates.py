@@ -93,13 +93,14 @@ class Stratum:
 
 
 def estimate_metric(
-    strata: Sequence[Stratum], task: Task, threshold: float | None, level: float
+    strata: Sequence[Stratum], task: Task, threshold: float | tuple[float, ...] | None, level: float
 ) -> tuple[float, float, float]:
     """The task's metric and the ends of its interval."""
     if not task.has_classes:
         return _estimate_error(strata, str(task.metric), level)
     rng, outputs = np.random.default_rng(0), np.concatenate([each.pool for each in strata])
-    truth = np.hstack([_likely_truth(each, task, rng) for each in strata])
+    draw = _likely_labels if task.independent else _likely_truth
+    truth = np.hstack([draw(each, task, rng) for each in strata])
     values = score(task, outputs, task.decide(outputs, threshold), truth)
     low, value, high = np.nanquantile(values, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
     slack = SLACK * sum(len(each.pool) / len(each.truth) for each in strata) / len(outputs)
@@ -111,18 +112,33 @@ def _likely_truth(stratum: Stratum, task: Task, rng: np.random.Generator) -> np.
     said, size = np.vstack([stratum.pool, stratum.labelled]), len(stratum.pool)
     about = task.positive_place if task.facts.has_positive or task.width == 2 else None
     focus = said.argmax(axis=1) if about is None else np.full(len(said), about)
-    stated = said[np.arange(len(said)), focus].clip(1e-15, 1 - 1e-15)
-    logits = SUREST * np.tanh(np.log(stated / (1 - stated)) / SUREST)
-
-    terms = SPREAD * _departures(logits, size)
-    own = np.hstack([terms[size:], CHOSEN * terms[size:] * ~stratum.drawn[:, None]])
-    draws = _posterior(own, logits[size:], stratum.truth == focus[size:], rng)[:, : terms.shape[1]]
-    in_focus = rng.random((DRAWS, size)) < expit(logits[:size] + draws @ terms[:size].T)
+    in_focus = _likely_flags(
+        said[np.arange(len(said)), focus], stratum.truth == focus[size:], stratum.drawn, rng
+    )
 
     # A row that is not of that class is of another, by its probabilities. A few draws serve for all.
     others = np.log(said[:size] + 1e-12) + rng.gumbel(size=(8, size, task.width))
     others[:, np.arange(size), focus[:size]] = -np.inf
     return np.where(in_focus, focus[:size], np.resize(others.argmax(axis=2), in_focus.shape))
+
+
+def _likely_labels(stratum: Stratum, task: Task, rng: np.random.Generator) -> np.ndarray:
+    """Draws of the pool's labels. Each answer checks every label's probability, so fewer draws are made."""
+    stated, drawn = np.append(stratum.pool, stratum.labelled), np.repeat(stratum.drawn, task.width)
+    flags = _likely_flags(stated, stratum.truth.ravel(), drawn, rng, DRAWS // 4)
+    return flags.reshape(-1, *stratum.pool.shape)
+
+
+def _likely_flags(
+    stated: np.ndarray, happened: np.ndarray, drawn: np.ndarray, rng: np.random.Generator, count: int = DRAWS
+) -> np.ndarray:
+    """Draws of whether each `stated` probability comes true, but for the last, of which that is known."""
+    stated, size = stated.clip(1e-15, 1 - 1e-15), len(stated) - len(happened)
+    logits = SUREST * np.tanh(np.log(stated / (1 - stated)) / SUREST)
+    terms = SPREAD * _departures(logits, size)
+    own = np.hstack([terms[size:], CHOSEN * terms[size:] * ~drawn[:, None]])
+    draws = _posterior(own, logits[size:], happened, rng)[:count, : terms.shape[1]]
+    return rng.random((count, size)) < expit(logits[:size] + draws @ terms[:size].T)
 
 
 def _departures(logits: np.ndarray, size: int) -> np.ndarray:

@@ -27,7 +27,8 @@ class Experts:
     """In order: each prior that has an opinion, their vote, and two that learn from the labels.
 
     For classes, those are centres that start from the vote and centres that start from nothing. For values,
-    the second is the labels' median. The first of `hypotheses` is the one held before any label.
+    the second is the labels' median. For several labels it is their usual score, which every mix holds.
+    The first of `hypotheses` is the one held before any label.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -45,7 +46,7 @@ class Experts:
         coverage = np.reshape([each.coverage * np.ones(task.width) for each in opinions], (-1, task.width))
         # The more classes no prior knows, the less a vote among the others means.
         known = self._votes @ coverage
-        self._evening = np.mean(known > 0) / np.maximum(known, LEAST_COVERAGE)
+        self._evening = (1 if task.independent else np.mean(known > 0)) / np.maximum(known, LEAST_COVERAGE)
         self._fixed.append(mixed(self._fixed, self._votes, task.width) * self._evening)
 
         views = next(filter(None, map(pool.named, pool.settings.centres)), [])
@@ -95,6 +96,8 @@ class Experts:
         return anchors
 
     def _learn(self, items: Items, started: bool) -> Linear:
+        if self._task.independent and not started:
+            return Linear({}, np.full(self._task.width, self._task.usual_score))
         truth = np.array([each for _, each in items], int if self._centres else float)
         if not self._task.has_classes and items and not started:
             return Linear({}, np.median(truth, keepdims=True))
@@ -123,4 +126,7 @@ class Experts:
             listed += [
                 Hypothesis(slope * unstarted, NONE * odds, False) for slope, odds in likelihood.slopes.items()
             ]
+        if self._task.independent:
+            listed.append(Hypothesis(0 * vote, NONE, False))
+            return [each._replace(mix=each.mix + unstarted) for each in listed]
         return [*listed, Hypothesis(0 * vote if self._task.has_classes else unstarted, NONE, False)]

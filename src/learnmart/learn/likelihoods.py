@@ -67,15 +67,8 @@ class Probabilities(Likelihood):
     def evidence(self, priors: np.ndarray, kernels: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """That of a kernel logistic regression that starts from the prior and learns in turn."""
         hypotheses, rows, classes = priors.shape
-        noise = float(classes)  # a label has about one unit of information, shared among the classes
-        roots = cholesky(
-            kernels.astype(np.float32) + noise * np.eye(rows, dtype=np.float32),
-            lower=True,
-            check_finite=False,
-        )
-        pivots = roots.diagonal(axis1=1, axis2=2)
-        # Given the rows before it, how far each row's label moves the later rows' logits, and its own.
-        reach, own = roots * pivots[:, None], pivots**2 - noise
+        # A label has about one unit of information, shared among the classes.
+        reach, own = _reach(kernels, float(classes))
         # Hypotheses lie last and classes before them, unless classes are more: NumPy wants a long last axis.
         axis = 2 if hypotheses > classes else 3
         offsets = np.ascontiguousarray(np.moveaxis(priors, 0, 4 - axis), np.float32)
@@ -116,12 +109,56 @@ class Probabilities(Likelihood):
             memory = max((size - np.vdot(previous, lifted)) / last, 0) if last else 0.0
             direction, moved = gradient + memory * direction, lifted + memory * moved
             # Newton's step along that line, cut short where the curvature could change much on the way.
-            bend = np.vdot(said, moved**2) - np.square(np.einsum("rc,rc->r", said, moved)).sum()
-            step = np.vdot(gradient, moved) / (bend + np.vdot(direction, moved))
+            step = np.vdot(gradient, moved) / (self._bend(said, moved) + np.vdot(direction, moved))
             step /= 1 + abs(step) * np.abs(moved).max() / 4
             logits, dual, previous, last = logits + step * moved, dual + step * direction, gradient, size
         _warn(len(wanted))
         return dual
+
+    def _bend(self, said: np.ndarray, moved: np.ndarray) -> float:
+        """The loss's second derivative along a move of the logits."""
+        return float(np.vdot(said, moved**2) - np.square(np.einsum("rc,rc->r", said, moved)).sum())
+
+
+class IndependentProbabilities(Probabilities):
+    """A yes or no for each label, with one kernel for all."""
+
+    widths: ClassVar = {
+        0.03: (0.1, 0.0),
+        0.3: (0.3, 0.2),
+        1.0: (0.4, 0.4),
+        3.0: (0.2, 0.3),
+        10.0: (0.05, 0.1),
+    }
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.scale = task, 4.0
+
+    def evidence(self, priors: np.ndarray, kernels: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        hypotheses, rows, labels = priors.shape
+        reach, own = _reach(kernels, 4.0 + labels / 4)  # the rarer a label, the less one answer says of it
+        offsets = priors.transpose(1, 0, 2).reshape(rows, -1).astype(np.float32)
+        wanted = np.tile(self.task.as_outputs(truth), hypotheses)
+        pulls, total = (
+            np.zeros((len(kernels), *offsets.shape), np.float32),
+            np.zeros((len(kernels), hypotheses)),
+        )
+        for group in groups(rows):
+            miss = wanted[group] - self.task.link(
+                reach[:, group, : group.start] @ pulls[:, : group.start] + offsets[group]
+            )
+            wrong = np.abs(miss)
+            total += (
+                np.log(1 - wrong + SLIP / labels)
+                .reshape(len(kernels), -1, hypotheses, labels)
+                .sum(axis=(1, 3))
+            )
+            gap = 2 + np.log(np.maximum(wrong / (1 - wrong + 1e-6), 1))
+            pulls[:, group] = miss / (1 + own[:, group, None] * wrong / gap)
+        return total
+
+    def _bend(self, said: np.ndarray, moved: np.ndarray) -> float:
+        return float(np.vdot(said * (1 - said), moved**2))
 
 
 class Values(Likelihood):
@@ -172,7 +209,7 @@ class Values(Likelihood):
 
 
 def likelihood_of(task: Task) -> Likelihood:
-    return Probabilities(task) if task.has_classes else Values(task)
+    return {"class": Probabilities, "labels": IndependentProbabilities, "number": Values}[task.answer](task)
 
 
 def groups(labels: int) -> Iterator[slice]:
@@ -180,6 +217,14 @@ def groups(labels: int) -> Iterator[slice]:
     start = 0
     while start < labels:
         yield slice(start, start := min(start + 1 + start // GROWTH, labels))
+
+
+def _reach(kernels: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    """Given the rows before it, how far each row's label moves the later rows' logits, and its own."""
+    noisy = kernels.astype(np.float32) + noise * np.eye(kernels.shape[1], dtype=np.float32)
+    roots = cholesky(noisy, lower=True, check_finite=False)
+    pivots = roots.diagonal(axis1=1, axis2=2)
+    return roots * pivots[:, None], pivots**2 - noise
 
 
 def _reweighted(kernel: np.ndarray, misses: np.ndarray) -> np.ndarray:

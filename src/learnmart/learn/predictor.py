@@ -51,6 +51,8 @@ class Linked:
             scores = _weighted_sum(blueprint, [scores, self.trees.write(blueprint, pool, source)], [1, 1])
         if not self.task.has_classes:
             return scores
+        if self.task.independent:
+            return blueprint.probabilities(scores, "independent")
         return blueprint.probabilities(scores) if width > 1 else blueprint.linear(scores, np.zeros(1), 1.0)
 
 

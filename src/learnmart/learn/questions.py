@@ -59,7 +59,8 @@ def choose(
             if turn >= first_random and (turn - first_random) % RANDOM_EVERY == 0:
                 best = candidates[0]
             else:
-                margins, size = doubts = doubts or _doubts(
+                doubt = _label_doubts if problem.task.independent else _doubts
+                margins, size = doubts = doubts or doubt(
                     _disputed(problem, predictor, positions, rows), answers
                 )
                 if margins.any():
@@ -98,6 +99,13 @@ def _disputed(problem: Problem, predictor: Predictor, positions: np.ndarray, row
             share = DISPUTE * predictor.reliance(problem.pool).get(place, 0.0)
             said += share * np.nan_to_num(prior.heard(positions) @ mapping - said)
     return said
+
+
+def _label_doubts(said: np.ndarray, answers: Answers) -> tuple[np.ndarray, int]:
+    """As `_doubts`, for several labels. Doubt of a label counts for more the fewer examples it has."""
+    examples = np.reshape(list(answers.values()), (-1, said.shape[1])).sum(axis=0)
+    doubt = (said * (1 - said)) @ (1 + examples) ** -0.5
+    return 1 - doubt / (doubt.max() or 1), WIDEST
 
 
 def _doubts(said: np.ndarray, answers: Answers) -> tuple[np.ndarray, int]:

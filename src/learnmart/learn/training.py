@@ -25,7 +25,7 @@ from learnmart.learn.predictor import Fitted, Linked, write_mean
 from learnmart.learn.settings import SETTINGS
 from learnmart.learn.views import View
 from learnmart.models.blueprint import Blueprint
-from learnmart.models.decisions import fit_margins
+from learnmart.models.decisions import fit_margins, label_thresholds
 from learnmart.models.features import Features
 from learnmart.models.format.manifest import Score
 from learnmart.models.model import Model
@@ -65,7 +65,7 @@ def train_model(
     Held-out rows choose the model and score it; it is then fitted to all rows. The same call gives the
     same bytes.
     """
-    labels = labels_for(data, labels)
+    labels = labels_for(data, labels, task=task)
     target, truth = _checked(labels, task or infer_task(labels))
     splits = _splits(target, truth, cases_of(data, labels), seed)
     # Sums split over threads differ in their last bits, and a model that differs is a new version.
@@ -84,7 +84,11 @@ def train_model(
     )
     distinct = np.unique(row_digests(data), return_index=True)[1]
     margins = None if target.has_classes else fit_margins(choice.outputs[:, 0], choice.truth)
-    model = model.replace(margins=margins, smallest_class=target.smallest_class(truth[distinct]))
+    model = model.replace(
+        threshold=_thresholds(target, choice.outputs),
+        margins=margins,
+        smallest_class=target.smallest_class(truth[distinct]),
+    )
     remember_rows(model, data)
     return model
 
@@ -173,10 +177,15 @@ def _choose(
     # Each row is scored by the option that the other rows prefer, so the choice does not flatter the score.
     loss = losses(outputs)
     fair = np.array(outputs)[(loss.sum(axis=1, keepdims=True) - loss).argmin(axis=0), np.arange(len(scored))]
-    metric = "accuracy" if task.has_classes else "r2"
-    value = float(np.nan_to_num(score(task, fair, task.decide(fair), truth[scored], metric)))
+    metric, decided = task.listed_metric, task.decide(fair, _thresholds(task, fair))
+    value = float(np.nan_to_num(score(task, fair, decided, truth[scored], metric)))
     found = Score(metric=metric, value=round(value, 4), rows=len(scored))
     return pool, _Choice(options[loss.sum(axis=1).argmin()], found, fair, truth[scored])
+
+
+def _thresholds(task: Task, outputs: np.ndarray) -> tuple[float, ...] | None:
+    """They come from held-out outputs alone, so they do not flatter the score."""
+    return label_thresholds(outputs, None) if task.independent else None
 
 
 def _constant(task: Task, truth: np.ndarray) -> Linear:
@@ -196,6 +205,6 @@ def _splits(task: Task, truth: np.ndarray, cases: np.ndarray, seed: int) -> list
         firsts = firsts[np.bincount(truth[firsts])[truth[firsts]] > 1]
     if len(firsts) < 2:
         raise DataError("Hardly any rows differ, so nothing can be learnt. Give more rows of each class.")
-    ordered = firsts[np.argsort(truth[firsts], kind="stable")]
+    ordered = firsts[np.lexsort(np.atleast_2d(truth[firsts].T))]
     folds = rng.permutation(min(FOLDS, len(ordered)))[: -(-MIN_SCORED_ROWS * FOLDS // len(ordered))]
     return [np.flatnonzero(np.isin(case_of, case_of[ordered[fold::FOLDS]])) for fold in folds]

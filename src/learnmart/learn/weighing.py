@@ -48,7 +48,9 @@ def variants(mix: np.ndarray, odds: float, by_name: bool, likelihood: Likelihood
 
 def signs(task: Task, by_name: bool) -> dict[int, float]:
     # The maps of more classes are too many to list, and a kernel learns them.
-    return {1: 1.0, -1: FLIPPED if by_name else FLIPPED_UNNAMED} if task.width == 2 else {1: 1.0}
+    if task.width != 2 or task.independent:
+        return {1: 1.0}
+    return {1: 1.0, -1: FLIPPED if by_name else FLIPPED_UNNAMED}
 
 
 def weigh(

@@ -11,11 +11,12 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset, as_dataset, as_model_sees
 from learnmart.data.identifiers import without_identifiers
-from learnmart.data.labels import infer_task, labels_for, require_two_classes
+from learnmart.data.labels import classes_of, infer_task, labels_for, require_two_classes
 from learnmart.data.names import counted, list_names
 from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import TaskName
 from learnmart.data.tasks import TASKS, task_named
+from learnmart.data.tasks.label_sets import LabelSet, as_column
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choice
 from learnmart.errors import DataError, LearnmartWarning, PrivacyError, UsageError
@@ -71,7 +72,9 @@ def package(
     if y is None and model is None:
         raise DataError("Publishing needs labels. Give one for each row.")
     data = as_dataset(X, like=finished.manifest.inputs if finished else None)
-    labels = None if y is None else labels_for(data, y)
+    labels = (
+        None if y is None else labels_for(data, y, task=finished.manifest.task if finished else options.task)
+    )
     choice = options.encoder
     if choice is None and finished and data.kind != "table":
         choice = finished.encoder
@@ -159,7 +162,8 @@ def _from_labels(model: Any, data: Dataset, labels: np.ndarray, encoder: Encoder
 def _small_classes(data: Dataset, labels: np.ndarray, task: TaskName) -> list[Any]:
     if not TASKS[task].has_classes:
         return []
-    distinct = pd.Series(row_digests(data)).groupby(labels).nunique()
+    rows = pd.DataFrame({"digest": row_digests(data), "label": labels}).explode("label")
+    distinct = rows.groupby("label")["digest"].nunique()
     return distinct.index[distinct < MIN_ROWS].tolist()
 
 
@@ -186,8 +190,11 @@ def _refitted(model: Model, data: Dataset, encoder: Encoder, seed: int) -> Model
 
     manifest, data = model.manifest, as_model_sees(data, model.manifest.inputs)
     predicted = model.decide(model.outputs(data))
-    kept = np.flatnonzero(~pd.Series(predicted).isin(_small_classes(data, predicted, manifest.task)))
-    if len(set(predicted[kept].tolist())) < 2:
+    small = _small_classes(data, predicted, manifest.task)
+    if manifest.target.independent:
+        predicted = as_column(LabelSet(set(each) - set(small)) for each in predicted)
+    kept = np.flatnonzero(~pd.Series(predicted).isin(small))
+    if len(classes_of(predicted[kept])) < 2:
         raise PrivacyError(
             f"The model learnt from too few labelled rows to hide them, and these rows are too few to fit a "
             f"copy: that takes two classes with {MIN_ROWS} predicted rows each. Give more rows."

@@ -55,7 +55,7 @@ def respecify(
 ) -> Specification:
     """A published model's specification, made again with the market's generators and no less noise."""
     data = as_dataset(X, like=listing.inputs)
-    labels = None if y is None else labels_for(data, y)
+    labels = None if y is None else labels_for(data, y, task=listing.task)
     if exact and stored.privacy:
         raise UsageError(f"{listing.ref} was published with noise. Leave out --exact, or publish it again.")
     data = as_model_sees(data, listing.inputs)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from learnmart.models.features import Features
 
-Link = Literal["softmax", "sigmoid", "share"]
+Link = Literal["softmax", "sigmoid", "share", "independent"]
 
 
 class Blueprint:
@@ -75,7 +75,8 @@ class Blueprint:
 
     def probabilities(self, scores: int, link: Link = "softmax") -> int:
         """Scores as probabilities; a single score is that of the second of two classes."""
-        return self.add(Probabilities(inputs=(scores,), size=max(self.size(scores), 2), link=link))
+        size = max(self.size(scores), 1 if link == "independent" else 2)
+        return self.add(Probabilities(inputs=(scores,), size=size, link=link))
 
     def graph(self, graph: ModelProto, inputs: Sequence[int], size: int | None = None) -> int:
         """The graph's first output. Its `size` for each row is needed unless the graph declares it."""

@@ -10,6 +10,8 @@ from learnmart.models.format.decisions import MAX_BANDS, Margins
 from learnmart.models.format.manifest import Manifest
 
 COVERAGES = (0.5, 0.8, 0.9, 0.95, 0.99)
+MOST_FLAGGED = 2
+"""Under a threshold for F1, a class is predicted at most this many times as often as it is expected."""
 BAND_ROWS = 100
 """The fewest rows whose largest error bounds 99% of new ones."""
 _THREE_DIGITS = Context(prec=3, rounding=ROUND_CEILING)
@@ -31,6 +33,29 @@ def best_threshold(scores: np.ndarray, is_positive: np.ndarray, aim: str, cost: 
     return float(ends[gain.argmax() : gain.argmax() + 2].mean())
 
 
+def label_thresholds(
+    chances: np.ndarray, metric: str | None, truth: np.ndarray | None = None
+) -> tuple[float, ...]:
+    """A threshold for each label, for the best F1 on this `truth`, or else if the `chances` are right.
+
+    Macro F1 wants each label's own. Micro F1 wants one for all, under which a rare label is never predicted,
+    so it gets the geometric mean of the two.
+    """
+    expected = chances if truth is None else truth
+    shared, thresholds = best_threshold(chances.ravel(), expected.ravel(), "f1"), []
+    for said, wanted in zip(chances.T, expected.T, strict=True):
+        own = f1_threshold(said, wanted) if wanted.any() else shared
+        thresholds.append(round(own if metric == "macro_f1" else (own * shared) ** 0.5, 6))
+    return tuple(thresholds)
+
+
+def f1_threshold(chances: np.ndarray, is_positive: np.ndarray) -> float:
+    """Where the probabilities hardly differ, the best F1 comes of flagging every row, so it has a floor."""
+    flagged = MOST_FLAGGED * is_positive.mean()
+    least = float(np.quantile(chances, 1 - flagged)) + 1e-3 if flagged < 1 else 0.0
+    return max(best_threshold(chances, is_positive, "f1"), min(least, 1.0))
+
+
 def predicted_places(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:
     """The position of each row's class, by the model's own threshold if it has one."""
     return manifest.target.decide(probabilities, manifest.threshold)
@@ -43,6 +68,7 @@ def confidence(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:
 
 def for_review(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:
     """Which rows to hand to a person."""
+    manifest.target.refuse_several("Abstaining", "Go by the probabilities")
     if manifest.abstention is None:
         raise UsageError("This model has no error rate to keep. Set one with `learnmart tune --max-error`.")
     return confidence(manifest, probabilities) < manifest.abstention.cutoff

@@ -27,7 +27,9 @@ def describe_model(model: Model, most: int = 12) -> list[str]:
         lines.append(f"The number of rows ({manifest.rows:,}).")
     if manifest.score:
         lines.append(f"The held-out score: {manifest.score}.")
-    if manifest.threshold is not None:
+    if isinstance(manifest.threshold, tuple):
+        lines.append(f"Its thresholds ({manifest.threshold_text}).")
+    elif manifest.threshold is not None:
         lines.append(f"The threshold for {manifest.positive} ({manifest.threshold:.3g}).")
     if manifest.abstention:
         lines.append(f"The probability under which it abstains ({manifest.abstention.cutoff:.3g}).")

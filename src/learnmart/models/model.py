@@ -13,6 +13,7 @@ from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.labels import labels_for
 from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import KIND_NAMES, Schema, class_key
+from learnmart.data.tasks import Classification
 from learnmart.encoders.base import Encoder
 from learnmart.errors import DataError, FormatError, ModelError, UsageError
 from learnmart.models import decisions
@@ -60,7 +61,10 @@ class Model(Shown):
             raise FormatError("The model's parts do not have the sizes in its manifest. Fetch it again.")
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's likeliest class, unless the model has a threshold; for a regression, its value."""
+        """Each row's likeliest class, unless the model has a threshold; for a regression, its value.
+
+        A multilabel model gives a list for each row: the labels that are over their thresholds.
+        """
         return self.decide(self.checked_outputs(X))
 
     def outputs(self, X: Any) -> np.ndarray:
@@ -134,20 +138,27 @@ class Model(Shown):
     def classes_(self) -> np.ndarray:
         """Sorted, which scikit-learn's scorers take for granted."""
         self._require_classes("classes_")
-        return self._task.decode(self._class_order)
+        return Classification(self._task.classes).decode(self._class_order)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy or, for a regression, R² on these rows. The held-out score is `manifest.score`."""
+        """Accuracy, micro F1 or R² on these rows, by the task. The held-out score is `manifest.score`."""
         rows = dataset_for(X, self.manifest.inputs)
-        truth, predicted = labels_for(rows, y, classes=self.manifest.classes), self.predict(rows)
-        weights = in_row_order(rows, sample_weight, "weights")
+        truth, predicted = self.labels_for(rows, y), self.predict(rows)
+        weights, key = in_row_order(rows, sample_weight, "weights"), class_key(self.manifest.classes)
+        if self._task.independent:
+            sets = [({*map(key, a)}, {*map(key, b)}) for a, b in zip(predicted, truth, strict=True)]
+            hits, mentions = np.average([(len(a & b), len(a) + len(b)) for a, b in sets], 0, weights)
+            return float(2 * hits / (mentions or 1))
         if self._task.has_classes:
-            key = class_key(self.manifest.classes)
             pairs = zip(predicted.tolist(), truth.tolist(), strict=True)
             return float(np.average([key(a) == key(b) for a, b in pairs], weights=weights))
         from sklearn.metrics import r2_score
 
         return float(r2_score(truth, predicted, sample_weight=weights))
+
+    def labels_for(self, rows: Dataset, y: Any) -> np.ndarray:
+        """`y` read as this model's labels of these rows."""
+        return labels_for(rows, y, classes=self.manifest.classes, task=self.manifest.task)
 
     @cached_property
     def encoder(self) -> Encoder | None:
@@ -206,7 +217,7 @@ class Model(Shown):
         return Tags(
             estimator_type="classifier" if classifier else "regressor",
             target_tags=TargetTags(required=False),
-            classifier_tags=ClassifierTags() if classifier else None,
+            classifier_tags=ClassifierTags(multi_label=self._task.independent) if classifier else None,
             regressor_tags=None if classifier else RegressorTags(),
             input_tags=InputTags(allow_nan=True, string=True, categorical=True),
         )
@@ -218,6 +229,8 @@ class Model(Shown):
 
     def __repr__(self) -> str:
         gives = f"{len(self.manifest.classes)} classes" if self._task.has_classes else "a number"
+        if self._task.independent:
+            gives = f"any of {self._task.width} labels"
         takes = KIND_NAMES[self.manifest.inputs.kind]
         return f"<Model {self.ref + ' ' if self.ref else ''}from {takes} to {gives}>"
 
@@ -294,6 +307,10 @@ def _finished(model: Model, pieces: list[Any]) -> np.ndarray:
         )
     if not model._task.has_classes:
         return outputs
+    if model._task.independent:
+        if lowest < -0.01 or highest > 1.01:
+            raise ModelError("The model's outputs are not probabilities. Use another model.")
+        return outputs.clip(0, 1)
     # Single precision leaves sums that scikit-learn's log loss complains of.
     outputs = np.maximum(outputs, 0) if lowest < 0 else outputs
     totals = outputs @ np.ones(outputs.shape[1])

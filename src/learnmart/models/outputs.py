@@ -17,6 +17,7 @@ class Outputs:
     """`label` and `probabilities`, with `review` if the model abstains; or `value`, with `low` and `high`.
 
     The probabilities are those of `classes`, which are sorted. The last step's may be in another order.
+    For several labels, `label` has a flag for each of `classes`.
     """
 
     def __init__(self, manifest: Manifest, coverage: float | None = None) -> None:
@@ -39,7 +40,8 @@ class Outputs:
         """The outputs for the last step's results."""
         manifest, outputs = self._manifest, {"value": results}
         if self._task.has_classes:
-            labels = self._labels[self._task.decide(results, manifest.threshold)]
+            decided = self._task.decide(results, manifest.threshold)
+            labels = decided.take(self.order, axis=1) if self._task.independent else self._labels[decided]
             outputs = {"label": labels, "probabilities": results.take(self.order, axis=1)}
         if manifest.abstention:
             outputs["review"] = decisions.for_review(manifest, results)
@@ -56,13 +58,19 @@ class Outputs:
             if name == "probabilities":
                 columns |= {f"probability_{label}": values[:, at] for at, label in enumerate(self.classes)}
             else:
-                columns["prediction" if name in ("label", "value") else name] = values.ravel()
+                columns["prediction" if name in ("label", "value") else name] = self.cells(name, values)
         return columns
+
+    def cells(self, output: str, values: np.ndarray) -> np.ndarray:
+        """One of the outputs but `probabilities`, with one value or one list of labels for each row."""
+        if output == "label" and self._task.independent:
+            return self._task.among(self.classes).decode(values)
+        return values.ravel()
 
     @property
     def example(self) -> np.ndarray:
         """Results for one made-up row, whose outputs show their types and shapes."""
-        return np.zeros((1, self._task.width))
+        return np.full((1, self._task.width), 2.0)  # over any threshold, since an empty list has no type
 
     def name(self, output: str) -> str:
         """The name of an output's tensor, which no input may share."""
@@ -71,7 +79,8 @@ class Outputs:
     def write(self, writer: ModelWriter, results: str) -> None:
         """Make the graph give what `of` gives."""
         example = self.of(self.example)
-        tensors = self._classes(writer, results) if self._task.has_classes else self._values(writer, results)
+        write = {"class": self._classes, "number": self._values, "labels": self._flags}[self._task.answer]
+        tensors = write(writer, results)
         for output, values in example.items():
             writer.give(self.name(output), tensors[output], values.dtype, values.shape[1:])
 
@@ -91,6 +100,11 @@ class Outputs:
             confidence = add("Squeeze", add("GatherElements", shares, places, axis=1), [1])
             tensors["review"] = add("Less", confidence, manifest.abstention.cutoff)
         return tensors
+
+    def _flags(self, writer: ModelWriter, results: str) -> dict[str, str]:
+        thresholds = np.broadcast_to(self._manifest.threshold or 0.5, self._task.width)[self.order]
+        chances = writer.add("Gather", writer.add("Clip", results, 0.0, 1.0), self.order, axis=1)
+        return {"label": writer.add("Greater", chances, thresholds), "probabilities": chances}
 
     def _values(self, writer: ModelWriter, values: str) -> dict[str, str]:
         margins, add = self._manifest.margins, writer.add

@@ -39,7 +39,7 @@ class Shortcut:
     """Gives what the steps would, or None for rows that are theirs to answer or to refuse."""
 
     def __init__(self, manifest: Manifest, program: Program) -> None:
-        self._manifest, self._program, self._classifies = manifest, program, manifest.target.has_classes
+        self._manifest, self._program, self._classifies = manifest, program, manifest.target.answer == "class"
         self._untried = manifest.inputs.kind == "table" and manifest.size <= MAX_BYTES
         self._graph: _CellGraph | None = None
 
@@ -52,7 +52,9 @@ class Shortcut:
             return None
         # NumPy takes longer to start on a handful of numbers than Python takes to go through them.
         for row in results.tolist():
-            if not (min(row) >= 0 and abs(sum(row) - 1) < 1e-4 if self._classifies else abs(row[0]) < np.inf):
+            if not (
+                min(row) >= 0 and abs(sum(row) - 1) < 1e-4 if self._classifies else abs(sum(row)) < np.inf
+            ):
                 return None
         return results
 
@@ -89,7 +91,9 @@ class _CellGraph:
         writer = program.writer(manifest.inputs, gathered)
         writer.take("cells", np.float64, [len(order)])
         results = program.write(writer)
-        if manifest.target.has_classes and manifest.steps[-1].op != "probabilities":
+        if manifest.target.independent:
+            results = writer.add("Clip", results, 0.0, 1.0)
+        elif manifest.target.has_classes and manifest.steps[-1].op != "probabilities":
             # Single precision leaves sums a little off. One that is far off stays so, and is refused.
             results = writer.add(
                 "Div", results, writer.add("Clip", writer.add("ReduceSum", results, [1]), 0.99, 1.01)

@@ -110,11 +110,15 @@ def _cover(view: View, near: Sequence[Entry], look: Look | None) -> Team:
 def _same_question(entry: Entry, first: Entry) -> bool:
     """Classifiers must share a class. Those whose classes were too small to name cannot show that they do."""
     shared = {*entry.classes} & {*first.classes} - {None}
-    return entry.task == first.task and (bool(shared) or not TASKS[first.task].has_classes)
+    return _mixable(entry, first) and (bool(shared) or not TASKS[first.task].has_classes)
+
+
+def _mixable(entry: Entry, first: Entry) -> bool:
+    return entry.task == first.task and not TASKS[first.task].independent
 
 
 def _compatible(entry: Entry, first: Entry) -> bool:
-    return entry.task == first.task and (
+    return _mixable(entry, first) and (
         entry.layout is first.layout
         or {need.key for need in entry.layout.needs} >= set(first.layout.compared)
     )

@@ -58,7 +58,7 @@ def predict(
         with threadpool_limits(cores), cache.unused(), showing_progress(False):
             for batch in batches:
                 results = run(rows_of(pa.Table.from_struct_array(batch), inputs))
-                yield pa.record_batch(own_outputs.columns(results)).to_struct_array()
+                yield pa.record_batch(own_outputs.columns(results), added.schema).to_struct_array()
 
     function = sql.arrow_udf(predicting, from_arrow_schema(added.schema))
     predicted = frame.withColumn(_RESULT, function(sql.struct(*read)))

@@ -43,6 +43,6 @@ def specify(
     encoders = [choose_encoder(first, encoder)]
     sampling = Sampling.of(encoders, bool(label), epsilon)
     sample = even_sample_of(frame, sampling.count(frame.count()), sampling.seed)
-    labels = as_labels(sample[label].to_pandas(), len(sample)) if label else None
+    labels = as_labels(sample[label].to_pandas(), len(sample), task=task) if label else None
     rows = rows_of(sample.select(names), first.schema)
     return specify_sample([(rows, labels)], first.schema, encoders, task, epsilon)

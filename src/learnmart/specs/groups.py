@@ -1,6 +1,7 @@
 """Which rows share a mean, and the counts and sums that may be shown of them."""
 
 import math
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,13 +54,19 @@ def by_quartile(labels: np.ndarray, noise: Noise | None) -> Groups:
     return Groups(members, [None] * len(counts), counts)
 
 
+def by_label(sets: np.ndarray, noise: Noise | None) -> Groups:
+    """The noise covers a row in one group, so it counts for one of its labels, chosen by those alone."""
+    chosen = (each[zlib.crc32(label_key(each).encode()) % len(each)] if each else None for each in sets)
+    return by_class(np.fromiter(chosen, object), noise)
+
+
 def by_class(labels: np.ndarray, noise: Noise | None) -> Groups:
     """A group for each large class, and one without a name for all the others, unless they are too few.
 
     Under noise, only noised counts decide. True ones would let one row decide about a whole class.
     """
     codes, classes = _classes(labels)
-    counts, class_noise = _counted(np.bincount(codes), noise, "classes", CLASSES_SHARE)
+    counts, class_noise = _counted(np.bincount(codes[codes >= 0]), noise, "classes", CLASSES_SHARE)
     largest = np.argsort(-counts, kind="stable")[: MAX_GROUPS - 1]
     named = np.sort(largest[counts[largest] >= MIN_ROWS + _CLASS_DEVIATIONS * class_noise])
     names: list[Label | None] = [classes[at] for at in named]
@@ -96,7 +103,7 @@ def _classes(labels: np.ndarray) -> tuple[np.ndarray, list[Label]]:
     codes, distinct = pd.factorize(labels)
     classes = distinct.tolist()
     order = np.argsort([label_key(label) for label in classes])
-    return np.argsort(order)[codes], [classes[at] for at in order]
+    return np.append(np.argsort(order), -1)[codes], [classes[at] for at in order]
 
 
 def _counted(counts: np.ndarray, noise: Noise | None, name: str, share: float) -> tuple[np.ndarray, float]:

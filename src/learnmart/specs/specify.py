@@ -18,7 +18,7 @@ from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import DataError, LimitError, PrivacyError, UsageError
 from learnmart.progress import track
-from learnmart.specs.groups import Groups, by_class, by_quartile, noised_sums, one_group
+from learnmart.specs.groups import Groups, by_class, by_label, by_quartile, noised_sums, one_group
 from learnmart.specs.privacy import MIN_ROWS, SUMS_SHARE, Noise, chosen_epsilon, deviation
 from learnmart.specs.rkme.embedding import shared_gamma
 from learnmart.specs.sampling import Labelled, Sampling, counted_once, only
@@ -53,7 +53,7 @@ def specify(
     result has noise unless it is `exact`, for public data, or `local`, and so cannot be saved or sent.
     """
     epsilon = _budget(epsilon, exact or local, rkme)
-    pieces = _labelled(data, labels)
+    pieces = _labelled(data, labels, task)
     head = next(pieces, None)
     if head is None:
         raise DataError("The data has no rows. Give at least one.")
@@ -135,7 +135,7 @@ def specify_features(
         encoder.name, encoder.kind, encoder.space = space, inputs.kind, space
         encoder.dimensions, encoder.row_norm = features.shape[1], max(len(inputs.columns), 1) ** 0.5
     if labels is not None:
-        labels = as_labels(labels, len(features))
+        labels = as_labels(labels, len(features), task=task)
     task = None if labels is None else task or infer_task(labels)
     noise = None
     if epsilon is not None:
@@ -157,7 +157,7 @@ def _budget(epsilon: float | None, exact: bool, rkme: bool) -> float | None:
     return epsilon
 
 
-def _labelled(data: Dataset | Iterable[Piece], labels: Any) -> Iterator[Labelled]:
+def _labelled(data: Dataset | Iterable[Piece], labels: Any, task: TaskName | None) -> Iterator[Labelled]:
     if isinstance(data, Dataset):
         data = [(data, labels)]
     elif labels is not None:
@@ -167,7 +167,7 @@ def _labelled(data: Dataset | Iterable[Piece], labels: Any) -> Iterator[Labelled
         if not isinstance(rows, Dataset):
             raise UsageError("Expected a Dataset or a stream of them. Pass the rows through `as_dataset`.")
         if len(rows):
-            yield rows, None if known is None else labels_for(rows, known)
+            yield rows, None if known is None else labels_for(rows, known, task=task)
 
 
 def _labels_of(sample: Sequence[Labelled]) -> np.ndarray | None:
@@ -181,7 +181,7 @@ def _labels_of(sample: Sequence[Labelled]) -> np.ndarray | None:
 
 def _with_classes(digests: np.ndarray, labels: np.ndarray | None, task: TaskName | None) -> np.ndarray:
     """Digests that also tell a row's class, where that decides its group."""
-    if labels is None or task_named(task).answer != "class":
+    if labels is None or not task_named(task).has_classes:
         return digests
     codes, classes = pd.factorize(labels)
     keys = b"".join(hashlib.sha256(ascii(label_key(each)).encode()).digest()[:8] for each in classes.tolist())
@@ -197,7 +197,9 @@ def _groups(
         )
     if labels is None:
         return one_group(rows, noise)
-    return {"class": by_class, "number": by_quartile}[task_named(task).answer](labels, noise)
+    return {"class": by_class, "number": by_quartile, "labels": by_label}[task_named(task).answer](
+        labels, noise
+    )
 
 
 def _chunks(

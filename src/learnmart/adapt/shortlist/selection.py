@@ -140,7 +140,7 @@ class ModelSelection:
     def _reconsidered(self, session: Session, log: Log, count: int) -> Shortlisted:
         """The record as the first `count` labels would have it, so that a resumed session judges alike."""
         record, now = self.record, session.learning(log)
-        if now.task.has_classes and now.task.width < 2:
+        if now.task.independent or (now.task.has_classes and now.task.width < 2):
             return record
         told = list(islice(now.answers.items(), max(count + len(session.earlier), now.problem.at_start)))
         told = [told[place] for place in np.random.default_rng(0).permutation(len(told))[:JUDGED_LABELS]]

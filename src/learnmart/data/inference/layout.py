@@ -50,6 +50,8 @@ class FileLayout:
         ]
         declared: dict[str, ColumnType] = {column_key(name): "category" for name in options.category}
         declared |= {column_key(name): "number" for name in options.number}
+        if options.task == "multilabel" and roles.label:
+            declared[roles.label] = "category"
         self.outputs = {
             key: self._output_plan(key, declared.get(key))
             for key in (roles.label, roles.group)

@@ -21,6 +21,8 @@ T = TypeVar("T")
 Place = int | str
 
 MAX_LINE_LENGTH = 16_000_000
+MAX_LIST_LENGTH = 200
+"""A longer list is a vector, and not one row's labels."""
 BATCH_ROWS = 10_000
 BATCH_BYTES = 2_000_000
 CELL_BYTES = 4
@@ -159,17 +161,14 @@ def as_column(cells: Sequence[Any]) -> pa.Array:
 
 
 def as_cells(cells: Sequence[Any]) -> pa.Array:
-    """Like `as_column`, for values among which may be lists. Only a list of one plain value is kept whole."""
+    """Like `as_column`, for values among which may be lists. Only short lists of plain values are kept."""
     if list not in map(type, cells):
         return as_column(cells)
     lists = [cell if isinstance(cell, list) else [] if cell is None else [cell] for cell in cells]
-    values = [
-        value if len(each) == 1 and not isinstance(value, list | dict) else None
-        for each in lists
-        for value in each[:2]
-    ]
-    ends = itertools.accumulate((min(len(each), 2) for each in lists), initial=0)
-    return pa.ListArray.from_arrays(pa.array(ends, pa.int32()), as_column(values))
+    lists = [each if len(each) <= MAX_LIST_LENGTH else [None, None] for each in lists]
+    values = [None if isinstance(value, list | dict) else value for each in lists for value in each]
+    ends = pa.array(itertools.accumulate(map(len, lists), initial=0), pa.int32())
+    return pa.ListArray.from_arrays(ends, as_column(values), mask=pa.array([cell is None for cell in cells]))
 
 
 def _written(cell: Any) -> str:

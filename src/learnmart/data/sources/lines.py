@@ -46,5 +46,5 @@ def lines_source(path: Path, options: ReadOptions, *, fasttext: bool = False) ->
 def _labelled(lines: tuple[str, ...], label: re.Pattern[str]) -> dict[str, pa.Array]:
     return {
         "text": pa.array([label.sub("", line) for line in lines]),
-        "label": as_cells([label.findall(line) for line in lines]),
+        "label": as_cells([label.findall(line) or None for line in lines]),
     }

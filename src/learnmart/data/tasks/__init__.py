@@ -6,6 +6,7 @@ from learnmart.data.schema import Label, TaskName
 from learnmart.data.tasks.base import Task
 from learnmart.data.tasks.classification import Classification
 from learnmart.data.tasks.metric_names import parse_metric
+from learnmart.data.tasks.multilabel import Multilabel
 from learnmart.data.tasks.regression import Regression
 from learnmart.errors import UsageError
 
@@ -14,6 +15,7 @@ __all__ = ["TASKS", "Task", "task_named", "task_of_metric"]
 TASKS: dict[TaskName, type[Task]] = {
     "classification": Classification,
     "regression": Regression,
+    "multilabel": Multilabel,
 }
 
 

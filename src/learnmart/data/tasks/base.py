@@ -24,8 +24,12 @@ class Task(ABC):
     has_classes: ClassVar[bool]
     metrics: ClassVar[tuple[Metric, ...]]
     """Those that can score it, the usual one first."""
-    answer: ClassVar[Literal["class", "number"]]
+    listed_metric: ClassVar[str]
+    """The one that a market shows."""
+    answer: ClassVar[Literal["class", "number", "labels"]]
     """What a person is asked for."""
+    independent: ClassVar[bool] = False
+    """Whether a row may have any number of the classes, so that their probabilities do not sum to one."""
 
     classes: tuple[Label, ...] = ()
     metric: Metric | None = None
@@ -71,6 +75,20 @@ class Task(ABC):
     def width(self) -> int:
         """How many outputs a row has."""
         return max(len(self.classes), 1)
+
+    @property
+    def usual_score(self) -> float:
+        """The score of an output of which nothing is known."""
+        return 0.0
+
+    def hashable(self, truth: np.ndarray) -> list[Any]:
+        """Each row's truth as a plain value, by which fits are remembered."""
+        return list(truth.tolist())
+
+    def refuse_several(self, what: str, way_out: str) -> None:
+        """For a part of the product that needs one answer for each row."""
+        if self.independent:
+            raise UsageError(f"{what} cannot handle several labels on a row (multilabel). {way_out}.")
 
     def smallest_class(self, truth: np.ndarray) -> int:
         """The fewest of these rows that a class has, of those that have any; for numbers, all of them."""

@@ -21,6 +21,7 @@ class Classification(Task):
     name = "classification"
     has_classes = True
     metrics = ("accuracy", "balanced_accuracy", "f1", "auc", "average_precision")
+    listed_metric = "accuracy"
     answer = "class"
 
     def check(self, label: Any) -> Label:

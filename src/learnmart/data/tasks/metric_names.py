@@ -5,7 +5,10 @@ from typing import Literal, NamedTuple
 from learnmart.data.schema import Label, name_key
 from learnmart.errors import UsageError
 
-Metric = Literal["accuracy", "balanced_accuracy", "f1", "auc", "average_precision", "mae", "rmse"]
+Metric = Literal[
+    "accuracy", "balanced_accuracy", "f1", "auc", "average_precision", "mae", "rmse",
+    "micro_f1", "macro_f1", "mean_average_precision",
+]  # fmt: skip
 
 
 class MetricFacts(NamedTuple):
@@ -25,8 +28,11 @@ METRICS: dict[Metric, MetricFacts] = {
     "average_precision": MetricFacts("average precision", has_positive=True),
     "mae": MetricFacts("mean absolute error", is_error=True),
     "rmse": MetricFacts("root mean squared error", is_error=True),
+    "micro_f1": MetricFacts("micro F1"),
+    "macro_f1": MetricFacts("macro F1"),
+    "mean_average_precision": MetricFacts("mean average precision"),
 }
-_SCIKIT_LEARN_NAMES = {"roc_auc": "auc"}
+_SCIKIT_LEARN_NAMES = {"roc_auc": "auc", "f1_micro": "micro_f1", "f1_macro": "macro_f1"}
 
 
 def title_of(metric: str, positive: Label | None) -> str:

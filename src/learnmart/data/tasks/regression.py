@@ -16,6 +16,7 @@ class Regression(Task):
     name = "regression"
     has_classes = False
     metrics = ("mae", "rmse")
+    listed_metric = "r2"
     answer = "number"
 
     def check(self, label: Any) -> float:

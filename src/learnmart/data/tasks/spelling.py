@@ -69,6 +69,8 @@ def _plain(label: Any, wanted: str) -> Label:
         raise DataError(
             f"The answer is {'only spaces' if label else 'empty'}. Give {wanted}, or skip the row."
         )
+    if isinstance(label, list | tuple | set):
+        raise DataError(f"{label!r} is not a label. Give one, or use task='multilabel' for several.")
     if not isinstance(label, Label) or (isinstance(label, float) and math.isnan(label)):
         raise DataError(f"{label!r} is not a label. Give a string or a number, or skip the row.")
     return label

@@ -54,7 +54,9 @@ def as_sentences(reasons: pd.DataFrame, rows: int) -> list[str]:
 def _predicted(model: Model, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which of each row's outputs is explained, and its value."""
     task, places = model.manifest.target, np.zeros(len(outputs), int)
-    if task.has_classes:
+    if task.independent:  # the likeliest of the predicted labels, or of all if none is
+        places = (outputs + task.decide(outputs, model.manifest.threshold)).argmax(axis=1)
+    elif task.has_classes:
         places = task.decide(outputs, model.manifest.threshold)
     return places, outputs[np.arange(len(outputs)), places]
 
@@ -95,7 +97,9 @@ def _examples(
         )
     if isinstance(labels, Mapping):
         labels = [labels.get(position) for position in range(len(examples))]
-    labels = labels_for(examples, labels, allow_missing=True)
+    labels = labels_for(
+        examples, labels, True, task="multilabel" if model.manifest.target.independent else None
+    )
     if not (labelled := np.flatnonzero(pd.notna(labels)).tolist()):
         raise DataError("None of the examples has a label. Give pictures that have one.")
     encoder = model.encoder or choose_encoder(rows, None)

@@ -12,7 +12,6 @@ from learnmart.data.archives import format_suffix, is_file
 from learnmart.data.columns import spell
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
-from learnmart.data.schema import Label
 from learnmart.data.sources.base import DataFile, read_lines
 from learnmart.data.sources.opening import open_source
 from learnmart.data.tasks import Task
@@ -92,7 +91,7 @@ def _replies(record: Fields, task: Task) -> Iterator[Reply]:
         value = (
             _result(annotation, ours=bool(code) and not skip) if nested else _cell(record.get(ANSWER), task)
         )
-        label = None if skip or not code else _label(value, code)
+        label = None if skip or not code else _label(value, code, task)
         if skip or label is not None or (value and not code):
             by, at = annotation.get("completed_by" if nested else "annotator"), _time(annotation)
             number = spell(annotation.get("id" if nested else "annotation_id") or "")
@@ -122,7 +121,7 @@ def _cell(cell: Any, task: Task) -> Any:
     return cell
 
 
-def _label(value: Any, code: str) -> Label | None:
+def _label(value: Any, code: str, task: Task) -> Any:
     found: list[Any] = []
     for each in value if isinstance(value, list) else [value]:
         if not isinstance(each, dict):
@@ -131,12 +130,18 @@ def _label(value: Any, code: str) -> Label | None:
             found += [branch[-1] for branch in each["taxonomy"]]
         else:
             found += each.get("choices", [each.get("number")])
-    if len(found := [each for each in found if each not in (None, "")]) > 1:
+    found = [
+        each.replace(DOLLAR, "$") if isinstance(each, str) else each
+        for each in found
+        if each not in (None, "")
+    ]
+    if task.independent:
+        return found or None
+    if len(found) > 1:
         raise DataError(
             f"Question {code[:40]} has several classes in one annotation. Keep one, and export again."
         )
-    label = found[0] if found else None
-    return label.replace(DOLLAR, "$") if isinstance(label, str) else label
+    return found[0] if found else None
 
 
 def _name(who: Any) -> str | None:

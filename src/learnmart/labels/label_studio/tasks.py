@@ -14,6 +14,7 @@ from learnmart.data.columns import spell
 from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.schema import Label
 from learnmart.data.tasks import Task
+from learnmart.data.tasks.label_sets import NONE, LabelSet
 from learnmart.errors import UsageError
 from learnmart.labels.records import Guess
 from learnmart.labels.sheets import ANSWER, LONGEST_CELL, QUESTION
@@ -50,8 +51,11 @@ def configuration(kind: str, task: Task, descriptions: Mapping[Label, Sequence[s
         raise UsageError("Label Studio offers a fixed list of classes. Name at least two, or set the task.")
     else:
         layout = "select" if len(task.classes) > MOST_LISTED else "inline"
-        choices = ElementTree.SubElement(view, "Choices", control, choice="single-radio", layout=layout)
-        for label in task.classes:
+        how, offered = (
+            ("multiple", (*task.classes, NONE)) if task.independent else ("single-radio", task.classes)
+        )
+        choices = ElementTree.SubElement(view, "Choices", control, choice=how, layout=layout)
+        for label in offered:
             choice = ElementTree.SubElement(choices, "Choice", value=_choice(label))
             if described := descriptions.get(label):
                 choice.set("hint", _NOT_XML.sub("", _plain("; ".join(described))))
@@ -85,7 +89,8 @@ def _prediction(suggestion: Guess, kind: str) -> dict[str, Any]:
     if probability is None:
         result |= {"type": "number", "value": {"number": label}}
         return {"model_version": "learnmart", "result": [result]}
-    result |= {"type": "choices", "value": {"choices": [_choice(str(label))]}}
+    chosen = (label or [NONE]) if isinstance(label, LabelSet) else [str(label)]
+    result |= {"type": "choices", "value": {"choices": list(map(_choice, chosen))}}
     return {"model_version": "learnmart", "score": round(probability, 4), "result": [result]}
 
 

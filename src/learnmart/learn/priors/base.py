@@ -15,6 +15,8 @@ from learnmart.learn.priors.class_maps import class_map, match_classes, name_ove
 from learnmart.learn.views import View
 from learnmart.models.blueprint import Blueprint
 
+LOGIT_GAIN = 2.5
+"""The logarithm of a probability plus so many times itself is near its logit, and needs no other view."""
 LEAST_PROBABILITY = 0.01
 """Shared among a prior's classes before logarithms are taken, so that a zero can be overruled."""
 
@@ -80,6 +82,11 @@ class Prior:
             return Opinion(Linear({}, np.zeros(task.width)), self.trust, 0.0, 0.0, source)
         if not task.has_classes:
             return Opinion(_own_values(pool, source), self.trust, 1.0, view=source)
+        if task.independent:
+            same = match_classes(self.classes, task.classes)[:, None] == np.arange(task.width)
+            known = same.any(axis=0)
+            scores = _label_logits(pool, task, source, same / same.sum(axis=0).clip(1))
+            return Opinion(scores, self.trust, float(known.any()), known.astype(float), source)
         mapping = class_map(self.classes, task.classes)
         scores = _own_logits(source, self.classes, task.classes, mapping)
         named, coverage = name_overlap(self.classes, task.classes), np.minimum(mapping.sum(axis=0), 1)
@@ -90,6 +97,15 @@ def _own_values(pool: Pool, source: str) -> Linear:
     view = pool.views[source]
     assert view.weights is not None
     return Linear({source: 1 / view.weights}, -view.bias / view.weights[0])
+
+
+def _label_logits(pool: Pool, task: Task, source: str, mapping: np.ndarray) -> Linear:
+    """How far a prior moves the labels that it knows by name from their usual score."""
+    logits = Linear({f"log {source}": mapping, source: LOGIT_GAIN * mapping}, np.zeros(task.width))
+    if np.allclose(pool.sample[source].sum(axis=1), 1, atol=1e-3):
+        # It must name one class for every row, so it shows which rows have a label but not how many.
+        return (logits + Linear({}, -logits.scores(pool.sample).mean(axis=0) - mapping.sum(axis=0))) * 0.5
+    return logits + Linear({}, -task.usual_score * mapping.sum(axis=0))
 
 
 def _own_logits(source: str, theirs: Sequence[Label], ours: Sequence[Label], mapping: np.ndarray) -> Linear:

@@ -20,6 +20,8 @@ _NEGATION = re.compile(r"(?:no|non|not) ")
 
 LONE_SLOPE, LONE_ODDS = 0.7, -3.0
 """A class that is set against "other" is usually rare, and its name says less than a choice among names."""
+LABEL_SPREAD = 1.2
+"""The standard deviation that its name gives the logit of one of several labels."""
 
 Encode = Callable[[list[str]], np.ndarray | None]
 
@@ -50,6 +52,11 @@ class ClassNames(Prior):
             return None
         anchors = Linear(directions, np.zeros(task.width))
         scores = standardised(anchors, pool.sample)
+        if task.independent:
+            spread = scores.scores(pool.sample).std(axis=0).clip(1e-6)
+            # The shift keeps a label about as common as it was.
+            scores = scores * (LABEL_SPREAD / spread) + Linear({}, -(LABEL_SPREAD**2) / 2 * named)
+            return Opinion(scores, self.trust, 1.0, named.astype(float))
         if named.sum() > 1:
             return Opinion(scores, self.trust, 1.0, anchors=anchors)
         return Opinion(scores * LONE_SLOPE + Linear({}, LONE_ODDS * named), self.trust, 1.0, rough=True)

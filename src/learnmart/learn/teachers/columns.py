@@ -10,6 +10,7 @@ from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import Column, label_key
 from learnmart.data.tasks import task_named
+from learnmart.errors import UsageError
 from learnmart.learn.priors.base import Prior
 from learnmart.learn.teachers.base import Context, Teacher
 from learnmart.learn.teachers.opinions import read_opinions
@@ -67,6 +68,12 @@ class EstimatorTeacher(FunctionTeacher):
     """A fitted scikit-learn model, run as it is."""
 
     def __init__(self, estimator: Any, name: str, context: Context) -> None:
+        last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+        if getattr(last, "multilabel_", False) or isinstance(getattr(last, "classes_", None), list):
+            raise UsageError(
+                f"The teacher {name} does not name its several labels. Give a function that puts its "
+                "probabilities in a DataFrame, under their names."
+            )
         super().__init__(self._predict, name, context._replace(calls=None))
         self._estimator, self.classes = (
             estimator,

@@ -7,7 +7,7 @@ and the calibration, and show how the student does on rows that it was not taugh
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_expit, log_softmax
 
 from learnmart.data.tasks import Task
 from learnmart.learn.learners.kernels import Kernels
@@ -36,7 +36,9 @@ def distil(pool: Pool, task: Task, rows: Rows, said: np.ndarray) -> tuple[Linear
     root = cholesky(kernel.astype(np.float32), lower=True, check_finite=False)
     dual = cho_solve((root, True), wanted.astype(np.float32))
     left_out = wanted - dual / np.square(lapack.strtri(root, lower=True)[0]).sum(axis=0)[:, None]
-    gain, bias = _calibration(left_out, said + DOUBT * (mean - said)) if task.has_classes else (unit, mean)
+    gain, bias = (
+        _calibration(task, left_out, said + DOUBT * (mean - said)) if task.has_classes else (unit, mean)
+    )
     scores = kernels.function(rows, dual) * np.float64(gain) + Linear({}, bias)
     return scores, left_out * gain + bias
 
@@ -51,14 +53,16 @@ def _best_penalty(kernel: np.ndarray, wanted: np.ndarray) -> float:
     return float(PENALTIES[np.argmin(errors)])
 
 
-def _calibration(scores: np.ndarray, said: np.ndarray) -> tuple[float, np.ndarray]:
+def _calibration(task: Task, scores: np.ndarray, said: np.ndarray) -> tuple[float, np.ndarray]:
     """The gain and the intercepts that make the scores logits. A slight penalty keeps them finite."""
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(point[0] * scores + point[1:], axis=1)
+        logits = point[0] * scores + point[1:]
+        logs = log_expit(logits) if task.independent else log_softmax(logits, axis=1)
+        against = np.vdot(1 - said, logs - logits) if task.independent else 0.0
         misses = np.exp(logs) - said
         gradient = np.r_[np.vdot(misses, scores), misses.sum(axis=0)]
-        return point @ point / 20 - np.vdot(said, logs), point / 10 + gradient
+        return point @ point / 20 - np.vdot(said, logs) - against, point / 10 + gradient
 
     bounds = [(0, None), *[(None, None)] * said.shape[1]]
     best = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, options={"ftol": 1e-6}).x

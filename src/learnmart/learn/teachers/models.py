@@ -31,6 +31,8 @@ class ModelTeacher(CostlyTeacher):
         super().__init__(name, context, model.manifest.model_dump(mode="json"))
         self._model, self.classes = model, tuple(match_synonyms(model.manifest.classes, self.task.classes))
         self.license = model.license
+        if model.manifest.target.independent:
+            self.task = model.manifest.target
         dataset_for(self.data, model.manifest.inputs)
         if self.data.kind == "table" or sum(model.manifest.parts.values()) < LARGE_BYTES:
             self.cost = None

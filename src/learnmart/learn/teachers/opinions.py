@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from learnmart.data.labels import as_amounts, as_labels, classes_of, infer_task
+from learnmart.data.labels import as_amounts, as_labels, classes_of, holds_amounts
 from learnmart.data.names import list_names
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks import TASKS, Task
@@ -28,11 +28,27 @@ def read_opinions(said: Any, rows: int, task: Task, name: str) -> Opinions:
     try:
         if isinstance(said, list | tuple) and any(isinstance(each, dict) for each in said):
             said = pd.DataFrame([each or {} for each in said])
+        if task.independent and not (hasattr(said, "ndim") and said.ndim == 2):
+            return _of_sets(
+                as_labels(said, rows, allow_missing=True, classes=task.classes, task=task.name), task
+            )
         if np.ndim(said) == 2 and np.shape(said)[1] > 1:
             return _of_probabilities(said, rows, task)
         return _of_labels(as_labels(said, rows, allow_missing=True), task, name)
     except (ValueError, TypeError) as error:
         raise DataError(f"The teacher {name!r} cannot be used. {error}") from error
+
+
+def _of_sets(sets: np.ndarray, task: Task) -> Opinions:
+    classes, given = tuple(classes_of(sets)), pd.notna(sets)
+    if len(classes) > MAX_CLASSES or any(isinstance(each, float) and each % 1 for each in classes):
+        raise DataError(
+            "It gives no labels. Give a list for each row, or a column of probabilities for each."
+        )
+    own = task.among(classes or task.classes)
+    outputs = np.full((len(sets), own.width), np.nan, np.float32)
+    outputs[given] = own.encode(sets[given].tolist())
+    return Opinions(own.classes, outputs, np.arange(len(sets)))
 
 
 def _of_labels(labels: np.ndarray, task: Task, name: str) -> Opinions:
@@ -44,7 +60,7 @@ def _of_labels(labels: np.ndarray, task: Task, name: str) -> Opinions:
     if _are_probabilities(classes, task):
         chance = np.where(given, labels, np.nan).astype(float)
         return Opinions(_negative_and_positive(task, name), np.c_[1 - chance, chance], every_row)
-    if not task.classes and not TASKS[infer_task(labels)].has_classes:
+    if not task.classes and holds_amounts(labels):
         return _of_labels(labels, TASKS["regression"](), name)
     if len(classes) > MAX_CLASSES:
         raise DataError(f"It has {len(classes):,} classes, over the limit of {MAX_CLASSES:,}. Give labels.")
@@ -99,4 +115,6 @@ def _of_probabilities(said: Any, rows: int, task: Task) -> Opinions:
     if outputs.min() < 0 or outputs.max() > 1.001:
         raise DataError("It gives scores outside 0 to 1. Give probabilities.")
     totals = outputs.sum(axis=1, keepdims=True)
+    if task.independent:
+        totals = frame.notna().any(axis=1).to_numpy(float)[:, None]
     return Opinions(classes, outputs / np.where(totals > 0, totals, np.nan), np.arange(rows))

@@ -125,7 +125,8 @@ class RulesTeacher(Teacher):
             truth = [labels[rows[each]] for each in np.flatnonzero(covering[:, place])]
             if self.classes:
                 label = named(self.classes[vote.argmax()])
-                marks = [label_key(each) == label_key(label) for each in truth]
+                sets = (each if isinstance(each, list) else [each] for each in truth)
+                marks = [label_key(label) in map(label_key, each) for each in sets]
             else:
                 label = vote.item()
                 marks = [abs(each - label) for each in truth]

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset, as_model_sees
-from learnmart.data.labels import as_amounts, infer_task, labels_for
-from learnmart.data.schema import Label, Schema
-from learnmart.data.tasks import TASKS
+from learnmart.data.labels import as_amounts, classes_of, holds_amounts, labels_for
+from learnmart.data.schema import Label, Schema, TaskName
+from learnmart.data.tasks import Multilabel
+from learnmart.data.tasks.label_sets import LISTS, LabelSet, holds_sets
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import encoder_in
 from learnmart.errors import DataError, FormatError, ModelError, NotFoundError
@@ -34,7 +35,7 @@ class Labelled:
 
     def __init__(self, data: Dataset, labels: Any) -> None:
         if not isinstance(labels, Mapping):
-            labels = dict(enumerate(labels_for(data, labels, allow_missing=True).tolist()))
+            labels = dict(enumerate(labels_for(data, labels, True, task=_task_of(labels)).tolist()))
         told = [
             (check_row(row, len(data)), said) for row, said in labels.items() if pd.isna(said) is not True
         ]
@@ -44,8 +45,11 @@ class Labelled:
         self.truth = np.zeros((0, 0))
         self._vectors: dict[tuple[str, Schema], np.ndarray] = {}
         if len(told) >= FEWEST_LABELS:
-            given = labels_for(self.rows, [said for _, said in told])
-            if TASKS[infer_task(given)].has_classes:
+            given = labels_for(self.rows, [said for _, said in told], task=_task_of(labels.values()))
+            if holds_sets(given):
+                task = Multilabel(tuple(classes_of(given)))
+                self.classes, self.truth = list(task.classes), task.as_outputs(task.encode(given.tolist()))
+            elif not holds_amounts(given):
                 codes, distinct = pd.factorize(given)
                 self.classes, self.truth = distinct.tolist(), np.eye(len(distinct))[codes]
             else:
@@ -120,6 +124,16 @@ def _by_means(
                 classes = ["" if label is None else label for label in summary.labels]
                 return labelled.agreement(scores - scores.mean(axis=1, keepdims=True), classes)
     return 0.0
+
+
+def _task_of(labels: Any) -> TaskName | None:
+    """A search is told no task, so lists among the labels show it."""
+    return (
+        "multilabel"
+        if np.iterable(labels)
+        and any((isinstance(each, LISTS) and len(each) != 1) or isinstance(each, LabelSet) for each in labels)
+        else None
+    )
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:

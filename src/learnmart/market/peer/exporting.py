@@ -73,6 +73,7 @@ def export_learnware(
     give the rows that the model learnt from. Noise cannot hide them there, so `exact` must say that they are
     public. A learnware that came from the package with its points needs neither.
     """
+    model.manifest.target.refuse_several("The learnware package", "Share the model as a .lw file")
     coded = CodedModel(model)
     if X is not None and not exact:
         raise PrivacyError(

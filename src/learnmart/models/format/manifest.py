@@ -57,7 +57,7 @@ class Source(Record):
 
 
 class Score(Record):
-    """How the model did on `rows` rows whose labels it had not seen: `accuracy`, or `r2` for regression."""
+    """How the model did on `rows` rows whose labels it had not seen: its task's `listed_metric`."""
 
     metric: str = Field(max_length=40)
     value: float
@@ -111,7 +111,8 @@ class Manifest(Record):
     """The fewest distinct labelled rows behind a class that has any, or behind a regression."""
     metric: Metric | None = Field(default=None, exclude_if=_unset)
     positive: Label | None = Field(default=None, exclude_if=_unset)
-    threshold: float | None = Field(default=None, ge=0, le=1, exclude_if=_unset)
+    threshold: Weight | tuple[Weight, ...] | None = Field(default=None, exclude_if=_unset)
+    """That of the positive class or, for several labels, one for each of `classes`."""
     abstention: Abstention | None = Field(default=None, exclude_if=_unset)
     margins: Margins | None = Field(default=None, exclude_if=_unset)
     source_weights: dict[str, Weight] | None = Field(default=None, max_length=1_000, exclude_if=_unset)
@@ -124,8 +125,13 @@ class Manifest(Record):
         if len(set(map(class_key(self.classes), self.classes))) != len(self.classes):
             raise ValueError("two classes have the same name")
         task.choosing(self.metric, self.positive)  # whose errors are ValueErrors
-        if self.threshold is not None and self.positive is None:
+        if isinstance(self.threshold, tuple):
+            if not task.independent or len(self.threshold) != task.width:
+                raise ValueError("only a multilabel model has a threshold for each class")
+        elif self.threshold is not None and self.positive is None:
             raise ValueError("a threshold needs a positive class")
+        if task.independent and self.abstention:
+            raise ValueError("a multilabel model does not abstain")
         if self.margins if task.has_classes else self.abstention:
             raise ValueError("only a classifier abstains, and only a regression has margins")
         if (size := self.steps[-1].size) != task.width:
@@ -167,6 +173,12 @@ class Manifest(Record):
     @property
     def target(self) -> Task:
         return TASKS[self.task](self.classes, self.metric, self.positive)
+
+    @property
+    def threshold_text(self) -> str:
+        if isinstance(self.threshold, tuple):
+            return f"{min(self.threshold):.3g} to {max(self.threshold):.3g}, by label"
+        return "" if self.threshold is None else f"{self.threshold:.3g} for {self.positive}"
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other fields, checked, and in the newest format."""

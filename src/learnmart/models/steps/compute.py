@@ -135,14 +135,16 @@ class Probabilities(Step):
     """Scores as probabilities. A single score is that of the second of two classes.
 
     `softmax` takes logits, `sigmoid` takes one-against-the-rest logits, and `share` takes values
-    that are probabilities already, or in proportion to them.
+    that are probabilities already, or in proportion to them. `independent` takes a logit for each of
+    several labels, and its results do not sum to one.
     """
 
     op: Literal["probabilities"] = "probabilities"
-    link: Literal["softmax", "sigmoid", "share"]
+    link: Literal["softmax", "sigmoid", "share", "independent"]
 
     def prepare(self, parts: Parts, sizes: Sequence[int]) -> Runner:
-        require(len(sizes) == 1 and self.size == max(sizes[0], 2), "its sizes differ")
+        fewest = 1 if self.link == "independent" else 2
+        require(len(sizes) == 1 and self.size == max(sizes[0], fewest), "its sizes differ")
 
         def run(_: Batch, inputs: Sequence[Values]) -> Values:
             # Classes go first, because NumPy is slow to reduce along a short last axis.
@@ -151,6 +153,8 @@ class Probabilities(Step):
                 scores = np.exp(scores - scores.max(axis=0))
             elif self.link != "share":
                 scores = 1 / (1 + np.exp(np.minimum(-scores, 700)))
+            if self.link == "independent":
+                return scores.T
             return (np.vstack([1 - scores, scores]) if len(scores) == 1 else scores / scores.sum(axis=0)).T
 
         return run
@@ -160,6 +164,8 @@ class Probabilities(Step):
         if self.link == "softmax" and not single:
             return add("Softmax", scores, axis=1)
         shares = scores if self.link == "share" else add("Sigmoid", scores)
+        if self.link == "independent":
+            return shares
         if single:
             return writer.side_by_side(add("Sub", 1.0, shares), shares)
         return add("Div", shares, add("ReduceSum", shares, [1]))

@@ -6,8 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from learnmart.data.dataset import as_dataset
-from learnmart.data.labels import infer_task, labels_for
-from learnmart.data.tasks import TASKS
+from learnmart.data.labels import holds_amounts, labels_for
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import DataError, LimitError, UsageError, require_extra
 from learnmart.search.specnet.calibration import calibrate
@@ -47,8 +46,8 @@ def train_generator(
     from learnmart.search.specnet.fitting import fit_generator
 
     dataset = as_dataset(data)
-    labels = labels_for(dataset, labels)
-    if not TASKS[infer_task(labels)].has_classes:
+    labels = labels_for(dataset, labels, task="classification")
+    if holds_amounts(labels):
         raise DataError(
             "SpecNet learns from classes, and these labels are amounts. "
             "Use a column of categories as the label, such as each row's source."

@@ -114,7 +114,7 @@ class HostedModel:
         columns = {
             name: [dict(zip(self._classes, row, strict=True)) for row in values.tolist()]
             if name == "probabilities"
-            else values.ravel().tolist()
+            else self._outputs.cells(name, values).tolist()
             for name, values in self._outputs.of(results).items()
         }
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -97,7 +97,8 @@ def answers(session: LabellingSession, visitor: Visitor, query: Query) -> dict[s
     source = session.labeller(name) if name else reuse
     listed: list[tuple[int, Label | None]] = [*reversed(source.answers.items())]
     listed += [(row, None) for row in reversed(source.skipped)]
-    counts = Counter(given for _, given in listed if given is None or session.task.has_classes)
+    counts = Counter[Label | None](session.task.classes_in(source.answers.values()))
+    counts.update(None for _ in source.skipped)
     chosen = [(row, given) for row, given in listed if query.label is None or _is(given, query.label)]
     pages = max(math.ceil(len(chosen) / ANSWERS_PER_PAGE), 1)
     page = min(max(query.page, 1), pages)
@@ -137,7 +138,10 @@ def review(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str, A
 
 def classes(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str, Any]:
     reuse, me = session.reuse, session.labeller(visitor.name)
-    counts, phrases = Counter((reuse if visitor.is_owner else me).answers.values()), reuse.descriptions
+    counts, phrases = (
+        Counter(session.task.classes_in((reuse if visitor.is_owner else me).answers.values())),
+        reuse.descriptions,
+    )
     return {
         "classes": [
             {"label": each, "phrases": phrases.get(each, []), "rows": counts[each]} for each in reuse.classes
@@ -209,5 +213,6 @@ def _inherited(session: LabellingSession, visitor: Visitor) -> Inherited | None:
     return session.labeller(visitor.name).inherited if visitor.is_owner else None
 
 
-def _is(given: Label | None, name: str) -> bool:
-    return name == "" if given is None else label_key(given) == label_key(name)
+def _is(given: object, name: str) -> bool:
+    names = given if isinstance(given, list) else [given]
+    return name == "" if given is None else label_key(name) in map(label_key, names)

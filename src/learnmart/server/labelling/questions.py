@@ -84,7 +84,7 @@ def question(session: LabellingSession, visitor: Visitor, row: int | None = None
     if len(classes) <= MOST_BUTTONS:
         keys = class_keys(classes, free, session.settings)
         options = [Option(each, described[each], keys[label_key(each)] or None) for each in classes]
-    elif row is None or reuse.is_blind(row):
+    elif row is None or session.task.independent or reuse.is_blind(row):
         options = matches(reuse, "")
     else:
         likeliest, suggested = [each for each, _ in reuse.likeliest(row, SUGGESTIONS)], True

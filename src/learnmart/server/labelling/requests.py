@@ -5,14 +5,15 @@ has not seen, and a request that is sent twice counts once.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field
 
 from learnmart.adapt.active import ActiveReuse
 from learnmart.data.names import counted
 from learnmart.data.schema import Label, Record, label_key
-from learnmart.errors import ConflictError, ForbiddenError
+from learnmart.data.tasks.label_sets import LabelSet, names_in
+from learnmart.errors import ConflictError, DataError, ForbiddenError
 from learnmart.labels.answers import check_label, check_row
 from learnmart.server.labelling.questions import history, matches
 from learnmart.server.labelling.session import LabellingSession, Visitor
@@ -34,6 +35,7 @@ class LabelRequest(Record):
     row: int | None = None
     rows: tuple[int, ...] = ()
     label: str = ""
+    labels: tuple[str, ...] = ()
     typed: str = ""
     was: str = ""
     asked: bool = False
@@ -47,7 +49,8 @@ class LabelRequest(Record):
     @classmethod
     def from_form(cls, form: Sequence[tuple[str, object]]) -> Self:
         fields = {name: value for name, value in form if value != ""}
-        return checked(cls, **{**fields, "rows": [value for name, value in form if name == "rows"]})
+        lists = {each: [value for name, value in form if name == each] for each in ("rows", "labels")}
+        return checked(cls, **{**fields, **lists})
 
 
 def _read_class(reuse: ActiveReuse, request: LabelRequest) -> Label:
@@ -63,9 +66,18 @@ def _read_number(reuse: ActiveReuse, request: LabelRequest) -> Label:
     return check_label(request.label, reuse.task)
 
 
-_READERS: dict[str, Callable[[ActiveReuse, LabelRequest], Label]] = {
+def _read_labels(reuse: ActiveReuse, request: LabelRequest) -> LabelSet:
+    """A button sends a whole answer as `label`, and otherwise the ticked `labels` are the answer."""
+    if not (request.label or request.labels):
+        raise DataError("Nothing is ticked. Tick the labels that apply, or choose “None of these”.")
+    names = names_in(request.label, reuse.classes, ";") if request.label else request.labels
+    return LabelSet(_read_class(reuse, LabelRequest(action="answer", label=str(name))) for name in names)
+
+
+_READERS: dict[str, Callable[[ActiveReuse, LabelRequest], Any]] = {
     "class": _read_class,
     "number": _read_number,
+    "labels": _read_labels,
 }
 """For each `Task.answer`, how to read what its form in templates/ask sends."""
 
@@ -91,7 +103,7 @@ class RequestHandler:
             notice = getattr(self, f"_{action}")()
         return {"notice": notice, "link": self._link}
 
-    def _label(self) -> Label:
+    def _label(self) -> Any:
         return _READERS[self._session.task.answer](self._reuse, self._request)
 
     def _own_row(self, row: int | None) -> int:

@@ -19,6 +19,29 @@ export function attachSearch(desk) {
 
   desk.root.addEventListener("input", ({ target }) => target.id === "find" && refresh(false));
   desk.root.addEventListener("click", ({ target }) => target.id === "all-classes" && refresh(true));
+  attachTicking(desk);
+}
+
+// Where a row has several labels, all are on the page. Typing narrows them, and Enter ticks the first.
+function attachTicking(desk) {
+  const words = (text) => ` ${text.toLowerCase().replace(/[\s_-]+/g, " ").trim()}`;
+  const boxes = () => [...desk.root.querySelectorAll(".ticks input")];
+  desk.root.addEventListener("input", ({ target }) => {
+    if (target.id !== "narrow") return;
+    const typed = words(target.value);
+    for (const box of boxes()) box.parentNode.hidden = !words(box.value).includes(typed);
+  });
+  desk.root.addEventListener("keydown", (event) => {
+    if (event.target.id !== "narrow" || event.key !== "Enter" || event.isComposing || !event.target.value) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+    const shown = boxes().filter((box) => !box.parentNode.hidden);
+    const best = shown.find((box) => words(box.value) === words(event.target.value)) ?? shown[0];
+    if (!best || desk.waiting) return;
+    best.click();
+    desk.type("");
+    desk.part.focus({ preventScroll: true });
+  }, { capture: true });
 }
 
 // The arrows walk from the field through the classes below it.
