@@ -120,10 +120,13 @@ def test_repeated_names_are_numbered_and_a_label_may_be_a_synonym(market, tmp_pa
     assert market.publish("me/animals", NOTES, NAMES * 20, model=renamed).classes == tuple(NAMES)
 
 
-def test_a_multi_label_head_is_refused(market, tmp_path):
+def test_a_multi_label_head_gives_each_label_its_own_probability(market, tmp_path):
     folder = changed("mpnet", tmp_path, {"config.json": {"problem_type": "multi_label_classification"}})
-    with pytest.raises(ModelError, match="several labels"):
-        market.load(folder)
+    several, one = market.load(folder), market.load(changed("mpnet", tmp_path / "one", {}))
+    chances = several.predict_proba(NOTES)
+    odds = chances / (1 - chances)
+    assert several.manifest.task == "multilabel"
+    assert odds / odds.sum(axis=1, keepdims=True) == pytest.approx(one.predict_proba(NOTES), abs=1e-5)
 
 
 @pytest.mark.parametrize("problem", ["regression", None])
