@@ -4,7 +4,7 @@
 
 The rival has the same vectors and random questions. Its classes are balanced, and cross-validation on its
 answers chooses its penalty and its thresholds: one for all labels, and one for each. The better of those two
-on the test rows is reported. `--tuning` takes other texts, on which the learner's settings were chosen.
+on the test rows is reported. `--tuning` takes other texts, on which to choose the learner's settings.
 """
 
 import time
@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.metrics import f1_score
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
@@ -25,7 +26,7 @@ from learnmart.data.dataset import as_dataset
 from learnmart.models.decisions import best_threshold
 
 TASKS = ("goemotions", "clinc_pairs", "music_moods")
-ROWS, TEST_ROWS, INTENTS = 2_600, 800, 50
+ROWS, TEST_ROWS, INTENTS = 2_100, 600, 50
 
 
 def load(data: Path, task: str, tuning: bool) -> pd.DataFrame:
@@ -44,13 +45,23 @@ def load(data: Path, task: str, tuning: bool) -> pd.DataFrame:
 
 
 def regressions(X: np.ndarray, Y: np.ndarray, new: np.ndarray, C: float) -> np.ndarray:
-    chances = np.zeros((len(new), Y.shape[1]))
-    for label in np.flatnonzero(Y.any(axis=0) & ~Y.all(axis=0)):
-        fitted = LogisticRegression(
-            C=C, class_weight="balanced", solver="liblinear", dual=len(X) < X.shape[1]
-        )
-        chances[:, label] = fitted.fit(X, Y[:, label]).predict_proba(new)[:, 1]
-    return chances
+    """LogisticRegression(C, class_weight="balanced") for each label, all fitted at once for speed."""
+    shares = Y.mean(axis=0)
+    weights = C * np.where(Y, 0.5 / shares.clip(1e-9), 0.5 / (1 - shares).clip(1e-9)) * (shares > 0)
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes, shifts = np.vsplit(point.reshape(-1, Y.shape[1]), [-1])
+        logits = X @ slopes.astype(np.float32) + shifts
+        misses = weights * (expit(logits) - Y)
+        gradient = np.vstack([X.T @ misses.astype(np.float32) + slopes, misses.sum(axis=0)])
+        value = np.vdot(weights, np.logaddexp(0, logits) - Y * logits) + np.vdot(slopes, slopes) / 2
+        return value, gradient.ravel()
+
+    start = np.zeros((X.shape[1] + 1) * Y.shape[1])
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-5}).x.reshape(
+        -1, Y.shape[1]
+    )
+    return expit(new @ best[:-1] + best[-1]) * (shares > 0)
 
 
 def rival(X: np.ndarray, Y: np.ndarray, new: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
@@ -81,7 +92,7 @@ def trial(frame: pd.DataFrame, seed: int, budgets: list[int], rivals: bool) -> I
     pool, test, truth = X[tested:], X[:tested], frame["label"].tolist()[tested:]
     reuse = ActiveReuse(pool, classes=binary.classes_.tolist(), task="multilabel", seed=seed)
     vectors = X if "text" not in frame else np.hstack([each.encode(as_dataset(X)) for each in reuse.encoders])
-    vectors = StandardScaler().fit(vectors[tested:]).transform(vectors)
+    vectors = StandardScaler().fit(vectors[tested:]).transform(vectors).astype(np.float32)
     for budget in budgets:
         budget = min(budget, len(pool))
         while rows := reuse.ask(common.batch(len(reuse.answers), budget)):

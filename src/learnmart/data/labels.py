@@ -20,7 +20,7 @@ from learnmart.data.tasks.label_sets import SEPARATORS, LabelSet, as_column, hol
 from learnmart.errors import DataError
 
 _SEVERAL = "add task='multilabel' if a row can have several"
-_FLAGS = {"": -1, "0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1, "x": 1}
+_FLAGS = {"": -1, "0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1, "x": 1, "0.0": 0, "1.0": 1}
 
 
 def labels_for(

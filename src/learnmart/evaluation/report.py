@@ -84,7 +84,7 @@ def _on_labels(outcomes: Outcomes, _scores: Scores) -> Findings:
     pairs = zip(
         some.tolist(), rows.task.decode(rows.truth[some]), rows.task.decode(rows.decided[some]), strict=True
     )
-    return [], {row: [f"true: {truth}", f"predicted: {said}"] for row, truth, said in pairs}
+    return [], {row: [f"true: {truth}", f"predicted: {said}", ""] for row, truth, said in pairs}
 
 
 def _ranking_plots(rows: Scored) -> list[Plot]:
