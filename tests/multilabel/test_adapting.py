@@ -79,12 +79,12 @@ def test_a_team_is_resolved_label_by_label():
     reuse.labeller("bob").tell({1: ["refund"]})
     assert {each.row: each.disputed for each in reuse.review()}[1] == ["billing"]
     assert reuse.agreement().rows == 2
+    with pytest.raises(DataError, match="Did you mean 'delivery'"):
+        reuse.tell({2: ["delivry"]})
     reuse.labeller("ann").merge_classes(["refund"], "billing")
     assert (reuse.answers[1], reuse.conflicts) == (["billing"], [0])
     reuse.labeller("ann").remove_class("billing")
     assert reuse.answers[1] == []
-    with pytest.raises(DataError, match="Did you mean 'delivery'"):
-        reuse.tell({2: ["delivry"]})
 
 
 def test_sheets_and_label_studio_tell_no_label_from_no_answer(tmp_path):

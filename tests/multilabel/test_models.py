@@ -1,7 +1,6 @@
 import json
 
 import httpx2
-import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier

@@ -84,10 +84,11 @@ def _describe(
     manifest: Manifest, license: str | None, more: dict[str, str], listing: Listing | None = None
 ) -> None:
     shown = listing or manifest
+    classes = ", ".join(map(str, shown.classes))
     facts = {
         "Kind": shown.inputs.kind,
         "Columns": ", ".join(f"{column.name} ({column.type})" for column in shown.inputs.columns),
-        "Predicts": ", ".join(map(str, shown.classes)) or "a number",
+        "Predicts": f"any of {classes}" if manifest.target.independent else classes or "a number",
         "Threshold": manifest.threshold_text,
         "Score": shown.score and f"{shown.score}, held out, with its 95% interval",
         "Rows": shown.rows and f"{shown.rows:,}",

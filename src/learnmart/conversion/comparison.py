@@ -121,7 +121,7 @@ def _differences(ours: np.ndarray, theirs: Answers, unit: float) -> tuple[np.nda
         return difference, difference <= CLOSE
     # Either answer to a tie is right.
     if theirs.choices.ndim == 2:  # a flag for each label
-        return difference, (np.where(theirs.choices, ours, 1 - ours) >= 0.5 - 1e-6).all(axis=1)
+        return difference, np.where(theirs.choices, ours, 1 - ours).min(axis=1) >= 0.5 - 1e-6
     return difference, ours[np.arange(len(ours)), theirs.choices] >= ours.max(axis=1) - 1e-6
 
 

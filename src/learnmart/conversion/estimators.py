@@ -41,8 +41,8 @@ def add_predictor(conversion: Conversion, model: Any, flow: Flow) -> int:
     flow = follow(conversion, transformers, flow)
     blueprint = conversion.blueprint
     if has_several_labels(last):
-        pairs = [add_predictor(conversion, each, flow) for each in last.estimators_]
-        return blueprint.join([blueprint.select(pair, np.array([1])) for pair in pairs])
+        members = [add_predictor(conversion, each, flow) for each in last.estimators_]
+        return blueprint.join([blueprint.select(member, np.array([1])) for member in members])
     if boosters.is_booster(last):
         return boosters.add_booster(conversion, last, flow)
     if isinstance(last, ensemble.VotingClassifier | ensemble.VotingRegressor):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def classification_scores(outcomes: Outcomes, level: float) -> ClassificationSco
         classes=tuple(classes),
         metric=outcomes.metric,
         positive=task.positive,
-        threshold=outcomes.manifest.threshold,
+        threshold=cast(float | None, outcomes.manifest.threshold),
         calibration=calibration,
         confusion=confusion,
         unknown_rows=len(rows.truth) - len(outcomes.known.truth),

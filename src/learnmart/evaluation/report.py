@@ -8,6 +8,7 @@ import pandas as pd
 from learnmart.data.dataset import Dataset
 from learnmart.data.schema import Label
 from learnmart.data.tasks import Classification, Multilabel, Regression
+from learnmart.data.tasks.label_sets import LabelSet
 from learnmart.evaluation import summary
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
@@ -84,7 +85,10 @@ def _on_labels(outcomes: Outcomes, _scores: Scores) -> Findings:
     pairs = zip(
         some.tolist(), rows.task.decode(rows.truth[some]), rows.task.decode(rows.decided[some]), strict=True
     )
-    return [], {row: [f"true: {truth}", f"predicted: {said}", ""] for row, truth, said in pairs}
+    return [], {
+        row: [f"true: {truth}", f"predicted: {said}", f"wrong on: {LabelSet({*truth} ^ {*said})}"]
+        for row, truth, said in pairs
+    }
 
 
 def _ranking_plots(rows: Scored) -> list[Plot]:

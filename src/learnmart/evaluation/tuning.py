@@ -97,8 +97,14 @@ def tuned_manifest(
 
 
 def _check(model: Model, aim: dict[str, Any], max_error: float | None, level: float) -> None:
-    if set(aim) != {"metric"} or max_error is not None or "f1" not in str(aim["metric"]).lower():
-        model.manifest.target.refuse_several("That aim", "Give only the metric micro_f1 or macro_f1")
+    if (task := model.manifest.target).independent:
+        if (
+            set(aim) != {"metric"}
+            or max_error is not None
+            or parse_metric(aim["metric"]) not in task.metrics[:2]
+        ):
+            task.refuse_several("That aim", "Give only the metric micro_f1 or macro_f1")
+        return
     if not model.manifest.target.has_classes:
         if aim or max_error is not None:
             raise UsageError("A regression has no threshold and does not abstain. Leave those options out.")

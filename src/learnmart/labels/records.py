@@ -64,7 +64,8 @@ class Doubt:
     @property
     def disputed(self) -> list[Label]:
         """Where a row has several labels, those that only some of its answers have."""
-        sets = [set(each.label) for each in self.answers if isinstance(each.label, LabelSet)]
+        labels: list[object] = [each.label for each in self.answers]
+        sets = [set(each) for each in labels if isinstance(each, LabelSet)]
         return LabelSet(set.union(*sets) - set.intersection(*sets) if sets else ())
 
 
