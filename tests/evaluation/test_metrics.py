@@ -23,6 +23,9 @@ REFERENCES = {
     "mae": (metrics.mean_absolute_error, "decided"),
     "rmse": (metrics.root_mean_squared_error, "decided"),
     "r2": (metrics.r2_score, "decided"),
+    "micro_f1": (partial(metrics.f1_score, average="micro"), "decided"),
+    "macro_f1": (partial(metrics.f1_score, average="macro"), "decided"),
+    "mean_average_precision": (metrics.average_precision_score, "outputs"),
 }
 
 
@@ -31,6 +34,9 @@ def rows_for(name, seed):
     rng = np.random.default_rng(seed)
     if name in ("mae", "rmse", "r2"):
         task, outputs, truth = task_named("regression"), rng.normal(size=(40, 1)), rng.normal(size=40)
+    elif name in TASKS["multilabel"].metrics:
+        task, outputs = task_named("multilabel", "abc"), rng.integers(1, 8, (40, 3)) / 8
+        truth = rng.random((40, 3)) < outputs
     else:
         task, odds = task_named("classification", "abc"), rng.integers(1, 4, (40, 3))
         outputs, truth = odds / odds.sum(axis=1, keepdims=True), rng.permutation(40) % 3
@@ -57,7 +63,7 @@ def test_each_draw_of_the_truth_gets_the_value_that_it_gets_alone(name):
     rows = rows_for(name, 0)
     draws = np.random.default_rng(0).choice(rows.truth, (5, 40))
     draws[0] = rows.truth[0]
-    for task in (rows.task, rows.task.choosing(positive="b" if rows.task.classes else None)):
+    for task in (rows.task, rows.task.choosing(positive="b" if rows.task.answer == "class" else None)):
         alone = [score(task, rows.outputs, rows.decided, truth, name) for truth in draws]
         np.testing.assert_allclose(score(task, rows.outputs, rows.decided, draws, name), alone)
 

@@ -138,7 +138,8 @@ def infer_task(labels: np.ndarray) -> TaskName:
     """The task that these labels are for. Cells that may be lists or classes are refused."""
     if holds_sets(labels):
         return Multilabel.name
-    words = {each for each in pd.unique(labels) if isinstance(each, str)}
+    distinct = pd.unique(labels).tolist() if labels.dtype.kind in "OU" else []
+    words = {each for each in distinct if isinstance(each, str)}
     for word in sorted(words):
         parts = {part.strip() for part in re.split(f"[{SEPARATORS}]", word)}
         if (len(parts) > 1 and parts <= words) or re.fullmatch(r"\[(['\"].*['\"]|\d+, .*)\]", word):
