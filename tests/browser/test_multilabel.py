@@ -1,11 +1,11 @@
-from tests.browser.support import MARKUP, asked, axe_faults, expect, look, press
+from tests.browser.support import asked, axe_faults, expect, look, press
 from tests.multilabel.samples import NAMES, tickets
 
 TEXTS = tickets(60)[0]
 
 
 def test_labels_are_ticked_by_key_or_by_typing_and_none_is_an_answer(page, label):
-    reuse = label(TEXTS, classes=[*NAMES, MARKUP.replace(";", "")], task="multilabel")
+    reuse = label(TEXTS, classes=[*NAMES, "<i>other</i>"], task="multilabel")
     first = asked(page)
     press(page, "Enter")
     expect(page.locator("#notice")).to_contain_text("Nothing is ticked")

@@ -12,6 +12,7 @@ from learnmart.models.format.manifest import Manifest
 COVERAGES = (0.5, 0.8, 0.9, 0.95, 0.99)
 MOST_FLAGGED = 2
 """Under a threshold for F1, a class is predicted at most this many times as often as it is expected."""
+OWN_THRESHOLD = 0.25
 BAND_ROWS = 100
 """The fewest rows whose largest error bounds 99% of new ones."""
 _THREE_DIGITS = Context(prec=3, rounding=ROUND_CEILING)
@@ -39,13 +40,13 @@ def label_thresholds(
     """A threshold for each label, for the best F1 on this `truth`, or else if the `chances` are right.
 
     Macro F1 wants each label's own. Micro F1 wants one for all, under which a rare label is never predicted,
-    so it gets the geometric mean of the two.
+    so it goes a little of the way from that to each label's own.
     """
-    expected = chances if truth is None else truth
+    expected, way = chances if truth is None else truth, 1 if metric == "macro_f1" else OWN_THRESHOLD
     shared, thresholds = best_threshold(chances.ravel(), expected.ravel(), "f1"), []
     for said, wanted in zip(chances.T, expected.T, strict=True):
         own = f1_threshold(said, wanted) if wanted.any() else shared
-        thresholds.append(round(own if metric == "macro_f1" else (own * shared) ** 0.5, 6))
+        thresholds.append(round(own**way * shared ** (1 - way), 6))
     return tuple(thresholds)
 
 
