@@ -32,6 +32,8 @@ function attachTicking(desk) {
     for (const box of boxes()) box.parentNode.hidden = !words(box.value).includes(typed);
   });
   desk.root.addEventListener("keydown", (event) => {
+    // One Delete too many in the field must not answer that no label applies.
+    if (event.target.id === "narrow" && event.key === "Delete") event.stopImmediatePropagation();
     if (event.target.id !== "narrow" || event.key !== "Enter" || event.isComposing || !event.target.value) return;
     event.preventDefault();
     event.stopImmediatePropagation();
