@@ -16,6 +16,7 @@ from tests.deploy.support import require_package
 from tests.harness.servers import mlflow_serving
 from tests.models.recipes import columns, exported, lightgbm, logistic, torch, xgboost
 from tests.models.samples import NUMBERS, bands, people, pictures, reviews
+from tests.multilabel.samples import readings
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 FRAME, AMOUNT = people(seed=2, gaps=True)
@@ -165,3 +166,10 @@ def test_other_folders_are_refused(description, fault, run, tmp_path):
     (tmp_path / "saved" / "MLmodel").write_text(description)
     FRAME.assign(y=AMOUNT).to_csv("rows.csv", index=False)
     assert fault in run("publish", "acme/saved", "rows.csv", "--label", "y", "--model", "saved").output
+
+
+def test_pyfunc_writes_several_labels_as_a_cell(mlflow, tmp_path):
+    rows, labels = readings(60)
+    model = learnmart.ActiveReuse(rows, labels=labels, task="multilabel").model()
+    loaded = mlflow.pyfunc.load_model(str(learnmart.export(model, tmp_path / "model", format="mlflow").path))
+    assert loaded.predict(rows)["label"].tolist() == list(map(str, model.predict(rows)))

@@ -19,6 +19,7 @@ from tests.deploy import conformance
 from tests.deploy.conformance import PLACED, ROWS, Conformance
 from tests.deploy.support import require, require_package
 from tests.models.samples import bands, people, pictures, reviews
+from tests.multilabel.samples import readings
 
 pytestmark = [
     pytest.mark.slow,
@@ -143,3 +144,11 @@ def test_a_pool_is_even_and_does_not_depend_on_the_partitions(spark):
     pools = [learnmart.spark.pool(spark.range(100_000, numPartitions=n), 1000) for n in (1, 3)]
     assert pools[0].equals(pools[1]) and pools[0].id.nunique() == 1000
     assert np.bincount(pools[0].id // 25_000).min() > 200
+
+
+def test_several_labels_are_an_array_even_in_a_batch_that_has_none(spark):
+    rows, labels = readings(60)
+    model = learnmart.ActiveReuse(rows, labels=labels, task="multilabel").model()
+    for each in (model, model.replace(threshold=(1.0, 1.0, 1.0))):
+        found = learnmart.spark.predict(each, spark.createDataFrame(rows).coalesce(1)).collect()
+        assert [row.prediction for row in found] == each.predict(rows).tolist()
