@@ -4,7 +4,7 @@ import numbers
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, compress, islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 
 from learnmart.data.columns import MAX_WHOLE_NUMBER_CLASSES, spell
 from learnmart.data.dataset import as_dataset
+from learnmart.data.flags import sets_of_flags
 from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, by_number, label_key, plain_number
 from learnmart.data.spellings import common_spellings, respellings
@@ -20,7 +21,6 @@ from learnmart.data.tasks.label_sets import SEPARATORS, LabelSet, as_column, hol
 from learnmart.errors import DataError
 
 _SEVERAL = "add task='multilabel' if a row can have several"
-_FLAGS = {"": -1, "0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1, "x": 1, "0.0": 0, "1.0": 1}
 
 
 def labels_for(
@@ -99,7 +99,7 @@ def _as_sets(cells: np.ndarray, classes: Sequence[Label]) -> np.ndarray:
 
 
 def _unflagged(y: Any, classes: Sequence[Label]) -> Any:
-    """A cell for each row. A table has a column of flags for each label, and a blank row has no answer."""
+    """A cell for each row, where `y` may have a column for each label."""
     if isinstance(y, list | tuple):
         return as_column(y)
     if np.ndim(y) != 2 or (isinstance(y, pd.DataFrame) and y.shape[1] == 1):
@@ -108,13 +108,7 @@ def _unflagged(y: Any, classes: Sequence[Label]) -> Any:
         if classes and (list(classes) != LabelSet(classes) or y.shape[1] != len(classes)):
             raise DataError("It is not clear which label each column is. Give a DataFrame that names them.")
         y = pd.DataFrame(y.toarray() if hasattr(y, "toarray") else y, columns=list(classes) or None)
-    flags = y.map(lambda cell: _FLAGS.get("" if pd.isna(cell) is True else label_key(cell), 2)).to_numpy()
-    if len(odd := y.columns[(flags == 2).any(axis=0)]):
-        raise DataError(
-            f"Column {odd[0]!r} is one label, so it must hold 0 or 1. Correct it, or leave it out."
-        )
-    names = y.columns.tolist()
-    return as_column(LabelSet(compress(names, row == 1)) if row.max() >= 0 else None for row in flags)
+    return sets_of_flags(y)
 
 
 def as_amounts(labels: np.ndarray) -> np.ndarray:

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnmart.data.columns import column_key
+from learnmart.data.flags import sets_of_flags
 from learnmart.data.inference.notations import POINT, native_notations
 from learnmart.data.inference.roles import label_name
-from learnmart.data.labels import as_labels
 from learnmart.data.names import counted, list_names, place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import DataFile, RawBatch, check_lengths
@@ -86,9 +86,7 @@ def _with_lists_as_text(batch: RawBatch, label: str) -> RawBatch:
     ]
     cells = {name: batch.columns[name].to_pylist() for name in used if name}
     if len(cells) > 1 and None not in used:
-        lists = as_labels(
-            pd.DataFrame(cells), len(batch.places), allow_missing=True, task="multilabel"
-        ).tolist()
+        lists = sets_of_flags(pd.DataFrame(cells)).tolist()
     elif len(used) == 1 and used[0] and isinstance(batch.columns[used[0]], _LISTS):
         label, lists = used[0], cells[used[0]]
     else:
