@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from learnmart.adapt.active import ActiveReuse
 from learnmart.server.labelling.app import create_app
@@ -73,6 +74,8 @@ def labelling(session: LabellingSession, port: int | None = None) -> Iterator[st
         if bound not in (LOOPBACK, EVERY_ADDRESS[0]):
             listeners.append(stack.enter_context(listen(LOOPBACK, port)))
         links.served_at(port)
+        # Questions and estimates that compete for OpenBLAS's own threads run many times slower.
+        stack.enter_context(threadpool_limits(1, user_api="blas"))
         with answering(create_app(session, secret), listeners):
             yield f"http://{LOOPBACK}:{port}/{secret}/"
 
