@@ -97,6 +97,7 @@ def test_the_learner_is_scikit_learns_logistic_regression(blobs):
     np.testing.assert_allclose(ours, reference.predict_proba(centred), atol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", [Acmr, RandomAcmr])
 def test_algorithm_1_takes_free_labels_and_turns_from_wrong_models(blobs, variant):
     problem, labels = blobs

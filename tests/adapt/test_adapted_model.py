@@ -48,6 +48,7 @@ def test_the_saved_model_predicts_what_the_learner_does(
     assert type(model.predict(X).tolist()[0]) is type(y[0])
 
 
+@pytest.mark.slow
 def test_regression_starts_from_the_model_and_removes_its_bias(patients, answer):
     reuse = ActiveReuse(patients.X, [patients.model])
     np.testing.assert_allclose(
@@ -90,6 +91,7 @@ def test_its_specification_leaves_out_a_class_of_under_ten_rows(reviews):
     assert sorted(summary.labels) == ["negative", "positive"] and 195 <= sum(summary.counts) < 200
 
 
+@pytest.mark.slow
 def test_its_specification_describes_only_the_columns_that_it_reads(patients):
     X = patients.X.assign(patient_id=np.arange(200) + 7_000, note=[f"seen by {n}" for n in range(200)])
     with pytest.warns(LearnmartWarning, match="patient_id"):
@@ -106,6 +108,7 @@ def test_a_pool_too_small_to_specify_still_gives_a_model(reviews):
     assert model.score(reviews.X, reviews.y) > 0.8
 
 
+@pytest.mark.slow
 def test_it_serves_as_a_fitted_scikit_learn_estimator(patients, answer):
     X, y = patients.X, (patients.y > 5.5).astype(int)
     reuse = ActiveReuse(X, classes=[1, 0])

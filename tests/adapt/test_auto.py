@@ -50,6 +50,7 @@ def test_a_good_model_carries_zero_labels_past_nine_useless_ones():
     assert accuracy(problem_of(features, "ab", [*useless, good], ["xy"] * 9 + ["ab"]), labels, 0) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("classes", "theirs", "budget"),
     [("ab", "ba", 10), ("ab", "yx", 10), ("abcd", "bcda", 24), ("abcd", "wxyz", 24)],
@@ -67,6 +68,7 @@ def test_models_that_each_know_some_classes_add_up():
     assert accuracy(problem_of(features, "abcd", halves, ["abc", "bcd"]), labels, 20) > 0.8
 
 
+@pytest.mark.slow
 def test_the_labels_find_the_one_good_model_at_the_end_of_the_list():
     features, labels, good = hard_task()
     problem = problem_of(features, "ab", [*(noise(400, 2, seed) for seed in range(5)), good], ["ab"] * 6)
@@ -76,6 +78,7 @@ def test_the_labels_find_the_one_good_model_at_the_end_of_the_list():
     assert len(reliance) <= 3
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_found_and_recalled():
     features, labels, good = hard_task(rows=1500, shares=[0.98, 0.02])
     _, answers = learn(problem := problem_of(features, "ab", [good], ["ab"]), labels, 30)
@@ -96,6 +99,7 @@ def test_many_labels_find_classes_that_lie_off_an_encoders_leading_directions(se
     assert np.mean(scores.argmax(axis=1) == labels[120:]) > script - 0.01
 
 
+@pytest.mark.slow
 def test_without_models_it_learns_a_curved_boundary():
     features = np.random.default_rng(0).normal(size=(500, 2))
     labels = (np.linalg.norm(features, axis=1) > 1.2).astype(int)
@@ -125,6 +129,7 @@ def test_a_first_batch_visits_every_cluster():
     assert set(cluster[Auto(problem).choose({}, (), 6)]) == set(range(6))
 
 
+@pytest.mark.slow
 @given(
     seed=st.integers(0, 999),
     rows=st.integers(1, 40),
@@ -154,6 +159,7 @@ def test_a_pool_larger_than_the_sample_is_used_up_to_its_last_row():
     assert sorted(strategy.choose({0: labels[0]}, [1], 100)) == list(range(2, 70))
 
 
+@pytest.mark.slow
 def test_many_labels_are_all_used(monkeypatch):
     features, labels, _ = hard_task(rows=600)
     problem, answers = problem_of(features, "ab"), dict(enumerate(labels[:250]))
@@ -163,6 +169,7 @@ def test_many_labels_are_all_used(monkeypatch):
     assert np.corrcoef(exact[:, 0], iterated[:, 0])[0, 1] > 0.99
 
 
+@pytest.mark.slow
 def test_a_fit_that_does_not_converge_says_so(monkeypatch):
     features, labels, _ = hard_task()
     monkeypatch.setattr(likelihoods, "MOST_STEPS", 1)
@@ -170,6 +177,7 @@ def test_a_fit_that_does_not_converge_says_so(monkeypatch):
         Auto(problem_of(features, "ab")).fit(dict(enumerate(labels)))
 
 
+@pytest.mark.slow
 def test_a_quarter_of_the_questions_are_random_rows_for_the_estimate(reviews, answer):
     reuse = ActiveReuse(reviews.X, [reviews.model])
     asked = answer(reuse, reviews.y, 40)

@@ -136,6 +136,7 @@ def test_a_bad_export_names_its_fault_and_records_nothing(reviews, tmp_path, ann
     assert not reuse.answers
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_csv_export_that_a_spreadsheet_has_saved(run, reviews):
     pd.DataFrame({"text": reviews.X}).to_csv("mine.csv", index=False)
     Path("classes.csv").write_text(

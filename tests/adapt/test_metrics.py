@@ -23,6 +23,7 @@ def labelled(reuse, truth, count):
     return reuse
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["accuracy", "balanced accuracy", "f1", "auc", "average-precision"])
 def test_the_estimate_is_of_the_named_metric_and_holds_the_true_score(source, metric):
     reuse = labelled(ActiveReuse(X, [source], classes=["ok", "fraud"], metric=metric), y, 40)
@@ -32,6 +33,7 @@ def test_the_estimate_is_of_the_named_metric_and_holds_the_true_score(source, me
     assert status.score.low < getattr(scores, status.metric) < status.score.high
 
 
+@pytest.mark.slow
 def test_uneven_classes_change_the_score_but_not_the_estimate(source):
     reuse = labelled(ActiveReuse(X, [source]), y, 30)
     status = reuse.status()
@@ -50,6 +52,7 @@ def test_a_metric_that_needs_a_threshold_gets_one_everywhere(source):
     assert np.mean(keen.predictions() == keen.model().predict(X)) > 0.995
 
 
+@pytest.mark.slow
 def test_it_never_says_done_while_a_named_class_has_no_example():
     truth = np.array(["a", "b"] * 30)
     rows = np.random.default_rng(0).normal(size=(60, 2)) + 9 * (truth == "b")[:, None]
@@ -64,6 +67,7 @@ def test_there_is_no_score_before_the_positive_class_turns_up(source):
     assert status.score is None and not status.settled and "no example of 'fraud'" in status.advice
 
 
+@pytest.mark.slow
 def test_a_metric_of_numbers_means_regression_and_the_model_has_intervals():
     values = (3 * X["size"] + np.random.default_rng(0).normal(size=600)).to_numpy()
     reuse = labelled(ActiveReuse(X, metric="RMSE"), values, 60)

@@ -50,6 +50,7 @@ def test_last_months_labels_teach_at_no_cost_whatever_is_at_hand(adapt, at_hand)
     assert (status.labels_carried, len(june.models)) == ((20, 0) if at_hand == "everything" else (0, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep_rows", [True, False])
 def test_a_row_that_recurs_is_neither_asked_nor_learnt_twice(adapt, keep_rows):
     (X, y), (more, _) = month(1), month(2)
@@ -106,6 +107,7 @@ def test_a_year_of_months_stays_small_and_right(adapt, keep_rows):
     assert max(sizes[8:]) < 1.15 * max(sizes[:8]) and Model.load("11.lw").score(*month(20, drift=1.1)) > 0.9
 
 
+@pytest.mark.slow
 def test_new_labels_overrule_earlier_rows_whose_classes_have_swapped(adapt):
     adapt("may", *month(1), 100, classes=list("abcd"))
     swap = {"a": "b", "b": "a"}
@@ -130,6 +132,7 @@ def test_renamed_and_new_classes_and_columns_carry_on(adapt):
     assert june.classes == list("zbcde") and june.predictions()[y.index("a", 30)] == "z"
 
 
+@pytest.mark.slow
 def test_values_and_pictures_carry_on(adapt, patients):
     adapt("may", patients.X[:100], patients.y, 30, task="regression")
     assert (

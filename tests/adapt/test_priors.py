@@ -109,6 +109,7 @@ def test_names_that_mislead_cost_nothing_once_labels_arrive(answer):
     assert scores[0] > scores[1] - 0.02 > 0.9
 
 
+@pytest.mark.slow
 def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer, tmp_path):
     for name, value in {"WHOLE_POOL": 100, "FEWEST_LAST": 100, "LAST_SECONDS": 1}.items():
         monkeypatch.setattr(sampling, name, value)
@@ -126,6 +127,7 @@ def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer
     assert len(set(reuse.ask(300))) == 300
 
 
+@pytest.mark.slow
 def test_the_first_question_waits_for_few_rows_and_the_model_is_made_from_all(monkeypatch, answer):
     monkeypatch.setattr(MEANINGS, "seconds_per_row", lambda data: 0.2)
     monkeypatch.setattr(sampling, "_read_ahead", lambda *_: None)
@@ -137,6 +139,7 @@ def test_the_first_question_waits_for_few_rows_and_the_model_is_made_from_all(mo
     assert right(reuse, labels) > 0.9
 
 
+@pytest.mark.slow
 def test_reading_ahead_changes_no_question_and_no_model(monkeypatch, answer):
     monkeypatch.setattr(MEANINGS, "seconds_per_row", lambda data: 0.2)
     (texts, labels), runs = messages(600), []
@@ -157,6 +160,7 @@ class Lengths(Encoder):
         return np.eye(8, dtype=np.float32)[[len(text) % 8 for text in rows.texts]]
 
 
+@pytest.mark.slow
 def test_an_adapted_model_keeps_only_the_encoders_that_earn_their_cost(answer):
     learnmart.register_encoder(Lengths())
     texts, labels = messages(300)
@@ -220,6 +224,7 @@ def test_a_given_map_holds_from_the_start(churn):
             learnmart.ActiveReuse(X, [model], classes=["left", "stayed"], class_map=wrong)
 
 
+@pytest.mark.slow
 def test_labels_do_not_spoil_a_good_model_of_a_rare_class(answer):
     X, y = make_classification(6000, 20, weights=[0.96], class_sep=0.7, flip_y=0.02, random_state=0)
     model = train_model(as_dataset(X[:2000]), y[:2000])
@@ -231,6 +236,7 @@ def test_labels_do_not_spoil_a_good_model_of_a_rare_class(answer):
     assert y[2000:][asked].mean() > 2 * y.mean()
 
 
+@pytest.mark.slow
 def test_probabilities_follow_the_users_class_shares(answer):
     X, y = make_classification(6000, 8, class_sep=0.6, n_clusters_per_class=1, random_state=3)
     model = train_model(as_dataset(X[:1000]), y[:1000])
@@ -243,6 +249,7 @@ def test_probabilities_follow_the_users_class_shares(answer):
     assert abs(after) < before / 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("unit", "origin"), [(10, 1.7e9), (1e-12, 0), (1e20, 0)])
 @pytest.mark.parametrize("models", [1, 0])
 def test_regression_is_exact_far_from_zero_and_in_any_unit(answer, unit, origin, models):
@@ -277,6 +284,7 @@ class Keyword(learnmart.Prior):
         return np.where(found.any(axis=1, keepdims=True), found, np.nan)
 
 
+@pytest.mark.slow
 def test_a_prior_from_outside_with_gaps_is_weighed_and_named(answer):
     texts, labels = messages(300)
     codes = np.array([f"c{list(TOPICS).index(label)}" for label in labels])
@@ -294,6 +302,7 @@ def test_a_prior_from_outside_with_gaps_is_weighed_and_named(answer):
     assert np.mean(reuse.model().predict(texts) == codes) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_a_rare_class_is_found_from_its_name_and_then_by_its_word(answer, seed):
     rng = np.random.default_rng(seed)

@@ -79,6 +79,7 @@ def test_an_answer_against_last_months_verdict_is_a_conflict():
     assert (june.answers, june.conflicts) == ({0: "well"}, [0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep_rows", [True, False])
 def test_answers_after_the_last_save_reach_next_month_or_stop_it(keep_rows):
     X, y = patients()
@@ -145,6 +146,7 @@ def adapted(run):
     return frame
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [["-o", "may.lw"], ["--from", "may.lw", "-o", "june.lw"]])
 def test_a_column_that_was_left_out_stays_out(run, adapted, later):
     result = run("adapt", "may.csv", "--budget", 0, *later)
@@ -155,6 +157,7 @@ def test_a_column_that_was_left_out_stays_out(run, adapted, later):
     assert run("adapt", "may.csv", "--budget", 0, *later).exit_code == 0
 
 
+@pytest.mark.slow
 def test_the_choice_to_keep_no_rows_is_remembered(run, adapted):
     for flags in (
         ["--no-keep-rows", "-o", "may.lw"],
@@ -178,6 +181,7 @@ def unrelated(_):
     ActiveReuse(X, labels=y[:8]).model().save("may.lw")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mishap", [cut_short, mostly_other_rows, unrelated])
 def test_a_model_is_replaced_only_by_one_that_learns_from_its_answers(run, adapted, mishap):
     mishap(adapted)

@@ -28,6 +28,7 @@ def start(reviews, tmp_path):
     return open_session
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["auto", "acmr"])
 def test_a_resumed_session_goes_on_exactly_as_an_unbroken_one(start, reviews, answer, strategy):
     unbroken = start(state=None, strategy=strategy)
@@ -38,6 +39,7 @@ def test_a_resumed_session_goes_on_exactly_as_an_unbroken_one(start, reviews, an
     assert resumed.model().manifest == unbroken.model().manifest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["auto", "acmr"])
 def test_asking_twice_gives_the_same_rows_and_undo_gives_them_back(start, reviews, answer, strategy):
     reuse = start(strategy=strategy)
@@ -120,6 +122,7 @@ def test_texts_with_no_word_in_common_are_all_asked(answer):
     assert not reuse.status().exhausted
 
 
+@pytest.mark.slow
 def test_the_status_follows_an_easy_task_until_it_settles(answer):
     labels = np.arange(300) % 2
     reuse = ActiveReuse(np.random.default_rng(0).normal(size=(300, 4)) + 6 * labels[:, None], classes=[0, 1])
@@ -222,6 +225,7 @@ def tell_each(reuse, rows, then_die=False):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+@pytest.mark.slow
 @forking
 def test_two_processes_lose_and_duplicate_nothing_even_when_killed(start, tmp_path):
     reuse = start()

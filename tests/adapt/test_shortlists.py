@@ -105,6 +105,7 @@ def test_a_copy_is_told_by_its_predictions_under_the_names_of_its_classes(seed):
     assert not values.copies(Behaviour(logits[:, :1] + 3, [], None))
 
 
+@pytest.mark.slow
 def test_the_shortlist_passes_over_copies_but_not_other_models_of_the_same_data(market, monkeypatch):
     shortlist = market.shortlist(X, 6)
     names = [f"{name}/trees@1" for name in ("copy0", "poor2", "poor3", "poor4", "poor5", "good")]
@@ -142,6 +143,7 @@ def test_rejected_models_bring_the_next_and_a_resumed_session_keeps_them(market,
     assert "newer/trees@1" in refs(session(fresh=True))
 
 
+@pytest.mark.slow
 def test_nothing_is_fetched_for_good_models_or_against_the_users_wish(market, answer, monkeypatch):
     publish(market, "best/trees", rule(0), specified(X, y))
     sessions = [
@@ -171,6 +173,7 @@ def test_the_market_hears_of_the_classes_only_if_the_user_allows(tmp_path, monke
     assert len({query.model_dump_json() for (query, *_), _ in asked}) == 1
 
 
+@pytest.mark.slow
 def test_a_market_that_is_down_loses_no_answer_and_is_asked_again(market, monkeypatch):
     def down(*_, **__):
         raise UnavailableError("It is down.")
@@ -209,6 +212,7 @@ def test_a_poor_first_model_is_set_aside_until_the_labels_speak_for_it(tmp_path)
     assert refs(reuse) == ["poor/trees@1", "good/trees@1"] and not reuse.status().shortlist
 
 
+@pytest.mark.slow
 def test_a_fetched_model_of_the_same_answers_is_not_tested_on_them(tmp_path):
     market, labels = Market(tmp_path), dict(enumerate(y))
     publish(market, "poor/trees", rule(1))

@@ -73,6 +73,7 @@ def label_all(reuse, name, truth, told):
         os.write(told, b"%d\n" % rows[0])
 
 
+@pytest.mark.slow
 def test_threads_end_on_the_budget_with_no_row_twice(start, reviews, tmp_path):
     reuse = start(budget=24)
     with (tmp_path / "told").open("ab") as told, ThreadPoolExecutor(4) as threads:
@@ -225,6 +226,7 @@ def test_alpha_is_that_of_krippendorffs_worked_example(patients, task, alpha):
     assert round(reuse.agreement().alpha, 3) == alpha
 
 
+@pytest.mark.slow
 def test_the_review_list_starts_with_the_wrong_answers(start, reviews, patients):
     reuse = start(labels=dict(enumerate(reviews.y[:60])))
     plain = np.argsort(reviews.model.predict_proba(reviews.X[:60])[:, 0])[[1, 5, -3]].tolist()

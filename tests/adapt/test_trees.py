@@ -41,6 +41,7 @@ def test_a_truth_of_thresholds_is_learnt_and_the_saved_model_has_it(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_skewed_amounts_are_learnt_on_a_logarithmic_scale():
     (X, y), (new, truth) = claims(400, 0), claims(500, 1)
     model = learnmart.ActiveReuse(

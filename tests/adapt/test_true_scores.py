@@ -13,6 +13,7 @@ def noise(rows, seed=0):
     return pd.DataFrame(rng.normal(size=(rows, 40))).add_prefix("x"), rng.choice(["left", "stayed"], rows)
 
 
+@pytest.mark.slow
 def test_copies_of_a_row_do_not_flatter_a_published_score(tmp_path):
     X, y = noise(100)
     listing = learnmart.Market(tmp_path).publish(
@@ -21,6 +22,7 @@ def test_copies_of_a_row_do_not_flatter_a_published_score(tmp_path):
     assert listing.score.value == pytest.approx(0.5, abs=0.13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("elsewhere", [False, True])
 def test_a_model_that_has_learnt_the_answers_is_not_tested_on_them(tmp_path, monkeypatch, answer, elsewhere):
     X, y = noise(300)
@@ -36,6 +38,7 @@ def test_a_model_that_has_learnt_the_answers_is_not_tested_on_them(tmp_path, mon
     assert again.status().estimate.low < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "coding"),
     [("Label", str), ("outcome", str), ("outcome", str.upper), ("target", {"left": 1, "stayed": 0}.get)],
@@ -59,6 +62,7 @@ def test_the_command_refuses_a_label_column_that_it_was_not_told_of(run, tmp_pat
     assert result.exit_code and "--label" in result.output and not (tmp_path / "mine.lw").exists()
 
 
+@pytest.mark.slow
 def test_labels_that_a_rule_gave_speak_only_for_the_rows_that_it_covered(answer):
     X, y = noise(600)
     X = X.iloc[:, :3]
@@ -90,6 +94,7 @@ def test_the_advice_to_stop_stands_once_it_is_given():
     assert settled == [False] * 4 + [True] * 4
 
 
+@pytest.mark.slow
 def test_the_metric_does_not_change_by_itself(tmp_path):
     X = np.random.default_rng(0).normal(size=(400, 3))
     y, metrics = np.where(X[:, 0] > 1.5, "fraud", "fine"), set()

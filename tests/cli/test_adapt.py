@@ -37,6 +37,7 @@ def saved_labels():
     return [step.get("label") for step in kept if step["do"] in ("answer", "skip")]
 
 
+@pytest.mark.slow
 def test_it_searches_adapts_resumes_and_the_result_can_be_published(run, mine):
     table(1).to_csv("theirs.csv", index=False)
     run("publish", "acme/shapes", "theirs.csv", "--label", "label", "--license", "MIT")
@@ -60,6 +61,7 @@ def test_an_id_is_in_the_model_and_its_specification_only_if_kept(run, mine, kee
     assert ("shop_id" in model.feature_names_in_) == (b"shop_id" in model.specification) == bool(keep)
 
 
+@pytest.mark.slow
 def test_the_class_map_is_shown_and_can_be_given(run, mine):
     table(1).replace({"label": {"yes": "wide", "no": "tall"}}).to_csv("theirs.csv", index=False)
     run("publish", "acme/shapes", "theirs.csv", "--label", "label")
@@ -103,12 +105,14 @@ def test_classes_and_their_descriptions_come_from_a_file(run, name, content, exp
     assert Model.load("mine.lw").predict(texts).tolist() == expected * 2
 
 
+@pytest.mark.slow
 def test_an_empty_market_means_learning_from_scratch(run, mine):
     result = run(*ADAPT, "--oracle", "label", "--budget", 20)
     assert "The market is empty" in result.stderr and "Estimated accuracy" in result.stdout
     assert Model.load("mine.lw").score(mine, mine["label"]) > 0.85
 
 
+@pytest.mark.slow
 def test_regression_with_gaps_in_the_oracle_and_labels_at_the_start(run, mine):
     values = 3 * mine["width"] + 10
     columns = {"label": values.mask(mine.index % 2 == 0), "known": values.head(5)}
@@ -170,6 +174,7 @@ def test_a_picture_is_shown_by_its_path(run, tmp_path):
     assert "shade" in result.stderr and Model.load("mine.lw").manifest.inputs.kind == "image"
 
 
+@pytest.mark.slow
 def test_questions_go_out_and_answers_come_back_as_a_sheet(run, mine):
     run(*ASK, "--budget", 12, "--questions", "todo.csv")
     sheet = pd.read_csv("todo.csv")

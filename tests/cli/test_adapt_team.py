@@ -42,6 +42,7 @@ def test_two_runs_at_once_end_on_the_budget(run):
     assert len(rows) == len(set(rows)) == Model.load("mine.lw").manifest.rows == 40
 
 
+@pytest.mark.slow
 def test_sheets_share_out_the_budget(run, mine):
     run(*ASK, "--budget", 10, "--labeller", "ann", "--questions", "ann.csv", "--count", 6)
     run(*ADAPT, "--labeller", "bob", "--questions", "bob.csv")
@@ -53,6 +54,7 @@ def test_sheets_share_out_the_budget(run, mine):
     assert report(run, *ADAPT, "--answers", "bob.csv")["labellers"] == {"ann": 6, "bob": 4}
 
 
+@pytest.mark.slow
 def test_a_second_sheet_of_ones_own_differs_and_its_answers_wait_for_the_budget(run, mine):
     run(*ASK, "--budget", 5, "--questions", "one.csv")
     assert "5 over the budget" in run(*ASK, "--budget", 5, "--questions", "two.csv").stderr
@@ -62,6 +64,7 @@ def test_a_second_sheet_of_ones_own_differs_and_its_answers_wait_for_the_budget(
     assert report(run, *ASK, "--answers", "two.csv", "--budget", 10)["labels_used"] == 10
 
 
+@pytest.mark.slow
 def test_a_conflict_is_told_reviewed_and_exported(run, mine):
     for name, flip in (("ann", 0), ("bob", 2)):
         run(*ASK, "--overlap", 1, "--labeller", name, "--questions", f"{name}.csv", "--count", 8)
@@ -111,6 +114,7 @@ def test_a_partly_labelled_file_starts_from_its_labels(run, mine, column, option
     assert (f"the 30 labels in the column {column!r}" in result.stderr) == bool(known)
 
 
+@pytest.mark.slow
 def test_a_sorted_and_corrected_file_keeps_its_answers_by_id(run):
     frame = table(0).assign(ticket=range(500, 620))
     frame.to_csv("mine.csv", index=False)
@@ -125,6 +129,7 @@ def test_a_sorted_and_corrected_file_keeps_its_answers_by_id(run):
     assert "'ticket'" in run(*ADAPT, "--oracle", "label", "--keep", "ticket").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep", [(), ("--no-keep-rows",)])
 def test_next_month_carries_on_and_remembers_from_where(run, keep):
     table(1).to_csv("may.csv", index=False)

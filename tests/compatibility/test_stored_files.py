@@ -19,6 +19,7 @@ def copied(name, tmp_path):
     return folder, json.loads((folder / "expected.json").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "ask"),
     [

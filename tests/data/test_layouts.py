@@ -136,6 +136,7 @@ def test_quotes_behind_backslashes(read):
     assert read('text,y\n"she said \\"no\\", twice",1\n', text="text").data.texts == ['she said "no", twice']
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.text("a ,;'\"\\"), min_size=1, max_size=4), st.sampled_from(", ;\t"), st.sampled_from("'\"")
 )

@@ -116,6 +116,7 @@ def test_the_command_finds_the_answers_beside_a_picture_model(run, tmp_path):
     assert "00.png (blue, 1.00)" in run(*command).output
 
 
+@pytest.mark.slow
 def test_predict_explains_and_show_gives_weights_and_licences(adapted, run):
     adapted.save("mine.lw")
     FRAME[:5].to_csv("rows.csv", index=False)

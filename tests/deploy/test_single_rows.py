@@ -49,6 +49,7 @@ def test_a_record_gets_what_the_steps_give(models, record):
             np.testing.assert_allclose(found, expected, atol=1e-5, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_only_the_first_call_runs_the_steps_and_every_call_says_the_same(monkeypatch):
     frame = FRAME.assign(day=pd.date_range("2020", periods=300, freq="37h", tz="Asia/Tokyo"))
     model = train_model(frame, AMOUNT + frame.day.dt.hour)

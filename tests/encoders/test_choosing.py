@@ -43,6 +43,7 @@ def _no_downloads(monkeypatch):
         registry.ENCODERS[name] = registry.ENCODERS[name]._replace(load=lambda name=name: stand_in(name))
 
 
+@pytest.mark.slow
 def test_english_is_learnt_from_two_encoders_and_specified_by_one():
     assert names(choose_encoders(ENGLISH)) == ["e5", "english"]
     assert choose_encoder(ENGLISH).name == "english"

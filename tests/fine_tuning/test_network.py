@@ -30,6 +30,7 @@ def _both(graph, network, inputs):
     return ours, Session(graph).run(inputs, ours.shape[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("int8", [False, True])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_torch_and_onnxruntime_agree_before_and_after_training(family, int8):

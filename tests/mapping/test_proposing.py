@@ -156,6 +156,7 @@ def test_sure_guesses_stay_right_under_noise(churn, tmp_path):
     assert sure >= 16
 
 
+@pytest.mark.slow
 def test_an_absent_column_is_a_gap_unless_a_gap_would_mislead(churn, tmp_path):
     table, left = customers()
     table, blueprint = table.select_dtypes("number"), Blueprint()

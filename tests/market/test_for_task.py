@@ -147,6 +147,7 @@ def test_a_session_reads_stars_as_its_own_classes_before_any_label(folder):
     assert reuse.model().score(MINE, np.where(TRUTH == "positive", "negative", "positive")) > 0.9
 
 
+@pytest.mark.slow
 def test_labels_find_a_model_with_meaningless_names_and_pass_over_a_mislabelled_one(folder):
     fill(folder, ["LABEL_1", "LABEL_0"])
     publish(folder, "near/reversed", TONES[::-1], 0)

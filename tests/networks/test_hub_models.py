@@ -84,6 +84,7 @@ def test_importing_by_name_needs_no_rows_and_takes_the_card(hub, market):
     assert market.load(listing.ref).predict(NOTES).tolist() == market.load(CREDIT).predict(NOTES).tolist()
 
 
+@pytest.mark.slow
 def test_adapting_by_name_credits_the_model(hub, run, tmp_path, market):
     agreeing = pd.DataFrame({"text": NOTES, "animal": market.load("hf://acme/tiny").predict(NOTES)})
     agreeing.to_csv("notes.csv", index=False)
@@ -193,6 +194,7 @@ def test_a_model_that_is_no_classifier_is_refused_before_its_weights_are_fetched
     assert not any("safetensors" in request for request in hub.requests)
 
 
+@pytest.mark.slow
 def test_evaluating_and_adapting_match_labels_to_synonyms(run, tmp_path, market):
     names = {"0": "emmet, ant", "1": "bee, Apis", "2": "cow, Bos taurus"}
     folder = changed("mpnet", tmp_path, {"config.json": {"id2label": names}})

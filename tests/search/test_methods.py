@@ -41,6 +41,7 @@ def test_a_learnware_of_an_older_space_is_still_found_first(market):
     assert keys(market.search(user({0: 50, 2: 50}, specnet=at(1.0)), calibrations=TRUSTED))[0] == 1
 
 
+@pytest.mark.slow
 def test_rkme_ranks_over_the_models_columns_and_obeys_filters():
     index = index_of(spec_of(*patients(site), rkme=site < 3) for site in range(4))
     frame = patients(1, seed=1)[0]

@@ -49,6 +49,7 @@ def shown(client, path):
     return client.get(f"{path}?format=json").json()["question"]["shown"]["row"]
 
 
+@pytest.mark.slow
 def test_a_guest_sees_only_their_own_rows_and_nothing_of_the_owners(start):
     session, client = start()
     path, theirs = link(session), shown(client, f"/{OWNER}/")

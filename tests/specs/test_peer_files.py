@@ -113,6 +113,7 @@ def test_deep_nesting_is_refused():
         parse_specification(b'{"z": ' + b"[" * 100_000)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.integers(0, 130), st.integers(0, 3), st.text('0123456789-e.,[]{}":', max_size=4))
 def test_damaged_files_open_or_fail_cleanly(at, removed, inserted):

@@ -100,6 +100,7 @@ def test_copies_share_one_vote():
     np.testing.assert_allclose(*(each.model().predict_proba(NEW) for each in (once, thrice)), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_classes_meet_through_the_class_map_or_the_labels():
     codes = (noisy(TRUTH, 0.9) == "high").astype(int)
     given = learnmart.ActiveReuse(X, classes=CLASSES, teachers=[codes], class_map={1: "high", 0: "low"})

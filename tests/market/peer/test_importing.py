@@ -120,6 +120,7 @@ def test_a_zip_that_cannot_be_used_is_refused_with_the_cause(learnware_zip, chan
         read_learnware(learnware_zip(**changes))
 
 
+@pytest.mark.slow
 def test_damaged_zips_open_unchanged_or_fail_cleanly(learnware_zip, table_file):
     path = learnware_zip(table=table_file(np.ones((2, 13))))
     whole, expected, random = path.read_bytes(), read_learnware(path).specification, np.random.default_rng(0)
