@@ -17,7 +17,7 @@ from PIL import Image
 
 from learnmart import errors
 from learnmart.data.tasks import task_named
-from learnmart.learn.teachers.language_models import LanguageModel
+from learnmart.learn.teachers.language_models import LanguageModel, LanguageModelTeacher
 from learnmart.learn.teachers.replies import Token, read_reply
 from tests.teachers.stand_in import chat_server, completion, failure, row_of
 
@@ -139,13 +139,25 @@ def test_nothing_is_paid_for_twice(ask, server, capsys, tmp_path):
 
 @pytest.mark.slow
 def test_an_account_that_runs_out_stops_the_calls_and_loses_none(ask, server):
-    server.answer = lambda body: failure(402) if row_of(body)["text"] in MANY[10:] else "spam"
+    paid = []
+
+    def answer(body):
+        text = row_of(body)["text"]
+        if text in MANY[10:]:
+            return failure(402)
+        if text == MANY[1]:
+            time.sleep(1)  # the calls must stop even while an earlier reply is on its way
+        paid.append(text)
+        return "spam"
+
+    server.answer = answer
     with pytest.raises(errors.ForbiddenError, match="is empty"):
         ask(MANY)
-    assert len(server.bodies) < 30
+    assert len(server.bodies) - len(paid) <= LanguageModelTeacher.at_once
     server.bodies.clear()
     server.answer = lambda _: "spam"
-    assert len(ask(MANY)) == 60 and len(server.bodies) == 50
+    assert len(ask(MANY)) == 60
+    assert sorted(paid + [row_of(body)["text"] for body in server.bodies]) == sorted(MANY)
 
 
 def test_a_cache_that_cannot_be_written_stops_before_any_call(ask, server, tmp_path):

@@ -71,9 +71,18 @@ class CostlyTeacher(Teacher):
         return opinions
 
     def _replies(self, missing: dict[str, Dataset]) -> Generator[Reply, None, None]:
+        failures: list[Exception] = []
+
         def ask_and_keep(key: str) -> Reply:
-            if not (reply := self.ask(missing[key])).refused:
-                _keep(key, reply)
+            # Replies are read in order, so a slow one would hide a failure while the other threads go on.
+            if failures:
+                raise failures[0]
+            try:
+                if not (reply := self.ask(missing[key])).refused:
+                    _keep(key, reply)
+            except Exception as error:
+                failures.append(error)
+                raise
             return reply
 
         # The first call goes alone, so that a wrong key or setting is met once.
