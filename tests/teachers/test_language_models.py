@@ -139,25 +139,21 @@ def test_nothing_is_paid_for_twice(ask, server, capsys, tmp_path):
 
 @pytest.mark.slow
 def test_an_account_that_runs_out_stops_the_calls_and_loses_none(ask, server):
-    paid = []
-
     def answer(body):
         text = row_of(body)["text"]
         if text in MANY[10:]:
             return failure(402)
         if text == MANY[1]:
             time.sleep(1)  # the calls must stop even while an earlier reply is on its way
-        paid.append(text)
         return "spam"
 
     server.answer = answer
     with pytest.raises(errors.ForbiddenError, match="is empty"):
         ask(MANY)
-    assert len(server.bodies) - len(paid) <= LanguageModelTeacher.at_once
+    assert len(server.bodies) <= 10 + LanguageModelTeacher.at_once
     server.bodies.clear()
     server.answer = lambda _: "spam"
-    assert len(ask(MANY)) == 60
-    assert sorted(paid + [row_of(body)["text"] for body in server.bodies]) == sorted(MANY)
+    assert len(ask(MANY)) == 60 and len(server.bodies) == 50
 
 
 def test_a_cache_that_cannot_be_written_stops_before_any_call(ask, server, tmp_path):
@@ -235,7 +231,7 @@ def test_a_model_that_never_names_a_class_is_not_paid_for_long(ask, server):
     server.answer = lambda _: "I cannot help with that"
     with pytest.raises(errors.ModelError, match="last said 'I cannot help with that'"):
         ask(MANY)
-    assert len(server.bodies) < 40
+    assert len(server.bodies) < 20 + LanguageModelTeacher.at_once
 
 
 def test_only_the_key_goes_with_a_row_and_it_is_not_stored(ask, server, monkeypatch, tmp_path):

@@ -2,9 +2,11 @@
 
 import json
 import sqlite3
+from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -71,27 +73,22 @@ class CostlyTeacher(Teacher):
         return opinions
 
     def _replies(self, missing: dict[str, Dataset]) -> Generator[Reply, None, None]:
-        failures: list[Exception] = []
-
         def ask_and_keep(key: str) -> Reply:
-            # Replies are read in order, so a slow one would hide a failure while the other threads go on.
-            if failures:
-                raise failures[0]
-            try:
-                if not (reply := self.ask(missing[key])).refused:
-                    _keep(key, reply)
-            except Exception as error:
-                failures.append(error)
-                raise
+            if not (reply := self.ask(missing[key])).refused:
+                _keep(key, reply)
             return reply
 
-        # The first call goes alone, so that a wrong key or setting is met once.
-        keys = list(missing)
+        # A call starts only once an earlier reply is read, so that a failure stops the spending. The first
+        # goes alone, so that a wrong key or setting is met once.
+        waiting = iter(missing)
         with ThreadPoolExecutor(self.at_once) as threads:
-            for some in (keys[:1], keys[1:]):
-                for reply in threads.map(ask_and_keep, some):
-                    self._calls, self._tokens = self._calls + 1, self._tokens + reply.tokens
-                    yield reply
+            calls = deque(threads.submit(ask_and_keep, key) for key in islice(waiting, 1))
+            while calls:
+                reply = calls.popleft().result()
+                self._calls, self._tokens = self._calls + 1, self._tokens + reply.tokens
+                yield reply
+                for key in islice(waiting, self.at_once - len(calls)):
+                    calls.append(threads.submit(ask_and_keep, key))
 
     def _outputs(self, reply: Reply) -> list[float] | float:
         self._gaps = 0 if reply.outputs else self._gaps + 1
