@@ -38,7 +38,7 @@ def test_a_market_comes_back_whole_from_another_back_end(run, source, location, 
 
     assert contents(source.location) == contents(location) == contents(tmp_path / "restored")
     with closing(open_stored(location)) as copy:
-        assert copy.tokens.authenticate(token).role == "operator"
+        assert copy.authenticate(token).role == "operator"
         assert copy.publish(submission("acme/x", topic=9)).version == 5
 
 

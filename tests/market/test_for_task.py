@@ -13,8 +13,7 @@ from learnmart.data.dataset import as_dataset
 from learnmart.encoders.registry import open_encoder
 from learnmart.errors import UsageError
 from learnmart.learn.features import fit_features
-from learnmart.market import client
-from learnmart.market.choosing import by_labels
+from learnmart.market.choosing import by_labels, for_task
 from learnmart.market.choosing.for_task import rank_on_server
 from learnmart.market.choosing.meanings import Meanings
 from learnmart.market.protocol import Card, Filters, Reference, Submission
@@ -79,7 +78,7 @@ def folder(tmp_path):
     ],
 )
 def test_names_are_linked_by_what_they_say(theirs, ours, links):
-    assert Meanings([theirs], lambda: None).links(dict.fromkeys(ours, ())) == [links]
+    assert Meanings([theirs]).links(dict.fromkeys(ours, ())) == [links]
 
 
 @pytest.mark.slow
@@ -96,7 +95,7 @@ def test_the_encoder_links_synonyms_and_not_opposites():
 def test_a_model_of_the_task_is_found_beyond_the_nearest_and_the_market_learns_no_class(
     market, location, monkeypatch
 ):
-    monkeypatch.setattr(client, "TASK_DEPTH", 4)
+    monkeypatch.setattr(for_task, "TASK_DEPTH", 4)
     owner = fill(Market(location), ["neg", "pos"])
     assert "far/tone@1" not in [hit.ref for hit in market.search(MINE, 4)]
     first, *others = market.search(MINE, 3, for_classes=TONES)

@@ -18,7 +18,7 @@ from learnmart.adapt.leaks import answering_column, refuse_label_columns
 from learnmart.adapt.models import check_class_map, mapped_classes, read_class_map
 from learnmart.adapt.saving import check_replaceable
 from learnmart.adapt.session import Learning, Session
-from learnmart.adapt.shortlist.selection import ModelSelection
+from learnmart.adapt.shortlist import ModelSelection
 from learnmart.adapt.status import ClassMap, Status, status_of
 from learnmart.adapt.teachers import teacher_reports, with_opinions
 from learnmart.data.dataset import Dataset

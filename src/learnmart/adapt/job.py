@@ -13,7 +13,6 @@ from learnmart.adapt.credits import TEACHER
 from learnmart.adapt.months import open_previous
 from learnmart.adapt.reading import PoolFile, read_pool
 from learnmart.adapt.saving import check_replaceable
-from learnmart.adapt.shortlist.selection import resume
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import classes_of, infer_task, require_two_classes
 from learnmart.data.names import counted
@@ -26,6 +25,7 @@ from learnmart.encoders.spaces import GENERAL_PICTURE_SPACES
 from learnmart.errors import ConflictError, UsageError
 from learnmart.labels.journal import stored_settings
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
+from learnmart.market.choosing.selection import resume
 from learnmart.market.choosing.shortlist import Shortlist
 from learnmart.market.client import Market
 from learnmart.models.format.archive import read_archive

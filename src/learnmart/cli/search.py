@@ -23,7 +23,8 @@ from learnmart.cli.help import GroupedCommand
 from learnmart.cli.mapping import print_proposals
 from learnmart.cli.reading import Reading, data_argument, read, reading_options, stream
 from learnmart.errors import UsageError
-from learnmart.market.client import Hits, Market
+from learnmart.market.client import Market
+from learnmart.market.hits import Hits
 from learnmart.market.protocol import Hit
 from learnmart.specs.disclosure import describe_specification
 from learnmart.specs.peer_files import is_specification_file, read_specification

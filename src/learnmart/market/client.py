@@ -5,83 +5,41 @@ from __future__ import annotations
 import functools
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from learnmart.errors import LearnmartWarning, UsageError
-from learnmart.graphs.parts import Part
 from learnmart.market.backends import open_backend
+from learnmart.market.hits import Hits
 from learnmart.market.protocol import (
-    MAX_PAGE,
     Backend,
     Card,
     Filters,
-    Hit,
     Listing,
-    Member,
     Method,
     Reference,
     Report,
-    SearchResult,
     Submission,
+    every_listing,
 )
-from learnmart.models.format.manifest import Manifest
-from learnmart.reports.showing import Shown
 from learnmart.specs.specification import Specification
 from learnmart.storage import PathLike, default_market
 from learnmart.validation import checked
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset
-    from learnmart.data.schema import Label, Schema, TaskName
+    from learnmart.data.schema import Label, TaskName
     from learnmart.encoders.base import Encoder
     from learnmart.encoders.pictures import ImageEncoder
     from learnmart.encoders.registry import Choice
     from learnmart.mapping.models import MappingChoice
-    from learnmart.market.choosing.by_labels import Labelled
-    from learnmart.market.choosing.for_task import Directory
+    from learnmart.market.choosing.for_task import TaskSearch
     from learnmart.market.choosing.shortlist import Shortlist
     from learnmart.market.encoders import MarketEncoders
     from learnmart.models.model import Model
     from learnmart.specs.specnet.generator import Generator
-
-TASK_DEPTH = 50
-"""A search for a task has the market compare the data of so many hits. The others come from its list."""
-
-
-class Hits(Shown, list[Hit]):
-    """A search's hits, best first.
-
-    `query` is the specification that was searched with, `left_out` names close models that need columns the
-    data lacks, and `market_size` counts all the market's learnwares. `nearest` are the hits by data alone.
-    """
-
-    def __init__(
-        self, query: Specification, search: Callable[..., SearchResult], partial: bool = False
-    ) -> None:
-        result = search(query, mixture=False, partial=partial)
-        super().__init__(result.hits)
-        self.query = query
-        self.nearest = result.hits
-        self._state = result.changes, result.market_size
-        self.left_out = result.left_out
-        self.market_size = result.market_size
-        self._search = search
-
-    @cached_property
-    def mixture(self) -> tuple[Member, ...]:
-        """At most five weighted learnwares that together cover the data. It takes a second search."""
-        return self._search(self.query, mixture=True).mixture if self else ()
-
-    @cached_property
-    def near(self) -> tuple[Hit, ...]:
-        """The hits of a partial search that need a mapping. It takes a second search."""
-        hits = (
-            self._search(self.query, mixture=False, partial=True).hits if self.query.kind == "table" else ()
-        )
-        return tuple(hit for hit in hits if hit.proposal)
 
 
 class Market:
@@ -93,7 +51,6 @@ class Market:
         self.location = os.fspath(location) if location else default_market()
         self._token = token or os.environ.get("LEARNMART_TOKEN")
         self._blobs = blobs
-        self._directory: tuple[object, Directory] | None = None
 
     @cached_property
     def backend(self) -> Backend:
@@ -105,11 +62,18 @@ class Market:
 
         return MarketEncoders(self.backend)
 
+    @cached_property
+    def _tasks(self) -> TaskSearch:
+        from learnmart.market.choosing.for_task import TaskSearch
+
+        return TaskSearch(self.backend, self._encoders)
+
     def close(self) -> None:
         """Let go of connections. The market opens again if it is used."""
-        if "backend" in self.__dict__:
-            self.__dict__.pop("backend").close()
-            self.__dict__.pop("_encoders", None)
+        if "backend" in vars(self):
+            self.backend.close()
+        for name in ("backend", "_encoders", "_tasks"):
+            vars(self).pop(name, None)
 
     def __enter__(self) -> Self:
         return self
@@ -229,67 +193,26 @@ class Market:
         if method not in get_args(Method):
             raise UsageError(f"There is no method {method!r}; use {', '.join(get_args(Method))}.")
         wanted, sent = _filters(filters), "://" in self.location
-        labelled = labels
         if labels is not None:
             from learnmart.market.choosing.by_labels import Labelled
 
             if not isinstance(labels, Labelled):
                 X = _rows(X, "Labels are compared with the models on your rows")
-                labelled = Labelled(X, labels)
-        if not isinstance(X, Specification):
+                labels = Labelled(X, labels)
+        if isinstance(X, Specification):
+            _check_finished(X, encoder, epsilon, exact, sent)
+        else:
             from learnmart.market.specifying import specify_query
 
             local = not (sent or exact) and epsilon is None
             options = {"rkme": method == "rkme", "epsilon": epsilon, "exact": exact, "local": local}
             X = specify_query(self._encoders, self.backend, X, encoder, kept=False, **options)
-        elif encoder is not None:
-            raise UsageError(
-                "A finished specification has its encoders already; give the encoder with the data."
-            )
-        elif epsilon is not None:
-            raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
-        elif sent:
-            X.check_shareable(
-                exact, "Search with the rows themselves, or with the file from `learnmart peer spec`"
-            )
         search = functools.partial(self.backend.search, k=k, method=method, filters=wanted, varied=varied)
-        if for_classes is None and labelled is None:
+        if for_classes is None and labels is None:
             return Hits(X, search, partial)
-        hits = Hits(X, functools.partial(search, k=max(k, TASK_DEPTH)), partial)
-        hits[:] = self._for_task(hits, wanted, for_classes, labelled)[:k]
+        hits = Hits(X, functools.partial(search, k=self._tasks.depth(k)), partial)
+        hits[:] = self._tasks.rank(hits, wanted, for_classes, labels)[:k]
         return hits
-
-    def _for_task(
-        self, hits: Hits, filters: Filters, for_classes: Iterable[Label] | None, labelled: Labelled | None
-    ) -> list[Hit]:
-        from learnmart.market.choosing import by_labels, for_task
-        from learnmart.market.choosing.meanings import described_classes
-
-        query, found = hits.query, list(hits)
-        classes = described_classes(labelled.classes if labelled and for_classes is None else for_classes)
-        encoder = functools.partial(self._name_encoder, query.inputs)
-        labelled = labelled if labelled and labelled.telling else None
-        # Keywords have already chosen among the listings, by another rule than a list's.
-        if (classes or labelled) and len(found) >= TASK_DEPTH and not filters.keywords:
-            kinds = [
-                each.kind for each in (query, query.as_text()) if each and filters.kind in (None, each.kind)
-            ]
-            asked = [filters.model_copy(update={"kind": kind}) for kind in kinds]
-            if self._directory is None or self._directory[0] != (asked, hits._state):
-                listings = [listing for each in asked for listing in self._listings(each)]
-                self._directory = (asked, hits._state), for_task.Directory(listings, encoder)
-            count = by_labels.MOST_COMPARED if labelled else len(found)
-            found += self._directory[1].beyond(found, query.inputs, classes, count)
-        if classes:
-            found = for_task.rank_for_classes(found, classes, encoder)
-        if labelled:
-            found = by_labels.rank_by_labels(found, labelled, self.backend.blob, self.load, self.encoders())
-        return found
-
-    def _name_encoder(self, inputs: Schema) -> Encoder | None:
-        from learnmart.market.choosing.for_task import name_encoder
-
-        return name_encoder(inputs, self.encoders)
 
     def shortlist(
         self,
@@ -311,7 +234,7 @@ class Market:
         from learnmart.market.choosing.shortlist import RepeatedSearch, Shortlist
 
         data = _rows(X, "A shortlist tries the models on your rows")
-        encoder = functools.partial(self._name_encoder, data.schema)
+        encoder = functools.partial(self._tasks.name_encoder, data.schema)
         query = RepeatedSearch(self.search, self.location, data, options, encoder)
         return Shortlist(query, k, self.load, mapping, more=more, share_classes=share_classes, fresh=fresh)
 
@@ -320,33 +243,15 @@ class Market:
 
         `hf://ORG/NAME[@REVISION]`, or the path of such a folder, gives a Hugging Face classifier instead.
         """
-        from learnmart.models.model import Model
+        from learnmart.market.loading import load_model
 
-        if not isinstance(ref, str) or ref.startswith("hf://") or _is_model_folder(ref):
-            from learnmart.conversion.hub_models import load_hub_model
-
-            return load_hub_model(ref)
-        listing = self.show(ref)
-        manifest = Manifest.from_bytes(self.backend.blob(listing.manifest))
-        return Model(
-            manifest,
-            {name: self._part(name, size) for name, size in manifest.parts.items()},
-            # Drift and mappings would take an inferred one for the owner's data.
-            specification=None if listing.inferred else self.backend.blob(listing.specification),
-            ref=listing.ref,
-            license=listing.license,
-        )
+        return load_model(self.backend, ref)
 
     def open_model(self, name: str) -> Model:
         """What a command's MODEL names: a `.lw` file, or else what `load` takes."""
         from learnmart.models.model import Model
 
         return Model.load(name) if name.lower().endswith(".lw") or Path(name).is_file() else self.load(name)
-
-    def _part(self, name: str, size: int) -> bytes:
-        # Models share their encoder, which is far larger than the rest of them.
-        held = Part.held(name) if size > 2**20 else None
-        return held.content if held else self.backend.blob(name)
 
     def show(self, ref: str) -> Listing:
         """What the market says about one version."""
@@ -358,14 +263,7 @@ class Market:
 
     def listings(self, **filters: Any) -> Iterator[Listing]:
         """The newest version of every name that passes the filters of `search`."""
-        yield from self._listings(_filters(filters))
-
-    def _listings(self, wanted: Filters) -> Iterator[Listing]:
-        page = self.backend.listings(wanted, limit=MAX_PAGE)
-        yield from page.listings
-        while page.next is not None:
-            page = self.backend.listings(wanted, after=page.next, limit=MAX_PAGE)
-            yield from page.listings
+        yield from every_listing(self.backend, _filters(filters))
 
     def yank(self, ref: str, *, undo: bool = False) -> Listing:
         """Take a version out of search, or put it back. It still loads by its exact reference."""
@@ -399,6 +297,10 @@ class Market:
 
         return self._encoders.choose(as_dataset(X), choice, encoders_of(models))
 
+    def usual_encoders(self) -> Sequence[Encoder]:
+        """Those of its encoders that a default may use, so that nothing else need be downloaded."""
+        return self._encoders.usual()
+
     def install_encoder(self, encoder: Encoder | PathLike) -> Encoder:
         """Have the market hand out an encoder, so that its users need no other download."""
         from learnmart.encoders.registry import open_encoder
@@ -423,6 +325,18 @@ def _rows(X: Any, purpose: str) -> Dataset:
     return as_dataset(X)
 
 
+def _check_finished(
+    query: Specification, encoder: Choice, epsilon: float | None, exact: bool, sent: bool
+) -> None:
+    if encoder is not None:
+        raise UsageError("A finished specification has its encoders already; give the encoder with the data.")
+    if epsilon is not None:
+        raise UsageError("Noise cannot be added to a finished specification; give epsilon with the data.")
+    if sent:
+        way_out = "Search with the rows themselves, or with the file from `learnmart peer spec`"
+        query.check_shareable(exact, way_out)
+
+
 def _several(values: Any) -> tuple[str, ...]:
     listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     return tuple(str(value) for value in listed)
@@ -432,12 +346,3 @@ def _filters(given: dict[str, Any]) -> Filters:
     present = {name: value for name, value in given.items() if value is not None}
     lists = {name: _several(present[name]) for name in ("classes", "tags") if name in present}
     return checked(Filters, **(present | lists))
-
-
-def _is_model_folder(ref: str) -> bool:
-    """A learnware's name stays one, even where a folder is called the same."""
-    try:
-        Reference.parse(ref)
-    except UsageError:
-        return Path(ref, "config.json").is_file()
-    return False

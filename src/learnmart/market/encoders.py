@@ -53,6 +53,12 @@ class MarketEncoders:
             self._encoders[space] = restore_encoder(definition, self._backend.blob, names[space])
         return [self._encoders[space] for space in names]
 
+    def usual(self) -> list[Encoder]:
+        """Those that a default may use: one owner's choice for pictures is not everyone's."""
+        resources = self._backend.resources()
+        spaces = (resources.image_encoder, *GENERAL_PICTURE_SPACES)
+        return [each for each in self.held(resources) if each.kind == "text" or each.space in spaces]
+
     def image_encoder(self) -> Encoder:
         """The market's own encoder of pictures, or else the default one."""
         space, held = self._backend.image_encoder(), self.held()
@@ -64,12 +70,7 @@ class MarketEncoders:
         """The encoder for a model of `data`. A market's own encoder of pictures is the default there."""
         if data.kind == "table":
             return choose_encoder(data, choice)
-        resources = self._backend.resources()
-        held = self.held(resources)
-        if choice is None:
-            # One owner's choice of an encoder does not make it everyone's default.
-            usual = (resources.image_encoder, *GENERAL_PICTURE_SPACES)
-            held = [each for each in held if each.kind == "text" or each.space in usual]
+        held = self.usual() if choice is None else self.held()
         return choose_encoder(data, choice, [*held, *others])
 
     def for_owner(self, encoder: Encoder) -> list[Encoder]:

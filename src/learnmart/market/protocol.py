@@ -1,7 +1,7 @@
 """What a market is asked and what it answers, the same in process and over HTTP."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Literal, Protocol, Self
@@ -360,3 +360,12 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Let go of connections."""
+
+
+def every_listing(market: Backend, filters: Filters) -> Iterator[Listing]:
+    """All that pass the filters, fetched a page at a time."""
+    page = market.listings(filters, limit=MAX_PAGE)
+    yield from page.listings
+    while page.next is not None:
+        page = market.listings(filters, after=page.next, limit=MAX_PAGE)
+        yield from page.listings

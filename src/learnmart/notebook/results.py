@@ -13,7 +13,7 @@ from learnmart.drift import report as drift_report
 from learnmart.drift.findings import ClassShare, ColumnDrift, Drift
 from learnmart.evaluation import report as evaluation_report
 from learnmart.evaluation.records import Scores
-from learnmart.market.client import Hits
+from learnmart.market.hits import Hits
 from learnmart.market.protocol import Listing
 from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model

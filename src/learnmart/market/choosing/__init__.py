@@ -1,1 +1,5 @@
-"""Choosing models: a varied search on the market's side, and a shortlist on the user's."""
+"""Which of a market's models a user starts from. All of it runs on the user's machine.
+
+`for_task` and `by_labels` rank the hits, `shortlist` takes the first that are no `copies`, and `selection`
+changes them when `judging` finds that the labels reject them.
+"""

@@ -1,6 +1,6 @@
 """Rank hits by a few labelled rows, on the user's machine: by their class means, and then by running them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,8 +17,9 @@ from learnmart.encoders.registry import encoder_in
 from learnmart.errors import DataError, FormatError, ModelError, NotFoundError
 from learnmart.labels.answers import check_row
 from learnmart.market.choosing.meanings import Meanings
-from learnmart.market.protocol import Hit
-from learnmart.models.model import Model, run_all
+from learnmart.market.loading import load_model
+from learnmart.market.protocol import Backend, Hit
+from learnmart.models.model import run_all
 from learnmart.specs.specification import Specification, over_columns
 
 FEWEST_LABELS, MOST_LABELS = 10, 200
@@ -74,11 +75,7 @@ class Labelled:
         like outputs (centred kernel alignment, without the diagonal), which needs no map between them.
         """
         said, truth = outputs - outputs.mean(axis=0), self.truth - self.truth.mean(axis=0)
-        links = (
-            Meanings([classes], lambda: None).links(dict.fromkeys(self.classes, ()))[0]
-            if self.classes
-            else {}
-        )
+        links = Meanings([classes]).links(dict.fromkeys(self.classes, ()))[0] if self.classes else {}
         if links and len(set(links.values())) == len(self.classes):
             mapping = np.array([[links.get(theirs) == ours for ours in self.classes] for theirs in classes])
             correlation = _cosine(said @ mapping, truth)
@@ -88,35 +85,28 @@ class Labelled:
 
 
 def rank_by_labels(
-    hits: Sequence[Hit],
-    labelled: Labelled,
-    blob: Callable[[str], bytes],
-    load: Callable[[str], Model],
-    encoders: Sequence[Encoder],
+    hits: Sequence[Hit], labelled: Labelled, market: Backend, encoders: Sequence[Encoder]
 ) -> list[Hit]:
     """Those that were run, by their `agreement`, and then the others."""
     hits = hits[:MOST_COMPARED]
     head_start = ORDER_WEIGHT * HALF_WAY / (HALF_WAY + np.arange(len(hits)))
-    promise = head_start + [_by_means(hit, labelled, blob, encoders) for hit in hits]
+    promise = head_start + [_by_means(hit, labelled, market, encoders) for hit in hits]
     order, parts, agreements = np.argsort(-promise, kind="stable").tolist(), dict[str, int](), {}
     for place in order[:MOST_RUN]:
         with suppress(*_UNUSABLE):
             if sum(parts.values()) < MOST_BYTES and not hits[place].partial:
-                model = load(hits[place].ref)
+                model = load_model(market, hits[place].ref)
                 parts |= model.manifest.parts
-                agreements[place] = labelled.agreement(
-                    run_all([model], labelled.rows)[0], hits[place].classes
-                )
+                (outputs,) = run_all([model], labelled.rows)
+                agreements[place] = labelled.agreement(outputs, hits[place].classes)
     order.sort(key=lambda place: -agreements.get(place, 0) - head_start[place])
     return [_explained(hits[place], agreements.get(place), len(labelled.rows)) for place in order]
 
 
-def _by_means(
-    hit: Hit, labelled: Labelled, blob: Callable[[str], bytes], encoders: Sequence[Encoder]
-) -> float:
+def _by_means(hit: Hit, labelled: Labelled, market: Backend, encoders: Sequence[Encoder]) -> float:
     """The agreement of the rows' likeness to the class means. A specification is a small download."""
     with suppress(*_UNUSABLE):
-        own = Specification.from_bytes(blob(hit.specification))
+        own = Specification.from_bytes(market.blob(hit.specification))
         for summary in own.summaries:
             if encoder := encoder_in(summary.space, encoders):
                 means = over_columns(summary.means, own.inputs, hit.inputs)
@@ -128,12 +118,10 @@ def _by_means(
 
 def _task_of(labels: Any) -> TaskName | None:
     """A search is told no task, so lists among the labels show it."""
-    return (
-        "multilabel"
-        if np.iterable(labels)
-        and any((isinstance(each, LISTS) and len(each) != 1) or isinstance(each, LabelSet) for each in labels)
-        else None
-    )
+    for each in labels if np.iterable(labels) else ():
+        if isinstance(each, LabelSet) or (isinstance(each, LISTS) and len(each) != 1):
+            return "multilabel"
+    return None
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,19 +1,25 @@
 """Rank for the user's classes as well as their data. No request to the market depends on those classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from learnmart.data.schema import Label, Schema, label_key
+from learnmart.data.schema import Kind, Label, Schema, label_key
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import default_encoder, preferred_encoder
 from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.mapping.models import free_text_column
-from learnmart.market.choosing.meanings import Described, Meanings, described_classes, spellings
-from learnmart.market.protocol import MAX_PAGE, Backend, Filters, Hit, Listing
+from learnmart.market.choosing.by_labels import MOST_COMPARED, Labelled, rank_by_labels
+from learnmart.market.choosing.meanings import Described, Meanings, NameEncoder, described_classes, spellings
+from learnmart.market.encoders import MarketEncoders
+from learnmart.market.hits import Hits
+from learnmart.market.protocol import MAX_PAGE, Backend, Filters, Hit, Listing, every_listing
 from learnmart.specs.specification import Specification
 
+TASK_DEPTH = 50
+"""A search for a task has the market compare the data of so many hits. The others come from its list."""
 LEAST_MEANING = 0.3
 """Unrelated names reach this by luck, so less counts as none."""
 DATA_WEIGHT, HALF_WAY = 0.3, 10
@@ -21,18 +27,55 @@ DATA_WEIGHT, HALF_WAY = 0.3, 10
 _NAMED_LINKS = 3
 
 
-def name_encoder(inputs: Schema, held: Callable[[], Sequence[Encoder]]) -> Encoder | None:
-    """What compares class names. A table's columns already narrow a search, which is not worth a download."""
-    if (inputs.columns and not free_text_column(inputs)) or preferred_encoder("text") == "words":
-        return None
-    encoder = default_encoder("english", held())
-    return None if encoder.space == TEXT_SPACE else encoder
+class TaskSearch:
+    """Reorders a market's hits, and adds models of the task from its list, which is kept between searches."""
+
+    def __init__(self, market: Backend, encoders: MarketEncoders) -> None:
+        self._market, self._encoders = market, encoders
+        self._directory: tuple[object, Directory] | None = None
+
+    def depth(self, k: int) -> int:
+        """How many hits to ask the market for."""
+        return max(k, TASK_DEPTH)
+
+    def rank(
+        self, hits: Hits, filters: Filters, for_classes: Iterable[Label] | None, labelled: Labelled | None
+    ) -> list[Hit]:
+        """By the user's classes, which are the labels' unless they are given, and then by the labels."""
+        classes = described_classes(labelled.classes if labelled and for_classes is None else for_classes)
+        labelled = labelled if labelled and labelled.telling else None
+        found, encoder = list(hits), partial(self.name_encoder, hits.query.inputs)
+        # Keywords have already chosen among the listings, by another rule than a list's.
+        if (classes or labelled) and len(found) >= TASK_DEPTH and not filters.keywords:
+            count = MOST_COMPARED if labelled else len(found)
+            found += self._listed(hits, filters, encoder).beyond(found, hits.query.inputs, classes, count)
+        if classes:
+            found = rank_for_classes(found, classes, encoder)
+        if labelled:
+            found = rank_by_labels(found, labelled, self._market, self._encoders.held())
+        return found
+
+    def name_encoder(self, inputs: Schema) -> Encoder | None:
+        """What compares class names. A table's columns narrow a search enough to spare that download."""
+        if (inputs.columns and not free_text_column(inputs)) or preferred_encoder("text") == "words":
+            return None
+        encoder = default_encoder("english", self._encoders.held())
+        return None if encoder.space == TEXT_SPACE else encoder
+
+    def _listed(self, hits: Hits, filters: Filters, encoder: NameEncoder) -> "Directory":
+        kinds = [kind for kind in _kinds(hits.query) if filters.kind in (None, kind)]
+        asked = [filters.model_copy(update={"kind": kind}) for kind in kinds]
+        state = asked, hits.changes, hits.market_size
+        if self._directory is None or self._directory[0] != state:
+            listings = [listing for each in asked for listing in every_listing(self._market, each)]
+            self._directory = state, Directory(listings, encoder)
+        return self._directory[1]
 
 
 class Directory:
     """A market's listings, the best score first, with their classes ready to be matched."""
 
-    def __init__(self, listings: Sequence[Listing], encoder: Callable[[], Encoder | None]) -> None:
+    def __init__(self, listings: Sequence[Listing], encoder: NameEncoder = None) -> None:
         self._listings = sorted(listings, key=lambda each: -each.score.value if each.score else 0)
         self._meanings = Meanings([each.classes for each in self._listings], encoder)
 
@@ -48,9 +91,7 @@ class Directory:
         ]
 
 
-def rank_for_classes(
-    hits: Sequence[Hit], classes: Described, encoder: Callable[[], Encoder | None] = lambda: None
-) -> list[Hit]:
+def rank_for_classes(hits: Sequence[Hit], classes: Described, encoder: NameEncoder = None) -> list[Hit]:
     """`hits`, which come nearest first, with their `meaning`, and in order of that and of their data."""
     meanings = Meanings([hit.classes for hit in hits], encoder)
     shares = meanings.shares(classes)
@@ -68,10 +109,14 @@ def rank_on_server(
     classes, found = described_classes(names), list(hits)
     if (words := " ".join(spellings(names)).strip()) and not filters.keywords:
         named = filters.model_copy(update={"keywords": words})
-        kinds = [each.kind for each in (query, query.as_text()) if each]
-        listings = [each for each in market.listings(named, limit=MAX_PAGE).listings if each.kind in kinds]
-        found += Directory(listings, lambda: None).beyond(hits, query.inputs, classes, len(hits))
+        listings, kinds = market.listings(named, limit=MAX_PAGE).listings, _kinds(query)
+        directory = Directory([each for each in listings if each.kind in kinds])
+        found += directory.beyond(hits, query.inputs, classes, len(hits))
     return rank_for_classes(found, classes)
+
+
+def _kinds(query: Specification) -> list[Kind]:
+    return [query.kind, "text"] if query.text else [query.kind]
 
 
 def _explained(hit: Hit, meaning: float, links: dict[Label, Label], wanted: int) -> Hit:

@@ -15,6 +15,8 @@ from learnmart.learn.priors.names import as_words
 
 Described = Mapping[Label, Sequence[str]]
 """The user's classes, each with any phrases that describe it."""
+NameEncoder = Callable[[], Encoder | None] | None
+"""Gives what compares names, if anything does. It may download, so it is called only in case of doubt."""
 
 SAME_WORDS, SAME_TONE, MOST_BY_ENCODER = 1.0, 0.95, 0.9
 UNRELATED, SYNONYMS = 0.3, 0.8
@@ -40,14 +42,10 @@ def described_classes(classes: Iterable[Label] | None) -> dict[Label, list[str]]
     described = {}
     for label in () if classes is None else classes:
         said: Any = classes[label] if isinstance(classes, Mapping) else None
-        phrases = (
-            []
-            if said is None
-            else [said]
-            if isinstance(said, str) or not isinstance(said, Iterable)
-            else said
-        )
-        if not all(isinstance(phrase, str) for phrase in phrases):
+        phrases = [said] if isinstance(said, str) else said
+        if said is None:
+            phrases = []
+        elif not (isinstance(phrases, Iterable) and all(isinstance(phrase, str) for phrase in phrases)):
             raise UsageError(
                 f"The class {label!r} is described by {said!r}. Give a text, a list of texts or None."
             )
@@ -62,9 +60,9 @@ def spellings(classes: Sequence[str]) -> list[str]:
 
 
 class Meanings:
-    """The classes of some models. `encoder` is called only if spelling leaves a doubt, and may give None."""
+    """The classes of some models."""
 
-    def __init__(self, models: Sequence[Sequence[Label]], encoder: Callable[[], Encoder | None]) -> None:
+    def __init__(self, models: Sequence[Sequence[Label]], encoder: NameEncoder = None) -> None:
         places: dict[Label, int] = {}
         self._classes = [[places.setdefault(label, len(places)) for label in each] for each in models]
         self._members = np.array([place for each in self._classes for place in each], int)
@@ -74,7 +72,8 @@ class Meanings:
         self._spelt: dict[str, list[int]] = defaultdict(list)
         for label, place in places.items():
             # A name may list synonyms, as ImageNet's do.
-            for words in {as_words(part) for part in (label, *str(label).split(","))} - {""}:
+            synonyms = str(label).split(",") if "," in str(label) else []
+            for words in {self._words[place], *map(as_words, synonyms)} - {""}:
                 self._spelt[words].append(place)
         self._encoder = encoder
 
@@ -116,5 +115,5 @@ class Meanings:
 
     @cached_property
     def _encoded(self) -> tuple[Encoder, np.ndarray] | None:
-        encoder = self._encoder()
+        encoder = self._encoder() if self._encoder else None
         return None if encoder is None else (encoder, np.asarray(encoder.encode_names(self._words)))

@@ -13,12 +13,12 @@ from learnmart.data.dataset import Dataset, Images
 from learnmart.data.mapping import ColumnMapping
 from learnmart.data.schema import Label, label_key
 from learnmart.data.text import clean_text
-from learnmart.encoders.base import Encoder
 from learnmart.errors import DataError, LearnmartWarning, ModelError, NotFoundError, UsageError
 from learnmart.mapping.files import read_map
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.market.choosing.by_labels import Labelled
 from learnmart.market.choosing.copies import Behaviour
+from learnmart.market.choosing.meanings import NameEncoder
 from learnmart.market.protocol import MAX_HITS, Hit
 from learnmart.models.model import Model, run_all
 from learnmart.specs.specification import Specification
@@ -41,7 +41,7 @@ class RepeatedSearch:
         location: str,
         data: Dataset,
         options: dict[str, Any],
-        name_encoder: Callable[[], Encoder | None],
+        name_encoder: NameEncoder,
     ) -> None:
         self.data, self._search, self.name_encoder = data, search, name_encoder
         self._options = {name: value for name, value in options.items() if value is not None}
@@ -203,9 +203,12 @@ class Shortlist(Sequence[Model]):
             exact.append(ref)
         candidates = candidates_for(models, self._data, self._rules_for(models)) if models else []
         specifications = {model.ref: model.specification for model in models}  # which mapping removes
-        for candidate, outputs in zip(candidates, self._outputs(candidates), strict=True):
-            if outputs is not None:
-                model = candidate.model
+        ran = run_each([each.model for each in candidates], self._probe)
+        for candidate, outputs in zip(candidates, ran, strict=True):
+            model = candidate.model
+            if isinstance(outputs, Exception):
+                _leave_out(model.ref, outputs)
+            else:
                 self._loaded[str(model.ref)].append(candidate)
                 behaviour = Behaviour(outputs, model.manifest.classes, specifications[model.ref])
                 self._behaviours.setdefault(str(model.ref), behaviour)
@@ -217,20 +220,21 @@ class Shortlist(Sequence[Model]):
             return self._mapping
         return self._mapping.of_columns([each for model in models for each in model.manifest.inputs.columns])
 
-    def _outputs(self, candidates: Sequence[Candidate]) -> list[np.ndarray | None]:
-        try:
-            return [*run_all([each.model for each in candidates], self._probe)]
-        except (DataError, ModelError) as error:
-            if len(candidates) > 1:
-                return [self._outputs([each])[0] for each in candidates]
-            _leave_out(candidates[0].model.ref, error)
-            return [None]
-
     @cached_property
     def _probe(self) -> Dataset:
         data = self._data
         rows = np.sort(np.random.default_rng(0).permutation(len(data))[:PROBE_ROWS]).tolist()
         return data.take([row for row in rows if _opens(data, row)] if isinstance(data, Images) else rows)
+
+
+def run_each(models: Sequence[Model], data: Dataset) -> list[np.ndarray | Exception]:
+    """Each model's outputs, or why it has none. One that fails does not stop the others."""
+    try:
+        return [*run_all(models, data)]
+    except (DataError, ModelError) as error:
+        if len(models) == 1:
+            return [error]
+        return [run_each([model], data)[0] for model in models]
 
 
 def _opens(pictures: Images, row: int) -> bool:

@@ -17,7 +17,6 @@ from learnmart.errors import (
     StorageError,
     UsageError,
 )
-from learnmart.market.choosing.variety import varied_search
 from learnmart.market.protocol import (
     MAX_HITS,
     MAX_PAGE,
@@ -25,29 +24,27 @@ from learnmart.market.protocol import (
     Filters,
     Listing,
     Method,
-    NewToken,
     Page,
     Reference,
     Report,
     Resources,
     SearchResult,
     Submission,
-    Token,
-    TokenRequest,
     check_specification,
 )
 from learnmart.market.store import catalog, integrity, ownership, resources
 from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
 from learnmart.market.store.ranking import Ranker, SearchRequest
-from learnmart.market.store.tokens import TokenStore
+from learnmart.market.store.tokens import Tokens
+from learnmart.market.store.variety import varied_search
 from learnmart.specs.specification import Specification
 from learnmart.storage import digest as digest_of
 
 _NO_BLOB = "0" * 64
 
 
-class StoredMarket:
+class StoredMarket(Tokens):
     """The `Backend` over a database and blobs. Every write stores its blobs first, then commits its rows."""
 
     def __init__(self, database: Database, blobs: Blobs, ranker: Ranker | None = None) -> None:
@@ -61,10 +58,6 @@ class StoredMarket:
         view = copy.copy(self)
         view.actor = actor
         return view
-
-    @property
-    def tokens(self) -> TokenStore:
-        return TokenStore(self.database, self.actor)
 
     def publish(self, submission: Submission) -> Listing:
         reference, manifest = submission.reference, submission.manifest
@@ -239,15 +232,6 @@ class StoredMarket:
             else:
                 resources.add_encoder(change, resources.IMAGE_ENCODER, "", space, parts)
                 change.record(self.actor, "install-image-encoder", space)
-
-    def create_token(self, request: TokenRequest) -> NewToken:
-        return self.tokens.create(request)
-
-    def list_tokens(self) -> list[Token]:
-        return self.tokens.all()
-
-    def revoke_token(self, token_id: str) -> Token:
-        return self.tokens.revoke(token_id)
 
     def audit(self, *, before: int | None = None, limit: int = 100) -> list[AuditEntry]:
         _require_within(limit, "limit", MAX_PAGE)

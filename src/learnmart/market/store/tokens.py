@@ -15,12 +15,13 @@ _PUBLIC = [column for column in tokens.columns if column.name != "secret_digest"
 _BY_SECRET = sa.select(*_PUBLIC).where(tokens.c.secret_digest == sa.bindparam("secret_digest"))
 
 
-class TokenStore:
-    def __init__(self, database: Database, actor: str) -> None:
-        self._database = database
-        self._actor = actor
+class Tokens:
+    """The part of `StoredMarket` that keeps tokens."""
 
-    def create(self, request: TokenRequest) -> NewToken:
+    database: Database
+    actor: str
+
+    def create_token(self, request: TokenRequest) -> NewToken:
         now, token_id = time.time(), secrets.token_hex(6)
         secret = f"lm_{token_id}_{secrets.token_hex(32)}"
         row = {
@@ -33,30 +34,30 @@ class TokenStore:
             "revoked": False,
         }
         token = NewToken.model_validate({**row, "secret": secret})
-        with self._database.writing() as change:
+        with self.database.writing() as change:
             change.connection.execute(tokens.insert(), {**row, "secret_digest": digest(secret.encode())})
-            change.record(self._actor, "create-token", token.actor)
+            change.record(self.actor, "create-token", token.actor)
         return token
 
-    def all(self) -> list[Token]:
-        with self._database.reading() as connection:
+    def list_tokens(self) -> list[Token]:
+        with self.database.reading() as connection:
             rows = connection.execute(sa.select(*_PUBLIC).order_by(tokens.c.created)).mappings()
             return [Token.model_validate(dict(row)) for row in rows]
 
-    def revoke(self, token_id: str) -> Token:
+    def revoke_token(self, token_id: str) -> Token:
         token_id = token_id_of(token_id)
-        token = next((token for token in self.all() if token.id == token_id), None)
+        token = next((token for token in self.list_tokens() if token.id == token_id), None)
         if token is None:
             raise NotFoundError(f"The market has no token {token_id}. `learnmart token list` shows the ids.")
         if not token.revoked:
-            with self._database.writing() as change:
+            with self.database.writing() as change:
                 change.connection.execute(tokens.update().where(tokens.c.id == token.id).values(revoked=True))
-                change.record(self._actor, "revoke-token", token.actor)
+                change.record(self.actor, "revoke-token", token.actor)
         return token.model_copy(update={"revoked": True})
 
     def authenticate(self, secret: str) -> Token:
         """The token that `secret` belongs to, if it is still good."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             hashed = {"secret_digest": digest(secret.encode(errors="replace"))}
             row = connection.execute(_BY_SECRET, hashed).mappings().first()
         token = None if row is None else Token.model_validate(dict(row))

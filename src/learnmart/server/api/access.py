@@ -37,7 +37,7 @@ async def _optional_caller(
 ) -> Token | None:
     if credentials is None:
         return None
-    token = await run_in_threadpool(request.app.state.backend.tokens.authenticate, credentials.credentials)
+    token = await run_in_threadpool(request.app.state.backend.authenticate, credentials.credentials)
     request.state.actor = token.actor
     return token
 

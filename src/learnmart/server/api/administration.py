@@ -15,21 +15,21 @@ router = APIRouter(prefix=PREFIX, tags=["administration"])
 @router.get("/tokens")
 def list_tokens(market: Operating) -> list[Token]:
     """Every token, without its secret."""
-    return market.tokens.all()
+    return market.list_tokens()
 
 
 @router.post("/tokens", status_code=201, openapi_extra=json_body(TokenRequest))
 async def create_token(request: Request, market: Operating) -> NewToken:
     """Make a token. This is the only time that its secret is shown."""
     return await run_in_threadpool(
-        market.tokens.create, TokenRequest.model_validate_json(await request.body())
+        market.create_token, TokenRequest.model_validate_json(await request.body())
     )
 
 
 @router.delete("/tokens/{token_id}")
 def revoke_token(market: Operating, token_id: str) -> Token:
     """Make a token useless, at once and on every server."""
-    return market.tokens.revoke(token_id)
+    return market.revoke_token(token_id)
 
 
 @router.get("/audit")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import get_args
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from learnmart.data.schema import Kind
 from learnmart.encoders.spaces import BLOCK
 from learnmart.errors import FormatError, NotFoundError
-from learnmart.market.protocol import MAX_PAGE, Backend, Filters, Hit, Listing
+from learnmart.market.protocol import Backend, Filters, Hit, Listing, every_listing
 from learnmart.reports.plots import Dot, Plot
 from learnmart.specs.specification import Specification, column_keys
 from learnmart.specs.summary import Summary
@@ -62,13 +63,9 @@ def spaces(market: Backend, filters: Filters) -> dict[str, list[Listing]]:
     """Each kind's first `MOST_GROUPED` learnwares by `space_name`, the fullest space first."""
     found: dict[str, list[Listing]] = {}
     for kind in [filters.kind] if filters.kind else get_args(Kind):
-        after, wanted = None, filters.model_copy(update={"kind": kind})
-        for _ in range(MOST_GROUPED // MAX_PAGE):
-            page = market.listings(wanted, after=after, limit=MAX_PAGE)
-            for listing in page.listings:
-                found.setdefault(space_name(listing), []).append(listing)
-            if (after := page.next) is None:
-                break
+        listings = every_listing(market, filters.model_copy(update={"kind": kind}))
+        for listing in islice(listings, MOST_GROUPED):
+            found.setdefault(space_name(listing), []).append(listing)
     return dict(sorted(found.items(), key=lambda space: -len(space[1])))
 
 

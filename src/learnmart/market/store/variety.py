@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 
 from learnmart.errors import FormatError, NotFoundError
-from learnmart.market.choosing.chance import no_better_than_chance
 from learnmart.market.protocol import MAX_HITS, Backend, Hit, Member, Reference, SearchResult
+from learnmart.market.store.chance import no_better_than_chance
 from learnmart.models.format.manifest import Score
 from learnmart.specs.specification import Specification
 
