@@ -78,7 +78,7 @@ def test_the_whole_job_behind_a_proxy(browser, store, slash, tmp_path, monkeypat
         page.goto(f"{address}/map")
         sign_in(page, secret)
         expect(page).to_have_url(f"{address}/map")
-        assert [(each["path"], each["secure"]) for each in context.cookies()] == [("/models", True)]
+        assert [(each["path"][:8], each["secure"]) for each in context.cookies()] == [("/models/", True)]
         drop(page, tmp_path / "mine.json")
         expect(page.locator(".command").first).to_contain_text(f"--market {address}")
         page.locator("#hits a").click()

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from starlette.responses import HTMLResponse
 from starlette.testclient import TestClient
@@ -10,7 +12,9 @@ YANK = "/learnwares/acme/books@2/yank"
 
 def signed_in(market, secret, **options):
     client = TestClient(create_app(market.backend, **options))
-    assert client.post("/sign-in", data={"token": secret}).status_code == 200
+    answer = client.post("/sign-in", data={"token": secret})
+    assert answer.status_code == 200
+    client.base_url = answer.url
     return client
 
 
@@ -51,11 +55,51 @@ def test_an_owner_yanks_and_restores_their_own_version(page, serve, own_market, 
     assert not own_market.show("zeta/tools@1").yanked
 
 
+def test_a_server_on_another_port_is_sent_nothing_of_the_token(page, serve, own_market, token):
+    received = []
+
+    async def neighbour(scope, receive, send):
+        if scope["type"] == "http":
+            received.extend(value.decode() for _, value in scope["headers"])
+            await HTMLResponse("Another program")(scope, receive, send)
+
+    address, other = serve(create_app(own_market.backend, private=True)), serve(neighbour)
+    page.goto(f"{address}/map")
+    sign_in(page, secret := token("operator").secret)
+    expect(page).to_have_url(f"{address}/map")
+    [cookie] = page.context.cookies()
+    for path in ("/", "/map", "/signed-in/", "/signed-in/0/map"):
+        with page.expect_navigation(url=other + path):
+            page.evaluate("address => { location = address }", other + path)
+        assert page.evaluate("Object.values(localStorage).join()") == ""
+    assert received
+    assert [each for each in received if secret in each or cookie["path"] in each] == []
+
+    page.goto(f"{address}/learnwares/acme/books")
+    expect(page.locator("#who")).to_have_text("operator")
+    page.reload()
+    expect(page.locator("#who")).to_have_text("operator")
+
+
+def test_a_signed_in_link_is_an_ordinary_one_for_anyone_else(page, serve, own_market, token):
+    address = serve(create_app(own_market.backend))
+    page.goto(f"{address}/sign-in")
+    sign_in(page, token("operator").secret)
+    link = page.get_by_role("link", name="Map").get_attribute("href")
+    page.context.clear_cookies()  # as closing the browser does
+    for path in ("/map", link):
+        page.goto(address + path)
+        page.wait_for_function("() => localStorage.getItem('signed in at /') === null")
+        expect(page.get_by_role("link", name="Sign in")).to_be_visible()
+        expect(page).to_have_url(f"{address}/map")
+
+
 def test_a_page_on_another_port_cannot_yank_with_the_cookie(page, serve, own_market, token):
     """SameSite alone would let this through: ports do not make two sites."""
     address = serve(create_app(own_market.backend))
     page.goto(f"{address}/sign-in")
     sign_in(page, token("operator").secret)
+    address += page.context.cookies()[0]["path"]
     page.goto(serve(HTMLResponse(f'<form method="post" action="{address}{YANK}"><button>Go</button></form>')))
     page.get_by_role("button").click()
     expect(page.get_by_text("came from another site")).to_be_visible()
@@ -101,7 +145,8 @@ def test_signing_in_leads_only_to_this_site(own_market, token):
     )
 
     def destination(wanted):
-        return client.post("/sign-in", data={"token": secret, "next": wanted}).headers["location"]
+        answer = client.post("/sign-in", data={"token": secret, "next": wanted})
+        return re.fullmatch("/signed-in/[0-9a-f]{32}(.*)", answer.headers["location"])[1]
 
     assert destination("/map?space=text") == "/map?space=text"
     for elsewhere in ("//other.example", "/\\other.example", "/\t/other.example", "https://other.example"):

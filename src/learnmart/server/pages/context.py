@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -16,16 +17,22 @@ from learnmart.server.problems import problem_response
 
 # Not "no-store" for all: Back could then not return to a search's results, which exist only in the browser.
 SITE = Site(__package__, {**HEADERS, "Cache-Control": "private, no-cache", "Vary": "Cookie"})
+SIGNED_IN = "/signed-in/{visit}"
 
 
 class Context:
-    """`fields` are the query's, or a posted form's. `token` is None until the visitor is recognised."""
+    """`fields` are the query's, or a posted form's. `token` is None until the visitor is recognised.
+
+    The market is at the path `base`. Links start with `root`, which is longer for one who has signed in.
+    """
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.market: StoredMarket = request.app.state.backend
         self.private: bool = request.app.state.private
-        self.root: str = request.scope.get("root_path", "")
+        self.base = self.root = str(request.scope.get("root_path", ""))
+        if visit := request.path_params.get("visit"):
+            self.root += SIGNED_IN.format(visit=quote(visit, safe=""))
         self.fields: dict[str, str] = dict(request.query_params)
         self.file: tuple[str, bytes] | None = None
         self.token: Token | None = None
@@ -38,10 +45,12 @@ class Context:
     @property
     def here(self) -> str:
         """The path to come back to after signing in."""
-        url = self.request.url
+        path = self.base + self.request.url.path.removeprefix(self.root)
         if self.request.method == "GET":
-            return f"{url.path}?{url.query}".removesuffix("?")
-        return url.path.rpartition("/")[0] or "/"  # a form posts to one step below its page
+            return f"{path}?{self.request.url.query}".removesuffix("?")
+        # A form posts to one step below its page.
+        page = path.rpartition("/")[0]
+        return f"{page}/" if page == self.base else page
 
     def page(self, template: str, content: Mapping[str, Any], **extras: Any) -> Response:
         """The page, or `content` without the `extras` as its JSON twin."""

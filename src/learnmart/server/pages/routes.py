@@ -13,7 +13,7 @@ from learnmart.errors import AuthenticationError, LearnmartError, UsageError
 from learnmart.server.frontend.rendering import Static
 from learnmart.server.frontend.safety import require_same_origin
 from learnmart.server.pages import accounts, finding, learnware
-from learnmart.server.pages.context import SITE, Context
+from learnmart.server.pages.context import SIGNED_IN, SITE, Context
 from learnmart.server.pages.forms import read_form
 
 View = Callable[[Context], Response]
@@ -37,11 +37,12 @@ _OPEN_TO_ALL: list[tuple[str, str, View]] = [
 
 def add_pages(app: FastAPI) -> None:
     """Add the pages to a market's app, whose `state` has `backend` and `private`."""
-    for pages, closed in ((_PAGES, app.state.private), (_OPEN_TO_ALL, False)):
-        for method, path, view in pages:
-            endpoint = _endpoint(view, closed=closed)
-            app.add_api_route(path, endpoint, methods=[method], name=view.__name__, include_in_schema=False)
-    app.mount("/static", Static(SITE))
+    for root in ("", SIGNED_IN):
+        for pages, closed in ((_PAGES, app.state.private), (_OPEN_TO_ALL, False)):
+            for method, path, view in pages:
+                endpoint = _endpoint(view, closed=closed)
+                app.add_api_route(root + path, endpoint, methods=[method], include_in_schema=False)
+        app.mount(f"{root}/static", Static(SITE))
     as_json: Any = app.exception_handlers[HTTPException]
 
     async def no_such_page(request: Request, error: Any) -> Response:
