@@ -16,7 +16,7 @@ from learnmart.adapt.saving import check_replaceable
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import classes_of, infer_task, require_two_classes
 from learnmart.data.names import counted
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, class_key, label_key
 from learnmart.data.tasks import TASKS, task_of_metric
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.networks.hub import SCHEME
@@ -242,7 +242,7 @@ def _keep_starting_model(refs: Sequence[str], output: Path, state: Path, announc
 def _typed(classes: str | Iterable[Label], known: Sequence[Label]) -> dict[Label, Any]:
     """The named classes with any descriptions, typed as the data or the models have them."""
     listed: list[Any] = split_names(classes, known) if isinstance(classes, str) else list(classes)
-    if len(set(map(label_key, listed))) < 2:
+    if len(set(map(class_key(listed), listed))) < 2:
         raise UsageError(
             f"{','.join(map(str, listed))!r} names fewer than two classes. "
             "Put commas or, in a file, lines between."

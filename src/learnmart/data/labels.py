@@ -14,7 +14,15 @@ from learnmart.data.columns import MAX_WHOLE_NUMBER_CLASSES, spell
 from learnmart.data.dataset import as_dataset
 from learnmart.data.flags import sets_of_flags
 from learnmart.data.pairing import in_row_order
-from learnmart.data.schema import LARGEST_VALUE, Label, TaskName, by_number, label_key, plain_number
+from learnmart.data.schema import (
+    LARGEST_VALUE,
+    Label,
+    TaskName,
+    by_number,
+    case_twins,
+    label_key,
+    plain_number,
+)
 from learnmart.data.spellings import common_spellings, respellings
 from learnmart.data.tasks import Classification, Multilabel, Regression
 from learnmart.data.tasks.label_sets import SEPARATORS, LabelSet, as_column, holds_sets, names_in
@@ -175,19 +183,22 @@ def require_two_classes(labels: np.ndarray) -> None:
     if len(classes) < 2:
         found = f"Every label is {classes[0]!r}" if classes else "There are no labels"
         raise DataError(f"{found}. Give rows of at least two classes, or name another label column.")
-    # Mb and MB are two symbols, while a word in other capitals more likely comes from another export.
-    require_distinct([name for name in classes if len(str(name)) > 2])
+    refuse_respelt_words(classes)
+
+
+def refuse_respelt_words(classes: Sequence[Label]) -> None:
+    """`Mb` and `MB`, or `MiB` and `Mib`, are two symbols. `spam` and `Spam` may come from two files."""
+    words = [name for name in case_twins(classes) if name.islower() or name.istitle() or name.isupper()]
+    require_distinct([word for word in words if len(word) > 2])
 
 
 def require_distinct(classes: Sequence[Label]) -> None:
     """Refuse classes that would be taken for one where names match whatever their case."""
-    seen: dict[str, Label] = {}
-    for name in classes:
-        if isinstance(name, str) and (twin := seen.setdefault(label_key(name), name)) != name:
-            raise DataError(
-                f"The classes {twin!r} and {name!r} differ only in case. "
-                "Spell them alike if they are one class, or else rename one."
-            )
+    if twins := sorted(case_twins(classes), key=label_key):
+        raise DataError(
+            f"The classes {twins[0]!r} and {twins[1]!r} differ only in case. "
+            "Spell them alike if they are one class, or else rename one."
+        )
 
 
 def _one_column(y: Any) -> np.ndarray:

@@ -39,10 +39,19 @@ def label_key(label: object) -> str:
     return _cased(label).casefold()
 
 
-def class_key(classes: Iterable[object]) -> Callable[[object], str]:
-    """`label_key`, except that case counts where it alone tells two of `classes` apart: `Mb` and `MB`."""
-    forms = Counter(map(label_key, set(map(_cased, classes))))
-    return lambda label: _cased(label) if forms[label_key(label)] > 1 else label_key(label)
+def class_key(*lists: Iterable[object]) -> Callable[[object], str]:
+    """`label_key`, except that case counts where it alone tells two classes of one list apart."""
+    cased = {label_key(label) for classes in lists for label in case_twins(classes)}
+    if not cased:
+        return label_key
+    return lambda label: _cased(label) if label_key(label) in cased else label_key(label)
+
+
+def case_twins(classes: Iterable[object]) -> list[str]:
+    """Those of `classes` that differ from another only in case, as `Mb` and `MB` do."""
+    names = dict.fromkeys(map(_cased, classes))
+    uses = Counter(map(str.casefold, names))
+    return [name for name in names if uses[name.casefold()] > 1]
 
 
 def plain_number(text: str) -> str | None:

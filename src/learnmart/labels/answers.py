@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from learnmart.data.labels import require_distinct
-from learnmart.data.schema import Label, TaskName, label_key
+from learnmart.data.schema import Label, TaskName, class_key, label_key
 from learnmart.data.tasks import task_named
 from learnmart.errors import DataError, UsageError
 from learnmart.labels.class_names import MAX_CLASSES, class_spelt, match_class, merge_classes
@@ -34,12 +33,11 @@ def classes_in(log: Log, model_classes: Sequence[Sequence[Label]]) -> tuple[Labe
     """The declared and answered classes; with none declared, those of the first model that has them."""
     if not log.task.has_classes:
         return ()
-    answered = merge_classes(log.task.classes_in(log.answers.values()))
+    answered = dict.fromkeys(log.task.classes_in(log.answers.values()))
     if not log.classes:
         keys = set(map(label_key, answered))
         for theirs in model_classes:
             if theirs and keys <= set(map(label_key, theirs)):
-                require_distinct(theirs)
                 return merge_classes(theirs)
     return merge_classes(log.classes, answered)
 
@@ -54,14 +52,15 @@ def check_answers(answers: Mapping[Any, Any], log: Log, classes: Sequence[Label]
 
 def check_labels(labels: Sequence[Any], log: Log, classes: Sequence[Label]) -> list[Any]:
     """Each label as it is stored, with its classes under their present names."""
-    task, spellings = log.task.among(classes), {label_key(label): label for label in classes}
+    task, key_of = log.task.among(classes), class_key(classes)
+    spellings = {key_of(label): label for label in classes}
 
     def meant(named: Label) -> Label:
         if (renamed := log.current(named)) is None:
             raise DataError(f"The class {named!r} was removed. Correct it, or add the class again.")
         known = match_class(renamed, classes) if len(log.classes) > 1 else class_spelt(renamed, classes)
         chosen = renamed if known is None else known
-        chosen = spellings.setdefault(label_key(chosen), chosen)
+        chosen = spellings.setdefault(key_of(chosen), chosen)
         if len(spellings) > MAX_CLASSES:
             merge_classes(spellings.values())  # which refuses so many
         return chosen

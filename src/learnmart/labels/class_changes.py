@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from learnmart.data.dataset import list_names
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, case_twins, class_key
 from learnmart.data.tasks.spelling import check_class, check_text
 from learnmart.errors import UsageError
 from learnmart.labels.class_names import class_spelt, merge_classes
@@ -33,11 +33,11 @@ class ClassChanges:
 
     def describe(self, label: Any, description: str | Iterable[str] | None) -> list[Event]:
         known, phrases = self._known(label), _phrases(description)
-        same = phrases == self._log.descriptions.get(label_key(known), ())
+        same = phrases == self._log.descriptions.get(class_key(self._classes)(known), ())
         return [] if same else [Event("describe", label=known, classes=self._fixed, phrases=phrases)]
 
     def rename(self, old: Any, new: Any) -> list[Event]:
-        known = self._known(old)
+        known = self._changeable(old)
         into = check_class(new, [each for each in self._classes if each != known])
         into = into.strip() if isinstance(into, str) else into
         if into != known and into in self._classes:
@@ -47,7 +47,7 @@ class ClassChanges:
 
     def merge(self, labels: Iterable[Any], into: Any) -> list[Event]:
         """`into` is one of the classes, or a new name for them all."""
-        merged = list(dict.fromkeys(map(self._known, [labels] if isinstance(labels, Label) else labels)))
+        merged = list(dict.fromkeys(map(self._changeable, [labels] if isinstance(labels, Label) else labels)))
         into = check_class(into, self._classes)
         events = self.rename(merged.pop(0), into) if merged and into not in self._classes else []
         into = into if not events or events[0].into is None else events[0].into
@@ -55,7 +55,7 @@ class ClassChanges:
         return events + [Event("merge", label=each, into=into, classes=self._fixed) for each in others]
 
     def remove(self, label: Any) -> list[Event]:
-        known = self._known(label)
+        known = self._changeable(label)
         if len(self._classes) < 2:
             raise UsageError(f"{known!r} is the only class. Rename it, or add another first.")
         return [Event("remove", label=known, classes=self._fixed)]
@@ -75,6 +75,15 @@ class ClassChanges:
         """Typing could not tell `travel alert` from `travel_alert`."""
         if (alike := class_spelt(new, self._classes)) is not None and alike not in (new, old):
             raise UsageError(f"{new!r} is too like the class {alike!r}. Use that, or choose another name.")
+
+    def _changeable(self, label: Any) -> Label:
+        """With `MB` gone, later answers of `MB` would be taken for `Mb`."""
+        if (known := self._known(label)) in case_twins(self._classes):
+            raise UsageError(
+                f"{known!r} differs from another class only in case, so it cannot be changed here. "
+                "Change it in the data, and start a new output file."
+            )
+        return known
 
     def _known(self, label: Any) -> Label:
         known = check_class(label, self._classes)

@@ -2,12 +2,13 @@
 
 import difflib
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from learnmart.data.names import list_names
-from learnmart.data.schema import MAX_NAME_LENGTH, Label, label_key
+from learnmart.data.schema import MAX_NAME_LENGTH, Label, class_key, label_key
 from learnmart.data.tasks.spelling import GROUPED_DIGITS, check_class
 from learnmart.errors import DataError, LimitError
 
@@ -15,12 +16,12 @@ MAX_CLASSES = 1_000
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[ _-]+(?=[^\W_])")
 
 
-def merge_classes(*lists: Iterable[Any]) -> tuple[Label, ...]:
-    """The distinct classes, in the order and spelling in which they first come."""
-    merged: dict[str, Label] = {}
-    for labels in lists:
-        for key, checked in map(_keyed, dict.fromkeys(labels)):
-            merged.setdefault(key, checked)
+def merge_classes(first: Iterable[Any], *others: Iterable[Any]) -> tuple[Label, ...]:
+    """The distinct classes, as they first come. Case tells two apart only if both are in the `first` list."""
+    lists = [list(map(_checked, dict.fromkeys(labels))) for labels in (first, *others)]
+    key, merged = class_key(lists[0]), dict[str, Label]()
+    for label in itertools.chain(*lists):
+        merged.setdefault(key(label), label)
     if len(merged) > MAX_CLASSES:
         raise LimitError(
             f"There are {len(merged):,} classes, over the limit of {MAX_CLASSES:,}. "
@@ -62,6 +63,7 @@ def find_classes(
         name = _words(label)
         described = f"{name} {_words(' '.join(descriptions.get(label, ())))}"
         tests = (
+            label == typed.strip(),
             label_key(label) == exact,
             name == wanted,
             name.replace(" ", "").startswith(squeezed),
@@ -84,18 +86,15 @@ def is_amount(typed: str) -> bool:
 
 def class_spelt(label: Label, classes: Sequence[Label]) -> Label | None:
     """The one class of this name, where spaces, hyphens and underscores between words are alike."""
-    for spell in (label_key, _words):
+    for spell in (class_key(classes), _words):
         wanted = spell(label)
         if len(found := [each for each in classes if spell(each) == wanted]) == 1:
             return found[0]
     return None
 
 
-@functools.lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
-def _keyed(label: Any) -> tuple[str, Label]:
-    """Remembered, since the classes are merged several times for each answer."""
-    checked = check_class(label)
-    return label_key(checked), checked
+# The classes are merged several times for each answer.
+_checked = functools.lru_cache(maxsize=4 * MAX_CLASSES, typed=True)(check_class)
 
 
 def _words(label: object) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, class_key, label_key
 from learnmart.data.tasks import TASKS, Task, task_named
 from learnmart.labels.events import CLASS_CHANGES, LABELLING, Event, now
 from learnmart.labels.keys import RowKeys
@@ -189,15 +189,15 @@ class Log:
         _store(self.holds, row, left, bool(left))
 
     def _change_classes(self, event: Event) -> None:
-        self.classes = _distinct([*self.classes, *map(self.current, event.classes)])
+        self.classes = _distinct(self.classes, map(self.current, event.classes))
         if event.label is None:
             return
-        key = label_key(event.label)
+        key, described = label_key(event.label), class_key(self.classes)
         if event.do == "add":
             self.renamed.pop(key, None)
-            self.classes = _distinct([*self.classes, event.label])
+            self.classes = _distinct(self.classes, [event.label])
         if event.do in ("declare", "add", "describe"):
-            self.descriptions[label_key(self.current(event.label))] = event.phrases
+            self.descriptions[described(self.current(event.label))] = event.phrases
             return
 
         def moved(label: Any) -> Any:
@@ -208,8 +208,9 @@ class Log:
         self.renamed = {old: moved(new) for old, new in self.renamed.items()} | {key: event.into}
         phrases = self.descriptions.pop(key, ())
         if event.into is not None:
-            self.renamed.pop(into := label_key(event.into), None)
+            self.renamed.pop(label_key(event.into), None)
             if phrases:
+                into = described(event.into)
                 self.descriptions[into] = (*self.descriptions.get(into, ()), *phrases)
         self._relabel(lambda label: self.task.with_classes(label, moved))
 
@@ -235,9 +236,10 @@ def _store(mapping: dict[Any, Any], key: object, value: object, wanted: bool) ->
         mapping.pop(key, None)
 
 
-def _distinct(labels: Iterable[Label | None]) -> tuple[Label, ...]:
-    first: dict[str, Label] = {}
-    for label in labels:
-        if label is not None:
-            first.setdefault(label_key(label), label)
+def _distinct(*lists: Iterable[Label | None]) -> tuple[Label, ...]:
+    kept = [[label for label in labels if label is not None] for labels in lists]
+    key, first = class_key(*kept), dict[str, Label]()
+    for labels in kept:
+        for label in labels:
+            first.setdefault(key(label), label)
     return tuple(first.values())

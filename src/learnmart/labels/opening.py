@@ -1,15 +1,17 @@
 """Starts or resumes a file of answers, and works out the task where the user said nothing."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import as_labels, classes_of, infer_task, labels_for, require_distinct
+from learnmart.data.labels import as_labels, classes_of, infer_task, labels_for, refuse_respelt_words
 from learnmart.data.names import list_names
-from learnmart.data.schema import Label, TaskName, label_key
+from learnmart.data.schema import Label, TaskName, case_twins, class_key, label_key
+from learnmart.data.spellings import common_spellings
 from learnmart.data.tasks import TASKS, task_named
-from learnmart.data.tasks.label_sets import holds_sets
+from learnmart.data.tasks.label_sets import LISTS, holds_sets
 from learnmart.data.text import clean_text
 from learnmart.errors import ConflictError, DataError, LearnmartWarning, UsageError
 from learnmart.labels.answers import check_answers, check_row
@@ -39,7 +41,7 @@ def open_answers(
     with recorder.editing() as found:
         keys = found.keys
         starting = _starting_labels(labels, recorder.data, task or found.settings.get("task"), declared)
-        require_distinct(list(classes))
+        declared = declared or _classes_told_by_case(starting.values())
         _check_same_job(found, recorder, same_rows)
         # Nothing rests on a file without answers or questions, so one about other rows can go.
         idle = not found.histories and not any(event.do == "hold" for event in found.events)
@@ -68,9 +70,7 @@ def open_answers(
             log = log.after(inherited).with_settings(**own)
         if inherited and not declared:
             # The earlier classes are no reason to refuse the new ones that the data's own labels have.
-            named = map(
-                log.current, merge_classes(log.task.classes_in(map(log.task.check, starting.values())))
-            )
+            named = map(log.current, log.task.classes_in(map(log.task.check, starting.values())))
             if new := merge_classes(log.classes, (x for x in named if x is not None))[len(log.classes) :]:
                 log = log.after([Event("declare", classes=new)])
         merge_classes(log.classes)  # which refuses too many
@@ -137,11 +137,12 @@ def _check_same_job(log: Log, recorder: Recorder, same_rows: bool) -> None:
 
 def _with_descriptions(log: Log, classes: Mapping[Label, Sequence[str]]) -> Log:
     """Descriptions that were given before do not undo what has been changed since."""
-    before = {label_key(event.label): event.phrases for event in log.events if event.do == "declare"}
+    key = class_key(log.classes)
+    before = {key(event.label): event.phrases for event in log.events if event.do == "declare"}
     events = []
     for label, said in classes.items():
         phrases = tuple(map(clean_text, said))
-        if phrases and phrases != before.get(label_key(label)):
+        if phrases and phrases != before.get(key(label)):
             events.append(Event("declare", label=merge_classes([label])[0], phrases=phrases))
     return log.after(events)
 
@@ -170,9 +171,16 @@ def _starting_labels(
         return {}
     if isinstance(labels, Mapping):
         return {check_row(row, len(data)): label for row, label in labels.items() if label is not None}
-    column = labels_for(data, labels, True, classes if task == "multilabel" else (), task)
-    require_distinct(classes_of(column))
+    column = labels_for(data, labels, True, classes, task)
     return {row: label for row, label in enumerate(column.tolist()) if label is not None}
+
+
+def _classes_told_by_case(labels: Iterable[Any]) -> tuple[Label, ...]:
+    """The labels' classes if two common ones differ only in case, since only declared ones stay apart."""
+    names = [name for label in labels for name in (label if isinstance(label, LISTS) else [label])]
+    twins = case_twins(common_spellings(Counter(name for name in names if isinstance(name, str))))
+    refuse_respelt_words(twins)
+    return merge_classes(twins, names) if twins else ()
 
 
 def _guess_task(labels: Sequence[Any], model_classes: Sequence[Sequence[Label]]) -> TaskName:

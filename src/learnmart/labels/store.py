@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.schema import Label, TaskName, label_key
+from learnmart.data.schema import Label, TaskName, class_key
 from learnmart.data.tasks import task_named
 from learnmart.data.writing import write_table
 from learnmart.errors import LearnmartWarning, UsageError
@@ -57,8 +57,8 @@ class AnswerStore:
     @property
     def descriptions(self) -> dict[Label, list[str]]:
         """The phrases that describe each class that has any."""
-        described = self._recorder.read().descriptions
-        return {each: list(said) for each in self.classes if (said := described.get(label_key(each)))}
+        described, key = self._recorder.read().descriptions, class_key(self.classes)
+        return {each: list(said) for each in self.classes if (said := described.get(key(each)))}
 
     @property
     def labels_used(self) -> int:

@@ -20,9 +20,11 @@ def check_class(label: Any, classes: Sequence[Label] = ()) -> Label:
         raise DataError(f"{str(label)[:30]!r} cannot name a class. Give a short name.")
     check_text(label)
     key = label_key(label)
-    known = next((each for each in classes if label_key(each) == key), None)
-    if known is not None:
-        return known
+    alike = [each for each in classes if label_key(each) == key]
+    if len(alike) == 1:
+        return alike[0]
+    if alike:  # only case tells them apart
+        return " ".join(str(label).split())
     if classes and isinstance(classes[0], str):
         return str(label)
     if classes and isinstance(label, str) and math.isfinite(value := as_number(label)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, class_key, label_key
 
 _SYNONYMS = {
     **dict.fromkeys(["yes", "y", "true", "t", "1", "positive", "pos"], "yes"),
@@ -18,7 +18,9 @@ def match_classes(theirs: Sequence[Label], ours: Sequence[Label]) -> np.ndarray:
     Case, spaces, hyphens and underscores do not count. Between two pairs, yes, true and 1 are one name.
     """
     found = np.full(len(theirs), -1)
-    spellings = [label_key, _letters] + [_yes_or_no] * (len(theirs) == len(ours) == 2)
+    spellings = [class_key(theirs, ours), label_key, _letters]
+    if len(theirs) == len(ours) == 2:
+        spellings.append(_yes_or_no)
     for spell in spellings:
         places = {spell(label): place for place, label in enumerate(ours) if place not in found}
         found = np.where(found < 0, [places.get(spell(label), -1) for label in theirs], found).astype(int)

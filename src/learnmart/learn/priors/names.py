@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, class_key
 from learnmart.data.tasks import Task
 from learnmart.learn.learners.centres import standardised
 from learnmart.learn.linear import Linear
@@ -27,7 +27,7 @@ Encode = Callable[[list[str]], np.ndarray | None]
 
 
 class ClassNames(Prior):
-    """`encoders` put phrases into the space of each source of vectors. `phrases` go by `label_key`."""
+    """`encoders` put phrases into the space of each source of vectors. `phrases` go by `class_key`."""
 
     name, cost = "the class names", 0
 
@@ -69,10 +69,11 @@ class ClassNames(Prior):
         names = [
             "" if (no := _NEGATION.match(name)) and name[no.end() :] in names else name for name in names
         ]
+        key = class_key(classes)
         pairs = [
             (place, phrase)
             for place, (label, name) in enumerate(zip(classes, names, strict=True))
-            for phrase in (name, *self.phrases.get(label_key(label), ()))
+            for phrase in (name, *self.phrases.get(key(label), ()))
             if phrase
         ]
         return [place for place, _ in pairs], [phrase for _, phrase in pairs]

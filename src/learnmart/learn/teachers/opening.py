@@ -14,6 +14,7 @@ from pandas.api.typing import NAType
 
 from learnmart.data.columns import as_strings
 from learnmart.data.dataset import Dataset, Table, as_dataset
+from learnmart.data.labels import require_distinct
 from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import Label, name_key
 from learnmart.data.tasks import Classification, Task
@@ -41,6 +42,7 @@ def open_teachers(
         raise UsageError(f"teacher_calls is {calls!r}. Give a whole number, 1 or more.")
     context, teachers, uses = Context(data, task, descriptions, calls), [], Counter[str]()
     for name, each in _listed(given, len(data)):
+        require_distinct(task.classes)  # teachers name classes in any case
         teacher = _opened(each, name, context)
         uses[teacher.name] += 1
         if uses[teacher.name] > 1:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, class_key, label_key
 from learnmart.server.labelling.settings import SettingsFile
 
 DIGITS = tuple("1234567890")
@@ -31,8 +31,12 @@ def spare_digits(classes: Sequence[Label], free: Sequence[str]) -> list[str]:
 
 
 def class_keys(classes: Sequence[Label], free: Sequence[str], settings: SettingsFile) -> dict[str, str]:
-    """Each class's digit by its `label_key`, or "". It stays put as classes change, and after a restart."""
-    names, stored, spare = list(map(label_key, classes)), settings.read().keys, spare_digits(classes, free)
+    """Each class's digit by its `class_key`, or "". It stays put as classes change, and after a restart."""
+    names, stored, spare = (
+        list(map(class_key(classes), classes)),
+        settings.read().keys,
+        spare_digits(classes, free),
+    )
     before = dict(stored)
     if len(names) == len(stored):  # a renamed class keeps its place, and so its key
         pairs = zip(stored, names, strict=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from learnmart.adapt.active import ActiveReuse
-from learnmart.data.schema import Label, label_key, name_key
+from learnmart.data.schema import Label, name_key
 from learnmart.labels.labeller import Labeller
 from learnmart.labels.records import Answer
 from learnmart.reports.rows import Excerpt
@@ -82,8 +82,10 @@ def question(session: LabellingSession, visitor: Visitor, row: int | None = None
     classes, free = list(described), free_keys(described)
     options, suggested = [], False
     if len(classes) <= MOST_BUTTONS:
-        keys = class_keys(classes, free, session.settings)
-        options = [Option(each, described[each], keys[label_key(each)] or None) for each in classes]
+        keys = class_keys(classes, free, session.settings).values()
+        options = [
+            Option(each, described[each], key or None) for each, key in zip(classes, keys, strict=True)
+        ]
     elif row is None or session.task.independent or reuse.is_blind(row):
         options = matches(reuse, "")
     else:
