@@ -82,5 +82,6 @@ def test_what_needed_a_token_is_not_stored(tab, serve, own_market, token):
     address = serve(create_app(own_market.backend, private=True))
     tab.goto(f"{address}/sign-in")
     sign_in(tab, token("reader").secret)
+    address += tab.context.cookies()[0]["path"]
     for path in ("/", "/?format=json", "/learnwares/acme/books@9", "/map?format=json"):
         assert tab.goto(address + path).headers["cache-control"] == "no-store"
