@@ -7,7 +7,7 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import brier_score_loss, f1_score, r2_score, roc_auc_score
 
 import learnmart
-from learnmart.adapt import sampling
+from learnmart.adapt import growing_pool
 from learnmart.data.dataset import as_dataset
 from learnmart.encoders.base import Encoder
 from learnmart.errors import UsageError
@@ -112,7 +112,7 @@ def test_names_that_mislead_cost_nothing_once_labels_arrive(answer):
 @pytest.mark.slow
 def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer, tmp_path):
     for name, value in {"WHOLE_POOL": 100, "FEWEST_LAST": 100, "LAST_SECONDS": 1}.items():
-        monkeypatch.setattr(sampling, name, value)
+        monkeypatch.setattr(growing_pool, name, value)
     texts, labels = messages(1_000)
     options = {"classes": list(TOPICS), "encoder": "meanings", "state": tmp_path / "answers.json"}
     before, reuse = MEANINGS.rows, learnmart.ActiveReuse(texts, **options)
@@ -130,7 +130,7 @@ def test_a_large_pool_starts_on_a_sample_and_resumes_exactly(monkeypatch, answer
 @pytest.mark.slow
 def test_the_first_question_waits_for_few_rows_and_the_model_is_made_from_all(monkeypatch, answer):
     monkeypatch.setattr(MEANINGS, "seconds_per_row", lambda data: 0.2)
-    monkeypatch.setattr(sampling, "_read_ahead", lambda *_: None)
+    monkeypatch.setattr(growing_pool, "_read_ahead", lambda *_: None)
     texts, labels = messages(600)
     before, reuse = MEANINGS.rows, learnmart.ActiveReuse(texts, classes=list(TOPICS), encoder="meanings")
     assert reuse.ask() and MEANINGS.rows - before < 60
@@ -147,7 +147,7 @@ def test_reading_ahead_changes_no_question_and_no_model(monkeypatch, answer):
         reuse = learnmart.ActiveReuse(texts, classes=list(TOPICS), encoder="meanings")
         answer(reuse, labels, 12)
         runs.append((reuse.ask(3), reuse.model().parts))
-        monkeypatch.setattr(sampling, "_read_ahead", lambda *_: None)
+        monkeypatch.setattr(growing_pool, "_read_ahead", lambda *_: None)
     assert runs[0] == runs[1]
 
 

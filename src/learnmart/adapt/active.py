@@ -297,10 +297,22 @@ class ActiveReuse(AnswerStore):
             remember_rows(model, with_blanks(session.data.take(labelled)))
         return model
 
+    def reserve(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Refuse now if `save` would not replace this file; with `overwrite`, let it."""
+        if overwrite:
+            self._replaceable.add(Path(path))
+        elif Path(path) not in self._replaceable:
+            check_replaceable(Path(path), self._recorder.read(), self._recorder.path)
+
+    def remember_reading(self, choices: Mapping[str, Any]) -> None:
+        """Keep with the answers which columns of a file were read, so that a later run reads the same."""
+        with self._recorder.editing():
+            self._recorder.set(reading=choices)
+
     def save(self, path: PathLike, *, overwrite: bool = False, fine_tune: bool = False) -> Model:
         """Write the model, and return it. Unless you insist, it replaces only one from the same answers."""
-        if not (overwrite or Path(path) in self._replaceable):
-            check_replaceable(Path(path), self._recorder.read(), self._recorder.path)
+        if not overwrite:
+            self.reserve(path)
         # Another run may answer meanwhile and save first, so the model is made again, though not for ever.
         for _ in range(1 if is_stream(path) or fine_tune else 3):
             revision, model = self.revision, self.model(fine_tune=fine_tune)

@@ -11,17 +11,14 @@ import pandas as pd
 from learnmart.adapt.active import ActiveReuse
 from learnmart.adapt.credits import TEACHER
 from learnmart.adapt.months import open_previous
-from learnmart.adapt.reading import PoolFile, read_pool
-from learnmart.adapt.saving import check_replaceable
+from learnmart.adapt.pool_file import PoolFile, read_pool
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import classes_of, infer_task, require_two_classes
 from learnmart.data.names import counted
 from learnmart.data.schema import Label, class_key, label_key
 from learnmart.data.tasks import TASKS, task_of_metric
-from learnmart.encoders.base import Encoder
 from learnmart.encoders.networks.hub import SCHEME
 from learnmart.encoders.registry import choose_encoders
-from learnmart.encoders.spaces import GENERAL_PICTURE_SPACES
 from learnmart.errors import ConflictError, UsageError
 from learnmart.labels.journal import stored_settings
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
@@ -29,7 +26,7 @@ from learnmart.market.choosing.selection import resume
 from learnmart.market.choosing.shortlist import Shortlist
 from learnmart.market.client import Market
 from learnmart.models.format.archive import read_archive
-from learnmart.models.model import Model, encoders_of
+from learnmart.models.model import encoders_of
 from learnmart.models.synonyms import with_synonyms
 from learnmart.storage import PathLike, is_stream, write_whole
 from learnmart.validation import split_names
@@ -131,22 +128,17 @@ def adapt_file(
         task=task,
         state=state,
         labels=pool.labels,
-        encoder=choose_encoders(pool.data, encoder, _at_hand(market, held)),
+        encoder=choose_encoders(pool.data, encoder, [*market.usual_encoders(), *encoders_of(held)]),
         generators=market.generators(),
         ids=pool.ids if "id" in pool.choices else None,
         previous=before and (before.path or before.model),
         keep=pool.choices.get("keep", ()),
         **options,
     )
-    recorder = reuse._recorder
-    if overwrite:
-        reuse._replaceable.add(output)
-    else:
-        check_replaceable(output, recorder.read(), recorder.path)
-        if not teachers:
-            _refuse_to_forget_teachers(output)
-    with recorder.editing():
-        recorder.set(reading=pool.choices)
+    reuse.reserve(output, overwrite=overwrite)
+    if not (overwrite or teachers):
+        _refuse_to_forget_teachers(output)
+    reuse.remember_reading(pool.choices)
     return Job(reuse, pool.ids, pool.oracle)
 
 
@@ -178,15 +170,6 @@ def _refuse_to_forget_teachers(output: Path) -> None:
             f"{output} learnt from the {taught[0]}. Give the same --teacher again, or go on without any "
             "with --overwrite."
         )
-
-
-def _at_hand(market: Market, models: Sequence[Model]) -> list[Encoder]:
-    """The encoders that need no download, less any of pictures that only one of the market's owners chose."""
-    usual = (market.backend.image_encoder(), *GENERAL_PICTURE_SPACES)
-    return [
-        *(each for each in market.encoders() if each.kind == "text" or each.space in usual),
-        *encoders_of(models),
-    ]
 
 
 def _shortlist(

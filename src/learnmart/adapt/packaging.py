@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.adapt.credits import credits
-from learnmart.adapt.readers import Reader
+from learnmart.adapt.feature_sources import Reader
 from learnmart.adapt.session import Learning
 from learnmart.data.dataset import Dataset, as_model_sees
 from learnmart.data.labels import as_labels, classes_of

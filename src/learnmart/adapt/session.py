@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learnmart.adapt.feature_sources import Reader, readers_for
+from learnmart.adapt.growing_pool import GrowingPool
 from learnmart.adapt.models import mapped_classes, model_priors, trust_by_rank
 from learnmart.adapt.months import Inheritance
-from learnmart.adapt.readers import Reader, readers_for
-from learnmart.adapt.sampling import GrowingPool
 from learnmart.data.dataset import Dataset
 from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Label, label_key

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from learnmart.adapt.readers import Reader
+from learnmart.adapt.feature_sources import Reader
 from learnmart.data.dataset import Dataset
 from learnmart.errors import LearnmartError
 from learnmart.labels.pictures import with_blanks
