@@ -1,7 +1,10 @@
 """Every row of a file is read, or the reason is given."""
 
 import datetime
+import decimal
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -18,13 +21,25 @@ from tests.data.test_folders import png
 from tests.data.test_formats import xlsx
 
 
-@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+@pytest.mark.parametrize("separator", ["\t", ",", ";", ", ", "; "])
 def test_two_stray_quotes_swallow_no_rows(read, separator):
     texts = ["fine", '"late again', "broken", 'a frame of 12"', "good"]
     content = "".join(f"{text}{separator}a\n" for text in ["text", *texts])
     with pytest.raises(DataError, match=r"line 3 joins 3 lines.*--quote none"):
         read(content, text="text")
     assert read(content, text="text", quote="none").data.texts == texts
+
+
+@pytest.mark.parametrize(
+    ("ending", "change"),
+    [("", {}), ("\ta", {2: '"two\nlines"\ta'}), ("\ta", {14: "a row that lacks its label"})],
+    ids=["one column", "after a true value", "around a short row"],
+)
+def test_stray_quotes_in_untidy_files_swallow_no_rows(read, ending, change):
+    rows = {row: f"this is row {row}{ending}" for row in range(30)}
+    rows |= {0: f"text{ending}", 12: f'"late again{ending}', 19: f'a frame of 12"{ending}'} | change
+    with pytest.raises(DataError, match="joins 8 lines"):
+        read("\n".join(rows.values()), "rows.tsv", text="text")
 
 
 def test_a_file_that_quotes_several_lines_rightly_is_trusted_from_then_on(read):
@@ -47,8 +62,9 @@ def test_no_row_with_values_is_taken_for_a_note(read, pattern, blanks, rest):
     assert len(read("ticket,x,plan\n" + "".join(rows)).data) == 12
 
 
-def test_a_last_row_that_may_be_a_note_is_asked_about(read):
-    rows = "text,label\nit came too late,a\nit broke at once,b\n\nno label for this one,\n"
+@pytest.mark.parametrize("last", ["no label for this one", "* late again", "Note: no parcel came"])
+def test_a_last_row_that_may_be_a_note_is_asked_about(read, last):
+    rows = f"text,label\nit came too late,a\nit broke at once,b\n\n{last},\n"
     with pytest.raises(DataError, match="from line 5 on there may be notes, or rows with gaps"):
         read(rows, label="label", allow_missing=True)
     assert len(read("text,label\nlate,a\nbroken,b\nTotal,b\n", label="label").data) == 3
@@ -59,6 +75,14 @@ def test_sheets_with_the_same_columns_need_a_name(read):
     with pytest.raises(DataError, match=r"'Feb' and 'Jan'.*--sheet"):
         read(book, "quarter.xlsx")
     assert len(read(book, "quarter.xlsx", sheet="jan").data) == 1
+    continued = xlsx(One=[["x", "y", "plan"], [1, 2, "a"], [3, 4, "b"]], Two=[[5, 6, "a"]])
+    with pytest.raises(DataError, match=r"'One' and 'Two'.*--sheet"):
+        read(continued, "long.xlsx")
+
+
+def test_the_sheet_with_the_named_column_is_read_though_another_is_longer(read):
+    book = xlsx(Towns=[["zip", "town"], *([n, "Oslo"] for n in range(9))], Rows=[["x", "label"], [1.5, "a"]])
+    assert read(book, "book.xlsx", label="label").labels.tolist() == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -67,6 +91,7 @@ def test_sheets_with_the_same_columns_need_a_name(read):
         ("Id,Work?,Drink\n,Response,Response", "{id},Yes,{drink}"),
         ("Id,Rank these,,Drink\n,Park,Pool,Response", "{id},1,2,{drink}"),
         ("Id,Why?,Drink\n,Open-Ended Response,Response", "{id},it is number {id},{drink}"),
+        ("Why?,Drink\nOpen-Ended Response,Response", "it is number {id},{drink}"),
         ("Id,Pay,Drink\n,EUR,", "{id},2.5,{drink}"),
     ],
 )
@@ -76,6 +101,12 @@ def test_a_second_header_is_named(read, head, row):
     with pytest.raises(DataError, match=r"two header rows, line 1 and 2. Add --data-row 3"):
         read(content := "\n".join([head, *rows]), label="Drink")
     assert read(content, label="Drink", data_row=3).labels.tolist() == drinks
+
+
+def test_a_third_header_is_named_with_the_second(read):
+    head = 'Q1,Q2\nDo you work?,What do you drink?\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n'
+    with pytest.raises(DataError, match=r"three header rows, line 1 to 3. Add --data-row 4"):
+        read(head + "Yes,Tea\nNo,Coffee\n" * 15, label="Q2")
 
 
 def test_an_odd_first_row_is_still_data(read):
@@ -89,6 +120,12 @@ def test_a_file_of_empty_texts_is_refused(read):
     with pytest.raises(DataError, match="are empty in 'text'"):
         read("text,label\n,a\n,b\n", label="label")
     assert "1 text in 'text' had no words." in read("id,text\n1,\n2,fine\n", text="text").notes
+
+
+def test_stored_texts_that_show_nothing_are_empty(tmp_path):
+    write(tmp_path, {"a.parquet": {"text": ["", " ", "\u200b"], "label": ["a", "b", "a"]}})
+    with pytest.raises(DataError, match="are empty in 'text'"):
+        read_file(tmp_path / "a.parquet", ReadOptions(label="label"))
 
 
 def write(folder, files):
@@ -108,8 +145,17 @@ def test_a_folder_that_only_holds_a_splits_pictures_is_no_class(tmp_path):
     assert len(read_file(tmp_path).data) == 3
 
 
-def test_pictures_with_a_column_for_each_class(tmp_path):
-    table = b"filename, cat, dog\n1.png, 0, 1\n2.png, 1, 0\n"
+@pytest.mark.parametrize(
+    "other", ["unlabeled/3.png", "@eaDir/3.png", "$RECYCLE.BIN/3.png", "_temporary/3.png", "cat/~$1.png"]
+)
+def test_what_lies_beside_the_classes_is_none(tmp_path, other):
+    write(tmp_path, dict.fromkeys(["cat/1.png", "dog/2.png", other], png(0)))
+    assert read_file(tmp_path, ReadOptions(labelled=True)).labels.tolist() == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(("no", "yes"), [("0", "1"), ("FALSE", "TRUE")])
+def test_pictures_with_a_column_for_each_class(tmp_path, no, yes):
+    table = f"filename, cat, dog\n1.png, {no}, {yes}\n2.png, {yes}, {no}\n".encode()
     write(tmp_path, {"train/1.png": png(0), "train/2.png": png(9), "train/_classes.csv": table})
     assert read_file(tmp_path, ReadOptions(labelled=True)).labels.tolist() == ["dog", "cat"]
 
@@ -121,10 +167,43 @@ def test_only_the_finished_shards_of_a_folder_are_rows(tmp_path):
         read_file(write(tmp_path, {"_delta_log/0.json": b"{}"}))
 
 
-@pytest.mark.parametrize("record", [list, lambda pair: dict(zip(("text", "label"), pair, strict=True))])
-def test_a_json_object_of_splits(read, record):
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/commit"])
+@pytest.mark.parametrize("named", ["", "table", "table/data/year=1"])
+def test_no_part_of_a_versioned_table_is_read(tmp_path, log, named):
+    write(tmp_path, {f"table/{log}": b"{}", "table/data/year=1/part-0.parquet": {"x": [1.5]}})
+    with pytest.raises(DataError, match="Export the table"):
+        read_file(tmp_path / named)
+
+
+def test_long_ids_stored_as_decimals_keep_their_digits(tmp_path):
+    ids = pa.array([decimal.Decimal(10**17 + row) for row in range(3)], pa.decimal128(38, 10))
+    pq.write_table(pa.table({"id": ids, "x": [1.5, 2.5, 2.5]}), tmp_path / "a.parquet")
+    assert read_file(tmp_path / "a.parquet").ids.tolist() == [str(10**17 + row) for row in range(3)]
+
+
+@pytest.mark.parametrize("kind", [pa.list_, pa.large_list])
+def test_hugging_faces_lists_of_classes_tell_none_from_unanswered(tmp_path, kind):
+    features = {"label": {"feature": {"names": ["a", "b"], "_type": "ClassLabel"}}}
+    table = pa.table({"x": [1.5, 2.5, 4.5], "label": pa.array([[0, 1], [], None], kind(pa.int64()))})
+    described = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    pq.write_table(described, tmp_path / "a.parquet")
+    options = ReadOptions(label="label", task="multilabel", allow_missing=True)
+    assert read_file(tmp_path / "a.parquet", options).labels.tolist() == [["a", "b"], [], None]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda pairs: pairs,
+        lambda pairs: [pair[::-1] for pair in pairs],
+        lambda pairs: [{"text": text, "label": label} for text, label in pairs],
+        lambda pairs: dict(zip(("text", "label"), zip(*pairs, strict=True), strict=True)),
+    ],
+    ids=["pairs", "label first", "records", "columns"],
+)
+def test_a_json_object_of_splits(read, rows):
     splits = {"train": [("it is late", "a"), ("it broke today", "b")], "test": [("where is it", "a")]}
-    content = json.dumps({name: list(map(record, pairs)) for name, pairs in splits.items()})
+    content = json.dumps({name: rows(pairs) for name, pairs in splits.items()})
     loaded = read(content, "splits.json", label="label")
     assert (loaded.labels.tolist(), loaded.splits) == (["a", "b", "a"], ["train", "train", "test"])
 
@@ -176,6 +255,23 @@ def test_a_small_parquet_file_that_would_fill_memory_is_refused(tmp_path, make, 
     pq.write_table(pa.table({"text": make()}), tmp_path / "a.parquet", compression="zstd", **settings)
     with pytest.raises(LimitError, match=r"unpacks to over|over 16,000,000 characters"):
         read_file(tmp_path / "a.parquet")
+
+
+UNDER_A_CAP = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
+from learnmart.data.reading import read_file
+read_file(sys.argv[1])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_such_a_file_is_refused_within_a_gigabyte(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # each thread sets memory aside
+    pq.write_table(pa.table({"text": repeated("x" * 10**6)}), tmp_path / "a.parquet", store_schema=False)
+    ran = subprocess.run([sys.executable, "-c", UNDER_A_CAP, tmp_path / "a.parquet"], capture_output=True)
+    assert b"LimitError" in ran.stderr
 
 
 @pytest.mark.slow

@@ -171,6 +171,7 @@ def test_a_file_that_gives_no_text_is_named_and_skipped_only_if_asked(folder, na
     [
         ("long.pdf", lambda: pdf("a" * 17_000_000), "bytes in one part"),
         ("pages.pdf", lambda: pdf(*["a"] * 2_001), "over 2,000 pages"),
+        ("tags.html", lambda: b"<p>a" * 1_000_001, "over 1,000,000 tags"),
         ("long.html", lambda: b"<p>a" * 4_100_000, "over 16,000,000 bytes"),
         ("lines.eml", lambda: b"Subject: a" + b"\n" * 1_000_001, "over 1,000,000 lines"),
         ("deep.html", lambda: b"<table><tr><td>" * 200 + b"lost", "nested over 400"),
@@ -183,6 +184,20 @@ def test_a_document_past_a_limit_is_refused(read, monkeypatch, name, make, cause
         monkeypatch.setattr(documents, "MAX_LINE_LENGTH", 500)
     with pytest.raises(LimitError, match=cause):
         read(make(), name)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_small_pdf_that_would_fill_memory_stops_no_other(folder):
+    path = folder({"1.pdf": pdf("a) Tj (b" * 1_900_000), "2.pdf": pdf("Fine")})
+    loaded = read_file(path, ReadOptions(skip_unreadable=True))
+    assert loaded.data.texts == ["Fine"] and "1.pdf takes over 400 MB" in loaded.notes[1]
+
+
+def test_copies_in_a_mailbox_have_ids_of_their_own(read):
+    one = b"From a@example.com Mon Jan  1 10:00:00 2024\nMessage-ID: <1@x>\nSubject: Hi\n\n>From me\n\n"
+    loaded = read(one * 2, "in.mbox")
+    assert (loaded.ids.tolist(), loaded.data.texts) == (["in.mbox#1@x", "in.mbox#2"], ["Hi\n\nFrom me"] * 2)
 
 
 def test_word_gives_the_text_as_a_reader_sees_it(read):

@@ -86,6 +86,29 @@ def test_labels_that_are_each_common_are_kept_apart(read, names):
     assert classes_of(as_labels(names * 10, 30)) == names
 
 
+def test_numbered_names_may_have_commas(read):
+    content = "x;label\n" + "1;1,1\n2;1,10\n4;1,2\n" * 10
+    assert classes_of(read(content, label="label").labels) == ["1,1", "1,10", "1,2"]
+
+
+@pytest.mark.parametrize("mark", ["NA", "N/A", "null"])
+def test_a_common_mark_beside_empty_labels_is_asked_about(read, mark):
+    content = labelled(["Europe", mark, ""] * 10)
+    with pytest.raises(DataError, match="may be a class or no label"):
+        read(content, label="label", allow_missing=True)
+    assert classes_of(read(content, label="label", allow_missing=True, missing=[""]).labels) == [
+        "Europe",
+        mark,
+    ]
+
+
+@pytest.mark.parametrize(
+    "cells", [["{'a', 'b'}", "{'a'}", "set()"], ["('a', 'b')", "('a',)", "()"], ["{a,b}", "{a}", "{}"]]
+)
+def test_sets_tuples_and_database_arrays_are_lists_of_labels(cells):
+    assert as_labels(cells, 3, task="multilabel").tolist() == [["a", "b"], ["a"], []]
+
+
 def test_labels_in_doubt_are_asked_about(read):
     with pytest.raises(DataError, match=r"both '1.10' and '1.1'.*--category"):
         read(content := labelled(["1.1", "1.10", "1.2"]), label="label")

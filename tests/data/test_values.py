@@ -216,3 +216,16 @@ def test_a_mapping_finds_codes_that_lost_or_gained_zeros():
     rule = ColumnRule(column="zone", source="area", values={"01": "near", "7": "far", "007": "agent"})
     cells = [1, "1.0", "01", "07", "007", "2"]
     assert list(map(rule.value_of, cells)) == ["near", "near", "near", "far", "agent", "2"]
+
+
+@pytest.mark.parametrize(
+    ("written", "minutes"),
+    [
+        (["1 PM", "12 a.m.", "12:30 p.m."], [780, 0, 750]),
+        (["22h45", "7h05"], [1365, 425]),
+        (["2H 50M", "1 Hour and 5 Minutes", "1.5 min"], [170, 65, 1.5]),
+    ],
+)
+def test_times_in_other_hands(read, written, minutes):
+    table = read("when,x\n" + "".join(f"{each},1.5\n" for each in written)).data
+    assert (table.select(table.schema.columns)["when"] / 60).tolist() == minutes

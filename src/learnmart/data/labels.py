@@ -144,7 +144,7 @@ def infer_task(labels: np.ndarray) -> TaskName:
     words = {each for each in distinct if isinstance(each, str)}
     for word in sorted(words):
         parts = {part.strip() for part in re.split(f"[{SEPARATORS}]", word)}
-        if (len(parts) > 1 and parts <= words) or re.fullmatch(r"\[(['\"].*['\"]|\d+, .*)\]", word):
+        if (len(parts) > 1 and parts <= words) or re.fullmatch(r"[\[{(](['\"].*['\"],?|\d+, .*)[\]})]", word):
             raise DataError(
                 f"The label {word[:60]!r} may be one class or a list of labels. Say which with "
                 "--task classification or --task multilabel (task=)."

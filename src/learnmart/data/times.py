@@ -8,16 +8,18 @@ _DURATION = (
     r"^(-?\d{1,5} days?(,? \+?\d\d?:[0-5]\d:[0-5]\d(\.\d+)?)?|-?\d{1,6}:[0-5]\d:[0-5]\d(\.\d+)?"
     r"|-?P(\d{1,5}D|(\d{1,5}D)?T(\d{1,6}H|(\d{1,6}H)?(\d{1,6}M|(\d{1,6}M)?\d{1,9}(\.\d+)?S))))$"
 )
-_TIME = (
-    r"^(?:(?P<d>\d{1,5}) ?d(?:ays?)?,? ?)?(?:(?P<h>\d{1,6}(?:\.\d+)?) ?h(?:(?:ou)?rs?)?,? ?)?"
-    r"(?:(?P<m>\d{1,6}) ?m(?:in(?:ute)?s?)?,? ?)?(?:(?P<s>\d{1,9}(?:\.\d+)?) ?s(?:ec(?:ond)?s?)?)?$"
-)
 _SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_UNITS = {"d": "d|days?", "h": "h|hrs?|hours?", "m": "m|mins?|minutes?", "s": "s|secs?|seconds?"}
+_TIME = "".join(
+    rf"(?:(?P<{unit}>\d{{1,9}}(?:\.\d+)?) ?(?:{names})(?:,? ?| and ))?" for unit, names in _UNITS.items()
+)
+# Each turns a time of day, in lower case, a step further into a length of time.
 _CLOCKS = (
-    (r"^(\d{1,3}):([0-5]\d)$", r"\1h\2m"),
-    (r"(?i)^12(:.*m)$", r"0\1"),
-    (r"(?i)^(0?\d|1[01]):([0-5]\d)(?::([0-5]\d))? ?am$", r"\1h\2m0\3s"),
-    (r"(?i)^(0?\d|1[01]):([0-5]\d)(?::([0-5]\d))? ?pm$", r"\1h\2m0\3s pm"),
+    (r"^(\d{1,3})[:h]([0-5]\d)$", r"\1h\2m"),
+    (r"^(\d\d?) ?([ap]\.?m\.?)$", r"\1:00\2"),
+    (r"^12(:.*m\.?)$", r"0\1"),
+    (r"^(0?\d|1[01]):([0-5]\d)(?::([0-5]\d))? ?a\.?m\.?$", r"\1h\2m0\3s"),
+    (r"^(0?\d|1[01]):([0-5]\d)(?::([0-5]\d))? ?p\.?m\.?$", r"0.5d\1h\2m0\3s"),
 )
 
 
@@ -31,14 +33,14 @@ def durations(words: pa.Array) -> pa.Array:
 
 
 def typed_times(words: pa.Array) -> pa.Array:
-    """As people type them: `22:45`, `10:45 PM`, `2h 50m`.
+    """As people type them: `22:45`, `22h45`, `10:45 PM`, `7 a.m.`, `2h 50m`.
 
     They are a notation apart, since `59:30` beside `1:02:03` may be minutes and seconds.
     """
+    words = pc.ascii_lower(words)
     for pattern, replacement in _CLOCKS:
         words = pc.replace_substring_regex(words, pattern, replacement)
-    total = pc.if_else(pc.ends_with(words, "s pm"), 12.0 * _SECONDS["h"], 0.0)
-    parts = pc.extract_regex(pc.replace_substring(words, "s pm", "s"), _TIME)
+    parts, total = pc.extract_regex(words, f"^{_TIME}$"), 0.0
     for unit, seconds in _SECONDS.items():
         count = pc.utf8_lpad(pc.struct_field(parts, unit), 1, "0").cast(pa.float64())
         total = pc.add(total, pc.multiply(count, seconds))

@@ -11,11 +11,11 @@ from learnmart.models.model import Model
 
 def match_synonyms(names: Sequence[Label], labels: Iterable[Label]) -> list[Label]:
     """`names`, where a label that is in one list of synonyms, and no other name, replaces that list."""
-    synonyms = [list(map(label_key, [name, *str(name).split(",")])) for name in names]
+    synonyms = [list(map(label_key, [name, *str(name).split(", ")])) for name in names]
     uses = Counter(word for words in synonyms for word in set(words))
     spellings = {key: label for label in labels if uses[key := label_key(label)] == 1}
     return [
-        next((spellings[word] for word in words if word in spellings), name) if "," in str(name) else name
+        next((spellings[word] for word in words if word in spellings), name) if ", " in str(name) else name
         for name, words in zip(names, synonyms, strict=True)
     ]
 

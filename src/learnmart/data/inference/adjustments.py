@@ -33,11 +33,8 @@ def adjusted_batches(source: DataFile, options: ReadOptions) -> Iterator[RawBatc
         if name := next((name for name in batch.columns if column_key(name) == key), None):
             labels = _out_of_lists(source, batch, name)
             batch = RawBatch(batch.columns | {name: labels}, batch.places)
-            if (
-                labels.null_count
-                and not options.allow_missing
-                and originals.get(key, key) in source.partly_labelled
-            ):
+            on_purpose = originals.get(key, key) in source.partly_labelled
+            if labels.null_count and on_purpose and not options.allow_missing:
                 skipped += labels.null_count
                 rows = np.flatnonzero(labels.is_valid()).tolist()
                 columns = {name: values.filter(labels.is_valid()) for name, values in batch.columns.items()}

@@ -1,6 +1,7 @@
 """The first pass over a file: the role of each column, and a plan for reading it."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
@@ -23,8 +24,10 @@ from learnmart.data.names import list_names, place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import Column, ColumnType, Schema, plain_number
 from learnmart.data.sources.base import DataFile, RawBatch
-from learnmart.data.spellings import common_spellings
+from learnmart.data.spellings import COMMON_ROWS, common_spellings
 from learnmart.errors import DataError
+
+_PADDED = re.compile(r"[.,]\d*[1-9]0+$")
 
 
 def _keys(*names: str | None) -> set[str]:
@@ -67,7 +70,7 @@ class FileLayout:
         if roles.text is not None:
             self.features = {roles.text: self._plan(roles.text, "text")}
         # A few rows for a model may lack all its columns, but there is nothing to learn from such a file.
-        empty = self.features and not any(self.surveys[key].count for key in self.features)
+        empty = self.features and all(self.surveys[key].blank for key in self.features)
         if empty and (roles.text or not options.like):
             names = list_names([plan.name for plan in self.features.values()])
             raise DataError(
@@ -129,8 +132,8 @@ class FileLayout:
         if survey.is_label and declared is None and self._are_numbered_names(survey):
             survey.tallies = {}
         plan = self._plan(key, declared)
-        if plan.notation is None and "NA" in survey.marks:
-            self._check_region(survey)
+        if plan.notation is None and survey.spellings:
+            self._check_marks(survey)
         return self._plan(key, "category") if plan.type == "text" else plan
 
     def _are_numbered_names(self, survey: Survey) -> bool:
@@ -138,19 +141,23 @@ class FileLayout:
         words = dict(survey.spellings or {})
         if any(plain_number(str(name)) not in (None, str(name)) for name in self.options.classes):
             return any(isinstance(name, str) for name in self.options.classes)
-        padded = [word for word in words if re.search(r"\.\d*[1-9]0+$", word) and plain_number(word) in words]
+        padded = [word for word in words if _PADDED.search(word) and word.rstrip("0") in words]
         if not padded or (survey.few_values and set(padded) <= set(common_spellings(words))):
             return bool(padded)
         raise DataError(
-            f"{self.source.path} has both {padded[0]!r} and {plain_number(padded[0])!r} in {survey.name!r}. "
+            f"{self.source.path} has both {padded[0]!r} and {padded[0].rstrip('0')!r} in {survey.name!r}. "
             f"Add --category {survey.name!r} if they are two classes, or --number {survey.name!r} if not."
         )
 
-    def _check_region(self, survey: Survey) -> None:
-        """R writes NA for no label, but beside EU and APAC it is North America."""
-        told = self.options.classes or self.options.missing or not self.options.allow_missing
-        if not told and survey.spellings and all(map(str.isupper, survey.spellings)):
-            raise DataError(
-                f"'NA' in column {survey.name!r} of {self.source.path} may be a class or no label. "
-                "Add --missing '' if it is a class, or --missing NA if not."
-            )
+    def _check_marks(self, survey: Survey) -> None:
+        """R writes NA for no label. But beside EU it is North America, and beside empty cells an answer."""
+        if self.options.classes or self.options.missing or not self.options.allow_missing:
+            return
+        capitals = all(map(str.isupper, survey.spellings or ()))
+        has_empty_cells = survey.count + survey.marks.total() < self.rows
+        for mark, rows in survey.marks.items():
+            if (mark == "NA" and capitals) or (mark != "?" and has_empty_cells and rows >= COMMON_ROWS):
+                raise DataError(
+                    f"{mark!r} in column {survey.name!r} of {self.source.path} may be a class or no label. "
+                    f"Add --missing '' if it is a class, or --missing {shlex.quote(mark)} if not."
+                )

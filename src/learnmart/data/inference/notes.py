@@ -23,7 +23,7 @@ def notes_on(layout: FileLayout) -> list[str]:
                 columns[f"{counted(empty, 'text')} in", " had no words"].append(plan.name)
             continue
         if plan.type != "text":
-            marks |= layout.surveys[key].marks
+            marks.update(layout.surveys[key].marks)
         for note in _on_column(layout.surveys[key], plan, detected=layout.options.like is None):
             columns[note].append(plan.name)
     notes = [f"Read {_contents(layout)} from {layout.source.path}.", *layout.source.notes.values()]

@@ -42,8 +42,9 @@ MAX_SPELLINGS = 10_000
 _HOPELESS_MISSES = 200
 # Left alone, two digits mean 1969 to 2068. A date years ahead is as likely to be a century back.
 _DOUBTFUL_YEARS = short_years(range(datetime.date.today().year + 2, 2069))
-# With no other unit in its column, 5m is as likely metres or millions, and 1990s a decade.
-_BARE_LETTER = r"^[\d.]+ ?[dms]$"
+# With no other unit in its column, 5m is as likely metres or millions, 1990s a decade, and 2H a code.
+_BARE_LETTER = r"^[\d.]+ ?[dmsDHMS]$"
+_VISIBLE = r"[^\s\p{Z}\p{Cf}]"
 _UNSPACED_SCRIPTS = re.compile(f"[{UNSPACED}]")
 
 Finding = tuple[int | str, str]
@@ -89,7 +90,8 @@ class Survey:
         self.readable = 0  # values that one notation or another reads
         self.blank_numbers = 0  # such as #DIV/0!, which is a gap among numbers but not among strings
         self.counter = RowCounter()
-        self.marks: set[str] = set()  # the gaps that occur
+        self.marks = Counter[str]()  # the gaps that are not empty
+        self.blank = True  # no value shows anything
         self.spellings: Counter[str] | None = Counter()  # None once there are too many
         self.whole = True  # nothing but digits, with or without a sign
         self.coded = False  # some digits would not survive as a number
@@ -136,6 +138,7 @@ class Survey:
         self.pictures |= is_picture_struct(kind)
         self.objects |= binary or pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)
         if self.objects:
+            self.blank = False
             self.count += len(values) - values.null_count
         elif native := native_notations(kind):
             self._add_native(values, places, native)
@@ -148,6 +151,7 @@ class Survey:
         known = np.flatnonzero(~_flags(values.is_null(nan_is_null=True)))
         if not len(known):
             return
+        self.blank = False
         self.whole &= pa.types.is_integer(values.type)
         if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
             self.counter.rule_out()
@@ -172,7 +176,8 @@ class Survey:
         if self.count < SAMPLE_ROWS:
             first = words.distinct.take(words.codes[words.known[words.codes]][: SAMPLE_ROWS - self.count])
             self._samples.append(pc.utf8_slice_codeunits(first, 0, SAMPLE_CHARACTERS))
-        self.marks |= words.marks
+        self.marks += words.marks
+        self.blank = self.blank and not words.matching(_VISIBLE).any()
         self.count += words.rows(words.known)
         readable = words.rows(self._try_notations(words)) if self._in_play() else 0
         self.readable += readable
@@ -283,8 +288,10 @@ class _Words:
         self.distinct = as_words(encoded.dictionary, gaps)
         self.known = _flags(self.distinct.is_valid())
         self.counts = np.bincount(self.codes, minlength=len(self.distinct))
-        unknown = encoded.dictionary.filter(~self.known).to_pylist() if self.distinct.null_count else []
-        self.marks = {mark.strip() for mark in unknown if mark and not mark.isspace()}
+        self.marks = Counter[str]()
+        for place in np.flatnonzero(~self.known):
+            if mark := (encoded.dictionary[place].as_py() or "").strip():
+                self.marks[mark] += int(self.counts[place])
 
     def matching(self, pattern: str) -> np.ndarray:
         return _flags(matching(self.distinct, pattern))

@@ -33,8 +33,9 @@ _SPARSE_VALUE = re.compile(rf"\s*(\d{{1,9}})\s+({_QUOTED}|[^,]*+)\s*(?:,|$)")
 _WEIGHT = re.compile(r",\s*\{([\d.]+)\}$")
 _BEFORE_COMMENT = re.compile(rf"(?:(?<!\w)(?:{_QUOTED})|\\.|[^%])*+")
 _JAVA_DATES = {
-    "yyyy": "%Y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d",
-    "HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z",
+    "yyyy": "%Y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d", "EEEE": "%A",
+    "EEE": "%a", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p",
+    "Z": "%z", "X": "%z", "XXX": "%z",
 }  # fmt: skip
 _BREAKS = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\%": "%"}
 
@@ -121,7 +122,7 @@ def _row(source: DataFile, number: int, line: str, zeros: list[str]) -> list[str
 
 
 def _dates(source: DataFile, name: str, cells: pa.Array, pattern: str) -> pa.Array:
-    layout = re.sub(r"([A-Za-z])\1*", lambda part: _JAVA_DATES.get(part[0], part[0]), pattern)
+    layout = re.sub(r"'.*?'|([A-Za-z])\1*", lambda part: _JAVA_DATES.get(part[0], part[0]), pattern)
     words = cells.to_pandas().str.strip()
     try:
         return pa.array(pd.to_datetime(words.mask(words == "?"), format=layout.replace("'", ""), utc=True))

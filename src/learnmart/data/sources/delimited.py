@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,10 @@ from learnmart.data.sources.grid import HEAD_ROWS, Row, grid_batches
 from learnmart.data.writing import unescape
 from learnmart.errors import DataError
 
+_SOUND_VALUES = 3
+"""So many true values of several lines show that a file's writer knew how to quote."""
+_PLAIN_ROWS = 10
+
 
 def head_lines(source: DataFile, options: ReadOptions) -> list[str]:
     """Enough of a text file to judge it by, from its header on."""
@@ -47,13 +52,16 @@ def delimited_source(path: Path, options: ReadOptions) -> DataFile:
         source.notes["quote"] = "Values are in single quotes (--quote)."
     source.decimal = None if dialect.separator == ";" else "."
     short_header = None if options.header_row == 0 else _short_header(source, head, dialect)
+    to_columns = functools.partial(string_columns, clean=unescape)
 
     def batches() -> Iterator[RawBatch]:
-        rows = _rows(source, without_fences(read_lines(source, options.encoding)), dialect, not options.quote)
+        rows = _rows(source, without_fences(read_lines(source, options.encoding)), dialect)
+        if not options.quote:
+            rows = _without_stray_quotes(source, rows, head, dialect.separator)
         if short_header is not None:
             line = short_header + max((options.header_row or 0) - 1, 0)
             rows = ((number, ["", *cells] if number == line else cells) for number, cells in rows)
-        for batch in grid_batches(source, itertools.islice(rows, dialect.stated, None), options, _to_columns):
+        for batch in grid_batches(source, itertools.islice(rows, dialect.stated, None), options, to_columns):
             names = unescape(pa.array(list(batch.columns))).to_pylist()
             yield RawBatch(dict(zip(names, batch.columns.values(), strict=True)), batch.places)
 
@@ -80,7 +88,7 @@ def _short_header(source: DataFile, head: list[str], dialect: Dialect) -> int | 
     return number if wider and len(names) == len(body) and not titled else None
 
 
-def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect, wary: bool = False) -> Iterator[Row]:
+def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
     if dialect.splitter is not None:
         for number, line in enumerate(lines, 1):
             if (fields := dialect.splitter(line)) is None:
@@ -104,9 +112,6 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect, wary: bool =
     number = 1
     try:
         for cells in reader:
-            if wary and reader.line_num > number:
-                _check_stray_quotes(source, number, cells, dialect.separator)
-                wary = False  # a true value of several lines shows that the writer knew how to quote
             # A line of spaces parses as "" does, but only "" is a value.
             yield number, [] if last.isspace() else cells
             number = reader.line_num + 1
@@ -114,16 +119,33 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect, wary: bool =
         raise _unpaired(source, number) from error
 
 
-def _check_stray_quotes(source: DataFile, number: int, cells: list[str], separator: str) -> None:
-    """Refuse a value of several lines that are each like a row: two stray quotes have paired up."""
-    lines = [line for line in separator.join(cells).split("\n") if line.strip()]
-    alike = len(lines) > 1 and all(line.count(separator) == len(cells) - 1 > 0 for line in lines)
+def _without_stray_quotes(
+    source: DataFile, rows: Iterator[Row], head: list[str], separator: str
+) -> Iterator[Row]:
+    """The rows, unless a value has several lines that are like rows: two stray quotes have paired up."""
     # In prose, a space or the line's end follows a comma.
-    if alike and (separator == "\t" or all(re.search(re.escape(separator) + r"\S", line) for line in lines)):
-        raise DataError(
-            f"{source.path}: a quotation mark on line {number:,} joins {len(lines):,} lines that look "
-            "like rows. Add --quote none if they are rows, or --quote double if they are one value."
-        )
+    padded = separator == "\t" or f"{separator} " in next(filter(str.strip, head), "")
+    between = re.compile(re.escape(separator) + ("" if padded else r"\S"))
+    sound = 0
+    for number, cells in rows:
+        if "\n" in (joined := separator.join(cells)):
+            lines = [line for line in joined.split("\n") if line.strip()]
+            if len(cells) > 1:
+                alike = sum(line.count(separator) == len(cells) - 1 for line in filter(between.search, lines))
+                stray = alike >= max(2 + sound, 0.8 * len(lines))
+            else:  # any line could be a row, but such a value is odd in a file that has quoted nothing
+                above = "".join(head[: number - 1])
+                stray = not sound and len(lines) > 2 and number > _PLAIN_ROWS and '"' not in above
+            if stray:
+                raise DataError(
+                    f"{source.path}: a quotation mark on line {number:,} joins {len(lines):,} lines that "
+                    "look like rows. Add --quote none if they are rows, or --quote double if not."
+                )
+            sound += 1
+        yield number, cells
+        if sound == _SOUND_VALUES:
+            break
+    yield from rows
 
 
 def _unpaired(source: DataFile, line: int) -> DataError:
@@ -131,7 +153,3 @@ def _unpaired(source: DataFile, line: int) -> DataError:
         f"{source.path}: the quotation marks from line {line:,} on do not pair up. "
         'Put the whole value in quotes, and write a quote inside it as "", or add --quote none.'
     )
-
-
-def _to_columns(rows: list[list[str]]) -> list[pa.Array]:
-    return string_columns(rows, unescape)

@@ -6,7 +6,6 @@ import io
 import re
 import unicodedata
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -14,16 +13,16 @@ from learnmart.data.archives import UNREADABLE, format_suffix, is_file, open_byt
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources import mail
 from learnmart.data.sources.base import MAX_LINE_LENGTH, DataFile, read_lines, unreadable
+from learnmart.data.sources.pdf import PdfReader
 from learnmart.data.text import clean_text
 from learnmart.errors import DataError, LimitError, require_extra
 
 MAX_FILE_BYTES = 200_000_000
-MAX_PAGES = 2_000
 MOST_NAMED = 5
 
 MAILBOXES = (".mbox", ".mbx")
 _TO_CONVERT = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".msg": ".eml"}
-_PDF_STREAM = re.compile(rb"stream\r?\n(?=x)")
+SUFFIXES = (".eml", ".html", ".htm", ".pdf", ".docx", *MAILBOXES, *_TO_CONVERT)
 _WORD_MARKS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 _WORD_UNSEEN = ("{*}Fallback", "{*}moveFrom", "{*}tabs")
 """A text box's second copy, the old place of moved text, and tab stops."""
@@ -32,17 +31,18 @@ _WORD_UNSEEN = ("{*}Fallback", "{*}moveFrom", "{*}tabs")
 def read_texts(source: DataFile, names: list[str], options: ReadOptions) -> Iterator[tuple[str, str, str]]:
     """Each text, its place and its file's name. What cannot be read is refused, or skipped if so asked."""
     faults: list[str] = []
-    for name in names:
-        for part, read in _parts(source.path / name, options.encoding):
-            try:
-                yield read(), name + part, name
-            except (DataError, LimitError) as error:
-                if options.skip_unreadable:
-                    source.notes[name + part] = f"Skipped: {error}"
-                    continue
-                faults.append(str(error))
-                if isinstance(error, LimitError) or len(faults) == MOST_NAMED:
-                    raise type(error)(_refusal(faults)) from error
+    with contextlib.closing(PdfReader()) as pdf:
+        for name in names:
+            for part, read in _parts(source.path / name, options.encoding, pdf):
+                try:
+                    yield read(), name + part, name
+                except (DataError, LimitError) as error:
+                    if options.skip_unreadable:
+                        source.notes[name + part] = f"Skipped: {error}"
+                        continue
+                    faults.append(str(error))
+                    if isinstance(error, LimitError) or len(faults) == MOST_NAMED:
+                        raise type(error)(_refusal(faults)) from error
     if faults:
         raise DataError(_refusal(faults))
 
@@ -58,7 +58,7 @@ def _refusal(faults: list[str]) -> str:
     return f"{' '.join(faults)} To go on without what cannot be read, add --skip-unreadable."
 
 
-def _parts(path: Path, encoding: str | None) -> Iterator[tuple[str, Callable[[], str]]]:
+def _parts(path: Path, encoding: str | None, pdf: PdfReader) -> Iterator[tuple[str, Callable[[], str]]]:
     if not is_file(path):
         raise DataError(f"{path} is not a file that can be read. Remove it.")
     try:
@@ -67,9 +67,12 @@ def _parts(path: Path, encoding: str | None) -> Iterator[tuple[str, Callable[[],
             stream.seek(0)
             if suffix in MAILBOXES:
                 for name, content in mail.messages(stream):
-                    yield f"#{name}", functools.partial(_document, content, Path(f"{path}#{name}"), ".eml")
+                    yield (
+                        f"#{name}",
+                        functools.partial(_document, content, Path(f"{path}#{name}"), ".eml", pdf),
+                    )
             elif suffix in SUFFIXES:
-                yield "", functools.partial(_document, stream.read(MAX_FILE_BYTES + 1), path, suffix)
+                yield "", functools.partial(_document, stream.read(MAX_FILE_BYTES + 1), path, suffix, pdf)
             else:
                 yield "", lambda: _joined(read_lines(DataFile(path), encoding), path)
     except UNREADABLE as error:
@@ -83,12 +86,18 @@ def _mail_suffix(start: bytes) -> str:
     return ".eml" if re.match(rb"(?i)([\w-]+:.*\n|[ \t].*\n)*mime-version:", start) else ""
 
 
-def _document(content: bytes, path: Path, suffix: str) -> str:
+def _document(content: bytes, path: Path, suffix: str, pdf: PdfReader) -> str:
     if suffix in _TO_CONVERT:
         raise DataError(
             f"{path} is in a format that learnmart does not read. Save it as {_TO_CONVERT[suffix]}."
         )
-    read, largest = _READERS[suffix]
+    read, largest = {
+        ".eml": (mail.mail_text, mail.MAX_MESSAGE_BYTES),
+        ".html": (mail.html_text, MAX_LINE_LENGTH),
+        ".htm": (mail.html_text, MAX_LINE_LENGTH),
+        ".pdf": (pdf.text, MAX_FILE_BYTES),
+        ".docx": (_word_text, MAX_FILE_BYTES),
+    }[suffix]
     _check_size(path, len(content), largest, "bytes")
     try:
         text = read(content, path)
@@ -115,32 +124,6 @@ def _joined(pieces: Iterable[str], path: Path) -> str:
     return text.getvalue()
 
 
-def _pdf_text(content: bytes, path: Path) -> str:
-    pdfium = require_extra("pypdfium2", "documents", "Reading PDF")
-    # PDFium unpacks a page without any limit. It leaves pictures packed.
-    for stream in _PDF_STREAM.finditer(content):
-        if b"/Image" not in content[max(stream.start() - 500, 0) : stream.start()].rpartition(b" obj")[2]:
-            packed = content[stream.end() : content.find(b"endstream", stream.end())]
-            with contextlib.suppress(zlib.error):
-                size = len(zlib.decompressobj().decompress(packed, MAX_LINE_LENGTH + 1))
-                _check_size(path, size, unit="bytes in one part")
-    try:
-        with pdfium.PdfDocument(content) as document:
-            _check_size(path, len(document), MAX_PAGES, "pages")
-            text = _joined(_pages(document), path)
-    except pdfium.PdfiumError as error:
-        if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
-            raise DataError(f"{path} is encrypted. Save it without a password.") from error
-        raise
-    return text.replace("\ufffe", "")  # which marks a hyphen at the end of a line
-
-
-def _pages(document: Iterable) -> Iterator[str]:
-    for page in document:
-        with contextlib.closing(page):
-            yield page.get_textpage().get_text_range() + "\n\n"
-
-
 def _word_text(content: bytes, path: Path) -> str:
     docx = require_extra("docx", "documents", "Reading Word files")
     if content.startswith(b"\xd0\xcf\x11\xe0"):
@@ -155,13 +138,3 @@ def _word_text(content: bytes, path: Path) -> str:
         unseen.clear()
     parts = body.iter("{*}t", *(f"{{*}}{tag}" for tag in _WORD_MARKS))
     return "".join(_WORD_MARKS.get(part.tag.rpartition("}")[2]) or part.text or "" for part in parts)
-
-
-_READERS: dict[str, tuple[Callable[[bytes, Path], str], int]] = {
-    ".eml": (mail.mail_text, mail.MAX_MESSAGE_BYTES),
-    ".html": (mail.html_text, MAX_LINE_LENGTH),
-    ".htm": (mail.html_text, MAX_LINE_LENGTH),
-    ".pdf": (_pdf_text, MAX_FILE_BYTES),
-    ".docx": (_word_text, MAX_FILE_BYTES),
-}
-SUFFIXES = (*_READERS, *MAILBOXES, *_TO_CONVERT)

@@ -26,16 +26,16 @@ _KINDS = dict.fromkeys(PICTURE_SUFFIXES, "image") | dict.fromkeys(
     (".txt", ".text", ".md", "", *documents.SUFFIXES), "text"
 )
 _NOT_TEXTS = re.compile(r"(readme|licen[cs]e|_success|table_of_contents)(\.\w+)?", re.IGNORECASE)
-_TABLE_LOG = re.compile(r"(^|/)_delta_log/|(^|/)metadata/.*\.metadata\.json$")
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|(__[^/]*|_temporary|@eaDir|\$RECYCLE\.BIN)/)")
+"""What programs leave among the data: locks, unfinished output, thumbnails and deleted files."""
+_TABLE_LOGS = ("_delta_log/*", "metadata/*.metadata.json", ".hoodie/*")
 _LABEL_NAMES = ("label", "labels", "class")
 
 
 def files_in(folder: Path) -> list[str]:
     """The paths of the visible files under a folder, which may be an archive or lie in one."""
-    if archives.archive_of(folder) is None:
-        return sorted(_walk(folder), key=_natural_order)
-    hidden = re.compile(r"(^|/)(\.|__[^/]*/)")
-    return sorted((name for name in archives.members(folder) if not hidden.search(name)), key=_natural_order)
+    names = _walk(folder) if archives.archive_of(folder) is None else archives.members(folder)
+    return sorted((name for name in names if not _HIDDEN.search(name)), key=_natural_order)
 
 
 def is_about_the_data(name: str) -> bool:
@@ -105,8 +105,11 @@ def files_source(
 
 
 def _shards(folder: Path, names: list[str], shards: list[str]) -> list[Path]:
-    """As Spark and pyarrow do, this leaves out `_temporary/` and the like."""
-    if (folder / ".hoodie").is_dir() or any(map(_TABLE_LOG.search, names)):
+    """As Spark and pyarrow do, this leaves out `_tmp/` and the like."""
+    # The folder may be one partition of such a table, or hold it deeper down.
+    around = {parent for name in shards for parent in (folder / name).absolute().parents}
+    on_disk = (file for parent in around for log in _TABLE_LOGS for file in parent.glob(log))
+    if any(on_disk) or any(Path(name).match(log) for name in names for log in _TABLE_LOGS):
         raise DataError(
             f"{folder} is a Delta, Iceberg or Hudi table, whose folder also keeps rows that were deleted or "
             "replaced. Export the table as plain Parquet."
@@ -147,10 +150,10 @@ def _walk(folder: Path) -> Iterator[str]:
         subfolders[:] = [
             name
             for name in subfolders
-            if not name.startswith((".", "__")) and os.path.realpath(here / name) not in visited
+            if not _HIDDEN.search(f"{name}/") and os.path.realpath(here / name) not in visited
         ]
         prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
-        yield from (prefix + name for name in files if not name.startswith("."))
+        yield from (prefix + name for name in files)
 
 
 def _kind_of(name: str) -> str | None:

@@ -31,6 +31,7 @@ _NOTE = re.compile(
     re.IGNORECASE,
 )
 _MOST_NOTES = 30
+_SURVEY_HEADING = re.compile(r'(Open-Ended )?Response|\{"ImportId":.*')
 
 
 def is_filled(cells: list[Any]) -> bool:
@@ -85,15 +86,10 @@ def grid_batches(
     names = _column_names(header)
     place_names(tuple(names))
     below = head[start:]
-    texts = _texts(below)
-    if start and not options.data_row and _is_second_header(texts):
-        second = next(number for number, cells in below if is_filled(cells))
-        raise DataError(
-            f"{source.path} seems to have two header rows, {source.locate(head[start - 1][0])} and {second}. "
-            f"Add --data-row {second + 1} if the data starts there, or --data-row {second} if that is data."
-        )
+    if start and not options.data_row:
+        _refuse_more_headers(source, head[start - 1][0], [row for row in below if is_filled(row[1])])
     rows = itertools.dropwhile(lambda row: row[0] < (options.data_row or 0), itertools.chain(below, rows))
-    worded = any(len(cells[0].split()) > 2 for cells in texts if any(cells[1:]))
+    worded = any(len(cells[0].split()) > 2 for cells in _texts(below) if any(cells[1:]))
     body = _body(
         source, _above_notes(source, rows, len(header), worded), header if start else None, len(header)
     )
@@ -190,9 +186,23 @@ def _is_series(header: list[str]) -> bool:
     return positions or (len(numbers) > 3 and len(steps) == 1 and min(steps) > 0)
 
 
+def _refuse_more_headers(source: DataFile, header: int, below: list[Row]) -> None:
+    texts = _texts(below)
+    more = list(itertools.takewhile(lambda count: _is_second_header(texts[count:]), range(2)))
+    if more:
+        second, last = below[0][0], below[more[-1]][0]
+        which = f"two header rows, {source.locate(header)} and {second}"
+        if last > second:
+            which = f"three header rows, {source.locate(header)} to {last}"
+        raise DataError(
+            f"{source.path} seems to have {which}. "
+            f"Add --data-row {last + 1} if the data starts there, or --data-row {second} if that is data."
+        )
+
+
 def _is_second_header(rows: list[list[str]]) -> bool:
     """Whether the first row has nothing in common with the others, as units or a survey's "Response"."""
-    first, *below = [row for row in rows if any(row)] or [[]]
+    first, *below = rows or [[]]
     rare = 0
     for cell, column in zip(first, itertools.zip_longest(*below, fillvalue=""), strict=False):
         values = [value.casefold() for value in column if value not in _GAPS]
@@ -200,7 +210,8 @@ def _is_second_header(rows: list[list[str]]) -> bool:
             continue
         if cell.casefold() in values or _NUMBER.fullmatch(cell):
             return False
-        if all(map(_NUMBER.fullmatch, values)) and not re.search(r"\d|^#|^-?inf", cell):
+        over_numbers = all(map(_NUMBER.fullmatch, values)) and not re.search(r"\d|^#|^-?inf", cell)
+        if over_numbers or _SURVEY_HEADING.fullmatch(cell):
             rare += 2
         elif 5 * len(set(values)) <= len(values):
             rare += 1
@@ -235,7 +246,7 @@ def _above_notes(source: DataFile, rows: Iterator[Row], width: int, worded: bool
         yield from held
         return
     where, filled = source.locate(notes[0][0]), [_filled(cells) for _, cells in notes]
-    clear = _NOTE.match(filled[0][0]) or (not worded and len(filled[0][0].split()) > 2)
+    clear = not worded and (_NOTE.match(filled[0][0]) or len(filled[0][0].split()) > 2)
     if not (clear and max(map(len, filled)) == 1) and any(len(cells) == width for _, cells in notes):
         raise DataError(
             f"{source.path}: from {where} on there may be notes, or rows with gaps. "

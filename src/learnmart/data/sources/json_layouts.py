@@ -29,11 +29,10 @@ def records_in(source: DataFile, document: Any, options: ReadOptions) -> Iterabl
         if schema.get("primaryKey") != ["index"]:
             return list(document["data"])
         return _indexed([row.pop("index", None) for row in document["data"]], document["data"])
+    if splits := _splits_in(document, options):
+        return _from_splits(source, splits, options)
     if _all(dict, parts := list(document.values())) and (table := _from_nested(source, document, options)):
         return table
-    splits = {name: rows for name, rows in document.items() if _all(dict | list, rows)}
-    if len(splits) > 1 and all(map(split_named_in, splits)):
-        return _from_splits(source, splits)
     if len(lists := [name for name, value in document.items() if _all(dict, value)]) > 1:
         raise DataError(
             f"{source.path} holds several lists of records: {list_names(lists)}. Save one by itself."
@@ -50,14 +49,35 @@ def _all(kind: Any, values: Any) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(value, kind) for value in values)
 
 
-def _from_splits(source: DataFile, splits: dict[str, list[Any]]) -> list[Any]:
+def _splits_in(document: dict[str, Any], options: ReadOptions) -> dict[str, Any]:
+    """The document's rows by split, if it is made of splits. Each is a list, or an object of columns."""
+    parts = {name: part for name, part in document.items() if part and isinstance(part, list | dict)}
+    if len(parts) == 1 and isinstance(inner := next(iter(parts.values())), dict):  # as under "data"
+        return _splits_in(inner, options) if len(inner) > 1 else {}
+    named = all(split_named_in(name) and column_key(name) not in known_names(options) for name in parts)
+    # Lists of plain values may as well be columns, such as `test_score`.
+    nested = any(
+        _all(dict | list, [*part.values()] if isinstance(part, dict) else part) for part in parts.values()
+    )
+    return parts if named and nested else {}
+
+
+def _from_splits(source: DataFile, splits: dict[str, Any], options: ReadOptions) -> list[Any]:
+    splits = {
+        name: part if isinstance(part, list) else list(records_in(source, part, options))
+        for name, part in splits.items()
+    }
     names = [name for name, rows in splits.items() for _ in rows]
-    source.split_at = lambda record: names[record - 1]
-    source.notes["splits"] = f"Joined the splits {list_names(list(splits))}."
+    if len(splits) > 1:
+        source.split_at = lambda record: names[record - 1]
+        source.notes["splits"] = f"Joined the splits {list_names(list(splits))}."
     rows = [row for held in splits.values() for row in held]
     if not _all(list, rows):
         return rows
-    header = ["text", "label"] if len(rows[0]) == 2 else list(map(str, range(len(rows[0]))))
+    header = list(map(str, range(len(rows[0]))))
+    if all(len(row) == 2 for row in rows):  # the labels are the ones that repeat
+        firsts, seconds = (set(map(str, cells)) for cells in zip(*rows, strict=True))
+        header = ["label", "text"] if len(firsts) < len(seconds) else ["text", "label"]
     source.notes["layout"] = f"The columns have no names, so they are called {list_names(header)}."
     return list(_named(source, header, rows))
 

@@ -17,7 +17,7 @@ from learnmart.errors import DataError, LimitError
 MAX_MESSAGE_BYTES = 64_000_000
 MAX_LINES, MAX_PARTS = 1_000_000, 10_000
 MAX_HEADER_LENGTH = 10_000
-MAX_DEPTH = 400
+MAX_TAGS, MAX_DEPTH = 1_000_000, 400
 ENVELOPE = re.compile(rb"From .* \d\d?:\d\d(:\d\d)? .*\d{4}")
 """The line before each message. Its date tells it from a sentence, which not every program escapes."""
 
@@ -26,17 +26,20 @@ _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pk
 
 
 def messages(mailbox: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-    """Each with its id or else its number, and cut off once over the limit.
+    """Each with its id or, lacking one of its own, its number. It is cut off once over the limit.
 
     The standard library's reader takes neither compressed files nor archives.
     """
-    number, content = 0, bytearray()
+    names, content = set[str](), bytearray()
     while True:
         line = mailbox.readline(MAX_MESSAGE_BYTES)
         if (not line or ENVELOPE.match(line[:300])) and content.strip():
-            number += 1
-            name = _ID.search(re.split(rb"\n\r?\n", content, maxsplit=1)[0])
-            yield name[1].decode() if name else str(number), bytes(content)
+            found = _ID.search(re.split(rb"\n\r?\n", content, maxsplit=1)[0])
+            name = found[1].decode() if found else None
+            if name is None or name in names:
+                name = str(len(names) + 1)
+            names.add(name)
+            yield name, bytes(content).replace(b"\n>From ", b"\nFrom ")
             content.clear()
         if not line:
             return
@@ -59,6 +62,8 @@ def mail_text(content: bytes, path: Path) -> str:
 def html_text(markup: str | bytes, path: Path) -> str:
     import turbohtml
 
+    if markup.count(b"<" if isinstance(markup, bytes) else "<") > MAX_TAGS:  # type: ignore[arg-type]
+        raise LimitError(f"{path} has over {MAX_TAGS:,} tags. Save it as plain text.")
     page = turbohtml.parse(markup, detect_encoding=True, positions=False)
     # The library leaves out the text of tables that lie much deeper.
     if any(len(list(table.ancestors)) > MAX_DEPTH for table in page.select("table")):

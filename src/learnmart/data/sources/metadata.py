@@ -6,7 +6,10 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from learnmart.data.columns import column_key, spell
+from learnmart.data.flags import sets_of_flags
 from learnmart.data.names import list_names
 from learnmart.data.sources.base import DataFile
 from learnmart.errors import DataError
@@ -47,19 +50,14 @@ def read_details(
                 name: each.to_pylist() for name, each in batch.columns.items() if column_key(name) != key
             }
             if Path(table).stem == "_classes":
-                columns = {"label": _marked(columns)}
+                columns = {
+                    "label": [
+                        None if each is None else list(each) for each in sets_of_flags(pd.DataFrame(columns))
+                    ]
+                }
             for column, cells in columns.items():
                 details.setdefault(column, {}).update(zip(names, cells, strict=True))
     return details
-
-
-def _marked(columns: dict[str, list[Any]]) -> list[list[str]]:
-    """Each row's labels, from a column of 0 and 1 for each class."""
-    rows = zip(*columns.values(), strict=True)
-    return [
-        [name for name, cell in zip(columns, row, strict=True) if spell(cell).strip() in ("1", "1.0")]
-        for row in rows
-    ]
 
 
 def _written(cell: Any) -> str:

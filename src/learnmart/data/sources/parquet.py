@@ -147,8 +147,9 @@ def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
 
 def _named(shard: Path, name: str, codes: pa.Array, classes: list[str]) -> pa.Array:
     """Class numbers as their names. -1 stands for no label."""
-    if pa.types.is_list(codes.type):
-        return pa.ListArray.from_arrays(codes.offsets, _named(shard, name, codes.values, classes))
+    if isinstance(codes, pa.ListArray | pa.LargeListArray):
+        names = _named(shard, name, codes.values, classes)
+        return type(codes).from_arrays(codes.offsets, names, mask=codes.is_null())
     if not pa.types.is_integer(codes.type):
         return codes
     if (highest := pc.max(codes).as_py() or 0) >= len(classes):
@@ -168,7 +169,7 @@ def _flattened(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         for field, inner in zip(column.type, column.flatten(), strict=True):
             yield from _flattened(f"{name}.{field.name}", inner)
     elif pa.types.is_decimal(column.type):
-        yield name, column.cast(pa.string()).cast(pa.float64())
+        yield name, _from_decimals(column)
     elif pa.types.is_duration(column.type):
         yield name, pa.array(column.to_pandas().dt.total_seconds())
     elif pa.types.is_fixed_size_binary(column.type) or pa.types.is_binary_view(column.type):
@@ -177,6 +178,15 @@ def _flattened(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         yield name, column.cast(pa.float32())
     else:
         yield name, column
+
+
+def _from_decimals(column: pa.Array) -> pa.Array:
+    """Databases keep long ids and codes as decimals, whose last digits a float would lose."""
+    words = column.cast(pa.string())
+    numbers = words.cast(pa.float64())
+    if (pc.max(pc.abs(numbers)).as_py() or 0) < 2**53:
+        return numbers
+    return pc.replace_substring_regex(words, r"\.0+$", "")
 
 
 def _partitions(shard: Path, rows: int, present: dict[str, pa.Array]) -> dict[str, pa.Array]:

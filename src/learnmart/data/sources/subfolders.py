@@ -11,6 +11,7 @@ _SPLIT = re.compile(
     r"|(?P<validation>val|valid|validation|dev|eval))(?:set|data|images)?",
     re.IGNORECASE,
 )
+_NO_CLASS = re.compile(r"unlabell?ed|unsup", re.IGNORECASE)
 
 
 @dataclass
@@ -35,11 +36,12 @@ def sort_subfolders(names: Collection[str]) -> Subfolders:
         splits = _are_splits(children)
         for child, held in children.items():
             below = f"{prefix}{child}/"
-            if splits:
+            unlabelled = not splits and len(children) > 2 and _NO_CLASS.fullmatch(child)
+            if splits or unlabelled:
                 found.splits |= dict.fromkeys(held, child)
             if splits or (len(children) == 1 and _wraps(below, held)):
                 waiting.append((below, held))
-            else:
+            elif not unlabelled:
                 found.classes |= dict.fromkeys(held, child)
     _drop_containers(found)
     return found

@@ -16,7 +16,7 @@ from learnmart.data.columns import column_key
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.sources.base import DataFile, RawBatch, as_column, unreadable
-from learnmart.data.sources.grid import HEAD_ROWS, UNNAMED, grid_batches
+from learnmart.data.sources.grid import HEAD_ROWS, UNNAMED, grid_batches, known_names
 from learnmart.errors import DataError, LimitError
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -113,20 +113,29 @@ def _read_sheet(source: DataFile, book: CalamineWorkbook, options: ReadOptions) 
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if len(visible) < 2:
         return load(visible[0]).to_python(skip_empty_area=False) if visible else []
-    # A cover or a page of notes often comes before the data.
-    longest = max(visible, key=lambda name: load(name).height)
+    # A cover or a page of notes often comes before the data, and a list to look things up in may be longer.
+    heads = {name: load(name).to_python(nrows=HEAD_ROWS) for name in visible}
+    wanted = known_names(options)
+    named = [name for name in visible if any(wanted & set(map(column_key, row)) for row in heads[name])]
+    longest = max(named or visible, key=lambda name: load(name).height)
     rows = load(longest).to_python(skip_empty_area=False)
     first = next(grid_batches(source, enumerate(rows, 1), options, _to_columns), RawBatch({}, []))
     columns = {key for key in first.keyed if not key.startswith(UNNAMED)}
     for other in (name for name in visible if name != longest):
-        above_data = load(other).to_python(nrows=HEAD_ROWS)[:-1]
-        if any(2 * len(columns & set(map(column_key, row))) > len(columns) for row in above_data):
+        headed = any(2 * len(columns & set(map(column_key, row))) > len(columns) for row in heads[other][:-1])
+        if headed or _continues(heads[longest], heads[other]):
             raise DataError(
                 f"The sheets {longest!r} and {other!r} of {source.path} have the same columns. "
                 f"Name one of {list_names(visible, 20)} with --sheet, or put their rows on one sheet."
             )
-    source.notes["sheet"] = f"Read {longest!r}, the longest of the sheets {list_names(visible)} (--sheet)."
+    source.notes["sheet"] = f"Read {longest!r}, of the sheets {list_names(visible)} (--sheet)."
     return rows
+
+
+def _continues(table: list[list[Any]], other: list[list[Any]]) -> bool:
+    """Whether the other sheet starts, with no header, with a row like the table's."""
+    kinds = list(map(type, other[0])) if other else []
+    return len(kinds) > 2 and set(kinds) != {str} and any(list(map(type, row)) == kinds for row in table)
 
 
 def _to_columns(rows: list[list[Any]]) -> list[pa.Array]:

@@ -42,12 +42,14 @@ def names_in(cell: Any, classes: Sequence[Label] = (), separators: str = SEPARAT
     known = set(map(label_key, classes))
     if isinstance(cell, str) and cell.strip() and label_key(cell) not in known:
         cell = _split(cell.strip(), separators)
-    nothing = {"none", NONE} - known
+    nothing = {"none", "set()", NONE} - known
     return [each for each in (cell if isinstance(cell, LISTS) else [cell]) if label_key(each) not in nothing]
 
 
 def _split(text: str, separators: str) -> Any:
-    if text.startswith("[") and text.endswith("]"):
+    # Lists, sets and tuples as Python prints them, and PostgreSQL's arrays.
+    if text[0] + text[-1] in ("[]", "{}") or re.fullmatch(r"\((['\"].*|\d+,.*)?\)", text):
+        text = f"[{text[1:-1]}]"
         # NumPy prints no commas, and Python would join the names into one.
         listed = re.sub(r"(?<=')\s+(?=')" if "'" in text or '"' in text else r"(?<=\d)\s+(?=\d)", ",", text)
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
