@@ -89,6 +89,20 @@ def test_a_reply_is_a_class_alone_or_a_gap(reply, label):
     assert read_reply(reply, [], task) == (label and [float(each == label) for each in task.classes])
 
 
+@pytest.mark.parametrize(
+    ("reply", "flags"),
+    [
+        ('{"answer": ["late", "Lost card", "late"]}', [1, 1, 0]),
+        ("Answer: rude; late.", [1, 0, 1]),
+        ('{"answer": []}', [0, 0, 0]),
+        ("None.", [0, 0, 0]),
+        *((reply, None) for reply in ["", "late, but not rude", '{"answer": ["late", "odd"]}']),
+    ],
+)
+def test_a_reply_of_several_labels_names_only_classes(reply, flags):
+    assert read_reply(reply, [], task_named("multilabel", ["late", "lost_card", "rude"])) == flags
+
+
 def test_log_probabilities_tell_apart_names_that_start_alike(ask, server):
     def chances(**shares):
         return {text: math.log(share) for text, share in shares.items()}

@@ -5,13 +5,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import learnmart
 from learnmart.errors import DataError, UsageError
 from learnmart.learn import questions
 from learnmart.learn.teachers import students
+from tests.teachers.stand_in import row_of
 
-CLASSES = ["high", "low"]
+CLASSES, TAGS = ["high", "low"], ["billing", "delivery", "refund"]
 SPAM_RULE = "[[rule]]\nlabel = 'spam'\nwords = ['win']\nname = 'prizes'"
 
 
@@ -174,6 +176,62 @@ def test_the_silence_of_rules_is_the_class_that_none_gives(tmp_path):
         str(rule)
         == f"prizes (junk) covers {share:.1%} of the rows, and is right on 100% of {count} labelled ones."
     )
+
+
+def test_patchy_rules_do_not_give_every_gap_to_the_classes_that_they_leave_out(tmp_path):
+    rng, names = np.random.default_rng(0), list("abcdefgh")
+    truth = rng.choice(names, 400)
+    # Each text has three words of its class, and the rules know one word in eight.
+    texts = [" ".join(f"{label}{label}{word}" for word in rng.choice(8, 3, replace=False)) for label in truth]
+    (rules := tmp_path / "rules.toml").write_text(
+        "".join(f"[[rule]]\nlabel = '{name}'\nwords = ['{name}{name}0']\n" for name in names[:6])
+    )
+    said = learnmart.ActiveReuse(texts, classes=names, teachers=rules, encoder="words").model().predict(texts)
+    named = np.isin(truth, names[:6])
+    assert np.mean(said[named] == truth[named]) > 0.9 and np.isin(said[~named], names[6:]).mean() > 0.9
+
+
+def tagged(rows):
+    rng = np.random.default_rng(0)
+    labels = [[name for name in TAGS if rng.random() < 0.3] for _ in range(rows)]
+    return [" ".join([*each, f"w{row % 23} x{row % 17}"]) for row, each in enumerate(labels)], labels
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["rules", "language model"])
+def test_a_teacher_gives_a_row_several_labels_or_none(kind, tmp_path, server):
+    texts, labels = tagged(150)
+    (rules := tmp_path / "rules.toml").write_text(
+        "".join(f"[[rule]]\nlabel = '{name}'\nwords = ['{name}']\n" for name in TAGS)
+    )
+    server.answer = lambda body: json.dumps(
+        {"answer": [name for name in TAGS if name in row_of(body)["text"]]}
+    )
+    teacher = rules if kind == "rules" else learnmart.LanguageModel(server.address, "tiny")
+    reuse = learnmart.ActiveReuse(
+        texts, classes=TAGS, task="multilabel", teachers=teacher, teacher_calls=80, encoder="words"
+    )
+    assert reuse.model().score(texts, labels) > 0.97
+
+
+def test_a_column_with_one_tag_denies_it_to_the_other_rows():
+    texts, labels = tagged(150)
+    said = [["refund"] if "refund" in each else None for each in labels]
+    reuse = learnmart.ActiveReuse(texts, classes=TAGS, task="multilabel", teachers=[said], encoder="words")
+    predicted = np.array(["refund" in each for each in reuse.model().predict(texts)])
+    assert np.mean(predicted == list(map(bool, said))) > 0.95
+
+
+def test_a_function_gets_a_few_pictures_at_a_time():
+    reds, sizes = np.random.default_rng(0).integers(0, 256, 60).tolist(), []
+    pictures = [Image.new("RGB", (4, 4), (red, 0, row)) for row, red in enumerate(reds)]
+
+    def warmth(some):
+        sizes.append(len(some))
+        return ["warm" if each.getpixel((0, 0))[0] > 127 else "cold" for each in some]
+
+    model = learnmart.ActiveReuse(pictures, teachers=warmth, encoder="pixels").model()
+    assert sum(sizes) == 60 and max(sizes) <= 16 and model.score(pictures, warmth(pictures)) > 0.85
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What every teacher is given, and what it gives."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -44,7 +45,10 @@ class RuleReport:
 
 
 class Teacher:
-    """It reads only the rows of its context, so it sees no id, and no row of an earlier month."""
+    """It reads only the rows of its context, so it sees no id, and no row of an earlier month.
+
+    Its `task` has the user's classes, and is of the kind that its own opinions are.
+    """
 
     classes: Sequence[Label] = ()
     """Its own. There are none if it gives numbers."""
@@ -54,6 +58,8 @@ class Teacher:
     """Whether it can be asked about any number of rows, again and again."""
     exhaustive = False
     """Whether it looks for its classes in every row, so that a gap speaks against them."""
+    most_rows = sys.maxsize
+    """The most that it is asked about at once."""
     license: str | None = None
 
     def __init__(self, name: str, context: Context) -> None:

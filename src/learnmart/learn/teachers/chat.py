@@ -141,12 +141,15 @@ class Chat:
 
 def _settings(task: Task) -> dict[str, dict[str, Any]]:
     """What helps where a server takes it, under the word that its refusal would have."""
-    answer = (
-        {"type": "string", "enum": list(map(str, task.classes))} if task.has_classes else {"type": "number"}
-    )
+    name = {"type": "string", "enum": list(map(str, task.classes))}
+    answers = {
+        "class": name,
+        "labels": {"type": "array", "items": name, "maxItems": task.width},
+        "number": {"type": "number"},
+    }
     schema = {
         "type": "object",
-        "properties": {FIELD: answer},
+        "properties": {FIELD: answers[task.answer]},
         "required": [FIELD],
         "additionalProperties": False,
     }

@@ -15,6 +15,9 @@ from learnmart.learn.priors.base import Prior
 from learnmart.learn.teachers.base import Context, Teacher
 from learnmart.learn.teachers.opinions import read_opinions
 
+MOST_PICTURES = 16
+"""A function gets them decoded, at tens of megabytes a photo."""
+
 
 class ColumnTeacher(Teacher):
     """An opinion for each row of the pool, given beforehand."""
@@ -48,6 +51,8 @@ class FunctionTeacher(Teacher):
     def __init__(self, function: Callable[[Any], Any], name: str, context: Context) -> None:
         super().__init__(name, context)
         self._function, self.cost = function, context.calls
+        if isinstance(self.data, Images):
+            self.most_rows = MOST_PICTURES
 
     def opinions(self, positions: np.ndarray) -> np.ndarray:
         # In the pool's order, a Series that comes back pairs with the rows even if its index is new.
@@ -75,10 +80,8 @@ class EstimatorTeacher(FunctionTeacher):
                 "probabilities in a DataFrame, under their names."
             )
         super().__init__(self._predict, name, context._replace(calls=None))
-        self._estimator, self.classes = (
-            estimator,
-            tuple(np.asarray(getattr(estimator, "classes_", ())).tolist()),
-        )
+        self._estimator = estimator
+        self.classes = tuple(np.asarray(getattr(estimator, "classes_", ())).tolist())
         self.task = task_named("classification" if self.classes else "regression", self.classes)
 
     def _predict(self, rows: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from learnmart.conversion.hub_models import load_hub_model
 from learnmart.data.dataset import Dataset
 from learnmart.data.schema import KIND_NAMES, Kind, label_key
+from learnmart.data.tasks import Classification, Multilabel, task_named
 from learnmart.encoders.networks import text, vision
 from learnmart.encoders.networks.hub import MAX_WEIGHTS_BYTES, WEIGHTS, Repository
 from learnmart.errors import DataError, ModelError, UsageError, require_extra
@@ -31,8 +32,8 @@ class ModelTeacher(CostlyTeacher):
         super().__init__(name, context, model.manifest.model_dump(mode="json"))
         self._model, self.classes = model, tuple(match_synonyms(model.manifest.classes, self.task.classes))
         self.license = model.license
-        if model.manifest.target.independent:
-            self.task = model.manifest.target
+        if self.classes and self.task.has_classes:
+            self.task = task_named(model.manifest.task, self.task.classes)
         dataset_for(self.data, model.manifest.inputs)
         if self.data.kind == "table" or sum(model.manifest.parts.values()) < LARGE_BYTES:
             self.cost = None
@@ -58,13 +59,22 @@ class PipelineTeacher(CostlyTeacher):
             )
         if not (repository.has(WEIGHTS) or repository.has(f"{WEIGHTS}.index.json")):
             raise ModelError(f"{name} has no {WEIGHTS}, and a pickle could run any code. Use another model.")
-        self._options: dict[str, Any] = {"top_k": len(self._labels), "function_to_apply": "softmax"}
-        self.classes = tuple(match_synonyms(self._labels, context.task.classes))
+        self._options: dict[str, Any]
         if _entails(repository):
             self.classes, self._labels = context.task.classes, _phrases(name, context)
-            self._options = {"candidate_labels": self._labels}
-        elif self._kind == "text":
-            self._options["truncation"] = True
+            self._options = {"candidate_labels": self._labels, "multi_label": context.task.independent}
+        else:
+            self.classes = tuple(match_synonyms(self._labels, context.task.classes))
+            several = repository.json("config.json").get("problem_type") == "multi_label_classification"
+            self._options = {
+                "top_k": len(self._labels),
+                "function_to_apply": "sigmoid" if several else "softmax",
+            }
+            if self._kind == "text":
+                self._options["truncation"] = True
+            if context.task.has_classes:
+                kind = Multilabel if several else Classification
+                context = context._replace(task=kind(context.task.classes))
         super().__init__(name, context, [repository.name, repository.commit, self._options])
 
     def prepare(self) -> None:

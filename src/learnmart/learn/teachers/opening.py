@@ -17,7 +17,7 @@ from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.labels import require_distinct
 from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import Label, name_key
-from learnmart.data.tasks import Classification, Task
+from learnmart.data.tasks import Task
 from learnmart.encoders.networks.hub import SCHEME
 from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.learn.priors.base import Prior
@@ -81,9 +81,6 @@ def _listed(given: Any, rows: int) -> list[tuple[str | None, Any]]:
 def _opened(given: Any, name: str | None, context: Context) -> Teacher:
     if isinstance(given, Prior):
         return PriorTeacher(given, name or given.name, context)
-    if context.task.independent and isinstance(given, LanguageModel | str | os.PathLike | Model):
-        # These name one class for a row, and the labels weigh that as they do a single-label model.
-        context = context._replace(task=Classification(context.task.classes))
     if isinstance(given, LanguageModel):
         return LanguageModelTeacher(given, name or given.model or "the language model", context)
     if isinstance(given, Model):

@@ -1,4 +1,4 @@
-"""Reads a language model's reply: the one class or number that it names, and how sure it was."""
+"""Reads a language model's reply: the class, labels or number that it names, and how sure it was."""
 
 import json
 import math
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks import Task
+from learnmart.data.tasks.label_sets import names_in
 from learnmart.learn.priors.class_maps import match_classes
 
 FIELD = "answer"
@@ -36,6 +37,9 @@ def read_reply(text: str, tokens: Sequence[Token], task: Task) -> list[float] | 
         if not task.has_classes:
             with suppress(ValueError):
                 return [task.check(answer)]
+        elif task.independent:
+            if (places := match_classes(names_in(answer, task.classes), task.classes)).min(initial=0) >= 0:
+                return [float(place in places) for place in range(task.width)]
         elif (place := int(match_classes([answer], task.classes)[0])) >= 0:
             return _probabilities(place, tokens, task.classes)
     return None

@@ -98,7 +98,7 @@ class _RuleFile(Record):
 
 
 class RulesTeacher(Teacher):
-    """The rules that cover a row each have one vote. A row that none covers gets `otherwise`, or is a gap."""
+    """Each rule that covers a row has a vote, or adds its label. Other rows get `otherwise`, or are gaps."""
 
     instant = exhaustive = True
 
@@ -115,8 +115,9 @@ class RulesTeacher(Teacher):
 
     def opinions(self, positions: np.ndarray) -> np.ndarray:
         covering = self._covering(positions.tolist())
-        voters = covering.sum(axis=1, keepdims=True)
-        return np.where(voters, covering @ self._votes / np.maximum(voters, 1), self._otherwise)
+        votes, voters = covering @ self._votes, covering.sum(axis=1, keepdims=True)
+        shares = votes.clip(0, 1) if self.task.independent else votes / np.maximum(voters, 1)
+        return np.where(voters, shares, self._otherwise)
 
     def rules(self, labels: Mapping[int, Any], named: Callable[[Label], Label]) -> tuple[RuleReport, ...]:
         rows = list(labels)

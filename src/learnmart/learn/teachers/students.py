@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.schema import label_key
+from learnmart.data.schema import Label, label_key
 from learnmart.errors import DataError, UsageError
 from learnmart.learn.pool import Pool
 from learnmart.learn.predictor import Linked, Source
@@ -27,7 +27,7 @@ ROUNDS, CHOICE = 4, 3
 ROWS_PER_CLASS = 10
 """With fewer opinions, a student's doubt is a worse guide than chance."""
 LEAST_EVIDENCE = 2.0
-"""In standard errors."""
+"""A student that follows its teacher less well, in standard errors over chance, gets no weight."""
 COPIES, FEWEST_COMPARED = 0.85, 20
 """Teachers whose opinions have this correlation, on so many rows or more, share one vote."""
 
@@ -45,18 +45,20 @@ class Student(Prior):
         self.said = pd.DataFrame()
         """By position, what the teacher said of each row that it was asked about; NaN for a gap."""
         sample = pool.sampled[pool.sampled < len(teacher.data)][:MOST_TAUGHT]
-        teacher.expect(calls := len(sample[: teacher.cost]))
-        chooses = calls < len(sample) and teacher.task.has_classes
-        first = min(max(calls // ROUNDS, ROWS_PER_CLASS * teacher.task.width), calls) if chooses else calls
-        self.random = sample[:first]
+        self._calls = len(sample[: teacher.cost])
+        teacher.expect(self._calls)
+        self.random = sample[: self._calls]
         """The rows that it was asked about whatever they held."""
+        if self._calls < len(sample) and teacher.task.has_classes:
+            self.random = self.random[: max(self._calls // ROUNDS, ROWS_PER_CLASS * teacher.task.width)]
         self._ask(self.random)
         if teacher.instant and not self._gaps_speak():
-            self._search(pool.order[pool.order < len(teacher.data)][calls:MOST_SEARCHED], calls)
-        for count in filter(None, map(len, np.array_split(sample[first:calls], ROUNDS - 1))):
-            self._ask(self._doubtful(sample[~np.isin(sample, self.said.index)], count))
+            self._search(pool.order[pool.order < len(teacher.data)][self._calls : MOST_SEARCHED])
+        for turn in np.array_split(range(self._calls - len(self.random)), ROUNDS - 1):
+            if len(turn):
+                self._ask(self._doubtful(sample[~np.isin(sample, self.said.index)], len(turn)))
         self._require_opinions()
-        if not self._learn(calls):
+        if self._learn() < LEAST_EVIDENCE:
             self.trust = 0.0
             announce(f"No pattern in the rows explains {self.name}, so it gets no weight.", always=True)
 
@@ -75,43 +77,59 @@ class Student(Prior):
         return self.said.reindex(self._pool.duplicate_of[positions]).to_numpy()
 
     def _ask(self, positions: np.ndarray) -> None:
-        """A function may name new classes in each round, which add columns."""
-        new = pd.DataFrame(self.teacher.opinions(positions), positions)
-        said = pd.concat([self.said, new])
+        """A function may name new classes in each call, which add columns."""
+        most = self.teacher.most_rows
+        batches = (positions[start : start + most] for start in range(0, len(positions), most))
+        said = pd.concat([self.said, *(pd.DataFrame(self.teacher.opinions(each), each) for each in batches)])
         self.said = said.fillna(0).where(said.notna().any(axis=1), axis=0)
 
-    def _search(self, rows: np.ndarray, wanted: int) -> None:
+    def _search(self, rows: np.ndarray) -> None:
         """The few tags of a large pool may lie outside its sample."""
-        for start in range(0, len(rows), wanted):
-            if len(self.said.dropna()) < wanted:
-                some = rows[start : start + wanted]
+        for start in range(0, len(rows), self._calls):
+            if len(self.said.dropna()) < self._calls:
+                some = rows[start : start + self._calls]
                 self._ask(some[~np.isnan(self.teacher.opinions(some)[:, 0])])
 
     def _gaps_speak(self) -> bool:
         """Rules that find only spam say "ham" by their silence, and so does a column with only one tag."""
         named, wanted = len(self.teacher.classes), len(self.teacher.task.classes)
-        return 0 < named < wanted and (named == 1 or self.teacher.exhaustive)
+        one_tag = named == 1 and bool(self.said[0].dropna().all())
+        return (one_tag or self.teacher.exhaustive) and (named < wanted or self.teacher.task.independent)
 
     def _doubtful(self, rows: np.ndarray, count: int) -> np.ndarray:
         """`rows` come in random order, so the first of the doubtful ones are unlike each other."""
-        if len(self.teacher.classes) + self._gaps_speak() < 2 or self.said.dropna().empty:
+        if self.said.dropna().empty or (len(self.teacher.classes) < 2 and not self._gaps_speak()):
             return rows[:count]
-        self._learn(len(self.said))
-        second, first = np.sort(self._outputs(rows), axis=1)[:, -2:].T
-        return rows[np.sort(np.argsort(first - second, kind="stable")[: CHOICE * count])[:count]]
+        self._learn()
+        outputs = np.sort(self._outputs(rows), axis=1)
+        if self.teacher.task.independent:
+            margins = np.abs(outputs - 0.5).min(axis=1)
+        else:
+            margins = outputs[:, -1] - outputs[:, -2]
+        return rows[np.sort(np.argsort(margins, kind="stable")[: CHOICE * count])[:count]]
 
-    def _learn(self, most: int) -> bool:
-        """Whether it follows the teacher better than chance would."""
-        said, self.classes = self.said, tuple(self.teacher.classes)
-        if self._gaps_speak():
-            said = said.fillna(0).assign(silence=said[0].isna().astype(float))
-            self.classes = (*self.classes, SILENCE)
-        said, task = said.dropna().head(most), type(self.teacher.task)(self.classes)
+    def _learn(self) -> float:
+        """How much better than chance it then follows the teacher, in standard errors."""
+        said, classes = self.said, tuple(self.teacher.classes)
+        if not self._gaps_speak():
+            return self._fit(said.dropna().head(self._calls), classes)
+        if self.teacher.task.independent:
+            return self._fit(said.fillna(0), classes)
+        gaps, wanted = said.index[said[0].isna()].to_numpy(), len(self.teacher.task.classes)
+        if 1 < len(classes) < wanted - 1:
+            # Rules that leave several classes out are patchy, so their gaps hold every class. Those that are
+            # left out get their share of the gaps: the ones that are least like any other class.
+            self._fit(said.dropna(), classes)
+            likeliest = np.argsort(-self._outputs(gaps).max(axis=1), kind="stable")
+            said = said.drop(gaps[likeliest[: len(gaps) * len(classes) // wanted]])
+        return self._fit(said.fillna(0).assign(silence=said[0].isna().astype(float)), (*classes, SILENCE))
+
+    def _fit(self, said: pd.DataFrame, classes: tuple[Label, ...]) -> float:
+        self.classes, task = classes, type(self.teacher.task)(classes)
         scores, left_out = distil(self._pool, task, self._pool.at(said.index.to_numpy()), said.to_numpy())
         self.smallest_class = task.smallest_class(task.decide(said.to_numpy()))
         self._fitted, self._left_out = Linked(task, scores), pd.DataFrame(task.link(left_out), said.index)
-        evidence = _correlation(self._left_out, said) * np.sqrt(len(said) * max(task.width - 1, 1))
-        return bool(evidence > LEAST_EVIDENCE)
+        return _correlation(self._left_out, said) * float(np.sqrt(len(said) * max(task.width - 1, 1)))
 
     def _outputs(self, positions: np.ndarray) -> np.ndarray:
         left_out = self._left_out.reindex(self._pool.duplicate_of[positions]).to_numpy()
@@ -129,7 +147,7 @@ class Student(Prior):
             raise UsageError(
                 f"The teacher {self.name} gives {gives}. Add --task {task} (task=), or leave it out."
             )
-        if len(teacher.classes) == 1 and not self._gaps_speak():
+        if len(teacher.classes) == 1 and not (teacher.task.independent or self._gaps_speak()):
             raise UsageError(
                 f"The teacher {self.name} names only one class. Name them all with --classes (classes=)."
             )
