@@ -45,6 +45,15 @@ def test_a_search_by_specification_imports_nothing_heavy(tmp_path):
     assert not modules & HEAVY
 
 
+def test_predict_imports_no_learner(tmp_path):
+    rows = patients()
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    learnmart.ActiveReuse(rows.drop(columns="label"), labels=rows["label"]).save(tmp_path / "mine.lw")
+    printed, modules, _ = watch("predict", tmp_path / "mine.lw", tmp_path / "rows.csv")
+    assert len(printed) == len(rows) + 1
+    assert not modules & {"learnmart.adapt", "scipy.stats", "sklearn", "sqlalchemy"}
+
+
 def test_the_demo_beats_learning_from_scratch_without_torch_or_a_connection():
     printed, modules, connections = watch("demo")
     assert "torch" not in modules

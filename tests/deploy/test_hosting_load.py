@@ -14,6 +14,7 @@ import pytest
 from learnmart.errors import DataError
 from learnmart.server.hosting import admission
 from learnmart.server.hosting.app import create_app
+from learnmart.server.hosting.scheduling import Scheduler
 from learnmart.server.running import serving
 from tests.models.samples import reviews
 
@@ -96,14 +97,16 @@ def test_a_request_in_slices_is_answered_in_order(slow, text_model):
 
 
 def test_waiting_requests_are_gathered_and_a_bad_one_fails_alone(slow, text_model, monkeypatch):
-    monkeypatch.setattr("learnmart.server.hosting.app.usable_cores", lambda: 1)
+    monkeypatch.setenv("LEARNMART_THREADS", "1")
     monkeypatch.setattr("learnmart.server.hosting.scheduling.BATCH_SECONDS", 100)
     server = slow()
     server.post(TEXTS[:1])
     server.going.clear()
+    waiting, submit = [], Scheduler._submit
+    monkeypatch.setattr(Scheduler, "_submit", lambda own, piece: waiting.append(submit(own, piece)))
     with ThreadPoolExecutor(12) as clients:
         answers = clients.map(server.post, [[text] for text in [*TEXTS[:11], "bad"]])
-        time.sleep(1)
+        until(lambda: len(waiting) == 12)
         server.going.set()
         *good, bad = answers
     assert max(server.batches) > 1 and bad.status_code == 400
@@ -120,6 +123,7 @@ def test_a_stalled_body_is_given_up(slow, monkeypatch):
 
 def test_past_its_budget_it_says_so_and_then_recovers(slow, monkeypatch):
     monkeypatch.setattr(admission, "LEAST_BUDGET_BYTES", 2**20)
+    monkeypatch.setattr(admission, "STALL_SECONDS", 60)
     server = slow(max_body_bytes=2**10, max_rows=10)
     with ExitStack() as stalled:
         for _ in range(8):

@@ -6,6 +6,7 @@ import pytest
 from learnmart.data.dataset import Texts
 from learnmart.encoders import cache
 from learnmart.encoders.registry import open_encoder
+from learnmart.graphs.runtime import Session
 from tests.networks.samples import RECORDED
 
 VECTORS = {bytes([number]) * 64: np.random.default_rng(number).bytes(1536) for number in range(40)}
@@ -47,3 +48,14 @@ def test_a_damaged_vector_is_computed_again(file):
     assert first[0].tobytes() in file.read_bytes()
     file.write_bytes(file.read_bytes().replace(first[0].tobytes(), np.ones_like(first[0]).tobytes()))
     assert (encoder.encode(rows) == first).all()
+
+
+def test_a_later_encoder_runs_only_its_own_text(file, monkeypatch):
+    with cache.unused():
+        expected = open_encoder(RECORDED / "bert").encode(Texts(["bee"]))
+    assert not file.exists()
+    open_encoder(RECORDED / "bert").encode(Texts(["ant", "centre"]))
+    rows, run = [], Session.run
+    monkeypatch.setattr(Session, "run", lambda own, fed, size: rows.extend(fed[0]) or run(own, fed, size))
+    assert (open_encoder(RECORDED / "bert").encode(Texts(["bee"])) == expected).all()
+    assert len(rows) == 1

@@ -1,5 +1,6 @@
 """A pool whose sample grows as the answers come, so that the first question waits for little encoding."""
 
+import math
 import threading
 import weakref
 from collections.abc import Mapping
@@ -23,7 +24,6 @@ FEWEST_FIRST, FEWEST_LAST = 24, 1_000
 WHOLE_POOL = 2_000
 """A pool of up to this many distinct rows ends up encoded whole, since each row adds to the clusters."""
 GROWTH = 4
-CHUNK_SECONDS = 1.0
 
 
 class GrowingPool:
@@ -42,6 +42,9 @@ class GrowingPool:
         order = self._empty(1).order
         last = min(max(int(LAST_SECONDS / self._seconds), FEWEST_LAST), SAMPLE_ROWS)
         self._sample = order if len(order) <= WHOLE_POOL else order[:last]
+        self._first_size = max(int(FIRST_SECONDS / self._seconds), FEWEST_FIRST)
+        # The first question waits for whole chunks, and each must have work for many cores.
+        self._chunk_rows = math.ceil(self._first_size / 2)
         self._chunks: list[Rows] = []
         self._pool: Pool | None = None
         self._ahead: tuple[threading.Thread, threading.Event] | None = None
@@ -53,7 +56,7 @@ class GrowingPool:
             if self._ahead:
                 self._ahead[1].set()
                 self._ahead[0].join()
-            for _ in track(range(len(self._chunks), -(-size // self._chunk_rows)), "Encoding"):
+            for _ in track(range(len(self._chunks), math.ceil(size / self._chunk_rows)), "Encoding"):
                 self._read_chunk()
             self._pool = self._empty(size).with_features(self._read, self._sort)
             if size < len(self._sample):
@@ -63,15 +66,11 @@ class GrowingPool:
         return self._pool
 
     def _size(self, answers: int | None) -> int:
-        size = max(int(FIRST_SECONDS / self._seconds), FEWEST_FIRST)
+        size = self._first_size
         affordable = np.inf if answers is None else (FIRST_SECONDS + ANSWER_SECONDS * answers) / self._seconds
         while size * GROWTH <= min(affordable, len(self._sample)):
             size *= GROWTH
         return len(self._sample) if len(self._sample) <= max(affordable, 2 * size) else size
-
-    @property
-    def _chunk_rows(self) -> int:
-        return max(int(CHUNK_SECONDS / self._seconds), FEWEST_FIRST // 2)
 
     def _read_chunk(self) -> bool:
         """Whether there was one left to read."""

@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from learnmart.adapt.job import answers_path
 from learnmart.cli.reading import read
 from learnmart.errors import ConflictError
 from learnmart.labels.journal import Journal
@@ -17,6 +16,8 @@ def read_examples(path: Path, model: Model, name: str) -> dict[str, Any]:
 
     Pictures are labelled by the answers beside the model if those are for them, else by their folders.
     """
+    from learnmart.adapt.job import answers_path
+
     inputs = model.manifest.inputs
     rows, saved = read(path, {}, like=inputs).data, answers_path(Path(name), path)
     if inputs.kind != "image":

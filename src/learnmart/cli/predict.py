@@ -7,7 +7,6 @@ from typing import Any
 import click
 import pandas as pd
 
-from learnmart.adapt.mixture import Mixture, Rule, mix
 from learnmart.cli.common import market_option, note, plain, refuse_overwriting, same_file, say_saved
 from learnmart.cli.deploy import interval_option, unknown_codes_option
 from learnmart.cli.drift import checked_file, refuse_drift, warn_of_drift
@@ -68,7 +67,7 @@ def predict(
     name: str,
     data: Path,
     output: Path,
-    rule: Rule,
+    rule: Any,
     interval: float | None,
     explain: bool,
     examples: Path | None,
@@ -148,8 +147,10 @@ def predict(
 
 
 def _mixture(
-    market: Market, data: Path, reading: Reading, rule: Rule, filters: Any, allow_unfit: bool
-) -> Mixture:
+    market: Market, data: Path, reading: Reading, rule: Any, filters: Any, allow_unfit: bool
+) -> Model:
+    from learnmart.adapt.mixture import mix
+
     hits = market.search(query_rows(data, reading), varied=True, **filters)
     if not hits.mixture:
         raise NotFoundError(why_nothing(hits, filtered=bool(filters)))

@@ -12,21 +12,23 @@ MAX_VECTORS = 250_000
 # The last two come of a damaged description of the table.
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 
-in_use = ContextVar("in_use", default=True)
+_in_use = ContextVar("in_use", default=True)
 
 
 @contextmanager
 def unused() -> Iterator[None]:
     """Within this, the present thread's rows are neither looked up nor kept."""
-    token = in_use.set(False)
+    token = _in_use.set(False)
     try:
         yield
     finally:
-        in_use.reset(token)
+        _in_use.reset(token)
 
 
 def recall(keys: Sequence[bytes]) -> dict[bytes, bytes]:
     """The vectors that are held whole. A cache that is locked or read-only holds none."""
+    if not _in_use.get():
+        return {}
     with suppress(OSError), _database() as database:
         marks = ",".join("?" * len(keys))
         found = database.execute(
@@ -38,6 +40,8 @@ def recall(keys: Sequence[bytes]) -> dict[bytes, bytes]:
 
 def remember(vectors: Mapping[bytes, bytes]) -> None:
     """Add vectors, and drop the oldest beyond the limit."""
+    if not _in_use.get():
+        return
     with suppress(OSError), _database() as database:
         rows = ((key, _with_checksum(key, vector)) for key, vector in vectors.items())
         database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)

@@ -11,6 +11,7 @@ import numpy as np
 
 from learnmart.encoders import cache
 from learnmart.encoders.base import Encoder
+from learnmart.encoders.spaces import BUILT_IN_NETWORKS
 from learnmart.encoders.tolerance import Tolerance
 from learnmart.errors import ModelError
 from learnmart.graphs.parts import Part
@@ -63,7 +64,7 @@ class NetworkEncoder(Encoder):
 
     def encode_batch(self, rows: Dataset) -> np.ndarray:
         """Rows that the cache folder holds are not computed again, and equal rows are computed once."""
-        if not (self.costly and cache.in_use.get()):
+        if not self.costly:
             return self._compute(rows)
         return self._cached(self._contents(rows), lambda new: self._compute(rows.take(new)))
 
@@ -79,9 +80,12 @@ class NetworkEncoder(Encoder):
         return np.stack([np.frombuffer(held[key], np.float32) for key in keys])
 
     def _check_graph(self, inputs: int, wanted: str) -> None:
+        graph = self._parts[self._definition.graph]
+        if self.space in BUILT_IN_NETWORKS:  # their digests vouch for them, and a check takes a second
+            return
         from learnmart.graphs.checks import check_graph
 
-        if self._parts[self._definition.graph].read(check_graph) != inputs:
+        if graph.read(check_graph) != inputs:
             raise ModelError(f"The encoder's graph does not take {wanted}. Use another encoder.")
 
     def _contents(self, rows: Any) -> Iterable[bytes]:

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset, Images
     from learnmart.graphs.writer import GraphWriter
 
-# A batch holds about as many pixels as 32 pictures of 64 by 64.
-PIXELS_AT_ONCE = 2**17
+# A batch holds about as many pixels as 16 pictures of 64 by 64. Larger ones are no faster, and keep fewer
+# cores busy.
+PIXELS_AT_ONCE = 2**16
 # A thumbnail is computed faster than it is looked up.
 MIN_COSTLY_WIDTH = 32
 # For estimates of time: the seconds of a pixel in a transformer of width one.

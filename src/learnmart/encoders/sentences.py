@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -22,7 +21,11 @@ if TYPE_CHECKING:
 BOILERPLATE = re.compile(r"(?<![\w@])(?:(?:https?://|www\.)\S+|@\w+:?|RT(?= @)|(?:http|HTTPURL)(?!\w))")
 MAX_CHARACTERS = 100_000
 # Larger batches no longer fit the processor's cache, and are slower for each token.
-TOKENS_AT_ONCE = 1024
+TOKENS_AT_ONCE = 512
+# A run of the network costs about this many tokens beyond its own, so as much padding is worth one run less.
+MOST_PADDING = 12
+# No text is written so in UTF-8, and so none has its place in the cache.
+_CENTRE = b"\xffcentre"
 # For estimates of time: the characters of a token, and its seconds in twelve layers of width one.
 TOKEN_CHARACTERS, USUAL_TOKEN_SECONDS = 4, 4e-9
 
@@ -46,8 +49,11 @@ class SentenceEncoder(NetworkEncoder):
     def centre(self) -> np.ndarray:
         """What this network's vectors of all texts share.
 
-        It is computed, not stored: its last bits differ between processors, and the definition must not.
+        It is no part of the definition, since its last bits differ between processors.
         """
+        return self._cached([_CENTRE], lambda _: self._neutral_mean()[None])[0]
+
+    def _neutral_mean(self) -> np.ndarray:
         mean = self._uncentred(self.definition.neutral_texts).mean(axis=0)
         # James and Stein's shrinkage, doubled since the texts are no random sample. Taking out all of a
         # short mean would put more of its error into every vector than it removed of what they share.
@@ -67,16 +73,13 @@ class SentenceEncoder(NetworkEncoder):
         room, most = max(tokenizer.room(self.definition.window), 1), self.definition.most_windows
         tokens = tokenizer.ids(without_boilerplate(text[:MAX_CHARACTERS]) for text in texts)
         pieces = [(row, piece) for row, ids in enumerate(tokens) for piece in windows(ids, room, most)]
-        # A batch holds windows of one length: no work goes on padding, and no row affects another.
         pieces.sort(key=lambda each: len(each[1]))
-
-        def batches() -> Iterator[list[np.ndarray]]:
-            for length, group in itertools.groupby((piece for _, piece in pieces), len):
-                while batch := list(itertools.islice(group, max(TOKENS_AT_ONCE // max(length, 1), 1))):
-                    yield tokenizer.batch(batch)
-
+        # Padding may move a last bit on some processors, which rounding to eight bits would magnify.
+        most_padding = 0 if self._parts[self.definition.graph].read(_is_quantised) else MOST_PADDING
+        specials = self.definition.window - room
+        batches = in_batches([piece for _, piece in pieces], specials, most_padding)
         sums = np.zeros((len(texts), self.dimensions), np.float32)
-        np.add.at(sums, [row for row, _ in pieces], _unit(self._run(batches())))
+        np.add.at(sums, [row for row, _ in pieces], _unit(self._run(map(tokenizer.batch, batches))))
         return _unit(sums)
 
 
@@ -91,6 +94,23 @@ def windows(ids: list[int], room: int, most: int) -> list[list[int]]:
     length = min(-(-len(ids) // count), room)
     starts = (piece * (len(ids) - length) // max(count - 1, 1) for piece in range(count))
     return [ids[start : start + length] for start in starts]
+
+
+def in_batches(pieces: Sequence[list[int]], specials: int, most_padding: int) -> Iterator[list[list[int]]]:
+    """Runs of the pieces, which come shortest first. Each piece will gain `specials` tokens."""
+    batch: list[list[int]] = []
+    for piece in pieces:
+        padding = sum(len(piece) - len(each) for each in batch)
+        tokens = (len(batch) + 1) * (len(piece) + specials)
+        if batch and (padding > most_padding or tokens > TOKENS_AT_ONCE):
+            yield batch
+            batch = []
+        batch.append(piece)
+    yield batch
+
+
+def _is_quantised(graph: bytes) -> bool:
+    return b"QuantizeLinear" in graph
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

@@ -37,7 +37,8 @@ def quantised_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pairs = matrix[:-1:2] + matrix[1::2]
     largest = np.maximum(np.abs(matrix).max(axis=0), np.abs(pairs).max(axis=0))
     scales = np.maximum(largest, _TINY) / LEVELS
-    return np.ascontiguousarray(np.rint(matrix / scales), np.int8), scales
+    # Bytes are transposed faster than floats.
+    return np.ascontiguousarray(np.rint(matrix / scales).astype(np.int8)), scales
 
 
 def product(graph: GraphWriter, tokens: Tokens, matrix: np.ndarray) -> str:

@@ -19,6 +19,7 @@ from starlette.routing import Route
 from learnmart import __version__
 from learnmart.data.names import list_names
 from learnmart.errors import LearnmartError, NotFoundError
+from learnmart.graphs.runtime import thread_count
 from learnmart.models.model import Model
 from learnmart.server.hosting.admission import Budget, returning_memory
 from learnmart.server.hosting.hosted import HostedModel
@@ -75,7 +76,7 @@ def create_app(
 class _Host:
     def __init__(self, models: Mapping[str, HostedModel], max_body_bytes: int, max_rows: int) -> None:
         self._models, self._max_rows, self._budget = models, max_rows, Budget(max_body_bytes, max_rows)
-        self._threads, self._scheduler = CapacityLimiter(usable_cores()), Scheduler(usable_cores())
+        self._threads, self._scheduler = CapacityLimiter(usable_cores()), Scheduler(thread_count())
         self.metrics = Metrics()
         rows = Counter("learnmart_rows", "Rows predicted.", ["model"], registry=self.metrics.registry)
         self._rows = {name: rows.labels(name) for name in models}
