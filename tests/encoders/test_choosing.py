@@ -56,7 +56,7 @@ def test_a_tables_free_text_gets_the_same_encoders():
     assert names(choose_encoders(as_dataset(frame.assign(review=1)))) == ["columns"]
 
 
-@pytest.mark.parametrize("choice", ["words, e5", ["words", "e5"], ("words", "e5", "words")])
+@pytest.mark.parametrize("choice", ["words, e5", "words,e5,", ["words", "e5"], ("words", "e5", "words")])
 def test_several_are_chosen_by_a_list_or_with_commas(choice):
     assert names(choose_encoders(ENGLISH, choice)) == ["words", "e5"]
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 import learnmart
 from learnmart.encoders import registry
-from learnmart.encoders.pictures import pixel_encoder
+from learnmart.encoders.pictures import ImageEncoder, pixel_encoder
 from learnmart.encoders.tolerance import USUAL
 from learnmart.errors import ModelError, UsageError
 from tests import samples
@@ -137,3 +137,21 @@ def test_predict_mixture_routes_with_the_encoder_that_only_the_market_has(run, t
     done = run("predict", "mixture", "mine", "--rule", "route", "-o", "out.csv")
     assert done.exit_code == 0, done.stderr
     assert pd.read_csv(tmp_path / "out.csv")["prediction"].tolist() == labels.tolist()
+
+
+@pytest.mark.slow
+def test_the_command_learns_from_several_encoders_and_searches_in_the_markets_spaces(market, run):
+    market.publish("shop/books", *reviews("books"), encoder="words")
+    samples.reviews("books", seed=1).to_csv("mine.csv", index=False)
+    options = ["--encoder", "words,letters", "--oracle", "label", "--budget", 5]
+    done = run("adapt", "mine.csv", "-o", "mine.lw", *options)
+    assert done.exit_code == 0, done.stderr
+    assert "Starting from shop/books@1" in done.output
+
+
+def test_a_registered_network_keeps_its_tolerance_in_a_model():
+    plain = pixel_encoder(3)
+    (graph,) = plain.parts.values()
+    own = ImageEncoder.of(plain.definition.pixels, graph, plain.dimensions, "own", Letters.tolerance)
+    learnmart.register_encoder(own)
+    assert registry.restore_encoder(own.definition, own.parts.__getitem__).tolerance == Letters.tolerance

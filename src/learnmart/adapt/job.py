@@ -18,7 +18,7 @@ from learnmart.data.names import counted
 from learnmart.data.schema import Label, class_key, label_key
 from learnmart.data.tasks import TASKS, task_of_metric
 from learnmart.encoders.networks.hub import SCHEME
-from learnmart.encoders.registry import choose_encoders
+from learnmart.encoders.registry import choose_encoders, listed_encoders
 from learnmart.errors import ConflictError, UsageError
 from learnmart.labels.journal import stored_settings
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
@@ -26,7 +26,7 @@ from learnmart.market.choosing.selection import resume
 from learnmart.market.choosing.shortlist import Shortlist
 from learnmart.market.client import Market
 from learnmart.models.format.archive import read_archive
-from learnmart.models.model import encoders_of
+from learnmart.models.model import Model, encoders_of
 from learnmart.models.synonyms import with_synonyms
 from learnmart.storage import PathLike, is_stream, write_whole
 from learnmart.validation import split_names
@@ -70,20 +70,14 @@ def adapt_file(
     """
     data, output, market = Path(data), Path(output), market or Market()
     state = answers_path(output, data)
-    before = open_previous(
-        previous if not previous or Path(previous).is_file() else market.open_model(previous), None, state
-    )
+    before = open_previous(previous and _file_or_model(previous, market), None, state)
     own = [before.model] if before else []
     named = split_names(classes, ()) if isinstance(classes, str) else list(classes or ())
     expected = [*named, *(each for model in own for each in model.manifest.classes)]
-    columns = [
-        each.removeprefix(COLUMN) for each in teachers if isinstance(each, str) and each.startswith(COLUMN)
-    ]
-    task = (
-        options.pop("task", None)
-        or task_of_metric(options.get("metric"))
-        or (before and before.model.manifest.task)
-    )
+    columns = [name for name in map(_column_named, teachers) if name is not None]
+    task = options.pop("task", None) or task_of_metric(options.get("metric"))
+    if before and not task:
+        task = before.model.manifest.task
     if (task or stored_settings(state).get("task")) == "multilabel":
         reading = {**reading, "task": "multilabel"}
     pool = read_pool(data, reading, label, oracle, expected, state, before, columns)
@@ -98,12 +92,12 @@ def adapt_file(
         found = candidates = candidates_for([market.open_model(ref) for ref in refs], pool.data, mapping)
         announce("", candidates)
     else:
-        # An earlier model holds what it took from the market.
+        chosen = listed_encoders(encoder)
         wanted = {
-            "k": 0 if before else 10,
+            "k": 0 if before else 10,  # an earlier model holds what it took from the market
             "for_classes": classes if isinstance(classes, Mapping) else named or None,
             "labels": pool.labels,
-            "encoder": encoder,
+            "encoder": chosen[0] if len(chosen) == 1 else None,
             "exact": options.get("exact", False),
             **search,
         }
@@ -120,6 +114,7 @@ def adapt_file(
         declared = dict.fromkeys(classes_of(pool.oracle))
     if models:
         found = [each._replace(model=with_synonyms(each.model, declared or ())) for each in candidates]
+    offered = market.usual_encoders() if encoder is None else market.encoders()
     reuse = ActiveReuse(
         pool.data,
         found,
@@ -128,7 +123,7 @@ def adapt_file(
         task=task,
         state=state,
         labels=pool.labels,
-        encoder=choose_encoders(pool.data, encoder, [*market.usual_encoders(), *encoders_of(held)]),
+        encoder=choose_encoders(pool.data, encoder, [*offered, *encoders_of(held)]),
         generators=market.generators(),
         ids=pool.ids if "id" in pool.choices else None,
         previous=before and (before.path or before.model),
@@ -147,11 +142,19 @@ def answers_path(output: Path, data: Path) -> Path:
     return (Path(data.resolve().name) if is_stream(output) else output).with_suffix(".answers.json")
 
 
+def _file_or_model(name: str, market: Market) -> str | Model:
+    return name if Path(name).is_file() else market.open_model(name)
+
+
+def _column_named(teacher: Any) -> str | None:
+    return teacher.removeprefix(COLUMN) if isinstance(teacher, str) and teacher.startswith(COLUMN) else None
+
+
 def _teacher(given: Any, pool: PoolFile, market: Market) -> Any:
+    if (column := _column_named(given)) is not None:
+        return pool.taught[column]
     if not isinstance(given, str) or given.startswith(SCHEME) or given.lower().endswith(".toml"):
         return given
-    if given.startswith(COLUMN):
-        return pool.taught[given.removeprefix(COLUMN)]
     if Path(given).exists():
         return given
     if "/" not in given:
@@ -163,9 +166,8 @@ def _refuse_to_forget_teachers(output: Path) -> None:
     """The answers do not record them, since a file that colleagues share must not say where rows go."""
     if is_stream(output) or not output.is_file() or not output.stat().st_size:
         return
-    if taught := [
-        each for each in read_archive(output).manifest.source_weights or () if each.startswith(TEACHER)
-    ]:
+    sources = read_archive(output).manifest.source_weights or ()
+    if taught := [each for each in sources if each.startswith(TEACHER)]:
         raise ConflictError(
             f"{output} learnt from the {taught[0]}. Give the same --teacher again, or go on without any "
             "with --overwrite."
@@ -231,9 +233,8 @@ def _typed(classes: str | Iterable[Label], known: Sequence[Label]) -> dict[Label
             "Put commas or, in a file, lines between."
         )
     typed = {label_key(label): label for label in reversed(known) if not isinstance(label, str)}
-    names = (
-        [typed[label_key(name)] for name in listed] if typed.keys() >= set(map(label_key, listed)) else listed
-    )
-    return dict(
-        zip(names, classes.values() if isinstance(classes, Mapping) else [None] * len(names), strict=True)
-    )
+    if all(label_key(name) in typed for name in listed):
+        listed = [typed[label_key(name)] for name in listed]
+    if isinstance(classes, Mapping):
+        return dict(zip(listed, classes.values(), strict=True))
+    return dict.fromkeys(listed)

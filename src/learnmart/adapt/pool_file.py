@@ -51,40 +51,24 @@ def read_pool(
 
     The columns that are `teachers` are ignored as features, in later runs too.
     """
-    if both := [
-        name for name in teachers if name_key(name) in map(name_key, [label, *reading.get("keep", ())])
-    ]:
+    taken = set(map(name_key, [label, *reading.get("keep", ())]))
+    if both := [name for name in teachers if name_key(name) in taken]:
         raise UsageError(f"{both[0]!r} is a teacher, so it cannot be the labels or a feature. Choose one.")
     if teachers:
         reading = {**reading, "ignore": list(dict.fromkeys([*reading.get("ignore", ()), *teachers]))}
-    given = {**reading, **({"label": label} if label else {})}
-    settings = stored_settings(state) or (
-        stored_settings(previous.state) if previous and previous.state else {}
-    )
+    given = {**reading, "label": label} if label else reading
+    settings = stored_settings(state)
+    if not settings and previous and previous.state:
+        settings = stored_settings(previous.state)
     choices, notes = _remembered(given, oracle, settings.get("reading", {}))
-    present = (
-        set(map(name_key, column_names(path, ReadOptions(**reading)))) if settings.get("reading") else set()
-    )
-
-    def is_present(name: str) -> bool:
-        return name_key(name) in present or present.issuperset(map(name_key, name.split(",")))
-
-    usable = {name: each for name in _ONE_COLUMN if (each := choices.get(name)) and is_present(each)}
-    usable |= {name: list(filter(is_present, choices.get(name, ()))) for name in _COLUMNS}
-    usable = {
-        **usable,
-        **given,
-        **{name: list(dict.fromkeys([*usable[name], *given.get(name, ())])) for name in _COLUMNS},
-    }
+    present = column_names(path, ReadOptions(**reading)) if settings.get("reading") else ()
+    usable = _usable(given, choices, present)
     label, options = usable.pop("label", None), ReadOptions(**usable)
     options = replace(options, ignore=[each for each in options.ignore if name_key(each) != name_key(oracle)])
-    label = None if label and oracle and name_key(label) == name_key(oracle) else label
-
+    if label and oracle and name_key(label) == name_key(oracle):
+        label = None
     # Plain numbers and truth values take the type that the file gives them.
-    plain = all(
-        plain_number(key) == key or key in ("true", "false") for key in map(str.lower, map(str, classes))
-    )
-    spelt = () if plain else classes
+    spelt = () if all(map(_is_plain, classes)) else classes
 
     def read(labels: str, *without: str | None) -> Loaded:
         ignore = [each for each in (*options.ignore, *without) if each and name_key(each) != name_key(labels)]
@@ -92,16 +76,21 @@ def read_pool(
             path, replace(options, label=labels, allow_missing=True, ignore=ignore, classes=spelt)
         )
 
-    loaded = read(str(oracle or label), label) if oracle or label else read_file(path, options)
-    if not (oracle or label) and (
-        label := _label_column(_other_columns(path, options, loaded), options, classes)
-    ):
+    if oracle:
+        loaded = read(oracle, label)
+        known = read(label, oracle).labels if label else None
+    elif label:
         loaded = read(label)
-        if count := int(pd.notna(np.asarray(loaded.labels)).sum()):
-            notes.append(
-                f"Starting from the {count:,} labels in the column {label!r} (--keep makes it a feature)."
-            )
-    known = read(label, oracle).labels if oracle and label else loaded.labels if label else None
+        known = loaded.labels
+    else:
+        loaded, known = read_file(path, options), None
+        if label := _label_column(_other_columns(path, options, loaded), options, classes):
+            loaded = read(label)
+            known = loaded.labels
+            if count := int(pd.notna(np.asarray(known)).sum()):
+                notes.append(
+                    f"Starting from the {count:,} labels in the column {label!r} (--keep makes it a feature)."
+                )
     if options.id is None:
         choices.pop("id", None)
     if "reading" not in settings and (unread := _unread_before(loaded.data, settings, options.keep)):
@@ -135,6 +124,25 @@ def _remembered(
     return {name: each for name, each in choices.items() if each}, notes
 
 
+def _usable(given: Mapping[str, Any], choices: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
+    """The options that were given, and the remembered choices that are about these columns."""
+    present = set(map(name_key, columns))
+
+    def is_present(name: str) -> bool:
+        return name_key(name) in present or present.issuperset(map(name_key, name.split(",")))
+
+    usable = {name: choices[name] for name in _ONE_COLUMN if name in choices and is_present(choices[name])}
+    usable |= given
+    for name in _COLUMNS:
+        usable[name] = list(dict.fromkeys([*filter(is_present, choices.get(name, ())), *given.get(name, ())]))
+    return usable
+
+
+def _is_plain(label: Label) -> bool:
+    text = str(label).lower()
+    return plain_number(text) == text or text in ("true", "false")
+
+
 def _unread_before(data: Dataset, settings: Mapping[str, Any], keep: Sequence[str]) -> list[str]:
     """Answers that store no choices say only which columns were read. Any other may have been left out."""
     before, now = set(settings.get("columns", ())), data.schema.columns
@@ -165,16 +173,17 @@ def _label_column(frame: pd.DataFrame, options: ReadOptions, classes: Sequence[L
     """The one column that has gaps, and a name or values that mark it as the labels."""
     spoken_for = set(map(name_key, [*options.keep, *options.ignore, options.text, options.id]))
     free = [name for name in frame.columns if name_key(name) not in spoken_for]
+    if frame.shape[1] == 1 and free != ["label"]:
+        return None
     keys, found = set(map(label_key, classes)), []
-    for name in free if frame.shape[1] > 1 or free == ["label"] else ():
+    for name in free:
         gaps = (frame[name].isna() | frame[name].isin([""])).mean()
         if name_key(name) in LABEL_NAMES and gaps:
             return str(name)
         if gaps > MOSTLY:
             with suppress(DataError):
-                values = set(
-                    map(label_key, classes_of(as_labels(frame[name], len(frame), allow_missing=True)))
-                )
+                labels = as_labels(frame[name], len(frame), allow_missing=True)
+                values = set(map(label_key, classes_of(labels)))
                 telling = values <= keys and are_telling(values)
                 if telling or (name_key(name) in LIKELY_NAMES and (values <= keys or not keys)):
                     found.append(str(name))

@@ -30,14 +30,15 @@ class NetworkEncoder(Encoder):
     """Its space is the digest of its definition. `fetch` gives a part by digest, when it is first needed."""
 
     costly = True
-    usual_tolerance: Tolerance | None = None
+    own_tolerance: Tolerance | None = None
     seconds: float | None = None
     """What a token or a picture takes on one core, where that was measured."""
 
     def __init__(
         self, definition: Any, fetch: Fetch, name: str | None = None, tolerance: Tolerance | None = None
     ) -> None:
-        self._definition, self._fetch, self._tolerance = definition, fetch, tolerance
+        self._definition, self._fetch = definition, fetch
+        self.own_tolerance = tolerance or self.own_tolerance
         self.kind, self.dimensions = definition.kind, definition.dimensions
         self.space = digest(self.to_bytes())
         self.name = name or self.space[:12]
@@ -52,7 +53,7 @@ class NetworkEncoder(Encoder):
 
     @property
     def tolerance(self) -> Tolerance:
-        return self._tolerance or self.usual_tolerance or super().tolerance
+        return self.own_tolerance or super().tolerance
 
     @property
     def parts(self) -> Mapping[str, bytes]:

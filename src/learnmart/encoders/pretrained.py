@@ -26,7 +26,7 @@ MOST_WINDOWS = 4
 _NEUTRAL_TEXTS = resources.files(__package__).joinpath("neutral_texts.txt")
 
 
-def built_in(space: str, repository: str, recipe: Recipe, name: str | None = None) -> NetworkEncoder:
+def built_in(space: str, repository: str, recipe: Recipe, name: str | None) -> NetworkEncoder:
     """One of our own choices, whose revision is pinned."""
     encoder = pretrained(Repository(f"hf://{repository}"), name, recipe)
     if encoder.space != space:
@@ -44,14 +44,24 @@ def pretrained(
     # A market is told the name, and a folder's path is nobody's business.
     name = name or (repository.folder.resolve().name if repository.folder else repository.name)
     _announce_download(repository, f"the encoder {name}")
-    if (family := repository.json("config.json").get("model_type")) in vision.ENCODER_FAMILIES:
-        finish = GraphWriter.unit_rows if family == "siglip" else levelled
-        pictures = vision.picture_network(repository, finish, recipe)
-        encoder = ImageEncoder.of(pictures.pixels, pictures.graph, pictures.dimensions, name)
-        if family == "siglip":
-            encoder.read_captions = partial(read_captions, repository, recipe)
-            encoder.usual_tolerance = SIGLIP
-        return encoder
+    if repository.json("config.json").get("model_type") in vision.ENCODER_FAMILIES:
+        return _of_pictures(repository, name, recipe)
+    return _of_sentences(repository, name, recipe)
+
+
+def _of_pictures(repository: Repository, name: str, recipe: Recipe) -> ImageEncoder:
+    reads_captions = repository.json("config.json")["model_type"] == "siglip"
+    # Vectors that must meet their captions' are not moved.
+    network = vision.picture_network(
+        repository, GraphWriter.unit_rows if reads_captions else levelled, recipe
+    )
+    encoder = ImageEncoder.of(network.pixels, network.graph, network.dimensions, name)
+    if reads_captions:
+        encoder.read_captions, encoder.own_tolerance = partial(read_captions, repository, recipe), SIGLIP
+    return encoder
+
+
+def _of_sentences(repository: Repository, name: str, recipe: Recipe) -> SentenceEncoder:
     network = text.sentence_network(repository, recipe)
     definition = SentenceDefinition(
         graph=digest(network.graph),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import pkgutil
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -17,7 +17,7 @@ from learnmart.encoders import spaces
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.definitions import CodeDefinition, Definition
 from learnmart.encoders.language import encoder_for_language
-from learnmart.encoders.network import Fetch
+from learnmart.encoders.network import Fetch, NetworkEncoder
 from learnmart.encoders.networks.recipe import Recipe
 from learnmart.encoders.pictures import ImageEncoder
 from learnmart.encoders.sentences import SentenceEncoder
@@ -54,8 +54,7 @@ def _hub(
     def load() -> Encoder:
         from learnmart.encoders.pretrained import built_in
 
-        built = built_in(space, repository, recipe, name_of(space))
-        return restore_encoder(built.definition, built.parts.__getitem__)
+        return _as_registered(built_in(space, repository, recipe, name_of(space)))
 
     return Registration(kind, space, load, tolerance, seconds)
 
@@ -106,7 +105,8 @@ def register_encoder(encoder: Encoder) -> None:
     """Make an encoder of text or pictures known by its name, in this process."""
     if encoder.kind == "table":
         raise UsageError("Tables have one encoder, since search compares them column by column.")
-    known = ENCODERS.setdefault(encoder.name, Registration(encoder.kind, encoder.space, lambda: encoder))
+    new = Registration(encoder.kind, encoder.space, lambda: encoder, encoder.tolerance)
+    known = ENCODERS.setdefault(encoder.name, new)
     if known.space != encoder.space:
         raise UsageError(f"Another encoder is already called {encoder.name!r}. Choose another name.")
 
@@ -132,11 +132,16 @@ def restore_encoder(definition: Definition, fetch: Fetch, name: str | None = Non
                 "Get that encoder from its author, and pass it to learnmart.register_encoder."
             )
         return known.load()
-    encoder = (ImageEncoder if definition.kind == "image" else SentenceEncoder)(definition, fetch, name)
-    if registered := name_of(encoder.space):
-        known = ENCODERS[registered]
-        encoder = type(encoder)(definition, fetch, registered, known.tolerance)
-        encoder.seconds = known.seconds
+    network = ImageEncoder if definition.kind == "image" else SentenceEncoder
+    return _as_registered(network(definition, fetch, name))
+
+
+def _as_registered(encoder: NetworkEncoder) -> NetworkEncoder:
+    """Wherever a network came from, it gets the name and whatever else is registered for its space."""
+    if name := name_of(encoder.space):
+        known = ENCODERS[name]
+        encoder.name, encoder.seconds = name, known.seconds
+        encoder.own_tolerance = known.tolerance or encoder.own_tolerance
         if isinstance(encoder, ImageEncoder):
             encoder.read_captions = known.read_captions
     return encoder
@@ -162,9 +167,7 @@ def open_encoder(choice: Encoder | str | os.PathLike[str], held: Sequence[Encode
     from learnmart.encoders.networks.hub import Repository
     from learnmart.encoders.pretrained import pretrained
 
-    built = pretrained(Repository(name))
-    # The repository may be one of the built-in ones, with a name and a tolerance of its own.
-    return restore_encoder(built.definition, built.parts.__getitem__) if name_of(built.space) else built
+    return _as_registered(pretrained(Repository(name)))
 
 
 def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder] = ()) -> Encoder:
@@ -174,7 +177,9 @@ def choose_encoder(data: Dataset, choice: Choice = None, held: Sequence[Encoder]
     """
     encoder = _defaults(data, held, {})[0] if choice is None else open_encoder(choice, held)
     if encoder.kind == "text" and any(column.type == "text" for column in data.schema.columns):
-        return pkgutil.resolve_name("learnmart.encoders.columns:ColumnEncoder")(data.schema, encoder)
+        from learnmart.encoders.columns import ColumnEncoder
+
+        return ColumnEncoder(data.schema, encoder)
     if encoder.kind != data.kind:
         suitable = ", ".join(name for name, known in ENCODERS.items() if known.kind == data.kind)
         raise UsageError(
@@ -192,32 +197,40 @@ def choose_encoders(data: Dataset, choice: Choices = None, held: Sequence[Encode
     from learnmart.data.dataset import Table
     from learnmart.encoders.columns import free_text
 
-    chosen: Sequence[Choice]
-    if isinstance(choice, str) and not Path(choice).is_dir():
-        chosen = [name.strip() for name in choice.split(",")]
-    elif choice is not None:
-        chosen = choice if isinstance(choice, list | tuple) else [cast(Choice, choice)]
-    elif isinstance(data, Table) and (texts := free_text(data)):
-        chosen = _defaults(texts, held, _TO_LEARN_FROM)
-    else:
-        chosen = _defaults(data, held, _TO_LEARN_FROM)
+    chosen: Sequence[Choice] = listed_encoders(choice)
     if not chosen:
-        raise UsageError("The list of encoders is empty. Name one, or leave the choice out.")
+        texts = free_text(data) if isinstance(data, Table) else None
+        chosen = _defaults(texts or data, held, _TO_LEARN_FROM)
     encoders = [choose_encoder(data, each, held) for each in chosen]
     return list({(getattr(each, "for_text", None) or each).space: each for each in encoders}.values())
 
 
+def listed_encoders(choice: Choices) -> Sequence[Choice]:
+    """Each of the encoders that were chosen, alone, in a list or with commas. None of them for no choice."""
+    if choice is None:
+        return []
+    if isinstance(choice, str) and not Path(choice).is_dir():
+        choice = _names_in(choice)
+    if not (chosen := choice if isinstance(choice, list | tuple) else [cast(Choice, choice)]):
+        raise UsageError("The list of encoders is empty. Name one, or leave the choice out.")
+    return chosen
+
+
 def default_encoder(name: str, held: Sequence[Encoder] = ()) -> Encoder:
     """The encoder of this name or, where it cannot be downloaded, a lighter one."""
-    return _obtainable([name], held)[0]
+    return _obtainable([name], name, held)[0]
 
 
 def preferred_encoder(kind: Kind) -> str | None:
     """The one that LEARNMART_ENCODER names for this kind of data."""
-    names = [name.strip() for name in os.environ.get("LEARNMART_ENCODER", "").split(",") if name.strip()]
+    names = _names_in(os.environ.get("LEARNMART_ENCODER", ""))
     if unknown := [name for name in names if name not in ENCODERS]:
         raise UsageError(f"LEARNMART_ENCODER holds {unknown[0]!r}. Use names among {', '.join(ENCODERS)}.")
     return next((name for name in names if ENCODERS[name].kind == kind), None)
+
+
+def _names_in(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _defaults(data: Dataset, held: Sequence[Encoder], instead: Mapping[str, Sequence[str]]) -> list[Encoder]:
@@ -230,26 +243,27 @@ def _defaults(data: Dataset, held: Sequence[Encoder], instead: Mapping[str, Sequ
     if name := preferred_encoder(data.kind):
         return [open_encoder(name, held)]
     name = _DEFAULTS[data.kind].suiting(data)
-    encoders = _obtainable(instead.get(name, [name]), held, name)
+    encoders = _obtainable(instead.get(name, [name]), name, held)
     announce(f"Using the encoder {' and '.join(each.name for each in encoders)} (--encoder).")
     return encoders
 
 
-def _obtainable(names: Sequence[str], held: Sequence[Encoder], usual: str | None = None) -> list[Encoder]:
-    """Those of the encoders that are at hand or can be downloaded; or the `usual` one; or a lighter one."""
-    found: list[Encoder] = []
-    errors = {}
-    for name in dict.fromkeys(filter(None, [*names, usual])):
-        if found and name not in names:
-            break
-        if name not in _unavailable or any(each.space == ENCODERS[name].space for each in held):
-            try:
-                found.append(open_encoder(name, held))
-            except (UnavailableError, NotFoundError) as error:
-                errors[name] = error
-    found = found or [open_encoder(_DEFAULTS[ENCODERS[names[0]].kind].offline, held)]
+def _obtainable(best: Sequence[str], usual: str, held: Sequence[Encoder]) -> list[Encoder]:
+    """Those of the `best` that are at hand or can be downloaded; or the `usual` one; or a lighter one."""
+    errors: list[Exception] = []
+
+    def opened(names: Sequence[str]) -> Iterator[Encoder]:
+        for name in names:
+            if name not in _unavailable or any(each.space == ENCODERS[name].space for each in held):
+                try:
+                    yield open_encoder(name, held)
+                except (UnavailableError, NotFoundError) as error:
+                    _unavailable.add(name)
+                    errors.append(error)
+
+    lighter = _DEFAULTS[ENCODERS[usual].kind].offline
+    found = list(opened(best)) or list(opened([usual])) or [open_encoder(lighter, held)]
     if errors:
-        _unavailable.update(errors)
         instead = f"The encoder {found[0].name} is used instead, which learns more slowly."
-        warnings.warn(f"{next(iter(errors.values()))} {instead}", LearnmartWarning, stacklevel=3)
+        warnings.warn(f"{errors[0]} {instead}", LearnmartWarning, stacklevel=3)
     return found

@@ -33,7 +33,7 @@ TOKEN_CHARACTERS, USUAL_TOKEN_SECONDS = 4, 4e-9
 class SentenceEncoder(NetworkEncoder):
     """Maps texts to centred rows of length one. A long text is the mean of several windows of it."""
 
-    usual_tolerance = SENTENCES
+    own_tolerance = SENTENCES
 
     def check(self) -> None:
         self._check_graph(2, "tokens and a mask")

@@ -66,7 +66,9 @@ class Session:
         options.add_session_config_entry("session.load_model_format", "ONNX")
         # Several sessions take turns in one model, and idle ones would spin on the cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        _release_memory(graph)
+        # Checking and loading a graph each free two copies of it.
+        if is_large := len(graph) > LARGE_GRAPH_BYTES:
+            release_memory()
         self._session = _in_time(
             # Folding constants would compute outside the limit on memory.
             lambda: onnxruntime.InferenceSession(
@@ -74,7 +76,8 @@ class Session:
             ),
             lambda: options.set_load_cancellation_flag(True),
         )
-        _release_memory(graph)
+        if is_large:
+            release_memory()
         if providers[0] not in self._session.get_providers():
             raise MissingExtraError("CUDA did not start. Check its drivers, or unset LEARNMART_DEVICE.")
         self.inputs = self._session.get_inputs()
@@ -193,9 +196,9 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_watch.cache_clear)  # a child process has no such thread
 
 
-def _release_memory(graph: bytes) -> None:
-    """Checking and loading a graph each free two copies of it, which glibc would keep from the system."""
-    if len(graph) > LARGE_GRAPH_BYTES and platform.libc_ver()[0] == "glibc":
+def release_memory() -> None:
+    """Give freed memory back to the system, which glibc seldom does by itself."""
+    if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 

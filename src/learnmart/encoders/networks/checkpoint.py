@@ -6,7 +6,7 @@ IEEE 754 rounds exactly. A matrix product would give other last bits on another 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -18,10 +18,7 @@ from safetensors import SafetensorError, safe_open
 from learnmart.encoders.networks.hub import WEIGHTS, Repository
 from learnmart.encoders.networks.recipe import AS_PUBLISHED, Recipe
 from learnmart.errors import LearnmartError, ModelError
-from learnmart.graphs.writer import GraphWriter
 from learnmart.validation import one_line
-
-Finish = Callable[[GraphWriter, str], str]
 
 TABLE_ROWS_AT_ONCE = 16_384
 _OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}

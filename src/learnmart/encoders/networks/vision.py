@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from learnmart.encoders.networks import siglip
-from learnmart.encoders.networks.checkpoint import Checkpoint, Finish, blaming
+from learnmart.encoders.networks.checkpoint import Checkpoint, blaming
 from learnmart.encoders.networks.convolutions import resnet
 from learnmart.encoders.networks.hub import Repository
 from learnmart.encoders.networks.layers import LayerNames, Layers
@@ -16,6 +17,8 @@ from learnmart.encoders.networks.preprocessing import pixels_of
 from learnmart.encoders.networks.recipe import AS_PUBLISHED, Recipe
 from learnmart.encoders.pixels import Pixels
 from learnmart.graphs.writer import GraphWriter
+
+Finish = Callable[[GraphWriter, str], str]
 
 FAMILIES = ("vit", "dinov2", "resnet")
 ENCODER_FAMILIES = (*FAMILIES, "siglip")

@@ -1,8 +1,6 @@
 """How much memory and time requests may hold."""
 
 import asyncio
-import ctypes
-import platform
 import time
 import zlib
 from collections.abc import AsyncIterator
@@ -11,6 +9,7 @@ from contextlib import asynccontextmanager
 from starlette.requests import Request
 
 from learnmart.errors import LimitError, UnavailableError, UsageError
+from learnmart.graphs.runtime import release_memory
 from learnmart.server.limits import MEGABYTE, too_large, within_limit
 
 LEAST_BUDGET_BYTES = 128 * MEGABYTE
@@ -89,12 +88,12 @@ async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
 
 @asynccontextmanager
 async def returning_memory(_: object) -> AsyncIterator[None]:
-    """While the app runs, give freed memory back to the system. glibc would keep that of large pictures."""
+    """While the app runs, give back the memory that large pictures took."""
 
     async def trim() -> None:
-        while platform.libc_ver()[0] == "glibc":
+        while True:
             await asyncio.sleep(2)
-            await asyncio.to_thread(ctypes.CDLL(None).malloc_trim, 0)
+            await asyncio.to_thread(release_memory)
 
     task = asyncio.create_task(trim())
     yield

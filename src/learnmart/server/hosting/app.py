@@ -163,12 +163,8 @@ def _answering(endpoint: Endpoint, path: str, token: str | None) -> Endpoint:
     """The endpoint behind the token, with each failure in the protocol's form."""
 
     async def answer(request: Request) -> Response:
-        if token is not None:
-            scheme, _, given = request.headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not secrets.compare_digest(
-                given.encode("latin-1"), token.encode()
-            ):
-                return _failure("This server needs its token, as `Authorization: Bearer TOKEN`.", 401)
+        if token is not None and not _bears(request, token):
+            return _failure("This server needs its token, as `Authorization: Bearer TOKEN`.", 401)
         try:
             return await endpoint(request)
         except LearnmartError as error:
@@ -182,6 +178,11 @@ def _answering(endpoint: Endpoint, path: str, token: str | None) -> Endpoint:
             return _failure(f"The server failed ({type(error).__name__}). Tell its operator.", 500)
 
     return answer
+
+
+def _bears(request: Request, token: str) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and secrets.compare_digest(given.encode("latin-1"), token.encode())
 
 
 def _saying(content: Any) -> Endpoint:

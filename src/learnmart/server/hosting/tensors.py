@@ -70,9 +70,8 @@ def read_request(body: bytes, json_length: str, most_rows: int) -> InferenceRequ
     except ValidationError as error:
         match error.errors()[0]["loc"]:
             case ("inputs", place, _, *_):
-                raise _bad(
-                    str(message["inputs"][place].get("name")), f"is wrong ({one_line(error)})"
-                ) from error
+                name = str(message["inputs"][place].get("name"))
+                raise _bad(name, f"is wrong ({one_line(error)})") from error
         raise UsageError(f"The request does not follow the protocol ({one_line(error)}).") from error
     for tensor in request.inputs:
         require_few_rows(tensor.shape[0], most_rows)
@@ -131,9 +130,10 @@ def _from_bytes(tensor: Tensor, content: memoryview) -> Any:
     if (dtype := DATATYPES[tensor.datatype]).kind != "O":
         return np.frombuffer(content, dtype, len(content) // dtype.itemsize)
     cells: list[bytes] = []
-    while len(cells) <= tensor.shape[0] and (end := 4 + int.from_bytes(content[:4], "little")) <= len(
-        content
-    ):
+    while len(cells) <= tensor.shape[0]:
+        end = 4 + int.from_bytes(content[:4], "little")
+        if end > len(content):
+            break
         cells.append(bytes(content[4:end]))
         content = content[end:]
     return cells
