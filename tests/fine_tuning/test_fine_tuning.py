@@ -190,12 +190,15 @@ def test_a_class_that_the_network_learnt_from_under_ten_rows_is_not_published(tm
             market.publish("acme/tuned", model=reuse.model(fine_tune=True))
 
 
-def test_the_next_month_carries_on_from_a_tuned_model(tmp_path):
+def test_the_next_month_is_tuned_on_every_month_and_does_not_grow(tmp_path):
     _session(state=tmp_path / "may.answers.json").save(tmp_path / "may.lw", fine_tune=True)
     pictures, red = _pictures(100, 1)
     assert Model.load(tmp_path / "may.lw").score(pictures, _warmth(red)) > 0.85
     june = ActiveReuse(pictures, previous=tmp_path / "may.lw", state=tmp_path / "june.answers.json")
-    assert june.model(fine_tune=True).score(pictures, _warmth(red)) > 0.85
+    assert "The earlier model was fine-tuned" in june.status().advice
+    model = june.model(fine_tune=True)
+    assert model.score(pictures, _warmth(red)) > 0.85
+    assert len(model.manifest.steps) <= len(Model.load(tmp_path / "may.lw").manifest.steps)
 
 
 def test_what_cannot_be_tuned_is_refused(monkeypatch):

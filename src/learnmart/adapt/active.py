@@ -13,7 +13,7 @@ import pandas as pd
 from learnmart.adapt import months, packaging
 from learnmart.adapt.asking import Asker
 from learnmart.adapt.classes import maps_in_use
-from learnmart.adapt.fine_tuning import can_be_tuned, encoder_to_tune, fine_tuned
+from learnmart.adapt.fine_tuning import can_be_tuned, encoder_to_tune, fine_tuned, tuning_advice
 from learnmart.adapt.leaks import answering_column, refuse_label_columns
 from learnmart.adapt.models import check_class_map, mapped_classes, read_class_map
 from learnmart.adapt.saving import check_replaceable
@@ -43,7 +43,6 @@ from learnmart.labels.recorder import Recorder
 from learnmart.labels.sharing import check_count, login_name, room_for
 from learnmart.labels.store import AnswerStore
 from learnmart.learn.acmr import Acmr, RandomAcmr
-from learnmart.learn.advice import advise_fine_tuning
 from learnmart.learn.auto import Auto
 from learnmart.learn.strategy import Strategy
 from learnmart.learn.teachers import open_teachers, without_teachers
@@ -263,7 +262,7 @@ class ActiveReuse(AnswerStore):
             return replace(
                 status, estimate=None, score=None, history=(), score_history=(), settled=False, advice=leak
             )
-        if self._suggests_tuning and (hint := advise_fine_tuning(now.task, now.assessor, now.answers)):
+        if self._suggests_tuning and (hint := tuning_advice(now, self.encoders, self.previous)):
             return replace(status, advice=f"{status.advice} {hint}")
         return status
 
@@ -287,10 +286,8 @@ class ActiveReuse(AnswerStore):
             )
         places: dict[int, Slot] = {row: session.earlier.get(row, row) for row in now.answers}
         if fine_tune:
-            frozen, model = model, fine_tuned(model, now, session, encoder_to_tune(self.encoders, now.task))
+            model = fine_tuned(model, now, session, encoder_to_tune(self.encoders, now.task))
             self._suggests_tuning = False
-            if model is not frozen:
-                places = {}  # next month starts from the model, since the rows alone would teach less
         offered = [(each, session.classes_of(each)) for each in self.models]
         months.leave_for_next(self._recorder, log, model, offered, session.data, places)
         if labelled := [*session.earlier, *log.answers]:

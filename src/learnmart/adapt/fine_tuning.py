@@ -5,6 +5,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from learnmart.adapt.months import Previous
 from learnmart.adapt.packaging import leanest
 from learnmart.adapt.session import Learning, Session
 from learnmart.data.tasks import Task
@@ -13,6 +14,7 @@ from learnmart.encoders.network import NetworkEncoder
 from learnmart.errors import UsageError, require_extra
 from learnmart.evaluation.metrics import score
 from learnmart.labels.pictures import with_blanks
+from learnmart.learn.advice import advise_fine_tuning
 from learnmart.learn.fine_tuning.lessons import lessons_for
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.decisions import fit_margins
@@ -38,6 +40,15 @@ def encoder_to_tune(encoders: Sequence[Encoder], task: Task) -> NetworkEncoder:
         )
     require_extra("torch", "torch", "Fine-tuning")
     return networks[0]
+
+
+def tuning_advice(now: Learning, encoders: Sequence[Encoder], previous: Previous | None) -> str:
+    """A sentence if fine-tuning is likely to help, as it is where it helped last month."""
+    # An earlier model that is itself a prior brings its tuned network along.
+    networks = [] if now.problem.aged else filter(can_be_tuned, encoders)
+    if previous and any(_is_tuned(previous.model, each) for each in networks):
+        return "The earlier model was fine-tuned. Add --fine-tune (fine_tune=True) to tune this one too."
+    return advise_fine_tuning(now.task, now.assessor, now.answers)
 
 
 def fine_tuned(model: Model, now: Learning, session: Session, encoder: NetworkEncoder) -> Model:
@@ -72,6 +83,14 @@ def fine_tuned(model: Model, now: Learning, session: Session, encoder: NetworkEn
     )
 
 
+def _is_tuned(model: Model, encoder: NetworkEncoder) -> bool:
+    """Whether it has a network like the encoder's with other weights, which is one of the very same size."""
+    graph = encoder.definition.graph
+    return any(
+        part != graph and size == len(encoder.parts[graph]) for part, size in model.manifest.parts.items()
+    )
+
+
 def _is_better(task: Task, threshold: Any, truth: np.ndarray, before: np.ndarray, after: np.ndarray) -> bool:
     """Whether the loss fell and the metric is no worse. On so few rows, the metric alone is mostly chance."""
     was, became = (float(score(task, each, task.decide(each, threshold), truth)) for each in (before, after))
@@ -89,9 +108,9 @@ def _is_better(task: Task, threshold: Any, truth: np.ndarray, before: np.ndarray
 
 
 def _held_out(now: Learning) -> list[int]:
-    """Distinct answered rows that can test, spread over the classes or values. Empty if too few."""
-    pool = now.problem.pool
-    distinct = {pool.duplicate_of[row]: row for row in now.assessor.held_out(now.answers)}
+    """Distinct answered rows that no prior has learnt, spread over the classes or values; none if few."""
+    pool, earlier = now.problem.pool, [row for row in now.answers if row >= now.problem.current]
+    distinct = {pool.duplicate_of[row]: row for row in [*earlier, *now.assessor.held_out(now.answers)]}
     if len(distinct) < 2 * FEWEST_HELD:
         return []
     rows = np.random.default_rng(pool.seed).permutation([*distinct.values()]).tolist()
