@@ -7,6 +7,7 @@ import tomllib
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,12 +18,13 @@ import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from learnmart.data.columns import as_dates, as_numbers, as_strings
-from learnmart.data.dataset import Dataset, Table, Texts
-from learnmart.data.schema import Label, Record, label_key
+from learnmart.data.dataset import Dataset, Table
+from learnmart.data.schema import Kind, Label, Record, label_key
 from learnmart.data.scripts import UNSPACED
 from learnmart.errors import DataError, LimitError
 from learnmart.learn.pool import SAMPLE_ROWS
 from learnmart.learn.teachers.base import Context, RuleReport, Teacher
+from learnmart.learn.teachers.columns import as_plain
 from learnmart.learn.teachers.opinions import read_opinions
 from learnmart.validation import one_line
 
@@ -32,6 +34,23 @@ _IN_A_SPACED_WORD = re.compile(rf"[^\W_{UNSPACED}]")
 
 Bound = float | datetime.date
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class _Cells:
+    """The texts, or a column, in the forms that tests read. Each is made once, for all the rules."""
+
+    def __init__(self, rows: Dataset, column: str | None) -> None:
+        self.values = rows.column(column) if isinstance(rows, Table) and column else pd.Series(as_plain(rows))
+        self.texts = as_strings(self.values).fillna("").astype("string[pyarrow]")
+        self.missing = (self.texts.str.strip() == "").to_numpy(bool)
+
+    @cached_property
+    def normalised(self) -> pd.Series:
+        return self.texts.str.normalize("NFKC")
+
+    @cached_property
+    def keys(self) -> pd.Series:
+        return self.texts.map(label_key)
 
 
 class _Test(Record):
@@ -47,22 +66,21 @@ class _Test(Record):
     at_most: Bound | None = None
     missing: bool = False
 
-    def results(self, cells: pd.Series) -> Iterator[Any]:
-        texts = as_strings(cells).fillna("")
-        yield (texts.str.strip() == "") == self.missing
+    def results(self, cells: _Cells) -> Iterator[Any]:
+        yield cells.missing == self.missing
         if self.words:
-            yield _found(texts.str.normalize("NFKC"), _any_word(self.words))
+            yield _found(cells.normalised, _any_word(self.words))
         if self.pattern:
-            yield _found(texts, self.pattern)
+            yield _found(cells.texts, self.pattern)
         if self.one_of is not None:
-            yield texts.map(label_key).isin(map(label_key, self.one_of))
+            yield cells.keys.isin(map(label_key, self.one_of))
         if self.none_of is not None:
-            yield ~texts.map(label_key).isin(map(label_key, self.none_of))
+            yield ~cells.keys.isin(map(label_key, self.none_of))
         for name, compare in _COMPARISONS.items():
             if isinstance(bound := getattr(self, name), datetime.date):
-                yield compare(as_dates(cells).astype("datetime64[D]"), np.datetime64(bound))
+                yield compare(as_dates(cells.values).astype("datetime64[D]"), np.datetime64(bound))
             elif bound is not None:
-                yield compare(as_numbers(cells), bound)
+                yield compare(as_numbers(cells.values), bound)
 
 
 def _as_test(written: Any) -> Any:
@@ -79,14 +97,13 @@ class _Rule(Record):
     pattern: str | None = Field(default=None, min_length=1, max_length=1_000)
     where: dict[str, Annotated[_Test, BeforeValidator(_as_test)]] = Field(default={})
 
-    def covers(self, rows: Dataset) -> np.ndarray:
-        if isinstance(rows, Texts) and (self.words or self.pattern) and not self.where:
-            tests = [(_Test(words=self.words, pattern=self.pattern), pd.Series(rows.texts, dtype=object))]
-        elif isinstance(rows, Table) and self.where and not (self.words or self.pattern):
-            tests = [(test, rows.column(name)) for name, test in self.where.items()]
-        else:
-            raise DataError("A rule for text has `words` or a `pattern`; one for a table has `where` alone")
-        return np.all([passed for test, cells in tests for passed in test.results(cells)], axis=0)
+    def tests(self, kind: Kind) -> Mapping[str | None, _Test]:
+        """By the column that each reads; None for a text."""
+        if kind == "text" and (self.words or self.pattern) and not self.where:
+            return {None: _Test(words=self.words, pattern=self.pattern)}
+        if kind == "table" and self.where and not (self.words or self.pattern):
+            return dict(self.where.items())
+        raise DataError("A rule for text has `words` or a `pattern`; one for a table has `where` alone")
 
     def __str__(self) -> str:
         return self.name or (", ".join(self.words or self.where) or self.pattern or "")[:60]
@@ -139,12 +156,14 @@ class RulesTeacher(Teacher):
     def _covering(self, positions: list[int]) -> np.ndarray:
         """(rows, rules). It is kept, since each status asks about the labelled rows again."""
         if new := [row for row in positions if row not in self._covered]:
-            rows, columns = self.data.take(new), []
+            cells, columns = cache(partial(_Cells, self.data.take(new))), []
             for number, rule in enumerate(self._rules, 1):
                 try:
-                    columns.append(rule.covers(rows))
+                    tests = rule.tests(self.data.kind).items()
+                    passed = [each for column, test in tests for each in test.results(cells(column))]
                 except ValueError as error:
                     raise DataError(f"Correct rule {number} of {self._path}. {one_line(error)}.") from error
+                columns.append(np.all(passed, axis=0))
             self._covered.update(zip(new, np.transpose(columns), strict=True))
         return np.reshape([self._covered[row] for row in positions], (len(positions), len(self._rules)))
 
