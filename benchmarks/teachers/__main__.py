@@ -1,14 +1,17 @@
 """Accuracy on new rows, with a teacher and a few labels. It needs snorkel and cleanlab installed.
 
 `rivals` hides the classes' names, so that learnmart knows no more than the others. `harm` gives it a teacher
-that is useless or wrong, beside the names.
+that is useless or wrong, beside the names. Vectors, teachers and the rivals' first fits are kept between
+runs, and `--resume` also keeps the trials that are in the table.
 """
 
+import itertools
 import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -16,8 +19,7 @@ import learnmart
 from benchmarks import common
 from benchmarks.teachers import tasks
 from benchmarks.teachers.rivals import Rivals
-from benchmarks.teachers.tasks import POOL, Split
-from learnmart.data.dataset import as_dataset
+from benchmarks.teachers.tasks import POOL
 from learnmart.learn.features import fit_features
 
 TEACHERS = {"rivals": ("noise", "model", "rules"), "harm": ("none", "random", "constant", "flipped")}
@@ -25,35 +27,53 @@ LABELS = {"rivals": (0, 50), "harm": (30,)}
 BATCH = 10
 
 
-def trial(split: Split, part: str, kind: str, seed: int, folder: Path) -> Iterator[dict]:
-    classes = split.names if part == "harm" else [f"c{place:03}" for place in range(len(split.names))]
-    data = as_dataset(split.rows["text"].tolist() if split.is_text else split.rows)
-    pool, test = data.take(range(POOL)), data.take(range(POOL, len(data)))
-    truth, encoder = np.array(classes)[split.truth], "english" if split.is_text else None
+kept = joblib.Memory(common.scratch("teachers"), verbose=0).cache
+
+
+@kept
+def teacher_of(data: Path, task: str, seed: int, kind: str) -> tuple[str | None, np.ndarray]:
+    """Its file of rules, if it has one, and its votes."""
+    split = tasks.split_of(data, task, seed)
     if kind == "rules":
-        text, votes = tasks.rules(split, classes)
-        (teacher := folder / "rules.toml").write_text(text)
-    elif kind != "none":
-        votes = tasks.column(split, kind, seed)[:, None]
-        teacher = np.array(classes)[votes[:POOL, 0]]
-    teachers = [] if kind == "none" else [teacher]
-    reuse = learnmart.ActiveReuse(pool, classes=classes, teachers=teachers, encoder=encoder, seed=seed)
-    if part == "rivals":
-        vectors = fit_features(pool, encoder=encoder).transform(data)
-        vectors = vectors.toarray() if hasattr(vectors, "toarray") else vectors
-        rivals = Rivals(vectors, votes, POOL, len(classes), split.is_text)
+        return tasks.rules(split, split.hidden_names)
+    return None, tasks.column(split, kind, seed)[:, None]
+
+
+@kept
+def rivals_of(data: Path, task: str, seed: int, kind: str) -> Rivals:
+    split, votes = tasks.split_of(data, task, seed), teacher_of(data, task, seed, kind)[1]
+    vectors = fit_features(split.data.take(range(POOL)), encoder=split.encoder).transform(split.data)
+    vectors = vectors.toarray() if hasattr(vectors, "toarray") else vectors
+    return Rivals(vectors, votes, POOL, len(split.names), split.is_text)
+
+
+def trial(data: Path, part: str, task: str, seed: int, kind: str) -> Iterator[dict]:
+    split, teachers = tasks.split_of(data, task, seed), []
+    classes = np.array(split.names if part == "harm" else split.hidden_names)
+    pool, test = split.data.take(range(POOL)), split.data.take(range(POOL, len(split.truth)))
+    with tempfile.TemporaryDirectory() as folder:
+        if kind != "none":
+            rules, votes = teacher_of(data, task, seed, kind)
+            (path := Path(folder, "rules.toml")).write_text(rules or "")
+            teachers = [path if rules else classes[votes[:POOL, 0]]]
+        reuse = learnmart.ActiveReuse(
+            pool, classes=classes.tolist(), teachers=teachers, encoder=split.encoder, seed=seed
+        )
     for count in LABELS[part]:
         while reuse.labels_used < count:
-            reuse.tell({row: truth[row] for row in reuse.ask(BATCH)})
+            reuse.tell({row: classes[split.truth[row]] for row in reuse.ask(BATCH)})
         # The rivals take the likeliest class, so the threshold for a rare class is left out.
         model = reuse.model()
         said = {
             "learnmart": np.searchsorted(classes, model.classes_[model.predict_proba(test).argmax(axis=1)])
         }
         if part == "rivals":
-            said |= rivals.predictions({row: split.truth[row] for row in reuse.answers})
+            said |= rivals_of(data, task, seed, kind).predictions(
+                {row: split.truth[row] for row in reuse.answers}
+            )
         for method, predicted in said.items():
-            yield {"labels": count, "method": method, "accuracy": np.mean(predicted == split.truth[POOL:])}
+            scored = {"labels": count, "method": method, "accuracy": np.mean(predicted == split.truth[POOL:])}
+            yield {"task": Path(task).name, "teacher": kind, "seed": seed, **scored}
 
 
 def summary(results: pd.DataFrame) -> pd.DataFrame:
@@ -74,19 +94,16 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", nargs="+", default=tasks.REPORTED, choices=tasks.REPORTED + tasks.TUNING)
     parser.add_argument("--output", type=Path, help="for the raw table")
-    options, rows = parser.parse_args(), []
+    parser.add_argument("--resume", action="store_true")
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
     output = options.output or common.RESULTS / "data" / f"teachers-{options.part}.csv"
-    for seed in range(options.seeds):
-        for name in options.tasks:
-            split = tasks.split_of(options.data, name, seed)
-            for kind in TEACHERS[options.part]:
-                with tempfile.TemporaryDirectory() as folder:
-                    found = trial(split, options.part, kind, seed, Path(folder))
-                    rows += [
-                        {"task": Path(name).name, "teacher": kind, "seed": seed, **each} for each in found
-                    ]
-        pd.DataFrame(rows).round(4).to_csv(output, index=False)
+    rows = pd.read_csv(output).to_dict("records") if options.resume and output.exists() else []
+    done = {(row["task"], row["seed"], row["teacher"]) for row in rows}
+    for seed, task, kind in itertools.product(range(options.seeds), options.tasks, TEACHERS[options.part]):
+        if (Path(task).name, seed, kind) not in done:
+            rows += trial(options.data, options.part, task, seed, kind)
+            pd.DataFrame(rows).round(4).to_csv(output, index=False)
     table = summary(pd.DataFrame(rows))
     print(table.round(3).to_string(), table.groupby("labels").mean().round(3).to_string(), sep="\n\n")
 

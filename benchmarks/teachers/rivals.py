@@ -31,24 +31,36 @@ class Rivals:
         self.labels = {"Regression": said, "cleanlab": _cleaned(said, held_out)}
         if votes.shape[1] >= 3:
             self.labels["Snorkel"] = _snorkel(votes[:pool], classes)
+        self.first = {name: self._fit(each, self.C) for name, each in self.labels.items()}
 
     def predictions(self, answers: dict[int, int]) -> dict[str, np.ndarray]:
         """For the test, by the rival's name."""
         found, rows, truth = {"Teacher": self.alone}, list(answers), list(answers.values())
         for name, labels in self.labels.items():
-            for weight in LABEL_WEIGHTS if answers else (1,):
+            model = self.first[name]
+            if not answers:
+                found[name] = model.predict(self.test)
+            for weight in LABEL_WEIGHTS if answers else ():
                 mended, weights = labels.copy(), np.ones(len(labels))
                 mended[rows], weights[rows] = truth, weight
-                found[f"{name} {weight}"] = self._fit(mended, self.C, weights).predict(self.test)
+                model = self._fit(mended, self.C, weights, model)
+                found[f"{name} {weight}"] = model.predict(self.test)
         if len(set(truth)) > 1:
             model = LogisticRegression(C=10, max_iter=300).fit(self.pool[rows], truth)
             found["Labels alone"] = model.predict(self.test)
         return found
 
-    def _fit(self, labels: np.ndarray, C: float, weights: np.ndarray) -> LogisticRegression:
+    def _fit(self, labels: np.ndarray, C: float, weights=None, near=None) -> LogisticRegression:
+        """It starts from the model `near`, which saves most of the time."""
         known = labels >= 0
-        model = LogisticRegression(C=C, max_iter=200, tol=3e-4)
-        return model.fit(self.pool[known], labels[known], weights[known])
+        model, classes = (
+            LogisticRegression(C=C, max_iter=200, tol=3e-4, warm_start=True),
+            np.unique(labels[known]),
+        )
+        if near is not None and min(len(classes), len(near.classes_)) > 2:
+            same = (classes[:, None] == near.classes_).astype(near.coef_.dtype)
+            model.coef_, model.intercept_ = same @ near.coef_, same @ near.intercept_
+        return model.fit(self.pool[known], labels[known], None if weights is None else weights[known])
 
     def _validated(self, said: np.ndarray, choices: tuple[float, ...]) -> tuple[float, np.ndarray]:
         """The penalty that predicts the teacher best, and its held-out probabilities."""
@@ -58,7 +70,7 @@ class Rivals:
             for _, hidden in KFold(3).split(said):
                 labels = said.copy()
                 labels[hidden] = -1
-                model = self._fit(labels, C, np.ones(len(said)))
+                model = self._fit(labels, C)
                 held_out[np.ix_(hidden, model.classes_)] = model.predict_proba(self.pool[hidden])
         every = range(self.classes)
         best = min(choices, key=lambda C: log_loss(said[known], tried[C][known], labels=every))

@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import common
+from learnmart.data.dataset import Dataset, as_dataset
 
 REPORTED = ("clinc", "tweets", "adult", "tables/segment", "tables/spambase")
 TUNING = ("newsgroups", "amazon", "goemotions", "tables/kr_vs_kp", "tables/nursery", "gas_drift")
@@ -34,7 +35,20 @@ class Split:
     def is_text(self) -> bool:
         return "text" in self.rows
 
+    @functools.cached_property
+    def data(self) -> Dataset:
+        return as_dataset(self.rows["text"].tolist() if self.is_text else self.rows)
 
+    @property
+    def encoder(self) -> str | None:
+        return "english" if self.is_text else None
+
+    @property
+    def hidden_names(self) -> list[str]:
+        return [f"c{place:03}" for place in range(len(self.names))]
+
+
+@functools.lru_cache(maxsize=1)
 def split_of(folder: Path, name: str, seed: int) -> Split:
     """Every seed deals out the same rows, so each is encoded once."""
     frame = _frame(folder, name)
