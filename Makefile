@@ -5,7 +5,7 @@ TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: demo test test-quick test-label-studio test-lowest
+.PHONY: demo test test-quick test-label-studio test-teachers test-lowest
 
 demo: .venv/.installed
 	$(BIN)/learnmart demo
@@ -23,6 +23,10 @@ test-quick: .venv/.installed-dev
 # Against a real Label Studio, which is too large and too slow to start for every run.
 test-label-studio: .venv/.installed-dev .venv/label-studio/.installed
 	$(BIN)/pytest -q tests/adapt/test_label_studio.py
+
+# Against llama.cpp's server and a large entailment model, which download 2 GB. It needs micromamba.
+test-teachers: .venv/.installed-dev .venv/transformers/.installed .venv/llama.cpp/.installed
+	PYTHONPATH=.venv/transformers $(BIN)/pytest -q tests/teachers/test_real_models.py
 
 # On the oldest version that pyproject.toml allows of each dependency. TESTS narrows the run.
 test-lowest: $(LOWEST)/.installed
@@ -53,6 +57,15 @@ $(BIN)/uv:
 .venv/triton/.installed: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python 'tritonclient[http]'
+	touch $@
+
+# transformers would hold tokenizers to an old version, so only the tests that need it have it on their path.
+.venv/transformers/.installed: | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(@D) transformers gguf
+	touch $@
+
+.venv/llama.cpp/.installed: | $(BIN)/uv
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge llama.cpp
 	touch $@
 
 .venv/label-studio/.installed: | $(BIN)/uv

@@ -316,7 +316,7 @@ def test_pictures_go_only_to_a_model_that_sees_and_only_as_pixels(ask, server, t
     for path, colour in zip(paths, ("red", "blue"), strict=True):
         Image.new("RGB", (900, 450), colour).save(path, comment="secret")
 
-    for blind in ("red", failure(400, "image input is not supported")):
+    for blind in ("red", failure(400, "no pictures"), failure(500, "image input is not supported")):
         server.answer = lambda _, blind=blind: blind
         with pytest.raises(errors.ModelError, match="cannot see pictures"):
             ask(paths)

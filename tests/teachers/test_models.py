@@ -1,4 +1,4 @@
-"""Models as teachers. Those that need transformers are skipped without it."""
+"""Models as teachers. `make test` runs this file once more, with transformers on its path."""
 
 import json
 
@@ -11,6 +11,7 @@ from learnmart.data.dataset import as_dataset
 from learnmart.errors import DataError, ModelError, UsageError
 from learnmart.learn.teachers import models
 from tests.models.building import train_model
+from tests.networks.samples import RECORDED
 
 TEXTS = ["great and lovely", "awful and broken", "lovely great thing", "broken awful thing"] * 5
 LABELS = ["good", "bad"] * 10
@@ -62,22 +63,42 @@ def test_what_cannot_teach_is_refused_before_it_is_loaded(
 
 
 @pytest.mark.slow
-def test_an_entailment_model_judges_names_and_descriptions(consult):
-    pytest.importorskip("transformers")
-    texts = ["The striker scored twice.", "Add salt and boil the pasta. " * 300, ""]
-    described = {"c2": ["cooking {food}"]}
-    said = consult("hf://facebook/bart-large-mnli", texts, ["team_sports", "c2"], descriptions=described)[1]
-    assert likeliest(said[:2]) == ["team_sports", "c2"] and said[2] is None
+@pytest.mark.parametrize("task", ["classification", "multilabel"])
+def test_an_entailment_model_judges_names_and_descriptions(consult, tmp_path, task):
+    transformers = pytest.importorskip("transformers")
+    transformers.set_seed(0)
+    config = transformers.AutoConfig.from_pretrained(
+        RECORDED / "roberta", id2label=NLI, initializer_range=0.5
+    )
+    config.label2id = {name: int(place) for place, name in NLI.items()}
+    network = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(RECORDED / "roberta")
+    for each in (network, tokenizer):
+        each.save_pretrained(tmp_path)
+    texts, described = ["a goal", "salt " * 3_000, ""], {"c2": ["{food}"]}
+    said = consult(tmp_path, texts, ["team_sports", "c2"], task, descriptions=described)[1]
+
+    claims = ["This example is team sports.", "This example is {food}."]
+    scores = network(**tokenizer(texts[:1] * 2, claims, padding=True, return_tensors="pt")).logits
+    expected = (
+        scores[:, 2].softmax(0) if task == "classification" else (scores[:, 2] - scores[:, 0]).sigmoid()
+    )
+    assert list(said[0].values()) == pytest.approx(expected.tolist(), abs=0.002)
+    assert said[1] and said[2] is None
 
 
 @pytest.mark.slow
-def test_a_family_that_has_no_graph_runs_in_transformers(consult, tmp_path):
+@pytest.mark.parametrize(("problem", "cat"), [(None, 0.007), ("multi_label_classification", 0.5)])
+def test_a_family_that_has_no_graph_runs_in_transformers(consult, tmp_path, problem, cat):
     transformers = pytest.importorskip("transformers")
     sizes = {"num_stages": 1, "hidden_sizes": [8], "depths": [1], "id2label": {0: "cat", 1: "dog, hound"}}
-    network = transformers.ConvNextForImageClassification(transformers.ConvNextConfig(**sizes))
+    network = transformers.ConvNextForImageClassification(
+        transformers.ConvNextConfig(**sizes, problem_type=problem)
+    )
+    network.classifier.weight.data[:] = 0
     network.classifier.bias.data[1] = 5
     network.save_pretrained(tmp_path)
     processor = {"image_processor_type": "ConvNextImageProcessor", "size": {"shortest_edge": 32}}
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
     pictures = [Image.new("RGB", (40, 40), colour) for colour in ("red", "blue")]
-    assert likeliest(consult(tmp_path, pictures, ["cat", "dog"])[1]) == ["dog", "dog"]
+    assert consult(tmp_path, pictures, ["cat", "dog"])[1] == [{"cat": cat, "dog": 0.993}] * 2

@@ -105,6 +105,8 @@ class Chat:
             )
         if status in (401, 403):
             return errors.AuthenticationError(f"{self.address} refuses the key ({said}). Set {KEY_VARIABLE}.")
+        if "image input" in str(error):  # llama.cpp calls that an error of its own, and no refusal
+            return errors.ModelError(f"{self.model} cannot see pictures ({said}). Use a model with vision.")
         if status == 404:
             advice = self._offered() or " Check the name, and the address, which usually ends in /v1."
             return errors.NotFoundError(f"{self.address} has no model {self.model!r}.{advice}")

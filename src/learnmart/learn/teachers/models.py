@@ -21,6 +21,7 @@ from learnmart.validation import one_line
 
 LARGE_BYTES = 100 * 2**20
 """A network of this size takes minutes for a pool's sample."""
+USUAL_TOKENS = 512
 
 
 class ModelTeacher(CostlyTeacher):
@@ -92,6 +93,10 @@ class PipelineTeacher(CostlyTeacher):
             )
         except (OSError, ValueError, ImportError) as error:
             raise ModelError(f"Cannot load {self.name} ({one_line(error)}). Use another model.") from error
+        if self._kind == "text":  # a tokenizer may not know how long a text its network takes
+            tokenizer = self._pipeline.tokenizer
+            positions = text.positions_of(self._repository.json("config.json")) or USUAL_TOKENS
+            tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
 
     def ask(self, row: Dataset) -> Reply:
         (item,) = as_plain(row)
