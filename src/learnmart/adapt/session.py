@@ -187,7 +187,8 @@ class Session:
             if new is not None:
                 phrases.setdefault(label_key(new), []).append(as_words(old))
         encoders = {name: each.encoder.encode_names for name, each in self.readers.items() if each.encoder}
-        return ClassNames(encoders, phrases)
+        words = self.readers.get("words")
+        return ClassNames(encoders, phrases, words.features.terms() if words else ())
 
     def _seen(self, models: Sequence[Model]) -> np.ndarray:
         """The rows whose labels these models have learnt, as one that was adapted from these answers has."""

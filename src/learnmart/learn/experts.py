@@ -6,7 +6,7 @@ import numpy as np
 
 from learnmart.learn.learners.centres import Centres
 from learnmart.learn.likelihoods import groups, likelihood_of
-from learnmart.learn.linear import Linear, correlation, mixed
+from learnmart.learn.linear import Linear, correlation, mixed, variation
 from learnmart.learn.pool import Rows, take
 from learnmart.learn.priors.models import source_of
 from learnmart.learn.strategy import Items, Problem
@@ -21,6 +21,10 @@ LEAST_COVERAGE = 0.05
 LEAST_AGREEMENT = 0.01
 CENTRED = {1.0: 0.7, 0.3: 0.3}
 """How far the vote gives way to the centres that start from it, if the two agree; with the odds."""
+KEPT = 0.5
+"""This much of a vote among models never gives way: unlike a name, a model knows where it is sure."""
+FIRST_LEAD = 3.0
+"""The `_lead` that a prior is credited with before any label."""
 
 
 class Experts:
@@ -53,7 +57,8 @@ class Experts:
         self._centres = (
             Centres(pool, task, views) if views and task.answer == "class" and task.width > 1 else None
         )
-        self._anchors = self._anchored()
+        self._anchored = self._heard.any() and not all(each.rough for each in opinions)
+        self._reweighed = functools.lru_cache(maxsize=256)(self._reweigh)
         self._learnt = functools.lru_cache(maxsize=256)(self._learn)
         self.hypotheses = self._hypotheses()
 
@@ -75,25 +80,36 @@ class Experts:
             for from_vote, weight in ((True, started), (False, unstarted))
         )
         borrowed = {
-            place: opinion.scores * (single + vote * share * self._evening) + moved * share
-            for (place, opinion), single, share in zip(
-                self.opinions.items(), singles, self._votes, strict=True
+            place: opinion.scores * (single + vote * share * self._evening) + moved * later_share
+            for (place, opinion), single, share, later_share in zip(
+                self.opinions.items(), singles, self._votes, self._reweighed(items), strict=True
             )
         }
         return sum(borrowed.values(), own), borrowed
 
-    def _anchored(self) -> np.ndarray | None:
-        """Where the vote puts the classes. Priors without directions of their own place them together."""
-        opinions = list(self.opinions.values())
-        if self._centres is None or not self._heard.any() or all(each.rough for each in opinions):
-            return None
-        rest = self._votes * [each.anchors is None for each in opinions]
-        together = mixed(self._fixed[:-1], rest / (rest.sum() or 1), self._task.width) * self._evening
-        anchors = rest.sum() * self._centres.amid(together)
-        for each, vote in zip(opinions, self._votes, strict=True):
-            if each.anchors:
-                anchors += vote * self._centres.along(each.anchors)
-        return anchors
+    def _reweigh(self, items: Items) -> np.ndarray:
+        """The priors' votes on where the centres start, once the labels have shown which priors agree."""
+        if not items or self._centres is None or self._heard.sum() < 2:
+            return self._votes
+        positions, truth = map(np.array, zip(*items, strict=True))
+        rows, some = self._pool.at(positions), take(self._pool.sample, slice(500))
+        leads = np.array([_lead(each.scores(rows), each.scores(some), truth) for each in self._fixed[:-1]])
+        votes = self._votes * (np.maximum(FIRST_LEAD + leads, 0) ** 2 + 1e-9)
+        return votes / votes.sum()
+
+    def _anchors(self, centres: Centres, votes: np.ndarray) -> np.ndarray:
+        """Where the votes put the classes. Priors without directions of their own place them together."""
+        opinions = self.opinions.values()
+        rest = votes * [each.anchors is None for each in opinions]
+        own = [
+            vote * centres.along(each.anchors)
+            for each, vote in zip(opinions, votes, strict=True)
+            if each.anchors
+        ]
+        if rest.any():
+            together = mixed(self._fixed[:-1], rest / rest.sum(), self._task.width) * self._evening
+            own.append(rest.sum() * centres.amid(together))
+        return np.sum(own, axis=0)
 
     def _learn(self, items: Items, started: bool) -> Linear:
         if self._task.independent and not started:
@@ -101,11 +117,10 @@ class Experts:
         truth = np.array([each for _, each in items], int if self._centres else float)
         if not self._task.has_classes and items and not started:
             return Linear({}, np.median(truth, keepdims=True))
-        if self._centres is None or (self._anchors is None if started else not items):
+        if self._centres is None or not (self._anchored if started else items):
             return self._nothing()
-        return self._centres.fit(
-            self._pool.at([row for row, _ in items]), truth, self._anchors if started else None
-        )
+        anchors = self._anchors(self._centres, self._reweighed(items)) if started else None
+        return self._centres.fit(self._pool.at([row for row, _ in items]), truth, anchors)
 
     def _nothing(self) -> Linear:
         return Linear({}, np.zeros(self._task.width))
@@ -116,8 +131,9 @@ class Experts:
         named, listed = [each.named > 0 for each in self.opinions.values()], []
         if self._heard.any():
             agreement = correlation(self._fixed[-1], self._learnt((), True), self._pool.sample) ** 2
+            kept = 0 if any(each.anchors for each in self.opinions.values()) else KEPT
             for share, odds in (CENTRED if self._centres else {0.0: 1.0}).items():
-                mix = vote + share * agreement * (started - vote)
+                mix = vote + share * agreement * (started - (1 - kept) * vote)
                 listed += variants(mix, odds * (VOTE if any(named) else NONE), any(named), likelihood)
         if self._heard.sum() > 1:
             for place in np.flatnonzero(self._heard).tolist():
@@ -130,3 +146,10 @@ class Experts:
             listed.append(Hypothesis(0 * vote, NONE, False))
             return [each._replace(mix=each.mix + unstarted) for each in listed]
         return [*listed, Hypothesis(0 * vote if self._task.has_classes else unstarted, NONE, False)]
+
+
+def _lead(said: np.ndarray, usual: np.ndarray, truth: np.ndarray) -> float:
+    """How far the true classes stand above the others in what was `said`, summed, in standard deviations."""
+    said = said - usual.mean(axis=0)
+    leads = said[np.arange(len(truth)), truth] - said.mean(axis=1)
+    return float(leads.sum() * np.sqrt(said.shape[1]) / max(variation(usual), 1e-9))

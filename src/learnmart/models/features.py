@@ -10,6 +10,7 @@ from learnmart.data.schema import Schema
 from learnmart.models.program import Program, run_programs
 from learnmart.models.steps.base import dense
 from learnmart.models.steps.compute import MAX_DENSE_JOIN
+from learnmart.models.steps.words import Words
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Features:
     @property
     def dimensions(self) -> int:
         return self.program.steps[-1].size
+
+    def terms(self) -> list[str]:
+        """The word or pair of words in each column, if the features are those."""
+        last = self.program.steps[-1]
+        return last.vocabulary(self.program.parts) if isinstance(last, Words) else []
 
     def transform(self, data: Dataset) -> sparse.csr_array | np.ndarray:
         """float32 rows: sparse for words and for very wide tables, otherwise dense."""
