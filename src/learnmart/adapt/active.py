@@ -1,7 +1,6 @@
 """`ActiveReuse`: adapt what is known to a pool of rows, by asking for a few labels."""
 
 import numbers
-from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +13,12 @@ from learnmart.adapt import months, packaging
 from learnmart.adapt.asking import Asker
 from learnmart.adapt.classes import maps_in_use
 from learnmart.adapt.fine_tuning import can_be_tuned, encoder_to_tune, fine_tuned, tuning_advice
+from learnmart.adapt.goal import Goal
 from learnmart.adapt.leaks import answering_column, refuse_label_columns
-from learnmart.adapt.models import check_class_map, mapped_classes, read_class_map
+from learnmart.adapt.models import check_class_map, mapped_classes
 from learnmart.adapt.saving import check_replaceable
 from learnmart.adapt.session import Learning, Session
-from learnmart.adapt.shortlist import ModelSelection
+from learnmart.adapt.starting_models import StartingModels
 from learnmart.adapt.status import ClassMap, Status, status_of
 from learnmart.adapt.teachers import teacher_reports, with_opinions
 from learnmart.data.dataset import Dataset
@@ -26,19 +26,17 @@ from learnmart.data.identifiers import without_identifiers
 from learnmart.data.names import list_names
 from learnmart.data.schema import Label, TaskName, label_key
 from learnmart.data.tasks import Task, task_named, task_of_metric
-from learnmart.data.tasks.label_sets import LabelSet
 from learnmart.data.writing import write_table
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choices, choose_encoders
 from learnmart.errors import DataError, UsageError
-from learnmart.evaluation.estimators import as_model
 from learnmart.labels.answers import check_row
 from learnmart.labels.journal import stored_settings
 from learnmart.labels.kept_rows import KeptRows
 from learnmart.labels.keys import RowKeys, split_ids
 from learnmart.labels.log import Log, Slot
 from learnmart.labels.opening import open_answers
-from learnmart.labels.pictures import missing_pictures, unreadable_rows, with_blanks
+from learnmart.labels.pictures import missing_pictures, with_blanks
 from learnmart.labels.recorder import Recorder
 from learnmart.labels.sharing import check_count, login_name, room_for
 from learnmart.labels.store import AnswerStore
@@ -46,11 +44,9 @@ from learnmart.learn.acmr import Acmr, RandomAcmr
 from learnmart.learn.auto import Auto
 from learnmart.learn.strategy import Strategy
 from learnmart.learn.teachers import open_teachers, without_teachers
-from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
+from learnmart.mapping.models import MappingChoice
 from learnmart.mapping.proposal import Proposal
 from learnmart.market.choosing.meanings import described_classes
-from learnmart.market.choosing.shortlist import Shortlist
-from learnmart.models.format.manifest import Score
 from learnmart.models.intervals import LEVEL, check_share
 from learnmart.models.model import Model, encoders_of, run_all
 from learnmart.models.training_rows import remember_rows
@@ -61,7 +57,7 @@ if TYPE_CHECKING:
     from learnmart.notebook.widget import LabellingWidget
 
 STRATEGIES: dict[str, type[Strategy]] = {"auto": Auto, "acmr": Acmr, "acmr-random": RandomAcmr}
-COPIED_ROWS, SPECIFIED_ROWS, FEWEST_SCORED_ROWS = 1_500, 20_000, 10
+COPIED_ROWS = 1_500
 
 
 class ActiveReuse(AnswerStore):
@@ -104,54 +100,42 @@ class ActiveReuse(AnswerStore):
         exact: bool = False,
     ) -> None:
         _check_arguments(task, strategy, seed)
+        self.state, self._seed, self._generators, self._exact = state, seed, generators, exact
+        self._kept_columns = [keep] if isinstance(keep, str) else list(keep)
+        self._minds_budget, self._replaceable = budget is not None, set[Path]()
         described = described_classes(classes)
-        self.previous = earlier = months.open_previous(previous, previous_state, state)
-        self._selection = (
-            ModelSelection(models, state, described, X, labels) if isinstance(models, Shortlist) else None
-        )
-        offered = (
-            self._selection.candidates(self._selection.record.first)
-            if self._selection
-            else _listed(models, X)
-        )
-        given = [*([earlier.model] if earlier else []), *(_model_of(each) for each in offered)]
-        data, ids = split_ids(X, ids, given[0].manifest.inputs if given else None)
+        self.previous = months.open_previous(previous, previous_state, state)
+        self._start = start = StartingModels(models, self.previous, X, labels, described, state)
+
+        # The rows.
+        data, ids = split_ids(X, ids, start.leading.inputs if start.leading else None)
         data = without_teachers(data, teachers)
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         usable = data if isinstance(X, Dataset) else without_identifiers(data)
-        self._kept_columns = [keep] if isinstance(keep, str) else list(keep)
-        known = [*described] or [each for model in given[:1] for each in model.manifest.classes]
+        known = [*described] or (start.leading.classes if start.leading else ())
         refuse_label_columns(usable, known, self._kept_columns)
         missing_pictures(data)
         recorder = Recorder(state, data, RowKeys(with_blanks(usable), ids))
         self._asker = Asker(self._learning)
         super().__init__(recorder, ids, self._asker)
-        self.state, self._seed, self._generators, self._exact = state, seed, generators, exact
 
-        self._inherited = (
-            months.inherit(earlier, recorder, same_rows, self._copy) if earlier else months.Inheritance()
-        )
-        self._mapping, candidates = (
-            mapping,
-            candidates_for([*self._inherited.models, *offered], data, mapping),
-        )
-        names = ChainMap(read_class_map(class_map, list(described)))
-        if self._selection:  # which adds to its map as it fetches models
-            names.maps.append(self._selection.class_map)
+        # The models, whose classes the answers may need.
+        inherited, earlier = months.Inheritance(), None
+        if self.previous:
+            inherited = months.inherit(self.previous, recorder, same_rows, self._copy)
+            earlier = self.previous.model.manifest
+            task, metric = task or earlier.task, metric or earlier.metric
+        candidates, names = start.fitted_to(data, inherited, mapping), start.class_map(class_map)
         recorder.model_classes = [mapped_classes(each.model.manifest.classes, names) for each in candidates]
-        if earlier:
-            task, metric = task or earlier.model.manifest.task, metric or earlier.model.manifest.metric
-        wanted = task or task_of_metric(metric)
-        if earlier and wanted != (before := earlier.model.manifest.task) and "multilabel" in (wanted, before):
-            raise UsageError(
-                f"The earlier model is for {before}, not {wanted}. Give it with --model (models)."
-            )
-        unsaid = not (wanted or "task" in recorder.read().settings) and labels is None
-        if unsaid and given and given[0].manifest.target.independent and not (described and self._selection):
-            wanted = given[0].manifest.task
-        log = open_answers(recorder, wanted, described, labels, self._inherited.events, same_rows=same_rows)
+
+        # The answers.
+        is_open = labels is None and "task" not in recorder.read().settings
+        task = start.task(task or task_of_metric(metric), is_open)
+        log = open_answers(recorder, task, described, labels, inherited.events, same_rows=same_rows)
         self._set_keeping(keep_rows)
-        months.note_origin(recorder, earlier)
+        months.note_origin(recorder, self.previous)
+
+        # The teachers. All that can be refused is refused before any is asked.
         taught = log.task.among([*described] or recorder.classes(log))
         taught = replace(taught, positive=positive).among(taught.classes)
         phrases = {label_key(label): each for label, each in described.items()}
@@ -159,24 +143,21 @@ class ActiveReuse(AnswerStore):
         if not teachers:  # whose classes may be known only once they have spoken
             check_class_map(class_map, [each.model.manifest.classes for each in candidates])
         recorder.model_classes += [mapped_classes(each.classes, names) for each in teachers]
-        self._choice = self._chosen(log, metric, positive)
-        self._replaceable: set[Path] = set()
-        self._minds_budget = budget is not None
+        self._goal = Goal(recorder, metric, positive, earlier)
         self.offer_budget(budget)
         if overlap is not None:
             self.set_overlap(overlap)
 
-        held = encoders_of([*(given[:1] if earlier else ()), *(each.model for each in candidates)])
-        self.encoders = choose_encoders(data, encoder, held)
+        # The learner.
+        held = [each.model for each in (self.previous, *candidates) if each]
+        self.encoders = choose_encoders(data, encoder, encoders_of(held))
         self._suggests_tuning = any(map(can_be_tuned, self.encoders))
-        if self._selection and self._selection.record.in_use != self._selection.record.first:
-            candidates = self._fitted(self._selection.candidates())
         self._session = Session(
             recorder,
             usable,
-            self._inherited,
+            inherited,
             self.encoders,
-            candidates,
+            start.resumed(candidates),
             teachers,
             names,
             STRATEGIES[strategy],
@@ -184,14 +165,8 @@ class ActiveReuse(AnswerStore):
         )
         if teachers:
             check_class_map(class_map, self._session.own_classes)
-        if self._selection:
-            self._selection.store(recorder)
-        if "metric" not in log.settings or not log.asked:
-            # Chosen once, since an estimate that changed its metric could not be followed.
-            with recorder.editing():
-                recorder.set(
-                    metric=_completed(self._session.learning(log).task, self._session.learning(log)).metric
-                )
+        start.store(recorder)
+        self._goal.settle(log, self._session.learning(log))
 
     @property
     def models(self) -> list[Model]:
@@ -217,7 +192,8 @@ class ActiveReuse(AnswerStore):
     @property
     def target(self) -> Task:
         """The task and the classes, with the metric and the positive class that are in use."""
-        return self._target(self._recorder.read())
+        log = self._recorder.read()
+        return self._goal.in_use(log, self._session.learning(log))
 
     @property
     def class_maps(self) -> tuple[ClassMap, ...]:
@@ -253,11 +229,11 @@ class ActiveReuse(AnswerStore):
             [log.current(each) for each in self.previous.model.manifest.classes] if self.previous else []
         )
         named = [each for each in log.classes if each not in earlier]
-        status = status_of(log, now, self._asked(log), self._target(log), named, check_share("level", level))
-        shortlist = str(self._selection.record) if self._selection else ""
+        asked, target = self._goal.asked(log), self._goal.in_use(log, now)
+        status = status_of(log, now, asked, target, named, check_share("level", level))
         maps = maps_in_use(now, self._session.own_classes)
         teachers = tuple(teacher_reports(now, maps, log.answers, level))
-        status = replace(status, class_maps=maps, shortlist=shortlist, teachers=teachers)
+        status = replace(status, class_maps=maps, shortlist=self._start.news, teachers=teachers)
         if leak := answering_column(self.data, log.answers, self._kept_columns):
             return replace(
                 status, estimate=None, score=None, history=(), score_history=(), settled=False, advice=leak
@@ -270,19 +246,12 @@ class ActiveReuse(AnswerStore):
         """One self-contained model from the priors and the answers so far. Fine-tuning takes minutes."""
         self._session.grow()
         now, session = self._learning(log := self._recorder.read()), self._session
-        model, pool = self._packaged(log, now), now.problem.pool
-        if now.task.has_classes:
-            metric = now.task.listed_metric
-            found = now.assessor.estimate(now.answers, now.marks, self._asked(log), now.task.choosing(metric))
-            if found and found.rows >= FEWEST_SCORED_ROWS:
-                model = model.replace(score=Score(metric=metric, value=found.value, rows=found.rows))
-        rows = pool.drawn[pool.drawn < len(self.data)][:SPECIFIED_ROWS]
-        if len(rows := np.setdiff1d(rows, unreadable_rows(self.data, rows))):
-            thresholds = now.assessor.threshold(now.task, now.answers) if now.task.independent else None
-            labels = now.task.decode(now.task.decide(now.fit().outputs(pool.at(rows)), thresholds))
+        model = packaging.scored(self._packaged(log, now), now, self._goal.asked(log))
+        rows, labels = packaging.labelled_sample(now, self.data)
+        if len(rows):
             # Of the default encoders, the last is the one by which markets compare.
             model = packaging.specified(
-                model, self.data.take(rows), labels, self.encoders[-1:], self._generators, self._exact
+                model, rows, labels, self.encoders[-1:], self._generators, self._exact
             )
         places: dict[int, Slot] = {row: session.earlier.get(row, row) for row in now.answers}
         if fine_tune:
@@ -338,51 +307,14 @@ class ActiveReuse(AnswerStore):
         return self._learning(self._recorder.read())
 
     def _learning(self, log: Log) -> Learning:
-        """First, if the labels have rejected a shortlist's models, it fetches others."""
-        if self._selection:
-            self._selection.follow(self._recorder, self._session, self._fitted)
+        self._start.follow(self._recorder, self._session)
         return self._session.learning(log)
-
-    def _fitted(self, offered: Sequence[Model | Candidate]) -> list[Candidate]:
-        return candidates_for([*self._inherited.models, *offered], self.data, self._mapping)
-
-    def _chosen(self, log: Log, metric: str | None, positive: Label | None) -> Task:
-        if positive is None and self.previous and self.previous.model.manifest.positive is not None:
-            positive = log.current(self.previous.model.manifest.positive)
-        elif positive is not None and (renamed := log.current(positive)) is not None:
-            positive = renamed
-        return log.task.among(self._recorder.classes(log)).choosing(metric, positive)
-
-    def _asked(self, log: Log) -> Task:
-        """What the user chose, as far as it still applies."""
-        choice, classes = self._choice, self._recorder.classes(log)
-        if choice.name != log.task.name:
-            return log.task.among(classes)
-        return replace(
-            choice, positive=None if choice.positive is None else log.current(choice.positive)
-        ).among(classes)
-
-    def _target(self, log: Log) -> Task:
-        asked, stored = self._asked(log), log.settings.get("metric")
-        metric = asked.metric or (stored if stored in asked.metrics else asked.metrics[0])
-        return _completed(replace(asked, metric=metric), self._session.learning(log))
 
     def _packaged(self, log: Log, now: Learning) -> Model:
         if leak := answering_column(self.data, log.answers, self._kept_columns):
             raise DataError(leak)
-        asked, now = self._asked(log), packaging.leanest(now, self._session.readers)
-        threshold = now.assessor.threshold(asked, now.answers) if asked.classes else None
-        if isinstance(threshold, tuple):  # the model has its classes sorted
-            threshold = tuple(threshold[asked.classes.index(label)] for label in LabelSet(asked.classes))
-        chosen = asked.positive is not None or asked.metric is not None or threshold is not None
-        return packaging.package(now, self._session.readers).replace(
-            rows=len({*now.answers, *log.answers}),
-            smallest_class=now.smallest_class(),
-            metric=asked.metric,
-            positive=_completed(asked, now).positive if chosen else None,
-            threshold=threshold,
-            margins=now.assessor.margins(now.answers),
-        )
+        model = packaging.package(now, self._session.readers, self._goal.asked(log))
+        return model.replace(rows=len({*now.answers, *log.answers}))
 
     def _label_table(self, model: Model | None = None) -> pd.DataFrame:
         self._session.grow()
@@ -427,11 +359,6 @@ class ActiveReuse(AnswerStore):
         ).model()
 
 
-def _completed(task: Task, now: Learning) -> Task:
-    """With its open choices made to suit the classes' shares, as the model sees them."""
-    return task.completed(now.assessor.shares(now.answers) if len(task.classes) > 1 else ())
-
-
 def _check_arguments(task: object, strategy: str, seed: object) -> None:
     if strategy not in STRATEGIES:
         raise UsageError(f"There is no strategy {strategy!r}. Use one of {list_names(list(STRATEGIES))}.")
@@ -439,12 +366,3 @@ def _check_arguments(task: object, strategy: str, seed: object) -> None:
         task_named(task)
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise UsageError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
-
-
-def _listed(models: Any, X: Any) -> list[Model | Candidate]:
-    several = [models] if hasattr(models, "predict") else models
-    return [each if isinstance(each, Candidate) else as_model(each, X) for each in several]
-
-
-def _model_of(offered: Model | Candidate) -> Model:
-    return offered.model if isinstance(offered, Candidate) else offered

@@ -85,7 +85,7 @@ def adapt_file(
     for line in pool.notes:
         announce(line, ())
 
-    encoder, mapping = options.pop("encoder", None), options.get("mapping")
+    encoder, mapping = options.pop("encoder", None) or pool.choices.get("encoder"), options.get("mapping")
     found: Any
     if models:
         refs = _keep_starting_model(models, output, state, announce)
@@ -133,7 +133,7 @@ def adapt_file(
     reuse.reserve(output, overwrite=overwrite)
     if not (overwrite or teachers):
         _refuse_to_forget_teachers(output)
-    reuse.remember_reading(pool.choices)
+    reuse.remember_reading({**pool.choices, "encoder": encoder} if isinstance(encoder, str) else pool.choices)
     return Job(reuse, pool.ids, pool.oracle)
 
 

@@ -13,18 +13,59 @@ from learnmart.adapt.feature_sources import Reader
 from learnmart.adapt.session import Learning
 from learnmart.data.dataset import Dataset, as_model_sees
 from learnmart.data.labels import as_labels, classes_of
+from learnmart.data.tasks import Task
+from learnmart.data.tasks.label_sets import LabelSet
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import open_encoder
 from learnmart.errors import LearnmartWarning, PrivacyError, UsageError
+from learnmart.labels.pictures import unreadable_rows
 from learnmart.learn.assessment import Assessor
 from learnmart.learn.priors.models import ModelPrior, source_of
 from learnmart.models.blueprint import Blueprint
+from learnmart.models.format.manifest import Score
 from learnmart.models.model import Model
 from learnmart.specs.specify import specify
 from learnmart.specs.specnet.generator import Generator
 
+SPECIFIED_ROWS, FEWEST_SCORED_ROWS = 20_000, 10
 LEAST_GAIN = 0.02
 """An encoder ships only if it accounts for this share of how the outputs vary."""
+
+
+def package(now: Learning, readers: Mapping[str, Reader], asked: Task) -> Model:
+    """The adapted model, which decides as suits the metric and the positive class that were `asked` for."""
+    now = leanest(now, readers)
+    threshold = now.assessor.threshold(asked, now.answers) if asked.classes else None
+    if isinstance(threshold, tuple):  # the model has its classes sorted
+        threshold = tuple(threshold[asked.classes.index(label)] for label in LabelSet(asked.classes))
+    chosen = asked.positive is not None or asked.metric is not None or threshold is not None
+    return _written(now, readers).replace(
+        smallest_class=now.smallest_class(),
+        metric=asked.metric,
+        positive=now.completed(asked).positive if chosen else None,
+        threshold=threshold,
+        margins=now.assessor.margins(now.answers),
+    )
+
+
+def scored(model: Model, now: Learning, asked: Task) -> Model:
+    """`model` with the session's estimate as its listed score, if that rests on enough rows."""
+    if not now.task.has_classes:
+        return model
+    metric = now.task.listed_metric
+    found = now.assessor.estimate(now.answers, now.marks, asked, now.task.choosing(metric))
+    if not found or found.rows < FEWEST_SCORED_ROWS:
+        return model
+    return model.replace(score=Score(metric=metric, value=found.value, rows=found.rows))
+
+
+def labelled_sample(now: Learning, data: Dataset) -> tuple[Dataset, np.ndarray]:
+    """A uniform sample of this month's readable rows, with the learner's labels for them."""
+    pool, task = now.problem.pool, now.task
+    rows = pool.drawn[pool.drawn < len(data)][:SPECIFIED_ROWS]
+    rows = np.setdiff1d(rows, unreadable_rows(data, rows))
+    thresholds = now.assessor.threshold(task, now.answers) if task.independent else None
+    return data.take(rows), task.decode(task.decide(now.fit().outputs(pool.at(rows)), thresholds))
 
 
 def leanest(now: Learning, readers: Mapping[str, Reader]) -> Learning:
@@ -53,7 +94,7 @@ def _without(now: Learning, source: str) -> Learning:
     return now._replace(problem=problem, strategy=strategy, assessor=Assessor(problem, strategy))
 
 
-def package(now: Learning, readers: Mapping[str, Reader]) -> Model:
+def _written(now: Learning, readers: Mapping[str, Reader]) -> Model:
     """The model that gives the learner's outputs, less the views and the priors that have no weight."""
     predictor, task, priors, blueprint = now.fit(), now.task, now.problem.priors, Blueprint()
     if task.classes == ("",):

@@ -121,6 +121,7 @@ def _remembered(
     choices["ignore"] = [*left_out, *filter(None, [oracle])]
     choices |= {name: given[name] for name in _ONE_COLUMN if name in given}
     choices |= {name: [*choices[name], *given.get(name, ())] for name in _COLUMNS}
+    choices["encoder"] = stored.get("encoder")
     return {name: each for name, each in choices.items() if each}, notes
 
 

@@ -57,6 +57,10 @@ class Learning(NamedTuple):
     def fit(self) -> Predictor:
         return self.strategy.fit(self.answers)
 
+    def completed(self, task: Task) -> Task:
+        """With its open choices made to suit the classes' shares, as the model sees them."""
+        return task.completed(self.assessor.shares(self.answers) if len(task.classes) > 1 else ())
+
     def smallest_class(self) -> int | None:
         """The fewest distinct labelled rows behind a class that has any. A teacher's labels count apart."""
         distinct = {int(self.problem.pool.duplicate_of[row]): truth for row, truth in self.answers.items()}

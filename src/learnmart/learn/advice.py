@@ -39,7 +39,7 @@ def advise(
     counts = _counts(task, answers)
     named = [*named, task.positive] if task.weighs_classes and task.positive is not None else named
     missing = list_names(
-        [name for name, count in zip(task.classes, counts, strict=False) if name in named and not count]
+        [name for name, count in zip(task.classes, counts, strict=False) if name in named and not count], 3
     )
     if exhausted and missing:
         return (

@@ -19,7 +19,7 @@ _EMPTY_WORDS = {"yes", "no", "true", "false", "class", "label", "cluster", "cate
 _NEGATION = re.compile(r"(?:no|non|not) ")
 
 SPREAD = 1.2
-"""The standard deviation of the logit of a class that stands alone: against "other", or as one of several labels."""
+"""The standard deviation of the logit of a lone class: one against "other", or one of several labels."""
 LONE_ODDS = -3.0
 """A class that is set against "other" is usually rare."""
 MOST_WORDS, NEAR, WORDS_SHARE = 1_500, 2.0, 0.6
