@@ -10,6 +10,7 @@ import learnmart
 from learnmart.adapt import growing_pool
 from learnmart.data.dataset import as_dataset
 from learnmart.encoders.base import Encoder
+from learnmart.encoders.registry import ENCODERS
 from learnmart.errors import UsageError
 from learnmart.learn.priors.names import as_words
 from learnmart.learn.training import train_model
@@ -47,8 +48,6 @@ MEANINGS = Meanings()
 
 @pytest.fixture(autouse=True, scope="module")
 def _registered():
-    from learnmart.encoders.registry import ENCODERS
-
     learnmart.register_encoder(MEANINGS)
     yield
     del ENCODERS["meanings"]
@@ -314,6 +313,37 @@ def test_a_rare_class_is_found_from_its_name_and_then_by_its_word(answer, seed):
     answer(reuse, labels, 40)
     assert list(reuse.answers.values()).count("card_arrival") >= 8  # chance would find two
     assert f1_score(labels, reuse.model().predict(texts), pos_label="card_arrival") > 0.85
+
+
+@pytest.mark.parametrize("task", ["classification", "multilabel"])
+def test_a_word_near_a_lone_name_counts_though_the_rest_of_the_row_drowns_it(task):
+    rng = np.random.default_rng(0)
+    found = rng.random(600) < 0.05
+    texts = [" ".join([*rng.choice(FILLER, 30), "envelope" if each else ""]) for each in found]
+    classes = ["card_arrival", "other"]
+    model = learnmart.ActiveReuse(texts, classes=classes, task=task, encoder="meanings").model()
+    by_vector = MEANINGS.encode(as_dataset(texts)) @ MEANINGS.encode_names(["card arrival"])[0]
+    assert (
+        roc_auc_score(found, by_vector) < 0.9 < 0.95 < roc_auc_score(found, model.predict_proba(texts)[:, 0])
+    )
+
+
+@pytest.mark.slow
+def test_a_wrong_teacher_does_not_keep_the_names_from_their_centres(answer):
+    rng, names = np.random.default_rng(0), [f"topic{letter}" for letter in "abcdefghijklmnopqrst"]
+    encoder, labels = Meanings(), rng.integers(20, size=600)
+    encoder.name = encoder.space = "twenty"
+    for name, centre in zip(names, rng.normal(size=(20, 32)), strict=True):
+        encoder.words |= {f"{name}{n}": centre + 0.5 * rng.normal(size=32) for n in range(30)}
+        encoder.words[name] = centre + 1.7 * rng.normal(size=32)  # a name is only roughly right
+    texts = [" ".join(f"{names[label]}{n}" for n in rng.integers(30, size=2)) for label in labels]
+    truth, flipped, scores = np.array(names)[labels], np.array(names)[labels - 1], []
+    learnmart.register_encoder(encoder)
+    for teachers in ([], [flipped]):
+        reuse = learnmart.ActiveReuse(texts, classes=names, teachers=teachers, encoder=encoder)
+        answer(reuse, truth, 12)
+        scores.append(np.mean(reuse.model().predict(texts) == truth))
+    assert scores[1] > scores[0] - 0.06
 
 
 @pytest.mark.parametrize("rows", [49, 60, 107])

@@ -10,7 +10,7 @@ from learnmart.adapt.active import ActiveReuse
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.labels.labeller import Labeller
 from learnmart.market.client import Market
-from learnmart.models.model import Model
+from learnmart.models.model import Model, encoders_of
 
 ADAPT = ("adapt", "mine.csv", "-o", "mine.lw")
 ASK = (*ADAPT, "--ignore", "label", "--classes", "no,yes")
@@ -153,6 +153,21 @@ def test_ctrl_c_keeps_the_answers(run, mine, monkeypatch):
     monkeypatch.setattr(Labeller, "ask", interrupted_at_the_third)
     result = run(*ASK, input="yes\nno\nyes\n")
     assert (result.exit_code, saved_labels()) == (130, ["yes", "no"])
+
+
+@pytest.mark.slow
+def test_the_encoder_is_remembered_on_resuming_and_next_month(run):
+    for name, start in (("may.csv", 0), ("june.csv", 60)):
+        rows = [
+            (f"the film {n} was {word}", word) for n in range(start, start + 30) for word in ("good", "bad")
+        ]
+        pd.DataFrame(rows, columns=["text", "truth"]).to_csv(name, index=False)
+    may = ("adapt", "may.csv", "-o", "may.lw", "--text", "text", "--oracle", "truth")
+    run(*may, "--encoder", "e5", "--budget", 4)
+    run(*may, "--budget", 6)
+    run("adapt", "june.csv", "-o", "june.lw", "--from", "may.lw", "--oracle", "truth", "--budget", 2)
+    for name in ("may.lw", "june.lw"):
+        assert [each.name for each in encoders_of([Model.load(name)])] == ["e5"]
 
 
 def test_a_text_is_shown_as_plain_text(run):

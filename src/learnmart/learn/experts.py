@@ -138,6 +138,8 @@ class Experts:
         if self._heard.sum() > 1:
             for place in np.flatnonzero(self._heard).tolist():
                 listed += variants(alone[place], SINGLE / self._heard.sum(), named[place], likelihood)
+            if self._centres:  # which by then may start from the good priors alone
+                listed += variants(started, SINGLE, any(named), likelihood)
         if self._centres:
             listed += [
                 Hypothesis(slope * unstarted, NONE * odds, False) for slope, odds in likelihood.slopes.items()

@@ -18,11 +18,11 @@ _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _EMPTY_WORDS = {"yes", "no", "true", "false", "class", "label", "cluster", "category", "other", "none"}
 _NEGATION = re.compile(r"(?:no|non|not) ")
 
-SPREAD = 1.2
+SPREAD = 1.0
 """The standard deviation of the logit of a lone class: one against "other", or one of several labels."""
 LONE_ODDS = -3.0
 """A class that is set against "other" is usually rare."""
-MOST_WORDS, NEAR, WORDS_SHARE = 1_500, 2.0, 0.6
+MOST_WORDS, NEAR, WORDS_SHARE = 1_500, 2.0, 0.5
 """Of the pool's commonest words, those this many standard deviations nearer to a name count for it too."""
 
 WORDS = "plain words"
