@@ -44,8 +44,8 @@ def test_both_kinds_are_found_within_one_budget(folder):
     ]
     assert [hit.name for hit in folder.search(MINE, kind="text")] == ["acme/text"]
     query = Specification.from_bytes(folder.specify(iter([MINE[:100], MINE[100:]])).to_bytes())
-    assert query.privacy.epsilon == query.text.privacy.epsilon == 1.1
-    assert "epsilon 2.2" in " ".join(describe_specification(query))
+    assert query.privacy.epsilon == query.text.privacy.epsilon == pytest.approx(1.43, abs=0.01)
+    assert "epsilon 2.1," in " ".join(describe_specification(query))
     assert {hit.name for hit in folder.search(query)} == {"acme/table", "acme/text"}
 
     unprotected = json.loads(query.to_bytes())

@@ -1,3 +1,4 @@
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from learnmart.data.schema import Column, Schema
-from learnmart.search import scan
+from learnmart.search import scan, sharpening
 from learnmart.search.index import SpecIndex
 from learnmart.search.mixture_selection import judge_mixture
 from tests.specs.samples import index_of, keys, owner, patients, spec_of, user
@@ -219,6 +220,19 @@ def test_a_small_owner_is_not_passed_over_for_its_noise():
         return keys(index_of(owners).search(user({0: 100, 1: 100}, 1000 + seed, epsilon=None)))[0]
 
     assert sum(first(seed) == 0 for seed in range(10)) >= 9
+
+
+@pytest.mark.slow
+def test_the_chance_length_of_small_owners_noise_does_not_decide_among_near_ones(monkeypatch):
+    def found():
+        return sum(keys(index.search(query, 1)) == [key] for key, query in enumerate(queries))
+
+    sources = list(itertools.combinations(range(8), 4))
+    index = index_of(owner(dict.fromkeys(each, 15), seed, epsilon=None) for seed, each in enumerate(sources))
+    queries = [user(dict.fromkeys(each, 100), 1000 + seed) for seed, each in enumerate(sources)]
+    shrunk = found()
+    monkeypatch.setattr(sharpening, "_CONTENDING", 0)
+    assert shrunk >= found() + 10
 
 
 def test_a_false_claim_of_noise_buys_no_rank():

@@ -17,6 +17,7 @@ from learnmart.errors import PrivacyError, UsageError
 from learnmart.specs import privacy, sampling
 from learnmart.specs.privacy import DEFAULT_EPSILON, DELTA, Noise, deviation
 from learnmart.specs.sampling import Sampling
+from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify, specify_features
 from tests.specs.samples import patients
 
@@ -40,7 +41,7 @@ def test_the_whole_budget_is_spent_and_no_more(epsilon):
 
 
 def test_the_default_holds_any_attack_to_an_auc_of_065():
-    assert norm.cdf(1 / deviation(DEFAULT_EPSILON) / math.sqrt(2)) <= 0.65
+    assert norm.cdf(1 / deviation(DEFAULT_EPSILON) / math.sqrt(2)) <= 0.645
 
 
 def test_the_draws_are_standard_normals():
@@ -76,6 +77,21 @@ def test_a_table_has_the_noise_of_all_its_columns_and_spaces_share_one_budget():
     assert added.std() == pytest.approx(both.privacy.noise, rel=0.45)
 
 
+@pytest.mark.parametrize("labelled", [False, True])
+def test_all_that_is_released_adds_up_to_the_budget(labelled):
+    pictures = as_dataset(np.random.default_rng(0).integers(0, 256, (30, 32, 32), np.uint8))
+    encoders = [pixel_encoder(32), pixel_encoder(24)]
+    made = specify(pictures, ["a"] * 30 if labelled else None, encoder=encoders)
+    exact = specify(pictures, encoder=encoders, exact=True)
+    shares = privacy.SAMPLE_SHARE + privacy.ROWS_SHARE + (privacy.CLASSES_SHARE if labelled else 0)
+    for own, summary in zip(made.by_space(), exact.summaries, strict=True):
+        assert (sums_of(own.summary) - sums_of(summary)).std() == pytest.approx(own.noise.shared, rel=0.15)
+        shares += (deviation(DEFAULT_EPSILON) / own.noise.shared) ** 2
+    assert shares == pytest.approx(1)
+    first, fallback = (each.noise.shared for each in Specification.from_bytes(made.to_bytes()).by_space())
+    assert fallback / first == pytest.approx(3**0.5 if labelled else 1)
+
+
 @pytest.mark.parametrize("size", [1e3, np.inf, np.nan])
 def test_no_row_is_longer_than_the_noise_covers(size):
     rows = np.zeros((500, 3))
@@ -105,7 +121,7 @@ def test_any_change_draws_other_noise_so_that_a_difference_does_not_cancel_it(mo
         noise(NOTES),
         noise(NOTES[1:]),
         noise([*NOTES[1:], "another note"]),
-        noise(NOTES, epsilon=2.1),
+        noise(NOTES, epsilon=2.2),
         noise(NOTES, labels),
         noise(NOTES, ["b", *labels[1:]]),
     ]

@@ -155,6 +155,10 @@ def test_new_specnet_spaces_are_added_and_old_vectors_stay():
         owner({0: 200}, epsilon=10).with_specnet(new)
     noised = owner({0: 200}, epsilon=1)
     both = noised.with_specnet(noised.model_copy(update={"specnet": new.specnet}))
-    assert (both.privacy.epsilon, both.privacy.delta, both.noise[:2]) == (2, 2e-5, noised.noise[:2])
+    assert (both.privacy.epsilon, both.privacy.delta, both.noise[:2]) == (
+        pytest.approx(1.46, abs=0.01),
+        2e-5,
+        noised.noise[:2],
+    )
     with pytest.raises(LimitError):
         old.with_specnet(owner({0: 20}, specnet={str(n): np.ones(2) for n in range(MAX_SPECNET_SPACES)}))

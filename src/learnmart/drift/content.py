@@ -48,7 +48,7 @@ class Encoded:
             if own and affordable and (encoder := encoder_in(summary.space, held)):
                 if own.privacy:  # whose copies of a row were counted once
                     rows = rows.take(np.flatnonzero(counted_once([rows], row_digests(rows))))
-                return cls._compared(rows, encoder.encode(rows), own, summary)
+                return cls._compared(rows, encoder.encode(rows), own.in_space(summary.space) or own, summary)
         return None
 
     @classmethod

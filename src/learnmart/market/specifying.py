@@ -12,7 +12,7 @@ from learnmart.mapping.models import free_text_column
 from learnmart.market.encoders import MarketEncoders
 from learnmart.market.protocol import Backend, Listing
 from learnmart.models.steps.base import Batch
-from learnmart.specs.privacy import DEFAULT_EPSILON, chosen_epsilon
+from learnmart.specs.privacy import DEFAULT_EPSILON, chosen_epsilon, part_of_budget
 from learnmart.specs.specification import FreeText, Specification
 from learnmart.specs.specify import specify
 
@@ -39,7 +39,7 @@ def specify_query(
 
     # The two descriptions are of the same rows, so they share the budget.
     if epsilon := chosen_epsilon(options["epsilon"], options["exact"] or options.get("local", False)):
-        options["epsilon"] = epsilon / 2
+        options["epsilon"] = part_of_budget(epsilon, 1 / 2)
     table = specify(map(noting_text, pieces), encoder=encoders, generators=market.generators(), **options)
     try:
         encoders = market.for_user(Texts(texts), None if encoder == "columns" else encoder, elsewhere=False)

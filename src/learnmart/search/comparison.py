@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnmart.search.entries import Entry, Layout, Query, joint_privacy, privacy_of
+from learnmart.search.entries import Entry, Layout, Query, privacy_of
 from learnmart.search.hull import nearest_weights, vertices
 from learnmart.search.noise import sampling_errors
 
@@ -20,8 +20,6 @@ NOISE_FORGIVEN = 0.5
 # The worst score on the fewest rows costs this fraction of the distance.
 TIE_BREAK = 0.3
 
-POOLED_MEANS = 128
-_OWN_SHARE = 0.05
 _SMALL_HULL = 16
 
 
@@ -35,6 +33,16 @@ class Comparison(NamedTuple):
     privacy_kept: float  # the part of that which `hull` still holds
     hull: float  # squared distance to that mix, less most of the privacy noise of both sides
     distance: float  # squared, before ties are broken
+    signed: float  # the same, but under zero where more noise came off than it held
+
+
+class Measured(NamedTuple):
+    """Those fields of a `Comparison`, for each of several hulls."""
+
+    weights: np.ndarray
+    hull: np.ndarray
+    distance: np.ndarray
+    signed: np.ndarray
 
 
 def compare(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
@@ -45,35 +53,6 @@ def compare(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
         batches.setdefault(((len(entry.counts) - 1) // _SMALL_HULL).bit_length(), []).append(entry)
     compared = {each.entry.key: each for batch in batches.values() for each in _compare_batch(query, batch)}
     return [compared[entry.key] for entry in entries]
-
-
-def pooled_distances(query: Query, ranked: Sequence[Comparison]) -> np.ndarray:
-    """The distances, with the first ones sharpened by what those learnwares tell about each other.
-
-    One owner's class mean is too noisy to show a class that makes up a tenth of the user's rows. Where
-    several owners have the same class, the average of their means is not.
-    """
-    distances = np.array([each.distance for each in ranked])
-    head = ranked[: (np.cumsum([len(each.errors) for each in ranked]) <= POOLED_MEANS).sum()]
-    if not query.tolerance.same_class or len(head) < 2:
-        return distances
-    entries, view = [each.entry for each in head], query.view(head[0].entry.layout)
-    counts, real = _counts(entries)
-    places, owners = np.cumsum(real).reshape(real.shape) - 1, np.nonzero(real)[0]
-    offsets = np.concatenate([entry.means for entry in entries]) - view.mean
-    gram = offsets @ offsets.T - view.forgiven - joint_privacy(entries, len(view.mean))[1]
-    errors = np.maximum(np.concatenate([each.errors for each in head]), 1e-9).astype(np.float32)
-    apart = np.abs(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram)
-    same = (apart < query.tolerance.same_class * (errors[:, None] + errors)) & (owners[:, None] != owners)
-    if not same.any():
-        return distances
-    np.fill_diagonal(same, True)
-    mixing = same / errors
-    mixing /= mixing.sum(axis=1, keepdims=True)
-    grams = (mixing @ gram @ mixing.T)[places[:, :, None], places[:, None, :]].astype(float)
-    pooled = _measure(grams, counts, (mixing**2 @ errors)[places], real)[2]
-    distances[: len(head)] = _OWN_SHARE * distances[: len(head)] + (1 - _OWN_SHARE) * pooled
-    return distances
 
 
 def summary_distance(hull: np.ndarray, plain: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -90,7 +69,7 @@ def break_ties(distances: np.ndarray, handicaps: np.ndarray) -> np.ndarray:
 
 
 def _compare_batch(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
-    counts, real = _counts(entries)
+    counts, real = padded_counts(entries)
     grams, lengths = np.zeros((*real.shape, real.shape[1])), np.zeros(real.shape)
     privacy, forgiven = np.zeros_like(grams), np.zeros_like(grams)
     alike: dict[tuple[Layout, int], list[int]] = {}
@@ -106,30 +85,31 @@ def _compare_batch(query: Query, entries: Sequence[Entry]) -> list[Comparison]:
         own = [entries[place] for place in places]
         privacy[places], forgiven[places] = privacy_of(own, counts[places], len(view.mean))
     errors = sampling_errors(lengths - privacy.diagonal(axis1=1, axis2=2), np.maximum(counts, 1))
-    weights, hull, distances = _measure(grams - forgiven, counts, errors, real)
-    added, kept = (_quadratic(weights, each).tolist() for each in (privacy, privacy - forgiven))
-    measured = zip(entries, errors, weights, added, kept, hull.tolist(), distances.tolist(), strict=True)
+    found = measure_hulls(grams - forgiven, counts, errors, real)
+    added, kept = (_quadratic(found.weights, each) for each in (privacy, privacy - forgiven))
+    numbers = np.column_stack([added, kept, found.hull, found.distance, found.signed]).tolist()
     return [
-        Comparison(entry, error[: len(entry.counts)], mix[: len(entry.counts)], *numbers)
-        for entry, error, mix, *numbers in measured
+        Comparison(entry, error[: len(entry.counts)], mix[: len(entry.counts)], *own)
+        for entry, error, mix, own in zip(entries, errors, found.weights, numbers, strict=True)
     ]
 
 
-def _counts(entries: Sequence[Entry]) -> tuple[np.ndarray, np.ndarray]:
+def padded_counts(entries: Sequence[Entry]) -> tuple[np.ndarray, np.ndarray]:
+    """A row of counts for each entry, and the mask of those that are real."""
     real = vertices(np.array([len(entry.counts) for entry in entries]))
     counts = np.zeros(real.shape)
     counts[real] = [count for entry in entries for count in entry.counts]
     return counts, real
 
 
-def _measure(
-    grams: np.ndarray, counts: np.ndarray, errors: np.ndarray, real: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each hull: the nearest mix, the squared distance to it, and the summary distance."""
+def measure_hulls(grams: np.ndarray, counts: np.ndarray, errors: np.ndarray, real: np.ndarray) -> Measured:
+    """Given the products of each hull's offsets from the query."""
     shares = counts / counts.sum(axis=1, keepdims=True)
     weights = nearest_weights(grams, real)
     hull, plain = _quadratic(weights, grams), _quadratic(shares, grams)
-    return weights, hull, summary_distance(hull, plain, np.vecdot(shares**2, errors))
+    sampling = np.vecdot(shares**2, errors)
+    signed = np.minimum(plain, hull + SHIFT_COST * np.abs(hull)) - NOISE_FORGIVEN * sampling
+    return Measured(weights, hull, summary_distance(hull, plain, sampling), signed)
 
 
 def _quadratic(weights: np.ndarray, matrices: np.ndarray) -> np.ndarray:

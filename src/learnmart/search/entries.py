@@ -66,9 +66,8 @@ class Entry:
         means, empty = summary.means, b""
         if specification.inputs.columns:
             # A column that the owner left empty taught the model nothing.
-            empty = _is_empty(
-                summary.shares @ means[:, GAP::BLOCK], _coordinate_noise(specification)
-            ).tobytes()
+            gaps = summary.shares @ means[:, GAP::BLOCK]
+            empty = _is_empty(gaps, specification.noise.on_mean(summary.counts)).tobytes()
         wanted = tuple([(column.name, column.type) for column in needs.columns])
         layout, places = _layout(column_keys(specification.inputs), wanted, empty)
         if places is not None:
@@ -89,6 +88,11 @@ class Entry:
             specnet=vectors or None,
             rkme=rkme,
         )
+
+    @property
+    def privacy(self) -> float:
+        """The expected squared length of the privacy noise on a block of the mean of all its rows."""
+        return self.space[1] * self.noise.on_mean(self.counts) ** 2
 
     def vector(self, space: str, like: np.ndarray) -> np.ndarray:
         """Its SpecNet vector in `space`, or NaNs if it has none of the right length."""
@@ -134,7 +138,7 @@ class Query:
         self._places = {key: place for place, key in enumerate(keys)}
         self._views: dict[Layout, View] = {}
 
-        self.rows, coordinate = sum(summary.counts), _coordinate_noise(specification)
+        self.rows, coordinate = sum(summary.counts), specification.noise.on_mean(summary.counts)
         self.privacy = self.space[1] * coordinate**2
         """The expected squared length of the privacy noise on a block."""
         self._sampling = sampling_errors(np.vecdot(self._blocks, self._blocks) - self.privacy, self.rows)
@@ -208,13 +212,6 @@ def joint_privacy(entries: Sequence[Entry], dimensions: int) -> np.ndarray:
 @lru_cache(maxsize=256)
 def _own_privacy(counts: tuple[int, ...], noise: NoiseLevels, width: int, dimensions: int) -> np.ndarray:
     return added_and_forgiven(np.array(counts), np.array(noise), width, dimensions)
-
-
-def _coordinate_noise(specification: Specification) -> float:
-    """The deviation of the privacy noise on each coordinate of the mean of all rows."""
-    assert specification.summary is not None
-    counts = specification.summary.counts
-    return specification.noise.shared * math.sqrt(len(counts)) / sum(counts)
 
 
 def _is_empty(gaps: np.ndarray, noise: float) -> np.ndarray:

@@ -10,13 +10,14 @@ import numpy as np
 
 from learnmart.data.schema import Schema
 from learnmart.errors import UsageError
-from learnmart.search.comparison import POOLED_MEANS, Comparison, compare
+from learnmart.search.comparison import Comparison, compare
 from learnmart.search.entries import Entry, Query
 from learnmart.search.mixture_selection import select_mixture
 from learnmart.search.near import NearIndex, NearMatch
 from learnmart.search.ranked import Ranked, Trust, merge, rank
 from learnmart.search.scan import Scan, SegmentList
 from learnmart.search.segments import Segment
+from learnmart.search.sharpening import POOLED_MEANS
 from learnmart.search.single_part import by_rkme, by_specnet, nearest
 from learnmart.search.verdict import judge
 from learnmart.specs.rkme.embedding import Rkme, similarity

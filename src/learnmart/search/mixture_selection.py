@@ -68,8 +68,9 @@ def judge_mixture(query: Specification, members: Sequence[tuple[Specification, S
             added, kept = (
                 float(team.weights @ each @ team.weights) for each in (privacy, privacy - forgiven)
             )
+            distance = team.distance
             return judge(
-                user, Comparison(joined, errors, team.weights, added, kept, team.distance, team.distance)
+                user, Comparison(joined, errors, team.weights, added, kept, distance, distance, distance)
             )
     return False, "They have no summary to compare with."
 

@@ -14,6 +14,8 @@ from learnmart.specs.specification import Specification
 # Privacy noise comes off a distance less this many of its own deviations, or the noisiest would win by luck.
 # The nearest mix of an owner's classes can pick among the noise between them, so more of that stays.
 _KEPT, _KEPT_BETWEEN_CLASSES = 1, 8
+# The user's noise is in every distance alike. Were too much taken off, the nearest would fall under zero.
+_KEPT_OF_QUERY = 3
 
 
 def privacy_products(counts: np.ndarray, levels: np.ndarray, width: int) -> np.ndarray:
@@ -30,14 +32,13 @@ def privacy_products(counts: np.ndarray, levels: np.ndarray, width: int) -> np.n
 
 def added_and_forgiven(counts: np.ndarray, levels: np.ndarray, width: int, dimensions: int) -> np.ndarray:
     """The `privacy_products`, and then the part of them that comes off a distance over so many dimensions."""
-    between = max(1 - _KEPT_BETWEEN_CLASSES * wobble(dimensions), 0)
-    scales = [math.sqrt(forgiven_share(dimensions)), math.sqrt(between), 0]
+    scales = np.sqrt([forgiven_share(dimensions, kept) for kept in (_KEPT, _KEPT_BETWEEN_CLASSES, math.inf)])
     return privacy_products(counts, np.array([levels, levels * scales]), width)
 
 
-def forgiven_share(dimensions: int) -> float:
-    """The share of the privacy noise on a mean of all rows that comes off a distance."""
-    return max(1 - _KEPT * wobble(dimensions), 0)
+def forgiven_share(dimensions: int, kept: float = _KEPT_OF_QUERY) -> float:
+    """The share of some privacy noise, by default the user's, that comes off a distance."""
+    return max(1 - kept * wobble(dimensions), 0)
 
 
 def wobble(dimensions: int) -> float:

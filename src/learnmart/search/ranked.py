@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from learnmart.encoders.tolerance import USUAL
-from learnmart.search.comparison import Comparison, break_ties, compare, pooled_distances
+from learnmart.search.comparison import Comparison, break_ties, compare
 from learnmart.search.entries import Entry, Query
+from learnmart.search.sharpening import sharpened
 from learnmart.search.single_part import by_specnet
 from learnmart.search.verdict import remoteness
 from learnmart.specs.specnet.fusion import fuse
@@ -30,7 +31,7 @@ def rank(user: Query, entries: Sequence[Entry], trust: Trust | None) -> list[Ran
     """The entries of one space, nearest first."""
     compared = compare(user, entries)
     compared = _sorted(compared, np.array([each.distance for each in compared]))[0]
-    distances = pooled_distances(user, compared)
+    distances = sharpened(user, compared)
     if trust is not None:
         space, vector, weight = trust
         distances = fuse(distances, by_specnet([each.entry for each in compared], space, vector), weight)

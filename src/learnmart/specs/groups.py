@@ -15,6 +15,7 @@ from learnmart.specs.privacy import (
     DELTA,
     MIN_ROWS,
     ROWS_SHARE,
+    SUMS_SHARE,
     TOTAL_SHARE,
     Noise,
     Privacy,
@@ -34,13 +35,12 @@ class Groups:
     members: np.ndarray
     labels: list[Label | None]
     counts: np.ndarray
+    sums_share: float = SUMS_SHARE  # what the counts have left of the budget
 
 
 def one_group(rows: int, noise: Noise | None) -> Groups:
-    if noise is None:
-        return Groups(np.zeros(rows, np.intp), [None], np.array([rows]))
-    count = noise.add("only count", [rows], ROWS_SHARE + CLASSES_SHARE)
-    return Groups(np.zeros(rows, np.intp), [None], _whole(count))
+    counts = np.array([rows]) if noise is None else _whole(noise.add("only count", [rows], ROWS_SHARE))
+    return Groups(np.zeros(rows, np.intp), [None], counts, SUMS_SHARE + CLASSES_SHARE)
 
 
 def by_quartile(labels: np.ndarray, noise: Noise | None) -> Groups:
@@ -85,7 +85,9 @@ def by_class(labels: np.ndarray, noise: Noise | None) -> Groups:
     return Groups(np.where(members < 0, len(names), members), [*names, None], _whole(np.append(counts, rest)))
 
 
-def noised_sums(sums: np.ndarray, noise: Noise, share: float, bound: float) -> tuple[np.ndarray, Privacy]:
+def noised_sums(
+    name: str, sums: np.ndarray, noise: Noise, share: float, bound: float
+) -> tuple[np.ndarray, Privacy]:
     """`sums` has a row for each group. One row of the data moves one of them, by at most `bound`.
 
     That move has 1/k of its squared length along the groups' total and the rest across it. Each of the two
@@ -93,7 +95,7 @@ def noised_sums(sums: np.ndarray, noise: Noise, share: float, bound: float) -> t
     """
     shared = bound * deviation(noise.epsilon, share) / math.sqrt(1 + TOTAL_SHARE * (len(sums) - 1))
     privacy = Privacy(epsilon=noise.epsilon, delta=DELTA, noise=shared)
-    draws = noise.normal("sums", sums.shape)
+    draws = noise.normal(f"sums {name}", sums.shape)
     common = draws.mean(axis=0)
     return sums + shared * common + privacy.levels(len(sums)).contrast * (draws - common), privacy
 

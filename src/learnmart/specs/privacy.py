@@ -9,6 +9,7 @@ import hashlib
 import math
 import os
 import secrets
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -22,14 +23,15 @@ from learnmart.data.schema import Record
 from learnmart.errors import StorageError, UsageError
 from learnmart.storage import cache_folder, write_whole
 
-DEFAULT_EPSILON = 2.2
-"""It holds any attack on the membership of a row to an AUC of 0.65."""
+DEFAULT_EPSILON = 2.1
+"""It holds any attack on the membership of a row to an AUC of 0.643, a margin under the 0.65 promised."""
 DELTA = 1e-5
 MIN_EPSILON, MAX_EPSILON = 0.001, 100.0
 MIN_ROWS = 10
 """No specification that is shared, and no class of a published model, rests on fewer rows."""
 
 # The shares of the budget: the size of the sample, the classes' counts, the count of all rows, and the sums.
+# Where there are no classes to count, the sums get their share too.
 SAMPLE_SHARE, CLASSES_SHARE, ROWS_SHARE, SUMS_SHARE = 0.01, 0.06, 0.08, 0.85
 TOTAL_SHARE = 0.75
 """This much of the sums' share goes to their total alone, since search leans most on the overall mean."""
@@ -48,6 +50,10 @@ class NoiseLevels(NamedTuple):
     contrast: float = 0.0
     rows: float = 0.0
 
+    def on_mean(self, counts: Sequence[int]) -> float:
+        """The deviation on each coordinate of the mean of all rows, given the groups' counts."""
+        return self.shared * math.sqrt(len(counts)) / sum(counts)
+
 
 class Privacy(Record):
     """The guarantee of a noised specification, and its `NoiseLevels.shared`."""
@@ -62,7 +68,8 @@ class Privacy(Record):
 
     def plus(self, other: "Privacy") -> Self:
         """The guarantee once `other` has been released about the same rows."""
-        epsilon = round(self.epsilon + other.epsilon, 6)
+        shift = math.hypot(_largest_shift(self.epsilon), _largest_shift(other.epsilon))
+        epsilon = round(_least_epsilon(shift), 4)
         return type(self)(**dict(self) | {"epsilon": epsilon, "delta": self.delta + other.delta})
 
 
@@ -85,25 +92,40 @@ def deviation(epsilon: float, share: float = 1.0) -> float:
     return 1 / (_largest_shift(epsilon) * math.sqrt(share))
 
 
+def part_of_budget(epsilon: float, share: float) -> float:
+    """The epsilon of a whole specification that takes this share of the budget `epsilon`."""
+    return _least_epsilon(1 / deviation(epsilon, share))
+
+
 @lru_cache(maxsize=256)
 def _largest_shift(epsilon: float) -> float:
-    """By how many deviations one row may move the output (Balle and Wang, 2018, Theorem 8).
+    """By how many deviations one row may move the output."""
+    return _bisect(lambda shift: _is_private(epsilon, shift), holds=0, fails=20)
 
-    A tenth of delta is left for the chance that the name of a tiny class gets out.
-    """
+
+def _least_epsilon(shift: float) -> float:
+    return _bisect(lambda epsilon: _is_private(epsilon, shift), holds=4 * MAX_EPSILON, fails=0)
+
+
+def _is_private(epsilon: float, shift: float) -> bool:
+    """Balle and Wang (2018), Theorem 8. A tenth of delta is left for the name of a tiny class getting out."""
 
     def tail(value: float) -> float:
         return math.erfc(value / math.sqrt(2)) / 2
 
-    low, high = 0.0, 20.0
+    delta = tail(epsilon / shift - shift / 2) - math.exp(epsilon) * tail(epsilon / shift + shift / 2)
+    return delta <= 0.9 * DELTA
+
+
+def _bisect(condition: Callable[[float], bool], holds: float, fails: float) -> float:
+    """The last value on the way from `holds` to `fails` that meets the condition."""
     for _ in range(50):
-        shift = (low + high) / 2
-        delta = tail(epsilon / shift - shift / 2) - math.exp(epsilon) * tail(epsilon / shift + shift / 2)
-        if delta <= 0.9 * DELTA:
-            low = shift
+        middle = (holds + fails) / 2
+        if condition(middle):
+            holds = middle
         else:
-            high = shift
-    return low
+            fails = middle
+    return holds
 
 
 class Noise:

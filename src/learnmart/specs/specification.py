@@ -64,9 +64,11 @@ class Specification(Record):
 
     @property
     def noise(self) -> NoiseLevels:
+        """That of `summary`."""
         if self.privacy is None or self.summary is None:
             return NoiseLevels()
-        return self.privacy.levels(len(self.summary.counts))
+        shared, contrast, rows = self.privacy.levels(len(self.summary.counts))
+        return NoiseLevels(shared * self.summary.noise_factor, contrast * self.summary.noise_factor, rows)
 
     def as_text(self) -> "Specification | None":
         """The specification of the table's free text alone, if it has one."""

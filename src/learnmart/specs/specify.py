@@ -19,7 +19,7 @@ from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import DataError, LimitError, PrivacyError, UsageError
 from learnmart.progress import track
 from learnmart.specs.groups import Groups, by_class, by_label, by_quartile, noised_sums, one_group
-from learnmart.specs.privacy import MIN_ROWS, SUMS_SHARE, Noise, chosen_epsilon, deviation
+from learnmart.specs.privacy import MIN_ROWS, Noise, chosen_epsilon, deviation
 from learnmart.specs.rkme.embedding import shared_gamma
 from learnmart.specs.sampling import Labelled, Sampling, counted_once, only
 from learnmart.specs.specification import MAX_BYTES, LocalSpecification, Specification
@@ -31,6 +31,8 @@ Piece = Dataset | tuple[Dataset, Any]
 SPECNET_ROWS = 1_100
 """A SpecNet vector shows through the noise from this many rows for each deviation of it."""
 
+# A learnware is compared in its first space wherever the user has that, so its others get less of the budget.
+_FALLBACK_WEIGHT = 1 / 3
 _CELLS_AT_ONCE = 2**21
 _RKME_CELLS = 2**23
 
@@ -105,8 +107,11 @@ def specify_sample(
         if rkme:
             for_rkme.append(encoded[0][::stride].copy())
 
-    share = SUMS_SHARE / (len(encoders) + len(learnt))
-    specification = _summarised(inputs, task, encoders, groups, sums, noise, share)
+    weights = np.ones(len(encoders))
+    if labels is not None:
+        weights[1:] = _FALLBACK_WEIGHT
+    share = groups.sums_share / (weights.sum() + len(learnt))
+    specification = _summarised(inputs, task, encoders, groups, sums, noise, (share * weights).tolist())
     vectors = {}
     for found, (generator, _) in zip(traits, learnt, strict=True):
         if (vector := generator.vector_for(specification, np.concatenate(found), noise, share)) is not None:
@@ -143,7 +148,7 @@ def specify_features(
         noise = Noise(epsilon, repr((encoder.space, task)).encode() + classes.tobytes() + features.tobytes())
     groups = _groups(len(features), labels, task, noise, local=False)
     sums = _sums(features, groups.members, len(groups.counts), encoder.row_norm if noise else None)
-    specification = _summarised(inputs, task, [encoder], groups, [sums], noise, SUMS_SHARE)
+    specification = _summarised(inputs, task, [encoder], groups, [sums], noise, [groups.sums_share])
     return _extended(specification, specnet or {}, features[groups.members >= 0] if rkme else None, encoder)
 
 
@@ -234,23 +239,24 @@ def _summarised(
     groups: Groups,
     sums: Sequence[np.ndarray],
     noise: Noise | None,
-    share: float,
+    shares: Sequence[float],
 ) -> Specification:
-    """Each encoder's sums take this `share` of the budget."""
-    joined, privacy = np.hstack(sums), None
-    if noise is not None:
-        joined, privacy = noised_sums(joined, noise, share, max(each.row_norm for each in encoders))
-    ends = np.cumsum([each.dimensions for each in encoders])[:-1]
-    first, *others = (
-        Summary.of(each.space, means, groups.counts, groups.labels).made_with(each)
-        for each, means in zip(encoders, np.hsplit(joined / groups.counts[:, None], ends), strict=True)
-    )
+    """Each encoder's sums take its share of the budget, and the first's is the largest."""
+    summaries, privacy, bound = [], None, max(each.row_norm for each in encoders)
+    for encoder, own, share in zip(encoders, sums, shares, strict=True):
+        factor = 1.0
+        if noise is not None:
+            own, spent = noised_sums(encoder.space, own, noise, share, bound)
+            privacy = privacy or spent
+            factor = spent.noise / privacy.noise
+        summary = Summary.of(encoder.space, own / groups.counts[:, None], groups.counts, groups.labels)
+        summaries.append(summary.made_with(encoder).model_copy(update={"noise_factor": factor}))
     return Specification(
         inputs=inputs,
         task=task,
-        rows=sum(first.counts),
-        summary=first,
-        other_summaries=tuple(others),
+        rows=sum(summaries[0].counts),
+        summary=summaries[0],
+        other_summaries=tuple(summaries[1:]),
         privacy=privacy,
     )
 

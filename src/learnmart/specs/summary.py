@@ -32,6 +32,8 @@ class Summary(Record):
     # Both are left out where the space implies them.
     encoder: Space | None = Field(default=None, exclude_if=lambda name: name is None)
     tolerance: Tolerance | None = Field(default=None, exclude_if=lambda tolerance: tolerance is None)
+    # How many times the specification's privacy noise this summary has.
+    noise_factor: float = Field(default=1, ge=1, le=10, exclude_if=lambda factor: factor == 1)
 
     @classmethod
     def of(cls, space: str, means: np.ndarray, counts: np.ndarray, labels: Sequence[Label | None]) -> Self:
