@@ -96,7 +96,7 @@ def test_a_visitors_classes_put_their_task_first(page, serve, tmp_path):
 
 
 def test_a_model_with_no_rows_is_not_said_not_to_fit(page, serve, queries, tmp_path):
-    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(*reviews("books"))
+    pipeline = make_pipeline(TfidfVectorizer(min_df=3), LogisticRegression()).fit(*reviews("books"))
     with Market(tmp_path / "bare") as market:
         market.publish("acme/bare", model=pipeline)
         page.goto(serve(create_app(market.backend)))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from learnmart import Market
+from learnmart import ActiveReuse, Market, Specification
 from learnmart.drift.check import check_drift
 from tests.churn import customers
 from tests.harness.markets import reviews
@@ -15,6 +15,19 @@ ROWS, _ = customers(400, seed=1)
 def publish(tmp_path_factory):
     with Market(tmp_path_factory.mktemp("drift")) as market:
         yield lambda *arguments, **options: market.load(market.publish("acme/x", *arguments, **options).ref)
+
+
+@pytest.fixture
+def fetch(publish, monkeypatch, tmp_path):
+    """A model that was published on another machine, so that only its noised summary is known."""
+
+    def fetched(*arguments, **options):
+        monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path / "theirs"))
+        model = publish(*arguments, **options)
+        monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path / "mine"))
+        return model
+
+    return fetched
 
 
 @pytest.fixture(scope="module")
@@ -75,18 +88,32 @@ def test_later_dates_and_rare_codes_are_no_drift(publish):
 
 
 @pytest.mark.slow
-def test_privacy_noise_is_no_drift(publish):
+def test_privacy_noise_is_no_drift(fetch):
     for seed in range(2, 6):
-        found = check_drift(publish(*customers(200, seed)), customers(2000, seed=1)[0])
+        found = check_drift(fetch(*customers(200, seed)), customers(2000, seed=1)[0])
         assert not found.drifted and {column.distance for column in found.columns} == {0}
 
 
 @pytest.mark.slow
-def test_a_summary_that_is_mostly_noise_gives_no_verdict(publish):
-    table = check_drift(publish(*customers(300), epsilon=0.2), ROWS)
-    texts = check_drift(publish(*reviews(0), epsilon=0.2), reviews(1)[0])
+def test_a_summary_that_is_mostly_noise_gives_no_verdict(fetch):
+    table = check_drift(fetch(*customers(300), epsilon=0.2), ROWS)
+    texts = check_drift(fetch(*reviews(0), epsilon=0.2), reviews(1)[0])
     for found in (table, texts):
         assert not found.checked and "privacy noise" in found.notes[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("made", ["published", "adapted"])
+def test_the_machine_that_had_the_rows_sees_through_the_noise(publish, made, monkeypatch, tmp_path):
+    monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path / "mine"))
+    X, y = customers(80)
+    model = publish(X, y) if made == "published" else ActiveReuse(X, [], labels=dict(enumerate(y))).model()
+    older = ROWS.assign(age=ROWS["age"] + 1.5 * ROWS["age"].std())
+    assert (list(drifted(model, ROWS)), list(drifted(model, older))) == ([], ["age"])
+    assert Specification.from_bytes(model.specification).privacy
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("mine/exact-summaries/*")} == {0o600}
+    monkeypatch.setenv("LEARNMART_CACHE", str(tmp_path / "theirs"))
+    assert not drifted(model, older)
 
 
 def test_a_text_that_many_rows_repeat_is_no_drift(publish):

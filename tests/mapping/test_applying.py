@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learnmart import Model
+from learnmart import Model, evaluate
 from learnmart.data.dataset import as_dataset
 from learnmart.data.mapping import ColumnMapping, ColumnRule
 from learnmart.data.schema import Column, Schema
@@ -18,7 +18,7 @@ from learnmart.mapping.proposal import Guess, Proposal
 from learnmart.market.peer.exporting import export_learnware
 from tests.churn import customers, exported
 
-ROWS, _ = customers(200, seed=1)
+ROWS, LEFT = customers(200, seed=1)
 
 
 def mapping(**rules):
@@ -58,6 +58,15 @@ def test_a_truth_value_is_one_code_however_it_was_read(churn, spelled):
     mapped = apply_mapping(churn, BY_HAND)
     other = MINE.assign(paperless=MINE["paperless"].map(spelled))
     np.testing.assert_array_equal(mapped.predict_proba(other), mapped.predict_proba(MINE))
+
+
+def test_a_mapping_does_not_disguise_training_rows():
+    model = train_model(as_dataset(ROWS), LEFT)
+    mapped = apply_mapping(model, ColumnMapping(rules=BY_HAND.rules[:4]))
+    mine = MINE.assign(Region=ROWS["Region"], age=ROWS["age"])
+    with pytest.raises(DataError, match="200 of the 200 rows are among the training rows"):
+        evaluate(mapped, mine, LEFT)
+    assert evaluate(mapped, mine.assign(fee=mine["fee"] + 1), LEFT).seen_rows < 10
 
 
 def test_a_mapped_model_can_be_mapped_again(churn):

@@ -119,7 +119,10 @@ def test_a_table_model_predicts_as_with_rows_and_is_found_by_data_like_its_own(f
 
 @pytest.mark.parametrize(
     "stages",
-    [(TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression()), (CountVectorizer(), MultinomialNB())],
+    [
+        (TfidfVectorizer(ngram_range=(1, 2), min_df=3), LogisticRegression()),
+        (CountVectorizer(min_df=3), MultinomialNB()),
+    ],
 )
 def test_a_text_model_is_found_by_its_vocabulary(folder, stages):
     for topic in TOPICS:
@@ -136,7 +139,7 @@ def test_a_text_model_is_found_by_its_vocabulary(folder, stages):
 def test_a_column_of_text_is_text_only_if_it_is_alone(folder, wanted, kind):
     texts, tones = reviews("food")
     X = pd.DataFrame({"note": texts, "age": patients(30)[0]["age"]})[wanted]
-    reading = make_column_transformer((TfidfVectorizer(), "note"), remainder=StandardScaler())
+    reading = make_column_transformer((TfidfVectorizer(min_df=3), "note"), remainder=StandardScaler())
     listing = folder.publish("acme/notes", model=make_pipeline(reading, LogisticRegression()).fit(X, tones))
     assert (listing.kind, folder.load(listing.ref).score(X, tones)) == (kind, 1)
 
@@ -173,7 +176,7 @@ def test_what_would_give_rows_away_or_makes_no_sense_is_refused(folder):
 
 def test_unlabelled_rows_replace_an_inferred_specification(market, location):
     texts, tones = reviews("food")
-    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, tones)
+    model = make_pipeline(TfidfVectorizer(min_df=3), LogisticRegression()).fit(texts, tones)
     with Market(location) as owner:
         before = owner.publish("acme/tone", model=model)
         assert market.load("acme/tone").specification is None

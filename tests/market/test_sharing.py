@@ -1,18 +1,23 @@
 """What leaves a machine hides each row: specifications have noise, and no class rests on a few rows."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 import learnmart
 from learnmart import Market, Specification
+from learnmart.data.dataset import Texts
 from learnmart.errors import DataError, LearnmartWarning, PrivacyError, UsageError
+from learnmart.evaluation.repeats import training_rows_among
 from learnmart.models.format.manifest import Source
-from learnmart.models.training_rows import seen_rows
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
 from tests.specs.samples import patients
@@ -90,6 +95,40 @@ def test_a_class_of_a_few_rows_is_refused_however_often_they_are_repeated(local,
     assert list(local.listings()) == []
 
 
+def test_without_labels_the_models_own_predictions_show_a_small_class(local):
+    model = DecisionTreeClassifier(random_state=0).fit(NUMBERS, RARE)
+    for rows in (NUMBERS, NUMBERS[9:]):
+        with pytest.raises(PrivacyError, match=r"predicts 'rare' for under 10 .* --allow-rows"):
+            local.prepare("a/b", rows, model=model)
+    assert local.prepare("a/b", NUMBERS, model=model, allow_rows=True).specification.privacy
+    assert local.prepare("a/b", NUMBERS, model=model.fit(NUMBERS, Y)).specification.privacy
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("given", ["labels", "rows", "nothing"])
+@pytest.mark.parametrize(
+    ("vectoriser", "is_safe"),
+    [
+        (TfidfVectorizer(), False),
+        (TfidfVectorizer(min_df=2), False),
+        (CountVectorizer(), False),
+        (CountVectorizer(min_df=3), True),
+        (TfidfVectorizer(max_features=8), True),
+        (CountVectorizer(vocabulary=["good", "bad"]), True),
+    ],
+)
+def test_a_vocabulary_with_a_word_of_one_or_two_rows_is_refused(local, vectoriser, is_safe, given):
+    labels = ["good", "bad"] * 30
+    texts = [f"{label} ward{at % 5} bed{at % 11}" for at, label in enumerate(labels)]
+    texts[:2] = ["good for smithson and jones", "bad for smithson"]
+    model = make_pipeline(vectoriser, LogisticRegression()).fit(texts, labels)
+    data = {"labels": (Texts(texts), labels), "rows": (Texts(texts),), "nothing": ()}[given]
+    with nullcontext() if is_safe else pytest.raises(PrivacyError, match=r"min_df=3.* --allow-rows"):
+        assert b"smithson" not in b"".join(local.prepare("a/b", *data, model=model).parts.values())
+    if given == "labels" and not is_safe:
+        assert local.prepare("a/b", *data, model=model, allow_rows=True).specification.privacy
+
+
 def test_an_adapted_model_with_a_small_class_needs_rows(local, adapted):
     for model in (adapted, adapted.replace(smallest_class=None, rows=29)):
         with pytest.raises(PrivacyError, match=r"publish OWNER/NAME DATA --model FILE\.lw"):
@@ -136,7 +175,7 @@ def test_labels_go_with_their_rows_and_training_rows_give_no_score(local):
         test=(pd.concat([NUMBERS, fresh[list(NUMBERS)]], ignore_index=True), np.r_[Y, truth]),
     )
     assert listing.score.rows == 50
-    assert seen_rows(local.load("a/b"), learnmart.data.dataset.as_dataset(NUMBERS)).all()
+    assert training_rows_among(local.load("a/b"), learnmart.data.dataset.as_dataset(NUMBERS)).all()
     with pytest.raises(DataError):
         local.publish("a/b", NUMBERS, Y, own, test=(NUMBERS, Y))
 

@@ -147,7 +147,13 @@ def specified(
         encoders = [*encoders, open_encoder("words")]  # which needs no download, so anyone can find the model
     try:
         found = specify(
-            rows, labels, task=model.manifest.task, encoder=encoders, generators=generators, exact=exact
+            rows,
+            labels,
+            task=model.manifest.task,
+            encoder=encoders,
+            generators=generators,
+            exact=exact,
+            for_drift=True,
         )
     except PrivacyError:
         warnings.warn(

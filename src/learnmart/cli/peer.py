@@ -46,7 +46,7 @@ def peer() -> None:
     "--trust-pickle", is_flag=True, help="Open your own joblib or pickle file, which runs its code."
 )
 @click.option("--classes", metavar="A,B", callback=_names, help="The classes of an ONNX model's outputs.")
-@click.option("--allow-rows", is_flag=True, help="Publish a model even though it holds training rows.")
+@click.option("--allow-rows", is_flag=True, help="Publish a model even though it may show training rows.")
 @click.option("--semantic", type=_FILE, help="The semantic specification, if it is not in the zip.")
 @_columns_option
 @click.option("--data", type=_FILE, help="The rows it learnt from. Searches by data then find it better.")

@@ -55,7 +55,7 @@ def _json_object(
 )
 @_own_option("--classes", metavar="A,B", help="The classes of an ONNX model's outputs, in their order.")
 @_own_option("--pixels", metavar="JSON", callback=_json_object, help="An ONNX image model's preprocessing.")
-@_own_option("--allow-rows", is_flag=True, help="Publish a model even though it holds training rows.")
+@_own_option("--allow-rows", is_flag=True, help="Publish a model even though it may show training rows.")
 @click.option(
     "--test",
     "test_file",

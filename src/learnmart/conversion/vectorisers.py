@@ -41,6 +41,7 @@ def add_terms(conversion: Conversion, flow: Flow, counter: CountVectorizer, weig
             token_pattern=counter.token_pattern if by_word else None,
             sublinear_tf=bool(weigher and weigher.sublinear_tf),
             norm=weigher.norm if weigher else None,
+            min_df=_fewest_rows(counter),
             **{
                 name: options[name]
                 for name in ("analyzer", "ngram_range", "lowercase", "strip_accents", "binary")
@@ -49,3 +50,10 @@ def add_terms(conversion: Conversion, flow: Flow, counter: CountVectorizer, weig
     except ValidationError as error:
         refuse(f"has a vectoriser with options out of range ({one_line(error)})", "Choose smaller ones")
     return conversion.blueprint.add(step)
+
+
+def _fewest_rows(counter: CountVectorizer) -> int:
+    """In how many rows each term is, as far as the options say. A given list says nothing of any row."""
+    if counter.vocabulary is not None:
+        return 2**31
+    return int(counter.min_df) if counter.min_df > 1 else 1

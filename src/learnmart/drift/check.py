@@ -1,7 +1,7 @@
 """Check rows for drift, whole or as they stream by. Only a sample is looked at, so the cost is bounded."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,51 +9,22 @@ import pandas as pd
 from learnmart.data.dataset import Dataset, Images, Table, Texts
 from learnmart.data.mapping import ColumnMapping
 from learnmart.data.names import list_names
+from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Schema, name_key
-from learnmart.drift.columns import MOST_NOISE, column_drift
+from learnmart.drift.columns import table_findings
 from learnmart.drift.content import Encoded
-from learnmart.drift.findings import TOO_NOISY, Drift
+from learnmart.drift.findings import Drift
+from learnmart.encoders.registry import encoder_in
+from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.errors import UsageError
-from learnmart.mapping.tables import owner_profile
-from learnmart.models.model import Model, dataset_for
-from learnmart.models.vocabulary import known_categories
+from learnmart.models.model import Model, dataset_for, encoders_of
+from learnmart.specs.exact_copies import exact_copy
+from learnmart.specs.sampling import counted_once
 from learnmart.specs.specification import Specification
 
 _SAMPLE_CELLS, _FEWEST_ROWS = 200_000, 200
-
-
-def _columns(model: Model, rows: Table, quick: bool) -> dict[str, Any]:
-    owner, miscount = owner_profile(model).over(rows.schema.columns), 0.0
-    if model.specification:
-        miscount = Specification.from_bytes(model.specification).noise.rows / owner.rows
-    columns = column_drift(owner, known_categories(model), rows, miscount)
-    unseen, notes = [column.name for column in columns if column.distance is None], []
-    if owner.noise > MOST_NOISE:
-        notes = [f"{TOO_NOISY} Only codes are checked."]
-    elif unseen:
-        notes = [f"The model has no summary of {list_names(unseen)}, so only codes are checked there."]
-    reasons = [f"Column {each.name!r}: {each.reason}." for each in columns if each.drifted]
-    return {"columns": columns, "reasons": reasons, "notes": notes}
-
-
-def _content(model: Model, rows: Dataset, quick: bool) -> dict[str, Any]:
-    encoded = Encoded.of(model, rows, quick=quick)
-    return encoded.findings() if encoded else {"notes": ["The model has no summary to compare with."]}
-
-
-class _Kind(NamedTuple):
-    sample_rows: int  # enough to show a change of the size that raises an alarm, several times over
-    joined: Callable[[list[Any]], Dataset]
-    findings: Callable[[Model, Any, bool], dict[str, Any]]
-
-
-_KINDS = {
-    "table": _Kind(
-        2_000, lambda pieces: Table(pd.concat([each.frame for each in pieces], ignore_index=True)), _columns
-    ),
-    "text": _Kind(500, lambda pieces: Texts([text for each in pieces for text in each.texts]), _content),
-    "image": _Kind(300, lambda pieces: Images([one for each in pieces for one in each.sources]), _content),
-}
+# Enough to show a change of the size that raises an alarm, several times over.
+_SAMPLE_ROWS = {"table": 2_000, "text": 500, "image": 300}
 
 
 class DriftCheck:
@@ -66,18 +37,19 @@ class DriftCheck:
     def __init__(self, model: Model, mapping: ColumnMapping | None = None, *, quick: bool = False) -> None:
         self._quick = quick
         self.model, self._mapping = model, mapping or ColumnMapping()
-        self._pieces: list[Dataset] = []
+        self._pieces: list[Any] = []
         self._chosen: np.ndarray | None = None
         self._rows = 0
+        own = Specification.from_bytes(model.specification) if model.specification else None
+        self._counts_copies_once = bool(own and own.privacy)
+        self.specification = own and (exact_copy(own) or own)
 
     def add(self, piece: Dataset, total: int) -> None:
         """`total` is the number of rows in all the pieces together."""
         if self._chosen is None:
             inputs = self.model.manifest.inputs
-            most = min(
-                _KINDS[inputs.kind].sample_rows,
-                max(_SAMPLE_CELLS // (len(inputs.columns) or 1), _FEWEST_ROWS),
-            )
+            affordable = max(_SAMPLE_CELLS // (len(inputs.columns) or 1), _FEWEST_ROWS)
+            most = min(_SAMPLE_ROWS[inputs.kind], affordable)
             self._chosen = np.sort(np.random.default_rng(0).choice(total, min(most, total), replace=False))
         start, end = np.searchsorted(self._chosen, [self._rows, self._rows + len(piece)])
         if end > start:
@@ -86,17 +58,37 @@ class DriftCheck:
 
     def sample(self) -> Dataset:
         """The rows that are judged."""
-        rows = _KINDS[self._pieces[0].kind].joined(self._pieces)
-        if not isinstance(rows, Table):
-            return rows
+        if isinstance(self._pieces[0], Texts):
+            return Texts([text for each in self._pieces for text in each.texts])
+        if isinstance(self._pieces[0], Images):
+            return Images([source for each in self._pieces for source in each.sources])
+        rows = Table(pd.concat([each.frame for each in self._pieces], ignore_index=True))
         columns = self.model.manifest.inputs.columns
         present = tuple(each for each in columns if self._mapping.rule(each.name).source is not None)
         return self._mapping.apply(rows, Schema(kind="table", columns=present))
 
+    def encoded(self, rows: Dataset) -> Encoded | None:
+        """None if the model has no summary whose encoder is at hand. The one inside it is preferred."""
+        held, spaces = encoders_of([self.model]), self.specification.by_space() if self.specification else []
+        inside = {encoder.space for encoder in held}
+        by_space = {each.summary.space: each for each in spaces if each.summary}
+        for space in sorted(by_space, key=lambda space: space not in inside):
+            affordable = not self._quick or space in (*inside, TEXT_SPACE)
+            if affordable and (encoder := encoder_in(space, held)):
+                if self._counts_copies_once:
+                    rows = rows.take(np.flatnonzero(counted_once([rows], row_digests(rows))))
+                return Encoded.of(rows, encoder.encode(rows), by_space[space])
+        return None
+
     def result(self, columns: Iterable[str] = ()) -> Drift:
         """`columns` are all that the data has. Those that the model does not read are named."""
         rows, inputs = self.sample(), self.model.manifest.inputs
-        found = _KINDS[rows.kind].findings(self.model, rows, self._quick)
+        if isinstance(rows, Table):
+            found = table_findings(self.model, self.specification, rows)
+        elif encoded := self.encoded(rows):
+            found = encoded.findings()
+        else:
+            found = {"notes": ["The model has no summary to compare with."]}
         read = {column.key for column in self._mapping.reads(inputs).columns}
         if read and (unread := [name for name in columns if name_key(name) not in read]):
             found["notes"].append(f"The data also has {list_names(unread)}, which the model does not read.")

@@ -5,6 +5,7 @@ An alarm needs a change that is both large and beyond chance, so neither few row
 
 import math
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,15 @@ from learnmart.data.mapping import code_key
 from learnmart.data.names import list_names
 from learnmart.data.schema import Column, label_key
 from learnmart.drift.chance import CHANCE, most_by_chance
-from learnmart.drift.findings import ColumnDrift
+from learnmart.drift.findings import TOO_NOISY, ColumnDrift
 from learnmart.encoders.spaces import GAP
 from learnmart.learn.features import MAX_CATEGORIES, MIN_ROWS
 from learnmart.mapping.profiles import Profile
-from learnmart.mapping.tables import blocks_of, code_shares
+from learnmart.mapping.tables import blocks_of, code_shares, owner_profile
+from learnmart.models.model import Model
 from learnmart.models.steps.table import Coder
+from learnmart.models.vocabulary import known_categories
+from learnmart.specs.specification import Specification
 
 FAR = 0.2
 """The usual bar of the population stability index; for a bell curve, a move of 0.45 standard deviations."""
@@ -28,11 +32,24 @@ FAR = 0.2
 # from either side's rows, and the summary is rounded.
 _UNSEEN_ROWS, _LEAST_VARIANCE = 2, 0.002
 _NAMED_CODES = 5
-MOST_NOISE = 0.15
-"""Past this much privacy noise on a coordinate, even a column of wholly other values would pass."""
+# Past this much privacy noise on a coordinate, even a column of wholly other values would pass.
+_MOST_NOISE = 0.15
 
 
-def column_drift(
+def table_findings(model: Model, own: Specification | None, rows: Table) -> dict[str, Any]:
+    """The fields of a `Drift`, for a model and its `own` specification."""
+    owner = owner_profile(model, own).over(rows.schema.columns)
+    columns = _column_drift(owner, known_categories(model), rows, own.noise.rows / owner.rows if own else 0.0)
+    unseen, notes = [column.name for column in columns if column.distance is None], []
+    if owner.noise > _MOST_NOISE:
+        notes = [f"{TOO_NOISY} Only codes are checked."]
+    elif unseen:
+        notes = [f"The model has no summary of {list_names(unseen)}, so only codes are checked there."]
+    reasons = [f"Column {each.name!r}: {each.reason}." for each in columns if each.drifted]
+    return {"columns": columns, "reasons": reasons, "notes": notes}
+
+
+def _column_drift(
     owner: Profile, known: dict[str, list[str]], rows: Table, miscount: float
 ) -> list[ColumnDrift]:
     """A finding for each of the owner's columns. `known` are the model's categories, by column key.
@@ -47,7 +64,7 @@ def column_drift(
         names = known.get(column.key, [])
         codes, share = _unknown_codes(rows, column, names, owner.rows, CHANCE / len(known or [0]))
         # A column that the owner left empty taught the model nothing, so nothing in it can mislead.
-        compared = not owner.empty[at] and owner.noise <= MOST_NOISE
+        compared = not owner.empty[at] and owner.noise <= _MOST_NOISE
         far = bool(compared and beyond_chance[at] and distances[at] > FAR)
         reason = _difference(owner, user, at, names, rows) if far else ""
         if codes:

@@ -6,15 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from learnmart.data.dataset import Dataset
-from learnmart.data.row_digests import row_digests
 from learnmart.drift.chance import CHANCE, most_by_chance
 from learnmart.drift.findings import TOO_NOISY, ClassShare
-from learnmart.encoders.registry import encoder_in
-from learnmart.encoders.spaces import TEXT_SPACE
-from learnmart.models.model import Model, encoders_of
 from learnmart.search.hull import nearest_weights
 from learnmart.search.noise import Errors
-from learnmart.specs.sampling import counted_once
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 
@@ -38,21 +33,9 @@ class Encoded:
     miscount: float  # the deviation of the noise on the owner's count of rows, as a share of it
 
     @classmethod
-    def of(cls, model: Model, rows: Dataset, *, quick: bool = False) -> Self | None:
-        """None if the model has no summary whose encoder is at hand. The one inside it is preferred."""
-        own = Specification.from_bytes(model.specification) if model.specification else None
-        held = encoders_of([model])
-        inside = {encoder.space for encoder in held}
-        for summary in sorted(own.summaries if own else (), key=lambda each: each.space not in inside):
-            affordable = not quick or summary.space in (*inside, TEXT_SPACE)
-            if own and affordable and (encoder := encoder_in(summary.space, held)):
-                if own.privacy:  # whose copies of a row were counted once
-                    rows = rows.take(np.flatnonzero(counted_once([rows], row_digests(rows))))
-                return cls._compared(rows, encoder.encode(rows), own.in_space(summary.space) or own, summary)
-        return None
-
-    @classmethod
-    def _compared(cls, rows: Dataset, vectors: np.ndarray, own: Specification, summary: Summary) -> Self:
+    def of(cls, rows: Dataset, vectors: np.ndarray, own: Specification) -> Self:
+        summary = own.summary
+        assert summary is not None
         offsets, errors = (summary.means - vectors.mean(axis=0)).astype(float), Errors(own, summary.means)
         gram = offsets @ offsets.T - errors.forgiven
         (weights,) = nearest_weights(gram[None], np.ones((1, len(gram)), bool))

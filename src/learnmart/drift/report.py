@@ -47,12 +47,12 @@ def _contents(check: DriftCheck | None, found: Drift) -> dict[str, Any]:
     columns = sorted(found.columns, key=lambda each: (not each.drifted, -(each.distance or 0)))
     charts, excerpts = list[Chart](), list[Excerpt]()
     if check and isinstance(rows := check.sample(), Table):
-        owner, user = model_profile(check.model), table_profile(rows)
+        owner, user = model_profile(check.model, check.specification), table_profile(rows)
         known = known_categories(check.model)
         compared = [each for each in columns[: 2 * _MOST_CHARTS] if each.distance is not None]
         drawn = (_column_chart(owner, user, rows, known, each) for each in compared)
         charts += [chart for chart in drawn if chart.plot or chart.shares][:_MOST_CHARTS]
-    elif check and found.distance is not None and (encoded := Encoded.of(check.model, rows)):
+    elif check and found.distance is not None and (encoded := check.encoded(rows)):
         charts.append(_cloud(encoded))
         excerpts = _least_like(encoded) if found.drifted else []
     if classes := sorted(found.classes, key=lambda each: -abs(each.now - each.before))[:_MOST_BARS]:

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from learnmart.data.dataset import Dataset, Table, as_model_sees
+from learnmart.data.dataset import Dataset, Table
 from learnmart.data.row_digests import row_digests
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.models.model import Model
-from learnmart.models.training_rows import learnt_digests
+from learnmart.models.training_rows import as_learnt, learnt_digests
 
 FEWEST_ROWS, LEAST_SHARE = 10, 0.05
 """What must be left once the training rows are out."""
@@ -32,11 +32,11 @@ def fresh_rows(
     Copies share a case. `training` are more rows that the models learnt from.
     """
     seen = np.zeros(len(labels), bool)
-    surveys = [_surveyed(as_model_sees(data, model.manifest.inputs)) for model, data in readers]
+    surveys = [_surveyed(as_learnt(model, data)) for model, data in readers]
     for (model, _), survey in zip(readers, surveys, strict=True):
         seen |= _leaked(*survey, learnt_digests(model))
         if training is not None:
-            seen |= _leaked(*survey, row_digests(as_model_sees(training, model.manifest.inputs)))
+            seen |= _leaked(*survey, row_digests(as_learnt(model, training)))
     if seen.any():
         found = f"{seen.sum():,} of the {len(seen):,} rows are among the training rows"
         if (~seen).sum() < max(FEWEST_ROWS, LEAST_SHARE * len(seen)):
@@ -50,7 +50,7 @@ def fresh_rows(
 
 def training_rows_among(model: Model, data: Dataset) -> np.ndarray:
     """For each row, whether `model` learnt from it."""
-    return _leaked(*_surveyed(as_model_sees(data, model.manifest.inputs)), learnt_digests(model))
+    return _leaked(*_surveyed(as_learnt(model, data)), learnt_digests(model))
 
 
 def cases_of(data: Dataset, labels: np.ndarray) -> np.ndarray:

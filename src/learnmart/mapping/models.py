@@ -20,6 +20,7 @@ from learnmart.mapping.profiles import Profile
 from learnmart.mapping.proposal import Proposal, propose
 from learnmart.mapping.tables import model_profile, table_profile
 from learnmart.models.model import Model, dataset_for, run_all
+from learnmart.specs.specification import Specification
 from learnmart.storage import PathLike
 
 MappingChoice = ColumnMapping | PathLike | None
@@ -112,7 +113,8 @@ def _candidates(model: Model, proposal: Proposal) -> list[Candidate]:
 
 
 def _proposal(model: Model, user: Profile, given: ColumnMapping) -> Proposal:
-    owner, inputs = model_profile(model), model.manifest.inputs
+    own = Specification.from_bytes(model.specification) if model.specification else None
+    owner, inputs = model_profile(model, own), model.manifest.inputs
     try:
         run_all([model], Table(pd.DataFrame(np.nan, [0], [column.name for column in inputs.columns]), inputs))
     except (DataError, ModelError):

@@ -63,10 +63,9 @@ def table_profile(table: Table, fewest_rows: int = 1) -> Profile:
     return profile
 
 
-def owner_profile(model: Model) -> Profile:
-    """A model's columns as its summary describes them. Without a summary they all count as empty."""
+def owner_profile(model: Model, own: Specification | None) -> Profile:
+    """A model's columns as its `own` specification describes them. Without one they all count as empty."""
     columns = model.manifest.inputs.columns
-    own = Specification.from_bytes(model.specification) if model.specification else None
     if own is not None and own.summary is not None:
         return Profile.of(own).over(columns)
     empty = np.tile(np.eye(BLOCK)[GAP], (len(columns), 1))
@@ -75,9 +74,9 @@ def owner_profile(model: Model) -> Profile:
     )
 
 
-def model_profile(model: Model) -> Profile:
+def model_profile(model: Model, own: Specification | None) -> Profile:
     """The owner's side: that, and the shares of the model's categories and of small whole numbers."""
-    profile, columns = owner_profile(model), model.manifest.inputs.columns
+    profile, columns = owner_profile(model, own), model.manifest.inputs.columns
     known, codes = known_categories(model), {}
     for at, column in enumerate(columns):
         if names := [name for name in known.get(column.key, ()) if len(name) < MAX_NAME_LENGTH]:

@@ -55,10 +55,7 @@ def _describe_step(step: Step, parts: Parts, most: int) -> Iterator[str]:
     elif isinstance(step, Words):
         yield _vocabulary(step.vocabulary(parts), most) + " Each is in at least three rows."
     elif isinstance(step, Terms):
-        yield (
-            _vocabulary(step.vocabulary(parts), most)
-            + " Unless min_df was set, some may be from a single row."
-        )
+        yield _vocabulary(step.vocabulary(parts), most)
     elif isinstance(step, Scale):
         yield "The mean and spread of each column of numbers or dates."
     elif isinstance(step, Numbers) and step.fill:

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from learnmart.data.dataset import Dataset, as_model_sees
+from learnmart.data.dataset import Dataset, Table, as_model_sees
+from learnmart.data.mapping import ColumnMapping, ColumnRule
 from learnmart.data.row_digests import row_digests
+from learnmart.data.schema import Column, Schema
 from learnmart.errors import StorageError
 from learnmart.models.model import Model
 from learnmart.storage import cache_folder, write_whole
@@ -17,7 +19,7 @@ from learnmart.storage import cache_folder, write_whole
 
 def remember_rows(model: Model, data: Dataset) -> None:
     """Note that `model` learnt from the labels of these rows."""
-    path, digests = _path(model), row_digests(as_model_sees(data, model.manifest.inputs))
+    path, digests = _path(model), row_digests(as_learnt(model, data))
     with suppress(OSError, StorageError):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, np.sort(digests).astype("<u8").tobytes(), private=True)
@@ -31,11 +33,19 @@ def learnt_digests(model: Model) -> np.ndarray:
         return np.zeros(0, np.uint64)
 
 
-def seen_rows(model: Model, data: Dataset) -> np.ndarray:
-    """For each row, whether `model` learnt from an equal one."""
-    if not len(known := learnt_digests(model)):
-        return np.zeros(len(data), bool)
-    return np.isin(row_digests(as_model_sees(data, model.manifest.inputs)), known)
+def as_learnt(model: Model, data: Dataset) -> Dataset:
+    """The rows as the model's steps get them, so that a mapping does not disguise them."""
+    rows = as_model_sees(data, model.manifest.inputs)
+    if not isinstance(rows, Table):
+        return rows
+    taken: dict[str, tuple[Column, ColumnRule]] = {}
+    for step in model.manifest.steps:
+        for column in schema.columns if (schema := step.takes()) else ():
+            taken.setdefault(column.key, (column, step.mapping.rule(column.name)))
+    if not taken:
+        return rows
+    columns, rules = zip(*taken.values(), strict=True)
+    return ColumnMapping(rules=rules).apply(rows, Schema(kind="table", columns=columns))
 
 
 def _path(model: Model) -> Path:

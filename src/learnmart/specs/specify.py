@@ -18,6 +18,7 @@ from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import DataError, LimitError, PrivacyError, UsageError
 from learnmart.progress import track
+from learnmart.specs.exact_copies import keep_exact
 from learnmart.specs.groups import Groups, by_class, by_label, by_quartile, noised_sums, one_group
 from learnmart.specs.privacy import MIN_ROWS, Noise, chosen_epsilon, deviation
 from learnmart.specs.rkme.embedding import shared_gamma
@@ -48,11 +49,13 @@ def specify(
     epsilon: float | None = None,
     exact: bool = False,
     local: bool = False,
+    for_drift: bool = False,
 ) -> Specification:
     """Describe `data`, which is one Dataset or a stream of Datasets or of (Dataset, labels) pairs.
 
     There is one summary for each `encoder`, and an RKME in the space of the first. Owners give labels. The
     result has noise unless it is `exact`, for public data, or `local`, and so cannot be saved or sent.
+    `for_drift` keeps a copy without the noise on this machine.
     """
     epsilon = _budget(epsilon, exact or local, rkme)
     pieces = _labelled(data, labels, task)
@@ -63,7 +66,9 @@ def specify(
     choices: Sequence[Choice] = encoder if isinstance(encoder, list | tuple) else [encoder]  # type: ignore[list-item]
     encoders = [choose_encoder(head[0], choice) for choice in choices]
     sample = Sampling.of(encoders, head[1] is not None, epsilon).take(itertools.chain([head], pieces))
-    return specify_sample(sample, schema, encoders, task, epsilon, list(generators), rkme=rkme, local=local)
+    return specify_sample(
+        sample, schema, encoders, task, epsilon, list(generators), rkme=rkme, local=local, for_drift=for_drift
+    )
 
 
 def specify_sample(
@@ -76,6 +81,7 @@ def specify_sample(
     *,
     rkme: bool = False,
     local: bool = False,
+    for_drift: bool = False,
 ) -> Specification:
     """As `specify`, for the rows that a `Sampling` took. An `epsilon` of None adds no noise."""
     learnt = [
@@ -112,6 +118,8 @@ def specify_sample(
         weights[1:] = _FALLBACK_WEIGHT
     share = groups.sums_share / (weights.sum() + len(learnt))
     specification = _summarised(inputs, task, encoders, groups, sums, noise, (share * weights).tolist())
+    if for_drift and noise is not None:
+        keep_exact(specification, _exact_summaries(encoders, groups, sums))
     vectors = {}
     for found, (generator, _) in zip(traits, learnt, strict=True):
         if (vector := generator.vector_for(specification, np.concatenate(found), noise, share)) is not None:
@@ -259,6 +267,18 @@ def _summarised(
         other_summaries=tuple(summaries[1:]),
         privacy=privacy,
     )
+
+
+def _exact_summaries(
+    encoders: Sequence[Encoder], groups: Groups, sums: Sequence[np.ndarray]
+) -> list[Summary]:
+    """With the true counts. A noised one may be of a group that has no row."""
+    real, counts = np.unique(groups.members[groups.members >= 0], return_counts=True)
+    labels = [groups.labels[at] for at in real]
+    return [
+        Summary.of(encoder.space, own[real] / counts[:, None], counts, labels).made_with(encoder)
+        for encoder, own in zip(encoders, sums, strict=True)
+    ]
 
 
 def _extended(

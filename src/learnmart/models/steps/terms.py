@@ -49,6 +49,7 @@ class Terms(TextStep):
     binary: bool
     sublinear_tf: bool
     norm: Literal["l1", "l2"] | None
+    min_df: int = Field(default=1, ge=1, exclude_if=lambda rows: rows == 1)
 
     def vocabulary(self, parts: Parts) -> list[str]:
         return strings(parts[self.part].read(unpack)["terms"])
