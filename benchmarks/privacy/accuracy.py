@@ -1,8 +1,8 @@
 """What the noise costs search: the accuracy of the first hit, and `fits`.
 
-Each owner trains a ridge classifier on encoded rows. A user has as many other rows from one owner's source,
+Each owner trains a ridge classifier on encoded rows. A user has other rows from one owner's source,
 and is scored on all the rows of that source that no owner has. `--tuning` runs the markets on which the
-split of the budget was chosen.
+ranking and the split of the budget were chosen.
 """
 
 import argparse
@@ -22,16 +22,15 @@ from learnmart.data.schema import Schema
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import choose_encoder, open_encoder
 from learnmart.search.index import SpecIndex
-from learnmart.specs.privacy import DEFAULT_EPSILON, deviation
+from learnmart.specs.privacy import DEFAULT_EPSILON, part_of_budget
 from learnmart.specs.specify import specify_features
 
 OWNERS, SEARCHES = 40, 120
-# Rows a side, and whether a user keeps each class at its own rate between 10% and 100%.
-SIZES = [(50, False), (100, False), (200, False), (200, True), (500, False), (500, True)]
-# With this budget, one summary has the noise that each of an owner's two has by default.
-TWO_SPACES = min(
-    np.arange(1, 2, 0.01), key=lambda each: abs(deviation(each) - deviation(DEFAULT_EPSILON, 0.5))
-)
+# An owner's rows, a user's, and whether a user keeps each class at its own rate between 10% and 100%.
+SIZES = [(50, 50, False), (100, 100, False), (200, 200, False), (200, 200, True)]
+SIZES += [(500, 50, False), (500, 100, False), (500, 500, False), (500, 500, True)]
+# With this budget, one summary has the noise that the first of an owner's two has by default.
+TWO_SPACES = part_of_budget(DEFAULT_EPSILON, 3 / 4)
 
 
 @dataclass
@@ -105,7 +104,9 @@ def settings(data: Path, tuning: bool) -> Iterator[Setting]:
         yield pictures(*(("tiny-imagenet", "train") if tuning else ("cifar10", "test")), classes)
 
 
-def searches(setting: Setting, size: int, skewed: bool, seed: int) -> Iterator[tuple[str, float, bool]]:
+def searches(
+    setting: Setting, size: int, user_rows: int, skewed: bool, seed: int
+) -> Iterator[tuple[str, float, bool]]:
     """For each mode and each user of one market: the first hit's accuracy, and whether any hit fits."""
     random = np.random.default_rng(seed)
     owning = random.random(len(setting.labels)) < 0.5
@@ -122,7 +123,7 @@ def searches(setting: Setting, size: int, skewed: bool, seed: int) -> Iterator[t
     for source in sources:
         odds = source[held_out] * (random.uniform(0.1, 1, codes.max() + 1)[codes] if skewed else 1)
         odds = odds / odds.sum()
-        rows = random.choice(held_out, min(size, np.count_nonzero(odds)), replace=False, p=odds)
+        rows = random.choice(held_out, min(user_rows, np.count_nonzero(odds)), replace=False, p=odds)
         exact, noised = (setting.specify(rows, False, each) for each in (None, DEFAULT_EPSILON))
         pairs = (indexes["exact"], exact), (indexes["noised"], exact), (indexes["noised"], noised)
         for mode, (index, query) in zip(MODES, pairs, strict=True):
@@ -133,15 +134,16 @@ def searches(setting: Setting, size: int, skewed: bool, seed: int) -> Iterator[t
 def table(options: argparse.Namespace) -> pd.DataFrame:
     lines = []
     for setting in settings(options.data, options.tuning):
-        for size, skewed in SIZES:
+        for size, user_rows, skewed in SIZES:
             found, seed = [], 0
             while len(found) < len(MODES) * SEARCHES and (
-                market := list(searches(setting, size, skewed, seed))
+                market := list(searches(setting, size, user_rows, skewed, seed))
             ):
                 found, seed = found + market, seed + 1
             if found:
                 means = pd.DataFrame(found, columns=["mode", "accuracy", "fits"]).groupby("mode").mean()
-                line = {"market": setting.title, "rows": size, "shares": "skewed" if skewed else "even"}
+                line = {"market": setting.title, "owner's rows": size, "user's rows": user_rows}
+                line["shares"] = "skewed" if skewed else "even"
                 lines.append(
                     line | {f"{what}, {mode}": means[what][mode] for what in means for mode in MODES}
                 )

@@ -2,6 +2,7 @@
 
 Owners and users draw apart from one source, and a user has 200 rows. A changed table has one column of
 numbers moved by a standard deviation, or ten times as large. Changed texts and pictures are of other classes.
+A noised model is checked on the machine that made it, which keeps an exact summary, and on another.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from learnmart import check_drift
 from learnmart.data.dataset import Images, Texts, as_dataset
 from learnmart.encoders.registry import choose_encoder, open_encoder
 from learnmart.learn.training import train_model
+from learnmart.specs.privacy import DEFAULT_EPSILON
 from learnmart.specs.specify import specify
 
 OWNER_ROWS, USER_ROWS, TRIALS = (50, 200, 1000), 200, 100
@@ -64,13 +66,17 @@ def table(options: argparse.Namespace) -> pd.DataFrame:
         encoder = choose_encoder(data, name)
         spaces = [encoder, open_encoder("words")] if name == "english" else [encoder]
         model = train_model(data.take(range(400)), labels[:400], encoder=encoder)
-        for size, exact in itertools.product(OWNER_ROWS, (True, False)):
+        for size, here in itertools.product(OWNER_ROWS, (True, False)):
             if size + USER_ROWS > len(data):
                 continue
             random, found = np.random.default_rng(0), []
             for trial in range(TRIALS):
                 owned, fresh = np.split(random.choice(len(data), size + USER_ROWS, replace=False), [size])
-                own = specify(data.take(owned), labels[owned], encoder=spaces, exact=exact)
+                # Other noise, so that the other machine does not find the summary that the first has kept.
+                epsilon = DEFAULT_EPSILON - 1e-9 if here else DEFAULT_EPSILON
+                own = specify(
+                    data.take(owned), labels[owned], encoder=spaces, epsilon=epsilon, for_drift=here
+                )
                 given = model.replace(specification=own.to_bytes())
                 checks = [
                     check_drift(given, each.take(fresh))
@@ -84,6 +90,14 @@ def table(options: argparse.Namespace) -> pd.DataFrame:
                     for each in checks
                 ]
                 found.append([not checks[0].checked, *alarms, *[np.nan] * (3 - len(alarms))])
-            lines.append([title, size, "exact" if exact else "default", *np.nanmean(found, axis=0).tolist()])
-    columns = ["data", "owner's rows", "noise", "cannot tell", "false alarms", "small change", "large change"]
+            lines.append([title, size, "its own" if here else "another", *np.nanmean(found, axis=0).tolist()])
+    columns = [
+        "data",
+        "owner's rows",
+        "machine",
+        "cannot tell",
+        "false alarms",
+        "small change",
+        "large change",
+    ]
     return pd.DataFrame(lines, columns=columns)

@@ -1,7 +1,8 @@
 """Whether a known row was included, as the AUC of two attacks on an owner's specification. 0.5 is guessing.
 
 The *outsider* has other rows of the same population. The *insider* knows every other row of the owner's,
-which is the most that anyone can. Both use the likelihood-ratio test for Gaussian noise.
+which is the most that anyone can. Both use the likelihood-ratio test for Gaussian noise. Each
+specification is attacked with several of its rows and as many others, until there are `TRIALS` of each.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from learnmart.specs.specify import specify_features
 
 # An owner's rows in each class. The row in question is of the last.
 SIZES = [(10,), (20,), (50,), (200, 10), (100, 100), (500, 500)]
-TRIALS = 1000
+TRIALS, EXACT_TRIALS, MOST_AT_ONCE = 20_000, 2_000, 50
 
 
 def populations(data: Path) -> Iterator[tuple[str, dict, np.ndarray]]:
@@ -32,10 +33,14 @@ def populations(data: Path) -> Iterator[tuple[str, dict, np.ndarray]]:
     columns: Encoder = choose_encoder(adult)
     yield "adult, columns", {"space": columns, "inputs": adult.schema}, columns.encode(adult)
     clinc = common.load(data, "clinc").query("label != 'oos'")
+    sentences = samples.sentences(data).query("language == @samples.ENGLISH")
+    flowers = pd.read_parquet(data / "flowers.parquet")
     for title, frame, name in [
         ("newsgroups", common.load(data, "newsgroups")[:4000], "words"),
         ("clinc", clinc[clinc.label.isin(sorted(set(clinc.label))[::5])], "english"),
-        ("topics", samples.sentences(data).query("language == @samples.ENGLISH"), "multilingual"),
+        ("topics", sentences, "multilingual"),
+        ("topics", sentences, "e5"),
+        ("flowers", flowers.assign(image=[each["bytes"] for each in flowers.image]), "siglip"),
         ("pacs", samples.styles(data).sample(600, random_state=0), "dinov2"),
     ]:
         yield f"{title}, {name}", {"space": open_encoder(name)}, samples.vectors(frame, name)
@@ -47,50 +52,50 @@ def group_of(published: Specification, label: int) -> int | None:
     return next((labels.index(each) for each in (label, None) if each in labels), None)
 
 
-def insider(published: Specification, others: np.ndarray, labels: np.ndarray, row: np.ndarray) -> float:
+def insider(
+    published: Specification, owned: np.ndarray, labels: np.ndarray, rows: np.ndarray, is_in: np.ndarray
+) -> np.ndarray:
+    """A score for each of `rows`, of an attacker who knows all that is `owned` but that row."""
     summary, own = published.summary, group_of(published, labels[-1])
     if own is None:
-        return 0.0
+        return np.zeros(len(rows))
     left, known = summary.means * np.array(summary.counts, float)[:, None], 0
     for label in np.unique(labels):
         if (group := group_of(published, label)) is not None:
-            left[group] -= others[labels == label].sum(axis=0)
+            left[group] -= owned[labels == label].sum(axis=0)
             known += np.count_nonzero(labels == label)
-    if published.privacy is None:
-        return float(row @ left[own] - row @ row / 2)
-    precision = np.linalg.inv(privacy_products(np.ones(len(left)), np.array(published.noise), 1))[own]
-    by_count = (published.rows - known - 0.5) / published.noise.rows**2
-    return float(row @ (precision @ left) - precision[own] * row @ row / 2 + by_count)
+    precision, by_count = np.eye(len(left))[own], 0
+    if published.privacy:
+        precision = np.linalg.inv(privacy_products(np.ones(len(left)), np.array(published.noise), 1))[own]
+        by_count = (published.rows - known + is_in - 0.5) / published.noise.rows**2
+    # A row that is in was taken off above, but this attacker does not know to.
+    return rows @ (precision @ left) + (is_in - 0.5) * precision[own] * np.vecdot(rows, rows) + by_count
 
 
-def outsider(published: Specification, label: int, row: np.ndarray, centre, variances, axes) -> float:
+def outsider(published: Specification, label: int, rows: np.ndarray, centre, variances, axes) -> np.ndarray:
     if (own := group_of(published, label)) is None:
-        return 0.0
+        return np.zeros(len(rows))
     counts = np.array(published.summary.counts)
     added = privacy_products(counts, np.array(published.noise), 1)[own, own]
     spread = (variances + variances.mean() / 10) / counts[own] + added
-    moved, seen = (row - centre) @ axes / counts[own], (published.summary.means[own] - centre) @ axes
-    return float((moved * (seen - moved / 2) / spread).sum())
+    moved, seen = (rows - centre) @ axes / counts[own], (published.summary.means[own] - centre) @ axes
+    return (moved * (seen - moved / 2) / spread).sum(axis=1)
 
 
 def attack(space: dict, rows: np.ndarray, sizes: tuple[int, ...], exact: bool) -> tuple[float, float]:
     random = np.random.default_rng(0)
     known, private = np.array_split(random.permutation(rows), 2)
-    model = known.mean(axis=0), *np.linalg.eigh(np.cov(known.T))
-    labels, included, scores = np.repeat(range(len(sizes)), sizes), np.arange(TRIALS) % 2, []
-    for is_in in included:
-        drawn = private[random.choice(len(private), len(labels) + 1, replace=False)]
-        own = len(labels) + is_in
-        published = specify_features(
-            drawn[:own], np.append(labels, labels[-1])[:own], task="classification", exact=exact, **space
-        )
-        scores.append(
-            (
-                outsider(published, labels[-1], drawn[-1], *model),
-                insider(published, drawn[:-1], labels, drawn[-1]),
-            )
-        )
-    return tuple(roc_auc_score(included, each) for each in np.transpose(scores))
+    variances, axes = np.linalg.eigh(np.cov(known.T))
+    model = known.mean(axis=0), variances.astype(np.float32), axes.astype(np.float32)
+    labels, at_once = np.repeat(range(len(sizes)), sizes), min(sizes[-1], MOST_AT_ONCE)
+    is_in, scores = np.repeat([1, 0], at_once), []
+    for _ in range((EXACT_TRIALS if exact else TRIALS) // at_once):
+        drawn = private[random.choice(len(private), len(labels) + at_once, replace=False)]
+        owned, asked = drawn[: len(labels)], drawn[-2 * at_once :]
+        published = specify_features(owned, labels, task="classification", exact=exact, **space)
+        by_outsider = outsider(published, labels[-1], asked, *model)
+        scores.append([by_outsider, insider(published, owned, labels, asked, is_in)])
+    return tuple(roc_auc_score(np.tile(is_in, len(scores)), each) for each in np.hstack(scores))
 
 
 def table(options: argparse.Namespace) -> pd.DataFrame:
@@ -103,7 +108,7 @@ def table(options: argparse.Namespace) -> pd.DataFrame:
         ]
         for title, space, rows in populations(options.data)
         for sizes in SIZES
-        if 2 * sum(sizes) < len(rows)
+        if 2 * (sum(sizes) + min(sizes[-1], MOST_AT_ONCE)) <= len(rows)
     ]
     attacks = [f"{who}, {mode}" for mode in ("exact", "default") for who in ("outsider", "insider")]
     return pd.DataFrame(lines, columns=["data", "rows by class", *attacks])

@@ -155,7 +155,8 @@ def _refuse_rare_terms(model: Model, options: Options) -> None:
 def _predicted_labels(model: Model, rows: Dataset, options: Options) -> np.ndarray:
     """They stand for the owner's labels, also in telling whether each class rests on enough rows."""
     manifest, predicted = model.manifest, model.decide(model.outputs(rows))
-    if options.exact or options.allow_rows or manifest.smallest_class or not manifest.classes:
+    was_counted = manifest.smallest_class is not None or manifest.rows is not None
+    if options.exact or options.allow_rows or was_counted or not manifest.classes:
         return predicted
     large = set(pd.Series(predicted).explode()) - set(_small_classes(rows, predicted, manifest.task))
     if small := [label for label in manifest.classes if label not in large]:
