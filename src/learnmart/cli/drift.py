@@ -117,13 +117,10 @@ def refuse_drift(found: Drift, name: str, data: Path) -> None:
 
 
 def _shortened(found: Drift) -> list[str]:
-    more = len(found.reasons) - _MOST_WARNINGS
-    if more <= 0:
-        return list(found.reasons)
-    return [
-        *found.reasons[:_MOST_WARNINGS],
-        f"{more:,} more columns have drifted; `learnmart drift` lists them.",
-    ]
+    reasons = list(found.reasons[:_MOST_WARNINGS])
+    if more := len(found.reasons) - len(reasons):
+        reasons.append(f"{more:,} more columns have drifted; `learnmart drift` lists them.")
+    return reasons
 
 
 def _advice(found: Drift, name: str, data: Path) -> str:

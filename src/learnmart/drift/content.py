@@ -49,12 +49,9 @@ class Encoded:
 
     def findings(self) -> dict[str, Any]:
         """The fields of a `Drift`. Another mix of the same classes is reported, and is no alarm."""
+        kind = _KINDS[self.rows.kind]
         if len(self.vectors) < _FEWEST_ROWS:
-            return {
-                "notes": [
-                    f"It takes {_FEWEST_ROWS} {_KINDS[self.rows.kind]} to tell whether they have drifted."
-                ]
-            }
+            return {"notes": [f"It takes {_FEWEST_ROWS} {kind} to tell whether they have drifted."]}
         rows, counts = len(self.vectors), np.array(self.summary.counts)
         centred = self.vectors - self.vectors.mean(axis=0)
         variances = np.zeros(self.summary.dimensions)
@@ -62,24 +59,20 @@ class Encoded:
         length = max(float(np.square(self.weights @ self.summary.means).sum()) - self.privacy, 0)
         # A class that the rows lack still spreads the owner's mean, so rows that are all alike get a floor.
         spread = max(float(variances.sum()), 0.1 * (1 - length), 1e-9)
-        expected = variances * (1 / rows + np.square(self.weights) @ (1 / counts)) + self.privacy / len(
-            variances
-        )
+        sampling = 1 / rows + np.square(self.weights) @ (1 / counts)
+        expected = variances * sampling + self.privacy / len(variances)
         expected[0] += self.miscount**2 * length
         bar = most_by_chance(expected, CHANCE)
         apart = float(np.square(self.residual).sum())
         distance = max(apart - expected.sum(), 0) / spread
         drifted = distance > FAR and apart > bar
         # Unrelated rows would lie about as far from the model's mean as both means do from the origin.
-        if (
-            self.privacy
-            and not drifted
-            and bar - expected.sum() > length + np.square(self.vectors.mean(axis=0)).sum()
-        ):
+        unrelated = length + np.square(self.vectors.mean(axis=0)).sum()
+        if self.privacy and not drifted and bar - expected.sum() > unrelated:
             return {"notes": [TOO_NOISY]}
         shares = zip(self.summary.labels, self.summary.shares.tolist(), self.weights.tolist(), strict=True)
         reason = (
-            f"The {_KINDS[self.rows.kind]} are unlike those that the model learnt from: "
+            f"The {kind} are unlike those that the model learnt from: "
             f"a distance of {distance:.3f}, where the same source stays under {FAR:g}."
         )
         return {

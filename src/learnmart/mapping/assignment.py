@@ -53,9 +53,8 @@ def assign(
     values = evidence.scores()
 
     # A model can look anything up as a category, but it cannot read words as numbers or dates.
-    readable = (values > IMPOSSIBLE) | np.array(
-        [owner.columns[at].type in ("category", "text") for at in left], bool
-    )
+    looked_up = np.array([owner.columns[at].type in ("category", "text") for at in left], bool)
+    readable = looked_up | (values > IMPOSSIBLE)
     confidence = {pair: 1.0 for pair in range(len(same)) if readable[pair]}
     scores, pairs = np.full(alike.shape, IMPOSSIBLE), np.zeros(alike.shape, int)
     unlike = _UNLIKE + _KIN * min(2 * (likeness >= _ANCHOR).sum() / len(owner.columns), 1)
@@ -63,13 +62,10 @@ def assign(
     pairs[rows, columns] = np.arange(len(same), len(left))
     rows, columns = linear_sum_assignment(-np.maximum(scores, 0))
     rows, columns = rows[scores[rows, columns] > 0], columns[scores[rows, columns] > 0]
-    confidence |= dict(
-        zip(pairs[rows, columns].tolist(), _confidence(scores, rows, columns).tolist(), strict=True)
-    )
+    chosen, chances = pairs[rows, columns].tolist(), _confidence(scores, rows, columns).tolist()
+    confidence.update(zip(chosen, chances, strict=True))
     matches = {
-        int(left[pair]): ColumnMatch(
-            int(right[pair]), pair, float(likeness[pair]), float(values[pair]), chance
-        )
+        int(left[pair]): ColumnMatch(int(right[pair]), pair, likeness.item(pair), values.item(pair), chance)
         for pair, chance in confidence.items()
         if chance >= _PLAUSIBLE
     }

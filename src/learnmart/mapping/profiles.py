@@ -12,7 +12,7 @@ import numpy as np
 
 from learnmart.data.schema import Column
 from learnmart.encoders.spaces import BLOCK, GAP, WORD, WORD_MARK
-from learnmart.specs.privacy import TOTAL_SHARE
+from learnmart.specs.privacy import NoiseLevels
 from learnmart.specs.specification import Specification
 
 FREQUENCIES = 4.0 ** np.arange(-1, 6)
@@ -48,22 +48,22 @@ class Profile:
 
     @classmethod
     def of(cls, specification: Specification) -> "Profile":
-        summary, privacy = specification.summary, specification.privacy
+        summary = specification.summary
         assert summary is not None
         columns = tuple(sorted(specification.inputs.columns, key=lambda column: column.key))
-        return cls.of_means(columns, summary.means, summary.counts, privacy.noise if privacy else 0.0)
+        return cls.of_means(columns, summary.means, summary.counts, specification.noise)
 
     @classmethod
     def of_means(
-        cls, columns: tuple[Column, ...], means: np.ndarray, counts: tuple[int, ...], noise: float
+        cls, columns: tuple[Column, ...], means: np.ndarray, counts: tuple[int, ...], levels: NoiseLevels
     ) -> "Profile":
-        """From the means of groups of rows, whose sums each had this much noise added."""
+        """From the means of groups of rows, whose sums had this noise added."""
         rows, groups = sum(counts), len(counts)
         shares, blocks = np.array(counts) / rows, means.reshape(groups, -1, BLOCK).astype(float)
         mean = np.einsum("g,gcb->cb", shares, blocks)
-        noise *= groups**0.5 / rows
+        noise = levels.on_mean(counts)
         # How much of a column's variance lies between the classes, beyond what chance and noise put there.
-        by_noise = BLOCK * (groups - 1) * noise**2 * (1 + groups * TOTAL_SHARE / (1 - TOTAL_SHARE))
+        by_noise = BLOCK * (groups - 1) * groups * (levels.contrast / rows) ** 2
         variance = np.maximum(1 - np.square(mean).sum(axis=1), 0.01) + 2 * noise
         between = (shares @ np.square(blocks - mean).sum(axis=2) - by_noise) / variance
         # The more noise there is, the more the columns count alike.

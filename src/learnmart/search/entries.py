@@ -204,14 +204,8 @@ def joint_privacy(entries: Sequence[Entry], dimensions: int) -> np.ndarray:
     joined = np.zeros((2, size, size))
     for entry in entries:
         own, start = slice(start, start + len(entry.counts)), start + len(entry.counts)
-        if entry.noise.shared:
-            joined[:, own, own] = _own_privacy(entry.counts, entry.noise, entry.space[1], dimensions)
+        joined[:, own, own] = privacy_of([entry], np.array([entry.counts]), dimensions)[:, 0]
     return joined
-
-
-@lru_cache(maxsize=256)
-def _own_privacy(counts: tuple[int, ...], noise: NoiseLevels, width: int, dimensions: int) -> np.ndarray:
-    return added_and_forgiven(np.array(counts), np.array(noise), width, dimensions)
 
 
 def _is_empty(gaps: np.ndarray, noise: float) -> np.ndarray:

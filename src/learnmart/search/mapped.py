@@ -3,20 +3,12 @@
 The files have no name, so they go with the process however it ends, and nothing can find them stale.
 """
 
-import mmap
-import sys
 import tempfile
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from learnmart.storage import cache_folder
-
-# Before Python 3.13, each mapping keeps its file open.
-_OPTIONS: dict[str, Any] = (
-    {"trackfd": False} if sys.version_info >= (3, 13) and sys.platform != "win32" else {}
-)
 
 
 def mapped(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -30,10 +22,8 @@ def mapped(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
             for array in arrays:
                 stream.write(np.ascontiguousarray(array, np.float32).data)
             stream.flush()
-            whole = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ, **_OPTIONS)
+            whole = np.asarray(np.memmap(stream, np.float32, "r"))
     except OSError:
         return list(arrays)
-    parts = np.split(
-        np.frombuffer(whole, np.float32), np.cumsum([array.size for array in arrays[:-1]], dtype=int)
-    )
+    parts = np.split(whole, np.cumsum([array.size for array in arrays[:-1]], dtype=int))
     return [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]

@@ -60,19 +60,19 @@ def judge_mixture(query: Specification, members: Sequence[tuple[Specification, S
         user = Query(asked)
         entries = [Entry.of(at, each, inputs, None, None) for at, (each, inputs) in enumerate(own) if each]
         if entries := [entry for entry in entries if _compatible(entry, entries[0])]:
-            first, view = entries[0], user.view(entries[0].layout)
-            team, (privacy, forgiven) = _best_team(view, [entries]), joint_privacy(entries, len(view.mean))
-            means = np.concatenate([_over(first.layout, entry) for entry in entries])
-            joined = replace(first, means=means, counts=sum((entry.counts for entry in entries), ()))
-            errors = np.concatenate([each.errors for each in compare(user, entries)])
-            added, kept = (
-                float(team.weights @ each @ team.weights) for each in (privacy, privacy - forgiven)
-            )
-            distance = team.distance
-            return judge(
-                user, Comparison(joined, errors, team.weights, added, kept, distance, distance, distance)
-            )
+            return judge(user, _as_one(user, entries))
     return False, "They have no summary to compare with."
+
+
+def _as_one(query: Query, entries: list[Entry]) -> Comparison:
+    """As if a single learnware had all their classes."""
+    first, view = entries[0], query.view(entries[0].layout)
+    _, weights, _, distance = _best_team(view, [entries])
+    means = np.concatenate([_over(first.layout, entry) for entry in entries])
+    joined = replace(first, means=means, counts=sum((entry.counts for entry in entries), ()))
+    errors = np.concatenate([each.errors for each in compare(query, entries)])
+    added, forgiven = (weights @ joint_privacy(entries, len(view.mean)) @ weights).tolist()
+    return Comparison(joined, errors, weights, added, added - forgiven, distance, distance, distance)
 
 
 def _equals(query: Query, ranked: Sequence[Comparison]) -> list[tuple[int, float]]:

@@ -123,7 +123,7 @@ def _profile(entry: Entry) -> Profile:
     types = {need.key: need.type for need in entry.layout.needs}
     pairs = zip(entry.layout.compared, entry.layout.names, strict=True)
     columns = tuple(Column.model_construct(name=name, type=types.get(key, "category")) for key, name in pairs)
-    return Profile.of_means(columns, entry.means, entry.counts, entry.noise.shared)
+    return Profile.of_means(columns, entry.means, entry.counts, entry.noise)
 
 
 def _near_match(entry: Entry, query: Query, user: Profile) -> NearMatch:

@@ -22,8 +22,8 @@ def sharpened(query: Query, ranked: Sequence[Comparison]) -> np.ndarray:
     """The squared distances of learnwares that come nearest first."""
     distances = np.array([each.distance for each in ranked])
     noised = np.array([each.entry.noise.shared > 0 for each in ranked], bool)
-    exact = np.flatnonzero(~noised)
-    head = exact[np.cumsum([len(ranked[at].errors) for at in exact]) <= POOLED_MEANS]
+    means = np.array([len(each.errors) for each in ranked])
+    head = np.flatnonzero(~noised & (np.cumsum(means) <= POOLED_MEANS)).tolist()
     if query.tolerance.same_class and len(head) > 1:
         distances[head] = _pooled(query, [ranked[at] for at in head])
     if noised.any() and len(contenders := _contenders(query, ranked)) > 1:

@@ -1,12 +1,10 @@
 """Whether a learnware fits, judged without looking at any other, and why. Light to import."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from learnmart.data.names import counted
-from learnmart.data.schema import Kind
 from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.encoders.tolerance import USUAL
 from learnmart.search.comparison import Comparison
@@ -42,7 +40,8 @@ Verdict = tuple[bool, str]
 
 def judge(query: Query, comparison: Comparison) -> Verdict:
     """The verdict, and one sentence that gives its reason."""
-    return _JUDGES[query.specification.kind](query, comparison, *_unexplained(query, comparison))
+    judge_kind = _judge_table if comparison.entry.layout.compared else _judge_content
+    return judge_kind(query, comparison, *_unexplained(query, comparison))
 
 
 def explains(query: Query, comparison: Comparison) -> bool:
@@ -85,13 +84,6 @@ def _judge_content(query: Query, comparison: Comparison, gap: float, excused: fl
     return True, f"{same} {similarity}"
 
 
-_JUDGES: dict[Kind, Callable[[Query, Comparison, float, float], Verdict]] = {
-    "table": _judge_table,
-    "text": _judge_content,
-    "image": _judge_content,
-}
-
-
 def _cannot_tell(query: Query, comparison: Comparison) -> Verdict:
     if query.privacy or comparison.privacy:
         return False, "Too few rows for the privacy noise to tell whether it fits."
@@ -111,10 +103,8 @@ def _unexplained(query: Query, comparison: Comparison) -> tuple[float, float]:
     mix = comparison.weights @ view.shared_part(entry.means)
     lengths = float(view.mean @ view.mean + mix @ mix) / view.blocks - sampling - privacy
     # A noised count scales a whole mean. That is one direction, so its effect varies widely.
-    miscounted = (query.specification.noise.rows / query.rows) ** 2 + (
-        entry.noise.rows / sum(entry.counts)
-    ) ** 2
-    miscounted *= max(lengths, 0) / 2
+    miscounts = query.specification.noise.rows / query.rows, entry.noise.rows / sum(entry.counts)
+    miscounted = math.hypot(*miscounts) ** 2 * max(lengths, 0) / 2
     # Privacy noise is spread evenly over all coordinates, so its size varies far less than a sample's.
     by_noise = _DEVIATIONS * math.hypot(wobble(dimensions) * privacy, wobble(1) * miscounted)
     if entry.layout.compared:

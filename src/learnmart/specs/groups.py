@@ -1,6 +1,5 @@
-"""Which rows share a mean, and the counts and sums that may be shown of them."""
+"""Which rows share a mean, and the counts that may be shown of them."""
 
-import math
 import zlib
 from dataclasses import dataclass
 
@@ -12,13 +11,10 @@ from learnmart.data.schema import MAX_NAME_LENGTH, Label, label_key
 from learnmart.errors import DataError
 from learnmart.specs.privacy import (
     CLASSES_SHARE,
-    DELTA,
     MIN_ROWS,
     ROWS_SHARE,
     SUMS_SHARE,
-    TOTAL_SHARE,
     Noise,
-    Privacy,
     deviation,
 )
 from learnmart.specs.summary import MAX_GROUPS
@@ -83,21 +79,6 @@ def by_class(labels: np.ndarray, noise: Noise | None) -> Groups:
     if names and rest < max(MIN_ROWS, _REST_DEVIATIONS * rows_noise):
         return Groups(members, names, _whole(counts))
     return Groups(np.where(members < 0, len(names), members), [*names, None], _whole(np.append(counts, rest)))
-
-
-def noised_sums(
-    name: str, sums: np.ndarray, noise: Noise, share: float, bound: float
-) -> tuple[np.ndarray, Privacy]:
-    """`sums` has a row for each group. One row of the data moves one of them, by at most `bound`.
-
-    That move has 1/k of its squared length along the groups' total and the rest across it. Each of the two
-    gets the noise that spends its part of this `share`.
-    """
-    shared = bound * deviation(noise.epsilon, share) / math.sqrt(1 + TOTAL_SHARE * (len(sums) - 1))
-    privacy = Privacy(epsilon=noise.epsilon, delta=DELTA, noise=shared)
-    draws = noise.normal(f"sums {name}", sums.shape)
-    common = draws.mean(axis=0)
-    return sums + shared * common + privacy.levels(len(sums)).contrast * (draws - common), privacy
 
 
 def _classes(labels: np.ndarray) -> tuple[np.ndarray, list[Label]]:

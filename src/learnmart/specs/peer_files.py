@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from learnmart.data.schema import Column, Record, Schema
 from learnmart.errors import FormatError, LimitError
 from learnmart.specs.rkme.embedding import MAX_POINTS, Rkme, raw_space
-from learnmart.specs.specification import MAX_BYTES, Specification
+from learnmart.specs.specification import MAX_BYTES, Specification, read_start
 from learnmart.storage import PathLike
 
 TABLE_TYPE = "RKMETableSpecification"
@@ -42,7 +42,7 @@ def is_specification_file(path: PathLike) -> bool:
     """Whether `path` starts as a specification does, in either format, rather than as a data file."""
     if Path(path).suffix.lower() in (".jsonl", ".ndjson") or not Path(path).is_file():
         return False
-    head = _read(path, _HEAD_BYTES)
+    head = read_start(path, _HEAD_BYTES)
     try:
         fields = from_json(head.removeprefix(codecs.BOM_UTF8), allow_partial=True)
     except ValueError:
@@ -60,7 +60,7 @@ def is_specification_file(path: PathLike) -> bool:
 
 def read_specification(path: PathLike) -> Specification:
     """The specification in a file of either format."""
-    return parse_specification(_read(path, MAX_BYTES + 1))
+    return parse_specification(read_start(path))
 
 
 def parse_specification(content: bytes) -> Specification:
@@ -110,14 +110,6 @@ def format_peer_table(rkme: Rkme, rows: int) -> bytes:
 def numbered_columns(count: int) -> Schema:
     """The schema of a 2-d array."""
     return Schema(kind="table", columns=tuple(Column(name=str(at), type="number") for at in range(count)))
-
-
-def _read(path: PathLike, size: int) -> bytes:
-    try:
-        with Path(path).open("rb") as stream:
-            return stream.read(size)
-    except OSError as error:
-        raise FormatError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
 def _too_large(limit: str) -> LimitError:

@@ -138,11 +138,7 @@ class Specification(Record):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        try:
-            with Path(path).open("rb") as stream:
-                return cls.from_bytes(stream.read(MAX_BYTES + 1))
-        except OSError as error:
-            raise FormatError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        return cls.from_bytes(read_start(path))
 
     def with_specnet(self, other: "Specification") -> Self:
         """This specification, plus the vectors that `other` has in SpecNet spaces that this one lacks."""
@@ -198,6 +194,15 @@ class LocalSpecification(Specification):
             "This specification was made for a search on this machine, so it has no noise and cannot be "
             "saved or sent. `market.specify` makes one that can."
         )
+
+
+def read_start(path: PathLike, size: int = MAX_BYTES + 1) -> bytes:
+    """By default, enough of a file to show that it is over the limit."""
+    try:
+        with Path(path).open("rb") as stream:
+            return stream.read(size)
+    except OSError as error:
+        raise FormatError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
 def _belongs(summary: Summary, kind: Kind, columns: int) -> bool:

@@ -19,13 +19,13 @@ from learnmart.encoders.registry import Choice, choose_encoder
 from learnmart.errors import DataError, LimitError, PrivacyError, UsageError
 from learnmart.progress import track
 from learnmart.specs.exact_copies import keep_exact
-from learnmart.specs.groups import Groups, by_class, by_label, by_quartile, noised_sums, one_group
+from learnmart.specs.groups import Groups, by_class, by_label, by_quartile, one_group
 from learnmart.specs.privacy import MIN_ROWS, Noise, chosen_epsilon, deviation
 from learnmart.specs.rkme.embedding import shared_gamma
 from learnmart.specs.sampling import Labelled, Sampling, counted_once, only
 from learnmart.specs.specification import MAX_BYTES, LocalSpecification, Specification
 from learnmart.specs.specnet.generator import Generator
-from learnmart.specs.summary import Summary
+from learnmart.specs.sums import GroupSums
 
 Piece = Dataset | tuple[Dataset, Any]
 
@@ -101,13 +101,12 @@ def specify_sample(
     if noise is not None and groups.counts.sum() < SPECNET_ROWS * deviation(noise.epsilon):
         learnt = []
 
-    sums = [np.zeros((len(groups.counts), each.dimensions)) for each in encoders]
+    sums = GroupSums(encoders, groups, noise)
     traits: list[list[np.ndarray]] = [[] for _ in learnt]
     for_rkme, stride = [], math.ceil(len(groups.members) * encoders[0].dimensions / _RKME_CELLS)
     for chunk, members in _chunks(sample, groups, encoders):
         encoded = [each.encode(chunk) for each in encoders]
-        for total, features, each in zip(sums, encoded, encoders, strict=True):
-            total += _sums(features, members, len(total), each.row_norm if noise else None)
+        sums.add(encoded, members)
         for found, (generator, at) in zip(traits, learnt, strict=True):
             found.append(generator.traits_of(chunk, generator.own_part(encoded[at], inputs)))
         if rkme:
@@ -117,9 +116,9 @@ def specify_sample(
     if labels is not None:
         weights[1:] = _FALLBACK_WEIGHT
     share = groups.sums_share / (weights.sum() + len(learnt))
-    specification = _summarised(inputs, task, encoders, groups, sums, noise, (share * weights).tolist())
+    specification = sums.specification(inputs, task, (share * weights).tolist())
     if for_drift and noise is not None:
-        keep_exact(specification, _exact_summaries(encoders, groups, sums))
+        keep_exact(specification, sums.exact_summaries())
     vectors = {}
     for found, (generator, _) in zip(traits, learnt, strict=True):
         if (vector := generator.vector_for(specification, np.concatenate(found), noise, share)) is not None:
@@ -155,8 +154,9 @@ def specify_features(
         classes = _with_classes(np.zeros(len(features), np.uint64), labels, task)
         noise = Noise(epsilon, repr((encoder.space, task)).encode() + classes.tobytes() + features.tobytes())
     groups = _groups(len(features), labels, task, noise, local=False)
-    sums = _sums(features, groups.members, len(groups.counts), encoder.row_norm if noise else None)
-    specification = _summarised(inputs, task, [encoder], groups, [sums], noise, [groups.sums_share])
+    sums = GroupSums([encoder], groups, noise)
+    sums.add([features], groups.members)
+    specification = sums.specification(inputs, task, [groups.sums_share])
     return _extended(specification, specnet or {}, features[groups.members >= 0] if rkme else None, encoder)
 
 
@@ -210,9 +210,8 @@ def _groups(
         )
     if labels is None:
         return one_group(rows, noise)
-    return {"class": by_class, "number": by_quartile, "labels": by_label}[task_named(task).answer](
-        labels, noise
-    )
+    grouping = {"class": by_class, "number": by_quartile, "labels": by_label}[task_named(task).answer]
+    return grouping(labels, noise)
 
 
 def _chunks(
@@ -226,59 +225,6 @@ def _chunks(
     for chunk in track(chunks, "Summarising", sum(math.ceil(len(rows) / size) for rows, _ in sample)):
         yield chunk, members[start : start + len(chunk)]
         start += len(chunk)
-
-
-def _sums(features: np.ndarray, members: np.ndarray, groups: int, bound: float | None) -> np.ndarray:
-    """Each group's sum. The noise covers only rows no longer than `bound`, so longer ones are shortened."""
-    weights = members == np.arange(groups)[:, None]
-    if bound is None:
-        return weights.astype(features.dtype) @ features
-    rows = features.astype(float)
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    broken = ~np.isfinite(lengths)
-    rows[broken] = lengths[broken] = 0
-    return (weights * (bound / np.maximum(lengths, bound))) @ rows
-
-
-def _summarised(
-    inputs: Schema,
-    task: TaskName | None,
-    encoders: Sequence[Encoder],
-    groups: Groups,
-    sums: Sequence[np.ndarray],
-    noise: Noise | None,
-    shares: Sequence[float],
-) -> Specification:
-    """Each encoder's sums take its share of the budget, and the first's is the largest."""
-    summaries, privacy, bound = [], None, max(each.row_norm for each in encoders)
-    for encoder, own, share in zip(encoders, sums, shares, strict=True):
-        factor = 1.0
-        if noise is not None:
-            own, spent = noised_sums(encoder.space, own, noise, share, bound)
-            privacy = privacy or spent
-            factor = spent.noise / privacy.noise
-        summary = Summary.of(encoder.space, own / groups.counts[:, None], groups.counts, groups.labels)
-        summaries.append(summary.made_with(encoder).model_copy(update={"noise_factor": factor}))
-    return Specification(
-        inputs=inputs,
-        task=task,
-        rows=sum(summaries[0].counts),
-        summary=summaries[0],
-        other_summaries=tuple(summaries[1:]),
-        privacy=privacy,
-    )
-
-
-def _exact_summaries(
-    encoders: Sequence[Encoder], groups: Groups, sums: Sequence[np.ndarray]
-) -> list[Summary]:
-    """With the true counts. A noised one may be of a group that has no row."""
-    real, counts = np.unique(groups.members[groups.members >= 0], return_counts=True)
-    labels = [groups.labels[at] for at in real]
-    return [
-        Summary.of(encoder.space, own[real] / counts[:, None], counts, labels).made_with(encoder)
-        for encoder, own in zip(encoders, sums, strict=True)
-    ]
 
 
 def _extended(

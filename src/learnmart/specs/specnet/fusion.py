@@ -27,9 +27,8 @@ class Calibration(Record):
 
     def weight(self, vector: np.ndarray, rows: int = FEWEST_ROWS) -> float:
         """The say that SpecNet has in a search with `vector`, which was made from so many rows."""
-        return (self.seen_weight if self.recognises(vector, rows) else self.unseen_weight) * share_of_say(
-            rows
-        )
+        weight = self.seen_weight if self.recognises(vector, rows) else self.unseen_weight
+        return weight * share_of_say(rows)
 
 
 def share_of_say(rows: int) -> float:

@@ -108,7 +108,7 @@ class Generator:
             total, bound = len(traits) * (pooled - 0.5), self.set_size * math.sqrt(len(pooled))
             pooled = np.clip(noise.add(self.space, total, share, bound) / own.rows + 0.5, 0, 1)
         (mean,) = self.own_part(own.summary.mean[None].astype(float), own.inputs)
-        added = len(mean) * len(own.summary.counts) * (own.noise.shared / own.rows) ** 2
+        added = len(mean) * own.noise.on_mean(own.summary.counts) ** 2
         sampling = max(max(len(self.inputs.columns), 1) - mean @ mean + added, 0) / (own.rows - 1)
         return np.append(self.embed(pooled), novelty(self.class_means, mean, sampling + added))
 

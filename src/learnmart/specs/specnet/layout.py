@@ -84,7 +84,7 @@ def _check(header: Header, tensors: Tensors) -> None:
 
     shapes: dict[str, tuple[int, ...]] = {"class_means": (classes, features)}
     width = 3 if convolutional else features
-    for layer in CONVOLUTIONS * convolutional + DENSE_LAYERS:
+    for layer in (*CONVOLUTIONS, *DENSE_LAYERS) if convolutional else DENSE_LAYERS:
         inputs = 9 * width if layer in CONVOLUTIONS else width
         (width,) = tensors[f"{layer}.bias"].shape
         if not 1 <= width <= (MAX_CHANNELS if layer in CONVOLUTIONS else MAX_WIDTH):
