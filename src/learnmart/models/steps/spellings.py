@@ -132,11 +132,17 @@ def _matched(writer: ModelWriter, cells: str, codes: Mapping[str, int], otherwis
 
 def _spellings_of(key: str) -> str:
     """A pattern for the strings that have this `label_key`."""
-    longer = [re.escape(piece) for piece in _other_forms() if len(piece) > 1 and piece in key]
-    pieces = re.findall("|".join([*sorted(longer, key=len, reverse=True), "."]), key)
-    return "".join(f"{_SPACE}+" if piece == " " else _forms_of(piece) for piece in pieces)
+    return "".join(f"{_SPACE}+" if piece == " " else _forms_of(piece) for piece in _pieces().findall(key))
 
 
+@cache
+def _pieces() -> re.Pattern[str]:
+    """Finds the longest run that one character can stand for, or else a character."""
+    longer = sorted((piece for piece in _other_forms() if len(piece) > 1), key=len, reverse=True)
+    return re.compile("|".join([*map(re.escape, longer), "."]))
+
+
+@cache
 def _forms_of(piece: str) -> str:
     whole = _other_forms().get(piece, "") + (piece if len(piece) == 1 else "")
     pattern = "[" + "".join(each if each.isalnum() else f"\\x{{{ord(each):x}}}" for each in whole) + "]"
@@ -149,6 +155,7 @@ def _other_forms() -> dict[str, str]:
     """For a piece of a key, the characters that stand for it: ２ and ² for 2, and ß for ss."""
     forms: dict[str, str] = {}
     for character in map(chr, range(128, 2**16)):
-        if (piece := label_key(character)) not in ("", character):
+        plain = unicodedata.is_normalized("NFKC", character) and character.casefold() == character
+        if not plain and (piece := label_key(character)) not in ("", character):
             forms[piece] = forms.get(piece, "") + character
     return forms
