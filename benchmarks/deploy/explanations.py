@@ -9,7 +9,7 @@ from benchmarks import common
 from benchmarks.deploy import models
 from learnmart.data.schema import label_key
 from learnmart.encoders import cache
-from learnmart.evaluation.explanation.removal import without_words, words_of
+from learnmart.evaluation.explanation.words import without_words, words_of
 
 DRAWS = 10
 ROWS = {"table": 500, "text": 100}

@@ -5,11 +5,18 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import learnmart
-from learnmart.data.dataset import Texts, as_dataset
+from learnmart.conversion.convert import convert_model
+from learnmart.data.dataset import Table, Texts, as_dataset
 from learnmart.errors import DataError, UsageError
-from learnmart.evaluation.explanation.removal import without_words, word_effects, words_of
+from learnmart.evaluation.explanation.words import without_words, word_effects, words_of
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.steps.table import Numbers
 from tests.models.samples import bands, people, pictures
@@ -83,11 +90,49 @@ def test_the_work_grows_as_a_text_does_and_the_strongest_words_are_still_found(t
     assert read[1] < 5.5 * read[0]
 
 
-def test_many_columns_are_tried_in_one_run(regression_model):
-    counting, runs = regression_model.replace(), []
-    counting.outputs = lambda rows: runs.append(len(rows)) or regression_model.outputs(rows)
-    counting.explain(FRAME[:10])
-    assert runs == [10, 10 * FRAME.shape[1]]
+def wide(columns):
+    """Numbers with gaps, and categories."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(60, columns))).add_prefix("x")
+    labels = np.where((frame.x1 > 0) ^ (frame.x2 > 0.5), "up", "down")
+    return frame.mask(random.random(frame.shape) < 0.05).assign(plan=random.choice(["a", "b"], 60)), labels
+
+
+def converted(frame, labels, last):
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    stages = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["plan"]), remainder=numbers)
+    return convert_model(make_pipeline(stages, last).fit(frame, labels), as_dataset(frame), labels)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda X, y: converted(X, y, LogisticRegression()),
+        lambda X, y: converted(X, y, DecisionTreeClassifier(random_state=0)),
+        lambda X, y: learnmart.ActiveReuse(X, [], labels=[*y[:50], *[None] * 10]).model(),
+    ],
+    ids=["linear", "tree", "adapted"],
+)
+def test_a_wide_table_gets_the_effects_that_a_run_without_each_column_gives(make):
+    frame, labels = wide(40)
+    model, rows = make(frame, labels), frame[:4]
+    shares, found = model.predict_proba(rows), model.explain(rows, None).pivot(index="row", columns="column")
+    for name in frame:
+        changes = shares - model.predict_proba(rows.assign(**{name: None}))
+        assert found.effect[name].tolist() == pytest.approx(changes[range(4), shares.argmax(1)], abs=1e-5)
+
+
+def test_a_wide_table_is_not_read_again_for_each_column(monkeypatch):
+    frame, read, numbers = wide(200)[0].drop(columns="plan").fillna(0), [], Table.numbers
+    blueprint = Blueprint()
+    step = blueprint.add(Numbers(columns=as_dataset(frame).schema.columns, size=200, fill=(0,) * 200))
+    model = blueprint.build(blueprint.linear(step, np.ones(200)), task="regression")
+    monkeypatch.setattr(
+        Table, "numbers", lambda rows, columns: read.append(len(rows)) or numbers(rows, columns)
+    )
+    assert model.explain(frame[:10], 1).column.tolist() == frame[:10].abs().idxmax(axis=1).tolist()
+    assert sum(read) < 10 * 25
 
 
 def test_a_picture_gets_its_nearest_labelled_examples(image_model):

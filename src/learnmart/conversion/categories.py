@@ -1,5 +1,6 @@
 """Encoders of categories become lookup tables, filled in by running the encoder itself."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -33,28 +34,25 @@ def add_lookup(
         )
     usual = [_commonest(flow.column(place)) for place in range(len(categories))]
 
-    def outputs(place: int, values: list[Any]) -> sparse.csr_array:
-        rows = np.array([usual] * len(values), object)
-        rows[:, place] = values
-        if not isinstance(flow.sample, pd.DataFrame):
-            typed = rows.astype(float) if flow.sample.dtype.kind in "biuf" else rows
-        else:
-            # Encoders compare numbers only with numbers, and a lone gap must not look like one.
-            kinds = {
-                name: object if isinstance(v, str) else float
-                for name, v in zip(flow.sample, usual, strict=True)
-            }
-            typed = pd.DataFrame(rows, columns=flow.sample.columns, dtype=object).astype(kinds)
-        return sparse.csr_array(encode(typed), dtype=float)
+    def outputs(cells: list[tuple[int, Any]]) -> sparse.csr_array:
+        """For each place and value, what a usual row gives with that value in that column."""
+        rows = np.array([usual] * len(cells), object)
+        for row, (place, value) in enumerate(cells):
+            rows[row, place] = value
+        return sparse.csr_array(encode(_like(flow.sample, rows, usual)), dtype=float)
 
-    def tolerant(place: int, value: Any) -> sparse.csr_array:
-        try:
-            return outputs(place, [value])
-        except (ValueError, TypeError):
-            return outputs(place, [usual[place]])
+    def tolerant(values: list[Any]) -> sparse.csr_array:
+        """The same for one value in each column. A call of the encoder is slow, so all are tried at once."""
+        with contextlib.suppress(ValueError, TypeError):
+            return outputs(list(enumerate(values)))
+        found = [outputs([(0, usual[0])])] * len(values)
+        for place, value in enumerate(values):
+            with contextlib.suppress(ValueError, TypeError):
+                found[place] = outputs([(place, value)])
+        return sparse.vstack(found, format="csr")
 
     names: dict[Column, list[str]] = {}
-    tables = []
+    cells, gaps = [], []
     for place, column in enumerate(filter(None, flow.columns)):
         numeric = column.type == "number"
         known = [value for value in categories[place] if not pd.isna(value)]
@@ -62,13 +60,29 @@ def add_lookup(
         names[read] = [
             spell(float(value) if numeric and not isinstance(value, str) else value) for value in known
         ]
+        cells += [(place, value) for value in known]
         gap: Any = None if any(value is None for value in categories[place]) else np.nan
         if isinstance(flow.sample, pd.DataFrame):
             gap = conversion.gap_marks.get(flow.sample.columns[place], gap)
-        unseen = UNSEEN_CATEGORY if isinstance(usual[place], str) else UNSEEN_CODE
-        rows = [outputs(place, known)] if known else []
-        tables.append(sparse.vstack([*rows, tolerant(place, gap), tolerant(place, unseen)], format="csr"))
+        gaps.append(gap)
+    unseen = [UNSEEN_CATEGORY if isinstance(value, str) else UNSEEN_CODE for value in usual]
+    rows = sparse.vstack(
+        [*([outputs(cells)] if cells else []), tolerant(gaps), tolerant(unseen)], format="csr"
+    )
+    places = np.array([place for place, _ in cells] + 2 * list(range(len(usual))))
+    tables = [rows[places == place] for place in range(len(usual))]
     return conversion.blueprint.add(lookup_step(names, _own_outputs(tables), conversion.blueprint.part))
+
+
+def _like(sample: Any, rows: np.ndarray, usual: list[Any]) -> Any:
+    """The rows in the form of the sample."""
+    if not isinstance(sample, pd.DataFrame):
+        return rows.astype(float) if sample.dtype.kind in "biuf" else rows
+    # Encoders compare numbers only with numbers, and a lone gap must not look like one.
+    kinds = {
+        name: object if isinstance(value, str) else float for name, value in zip(sample, usual, strict=True)
+    }
+    return pd.DataFrame(rows, columns=sample.columns, dtype=object).astype(kinds)
 
 
 def _commonest(values: pd.Series) -> Any:

@@ -262,7 +262,7 @@ def run_all(models: Sequence[Model], X: Any) -> list[np.ndarray]:
         if isinstance(data, Table):  # a step names only the columns that it misses; this names them all
             data.take(range(1)).select(models[0].manifest.inputs.columns)
         raise
-    return [_finished(model, pieces) for model, pieces in zip(models, results, strict=True)]
+    return [finished(model, pieces) for model, pieces in zip(models, results, strict=True)]
 
 
 def encoders_of(models: Iterable[Model]) -> list[Encoder]:
@@ -292,7 +292,8 @@ def dataset_for(X: Any, inputs: Schema) -> Dataset:
     return data
 
 
-def _finished(model: Model, pieces: list[Any]) -> np.ndarray:
+def finished(model: Model, pieces: list[Any]) -> np.ndarray:
+    """The last step's results, batch by batch, as checked outputs."""
     try:
         outputs = np.concatenate([dense(piece) for piece in pieces], dtype=np.float64)
         outputs = outputs.reshape(len(outputs), model._task.width)

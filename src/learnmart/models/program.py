@@ -59,16 +59,23 @@ class Program:
 
     def run(self, batch: Batch) -> Values:
         """The result of the last step."""
+        return self.results(batch)[-1]
+
+    def results(self, batch: Batch, known: Mapping[int, Values] = {}) -> list[Values]:
+        """The result of each step. Those that are `known`, by their places, do not run."""
         results: list[Values] = []
         deadline = time.monotonic() + limits.seconds() * max(step.patience for step in self.steps)
         with np.errstate(all="ignore"):
             for step, name, runner in zip(self.steps, self._names, self._runners, strict=True):
                 if time.monotonic() > deadline:
                     raise limits.too_slow()
+                if len(results) in known:
+                    results.append(known[len(results)])
+                    continue
                 with _blamed(step, "failed on this data"):
                     inputs = [results[earlier] for earlier in step.inputs]
                     results.append(batch.shared(name, partial(runner, batch, inputs)))
-        return results[-1]
+        return results
 
     def writer(self, inputs: Schema, read: Callable[[Any], str] | None = None) -> ModelWriter:
         """An empty graph for `write`. With `read`, that gives a table's cells, in place of their readers."""

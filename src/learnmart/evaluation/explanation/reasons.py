@@ -12,7 +12,8 @@ from learnmart.data.labels import labels_for
 from learnmart.encoders import cache
 from learnmart.encoders.registry import choose_encoder
 from learnmart.errors import DataError, UsageError
-from learnmart.evaluation.explanation import removal
+from learnmart.evaluation.explanation.columns import column_effects
+from learnmart.evaluation.explanation.words import word_effects
 from learnmart.models.model import Model
 from learnmart.progress import showing_progress, track
 
@@ -61,15 +62,24 @@ def _predicted(model: Model, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return places, outputs[np.arange(len(outputs)), places]
 
 
+def _strongest(effects: np.ndarray, top: int | None) -> list[int]:
+    """The places of the `top` effects that together push furthest one way, or of all, greatest first."""
+    order = np.argsort(-np.abs(effects), kind="stable")
+    if top is not None:
+        sides = (order[sign * effects[order] > 0][:top] for sign in (1, -1))
+        order = max(sides, key=lambda side: abs(effects[side].sum()))
+    return order.tolist()
+
+
 def _columns(
     model: Model, rows: Table, outputs: np.ndarray, top: int | None, examples: Table | None, _: Any
 ) -> Reasons:
     inputs = model.manifest.inputs
     with showing_progress(False):
-        effects = removal.column_effects(model.outputs, rows, inputs, *_predicted(model, outputs), examples)
+        effects = column_effects(model, rows, *_predicted(model, outputs), examples)
     cells = rows.select(inputs.columns).to_numpy(object)
     for row, own in enumerate(effects):
-        for at in removal.strongest(own, top):
+        for at in _strongest(own, top):
             yield row, inputs.columns[at].name, cells[row, at], own[at]
 
 
@@ -80,10 +90,10 @@ def _words(model: Model, rows: Texts, outputs: np.ndarray, top: int | None, *_: 
     for row, text in enumerate(track(rows.texts, "Explaining")):
         # Texts with a word missing would only push real ones out of the cache.
         with cache.unused(), showing_progress(False):
-            words, effects = removal.word_effects(
+            words, effects = word_effects(
                 model.outputs, text, places[row], shown[row], tried, by_passages=not slow
             )
-        for at in removal.strongest(effects, top):
+        for at in _strongest(effects, top):
             yield row, words[at], effects[at]
 
 
