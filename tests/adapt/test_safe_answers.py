@@ -43,6 +43,17 @@ def test_a_series_goes_by_its_index():
         reuse.tell(pd.Series(["ill"] * 5, index=rows))
 
 
+@pytest.mark.parametrize("count", [1, 8])
+@pytest.mark.parametrize("slip", [pd.Series.to_dict, lambda labels: labels.reset_index(drop=True)])
+def test_answers_that_lost_their_index_on_the_way_are_refused(slip, count):
+    X, y = patients()
+    X = X.sample(frac=1, random_state=0)
+    reuse = ActiveReuse(X, classes=CLASSES)
+    with pytest.raises(DataError, match="other rows than were asked"):
+        reuse.tell(slip(y.loc[X.index].iloc[reuse.ask(count)]))
+    assert reuse.answers == {}
+
+
 SAYINGS = st.tuples(
     st.integers(0, 2), st.sampled_from(["ann", "bob", "cy"]), st.booleans(), st.sampled_from(CLASSES)
 )
@@ -119,6 +130,14 @@ def test_ids_that_restart_in_a_new_file_are_refused(keep_rows):
     with pytest.raises(ConflictError, match=r"20 of the 20 rows .* other content"):
         ActiveReuse(patients(1)[0], **options)
     assert len(ActiveReuse(patients(1)[0], same_rows=True, **options).answers) == 20
+
+
+def test_line_numbers_that_shift_for_a_few_answers_are_refused_and_corrections_are_not():
+    (X, y), options = patients(), {"state": "may.answers.json", "ids": range(60)}
+    ActiveReuse(X, classes=CLASSES, **options).tell(y[:20])
+    with pytest.raises(ConflictError, match=r"5 of the 20 rows .* other content"):
+        ActiveReuse(pd.concat([X[:15], patients(1)[0][:1], X[15:-1]]), **options)
+    assert len(ActiveReuse(X.assign(age=X["age"] + (X.index < 5)), **options).answers) == 20
 
 
 def test_a_corrected_sheet_corrects_and_an_old_one_does_not():

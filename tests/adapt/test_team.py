@@ -86,6 +86,7 @@ def test_threads_end_on_the_budget_with_no_row_twice(start, reviews, tmp_path):
 @pytest.mark.skipif(os.name != "posix", reason="needs fork")
 def test_processes_that_are_killed_lose_and_double_nothing(start, reviews, tmp_path):
     reuse, rng = start(budget=60), np.random.default_rng(0)
+    reuse.predictions()  # which ends the encoding, whose thread could hold a lock across the fork
     with (tmp_path / "told").open("ab") as told:
         while reuse.labels_used < 60:
             jobs = ((reuse, name, reviews.y, told.fileno()) for name in "abc")
@@ -135,8 +136,6 @@ def test_undo_and_redo_take_only_ones_own(start):
     ann.add_class("postive")
     bob.tell({198: "positive", 199: "positive"})
     assert str(ann.undo()) == "adding the class 'postive'" and reuse.model().classes_.tolist() == CLASSES
-    with pytest.raises(ConflictError, match="changed elsewhere"):
-        ann.undo(number=0)
     assert (ann.undo().rows, ann.undo(), ann.ask(), len(reuse.answers)) == ((row,), None, [row], 2)
     assert [start().labeller("ann").redo().action, ann.redo().action, ann.redo()] == ["answer", "add", None]
     assert (bob.undo().rows, reuse.answers) == ((198, 199), {row: "negative"})

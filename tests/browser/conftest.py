@@ -11,7 +11,7 @@ from learnmart.server.app import create_app
 from learnmart.server.labelling.running import labelling
 from learnmart.server.labelling.session import LabellingSession
 from learnmart.server.running import serving
-from tests.browser.support import MARKUP, houses, look, reviews, without_browser
+from tests.browser.support import MARKUP, PATIENCE, houses, look, reviews, without_browser
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 
@@ -36,7 +36,9 @@ def browser(launch):
 @pytest.fixture(scope="package")
 def shared_page(browser):
     """One tab for all the tests, since opening one costs more than most of them."""
-    return browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    context.set_default_timeout(PATIENCE)
+    return context.new_page()
 
 
 @pytest.fixture
@@ -126,6 +128,8 @@ def serve(servers):
 def quick_glance(monkeypatch):
     """A row takes an answer as soon as it is on screen. test_typing.py tests the wait itself."""
     monkeypatch.setattr(LabellingSession, "glance_milliseconds", 0)
+    # An owner who has answered stays at work, however slow the machine.
+    monkeypatch.setattr(LabellingSession, "idle_seconds", 3600)
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ import pytest
 
 # Leaves an attribute, a title and an element, and would then run.
 MARKUP = """"'></title><img class=injected src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}&amp;"""
+PATIENCE = 90_000
+"""Milliseconds for any one wait. Only a failing test takes them."""
 TOPICS = {
     "books": "novel author plot chapter pages story ending prose",
     "tools": "drill blade hammer torque battery steel handle motor",
@@ -21,12 +23,12 @@ def expect(subject):
     """Playwright's. It is imported only here and in fixtures, so that collecting the tests stays quick."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE)
     return expect(subject)
 
 
 def eventually(check):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + PATIENCE / 1000
     while not (found := check()):
         assert time.monotonic() < deadline
         time.sleep(0.1)

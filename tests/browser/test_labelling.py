@@ -251,7 +251,7 @@ def test_a_large_photograph_is_shrunk_and_upright(page, label, form):
     turned[0x0112] = 6
     Image.new("RGB", (3000, 1500), "red").save(stored, form, exif=turned)
     label(Images([stored.getvalue()]), classes=CLASSES, encoder=pixel_encoder())
-    assert page.locator("#subject img").evaluate("img => [img.naturalWidth, img.naturalHeight]") == [375, 750]
+    assert page.locator("#subject img").evaluate("img => [img.naturalWidth, img.naturalHeight]") == [320, 640]
 
 
 def test_rows_are_shown_as_they_are_written(page, label):

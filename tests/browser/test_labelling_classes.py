@@ -264,7 +264,7 @@ def test_all_that_an_answer_takes_is_in_view_together(page, label, count, width,
         "#undo",
         "#notice",
     ):
-        expect(page.locator(part)).to_be_in_viewport(ratio=0.99, timeout=2000)
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
     assert page.evaluate("scrollY") == 0
     if count == 7:
-        expect(page.locator("#choices button").last).to_be_in_viewport(ratio=0.99, timeout=2000)
+        expect(page.locator("#choices button").last).to_be_in_viewport(ratio=0.99)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from learnmart import ActiveReuse
-from tests.browser.support import MARKUP, eventually, expect, intents
+from tests.browser.support import MARKUP, PATIENCE, eventually, expect, intents
 
 FORMULA = "from $5 to $9"
 CELLS = {
@@ -75,6 +75,7 @@ def address(folder):
 def lab(browser, address):
     with browser.new_page(viewport={"width": 1400, "height": 6000}) as tab:
         dialogs = []
+        tab.set_default_timeout(PATIENCE)
         tab.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
         tab.goto(address)
         tab.get_by_text("| Idle").wait_for(timeout=120_000)

@@ -58,4 +58,7 @@ def test_mistaken_pictures_are_inside_the_page(opened, tmp_path):
         market.publish("acme/halves", pictures(), labels, encoder=pixel_encoder(), exact=True).ref
     )
     tab = opened(model, pictures(), np.append(1 - labels[:2], labels[2:]))
-    assert tab.locator("#mistakes img").evaluate_all("all => all.map(each => each.naturalWidth)") == [8, 8]
+    assert tab.locator("#mistakes img").evaluate_all("all => all.map(each => each.naturalWidth)") == [
+        240,
+        240,
+    ]

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from learnmart import ActiveReuse, Market, Model
-from learnmart.errors import DataError, UsageError
+from learnmart.errors import ConflictError, DataError, UsageError
 from tests.multilabel.samples import NAMES, flags, readings, tickets
 
 pytestmark = pytest.mark.slow
@@ -85,6 +85,29 @@ def test_a_team_is_resolved_label_by_label():
     assert (reuse.answers[1], reuse.conflicts) == (["billing"], [0])
     reuse.labeller("ann").remove_class("billing")
     assert reuse.answers[1] == []
+
+
+def test_flags_are_told_by_their_index():
+    frame, labels = readings(30)
+    reuse, table = session(frame[::-1]), pd.DataFrame(flags(labels, NAMES), columns=NAMES)
+    reuse.tell(table[3:9])
+    assert reuse.answers == {29 - row: labels[row] for row in range(3, 9)}
+
+
+def test_a_label_keeps_a_name_that_answers_can_use():
+    ann, bob = map(session().labeller, ["ann", "bob"])
+    for slip in (
+        lambda: ann.add_class("a;b"),
+        lambda: ann.rename_class("refund", "a;b"),
+        lambda: ann.merge_classes(["refund", "billing"], "a;b"),
+        lambda: ActiveReuse(TEXTS, classes=["a;b", "c"], task="multilabel"),
+    ):
+        with pytest.raises(DataError, match="; stands between labels"):
+            slip()
+    ann.rename_class("refund", "money")
+    bob.tell({0: ["money", "billing"]})
+    with pytest.raises(ConflictError, match="bob has used the class 'money'"):
+        ann.undo()
 
 
 def test_sheets_and_label_studio_tell_no_label_from_no_answer(tmp_path):

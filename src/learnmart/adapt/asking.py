@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from learnmart.adapt.session import Learning
 from learnmart.data.schema import Label
@@ -101,9 +102,7 @@ class Asker:
         outputs, truth = np.array(list(held_out.values())), np.array([now.answers[row] for row in held_out])
         if now.task.has_classes:
             # The odds of the model's own choice against the answer.
-            doubts = 1 / (
-                1 + np.exp(now.task.loss(outputs, now.task.decide(outputs)) - now.task.loss(outputs, truth))
-            )
+            doubts = expit(now.task.loss(outputs, truth) - now.task.loss(outputs, _decided(now, outputs)))
         else:
             errors = np.abs(truth - outputs[:, 0])
             far = errors / (np.median(errors) / 0.67 or errors.mean() or 1) / FAR
@@ -167,8 +166,14 @@ class Asker:
         return rows[:count]
 
 
+def _decided(now: Learning, outputs: np.ndarray) -> np.ndarray:
+    """The likeliest class or, of several labels, those that pass their thresholds."""
+    thresholds = now.assessor.threshold(now.task, now.answers) if now.task.independent else None
+    return now.task.decide(outputs, thresholds)
+
+
 def _guesses(now: Learning, outputs: np.ndarray) -> list[Guess]:
-    decided = now.task.decide(outputs)
+    decided = _decided(now, outputs)
     labels = now.task.decode(decided).tolist()
     if not now.task.has_classes:
         return [Guess(float(f"{value:.6g}")) for value in labels]

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from learnmart.adapt.months.provenance import provenance_of, provenances
 from learnmart.errors import ConflictError, FormatError
-from learnmart.labels.carrying import provenance_of, provenances
 from learnmart.labels.log import Log
 from learnmart.models.format.archive import read_archive
 from learnmart.storage import is_stream

@@ -11,13 +11,13 @@ from learnmart.adapt.feature_sources import Reader, readers_for
 from learnmart.adapt.growing_pool import GrowingPool
 from learnmart.adapt.models import mapped_classes, model_priors, trust_by_rank
 from learnmart.adapt.months import Inheritance
+from learnmart.adapt.months.provenance import learnt_slots, provenance_of
 from learnmart.data.dataset import Dataset
 from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks import Task
 from learnmart.encoders.base import Encoder
 from learnmart.evaluation.repeats import training_rows_among
-from learnmart.labels.carrying import learnt_slots, provenance_of
 from learnmart.labels.kept_rows import with_rows
 from learnmart.labels.log import Log
 from learnmart.labels.pictures import unreadable_rows, with_blanks

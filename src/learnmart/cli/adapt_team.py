@@ -9,6 +9,7 @@ from learnmart.cli.asking import ask_oracle, ask_terminal, rename_class, review_
 from learnmart.cli.common import note
 from learnmart.errors import UsageError
 from learnmart.labels.label_studio.tasks import configuration_path, is_task_file
+from learnmart.labels.records import quoted
 
 DEFAULT_BUDGET, REVIEW_ROWS = 50, 30
 
@@ -100,8 +101,8 @@ def _import(reuse: ActiveReuse, path: Path, by: str | None) -> None:
     imported = reuse.import_sheet(path, by)
     note(f"Read {imported.new + imported.known + imported.over_budget:,} answers from {path}: {imported}")
     for row in imported.conflicts[:5]:
-        said = ", ".join(f"{each.label!r} ({each.by or each.source})" for each in reuse.records(row))
-        note(f"  Row {row}: {said}. {reuse.answers[row]!r} stands.")
+        said = ", ".join(f"{quoted(each.label)} ({each.by or each.source})" for each in reuse.records(row))
+        note(f"  Row {row}: {said}. {quoted(reuse.answers[row])} stands.")
     if imported.conflicts:
         note("Settle the conflicts with --review.")
     if imported.over_budget:

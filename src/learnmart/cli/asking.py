@@ -1,37 +1,28 @@
 """The labelling loops of `learnmart adapt`: at the terminal, or from a column that holds the answers."""
 
-import re
 import secrets
-import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from learnmart.adapt.active import ActiveReuse
 from learnmart.cli.common import note, print_table
+from learnmart.cli.prompt import HELP, Prompt
 from learnmart.data.dataset import list_names
 from learnmart.data.labels import classes_of
-from learnmart.data.schema import Label, label_key
-from learnmart.data.tasks.label_sets import names_in
+from learnmart.data.schema import MAX_COLUMNS, label_key
 from learnmart.errors import BudgetError, ConflictError, DataError, UsageError
-from learnmart.labels.answers import check_label
-from learnmart.labels.class_names import is_amount
 from learnmart.labels.labeller import Labeller
+from learnmart.labels.records import quoted
 from learnmart.labels.review import who_said
-from learnmart.labels.sheets import show_rows
 from learnmart.progress import track
+from learnmart.reports.rows import view
 
 LONGEST_TEXT = 3_000
 STATUS_EVERY = 10
-HELP = (
-    "/skip, /undo, /redo, /fix ROW LABEL, /add CLASS, /rename OLD=NEW, /remove CLASS, /status, /quit "
-    "(or s, u, q)"
-)
-SHORTCUTS = {"s": "/skip", "u": "/undo", "q": "/quit"}
 
 
 def ask_oracle(reuse: ActiveReuse, truth: np.ndarray, name: str) -> None:
@@ -64,12 +55,13 @@ def ask_terminal(reuse: ActiveReuse, name: str | None) -> None:
         while rows := person.ask(1):
             note(f"\nQuestion {reuse.labels_used + 1} of {reuse.budget}: row {rows[0]}")
             note(_shown(reuse, rows[0]))
+            prompt = Prompt(reuse)
             while True:
-                command, argument = _read_reply(reuse)
+                command, argument = prompt.read()
                 if command == "/quit":
                     return
                 try:
-                    _obey(reuse, person, rows[0], command, argument)
+                    _obey(reuse, person, prompt, rows[0], command, argument)
                     break
                 except BudgetError as error:
                     note(error)
@@ -93,10 +85,11 @@ def review_terminal(reuse: ActiveReuse, name: str | None, count: int) -> None:
     while place < len(doubts):
         doubt = doubts[place]
         note(f"\nReview {place + 1} of {len(doubts)}: row {doubt.row}\n{_shown(reuse, doubt.row)}")
-        note(f"Answered {who_said(doubt.answers)}. Enter confirms {doubt.label!r}.")
+        note(f"Answered {who_said(doubt.answers)}. Enter confirms {quoted(doubt.label)}.")
         if doubt.disputed:
             note(f"They differ on {doubt.disputed}.")
-        command, argument = _read_reply(reuse)
+        prompt = Prompt(reuse)
+        command, argument = prompt.read()
         try:
             if command == "/quit":
                 return
@@ -104,7 +97,7 @@ def review_terminal(reuse: ActiveReuse, name: str | None, count: int) -> None:
                 note(f"Took back {person.undo(hold=False)}.")
                 place = settled.pop()
             elif command == "answer":
-                person.settle({doubt.row: _meant(reuse, argument) if argument else doubt.label})
+                person.settle({doubt.row: prompt.label(argument) if argument else doubt.label})
                 settled.append(place)
             elif command != "/skip":
                 note("Type an answer, Enter, s or q; u undoes a verdict of this review.")
@@ -119,10 +112,9 @@ def rename_class(reuse: ActiveReuse, name: str, pair: str) -> str:
     if not (old and new):
         raise UsageError(f"{pair!r} does not name a class and its new name. Write it as OLD=NEW.")
     keys = set(map(label_key, reuse.classes))
-    if label_key(old) not in keys and label_key(reuse.current_class(old)) == label_key(
-        reuse.current_class(new)
-    ):
-        return f"The class {old!r} is already {reuse.current_class(old)!r}."
+    now = reuse.current_class(old)
+    if label_key(old) not in keys and label_key(now) == label_key(reuse.current_class(new)):
+        return f"The class {old!r} is already {now!r}."
     if label_key(new) in keys - {label_key(old)}:
         reuse.labeller(name).merge_classes([old], new)
         return f"Merged the class {old!r} into {new!r}."
@@ -150,34 +142,12 @@ def _seated(reuse: ActiveReuse, name: str | None) -> Iterator[Labeller]:
         person.release()
 
 
-def _read_reply(reuse: ActiveReuse) -> tuple[str, str]:
-    note(_choices(reuse))
-    if reuse.target.independent:
-        note("Give all that apply, with ; between them, or none.")
-    print("> ", end="", file=sys.stderr, flush=True)
-    return _parse(sys.stdin.readline(), reuse.classes)
-
-
-def _parse(line: str, classes: list[Label]) -> tuple[str, str]:
-    """A command and its argument; a class's name is always an answer, whatever else it looks like."""
-    reply = line.strip()
-    if not line:
-        return "/quit", ""
-    if label_key(reply) in map(label_key, classes):
-        return "answer", reply
-    if reply.isdecimal() and _numbered(classes) and len(reply) < 5 and 1 <= int(reply) <= len(classes):
-        return "answer", str(classes[int(reply) - 1])
-    reply = SHORTCUTS.get(reply.lower(), reply)
-    if reply.startswith("/"):
-        command, _, argument = reply.partition(" ")
-        return command.lower(), argument.strip()
-    return "answer", reply
-
-
-def _obey(reuse: ActiveReuse, person: Labeller, row: int, command: str, argument: str) -> None:
+def _obey(
+    reuse: ActiveReuse, person: Labeller, prompt: Prompt, row: int, command: str, argument: str
+) -> None:
     """Carry out one reply."""
     if command == "answer":
-        person.tell({row: _meant(reuse, argument)})
+        person.tell({row: prompt.label(argument)})
         if reuse.labels_used % STATUS_EVERY == 0:
             _show_status(reuse)
     elif command == "/skip":
@@ -192,7 +162,7 @@ def _obey(reuse: ActiveReuse, person: Labeller, row: int, command: str, argument
             latest = ", ".join(f"{row} ({label})" for row, label in list(reuse.answers.items())[-10:])
             raise UsageError(f"Type /fix ROW LABEL for an answered row. The latest: {latest or 'none'}.")
         alone = all(each.by == person.name for each in reuse.records(int(number)))
-        (person.tell if alone else person.settle)({int(number): _meant(reuse, label.strip())})
+        (person.tell if alone else person.settle)({int(number): prompt.label(label.strip())})
     elif command == "/add":
         person.add_class(argument)
     elif command == "/rename":
@@ -205,24 +175,6 @@ def _obey(reuse: ActiveReuse, person: Labeller, row: int, command: str, argument
         raise UsageError(f"There is no {command}. Use {HELP}.")
 
 
-def _meant(reuse: ActiveReuse, reply: str) -> Any:
-    """The value or the class that was typed. Until two classes are known, a new name is a new class."""
-    if not reply:
-        raise UsageError(f"The answer is empty. Type an answer, or {HELP}.")
-    classes = reuse.classes
-    if reuse.target.independent:
-        if _numbered(classes) and re.fullmatch(r"[\d\s;|,]+", reply):
-            numbered = {str(number): label for number, label in enumerate(classes, 1)}
-            return [numbered.get(each, each) for each in re.findall(r"\d+", reply)]
-        return names_in(reply, classes)
-    if not reuse.target.has_classes or (len(classes) < 2 and not is_amount(reply)):
-        return check_label(reply, reuse.task, classes)
-    try:
-        return reuse.match_class(reply)
-    except DataError as error:
-        raise UsageError(f"{error} To add it, type /add {reply[:60]}") from error
-
-
 def _show_status(reuse: ActiveReuse) -> None:
     status = reuse.status()
     note(f"Estimated {status.score}. {status.advice}" if status.score else status.advice)
@@ -231,27 +183,7 @@ def _show_status(reuse: ActiveReuse) -> None:
 
 
 def _shown(reuse: ActiveReuse, row: int) -> str:
-    cells = show_rows(reuse.data, [row]).astype(object).iloc[0]
-    texts = ["" if pd.isna(cell) is True else str(cell) for cell in cells]
-    texts = [text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]} [...]" for text in texts]
-    if reuse.data.kind == "table":
-        width = min(max(map(len, cells.index)), 30)
-        texts = [f"{name:<{width}}  {text}" for name, text in zip(cells.index, texts, strict=True)]
-    return textwrap.indent("\n".join(texts), "  ")
-
-
-def _numbered(classes: list[Label]) -> bool:
-    # Numbers cannot stand for classes that are numbers themselves.
-    return len(classes) > 1 and not any(label_key(label).isdecimal() for label in classes)
-
-
-def _choices(reuse: ActiveReuse) -> str:
-    classes = reuse.classes
-    if not reuse.target.has_classes:
-        return "Its value?"
-    if _numbered(classes):
-        return "  ".join(f"[{number}] {label}" for number, label in enumerate(classes, 1))
-    choices = list(map(str, classes))
-    if len(classes) < 2:
-        choices.append("or a new class?" if classes else "Its class?")
-    return " | ".join(choices)
+    shown = view(reuse.data, row, LONGEST_TEXT, MAX_COLUMNS)
+    width = min(max((len(name) for name, _ in shown.cells), default=0), 30)
+    cells = "\n".join(f"{name:<{width}}  {cell or ''}" for name, cell in shown.cells)
+    return textwrap.indent(cells or shown.text, "  ")

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from learnmart.data.schema import Label, TaskName, class_key, label_key
-from learnmart.data.tasks import task_named
+from learnmart.data.dataset import Dataset, index_of
+from learnmart.data.labels import as_labels
+from learnmart.data.pairing import positions_in
+from learnmart.data.schema import Label, class_key, label_key
 from learnmart.errors import DataError, UsageError
 from learnmart.labels.class_names import MAX_CLASSES, class_spelt, match_class, merge_classes
 from learnmart.labels.log import Log
@@ -24,9 +27,29 @@ def check_row(row: Any, rows: int) -> int:
     return position
 
 
-def check_label(label: Any, task: TaskName, classes: Sequence[Label] = ()) -> Any:
-    """`label` as a plain value: a number, or the class that it spells, if any."""
-    return task_named(task, classes).check(label)
+def by_position(answers: Any, data: Dataset, asked: set[int], log: Log) -> Any:
+    """Answers under the positions of their rows. A Series goes by its index, and a mapping is taken as it is.
+
+    Answers that are clearly for the `asked` rows, but would land on others, are refused.
+    """
+    if isinstance(answers, pd.DataFrame):
+        answers = pd.Series(as_labels(answers, len(answers), task=log.task.name), answers.index)
+    waiting = [row for row in asked if row not in log.answers and row not in log.skips]
+    if isinstance(answers, pd.Series):
+        rows = positions_in(data, answers.index, {*asked, *log.answers}).tolist()
+        mistaken = answers.index.equals(pd.RangeIndex(len(waiting)))
+        answers, cause = dict(zip(rows, answers.tolist(), strict=True)), "index was reset"
+    elif isinstance(answers, Mapping):
+        mistaken = (index := index_of(data)) is not None and set(answers) == set(index[waiting])
+        cause = "keys are from the index of the rows"
+    else:
+        raise UsageError("Give the answers as a mapping, such as {row: label}.")
+    if mistaken and not set(answers) <= asked:
+        raise DataError(
+            f"These answers would go to other rows than were asked, since their {cause}. "
+            "Give each row's position: dict(zip(rows, values))."
+        )
+    return answers
 
 
 def classes_in(log: Log, model_classes: Sequence[Sequence[Label]]) -> tuple[Label, ...]:
@@ -44,10 +67,8 @@ def classes_in(log: Log, model_classes: Sequence[Sequence[Label]]) -> tuple[Labe
 
 def check_answers(answers: Mapping[Any, Any], log: Log, classes: Sequence[Label]) -> dict[int, Any]:
     """Answers as they are stored. A label outside the declared classes is taken for a slip."""
-    if not hasattr(answers, "items"):
-        raise UsageError("Give the answers as a mapping, such as {row: label}.")
-    rows = [check_row(row, len(log.keys)) for row, _ in answers.items()]
-    return dict(zip(rows, check_labels([label for _, label in answers.items()], log, classes), strict=True))
+    rows = [check_row(row, len(log.keys)) for row in answers]
+    return dict(zip(rows, check_labels(list(answers.values()), log, classes), strict=True))
 
 
 def check_labels(labels: Sequence[Any], log: Log, classes: Sequence[Label]) -> list[Any]:

@@ -23,9 +23,7 @@ class ClassChanges:
         self._fixed = () if self._classes == log.classes else self._classes
 
     def add(self, label: Any, description: str | Iterable[str] | None) -> list[Event]:
-        added = check_class(label, self._classes)
-        added = added.strip() if isinstance(added, str) else added
-        self._refuse_lookalike(added)
+        added = self._new_name(label)
         if added in self._classes and not self._fixed:
             return self.describe(added, description) if description else []
         merge_classes(self._classes, [added])
@@ -38,11 +36,9 @@ class ClassChanges:
 
     def rename(self, old: Any, new: Any) -> list[Event]:
         known = self._changeable(old)
-        into = check_class(new, [each for each in self._classes if each != known])
-        into = into.strip() if isinstance(into, str) else into
+        into = self._new_name(new, known)
         if into != known and into in self._classes:
             raise UsageError(f"{into!r} is already a class. Merge the two, or choose another name.")
-        self._refuse_lookalike(into, known)
         return [] if into == known else [Event("rename", label=known, into=into, classes=self._fixed)]
 
     def merge(self, labels: Iterable[Any], into: Any) -> list[Event]:
@@ -71,10 +67,14 @@ class ClassChanges:
             return self.rename(first.label, first.into)
         return self.merge([event.label for event in events], first.into)
 
-    def _refuse_lookalike(self, new: Label, old: Label | None = None) -> None:
-        """Typing could not tell `travel alert` from `travel_alert`."""
+    def _new_name(self, typed: Any, old: Label | None = None) -> Label:
+        """An answer must be able to name it, and typing cannot tell `travel alert` from `travel_alert`."""
+        new = check_class(typed, [each for each in self._classes if each != old])
+        new = new.strip() if isinstance(new, str) else new
+        self._log.task.among([new]).check(new)
         if (alike := class_spelt(new, self._classes)) is not None and alike not in (new, old):
             raise UsageError(f"{new!r} is too like the class {alike!r}. Use that, or choose another name.")
+        return new
 
     def _changeable(self, label: Any) -> Label:
         """With `MB` gone, later answers of `MB` would be taken for `Mb`."""

@@ -38,8 +38,8 @@ def match_class(typed: Any, classes: Sequence[Label]) -> Label:
     shown = repr(label[:60] if isinstance(label, str) else label)
     if GROUPED_DIGITS.fullmatch(label_key(label)):
         raise DataError(
-            f"{shown} is not a class, and the task is classification. If the answers are amounts, the task "
-            "is regression (--task regression). Otherwise correct it, or add the class first."
+            f"{shown} is not a class. If the answers are amounts, the task is regression "
+            "(--task regression). Otherwise correct it, or add the class first."
         )
     if len(parts := re.split(r"\s*[;|,]\s*", str(label))) > 1 and all(
         class_spelt(each, classes) for each in parts

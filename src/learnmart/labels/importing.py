@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC
 from typing import Any
 
@@ -20,13 +20,6 @@ REVIEW = "review"
 """Stands for the sheet in the code of a question whose answer settles its row."""
 NUMBERED = "Label Studio user "
 _CODE = re.compile(rf"q([0-9a-f]{{6}}|{REVIEW})-(?:({KEY})|([0-9]{{1,12}}))")
-
-
-@dataclass(frozen=True)
-class Annotation(Reply):
-    """A reply that has an id in the tool that it comes from."""
-
-    id: str = ""
 
 
 def events_for(
@@ -52,7 +45,7 @@ def events_for(
         event = Event(
             do, question.row, question.id, label, by=name, at=time, suggested=reply.suggested, imported=True
         )
-        return replace(event, values={"annotation": reply.id}) if isinstance(reply, Annotation) else event
+        return replace(event, values={"annotation": reply.id}) if reply.id else event
 
     told = [signed(*pair, label) for pair, label in zip(filled, labels, strict=True)]
     room = room_for(log, *{event.by for event in told}, *{question.by for _, question in found})
@@ -74,7 +67,7 @@ def _aliases(log: Log, found: Sequence[tuple[Reply, Event]]) -> dict[str | None,
     authors = {(event.row, mark): event.by for event, mark in marks}
     aliases: dict[str | None, str] = {}
     for reply, question in found:
-        if isinstance(reply, Annotation) and reply.id and reply.by:
+        if reply.id and reply.by:
             earlier = authors.get((question.row, reply.id)) or authors.get((question.row, reply.at))
             if earlier and earlier.startswith(NUMBERED) != reply.by.startswith(NUMBERED):
                 aliases[reply.by] = earlier

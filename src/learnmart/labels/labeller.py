@@ -9,15 +9,13 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from learnmart.data.pairing import positions_in
 from learnmart.data.schema import Label
-from learnmart.errors import BudgetError, ConflictError, UsageError
+from learnmart.errors import BudgetError, UsageError
 from learnmart.labels import undo
-from learnmart.labels.answers import check_answers, check_labels, check_row
+from learnmart.labels.answers import by_position, check_answers, check_labels, check_row
 from learnmart.labels.class_changes import ClassChanges
 from learnmart.labels.class_names import match_class
 from learnmart.labels.events import CLASS_CHANGES, Action, Event, now
-from learnmart.labels.inherited import Inherited, inherited_in
 from learnmart.labels.log import Log
 from learnmart.labels.recorder import Recorder
 from learnmart.labels.records import Change, Group, Guess
@@ -95,12 +93,7 @@ class Labeller:
         log, own = self._recorder.read(), {(self.name, self.seat), (self.name, GRID + self.seat)}
         asked = [row for row, holds in log.holds.items() if any((h.by, h.seat) in own for h in holds)]
         live = {row for row, hold in log.held() if (hold.by, hold.seat) in own}
-        return [row for row in asked if row in live or list(open_to(log, self.name, [row]))]
-
-    @property
-    def inherited(self) -> Inherited | None:
-        """What everybody's answers of earlier months come to; None if there are none."""
-        return inherited_in(self._recorder.read())
+        return [row for row in asked if row in live or open_to(log, self.name, [row])]
 
     @property
     def next_undo(self) -> Change | None:
@@ -145,11 +138,7 @@ class Labeller:
                 return None
             with self._recorder.editing() as log:
                 held = self._held(log, seat)
-                free = [
-                    row
-                    for row in group.rows
-                    if row in held or any(True for _ in open_to(log, self.name, [row]))
-                ]
+                free = [row for row in group.rows if row in held or open_to(log, self.name, [row])]
                 rows = free[: self._within(log, n)]
                 holds = [self._hold(log, row, seat, seconds, group.label) for row in rows]
                 self._recorder.append([*self._releases(log, self.seat, seat), *holds])
@@ -172,8 +161,8 @@ class Labeller:
         Say that they were `suggested` if the model's guess was shown, so that the estimate leaves them out.
         Someone who works `alone` overrules anyone, minds no budget, and undoes one row at a time.
         """
-        with self._recorder.answering() as log:
-            told = check_answers(self._by_position(answers), log, self._recorder.classes(log))
+        with self._recorder.editing() as log:
+            told = self._checked(answers, log)
             events = [
                 log.event(do, row, label=label, suggested=suggested)
                 for row, label in told.items()
@@ -185,8 +174,8 @@ class Labeller:
 
     def settle(self, answers: Mapping[int, Any] | pd.Series) -> None:
         """Decide the labels of answered rows, whoever answered them. The earlier answers stay on record."""
-        with self._recorder.answering() as log:
-            told = check_answers(self._by_position(answers), log, self._recorder.classes(log))
+        with self._recorder.editing() as log:
+            told = self._checked(answers, log)
             if unanswered := [row for row in told if row not in log.answers]:
                 raise UsageError(f"Row {unanswered[0]} has no answer to settle. Answer it first.")
             last = {row: log.history(row).events[-1] for row in told}
@@ -201,13 +190,10 @@ class Labeller:
             new = [row for row in positions if row in held or not (row in log.answers or row in log.skips)]
             self._act([log.event("skip", row) for row in new], together=not alone)
 
-    def undo(self, number: int | None = None, *, hold: bool = True) -> Change | None:
-        """Take back this person's last change, if it has that `number`, and `hold` its rows again."""
+    def undo(self, *, hold: bool = True) -> Change | None:
+        """Take back this person's last change, and `hold` its rows again."""
         with self._recorder.editing() as log:
-            change = undo.next_undo(log, self._names())
-            if number is not None and (change is None or change.number != number):
-                raise ConflictError("Your answers changed elsewhere, so nothing was undone. Look again.")
-            if change is None:
+            if (change := undo.next_undo(log, self._names())) is None:
                 return None
             undo.check_unused(log, change)
             log = self._recorder.append([Event("undo", by=self.name, at=now(), of=change.number)])
@@ -223,7 +209,7 @@ class Labeller:
 
     def redo(self) -> Change | None:
         """Make again the change that this person last undid, unless they have made another since."""
-        with self._recorder.answering() as log:
+        with self._recorder.editing() as log:
             if (change := undo.next_redo(log, self._names())) is None:
                 return None
             events, classes = log.action(change.number), self._recorder.classes(log)
@@ -268,12 +254,9 @@ class Labeller:
         with self._recorder.editing() as log:
             self._act(change(ClassChanges(log, self._recorder.classes(log))))
 
-    def _by_position(self, answers: Any) -> Any:
-        if not isinstance(answers, pd.Series):
-            return answers
-        asked = {*self._chooser.asked, *self._recorder.read().answers}
-        rows = positions_in(self._recorder.data, answers.index, asked)
-        return dict(zip(rows.tolist(), answers.tolist(), strict=True))
+    def _checked(self, answers: Any, log: Log) -> dict[int, Any]:
+        placed = by_position(answers, self._recorder.data, self._chooser.asked.copy(), log)
+        return check_answers(placed, log, self._recorder.classes(log))
 
     def _way_to_say(self, label: Any, history: RowHistory, overruling: bool) -> Action | None:
         """None if it would say nothing new. Whoever settled a row corrects that verdict."""
@@ -324,8 +307,9 @@ class Labeller:
         """Rows are chosen before the file is locked, so another person may take one first: then again."""
         while True:
             log = self._recorder.read()
-            fresh, lacking = [], self._allowed(log, count, seat) - len(self._held(log, seat))
-            if (lacking := lacking - len(second_opinions(log, self.name))) > 0:
+            at_hand = len(self._held(log, seat)) + len(second_opinions(log, self.name))
+            fresh, lacking = [], self._allowed(log, count, seat) - at_hand
+            if lacking > 0:
                 people = 1 if seat.startswith(SHEET) else self._people(log)
                 fresh = self._chooser.next_rows(log, lacking, people)
             with self._recorder.editing() as log:
@@ -346,12 +330,8 @@ class Labeller:
 
     def _allowed(self, log: Log, count: int, seat: str) -> int:
         """How many rows the seat may hold. It keeps those that it has while the budget is not spent."""
-        kept = min(
-            len(self._held(log, seat)),
-            count,
-            math.inf if log.budget is None else log.budget - log.labels_used,
-        )
-        return max(self._within(log, count), int(kept))
+        left = count if log.budget is None else log.budget - log.labels_used
+        return max(self._within(log, count), min(len(self._held(log, seat)), count, left))
 
 
 def _check_seconds(seconds: Any) -> float:

@@ -49,17 +49,13 @@ def open_answers(
         log = Log(keys) if stale else found
         _warn_of_columns(log)
 
-        if not task and "task" not in log.settings and holds_sets(starting.values()):
-            task = "multilabel"
-        if not task and declared:
-            task = log.task.name if log.task.has_classes else "classification"
-        task = (
-            task or log.settings.get("task") or _guess_task(list(starting.values()), recorder.model_classes)
-        )
+        task = task or _task_of(log, declared, list(starting.values()), recorder.model_classes)
         check_task(log, task, recorder)
         log = log.with_settings(task=task, data=log.settings.get("data", keys.stamp))
         if same_rows:
             log = log.with_settings(same_rows=keys.stamp)
+        for name in declared:  # an answer must be able to name it
+            log.task.among([name]).check(name)
         if declared and list(declared) != log.settings.get("declared"):
             # With no answer yet, a mistyped class can go.
             reset = {} if log.histories or "previous" in log.settings else {"classes": None}
@@ -183,8 +179,16 @@ def _classes_told_by_case(labels: Iterable[Any]) -> tuple[Label, ...]:
     return merge_classes(twins, names) if twins else ()
 
 
-def _guess_task(labels: Sequence[Any], model_classes: Sequence[Sequence[Label]]) -> TaskName:
-    """The task that the labels and the best-ranked model suggest."""
+def _task_of(
+    log: Log, declared: Sequence[Label], labels: Sequence[Any], model_classes: Sequence[Sequence[Label]]
+) -> TaskName:
+    """The stored task, or else the one that the classes, the labels and the best-ranked model suggest."""
+    if "task" in log.settings and (log.task.has_classes or not declared):
+        return log.task.name
+    if holds_sets(labels):
+        return "multilabel"
+    if declared:
+        return "classification"
     if not labels:
         return "regression" if model_classes and not model_classes[0] else "classification"
     column = as_labels(labels, len(labels))

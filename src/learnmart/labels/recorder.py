@@ -30,13 +30,13 @@ class Recorder(Journal):
         return KeptRows(self.path) if keeps and self.path else None
 
     @contextmanager
-    def answering(self) -> Iterator[Log]:
-        """As `editing`. The rows that are newly answered are kept afterwards, so that nobody waits."""
-        with self.editing() as before:
+    def editing(self) -> Iterator[Log]:
+        """The rows that are newly answered are kept once the lock is free, so that nobody waits."""
+        with super().editing() as before:
             yield before
-            log = self.read()
-        answers = (each for each in log.events[len(before.events) :] if each.do in ("answer", "settle"))
-        slots = {str(each.row): log.slot(each) for each in answers}
+            log = self._log
+        added = log.events[len(before.events) :]
+        slots = {str(each.row): log.slot(each) for each in added if each.do == "answer" and not each.carried}
         rows = {key: row for key, row in slots.items() if isinstance(row, int) and not before.history(row)}
         if rows and (kept := self.kept_rows(log)):
             with suppress(LearnmartError):  # the answer is safe, and the next save keeps its row

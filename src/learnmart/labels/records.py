@@ -11,6 +11,11 @@ from learnmart.data.tasks.label_sets import LabelSet
 Source = Literal["asked", "file", "earlier", "review"]
 
 
+def quoted(label: object) -> str:
+    """A label for a sentence. Several are written as they are typed."""
+    return repr(str(label) if isinstance(label, LabelSet) else label)
+
+
 @dataclass(frozen=True)
 class Answer:
     """One person's label for one row."""
@@ -39,7 +44,7 @@ class Change:
     def __str__(self) -> str:
         rows = f"row {self.rows[0]}" if len(self.rows) == 1 else f"{len(self.rows):,} rows"
         if self.action in ("answer", "settle"):
-            answer = "answers" if self.label is None else f"answer {self.label!r}"
+            answer = "answers" if self.label is None else f"answer {quoted(self.label)}"
             return f"the {answer} for {rows}"
         if self.action == "skip":
             return f"skipping {rows}"
@@ -98,6 +103,20 @@ class LabellerAgreement:
 
 
 @dataclass(frozen=True)
+class Inherited:
+    """What earlier months left: so many labelled `rows`, of which some are `present` in this month's data."""
+
+    rows: int
+    present: int
+    labellers: dict[str, int]
+    """How many of the rows each person answered."""
+    first: datetime | None
+    last: datetime | None
+    absent_conflicts: int
+    """Open conflicts about rows that are no longer there to be shown."""
+
+
+@dataclass(frozen=True)
 class Group:
     """Similar rows, all of which the model takes for `label`."""
 
@@ -115,6 +134,8 @@ class Reply:
     at: datetime | None = None
     suggested: bool = False
     skip: bool = False
+    id: str = ""
+    """Its id in the tool that it comes from, if it has one."""
 
 
 @dataclass(frozen=True)

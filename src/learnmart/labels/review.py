@@ -1,15 +1,15 @@
-"""Which answers deserve a second look, and how well the labellers agree."""
+"""The answers as a team looks back on them: who said what, where they differ, and what is in doubt."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, combinations
-from typing import Any
 
 import numpy as np
 
+from learnmart.labels.class_names import merge_classes
 from learnmart.labels.events import Event
 from learnmart.labels.log import Log, Slot
-from learnmart.labels.records import Answer, Doubt, Guess, LabellerAgreement, Source
+from learnmart.labels.records import Answer, Doubt, Guess, Inherited, LabellerAgreement, Source
 
 _SOURCES: dict[str, Source] = {"given": "file", "settle": "review", "answer": "asked"}
 
@@ -69,29 +69,32 @@ def agreement_in(log: Log) -> LabellerAgreement | None:
         for one, other in combinations(unit, 2):
             pairs.update((one, other))
             equal.update((one, other) if unit[one] == unit[other] else ())
-    labels = [list(unit.values()) for unit in units]
-    disagreement = _DISAGREEMENTS[log.task.answer]
-    pooled = [label for unit in labels for label in unit]
-    expected = disagreement(pooled) / (len(pooled) - 1)
-    alpha = 1 - sum(disagreement(unit) / (len(unit) - 1) for unit in labels) / expected if expected else None
+    task = log.task.among(merge_classes(log.task.classes_in(chain(*map(dict.values, units)))))
+    points = [task.as_outputs(task.encode(list(unit.values()))) for unit in units]
+    expected = _disagreement(np.concatenate(points))
+    alpha = 1 - sum(map(_disagreement, points)) / expected if expected else None
     shares = {name: equal[name] / count for name, count in pairs.items()}
     return LabellerAgreement(len(units), equal.total() / pairs.total(), alpha, shares)
 
 
-def _unequal_pairs(labels: Sequence[object]) -> float:
-    return len(labels) ** 2 - sum(count**2 for count in Counter(labels).values())
+def _disagreement(points: np.ndarray) -> float:
+    """The squared distances between answers. Between classes they are all equal, as alpha wants them."""
+    return len(points) * float(points.var(axis=0, ddof=1, dtype=float).sum())
 
 
-def _squared_differences(values: Sequence[object]) -> float:
-    return 2 * len(values) ** 2 * float(np.var(np.array(values, float)))
-
-
-def _unshared_labels(sets: Sequence[Any]) -> float:
-    return sum(2 * count * (len(sets) - count) for count in Counter(chain.from_iterable(sets)).values())
-
-
-_DISAGREEMENTS: dict[str, Callable[[Sequence[Any]], float]] = {
-    "class": _unequal_pairs,
-    "number": _squared_differences,
-    "labels": _unshared_labels,
-}
+def inherited_in(log: Log) -> Inherited | None:
+    histories = {slot: history for slot, history in log.histories.items() if history.carried}
+    if not histories:
+        return None
+    answers = [(slot, each) for slot in histories for each in histories[slot].annotations if each.carried]
+    named = {(slot, each.by) for slot, each in answers if each.by}
+    times = [each.at for _, each in answers if each.at]
+    absent = [history for slot, history in histories.items() if not isinstance(slot, int)]
+    return Inherited(
+        rows=len(histories),
+        present=len(histories) - len(absent),
+        labellers=dict(sorted(Counter(name for _, name in named).items())),
+        first=min(times, default=None),
+        last=max(times, default=None),
+        absent_conflicts=sum(history.in_conflict for history in absent),
+    )

@@ -2,12 +2,13 @@
 
 import getpass
 import numbers
-from collections.abc import Iterator
 
 from learnmart.errors import UsageError
 from learnmart.labels.log import Log
 
 MAX_LABELLER_LENGTH = 100
+GLANCE_SECONDS = 0.25
+"""How long a row must have been on screen before it takes an answer. Nobody reads and reacts sooner."""
 SHEET, GRID = "sheet ", "grid "
 """How the seats of questions that were handed out, and of groups, begin."""
 
@@ -42,19 +43,21 @@ def room_for(log: Log, *names: str) -> int | None:
     return max(log.budget - log.labels_used - sum(hold.by not in names for _, hold in log.held()), 0)
 
 
-def open_to(log: Log, name: str, rows: list[int]) -> Iterator[int]:
+def open_to(log: Log, name: str, rows: list[int]) -> list[int]:
     """Those of `rows` that nobody has, or that one other person has and that are for two."""
     holders: dict[int, set[str]] = {}
     for row, hold in log.held():
         holders.setdefault(row, set()).add(hold.by)
-    for row in rows:
+
+    def is_open(row: int) -> bool:
         annotations, skippers = log.history(row).annotations, log.skips.get(row, ())
-        people = {each.by for each in annotations} | holders.get(row, set())
         if name in skippers or (skippers and not annotations):
-            continue
+            return False
+        people = {each.by for each in annotations} | holders.get(row, set())
         answered = all(each.do == "answer" and each.by and not each.carried for each in annotations)
-        if not people or (log.overlaps(row) and answered and len(people) == 1 and name not in people):
-            yield row
+        return not people or (log.overlaps(row) and answered and len(people) == 1 and name not in people)
+
+    return list(filter(is_open, rows))
 
 
 def second_opinions(log: Log, name: str) -> list[int]:
@@ -62,4 +65,4 @@ def second_opinions(log: Log, name: str) -> list[int]:
     if not log.settings.get("overlap"):
         return []
     begun = dict.fromkeys([*log.answers, *(row for row, _ in log.held())])
-    return list(open_to(log, name, [row for row in begun if log.overlaps(row)]))
+    return open_to(log, name, [row for row in begun if log.overlaps(row)])

@@ -14,14 +14,14 @@ from learnmart.data.schema import Label, TaskName, class_key
 from learnmart.data.tasks import task_named
 from learnmart.data.writing import write_table
 from learnmart.errors import LearnmartWarning, UsageError
-from learnmart.labels import class_names, importing, review, sheets, tables
+from learnmart.labels import class_names, importing, review, sheets
 from learnmart.labels.answers import check_row
 from learnmart.labels.label_studio import exports, tasks
 from learnmart.labels.labeller import Chooser, Labeller
 from learnmart.labels.opening import check_task
 from learnmart.labels.pictures import unreadable_rows, with_blanks
 from learnmart.labels.recorder import Recorder
-from learnmart.labels.records import Answer, Doubt, Imported, LabellerAgreement, Reply
+from learnmart.labels.records import Answer, Doubt, Imported, Inherited, LabellerAgreement, Reply
 from learnmart.labels.sharing import check_count, login_name
 from learnmart.storage import PathLike
 
@@ -104,6 +104,11 @@ class AnswerStore:
         """The rows that have an answer from an earlier session."""
         log = self._recorder.read()
         return [row for row in log.at_start if log.history(row).carried]
+
+    @property
+    def inherited(self) -> Inherited | None:
+        """What the answers of earlier months come to; None if there are none."""
+        return review.inherited_in(self._recorder.read())
 
     @property
     def conflicts(self) -> list[int]:
@@ -245,14 +250,14 @@ class AnswerStore:
         """Record what came back for the questions of `Labeller.hand_out`, by default in that name."""
         fingerprint = functools.cache(lambda: with_blanks(self.data).fingerprint())
         listed = list(replies)
-        with self._recorder.answering() as log:
+        with self._recorder.editing() as log:
             events, imported = importing.events_for(log, listed, by, self._recorder.classes(log), fingerprint)
             self._recorder.append(events)
         return imported
 
     def answer_table(self, ids: pd.Series | None = None) -> pd.DataFrame:
         """One line for each answer: who and when, the label that stands, any conflict, and the row."""
-        return tables.answer_table(self._recorder.read(), self.data, self.ids if ids is None else ids)
+        return sheets.answer_table(self._recorder.read(), self.data, self.ids if ids is None else ids)
 
     def export_answers(self, path: PathLike, ids: pd.Series | None = None) -> None:
         """Write `answer_table` as CSV, TSV, xlsx, Parquet or JSON lines."""

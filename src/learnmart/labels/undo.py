@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from learnmart.data.schema import label_key
 from learnmart.errors import ConflictError
-from learnmart.labels.events import UNDOABLE, Event
+from learnmart.labels.events import LABELLING, UNDOABLE, Event
 from learnmart.labels.log import Log
 from learnmart.labels.records import Change
 
@@ -35,9 +35,8 @@ def check_unused(log: Log, change: Change) -> None:
     name, start = first.label if first.do == "add" else first.into, change.number + 1
     for number, event in enumerate(log.events[start:], start):
         theirs = event.do in UNDOABLE and event.by != first.by and number not in log.undone
-        if theirs and label_key(name) in (
-            label_key(each) for each in (event.label, event.into, *event.classes)
-        ):
+        named = log.task.classes_in([event.label]) if event.do in LABELLING else (event.label, event.into)
+        if theirs and label_key(name) in map(label_key, (*named, *event.classes)):
             way_out = "Remove or merge it" if first.do == "add" else "Rename it again"
             raise ConflictError(f"{event.by} has used the class {name!r} since. {way_out} instead.")
 

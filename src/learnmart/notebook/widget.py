@@ -1,20 +1,19 @@
 """The labelling page's question and panel in a notebook's cell. Messages to the kernel stand in for HTTP."""
 
-import base64
 import re
 import threading
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl
 
 from learnmart.adapt.active import ActiveReuse
+from learnmart.data.dataset import Images
 from learnmart.errors import DataError, LearnmartError, MissingExtraError
 from learnmart.notebook.results import PACKAGES
 from learnmart.reports.page import cell_style, static, templates
+from learnmart.reports.pictures import QUESTION_PIXELS, picture_address
 from learnmart.reports.rows import Excerpt
 from learnmart.server.labelling import pages
-from learnmart.server.labelling.pictures import picture
 from learnmart.server.labelling.requests import LabelRequest
 from learnmart.server.labelling.session import LabellingSession, Visitor
 
@@ -34,12 +33,12 @@ class _Session(LabellingSession):
 
     def show(self, visitor: Visitor, row: int, *, whole: bool = False) -> Excerpt:
         shown = super().show(visitor, row, whole=whole)
-        if shown.picture is None:
+        if not isinstance(self.reuse.data, Images):
             return shown
-        content, media_type = b"", ""
-        with suppress(DataError):  # the script says so of a picture that it cannot decode
-            content, media_type = picture(self, visitor, row, small=not whole)
-        return replace(shown, picture=f"data:{media_type};base64,{base64.b64encode(content).decode()}")
+        try:
+            return replace(shown, picture=picture_address(self.reuse.data, row, QUESTION_PIXELS))
+        except DataError:  # the script says so of a picture that it cannot decode
+            return replace(shown, picture="data:,")
 
 
 class LabellingWidget(anywidget.AnyWidget):

@@ -16,7 +16,7 @@ from learnmart.data.sources.base import DataFile, read_lines
 from learnmart.data.sources.opening import open_source
 from learnmart.data.tasks import Task
 from learnmart.errors import DataError, LearnmartWarning
-from learnmart.labels.importing import NUMBERED, Annotation
+from learnmart.labels.importing import NUMBERED
 from learnmart.labels.label_studio.tasks import DOLLAR, SUGGESTED
 from learnmart.labels.records import Reply
 from learnmart.labels.sheets import ANSWER, QUESTION
@@ -82,10 +82,8 @@ def _is_flat(names: Mapping[str, object]) -> bool:
 def _replies(record: Fields, task: Task) -> Iterator[Reply]:
     nested = isinstance(record.get("data"), dict)
     fields = record["data"] if nested else record
-    code, suggested = (
-        str(fields.get(QUESTION) or ""),
-        str(fields.get(SUGGESTED)).lower() in ("true", "1", "1.0"),
-    )
+    code = str(fields.get(QUESTION) or "")
+    suggested = str(fields.get(SUGGESTED)).lower() in ("true", "1", "1.0")
     for annotation in (record.get("annotations") or ()) if nested else [record]:
         skip = bool(annotation.get("was_cancelled") or annotation.get("skipped"))
         value = (
@@ -95,7 +93,7 @@ def _replies(record: Fields, task: Task) -> Iterator[Reply]:
         if skip or label is not None or (value and not code):
             by, at = annotation.get("completed_by" if nested else "annotator"), _time(annotation)
             number = spell(annotation.get("id" if nested else "annotation_id") or "")
-            yield Annotation(code, label, _name(by), at, suggested, skip, number)
+            yield Reply(code, label, _name(by), at, suggested, skip, number)
 
 
 def _result(annotation: Fields, *, ours: bool) -> Any:

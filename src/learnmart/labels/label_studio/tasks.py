@@ -7,18 +7,15 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import pandas as pd
-from PIL import Image
-
-from learnmart.data.columns import spell
-from learnmart.data.dataset import Dataset, Images, Table, Texts
-from learnmart.data.schema import Label
+from learnmart.data.dataset import Dataset, Images
+from learnmart.data.schema import MAX_COLUMNS, Label
 from learnmart.data.tasks import Task
 from learnmart.data.tasks.label_sets import NONE, LabelSet
 from learnmart.errors import UsageError
 from learnmart.labels.records import Guess
 from learnmart.labels.sheets import ANSWER, LONGEST_CELL, QUESTION
-from learnmart.reports.rows import picture_address
+from learnmart.reports.pictures import picture_address
+from learnmart.reports.rows import view
 from learnmart.storage import PathLike, replacing, write_whole
 
 SUGGESTED = "suggestion_shown"
@@ -27,7 +24,7 @@ SHOWN = {"text": "Text", "table": "Table", "image": "Image"}
 """Label Studio's tag for each kind of data, whose name is also that of the task's field."""
 DOLLAR = "$\N{ZERO WIDTH SPACE}"
 """Looks like $, which Label Studio would take for the start of a variable."""
-PICTURE_SIDES = 256, 800
+PICTURE_PIXELS = 800
 MOST_LISTED = 20
 """More classes than this are picked from a list that can be searched."""
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -43,24 +40,22 @@ def configuration_path(path: PathLike) -> Path:
 
 def configuration(kind: str, task: Task, descriptions: Mapping[Label, Sequence[str]]) -> str:
     """What a project needs as its labelling interface."""
-    view, control = ElementTree.Element("View"), {"name": ANSWER, "toName": kind, "required": "true"}
-    ElementTree.SubElement(view, SHOWN[kind], name=kind, value=f"${kind}")
+    root, control = ElementTree.Element("View"), {"name": ANSWER, "toName": kind, "required": "true"}
+    ElementTree.SubElement(root, SHOWN[kind], name=kind, value=f"${kind}")
     if not task.has_classes:
-        ElementTree.SubElement(view, "Number", control, step="any")
+        ElementTree.SubElement(root, "Number", control, step="any")
     elif len(task.classes) < 2:
         raise UsageError("Label Studio offers a fixed list of classes. Name at least two, or set the task.")
     else:
         layout = "select" if len(task.classes) > MOST_LISTED else "inline"
-        how, offered = (
-            ("multiple", (*task.classes, NONE)) if task.independent else ("single-radio", task.classes)
-        )
-        choices = ElementTree.SubElement(view, "Choices", control, choice=how, layout=layout)
-        for label in offered:
+        how = "multiple" if task.independent else "single-radio"
+        choices = ElementTree.SubElement(root, "Choices", control, choice=how, layout=layout)
+        for label in (*task.classes, NONE) if task.independent else task.classes:
             choice = ElementTree.SubElement(choices, "Choice", value=_choice(label))
             if described := descriptions.get(label):
                 choice.set("hint", _NOT_XML.sub("", _plain("; ".join(described))))
-    ElementTree.indent(view)
-    return ElementTree.tostring(view, "unicode") + "\n"
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "unicode") + "\n"
 
 
 def write_tasks(
@@ -95,22 +90,12 @@ def _prediction(suggestion: Guess, kind: str) -> dict[str, Any]:
 
 
 def _shown(data: Dataset, row: int) -> str | dict[str, str]:
+    if isinstance(data, Images):  # Label Studio may not see its file, whose name may give the label away
+        return picture_address(data, row, PICTURE_PIXELS)
     # PostgreSQL, which Label Studio may be on, refuses a NUL in JSON.
-    if isinstance(data, Texts):
-        return data.texts[row][:LONGEST_CELL].replace("\0", "")
-    if isinstance(data, Table):
-        # As a tuple, since a row taken whole would turn its integers into floats.
-        values = next(data.frame.iloc[row : row + 1].itertuples(index=False, name=None))
-        cells = (
-            "" if pd.isna(each) is True else spell(each)[:LONGEST_CELL].replace("\0", "") for each in values
-        )
-        return dict(zip(data.frame.columns, cells, strict=True))
-    # The picture itself, since Label Studio may not see its file, whose name may give the label away.
-    assert isinstance(data, Images)
-    picture, (least, most) = data.open(row), PICTURE_SIDES
-    if (factor := least // max(picture.size)) > 1:
-        picture = picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)
-    return picture_address(picture, most)
+    shown = view(data, row, LONGEST_CELL, MAX_COLUMNS)
+    cells = {name: (cell or "").replace("\0", "") for name, cell in shown.cells}
+    return cells or shown.text.replace("\0", "")
 
 
 def _choice(label: Label) -> str:

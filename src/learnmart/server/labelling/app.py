@@ -13,14 +13,22 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 
-from learnmart.errors import ForbiddenError, FormatError, LearnmartError, StorageError
+from learnmart.data.dataset import Images
+from learnmart.errors import (
+    DataError,
+    ForbiddenError,
+    FormatError,
+    LearnmartError,
+    NotFoundError,
+    StorageError,
+)
+from learnmart.labels.class_names import MAX_CLASSES
+from learnmart.reports.pictures import PREVIEW_PIXELS, QUESTION_PIXELS, picture_file
 from learnmart.server.frontend.rendering import Site, Static, wants_json
 from learnmart.server.frontend.safety import HEADERS
 from learnmart.server.labelling import pages
 from learnmart.server.labelling.guard import Guard
 from learnmart.server.labelling.pages import PAGES, Contents
-from learnmart.server.labelling.pictures import picture
-from learnmart.server.labelling.questions import GRID_ROWS
 from learnmart.server.labelling.requests import LabelRequest
 from learnmart.server.labelling.session import LabellingSession
 from learnmart.server.limits import MEGABYTE, Limiting, Limits
@@ -55,7 +63,7 @@ async def _receive(template: str, contents: Contents, request: Request) -> Respo
         raise ForbiddenError("This page is for the person who runs the labelling.")
     posted = None
     if request.method == "POST":
-        async with request.form(max_files=0, max_fields=10 + GRID_ROWS) as form:
+        async with request.form(max_files=0, max_fields=10 + MAX_CLASSES) as form:
             posted = LabelRequest.from_form(form.multi_items())
     return await run_in_threadpool(_page, template, contents, request, posted)
 
@@ -70,8 +78,15 @@ def _page(template: str, contents: Contents, request: Request, posted: LabelRequ
 
 
 def _picture(request: Request) -> Response:
-    row, small = request.path_params["row"], "small" in request.query_params
-    content, media_type = picture(request.app.state.session, request.state.visitor, row, small=small)
+    session = request.app.state.session
+    side = PREVIEW_PIXELS if "small" in request.query_params else QUESTION_PIXELS
+    if not isinstance(session.reuse.data, Images):
+        raise NotFoundError("These rows are not pictures.")
+    row = session.visible_row(request.state.visitor, request.path_params["row"])
+    try:
+        content, media_type = picture_file(session.reuse.data, row, side)
+    except DataError as error:  # its words would tell a guest where the file is
+        raise DataError(f"The picture in row {row} cannot be read. Skip it, or restore its file.") from error
     return Response(content, headers=_SITE.headers, media_type=media_type)
 
 

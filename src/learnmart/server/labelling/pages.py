@@ -7,10 +7,9 @@ from typing import Any, Literal
 
 from learnmart.data.schema import Label, Record, label_key
 from learnmart.errors import ConflictError
-from learnmart.labels.inherited import Inherited
-from learnmart.labels.records import Answer
+from learnmart.labels.records import Answer, Inherited
 from learnmart.learn.estimates import Estimate
-from learnmart.reports.plots import Axis, Plot
+from learnmart.reports.plots import MOST_STEPS, Axis, Plot
 from learnmart.server.labelling import questions
 from learnmart.server.labelling.questions import GRID_ROWS, descriptions, history, question
 from learnmart.server.labelling.requests import LabelRequest, RequestHandler
@@ -138,10 +137,8 @@ def review(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str, A
 
 def classes(session: LabellingSession, visitor: Visitor, _: Query) -> dict[str, Any]:
     reuse, me = session.reuse, session.labeller(visitor.name)
-    counts, phrases = (
-        Counter(session.task.classes_in((reuse if visitor.is_owner else me).answers.values())),
-        reuse.descriptions,
-    )
+    given, phrases = (reuse if visitor.is_owner else me).answers, reuse.descriptions
+    counts = Counter(session.task.classes_in(given.values()))
     return {
         "classes": [
             {"label": each, "phrases": phrases.get(each, []), "rows": counts[each]} for each in reuse.classes
@@ -199,7 +196,7 @@ def estimate_plot(history: Sequence[Estimate]) -> Plot:
     labels, values, last = [each.labels for each in history], [each.value for each in history], history[-1]
     # The first intervals of an error are so wide that fitting them in would flatten the line.
     y = Axis.around("Error", [0, *values, last.high]) if last.is_error else Axis("Score")
-    plot = Plot("", "", Axis.around("Labels", [0, *labels]), y, height=170)
+    plot = Plot("", "", Axis.around("Labels", [*labels, labels[0] + MOST_STEPS]), y, height=170)
     plot.band(labels, [each.low for each in history], [each.high for each in history])
     return plot.line(labels, values)
 
@@ -210,7 +207,7 @@ def _counts(session: LabellingSession, visitor: Visitor) -> dict[str, Any]:
 
 
 def _inherited(session: LabellingSession, visitor: Visitor) -> Inherited | None:
-    return session.labeller(visitor.name).inherited if visitor.is_owner else None
+    return session.reuse.inherited if visitor.is_owner else None
 
 
 def _is(given: object, name: str) -> bool:

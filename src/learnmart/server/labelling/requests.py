@@ -4,17 +4,15 @@ Each request says what its page showed, so that a tab which has fallen behind ca
 has not seen, and a request that is sent twice counts once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, Self, get_args
 
 from pydantic import Field
 
-from learnmart.adapt.active import ActiveReuse
 from learnmart.data.names import counted
 from learnmart.data.schema import Label, Record, label_key
-from learnmart.data.tasks.label_sets import LabelSet, names_in
 from learnmart.errors import ConflictError, DataError, ForbiddenError
-from learnmart.labels.answers import check_label, check_row
+from learnmart.labels.answers import check_row
 from learnmart.server.labelling.questions import history, matches
 from learnmart.server.labelling.session import LabellingSession, Visitor
 from learnmart.validation import checked
@@ -53,35 +51,6 @@ class LabelRequest(Record):
         return checked(cls, **{**fields, **lists})
 
 
-def _read_class(reuse: ActiveReuse, request: LabelRequest) -> Label:
-    name: Label = request.label
-    if request.typed:
-        name = next((each.label for each in matches(reuse, request.typed) if each.best), request.typed)
-    if (label := reuse.current_class(name)) is None:  # the page may be older than a change of classes
-        raise ConflictError(f"The class “{name}” has been removed. Choose another.")
-    return reuse.match_class(label)
-
-
-def _read_number(reuse: ActiveReuse, request: LabelRequest) -> Label:
-    return check_label(request.label, reuse.task)
-
-
-def _read_labels(reuse: ActiveReuse, request: LabelRequest) -> LabelSet:
-    """A button sends a whole answer as `label`, and otherwise the ticked `labels` are the answer."""
-    if not (request.label or request.labels):
-        raise DataError("Nothing is ticked. Tick the labels that apply, or choose “None of these”.")
-    names = names_in(request.label, reuse.classes, ";") if request.label else request.labels
-    return LabelSet(_read_class(reuse, LabelRequest(action="answer", label=str(name))) for name in names)
-
-
-_READERS: dict[str, Callable[[ActiveReuse, LabelRequest], Any]] = {
-    "class": _read_class,
-    "number": _read_number,
-    "labels": _read_labels,
-}
-"""For each `Task.answer`, how to read what its form in templates/ask sends."""
-
-
 class RequestHandler:
     """Carries out one person's request. Each action is the method of its name, and says what it did."""
 
@@ -104,7 +73,20 @@ class RequestHandler:
         return {"notice": notice, "link": self._link}
 
     def _label(self) -> Any:
-        return _READERS[self._session.task.answer](self._reuse, self._request)
+        """A button sends a whole answer as `label`. Otherwise it is what was typed, or ticked."""
+        request, task = self._request, self._session.task
+        said = request.label or request.labels or request.typed
+        if request.typed:
+            said = next((str(each.label) for each in matches(self._reuse, request.typed) if each.best), said)
+        if task.independent and not said:
+            raise DataError("Nothing is ticked. Tick the labels that apply, or choose “None of these”.")
+        return task.with_classes(task.check(said), self._current)
+
+    def _current(self, name: Label) -> Label:
+        """The page may be older than a change of classes."""
+        if (label := self._reuse.current_class(name)) is None:
+            raise ConflictError(f"The class “{name}” has been removed. Choose another.")
+        return self._reuse.match_class(label)
 
     def _own_row(self, row: int | None) -> int:
         row = check_row(row, len(self._reuse.data))
@@ -185,7 +167,7 @@ class RequestHandler:
         return f"Renamed “{label}” to “{name}”."
 
     def _merge(self) -> str:
-        label, into = self._class(), _read_class(self._reuse, self._request)
+        label, into = self._class(), self._current(self._request.label)
         self._me.merge_classes([label], into)
         return f"Merged “{label}” into “{into}”."
 

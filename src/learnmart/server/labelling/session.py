@@ -15,6 +15,7 @@ from learnmart.data.tasks import Task, task_named
 from learnmart.errors import ConflictError, ForbiddenError, UsageError
 from learnmart.labels.answers import check_row
 from learnmart.labels.labeller import Labeller
+from learnmart.labels.sharing import GLANCE_SECONDS
 from learnmart.reports.rows import Excerpt, view
 from learnmart.server.labelling.links import Links
 from learnmart.server.labelling.predictions import is_saved_predictions, write_predictions
@@ -34,8 +35,7 @@ class Visitor:
 class LabellingSession:
     """Several people's labelling, each from any number of tabs."""
 
-    glance_milliseconds = 250
-    """How long a row must have been on screen before it takes an answer. Nobody reads and reacts sooner."""
+    glance_milliseconds = round(1000 * GLANCE_SECONDS)
     more_labels = 10
     idle_seconds = 60
     """An owner who has answered nothing for so long is taken to be only watching."""
@@ -64,8 +64,8 @@ class LabellingSession:
 
     @property
     def task(self) -> Task:
-        """Only its kind: `reuse.target` would fit the model to choose a metric, on every request."""
-        return task_named(self.reuse.task)
+        """With no metric: `reuse.target` would fit the model to choose one, on every request."""
+        return task_named(self.reuse.task, self.reuse.classes)
 
     def labeller(self, name: str) -> Labeller:
         return self.reuse.labeller(name, seat="page")

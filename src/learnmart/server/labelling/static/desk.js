@@ -63,7 +63,7 @@ export class Desk {
     const hasKeys = this.root.matches("body, :focus-within");
     if (typed) this.type("");
     const isNew = part !== this.part;
-    if (isNew) this.part.replaceWith(part);
+    if (isNew) this.#replace(part);
     part.querySelectorAll("[data-unseen]").forEach((row) => watcher.observe(row));
     if (!hasKeys) return;
     if (part.matches("#question, #grid") && part.getBoundingClientRect().top < 0) part.scrollIntoView();
@@ -79,6 +79,15 @@ export class Desk {
     const next = part.querySelector("[autofocus]:not(#find)") ?? sameButton ?? part;
     next.focus({ preventScroll: next === part });
     next.select?.();
+  }
+
+  // Labels that were ticked for a row stay so when it is redrawn, as after adding a label.
+  #replace(part) {
+    const ticks = (within, wanted) => [...within.querySelectorAll(".ticks input")].filter(wanted);
+    const sameRow = part.dataset.row === this.part.dataset.row;
+    const changed = ticks(this.part, (box) => sameRow && box.checked !== box.defaultChecked);
+    this.part.replaceWith(part);
+    for (const old of changed) ticks(part, (box) => box.value === old.value && box.checked !== old.checked)[0]?.click();
   }
 
   // Puts text in the answer's field, as if it had been typed there.

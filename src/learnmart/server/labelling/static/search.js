@@ -1,14 +1,16 @@
 // Type-ahead for classes. The server does the matching, and its matches take the place of the choices.
 
 export function attachSearch(desk) {
+  let latest = 0;
   async function refresh(all) {
     const { field } = desk;
+    const request = ++latest;
     const typed = field.value;
     const wanted = all || typed.trim();
     // What is listed now is not about this text, so it cannot be chosen.
     (desk.find("#matches") ?? desk.find("#choices")).inert = true;
     const reply = wanted && (await desk.load(`matches?${new URLSearchParams({ typed })}`).catch(() => null));
-    if (!field.isConnected || field.value !== typed) return;
+    if (!field.isConnected || request !== latest) return;
     const matches = reply?.page?.getElementById("matches");
     desk.find("#matches")?.remove();
     Object.assign(desk.find("#choices"), { hidden: Boolean(matches), inert: false });
@@ -22,26 +24,41 @@ export function attachSearch(desk) {
   attachTicking(desk);
 }
 
-// Where a row has several labels, all are on the page. Typing narrows them, and Enter ticks the first.
+// Where a row has several labels, all are on the page. Typing narrows them, and Enter ticks the marked one.
 function attachTicking(desk) {
   const words = (text) => ` ${text.toLowerCase().replace(/[\s_-]+/g, " ").trim()}`;
   const boxes = () => [...desk.root.querySelectorAll(".ticks input")];
+
+  function narrow(typed) {
+    const found = boxes().filter((box) => words(box.value).includes(typed));
+    const ranks = [(name) => name === typed, (name) => name.startsWith(typed), () => true];
+    const best = ranks.flatMap((fits) => found.filter((box) => fits(words(box.value))))[0];
+    for (const box of boxes()) {
+      box.parentNode.hidden = !found.includes(box);
+      box.parentNode.toggleAttribute("data-best", box === best && typed !== " ");
+    }
+  }
+
   desk.root.addEventListener("input", ({ target }) => {
-    if (target.id !== "narrow") return;
-    const typed = words(target.value);
-    for (const box of boxes()) box.parentNode.hidden = !words(box.value).includes(typed);
+    if (target.id === "narrow") narrow(words(target.value));
+    if (!target.matches(".ticks input")) return;
+    // A ticked label may be scrolled out of sight.
+    desk.find("#chosen").textContent = boxes().filter((box) => box.checked).map((box) => box.value).join("; ");
+    if (desk.field.value) desk.type("");
+    target.parentNode.scrollIntoView({ block: "nearest" });
   });
   desk.root.addEventListener("keydown", (event) => {
+    if (event.target.id !== "narrow") return;
     // One Delete too many in the field must not answer that no label applies.
-    if (event.target.id === "narrow" && event.key === "Delete") event.stopImmediatePropagation();
-    if (event.target.id !== "narrow" || event.key !== "Enter" || event.isComposing || !event.target.value) return;
+    if (event.key === "Delete") event.stopImmediatePropagation();
+    if (event.key !== "Enter" || event.isComposing || !event.target.value) return;
     event.preventDefault();
     event.stopImmediatePropagation();
-    const shown = boxes().filter((box) => !box.parentNode.hidden);
-    const best = shown.find((box) => words(box.value) === words(event.target.value)) ?? shown[0];
-    if (!best || desk.waiting) return;
+    const best = desk.find(".ticks [data-best] input");
+    if (desk.waiting) return;
+    if (!best) return desk.tell(`No label starts with “${event.target.value}”. Esc clears it.`, false);
     best.click();
-    desk.type("");
+    if (desk.find("#notice.bad")) desk.tell("");
     desk.part.focus({ preventScroll: true });
   }, { capture: true });
 }

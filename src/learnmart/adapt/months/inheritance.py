@@ -1,54 +1,34 @@
-"""What a session takes from last month's, and what it leaves for next month's.
+"""What a session takes from last month's.
 
 Each earlier label counts once: as a labelled row, beside the models that last month began with, or else
 through last month's model itself. Rows teach more, but a model's file holds none.
 """
 
-import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from learnmart.adapt.months.previous import Previous
+from learnmart.adapt.months.provenance import learnt_slots, provenance_of, taken_out
 from learnmart.data.dataset import Dataset, Table
+from learnmart.data.names import counted
 from learnmart.data.schema import Label
-from learnmart.errors import ConflictError, DataError, FormatError, LearnmartWarning, StorageError, UsageError
-from learnmart.labels.carrying import (
-    InnerModel,
-    Provenance,
-    carried_events,
-    learnt_slots,
-    provenance_of,
-    provenances,
-)
+from learnmart.errors import ConflictError, DataError, FormatError, LearnmartWarning
+from learnmart.labels.class_names import merge_classes
 from learnmart.labels.events import Event
 from learnmart.labels.ids import reused_ids
-from learnmart.labels.journal import stored_settings
 from learnmart.labels.kept_rows import KeptRows
 from learnmart.labels.log import Log, Slot
-from learnmart.labels.pictures import unreadable_rows
 from learnmart.labels.recorder import Recorder
 from learnmart.mapping.models import Candidate
 from learnmart.mapping.proposal import Proposal
-from learnmart.models.blueprint import Blueprint
+from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model
-from learnmart.models.program import identify
-from learnmart.storage import PathLike
 
-NAME = "the earlier model"
-"""The same every month, so that the list of a model's sources neither grows nor gives file names away."""
 DEEP, DEEPEST, FEWEST_TO_COPY = 4, 8, 300
 """A model with so many inside each other gives way to a plain copy of it; with few rows to copy on, later."""
-
-
-class Previous(NamedTuple):
-    model: Model
-    path: Path | None
-    state: Path | None
 
 
 @dataclass(frozen=True)
@@ -62,25 +42,6 @@ class Inheritance:
     slots: Sequence[Slot] = ()
     aged: bool = False
     """Whether the earlier model is itself the prior, and the data is unlike what it learnt from."""
-
-
-def open_previous(previous: Any, previous_state: PathLike | None, state: PathLike | None) -> Previous | None:
-    """Without `previous`, the model that the answers in `state` carry on from, if they do."""
-    if previous is None and previous_state is not None:
-        raise UsageError("previous_state holds the answers of an earlier model. Give that as previous.")
-    if previous is None and (previous := _origin(state)) is None:
-        return None
-    if previous_state is not None and not Path(previous_state).is_file():
-        raise UsageError(f"There are no answers at {previous_state}. Check the path, or leave it out.")
-    path = Path(previous) if isinstance(previous, str | os.PathLike) else None
-    if path is not None:
-        beside = path.with_suffix(".answers.json")
-        previous, previous_state = Model.load(path), previous_state or (beside if beside.is_file() else None)
-    if not isinstance(previous, Model):
-        raise UsageError(f"previous is a {type(previous).__name__}. Give a model, or the path of a .lw file.")
-    return Previous(
-        previous.replace(ref=previous.ref or NAME), path, Path(previous_state) if previous_state else None
-    )
 
 
 def inherit(
@@ -108,19 +69,18 @@ def inherit(
     as_rows = bool(made and fits and (found or not absent))
     if unsaved := [slot for slot in absent if slot not in learnt and slot not in found]:
         raise ConflictError(
-            f"{len(unsaved):,} answers in {previous.state} came after the model was saved, and their "
-            "rows were not kept. Run that command again with --budget 0 to save them, or move that file away."
+            f"{counted(len(unsaved), 'answer')} in {previous.state} came after the model was saved, and "
+            "cannot be carried on without it. Run that month's command again with --budget 0 to save the "
+            "model, or move that file away."
         )
-    _check_nothing_lost(
-        recorder,
-        mark := f"{model.manifest.weights_digest} {earlier.revision} {'rows' if as_rows else 'model'}",
-    )
+    mark = f"{model.manifest.weights_digest} {earlier.revision} {'rows' if as_rows else 'model'}"
+    _check_nothing_lost(recorder, mark)
     events = [
         Event("set", values={"previous": mark}),
-        *carried_events(earlier, model.manifest, () if as_rows else learnt, others),
+        *_carried_events(earlier, model.manifest, () if as_rows else learnt, others),
     ]
     if made and as_rows:
-        inner = [(each, _taken_out(model, each)) for each in made.inner]
+        inner = [(each, taken_out(model, each)) for each in made.inner]
         slots = [("key", absent[slot][-1]) if slot in others else slot for slot in found]
         classes = {one.manifest.weights_digest: each.read_as for each, one in inner}
         return Inheritance([Candidate(one, Proposal()) for _, one in inner], classes, events, rows, slots)
@@ -132,72 +92,41 @@ def inherit(
     return Inheritance([Candidate(model, Proposal())], events=events, aged=True)
 
 
-def note_origin(recorder: Recorder, previous: Previous | None) -> None:
-    """Note the earlier model's file, so that a later run need not name it again."""
-    if previous and previous.path and recorder.path is not None:
-        with recorder.editing(), suppress(ValueError):  # on Windows, another drive has no relative path
-            recorder.set(origin=os.path.relpath(previous.path.absolute(), recorder.path.parent))
+def _carried_events(
+    earlier: Log, manifest: Manifest, learnt: Collection[Slot], other_rows: Collection[int]
+) -> list[Event]:
+    """The classes, answers and skips of `earlier`, which is read against the new rows.
 
+    The answers for the `learnt` rows are marked so. `other_rows` have the id of an answer that is not theirs.
+    """
 
-def leave_for_next(
-    recorder: Recorder,
-    log: Log,
-    model: Model,
-    offered: Sequence[tuple[Model, Sequence[Label]]],
-    data: Dataset,
-    rows: Mapping[int, Slot],
-) -> None:
-    """Note what `model` was made from, and keep its `rows`. The `offered` models have the user's classes."""
-    if recorder.path is None:
-        return
-    gone, names, kept = set(unreadable_rows(data, rows)), set(_step_names(model)), recorder.kept_rows(log)
-    keys = {str(log.history(slot).events[-1].row): row for row, slot in rows.items() if row not in gone}
-    inner = [
-        InnerModel(
-            step=name,
-            classes=each.manifest.classes,
-            read_as=tuple(read_as),
-            ref=each.ref,
-            license=each.license,
-            sources=each.manifest.sources,
-            multilabel=each.manifest.target.independent,
-        )
-        for each, read_as in offered
-        if (name := _step_names(each)[-1]) in names
+    def carried(event: Event, slot: Slot) -> Event:
+        name = None if slot in other_rows else event.id
+        return replace(event, id=name, carried=True, learnt=event.learnt or slot in learnt, joined=False)
+
+    answers = [carried(each, slot) for slot, history in earlier.histories.items() for each in history.events]
+    skips = [
+        replace(each, id=None if other_rows else each.id, carried=True, joined=False)
+        for number, each in enumerate(earlier.events)
+        if each.do == "skip" and number not in earlier.undone
     ]
-    made = Provenance(
-        model=model.manifest.weights_digest, steps=log.revision, inner=tuple(inner), kept=bool(kept and keys)
-    )
-    last = next(provenances(recorder.read()), None)
-    # A model must not be lost for a folder that cannot be written. Next month then does without.
-    with suppress(StorageError):
-        if (
-            kept
-            and keys
-            and not (last and last.kept and (last == made or last.steps > made.steps) and kept.path.exists())
-        ):
-            kept.replace(data, keys)  # not under the lock, since shrinking photos would hold others up
-        with recorder.editing() as latest:
-            if provenance_of(latest, model.manifest) != made:
-                recorder.append([Event("set", values={"made": made.model_dump(mode="json")})])
-
-
-def _origin(state: PathLike | None) -> Path | None:
-    settings = stored_settings(state) if state else {}
-    if state is None or "previous" not in settings:
-        return None
-    path = (
-        Path(os.path.normpath(Path(state).resolve().parent / settings["origin"]))
-        if "origin" in settings
-        else None
-    )
-    if path is None or not path.is_file():
-        where = f"{path}, which is no longer there" if path else "an earlier model"
-        raise ConflictError(
-            f"The answers in {state} carry on from {where}. Without it the model would be worse: "
-            "name it with --from (previous=)."
-        )
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    settings = [
+        Event("set", values={name: each.values[name]})
+        for each in earlier.events
+        for name in ("columns", "overlap")
+        if each.values and each.values.get(name) is not None
+    ]
+    changes = [
+        Event("remove" if new is None else "merge", label=old, into=new, carried=True)
+        for old, new in earlier.renamed.items()
+    ]
+    if manifest.classes:
+        answered = earlier.task.classes_in(each.label for each in answers)
+        changes.append(Event("declare", classes=merge_classes(earlier.classes, manifest.classes, answered)))
+    changes += [
+        Event("declare", label=key, phrases=said) for key, said in earlier.descriptions.items() if said
+    ]
+    return [*settings, *changes, *answers, *skips]
 
 
 def _check_nothing_lost(recorder: Recorder, mark: str) -> None:
@@ -258,32 +187,9 @@ def _runs_as_it_is(model: Model, data: Dataset) -> bool:
     return True
 
 
-def _taken_out(model: Model, inner: InnerModel) -> Model:
-    if inner.step not in (names := _step_names(model)):
-        raise FormatError(
-            "The earlier answers do not fit the earlier model. Move them away to go on without."
-        )
-    blueprint = Blueprint()
-    blueprint.model(model)
-    found = blueprint.build(
-        list(dict.fromkeys(names)).index(inner.step),
-        task="multilabel" if inner.multilabel else "classification" if inner.classes else "regression",
-        classes=inner.classes,
-        sources=inner.sources,
-    )
-    return found.replace(ref=inner.ref, license=inner.license)
-
-
 def _depth(model: Model) -> int:
     """The most graphs on any way through the model. Each adaptation adds one."""
     depths: list[int] = []
     for step in model.manifest.steps:
         depths.append(max((depths[earlier] for earlier in step.inputs), default=0) + (step.op == "graph"))
     return depths[-1]
-
-
-def _step_names(model: Model) -> list[str]:
-    names: list[str] = []
-    for step in model.manifest.steps:
-        names.append(identify(step, names))
-    return names
