@@ -10,7 +10,7 @@ from benchmarks.evaluation.tasks import trained
 from learnmart.evaluation.contrast import compare
 from learnmart.evaluation.metrics import SCORERS
 from learnmart.evaluation.outcomes import Outcomes
-from learnmart.evaluation.scoring import SCORES_OF
+from learnmart.evaluation.scores import scores_of
 
 SIZES, LEVEL, EARLIER_ROWS = (50, 500), 0.95, 500
 
@@ -22,9 +22,7 @@ def run(options: Namespace) -> None:
         seen, rest = np.split(np.arange(len(labels)), [EARLIER_ROWS])
         earlier = trained("earlier", data.take(seen), labels[seen])
         both = [Outcomes.of(each, data.take(rest), labels[rest]) for each in (model, earlier)]
-        metrics = [
-            each for each in SCORES_OF[model.manifest.task](both[0], LEVEL).intervals if each in SCORERS
-        ]
+        metrics = [each for each in scores_of(both[0], LEVEL).intervals if each in SCORERS]
 
         def differences(rows: np.ndarray, both=both, metrics=metrics) -> dict:
             ours, theirs = (each.take(rows) for each in both)

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.evaluation import populations
 from learnmart.evaluation.outcomes import Outcomes
-from learnmart.evaluation.scoring import SCORES_OF
+from learnmart.evaluation.scores import scores_of
 from learnmart.models.format.manifest import Score
 
 SIZES, LEVEL = (50, 200, 1_000), 0.95
@@ -19,7 +19,7 @@ def run(options: Namespace) -> None:
     held = []
     for name in TUNING if options.tuning else REPORTED:
         population = populations.named(options.data, name.removesuffix(" 2%"))
-        whole, scores_of = Outcomes.of(*population), SCORES_OF[population.model.manifest.task]
+        whole = Outcomes.of(*population)
         if name.endswith(" 2%"):
             whole = _with_rare_class(whole, 0.02)
         truth, shown = scores_of(whole, LEVEL), "accuracy" if whole.names else "r2"

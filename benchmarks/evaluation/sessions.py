@@ -11,7 +11,7 @@ from benchmarks.adapt import tables
 from benchmarks.evaluation import tasks
 from learnmart import ActiveReuse
 from learnmart.data.dataset import as_dataset
-from learnmart.evaluation.scoring import evaluate_model
+from learnmart.evaluation.scoring import evaluate
 from learnmart.learn.advice import advise
 
 POOL_ROWS, ASSESSED, ADVISED = 1_000, (30, 100), (100, 156)
@@ -56,9 +56,7 @@ def _session(task: tasks.Task, seed: int) -> Iterator[dict]:
             reuse.tell({row: truth[row] for row in rows})
 
     def scores():
-        return evaluate_model(
-            reuse.model(), task.data.take(test), task.labels[test], positive=target.positive
-        )
+        return evaluate(reuse.model(), task.data.take(test), task.labels[test], positive=target.positive)
 
     # `status` would also work out the estimate's whole history, which takes most of its time.
     for count in ASSESSED:

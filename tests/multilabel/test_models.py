@@ -48,7 +48,10 @@ def test_scores_are_those_of_scikit_learn(model, tmp_path):
     )
     assert [each.f1 for each in scores.classes] == pytest.approx(f1_score(truth, said, average=None))
     assert all(low < getattr(scores, name) < high for name, (low, high) in scores.intervals.items())
-    assert "Labels, weakest first" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "Labels, weakest first" in page and "Precision and recall" in page and "no better" not in page
+    learnmart.evaluate(model, NEW, NOISY[::-1], report=tmp_path / "report.html")
+    assert "By micro F1, it does no better than ignoring the rows" in (tmp_path / "report.html").read_text()
     with pytest.warns(UserWarning, match="never predicts 'other'"):
         wider = learnmart.evaluate(model, NEW, [each or ["other"] for each in NOISY])
     assert wider.macro_f1 == pytest.approx(scores.macro_f1 * 3 / 4)

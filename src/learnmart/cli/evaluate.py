@@ -83,8 +83,7 @@ def evaluate(
       learnmart evaluate new.lw checked.csv --label status --against last.lw
     """
     from learnmart.data.writing import write_table
-    from learnmart.evaluation import summary
-    from learnmart.evaluation.scoring import Rival, evaluate_model
+    from learnmart.evaluation import scoring, summary
 
     if differences and not against:
         raise UsageError("--differences lists where two models differ. Name the other with --against.")
@@ -103,9 +102,10 @@ def evaluate(
         other = mapped(other, mapping and mapping.of_columns(other.manifest.inputs.columns))
         same = other.manifest.inputs == model.manifest.inputs
         theirs = loaded if same else _labelled(against, other, data, reading, label)
-        options["rival"] = Rival(_in_their_words(other, loaded.labels), theirs.data, _called(against, other))
+        other = _in_their_words(other, loaded.labels)
+        options["against"] = scoring.Rival(other, theirs.data, _called(against, other))
     model, title = _in_their_words(model, loaded.labels), f"{_called(name, model)} on {clean_text(data.name)}"
-    scores = evaluate_model(model, loaded.data, loaded.labels, ids=loaded.ids, name=title, **options)
+    scores = scoring.evaluate(model, loaded.data, loaded.labels, ids=loaded.ids, name=title, **options)
     if differences and scores.comparison:
         write_table(differences, [scores.comparison.table()], private=True)
     if as_json:
@@ -199,8 +199,7 @@ def tune(
       learnmart tune mine.lw checked.csv --label status --positive fraud --recall 0.9 -o tuned.lw
       learnmart tune mine.lw checked.csv --label intent --max-error 0.05 -o tuned.lw
     """
-    from learnmart.evaluation import tuning
-    from learnmart.evaluation.scoring import evaluate_model
+    from learnmart.evaluation import scoring, tuning
 
     refuse_overwriting(data, output)
     refuse_overwriting(Path(name), output)
@@ -210,7 +209,7 @@ def tune(
     given = {key: value for key, value in options.items() if value is not None}
     tuned = tuning.tune(model, loaded.data, loaded.labels, **given)
     with warnings.catch_warnings(action="ignore"):  # tuning has given them all
-        scores = evaluate_model(tuned, loaded.data, loaded.labels, independent=options["independent"])
+        scores = scoring.evaluate(tuned, loaded.data, loaded.labels, independent=options["independent"])
     tuned.save(output)
     if as_json:
         stored = tuned.manifest.model_dump(

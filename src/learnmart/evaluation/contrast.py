@@ -1,7 +1,6 @@
 """Two models on the same rows: the differences of their scores, and the rows on which they part."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from learnmart.data.labels import require_distinct
 from learnmart.data.schema import label_key
+from learnmart.data.tasks import Classification
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.records import DifferingRow, ModelComparison, ScoreDifference, Verdict
@@ -23,22 +23,17 @@ def compare(
 ) -> ModelComparison:
     """`ids` has each row's position as its index."""
     first, second, shared = ours.rows, theirs.rows, np.ones(len(ids), bool)
-    if first.task.independent:
-        first, second = _over_the_same_labels(ours, theirs)
-        ours, theirs = replace(ours, rows=first, names=first.task.classes), replace(theirs, rows=second)
-    elif first.task.has_classes:
-        shared = (first.truth < first.task.width) & (second.truth < second.task.width)
+    if first.task.has_classes:
         first, second = _over_the_same_classes(ours, theirs)
+        shared = ours.is_known & theirs.is_known
     differences = {}
     for name in filter(SCORERS.__contains__, metrics):
-        pair = (
-            (first.take(shared), second.take(shared))
-            if SCORERS[name].reads_probabilities
-            else (first, second)
-        )
+        pair = first, second
+        if SCORERS[name].reads_probabilities:
+            pair = first.take(shared), second.take(shared)
         if len(pair[0].truth) and not np.isnan(SCORERS[name].value(pair[0])):
             differences[name] = _difference(name, *pair, level)
-    differing = tuple(_differing(ours, theirs, first.decided != second.decided, ids))
+    differing = tuple(_differing(ours, theirs, first, second, ids))
     metric = ours.metric if ours.metric in differences else first.task.metrics[0]
     return ModelComparison(
         against=against,
@@ -55,22 +50,14 @@ def compare(
 def _over_the_same_classes(ours: Outcomes, theirs: Outcomes) -> Iterator[Scored]:
     require_distinct(ours.manifest.classes)
     require_distinct(theirs.manifest.classes)
-    classes = {label_key(label): label for label in (*ours.manifest.classes, *theirs.manifest.classes)}
-    names = classes | {label_key(label): label for label in ours.labels}
+    classes = {label_key(label): label for label in (*ours.rows.task.classes, *theirs.rows.task.classes)}
+    names = list((classes | {label_key(label): label for label in ours.labels}).values())
     task = ours.rows.task.among(list(classes.values()))
     for one in (ours, theirs):
-        rows, places = one.rows, task.among(list(names.values())).encode(one.names)
-        outputs = np.zeros((len(rows.truth), task.width))
-        outputs[:, places[: rows.task.width]] = rows.outputs
-        yield Scored(task, outputs, places[rows.decided], places[rows.truth], rows.copies)
-
-
-def _over_the_same_labels(ours: Outcomes, theirs: Outcomes) -> Iterator[Scored]:
-    names = {label_key(label): label for label in (*theirs.names, *ours.names)}
-    task = ours.rows.task.among(list(names.values()))
-    for one in (ours, theirs):
-        rows, moves = one.rows, task.encode([[label] for label in one.names])
-        yield Scored(task, rows.outputs @ moves, rows.decided @ moves, rows.truth @ moves, rows.copies)
+        rows, outputs = one.rows, np.zeros((len(one.rows.truth), task.width))
+        outputs[:, Classification(task.classes).encode(rows.task.classes)] = rows.outputs
+        decided, truth = (task.among(names).encode(one.decode(each)) for each in (rows.decided, rows.truth))
+        yield Scored(task, outputs, decided, truth, rows.copies)
 
 
 def _difference(name: str, ours: Scored, theirs: Scored, level: float) -> ScoreDifference:
@@ -93,27 +80,24 @@ def _difference(name: str, ours: Scored, theirs: Scored, level: float) -> ScoreD
 
 
 def _differing(
-    ours: Outcomes, theirs: Outcomes, differ: np.ndarray, ids: pd.Series
+    ours: Outcomes, theirs: Outcomes, first: Scored, second: Scored, ids: pd.Series
 ) -> Iterator[DifferingRow]:
-    first, second = ours.rows, theirs.rows
-    if first.task.independent:
-        lead = (second.decided != second.truth).sum(axis=1) - (first.decided != first.truth).sum(axis=1)
-        rows = np.flatnonzero(differ.any(axis=1))
-    elif first.task.has_classes:
-        lead = (first.decided == first.truth).astype(int) - (second.decided == second.truth)
-        rows = np.flatnonzero(differ)
+    """`first` and `second` are their rows over the same classes."""
+    distance = first.task.distance
+    lead = distance(second.decided, second.truth) - distance(first.decided, first.truth)
+    if first.task.has_classes:
+        rows = np.flatnonzero(distance(first.decided, second.decided))
     else:
-        lead = np.abs(second.decided - second.truth) - np.abs(first.decided - first.truth)
-        rows = np.flatnonzero(np.abs(first.decided - second.decided) > LEAST_GAP * first.truth.std())
+        rows = np.flatnonzero(distance(first.decided, second.decided) > LEAST_GAP * first.truth.std())
         rows = rows[np.argsort(-np.abs(lead[rows]), kind="stable")]
     columns = {
-        "row": ids.index[rows],
-        "id": ids.to_numpy(na_value=None)[rows],
-        "truth": first.task.among(ours.names).decode(first.truth[rows]),
-        "model": first.task.decode(first.decided[rows]),
-        "other": second.task.decode(second.decided[rows]),
-        "winner": np.select([lead[rows] > 0, lead[rows] < 0], ["model", "other"], "neither"),
+        "row": ids.index[rows].tolist(),
+        "id": ids.to_numpy(na_value=None)[rows].tolist(),
+        "truth": ours.decode(ours.rows.truth[rows]),
+        "model": ours.decode(ours.rows.decided[rows]),
+        "other": theirs.decode(theirs.rows.decided[rows]),
+        "winner": np.select([lead[rows] > 0, lead[rows] < 0], ["model", "other"], "neither").tolist(),
     }
-    for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
+    for cells in zip(*columns.values(), strict=True):
         plain: list[Any] = [str(cell) if isinstance(cell, list) else cell for cell in cells]
         yield DifferingRow(**dict(zip(columns, plain, strict=True)))

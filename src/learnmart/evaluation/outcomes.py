@@ -63,10 +63,19 @@ class Outcomes:
     def take(self, positions: np.ndarray) -> Self:
         return replace(self, rows=self.rows.take(positions))
 
+    def decode(self, truth: np.ndarray) -> list[Any]:
+        """The labels for some of the rows' truth or decisions."""
+        return list(self.rows.task.among(self.names).decode(truth).tolist())
+
+    @property
+    def is_known(self) -> np.ndarray:
+        """For each row, whether the model has an output for its class."""
+        rows = self.rows
+        return np.ones(len(rows.truth), bool) if rows.task.independent else rows.truth < rows.task.width
+
     @cached_property
     def known(self) -> Scored:
-        """The rows whose class the model has."""
-        return self.rows.take(self.rows.truth < self.rows.task.width)
+        return self.rows.take(self.is_known)
 
     def rows_for(self, metric: str) -> Scored:
         return self.known if SCORERS[metric].reads_probabilities else self.rows
@@ -91,5 +100,5 @@ def _unknown_classes(model: Model, present: tuple[Label, ...]) -> list[Label]:
             "Name another label column, or let `learnmart adapt` learn how the two correspond."
         )
     if unknown:
-        warnings.warn(f"{name} never predicts {list_names(unknown)}.", LearnmartWarning, stacklevel=5)
+        warnings.warn(f"{name} never predicts {list_names(unknown)}.", LearnmartWarning, stacklevel=4)
     return unknown

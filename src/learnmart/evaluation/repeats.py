@@ -44,7 +44,7 @@ def fresh_rows(
                 f"{found}, and would flatter the model. Give rows that it has not learnt from. If these are "
                 "other cases with equal values, evaluate and tune take --independent (independent=True)."
             )
-        warnings.warn(f"{found}, and are left out.", LearnmartWarning, stacklevel=4)
+        warnings.warn(f"{found}, and are left out.", LearnmartWarning, stacklevel=3)
     return np.flatnonzero(~seen), _cases(*surveys[0], labels)[~seen]
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 from learnmart.data.dataset import Dataset
 from learnmart.data.schema import Label
 from learnmart.data.tasks import Classification, Multilabel, Regression
-from learnmart.data.tasks.label_sets import LabelSet
 from learnmart.evaluation import summary
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
@@ -22,8 +21,8 @@ from learnmart.storage import PathLike
 MISTAKES = 20
 SCATTERED_ROWS = 1_000
 
-Findings = tuple[list[Plot], dict[int, list[str]]]
-"""The plots, and for each of the worst rows its label, its prediction and a remark."""
+Findings = tuple[list[Plot], dict[int, str]]
+"""The plots, and a remark on each of the worst rows."""
 
 
 def write_report(
@@ -37,18 +36,21 @@ def write_report(
 ) -> None:
     """`positions` says which row of `data` each of the outcomes is."""
     plots, worst = _FINDINGS_OF[outcomes.rows.task.name](outcomes, scores)
-    listed = {"mistakes": {int(positions[row]): words for row, words in worst.items()}, "differing": {}}
+    mistakes, differing, places = {}, {}, list(worst)
+    truths, predictions = map(outcomes.decode, (outcomes.rows.truth[places], outcomes.rows.decided[places]))
+    for row, truth, said in zip(places, truths, predictions, strict=True):
+        mistakes[int(positions[row])] = f"true: {_shown(truth)}", f"predicted: {_shown(said)}", worst[row]
     if comparison := scores.comparison:
-        for each in _in_turn([each.winner for each in comparison.differing]):
-            row = comparison.differing[each]
-            said = f"this model: {_shown(row.model)}", f"the other: {_shown(row.other)}"
-            listed["differing"][row.row] = [f"true: {_shown(row.truth)}", *said]
+        for place in _in_turn([each.winner for each in comparison.differing]):
+            one = comparison.differing[place]
+            both = f"this model: {_shown(one.model)}", f"the other: {_shown(one.other)}"
+            differing[one.row] = f"true: {_shown(one.truth)}", *both
     rows = {
         row: (f"Row {row}" if ids is None else f"{ids.name} {ids.iloc[row]}", excerpt(data, row))
-        for row in {*listed["mistakes"], *listed["differing"]}
+        for row in {*mistakes, *differing}
     }
     values = {"name": name, "scores": scores, "summary": summary, "plots": plots, "rows": rows}
-    write_page(path, __package__, "evaluation.html", **values, **listed)
+    write_page(path, __package__, "evaluation.html", **values, mistakes=mistakes, differing=differing)
 
 
 def as_cell(scores: Scores) -> str:
@@ -59,44 +61,29 @@ def as_cell(scores: Scores) -> str:
 
 
 def _on_classes(outcomes: Outcomes, scores: ClassificationScores) -> Findings:
-    rows, names = outcomes.rows, outcomes.names
+    rows = outcomes.rows
     sure, wrong = confidence(outcomes.manifest, rows.outputs), rows.truth != rows.decided
     surest = np.argsort(-sure, kind="stable")
     mistakes = surest[wrong[surest]]
-    worst = {
-        row: [
-            f"true: {names[rows.truth[row]]}",
-            f"predicted: {names[rows.decided[row]]}",
-            f"probability: {sure[row]:.3f}",
-        ]
-        for row in mistakes[_in_turn(rows.truth[mistakes])].tolist()
-    }
-    return [
-        *_ranking_plots(outcomes.known),
-        _calibration_plot(scores),
-        _abstention_plot(wrong[surest]),
-    ], worst
+    worst = {row: f"probability: {sure[row]:.3f}" for row in mistakes[_in_turn(rows.truth[mistakes])]}
+    about = "averaged over the classes" if scores.positive is None else f"for class {scores.positive}"
+    curves = _ranking_plots(outcomes.known, about)
+    return [*curves, _calibration_plot(scores), _abstention_plot(wrong[surest])], worst
 
 
 def _on_labels(outcomes: Outcomes, _scores: Scores) -> Findings:
-    rows = outcomes.rows
+    rows, wrong = outcomes.rows, outcomes.rows.truth != outcomes.rows.decided
     surest = np.argsort(-rows.task.loss(rows.outputs, rows.truth), kind="stable")
-    some = surest[(rows.truth != rows.decided).any(axis=1)[surest]][:MISTAKES]
-    pairs = zip(
-        some.tolist(), rows.task.decode(rows.truth[some]), rows.task.decode(rows.decided[some]), strict=True
-    )
-    return [], {
-        row: [f"true: {truth}", f"predicted: {said}", f"wrong on: {LabelSet({*truth} ^ {*said})}"]
-        for row, truth, said in pairs
-    }
+    some = surest[wrong.any(axis=1)[surest]][:MISTAKES]
+    worst = {row: f"wrong on: {names}" for row, names in zip(some, outcomes.decode(wrong[some]), strict=True)}
+    return _ranking_plots(rows.of_label(None), "over all the labels"), worst
 
 
-def _ranking_plots(rows: Scored) -> list[Plot]:
+def _ranking_plots(rows: Scored, about: str) -> list[Plot]:
     from sklearn.metrics import precision_recall_curve, roc_curve
 
     if not len(places := np.flatnonzero(SCORERS["auc"].counted(rows))):
         return []
-    about = "averaged over the classes" if rows.task.positive is None else f"for class {rows.task.positive}"
     grid, found, precise = np.linspace(0, 1, 201), [], []
     for place in places:
         alarms, hits, _ = roc_curve(rows.truth == place, rows.outputs[:, place])
@@ -139,14 +126,8 @@ def _abstention_plot(wrong: np.ndarray) -> Plot:
 def _on_values(outcomes: Outcomes, _scores: RegressionScores) -> Findings:
     rows = outcomes.rows
     errors = np.abs(rows.truth - rows.decided)
-    worst = {
-        row: [
-            f"true: {_shown(rows.truth[row])}",
-            f"predicted: {_shown(rows.decided[row])}",
-            f"off by {summary.figure(errors[row], 'mae')}",
-        ]
-        for row in np.argsort(-errors, kind="stable")[: min(MISTAKES, np.count_nonzero(errors))].tolist()
-    }
+    largest = np.argsort(-errors, kind="stable")[: min(MISTAKES, np.count_nonzero(errors))]
+    worst = {row: f"off by {summary.figure(errors[row], 'mae')}" for row in largest}
     some = rows.take(np.random.default_rng(0).permutation(len(errors))[:SCATTERED_ROWS])
     truth, predicted = some.truth, some.decided
     x, y = (Axis.around(title, [*truth, *predicted]) for title in ("Predicted", "True"))

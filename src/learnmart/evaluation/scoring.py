@@ -1,6 +1,5 @@
 """`evaluate`: score a model on labelled rows, beside the baseline that ignores them."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,25 +7,17 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset
 from learnmart.data.schema import Label
-from learnmart.data.tasks import Classification, Multilabel, Regression
 from learnmart.errors import DataError, UsageError
-from learnmart.evaluation.classification import classification_scores, multilabel_scores
 from learnmart.evaluation.contrast import compare
 from learnmart.evaluation.estimators import as_model
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.records import Scores
-from learnmart.evaluation.regression import regression_scores
 from learnmart.evaluation.repeats import fresh_rows, occurrences
 from learnmart.evaluation.report import write_report
+from learnmart.evaluation.scores import scores_of
 from learnmart.models.intervals import LEVEL, check_share
 from learnmart.models.model import Model, dataset_for
 from learnmart.storage import PathLike
-
-SCORES_OF: dict[str, Callable[[Outcomes, float], Scores]] = {
-    Classification.name: classification_scores,
-    Regression.name: regression_scores,
-    Multilabel.name: multilabel_scores,
-}
 
 
 class Rival(NamedTuple):
@@ -37,28 +28,12 @@ class Rival(NamedTuple):
     name: str
 
 
-def evaluate(model: Any, X: Any, y: Any, *, against: Any = None, **options: Any) -> Scores:
-    """Score `model` on rows that it has not seen. Takes the options of `evaluate_model`.
-
-    With `against`, the result's `comparison` sets it beside that model on the same rows. Either may be a
-    fitted scikit-learn model.
-    """
-    # Neither is handed on, so they may keep their training rows.
-    model = as_model(model, X, allow_rows=True)
-    data = dataset_for(X, model.manifest.inputs)
-    if against is not None:
-        against = as_model(against, X, allow_rows=True)
-        options["rival"] = Rival(
-            against, dataset_for(X, against.manifest.inputs), against.ref or "the other model"
-        )
-    return evaluate_model(model, data, model.labels_for(data, y), **options)
-
-
-def evaluate_model(
-    model: Model,
-    data: Dataset,
-    labels: np.ndarray,
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any,
     *,
+    against: Any = None,
     metric: str | None = None,
     positive: Label | None = None,
     level: float = LEVEL,
@@ -66,24 +41,27 @@ def evaluate_model(
     report: PathLike | None = None,
     ids: pd.Series | None = None,
     name: str | None = None,
-    rival: Rival | None = None,
 ) -> Scores:
-    """Every score, with an interval at `level`. `metric` says which one leads.
+    """Every score of `model`, with an interval at `level`. `metric` says which one leads.
 
-    Rows that a model learnt from are left out, and copies count as one case, unless all are `independent`.
-    `report` is an HTML page to write, on which the model goes by `name` and the rows by their `ids`.
+    With `against`, the result's `comparison` sets it beside that model on the same rows. Either may be a
+    fitted scikit-learn model. Rows that a model learnt from are left out, and copies count as one case,
+    unless all are `independent`. `report` is an HTML page to write, on which the model goes by `name` and the
+    rows by their `ids`.
     """
     check_share("level", level)
-    readers = [(model, data)]
+    model = as_model(model, X, allow_rows=True)  # it is not handed on, so it may keep its training rows
+    data = dataset_for(X, model.manifest.inputs)
+    labels, readers = model.labels_for(data, y), [(model, data)]
+    rival = None if against is None else _rival(against, X, model, len(data))
     if rival is not None:
-        _check_rival(rival, model, len(data))
         readers.append((rival.model, rival.data))
     kept = cases = np.arange(len(data))
     if not independent:
         kept, cases = fresh_rows(readers, labels)
     copies = occurrences(cases)
     outcomes = Outcomes.of(model, data.take(kept), labels[kept], metric, positive, copies)
-    scores = SCORES_OF[model.manifest.task](outcomes, level)
+    scores = scores_of(outcomes, level)
     found: dict[str, Any] = {"seen_rows": len(data) - len(kept), "copied_rows": len(kept) - len(set(cases))}
     if rival is not None:
         theirs = Outcomes.of(rival.model, rival.data.take(kept), labels[kept], copies=copies)
@@ -96,7 +74,10 @@ def evaluate_model(
     return scores
 
 
-def _check_rival(rival: Rival, model: Model, rows: int) -> None:
+def _rival(rival: Any, X: Any, model: Model, rows: int) -> Rival:
+    if not isinstance(rival, Rival):
+        other = as_model(rival, X, allow_rows=True)
+        rival = Rival(other, dataset_for(X, other.manifest.inputs), other.ref or "the other model")
     if rival.model.manifest.task != model.manifest.task:
         raise UsageError(
             f"One model does {model.manifest.task} and {rival.name} does {rival.model.manifest.task}, "
@@ -107,3 +88,4 @@ def _check_rival(rival: Rival, model: Model, rows: int) -> None:
             f"{rival.name} reads {len(rival.data):,} rows where the first model reads {rows:,}. "
             "Give a file that both read alike."
         )
+    return rival

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from learnmart.data.names import counted
 from learnmart.data.tasks.classification import is_uneven
 from learnmart.data.tasks.metric_names import METRICS
+from learnmart.evaluation.metrics import SCORERS
 from learnmart.evaluation.records import (
     ClassificationScores,
     ModelComparison,
@@ -42,7 +43,7 @@ def figure(value: float, metric: str = "", sign: str = "") -> str:
     """A share to three places, or an error in the labels' unit."""
     if metric not in METRICS or not METRICS[metric].is_error:
         return f"{value:{sign}.3f}"
-    return f"{value:{sign},.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:{sign}.4g}"
+    return f"{value:{sign},.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:{sign}.4g}"
 
 
 def score_table(scores: Scores) -> Grid:
@@ -98,6 +99,14 @@ def findings(scores: Scores) -> list[str]:
         lines = [f"Micro F1 {scores.micro_f1:.3f} on {scores.rows:,} rows (macro {scores.macro_f1:.3f})."]
     else:
         lines = _on_classes(scores) if isinstance(scores, ClassificationScores) else _on_values(scores)
+    if scores.metric in scores.baselines:
+        gain = getattr(scores, scores.metric) - scores.baselines[scores.metric]
+        if (-gain if SCORERS[scores.metric].is_loss else gain) <= 0:
+            lines.append(f"By {_title(scores, scores.metric)}, it does no better than ignoring the rows.")
+    if few := sum(one.rows < FEW_ROWS for one in getattr(scores, "classes", ())):
+        lines.append(
+            f"{counted(few, 'class has', 'classes have')} under {FEW_ROWS} rows, too few to judge by."
+        )
     if scores.seen_rows:
         lines.append(f"These scores leave out {counted(scores.seen_rows, 'training row')}.")
     if scores.copied_rows:
@@ -138,10 +147,6 @@ def _on_classes(scores: ClassificationScores) -> list[str]:
         )
         if answered.interval[0] > answered.promised:
             lines.append("That promise does not hold on these rows. Tune the model again, on newer rows.")
-    if few := sum(one.rows < FEW_ROWS for one in scores.classes):
-        lines.append(
-            f"{counted(few, 'class has', 'classes have')} under {FEW_ROWS} rows, too few to judge by."
-        )
     return lines
 
 

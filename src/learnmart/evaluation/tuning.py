@@ -23,6 +23,7 @@ from learnmart.models.model import Model, dataset_for
 PROMISE_LEVEL = 0.9
 CANDIDATES = 20
 """Cutoffs to test. More would find a closer one, but each takes a part of the risk that is allowed."""
+F1_METRICS = ("micro_f1", "macro_f1")
 FEWEST_VALUES = 9
 """The fewest rows that give a 90% prediction interval."""
 
@@ -80,9 +81,8 @@ def tuned_manifest(
         own = rows
         if max_error is not None:
             # A promise tested on the rows that chose the threshold would not hold.
-            own, rows = map(
-                rows.take, np.array_split(np.random.default_rng(0).permutation(len(rows.truth)), 2)
-            )
+            halves = np.array_split(np.random.default_rng(0).permutation(len(rows.truth)), 2)
+            own, rows = map(rows.take, halves)
         manifest = manifest.replace(
             threshold=_threshold(own, name, value, level),
             positive=own.task.positive,
@@ -98,12 +98,8 @@ def tuned_manifest(
 
 def _check(model: Model, aim: dict[str, Any], max_error: float | None, level: float) -> None:
     if (task := model.manifest.target).independent:
-        if (
-            set(aim) != {"metric"}
-            or max_error is not None
-            or parse_metric(aim["metric"]) not in task.metrics[:2]
-        ):
-            task.refuse_several("That aim", "Give only the metric micro_f1 or macro_f1")
+        if list(aim) != ["metric"] or max_error is not None or parse_metric(aim["metric"]) not in F1_METRICS:
+            task.refuse_several("That aim", f"Give only the metric {' or '.join(F1_METRICS)}")
         return
     if not model.manifest.target.has_classes:
         if aim or max_error is not None:

@@ -81,6 +81,11 @@ class Task(ABC):
         """The score of an output of which nothing is known."""
         return 0.0
 
+    def distance(self, truth: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """For each row, how many of its classes differ, or how far apart its values are."""
+        differences = truth != other if self.has_classes else np.abs(truth - other)
+        return differences.reshape(len(truth), -1).sum(axis=1)
+
     def hashable(self, truth: np.ndarray) -> list[Any]:
         """Each row's truth as a plain value, by which fits are remembered."""
         return list(truth.tolist())

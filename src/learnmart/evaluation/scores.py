@@ -1,12 +1,14 @@
-"""The scores of a classifier."""
+"""Every score of some outcomes, for each task."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from learnmart.data.schema import Label
+from learnmart.data.tasks import Classification, Multilabel, Regression
 from learnmart.evaluation.metrics import SCORERS, Scored
 from learnmart.evaluation.outcomes import Outcomes
 from learnmart.evaluation.records import (
@@ -15,28 +17,31 @@ from learnmart.evaluation.records import (
     ClassificationScores,
     ClassScores,
     MultilabelScores,
+    RegressionScores,
+    Scores,
 )
 from learnmart.evaluation.uncertainty import effective_rows, f1_interval, share_of
-from learnmart.models.decisions import for_review
+from learnmart.models.decisions import for_review, ranges
 from learnmart.models.intervals import Interval, normal_quantile
 
 CALIBRATION_BINS = 10
 
 
-def classification_scores(outcomes: Outcomes, level: float) -> ClassificationScores:
+def scores_of(outcomes: Outcomes, level: float) -> Scores:
+    return _BY_TASK[outcomes.rows.task.name](outcomes, level)
+
+
+def _of_classes(outcomes: Outcomes, level: float) -> ClassificationScores:
     rows, task, names = outcomes.rows, outcomes.rows.task, outcomes.names
     places = zip(task.among(names).encode(outcomes.labels), outcomes.labels, strict=True)
     classes = [_class_scores(rows, place, label, level) for place, label in places]
     values, intervals = outcomes.measure((*task.metrics, "brier", "log_loss"), level)
     # Ignoring the rows gives any F1 that one likes, by the threshold.
     baselines = {name: SCORERS[name].baseline(outcomes.rows_for(name)) for name in values if name != "f1"}
-    calibration, values["calibration_error"], intervals["calibration_error"] = _calibration(
-        outcomes.known, level
-    )
+    bins, values["calibration_error"], intervals["calibration_error"] = _calibration(outcomes.known, level)
     confusion: dict[str, dict[str, int]] = {}
-    for (actual, said), count in sorted(
-        Counter(zip(rows.truth.tolist(), rows.decided.tolist(), strict=True)).items()
-    ):
+    pairs = Counter(zip(rows.truth.tolist(), rows.decided.tolist(), strict=True))
+    for (actual, said), count in sorted(pairs.items()):
         confusion.setdefault(str(names[actual]), {})[str(names[said])] = count
     return ClassificationScores(
         **values,
@@ -47,7 +52,7 @@ def classification_scores(outcomes: Outcomes, level: float) -> ClassificationSco
         metric=outcomes.metric,
         positive=task.positive,
         threshold=cast(float | None, outcomes.manifest.threshold),
-        calibration=calibration,
+        calibration=bins,
         confusion=confusion,
         unknown_rows=len(rows.truth) - len(outcomes.known.truth),
         answered=_answered(outcomes, level),
@@ -57,7 +62,7 @@ def classification_scores(outcomes: Outcomes, level: float) -> ClassificationSco
     )
 
 
-def multilabel_scores(outcomes: Outcomes, level: float) -> MultilabelScores:
+def _of_labels(outcomes: Outcomes, level: float) -> MultilabelScores:
     rows, places = outcomes.rows, np.flatnonzero(outcomes.rows.truth.any(axis=0)).tolist()
     values, intervals = outcomes.measure(rows.task.metrics, level)
     # Ignoring the rows, one would name the commonest labels, and as many of them as scores best.
@@ -71,6 +76,27 @@ def multilabel_scores(outcomes: Outcomes, level: float) -> MultilabelScores:
         classes=tuple(_class_scores(rows.of_label(at), 1, outcomes.names[at], level) for at in places),
         metric=outcomes.metric,
         baselines={name: float(SCORERS[name].value(guessed)) for name in values},
+        level=level,
+        intervals=intervals,
+    )
+
+
+def _of_values(outcomes: Outcomes, level: float) -> RegressionScores:
+    rows, margins = outcomes.rows, outcomes.manifest.margins
+    values, intervals = outcomes.measure((*rows.task.metrics, "r2"), level)
+    coverage = {}
+    for nominal in margins.widths if margins else ():
+        low, high = ranges(outcomes.manifest, rows.decided, nominal).T
+        coverage[nominal] = np.mean((low <= rows.truth) & (rows.truth <= high))
+    baselines = {name: SCORERS[name].baseline(rows) for name in values}
+    return RegressionScores(
+        **values,
+        rows=len(rows.truth),
+        baselines=baselines,
+        baseline_rmse=baselines["rmse"],
+        baseline_mae=baselines["mae"],
+        metric=outcomes.metric,
+        coverage=coverage,
         level=level,
         intervals=intervals,
     )
@@ -116,3 +142,10 @@ def _answered(outcomes: Outcomes, level: float) -> Answered | None:
     rows = outcomes.rows.take(~for_review(outcomes.manifest, outcomes.rows.outputs))
     error, interval = share_of(rows.truth != rows.decided, rows.copies, level)
     return Answered(rows=len(rows.truth), error=error, interval=interval, promised=abstention.error)
+
+
+_BY_TASK: dict[str, Callable[[Outcomes, float], Scores]] = {
+    Classification.name: _of_classes,
+    Multilabel.name: _of_labels,
+    Regression.name: _of_values,
+}
