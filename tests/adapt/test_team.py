@@ -33,13 +33,13 @@ def team(reuse):
 
 def test_each_gets_other_rows_until_a_hold_ends(start, monkeypatch):
     reuse, ann, bob = team(start())
-    hers, his = ann.ask(3), bob.ask(3, seconds=3600)
+    hers, his = ann.ask(3), list(bob.hand_out(3))
     assert len({*hers, *his, *reuse.labeller("ann", "phone").ask(3), *reuse.ask(3)}) == 12
     assert start().labeller("ann").ask(3) == hers and reuse.held == {"ann": 6, "bob": 3}
     later = datetime.now(UTC) + timedelta(minutes=11)
     monkeypatch.setattr("learnmart.labels.log.now", lambda: later)
     assert reuse.held == {"bob": 3} and set(reuse.ask(200)) == set(range(200)) - set(his)
-    assert (bob.release(), reuse.held) == (3, {})
+    assert (bob.release(everywhere=True), reuse.held) == (3, {})
 
 
 def test_the_budget_is_stored_and_what_is_held_is_promised(start):

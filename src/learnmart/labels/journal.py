@@ -52,17 +52,7 @@ class Journal:
     @contextmanager
     def editing(self) -> Iterator[Log]:
         """Hold off other writers, and give the log to base an `append` on."""
-        with self._writers, ExitStack() as held:
-            if self.path is not None:
-                try:
-                    self.path.parent.mkdir(parents=True, exist_ok=True)
-                    lock = FileLock(self.path.parent / f".{self.path.name}.lock")
-                    held.enter_context(lock.acquire(LOCK_SECONDS, LOCK_POLL))
-                except OSError as error:
-                    cause = error.strerror or "another process holds it"
-                    raise StorageError(
-                        f"Cannot lock {self.path}: {cause}. Try again, or keep the answers elsewhere."
-                    ) from error
+        with self._writers, locked(self.path):
             yield self.read()
 
     def append(self, events: Sequence[Event]) -> Log:
@@ -164,6 +154,21 @@ class Journal:
     def outdated(self) -> bool:
         """Whether the file is missing, or not laid out for adding to."""
         return self.path is not None and not self._end
+
+
+@contextmanager
+def locked(path: Path | None) -> Iterator[None]:
+    """Hold off other processes that would write the file, if there is one."""
+    with ExitStack() as held:
+        try:
+            if path is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                lock = FileLock(path.parent / f".{path.name}.lock")
+                held.enter_context(lock.acquire(LOCK_SECONDS, LOCK_POLL))
+        except OSError as error:
+            cause = error.strerror or "another process holds it"
+            raise StorageError(f"Cannot lock {path}: {cause}. Try again, or keep it elsewhere.") from error
+        yield
 
 
 def stored_events(path: PathLike) -> list[Event]:

@@ -6,17 +6,15 @@ own at once, so that it does not depend on another save.
 
 import io
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from learnmart.data.dataset import Dataset, Images, Table, Texts
-from learnmart.data.schema import Kind
 from learnmart.errors import DataError, FormatError
 from learnmart.storage import replacing
 
@@ -67,7 +65,7 @@ class KeptRows:
         places = {str(key): place for place, key in enumerate(frame.pop(_KEY))}
         if {"table" if name.startswith(_CELL) else name for name in frame} != {like.kind}:
             raise DataError(f"{self.path} holds another kind of rows.")
-        return _FORMS[like.kind].restore(frame, like), places
+        return _restored(frame, like), places
 
     def _parts(self) -> list[Path]:
         return [path for path in (self.path, *sorted(self._unsaved.glob("*.parquet"))) if path.exists()]
@@ -75,11 +73,27 @@ class KeptRows:
 
 def with_rows(data: Dataset, more: Dataset | None) -> Dataset:
     """`data` and then `more`, of which a table takes the columns that it has itself."""
-    return data if more is None else _FORMS[data.kind].join(data, more)
+    if isinstance(data, Table) and isinstance(more, Table):
+        both = [each.select(data.schema.columns) for each in (data, more)]
+        return Table(pd.concat(both, ignore_index=True), data.schema)
+    if isinstance(data, Texts) and isinstance(more, Texts):
+        return Texts([*data.texts, *more.texts])
+    if isinstance(data, Images) and isinstance(more, Images):
+        names = [*map(data.name, range(len(data))), *[None] * len(more)]
+        return Images([*data.sources, *more.sources], names)
+    return data
 
 
 def _frame(data: Dataset, rows: Mapping[str, int]) -> pd.DataFrame:
-    return _FORMS[data.kind].store(data.take(list(rows.values()))).assign(**{_KEY: list(rows)})
+    some = data.take(list(rows.values()))
+    if isinstance(some, Table):
+        frame = some.select(some.schema.columns).add_prefix(_CELL)
+    elif isinstance(some, Texts):
+        frame = pd.DataFrame({"text": some.texts})
+    else:
+        assert isinstance(some, Images)
+        frame = pd.DataFrame({"image": [_small(some, row) for row in range(len(some))]})
+    return frame.assign(**{_KEY: list(rows)})
 
 
 def _write(path: Path, frame: pd.DataFrame) -> None:
@@ -98,21 +112,13 @@ def _read(path: Path, *, strict: bool = False) -> pd.DataFrame:
     return pd.DataFrame({_KEY: []})
 
 
-def _restored_table(frame: pd.DataFrame, like: Table) -> Table:
+def _restored(frame: pd.DataFrame, like: Dataset) -> Dataset:
+    if not isinstance(like, Table):
+        return Texts(frame["text"]) if like.kind == "text" else Images(frame["image"].tolist())
     kept = Table(frame.rename(columns=lambda name: name.removeprefix(_CELL)))
     there = {column.key for column in kept.schema.columns}
     gaps = {column.name: None for column in like.schema.columns if column.key not in there}
     return Table(Table(kept.frame.assign(**gaps)).select(like.schema.columns), like.schema)
-
-
-def _joined_tables(data: Table, more: Table) -> Table:
-    both = [each.select(data.schema.columns) for each in (data, more)]
-    return Table(pd.concat(both, ignore_index=True), data.schema)
-
-
-def _joined_pictures(data: Images, more: Images) -> Images:
-    names = [*map(data.name, range(len(data))), *[None] * len(more)]
-    return Images([*data.sources, *more.sources], names)
 
 
 def _small(pictures: Images, row: int) -> bytes:
@@ -122,28 +128,3 @@ def _small(pictures: Images, row: int) -> bytes:
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     picture.save(stream, "PNG" if max(picture.size) <= LONGEST_SIDE // 4 else "JPEG", quality=92)
     return stream.getvalue()
-
-
-class _Form(NamedTuple):
-    store: Callable[[Any], pd.DataFrame]
-    restore: Callable[[pd.DataFrame, Any], Dataset]
-    join: Callable[[Any, Any], Dataset]
-
-
-_FORMS: dict[Kind, _Form] = {
-    "table": _Form(
-        store=lambda rows: rows.select(rows.schema.columns).add_prefix(_CELL),
-        restore=_restored_table,
-        join=_joined_tables,
-    ),
-    "text": _Form(
-        store=lambda rows: pd.DataFrame({"text": rows.texts}),
-        restore=lambda frame, _: Texts(frame["text"]),
-        join=lambda data, more: Texts([*data.texts, *more.texts]),
-    ),
-    "image": _Form(
-        store=lambda rows: pd.DataFrame({"image": [_small(rows, row) for row in range(len(rows))]}),
-        restore=lambda frame, _: Images(frame["image"].tolist()),
-        join=_joined_pictures,
-    ),
-}

@@ -2,6 +2,7 @@
 
 import getpass
 import numbers
+from collections.abc import Iterable
 
 from learnmart.errors import UsageError
 from learnmart.labels.log import Log
@@ -43,7 +44,7 @@ def room_for(log: Log, *names: str) -> int | None:
     return max(log.budget - log.labels_used - sum(hold.by not in names for _, hold in log.held()), 0)
 
 
-def open_to(log: Log, name: str, rows: list[int]) -> list[int]:
+def open_to(log: Log, name: str, rows: Iterable[int]) -> list[int]:
     """Those of `rows` that nobody has, or that one other person has and that are for two."""
     holders: dict[int, set[str]] = {}
     for row, hold in log.held():

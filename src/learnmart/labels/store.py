@@ -17,11 +17,12 @@ from learnmart.errors import LearnmartWarning, UsageError
 from learnmart.labels import class_names, importing, review, sheets
 from learnmart.labels.answers import check_row
 from learnmart.labels.label_studio import exports, tasks
-from learnmart.labels.labeller import Chooser, Labeller
+from learnmart.labels.labeller import Labeller
 from learnmart.labels.opening import check_task
 from learnmart.labels.pictures import unreadable_rows, with_blanks
 from learnmart.labels.recorder import Recorder
 from learnmart.labels.records import Answer, Doubt, Imported, Inherited, LabellerAgreement, Reply
+from learnmart.labels.seats import Chooser
 from learnmart.labels.sharing import check_count, login_name
 from learnmart.storage import PathLike
 

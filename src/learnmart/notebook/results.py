@@ -3,7 +3,6 @@
 A notebook stores what it shows and is passed around, so none of these shows a row.
 """
 
-from functools import singledispatch
 from typing import Any
 
 import pandas as pd
@@ -22,58 +21,40 @@ from learnmart.server.labelling.pages import estimate_plot
 
 PACKAGES = (__package__, "learnmart.server.labelling", "learnmart.server.frontend")
 """Where the templates and styles of this package are looked for."""
+_OF_HITS = ("ref", "distance", "fits", "reason", "meaning", "agreement", "description", "license")
+_OF_ESTIMATES = ["labels", "metric", "value", "low", "high"]
 _FACTS = ("kind", "task", "classes", "metric", "score", "rows", "size")
 
 
-@singledispatch
 def html(result: object) -> str:
-    raise NotImplementedError(f"{type(result).__name__} has no view")
+    if isinstance(result, Hits):
+        return cell(PACKAGES, "hits.html", hits=result)
+    if isinstance(result, Model):
+        return cell(PACKAGES, "model.html", model=result)
+    if isinstance(result, Status):
+        return cell(PACKAGES, "status.html", status=result, estimate_plot=estimate_plot)
+    if isinstance(result, Drift):
+        return drift_report.as_cell(result)
+    assert isinstance(result, Scores)
+    return evaluation_report.as_cell(result)
 
 
-@singledispatch
 def frame(result: object) -> pd.DataFrame:
-    raise NotImplementedError(f"{type(result).__name__} has no table")
+    if isinstance(result, Hits):
+        lines = [{name: getattr(hit, name) for name in _OF_HITS} | _facts(hit) for hit in result]
+        return pd.DataFrame(lines, columns=[*_OF_HITS, *_FACTS])
+    if isinstance(result, Model):
+        return pd.DataFrame([{"ref": result.ref, "license": result.license} | _facts(result.manifest)])
+    if isinstance(result, Status):
+        return pd.DataFrame(map(vars, result.score_history), columns=_OF_ESTIMATES)
+    if isinstance(result, Drift):
+        columns = list((ColumnDrift if result.columns else ClassShare).model_fields)
+        return pd.DataFrame(map(dict, result.columns or result.classes), columns=columns)
+    assert isinstance(result, Scores)
+    return _by_metric(result)
 
 
-@html.register
-def _(hits: Hits) -> str:
-    return cell(PACKAGES, "hits.html", hits=hits)
-
-
-@frame.register
-def _(hits: Hits) -> pd.DataFrame:
-    names = ["ref", "distance", "fits", "reason", "meaning", "agreement", "description", "license"]
-    lines = [{name: getattr(hit, name) for name in names} | _facts(hit) for hit in hits]
-    return pd.DataFrame(lines, columns=[*names, *_FACTS])
-
-
-@html.register
-def _(model: Model) -> str:
-    return cell(PACKAGES, "model.html", model=model)
-
-
-@frame.register
-def _(model: Model) -> pd.DataFrame:
-    return pd.DataFrame([{"ref": model.ref, "license": model.license} | _facts(model.manifest)])
-
-
-@html.register
-def _(status: Status) -> str:
-    return cell(PACKAGES, "status.html", status=status, estimate_plot=estimate_plot)
-
-
-@frame.register
-def _(status: Status) -> pd.DataFrame:
-    return pd.DataFrame(map(vars, status.score_history), columns=["labels", "metric", "value", "low", "high"])
-
-
-@html.register
-def _(scores: Scores) -> str:
-    return evaluation_report.as_cell(scores)
-
-
-@frame.register
-def _(scores: Scores) -> pd.DataFrame:
+def _by_metric(scores: Scores) -> pd.DataFrame:
     lines = {
         name: (getattr(scores, name), *interval, scores.baselines.get(name))
         for name, interval in scores.intervals.items()
@@ -87,18 +68,6 @@ def _(scores: Scores) -> pd.DataFrame:
     }
     columns = ["other", "difference", "difference_low", "difference_high", "verdict"]
     return table.join(pd.DataFrame(compared.values(), list(compared), columns))
-
-
-@html.register
-def _(found: Drift) -> str:
-    return drift_report.as_cell(found)
-
-
-@frame.register
-def _(found: Drift) -> pd.DataFrame:
-    if found.columns:
-        return pd.DataFrame(map(dict, found.columns), columns=list(ColumnDrift.model_fields))
-    return pd.DataFrame(map(dict, found.classes), columns=list(ClassShare.model_fields))
 
 
 def _facts(model: Listing | Manifest) -> dict[str, Any]:

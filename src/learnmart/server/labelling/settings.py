@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import BaseModel, Field
 
-from learnmart.errors import FormatError, StorageError
+from learnmart.errors import FormatError
+from learnmart.labels.journal import locked
 from learnmart.storage import PathLike, write_whole
 from learnmart.validation import read_record
 
 _LARGEST_FILE = 2**22
-_LOCK_SECONDS = 30
 
 
 class Settings(BaseModel):
@@ -51,14 +50,7 @@ class SettingsFile:
     @contextmanager
     def editing(self) -> Iterator[Settings]:
         """Hold off other writers, and store the settings as they are left."""
-        with self._threads:
-            if self.path is None:
-                yield self._unsaved
-                return
-            try:
-                with FileLock(self.path.with_name(f".{self.path.name}.lock"), _LOCK_SECONDS):
-                    yield (settings := self.read())
-                    write_whole(self.path, settings.model_dump_json(indent=2).encode(), private=True)
-            except OSError as error:
-                cause = error.strerror or "another process holds it"
-                raise StorageError(f"Cannot lock {self.path}: {cause}. Try again.") from error
+        with self._threads, locked(self.path):
+            yield (settings := self.read())
+            if self.path is not None:
+                write_whole(self.path, settings.model_dump_json(indent=2).encode(), private=True)
