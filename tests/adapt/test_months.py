@@ -119,7 +119,7 @@ def test_new_labels_overrule_earlier_rows_whose_classes_have_swapped(adapt):
 
 def test_ids_that_start_again_are_not_taken_for_last_months_rows(adapt):
     adapt("may", *month(1), 10, classes=list("abcd"), ids=range(120))
-    with pytest.warns(LearnmartWarning, match="taken for new rows"):
+    with pytest.warns(LearnmartWarning, match="go by content"):
         june = ActiveReuse(month(2)[0], previous="may.lw", ids=range(120))
     assert (june.answers, june.status().labels_carried) == ({}, 10)
 

@@ -132,12 +132,39 @@ def test_ids_that_restart_in_a_new_file_are_refused(keep_rows):
     assert len(ActiveReuse(patients(1)[0], same_rows=True, **options).answers) == 20
 
 
-def test_line_numbers_that_shift_for_a_few_answers_are_refused_and_corrections_are_not():
+def test_line_numbers_that_shift_for_a_few_answers_are_refused():
     (X, y), options = patients(), {"state": "may.answers.json", "ids": range(60)}
-    ActiveReuse(X, classes=CLASSES, **options).tell(y[:20])
+    ActiveReuse(X, classes=CLASSES, keep_rows=False, **options).tell(y[:20])
     with pytest.raises(ConflictError, match=r"5 of the 20 rows .* other content"):
         ActiveReuse(pd.concat([X[:15], patients(1)[0][:1], X[15:-1]]), **options)
     assert len(ActiveReuse(X.assign(age=X["age"] + (X.index < 5)), **options).answers) == 20
+
+
+@pytest.mark.parametrize("as_texts", [False, True])
+def test_a_few_other_rows_under_old_ids_are_refused_and_corrections_are_not(as_texts):
+    (X, y), options = patients(), {"state": "may.answers.json", "ids": range(60)}
+    replaced, corrected = pd.concat([X[:15], patients(1)[0][15:]]), X.assign(age=X["age"] + (X.index < 5))
+    if as_texts:
+        X = [f"note {row}a {row}b {row}c" for row in range(60)]
+        replaced = [*X[:15], *(f"note {row}x {row}y" for row in range(45))]
+        corrected = [*(text.replace("note", "Seen:") for text in X[:5]), *X[5:]]
+    ActiveReuse(X, classes=CLASSES, **options).tell(dict(y[:20]))
+    with pytest.raises(ConflictError, match=r"of the 20 rows .* other content"):
+        ActiveReuse(replaced, **options)
+    assert len(ActiveReuse(corrected, **options).answers) == 20
+
+
+def test_next_month_finds_shifted_rows_once_and_does_not_lead_back():
+    X, y = patients()
+    may = ActiveReuse(X, classes=CLASSES, state="may.answers.json", ids=range(60))
+    may.tell(y[:20])
+    may.save("may.lw")
+    with pytest.warns(UserWarning, match="go by content"):
+        june = ActiveReuse(X.drop(index=14), previous="may.lw", state="june.answers.json", ids=range(59))
+    assert (list(june.answers.values()), june.earlier_rows) == (y[:20].drop(14).tolist(), 1)
+    june.save("june.lw")
+    with pytest.raises(ConflictError, match="was itself carried on"):
+        ActiveReuse(X, previous="june.lw", state="may.answers.json", ids=range(60))
 
 
 def test_a_corrected_sheet_corrects_and_an_old_one_does_not():

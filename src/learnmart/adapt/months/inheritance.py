@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from learnmart.adapt.months.previous import Previous
-from learnmart.adapt.months.provenance import learnt_slots, provenance_of, taken_out
+from learnmart.adapt.months.provenance import learnt_slots, provenance_of, provenances, taken_out
 from learnmart.data.dataset import Dataset, Table
 from learnmart.data.names import counted
 from learnmart.data.schema import Label
@@ -53,17 +53,19 @@ def inherit(
     others = [] if same_rows or recorder.read().settings.get("same_rows") else reused_ids(earlier, data, kept)
     if others:
         warnings.warn(
-            f"{len(others):,} rows have the id of an earlier answer but other content, so they are taken for "
-            "new rows. If they are the same rows, add --same-rows.",
+            f"{len(others):,} rows have the id of an earlier answer but other content, so those answers go "
+            "by content. If they are the same rows, add --same-rows.",
             LearnmartWarning,
             stacklevel=3,
         )
     made, fits = provenance_of(earlier, model.manifest), _runs_as_it_is(model, data)
     learnt = learnt_slots(earlier, model.manifest)
+    # An answer that has lost its id may still find its row by content.
+    gone = {row for row in others if earlier.keys.find(str(earlier.history(row).events[-1].row)) is None}
     absent = {
         slot: [str(each.row) for each in history.events]
         for slot, history in earlier.histories.items()
-        if (slot in others or not isinstance(slot, int)) and not history.learnt
+        if (slot in gone or not isinstance(slot, int)) and not history.learnt
     }
     rows, found = _kept(kept, data, absent) if made and made.kept and fits else (None, {})
     as_rows = bool(made and fits and (found or not absent))
@@ -158,6 +160,10 @@ def _earlier_log(previous: Previous, recorder: Recorder) -> Log:
             stacklevel=4,
         )
         return recorder.beside(None).read()
+    if any(log.settings.get("previous", "").startswith(each.model) for each in provenances(own)):
+        raise ConflictError(
+            f"The earlier model was itself carried on from the answers in {recorder.path}. Choose another -o."
+        )
     if log.histories and log.task.name != previous.model.manifest.task:
         raise ConflictError(
             f"The answers in {previous.state} are for another task than the model. Move them away."
