@@ -11,40 +11,18 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 
 import learnmart
 from benchmarks import common
 from benchmarks.teachers import tasks
-from benchmarks.teachers.rivals import Rivals
+from benchmarks.teachers.rivals import rivals_of
 from benchmarks.teachers.tasks import POOL
-from learnmart.learn.features import fit_features
 
 TEACHERS = {"rivals": ("noise", "model", "rules"), "harm": ("none", "random", "constant", "flipped")}
 LABELS = {"rivals": (0, 50), "harm": (30,)}
 BATCH = 10
-
-
-kept = joblib.Memory(common.scratch("teachers"), verbose=0).cache
-
-
-@kept
-def teacher_of(data: Path, task: str, seed: int, kind: str) -> tuple[str | None, np.ndarray]:
-    """Its file of rules, if it has one, and its votes."""
-    split = tasks.split_of(data, task, seed)
-    if kind == "rules":
-        return tasks.rules(split, split.hidden_names)
-    return None, tasks.column(split, kind, seed)[:, None]
-
-
-@kept
-def rivals_of(data: Path, task: str, seed: int, kind: str) -> Rivals:
-    split, votes = tasks.split_of(data, task, seed), teacher_of(data, task, seed, kind)[1]
-    vectors = fit_features(split.data.take(range(POOL)), encoder=split.encoder).transform(split.data)
-    vectors = vectors.toarray() if hasattr(vectors, "toarray") else vectors
-    return Rivals(vectors, votes, POOL, len(split.names), split.is_text)
 
 
 def trial(data: Path, part: str, task: str, seed: int, kind: str) -> Iterator[dict]:
@@ -53,7 +31,7 @@ def trial(data: Path, part: str, task: str, seed: int, kind: str) -> Iterator[di
     pool, test = split.data.take(range(POOL)), split.data.take(range(POOL, len(split.truth)))
     with tempfile.TemporaryDirectory() as folder:
         if kind != "none":
-            rules, votes = teacher_of(data, task, seed, kind)
+            rules, votes = tasks.teacher_of(data, task, seed, kind)
             (path := Path(folder, "rules.toml")).write_text(rules or "")
             teachers = [path if rules else classes[votes[:POOL, 0]]]
         reuse = learnmart.ActiveReuse(

@@ -3,11 +3,15 @@
 import contextlib
 import io
 import logging
+from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
+
+from benchmarks.teachers import tasks
+from learnmart.learn.features import fit_features
 
 C_OF_VECTORS, C_OF_COLUMNS = (1, 10, 100), (0.01, 0.1, 1)
 LABEL_WEIGHTS = (1, 5, 25)
@@ -75,6 +79,14 @@ class Rivals:
         every = range(self.classes)
         best = min(choices, key=lambda C: log_loss(said[known], tried[C][known], labels=every))
         return best, tried[best]
+
+
+@tasks.kept
+def rivals_of(data: Path, task: str, seed: int, kind: str) -> Rivals:
+    split, votes = tasks.split_of(data, task, seed), tasks.teacher_of(data, task, seed, kind)[1]
+    vectors = fit_features(split.data.take(range(tasks.POOL)), encoder=split.encoder).transform(split.data)
+    vectors = vectors.toarray() if hasattr(vectors, "toarray") else vectors
+    return Rivals(vectors, votes, tasks.POOL, len(split.names), split.is_text)
 
 
 def _cleaned(said: np.ndarray, held_out: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -19,6 +20,8 @@ TUNING = ("newsgroups", "amazon", "goemotions", "tables/kr_vs_kp", "tables/nurse
 """The student's settings were chosen on these."""
 POOL, TEST, ACCURACY = 1_200, 600, 0.75
 RULE_ROWS, RULE_PRECISION, RULES_PER_CLASS = 600, 0.7, 3
+
+kept = joblib.Memory(common.scratch("teachers"), verbose=0).cache
 
 
 @dataclass
@@ -72,6 +75,13 @@ def _frame(folder: Path, name: str) -> pd.DataFrame:
     if "text" in frame:
         frame = frame[["text", "label"]].assign(text=frame["text"].str[:160])
     return frame.drop(columns="group", errors="ignore").head(5_000)
+
+
+@kept
+def teacher_of(data: Path, task: str, seed: int, kind: str) -> tuple[str | None, np.ndarray]:
+    """Its file of rules, if it has one, and its votes."""
+    split = split_of(data, task, seed)
+    return rules(split, split.hidden_names) if kind == "rules" else (None, column(split, kind, seed)[:, None])
 
 
 def column(split: Split, kind: str, seed: int) -> np.ndarray:
