@@ -280,6 +280,13 @@ def test_a_language_model_sees_no_id_and_a_rerun_pays_nothing(inbox, server, tmp
     assert [each.name for each in manifest.sources] == ["teacher tiny"]
 
 
+def test_a_resumed_session_keeps_the_descriptions_and_the_replies(server, tmp_path):
+    teacher, (texts, _) = learnmart.LanguageModel(server.address, "tiny"), mail(30)
+    for classes in ({"spam": "unwanted", "ham": "wanted"}, None, ["ham", "spam"]):
+        learnmart.ActiveReuse(texts, classes=classes, teachers=teacher, state=tmp_path / "a.answers.json")
+        assert len(server.bodies) == 30 and "- spam: unwanted" in server.bodies[-1]["messages"][0]["content"]
+
+
 @pytest.mark.slow
 def test_a_learnware_teaches_and_does_not_ship(inbox, tmp_path):
     texts, truth = mail(200)
@@ -296,6 +303,8 @@ def test_a_learnware_teaches_and_does_not_ship(inbox, tmp_path):
     [
         (["--teacher", "tag"], "--teacher column:tag"),
         (["--teacher", "column:none"], "none"),
+        (["--teacher", "localhost:11434/v1"], "start it with http://"),
+        (["--teacher", "."], "--teacher column:NAME"),
         (["--teacher", "column:tag", "--label", "tag"], "cannot be the labels"),
         (["--teacher", "rules.toml", "--export-labels", "rules.toml"], "would be overwritten"),
         (["--teacher-model", "tiny"], "are for a language model"),

@@ -78,7 +78,7 @@ def test_an_entailment_model_judges_names_and_descriptions(consult, tmp_path, ta
     texts, described = ["a goal", "salt " * 3_000, ""], {"c2": ["{food}"]}
     said = consult(tmp_path, texts, ["team_sports", "c2"], task, descriptions=described)[1]
 
-    claims = ["This example is team sports.", "This example is {food}."]
+    claims = ["This example is {food}.", "This example is team sports."]
     scores = network(**tokenizer(texts[:1] * 2, claims, padding=True, return_tensors="pt")).logits
     expected = (
         scores[:, 2].softmax(0) if task == "classification" else (scores[:, 2] - scores[:, 0]).sigmoid()

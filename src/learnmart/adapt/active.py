@@ -24,7 +24,7 @@ from learnmart.adapt.teachers import teacher_reports, with_opinions
 from learnmart.data.dataset import Dataset
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.names import list_names
-from learnmart.data.schema import Label, TaskName, label_key
+from learnmart.data.schema import Label, TaskName
 from learnmart.data.tasks import Task, task_named, task_of_metric
 from learnmart.data.writing import write_table
 from learnmart.encoders.base import Encoder
@@ -138,8 +138,7 @@ class ActiveReuse(AnswerStore):
         # The teachers. All that can be refused is refused before any is asked.
         taught = log.task.among([*described] or recorder.classes(log))
         taught = replace(taught, positive=positive).among(taught.classes)
-        phrases = {label_key(label): each for label, each in described.items()}
-        teachers = open_teachers(teachers, with_blanks(usable), taught, phrases, calls=teacher_calls)
+        teachers = open_teachers(teachers, with_blanks(usable), taught, log.descriptions, calls=teacher_calls)
         if not teachers:  # whose classes may be known only once they have spoken
             check_class_map(class_map, [each.model.manifest.classes for each in candidates])
         recorder.model_classes += [mapped_classes(each.classes, names) for each in teachers]

@@ -157,6 +157,8 @@ def _teacher(given: Any, pool: PoolFile, market: Market) -> Any:
         return given
     if Path(given).exists():
         return given
+    if ":" in given:
+        raise UsageError(f"If {given!r} is a language model's address, start it with http:// or https://.")
     if "/" not in given:
         raise UsageError(f"There is no file {given!r}. If it is a column, write --teacher column:{given}.")
     return market.open_model(given)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,10 @@ class Context(NamedTuple):
     descriptions: Mapping[str, Sequence[str]]
     """By `label_key`."""
     calls: int | None
+
+    def in_order(self) -> Self:
+        """With the classes sorted, so that the replies on disk serve a run that lists them otherwise."""
+        return self._replace(task=self.task.among(sorted(self.task.classes, key=str)))
 
 
 @dataclass(frozen=True)

@@ -82,19 +82,11 @@ def _opened(given: Any, name: str | None, context: Context) -> Teacher:
     if isinstance(given, Prior):
         return PriorTeacher(given, name or given.name, context)
     if isinstance(given, LanguageModel):
-        return LanguageModelTeacher(given, name or given.model or "the language model", context)
+        return LanguageModelTeacher(given, name or given.model or "the language model", context.in_order())
     if isinstance(given, Model):
         return ModelTeacher(given, name or given.ref or "model", context)
     if isinstance(given, str | os.PathLike):
-        source, path = os.fspath(given), Path(given)
-        if source.startswith(SCHEME):
-            return hub_teacher(source, name or source, context)
-        if path.suffix.lower() == ".toml":
-            return RulesTeacher(path, name or path.name, context)
-        if path.suffix.lower() == ".lw":
-            return ModelTeacher(Model.load(path), name or path.name, context)
-        if path.is_dir() and (path / "config.json").is_file():
-            return hub_teacher(source, name or path.resolve().name, context)
+        return _named(os.fspath(given), name, context)
     if hasattr(given, "predict") and not isinstance(given, pd.Series | pd.DataFrame):
         return EstimatorTeacher(given, name or type(given).__name__, context)
     if callable(given):
@@ -104,7 +96,23 @@ def _opened(given: Any, name: str | None, context: Context) -> Teacher:
         return ColumnTeacher(given, name or str(own or "column"), context)
     raise UsageError(
         f"{str(given)[:60]!r} is not a teacher. Give a label for each of the {len(context.data):,} rows, a "
-        "function, a .toml file of rules, hf://ORG/NAME, a model or a LanguageModel."
+        "function, a model or a LanguageModel."
+    )
+
+
+def _named(source: str, name: str | None, context: Context) -> Teacher:
+    path = Path(source)
+    if source.startswith(SCHEME):
+        return hub_teacher(source, name or source, context.in_order())
+    if path.suffix.lower() == ".toml":
+        return RulesTeacher(path, name or path.name, context)
+    if path.suffix.lower() == ".lw":
+        return ModelTeacher(Model.load(path), name or path.name, context)
+    if path.is_dir() and (path / "config.json").is_file():
+        return hub_teacher(source, name or path.resolve().name, context.in_order())
+    raise UsageError(
+        f"{source[:60]!r} is not a teacher. Give a .toml file of rules, a .lw file or hf://ORG/NAME. Labels "
+        "go in a column of the data (--teacher column:NAME), or in a list with one for each row."
     )
 
 
