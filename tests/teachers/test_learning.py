@@ -304,7 +304,7 @@ def test_a_learnware_teaches_and_does_not_ship(inbox, tmp_path):
         (["--teacher", "tag"], "--teacher column:tag"),
         (["--teacher", "column:none"], "none"),
         (["--teacher", "localhost:11434/v1"], "start it with http://"),
-        (["--teacher", "."], "--teacher column:NAME"),
+        (["--teacher", ".", "--ignore", "tag"], "--teacher column:NAME"),
         (["--teacher", "column:tag", "--label", "tag"], "cannot be the labels"),
         (["--teacher", "rules.toml", "--export-labels", "rules.toml"], "would be overwritten"),
         (["--teacher-model", "tiny"], "are for a language model"),
