@@ -41,6 +41,9 @@ def test_pyfunc_loads_a_table_model_with_its_signature_and_no_pickle(mlflow, ada
         found[["probability_low", "probability_mid"]], adapted.predict_proba(FRAME), atol=1e-5
     )
     assert learnmart.export(adapted, path, format="mlflow").path == path
+    for lacking in (FRAME.drop(columns="age"), FRAME.add_prefix("new ")):
+        with pytest.raises(Exception, match="lacks 'age'"):
+            loaded.predict(lacking)
 
 
 def test_pyfunc_takes_text_and_the_files_of_pictures(mlflow, text_model, image_model, tmp_path):

@@ -4,7 +4,7 @@ import httpx2
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import average_precision_score, f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
@@ -78,6 +78,12 @@ def test_scikit_learn_converts(market, estimator):
     assert (flags(converted.predict(NEW)) == estimator.predict(NEW)).all()
     with pytest.raises(ModelError, match="do not follow the sorted labels"):
         market.publish("me/own", FRAME, LABELS, estimator.fit(FRAME, flags(LABELS, NAMES)), task="multilabel")
+
+
+def test_another_kind_with_several_labels_is_told_the_way(market):
+    estimator = RidgeClassifier().fit(FRAME, flags(LABELS))
+    with pytest.raises(ModelError, match="fit it inside MultiOutputClassifier"):
+        market.publish("me/own", FRAME, LABELS, estimator, task="multilabel")
 
 
 def test_a_torch_head_converts(market):

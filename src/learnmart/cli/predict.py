@@ -25,6 +25,7 @@ from learnmart.market.client import Market
 from learnmart.models.model import Model
 from learnmart.models.predictions import prediction_table
 from learnmart.progress import track
+from learnmart.storage import is_stream
 
 
 @click.command(cls=GroupedCommand)
@@ -127,7 +128,9 @@ def predict(
             table = prediction_table(insisting, piece.data, interval)
             if explain:
                 table["explanation"] = as_sentences(model.explain(piece.data, **known), len(table))
-            if str(output) == "-":  # the names are a publisher's, and even a pipe may end at a terminal
+            if str(output) == "-" or is_stream(
+                output
+            ):  # the names are a publisher's, and it may be a terminal
                 table = _printable(table)
             yield _with_ids(table, piece, first="id" in reading)
             if check:

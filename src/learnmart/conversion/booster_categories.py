@@ -9,7 +9,7 @@ import pandas as pd
 
 from learnmart.conversion.flow import holds_numbers, refuse
 from learnmart.data.columns import as_strings
-from learnmart.data.dataset import list_names
+from learnmart.data.names import list_names
 
 # The categories of each categorical column, in the order of their codes, by the column's place.
 Categories = dict[int, pd.Index]

@@ -15,7 +15,7 @@ from learnmart.conversion.booster_categories import (
     xgboost_categories,
 )
 from learnmart.conversion.categories import add_lookup
-from learnmart.conversion.flow import Conversion, Flow, refuse
+from learnmart.conversion.flow import SEVERAL_TARGETS, Conversion, Flow, refuse
 from learnmart.conversion.native_boosters import NativeBooster, library_of
 from learnmart.models.trees import Tree, add_trees
 
@@ -127,7 +127,7 @@ def _xgboost(conversion: Conversion, model: Any, flow: Flow) -> tuple[int, str]:
     if not plain:
         refuse("uses dart or gblinear", "Use booster='gbtree' without dropout")
     if int(learner["learner_model_param"]["num_target"]) > 1:
-        refuse("predicts several targets at once", "Publish one model for each")
+        refuse("predicts several targets at once", SEVERAL_TARGETS)
     trees = [
         _xgboost_tree(tree, output) for tree, output in zip(dump["trees"], dump["tree_info"], strict=True)
     ]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learnmart.data.dataset import list_names
 from learnmart.data.labels import classes_of
+from learnmart.data.names import list_names
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks import Task
 from learnmart.errors import LearnmartWarning, ModelError, UsageError

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from learnmart.data.dataset import Dataset, Table, Texts, list_names
+from learnmart.data.dataset import Dataset, Table, Texts
+from learnmart.data.names import list_names
 from learnmart.data.schema import LARGEST_VALUE, Column, Kind, name_key
 from learnmart.errors import LearnmartError, ModelError
 from learnmart.models.checks import ODD_TEXTS, UNSEEN_CATEGORY

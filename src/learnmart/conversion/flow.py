@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from learnmart.conversion.comparison import Original, read_numbers
-from learnmart.data.dataset import Dataset, Table, list_names
+from learnmart.data.dataset import Dataset, Table
+from learnmart.data.names import list_names
 from learnmart.data.schema import Column
 from learnmart.errors import ModelError
 from learnmart.models.blueprint import Blueprint
+
+SEVERAL_TARGETS = "Publish one model for each or, for labels of 0 and 1, fit it inside MultiOutputClassifier"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from learnmart.data.dataset import list_names
+from learnmart.data.names import list_names
 from learnmart.errors import ModelError, require_extra
 from learnmart.validation import one_line
 

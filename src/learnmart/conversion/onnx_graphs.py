@@ -16,8 +16,9 @@ from learnmart.conversion.draft import Draft, Hints
 from learnmart.conversion.external_weights import take_in_weights
 from learnmart.conversion.tidying import tidied
 from learnmart.conversion.wrappers import OnnxModel
-from learnmart.data.dataset import Dataset, Table, list_names
+from learnmart.data.dataset import Dataset, Table
 from learnmart.data.labels import infer_task
+from learnmart.data.names import list_names
 from learnmart.data.schema import Column, Label, name_key
 from learnmart.data.tasks import TASKS
 from learnmart.data.tasks.classification import Classification

@@ -15,13 +15,14 @@ from learnmart.conversion.boosters import categories_of, is_booster
 from learnmart.conversion.comparison import Answers, ask, try_asking
 from learnmart.conversion.draft import Draft, Hints
 from learnmart.conversion.estimators import add_predictor, has_several_labels
-from learnmart.conversion.flow import Conversion, Flow, refuse
+from learnmart.conversion.flow import SEVERAL_TARGETS, Conversion, Flow, refuse
 from learnmart.conversion.inspection import Habits
 from learnmart.conversion.native_boosters import NativeBooster, library_of
 from learnmart.conversion.onnx_graphs import columns_of
 from learnmart.conversion.transformers import stages_of
 from learnmart.conversion.wrappers import Estimator
-from learnmart.data.dataset import Dataset, Table, Texts, list_names
+from learnmart.data.dataset import Dataset, Table, Texts
+from learnmart.data.names import list_names
 from learnmart.data.schema import Column, name_key
 from learnmart.data.tasks import Multilabel, Task
 from learnmart.data.tasks.classification import Classification
@@ -56,8 +57,9 @@ def convert_pipeline(given: Estimator, data: Dataset, hints: Hints) -> Draft:
     if (answers := try_asking(original, data)) is None:
         _require_columns(model, data)
         answers = ask(original, data)
-    if answers.choices is None and answers.outputs is not None and answers.outputs.size > len(data):
-        refuse("predicts several targets at once", "Publish one model for each")
+    predicted = answers.outputs if answers.choices is None else answers.choices
+    if predicted is not None and predicted.size > len(data) and not has_several_labels(model):
+        refuse("predicts several targets at once", SEVERAL_TARGETS)
     if forgets_gaps and missing is None:
         model.find_missing(entry(data).sample, None if hints.labels is None else hints.labels[hints.rows])
     if habits.gap_marks:
@@ -89,10 +91,7 @@ def _require_fitted(model: Any) -> None:
     except (TypeError, AttributeError):
         refuse(f"is a {type(model).__name__}, not a scikit-learn estimator", "Export it to ONNX")
     if isinstance(getattr(model, "classes_", None), list) and not has_several_labels(model):
-        refuse(
-            "predicts several targets at once",
-            "Publish one model for each or, for labels of 0 and 1, fit it inside a MultiOutputClassifier",
-        )
+        refuse("predicts several targets at once", SEVERAL_TARGETS)
 
 
 def _require_columns(model: Any, data: Dataset) -> None:

@@ -35,7 +35,7 @@ def spell(value: Any) -> str:
         return plain_number(f"{value:f}") or str(value)
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    return clean_text(str(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else clean_text(str(value))
 
 
 def first_values(values: pd.Series) -> list[Any]:
@@ -80,6 +80,11 @@ def as_dates(values: pd.Series) -> np.ndarray:
         values = pd.to_datetime(words, format="ISO8601", errors="coerce", utc=True)
         _refuse_unread(words, values, "a date such as 2024-01-31")
     return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+
+
+def as_seconds(values: pd.Series) -> np.ndarray:
+    """Dates as seconds since 1970, with NaN for gaps."""
+    return (as_dates(values) - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def _without_gaps(values: pd.Series) -> pd.Series:

@@ -227,7 +227,7 @@ def _plain(value: Any) -> Label | None:
         if not np.isfinite(number := float(value)):  # type: ignore[arg-type]
             raise DataError("Some labels are infinite. Correct them or remove those rows.")
         return number
-    return value.decode(errors="replace") if isinstance(value, bytes) else spell(value)
+    return spell(value)
 
 
 def _merge(distinct: list[Label | None], counts: np.ndarray, classes: Sequence[Label]) -> list[Label | None]:

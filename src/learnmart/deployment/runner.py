@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from learnmart.data.columns import as_dates, as_numbers, as_strings
+from learnmart.data.columns import as_numbers, as_seconds, as_strings
 from learnmart.data.pictures import open_picture
 
 # Texts are padded to the longest of their batch, and a batch of pictures has one size.
@@ -59,6 +59,9 @@ class ExportedModel:
 
     def outputs(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
         """The graph's outputs, by name."""
+        # MLflow takes a column of any type as optional, and hands on no rows if all are missing.
+        if missing := [name for name in self._columns if name not in rows]:
+            raise ValueError(f"The data lacks {', '.join(map(repr, missing))}. Add or rename columns.")
         size = min(ROWS_AT_ONCE.get(kind, TABLE_ROWS_AT_ONCE) for kind in self._columns.values())
         # Each batch is drawn from all the rows: the graph judges its codes, and the rows may be sorted.
         count = -(-len(rows) // size)
@@ -101,7 +104,7 @@ def _pixels(cells: pd.Series) -> np.ndarray:
 
 _READERS: dict[str, Callable[[pd.Series], np.ndarray]] = {
     "number": lambda cells: as_numbers(cells)[:, None],
-    "date": lambda cells: (as_dates(cells)[:, None] - np.datetime64(0, "us")) / np.timedelta64(1, "s"),
+    "date": lambda cells: as_seconds(cells)[:, None],
     "category": _strings,
     "text": _strings,
     "image": _pixels,

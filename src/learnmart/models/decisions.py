@@ -57,14 +57,10 @@ def f1_threshold(chances: np.ndarray, is_positive: np.ndarray) -> float:
     return max(best_threshold(chances, is_positive, "f1"), min(least, 1.0))
 
 
-def predicted_places(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:
-    """The position of each row's class, by the model's own threshold if it has one."""
-    return manifest.target.decide(probabilities, manifest.threshold)
-
-
 def confidence(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:
     """The probability of each row's predicted class."""
-    return probabilities[np.arange(len(probabilities)), predicted_places(manifest, probabilities)]
+    places = manifest.target.decide(probabilities, manifest.threshold)
+    return probabilities[np.arange(len(probabilities)), places]
 
 
 def for_review(manifest: Manifest, probabilities: np.ndarray) -> np.ndarray:

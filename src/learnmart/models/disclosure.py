@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from learnmart.data.dataset import list_names
+from learnmart.data.names import list_names
 from learnmart.models.model import Model
 from learnmart.models.steps.base import Parts, Step
 from learnmart.models.steps.compute import Graph, Scale

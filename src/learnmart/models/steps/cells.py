@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from learnmart.data.columns import as_dates, as_numbers, as_strings, spell
+from learnmart.data.columns import as_numbers, as_seconds, as_strings, spell
 from learnmart.data.mapping import ColumnRule, code_key
 from learnmart.data.schema import Column, name_key
 from learnmart.models.steps import spellings
@@ -140,12 +140,12 @@ class DateReader(Reader):
     def convert(self, value: Any) -> float:
         if isinstance(value, pd.Timestamp):
             return value.timestamp()
-        return math.nan if value is None else _seconds(pd.Series([value], name=self.rule.source))[0]
+        return math.nan if value is None else as_seconds(pd.Series([value], name=self.rule.source))[0]
 
     def column(self, batch: Any) -> np.ndarray:
         if self.rule.source is None or self.rule.values or self.rule.converts:
             return super().column(batch)
-        return _seconds(batch.data.column(self.rule.source))
+        return as_seconds(batch.data.column(self.rule.source))
 
 
 class StringReader(Reader):
@@ -206,10 +206,6 @@ def _number_in(code: Any) -> float:
         return float(code_key(code))
     except ValueError:
         return math.nan
-
-
-def _seconds(cells: pd.Series) -> np.ndarray:
-    return (as_dates(cells) - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def _place_of_number(writer: ModelWriter, cells: str, codes: Sequence[str]) -> str:
