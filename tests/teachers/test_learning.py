@@ -141,6 +141,22 @@ def test_a_teacher_gives_numbers_too():
     assert estimate.is_error and estimate.low < 24 < estimate.high
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("labels", [0, 4])
+def test_what_a_teacher_taught_carries_on_to_a_month_without_one(tmp_path, labels):
+    may = learnmart.ActiveReuse(X, teachers=[noisy(TRUTH, 0.9)], state=tmp_path / "may.answers.json")
+    may.tell(dict(enumerate(TRUTH[:labels])))
+    may.save(tmp_path / "may.lw")
+    rows, truth = table(200, 2)
+    june = learnmart.ActiveReuse(rows, previous=tmp_path / "may.lw")
+    assert accuracy(june.model()) > accuracy(may.model()) - 0.01 and not june.earlier_rows
+    for teachers in ([truth], []):
+        june = learnmart.ActiveReuse(
+            rows, teachers=teachers, previous=tmp_path / "may.lw", state=tmp_path / "june.answers.json"
+        )
+        assert june.earlier_rows == labels
+
+
 def test_acmr_takes_a_teacher_as_a_model():
     reuse = learnmart.ActiveReuse(X, teachers=[noisy(TRUTH, 0.9)], strategy="acmr")
     assert accuracy(reuse.model()) > 0.9 and reuse.status().teachers[0].estimate is None

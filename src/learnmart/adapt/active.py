@@ -43,7 +43,7 @@ from learnmart.labels.store import AnswerStore
 from learnmart.learn.acmr import Acmr, RandomAcmr
 from learnmart.learn.auto import Auto
 from learnmart.learn.strategy import Strategy
-from learnmart.learn.teachers import open_teachers, without_teachers
+from learnmart.learn.teachers import list_teachers, open_teachers, without_teachers
 from learnmart.mapping.models import MappingChoice
 from learnmart.mapping.proposal import Proposal
 from learnmart.market.choosing.meanings import described_classes
@@ -122,7 +122,8 @@ class ActiveReuse(AnswerStore):
         # The models, whose classes the answers may need.
         inherited, earlier = months.Inheritance(), None
         if self.previous:
-            inherited = months.inherit(self.previous, recorder, same_rows, self._copy)
+            has_teachers = bool(list_teachers(teachers, len(data)))
+            inherited = months.inherit(self.previous, recorder, same_rows, has_teachers, self._copy)
             earlier = self.previous.model.manifest
             task, metric = task or earlier.task, metric or earlier.metric
         candidates, names = start.fitted_to(data, inherited, mapping), start.class_map(class_map)

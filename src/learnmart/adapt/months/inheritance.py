@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from learnmart.adapt.credits import TEACHER
 from learnmart.adapt.months.previous import Previous
 from learnmart.adapt.months.provenance import learnt_slots, provenance_of, provenances, taken_out
 from learnmart.data.dataset import Dataset, Table
@@ -45,9 +46,12 @@ class Inheritance:
 
 
 def inherit(
-    previous: Previous, recorder: Recorder, same_rows: bool, copy: Callable[[Model], Model]
+    previous: Previous, recorder: Recorder, same_rows: bool, taught: bool, copy: Callable[[Model], Model]
 ) -> Inheritance:
-    """What `previous` brings to the recorder's rows. `copy` makes a plain model that agrees with one."""
+    """What `previous` brings to the recorder's rows. `copy` makes a plain model that agrees with one.
+
+    `taught` says whether this month has teachers.
+    """
     model, data, earlier = previous.model, recorder.data, _earlier_log(previous, recorder)
     kept = KeptRows(previous.state.resolve()) if previous.state else None
     others = [] if same_rows or recorder.read().settings.get("same_rows") else reused_ids(earlier, data, kept)
@@ -69,6 +73,9 @@ def inherit(
     }
     rows, found = _kept(kept, data, absent) if made and made.kept and fits else (None, {})
     as_rows = bool(made and fits and (found or not absent))
+    began_with_rows = recorder.read().settings.get("previous", "").endswith("rows")
+    if _rests_on_teachers(model.manifest) and not (taught or began_with_rows):
+        as_rows, found = False, {}  # the rows alone would forget what those taught
     if unsaved := [slot for slot in absent if slot not in learnt and slot not in found]:
         raise ConflictError(
             f"{counted(len(unsaved), 'answer')} in {previous.state} came after the model was saved, and "
@@ -129,6 +136,10 @@ def _carried_events(
         Event("declare", label=key, phrases=said) for key, said in earlier.descriptions.items() if said
     ]
     return [*settings, *changes, *answers, *skips]
+
+
+def _rests_on_teachers(manifest: Manifest) -> bool:
+    return any(weight for name, weight in (manifest.source_weights or {}).items() if name.startswith(TEACHER))
 
 
 def _check_nothing_lost(recorder: Recorder, mark: str) -> None:

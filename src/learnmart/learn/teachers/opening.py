@@ -41,7 +41,7 @@ def open_teachers(
     if calls is not None and not (isinstance(calls, numbers.Integral) and calls > 0):
         raise UsageError(f"teacher_calls is {calls!r}. Give a whole number, 1 or more.")
     context, teachers, uses = Context(data, task, descriptions, calls), [], Counter[str]()
-    for name, each in _listed(given, len(data)):
+    for name, each in list_teachers(given, len(data)):
         require_distinct(task.classes)  # teachers name classes in any case
         teacher = _opened(each, name, context)
         uses[teacher.name] += 1
@@ -55,7 +55,7 @@ def without_teachers(data: Dataset, given: Any) -> Dataset:
     """The rows without the columns that were given as teachers. One column of prose that is left is text."""
     if not isinstance(data, Table):
         return data
-    taught = [name for _, each in _listed(given, len(data)) for name in _columns_of(each, data)]
+    taught = [name for _, each in list_teachers(given, len(data)) for name in _columns_of(each, data)]
     if not taught:
         return data
     if set(taught) == set(data.frame.columns):
@@ -65,7 +65,7 @@ def without_teachers(data: Dataset, given: Any) -> Dataset:
     return kept
 
 
-def _listed(given: Any, rows: int) -> list[tuple[str | None, Any]]:
+def list_teachers(given: Any, rows: int) -> list[tuple[str | None, Any]]:
     """Each teacher, with its name if the user gave one. A list of opinions on each row is one teacher."""
     if isinstance(given, Mapping):
         return [(str(name), each) for name, each in given.items()]
