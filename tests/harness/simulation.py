@@ -17,7 +17,7 @@ from learnmart.data.schema import Schema
 from learnmart.encoders.spaces import TEXT_DIMENSIONS, TEXT_SPACE
 from learnmart.market.backends import open_stored
 from learnmart.market.protocol import Card, Reference
-from learnmart.market.store import catalog, tables
+from learnmart.market.store import catalog, indexing, tables
 from learnmart.market.store.entries import ENTRIES, apply
 from learnmart.market.store.stored import StoredMarket, listing_of
 from learnmart.models.format.manifest import Score
@@ -135,7 +135,7 @@ def fill(market: StoredMarket, world: World, size: int) -> None:
                     batch.setdefault(table, []).extend(rows)
             for table, rows in batch.items():
                 _insert(change.connection, table, rows)
-        market.database.reindex(change.connection)
+        indexing.refresh(change.connection)
         change.connection.execute(tables.state.update().values(changes=size + 1))
         replace(change, number=size + 1).record("local", "simulate", f"{size} learnwares")
 

@@ -15,8 +15,8 @@ import sqlalchemy as sa
 from learnmart import errors
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
-from learnmart.market.protocol import Filters, TokenRequest
-from learnmart.market.store import shortlist, vectors
+from learnmart.market.protocol import Filters, Reference, TokenRequest
+from learnmart.market.store import graph, hulls, shortlist
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 from tests.compatibility import record_database
@@ -62,13 +62,14 @@ def by_graph(monkeypatch):
 @pytest.fixture
 def estimated(by_graph, monkeypatch):
     """Every key whose distance a search estimates."""
-    keys, estimate = [], vectors.Space.estimate
+    keys, estimate = [], hulls.estimate
 
-    def noting(space, mean, length, chosen):
-        keys.extend(chosen)
-        return estimate(space, mean, length, chosen)
+    def noting(*arguments):
+        found = estimate(*arguments)
+        keys.extend(found["key"].tolist())
+        return found
 
-    monkeypatch.setattr(vectors.Space, "estimate", noting)
+    monkeypatch.setattr(hulls, "estimate", noting)
     return keys
 
 
@@ -82,12 +83,12 @@ def first(market, number):
 
 def held(location):
     """The versions in the index, whose tables must agree."""
-    points, hulls = (
+    points, whole = (
         execute(location, f"SELECT DISTINCT holder FROM {table} ORDER BY 1")
         for table in ("search_points", "search_hulls")
     )
-    assert points == hulls
-    return [key for (key,) in hulls]
+    assert points == whole
+    return [key for (key,) in whole]
 
 
 def assert_exact(location, *queries):
@@ -121,7 +122,7 @@ def test_the_search_reads_the_graph_and_not_the_table(crowded):
     summary = WORLD.owner(7).summary
     scans = "SELECT pg_stat_get_xact_numscans(to_regclass(name)) FROM unnest(ARRAY[{}]) AS name"
     with closing(open_stored(crowded)) as market, market.database.reading() as connection:
-        space = vectors.Space(connection, summary.space, summary.dimensions)
+        space = graph.Graph(connection, summary.space, summary.dimensions)
         assert list(space.nearest(summary.mean, [1])) == [[8]]
         counts = connection.exec_driver_sql(
             scans.format(f"'search_points_{summary.dimensions}', 'search_points'")
@@ -210,7 +211,7 @@ def test_learnwares_in_several_spaces_rank_as_in_memory(postgres):
 def test_the_graph_finds_any_part_of_a_hull_in_a_space_of_any_width(postgres):
     random = np.random.default_rng(0)
     with closing(open_stored(postgres)) as market:
-        for width, classes in [(20, 1), (384, 30), (400, 3), (4_100, 2), (vectors.MAX_DIMENSIONS + 1, 2)]:
+        for width, classes in [(20, 1), (384, 30), (400, 3), (4_100, 2), (16_001, 2)]:
             owned = random.normal(size=(3, classes, width)) / np.sqrt(2 * width)
             for means in owned:
                 specification = with_means(WORLDS["b"].owner(0), means, range(200, 200 - classes, -1))
@@ -219,8 +220,8 @@ def test_the_graph_finds_any_part_of_a_hull_in_a_space_of_any_width(postgres):
             for mean in (means[-1], means[:2].mean(axis=0), means.mean(axis=0)):
                 assert_exact(postgres, with_means(specification, mean[None], [200]))
                 with market.database.reading() as connection:
-                    nearest = list(vectors.Space(connection, "b", width).nearest(mean, [1]))
-                assert nearest == [[key]] or width > vectors.MAX_DIMENSIONS
+                    nearest = list(graph.Graph(connection, "b", width).nearest(mean, [1]))
+                assert nearest == [[key]]
 
 
 def test_a_market_of_the_first_release_is_upgraded_too(older):
@@ -234,7 +235,7 @@ def test_a_market_of_the_first_release_is_upgraded_too(older):
 
 def test_an_upgrade_that_is_cut_off_changes_nothing(older, monkeypatch):
     with monkeypatch.context() as patch, Market(older) as market, pytest.raises(KeyboardInterrupt):
-        patch.setattr(vectors.Space, "add", mock.Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(graph.Graph, "add", mock.Mock(side_effect=KeyboardInterrupt))
         market.show("owner/model-0")
     assert execute(older, "SELECT version_num, count(*) FROM learnmart_version, search_means GROUP BY 1") == [
         ("0001", 12)
@@ -289,3 +290,38 @@ def test_behind_pgbouncer_nothing_stays_on_the_shared_connection(older, run, tmp
         assert one.verify(collect=True).problems == ()
         assert "Copied 13 versions" in run("copy", address, tmp_path / "backup").stdout
         assert execute(address, left) == []
+
+
+def test_a_large_folder_gives_the_same_hits_without_loading_its_index(tmp_path, monkeypatch):
+    parsed, parse = [], Specification.from_bytes
+
+    def noting(content):
+        parsed.append(content)
+        return parse(content)
+
+    with Market(tmp_path / "large") as stored, Market(tmp_path / "large") as loaded:
+        fill(stored.backend, NOISY, 600)
+        loaded.backend.ranker.load()
+        monkeypatch.setattr(Specification, "from_bytes", noting)
+        for number, filters in [(3, {}), (700, {}), (17, {"keywords": "tag1"})]:
+            query = NOISY.user(number, skewed=number == 3)
+            assert stored.search(query, **filters) == loaded.search(query, **filters) != []
+        assert 0 < len(parsed) < 300
+
+        query = NOISY.user(900, skewed=False)
+        publish(loaded, "new/model", NOISY.owner(900))
+        assert stored.search(query)[0].name == "new/model"
+        loaded.yank("new/model")
+        assert stored.search(query) == loaded.search(query)
+
+
+def test_a_copy_that_is_brought_up_to_date_finds_a_replaced_specification(location, tmp_path, run):
+    with Market(tmp_path / "source") as source:
+        publish(source, "acme/x", WORLD.owner(0).model_copy(update={"inferred": True}))
+        run("copy", source.location, location)
+        source.backend.add_specification(Reference("acme/x"), WORLD.owner(900))
+        run("copy", source.location, location)
+    summary = WORLD.owner(900).summary
+    with closing(open_stored(location)) as copy, copy.database.reading() as connection:
+        ((record,),) = hulls.read(connection, summary.space, summary.dimensions)
+    assert record["means"] * record["step"] == pytest.approx(summary.means, abs=1e-4)

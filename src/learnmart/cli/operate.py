@@ -65,6 +65,7 @@ def serve(
     backend.check_health()
     app = create_app(backend, private=private, limits=limits, public_url=public_url)
     with running.listen(host, port) as listener:
+        backend.ranker.load()
         say(f"Serving {backend.database.name} at {running.address_of(listener)}")
         if not backend.list_tokens():
             say(f"Nobody can write to it yet. {_how_to_make_a_token(market)}")
@@ -206,6 +207,7 @@ def index(market: "Market") -> None:
       learnmart index --market 'postgresql://db/market?blobs=s3://models/market'
     """
     from learnmart.market.backends import open_stored
+    from learnmart.market.store import indexing
 
     with closing(open_stored(market.location)) as backend:
         database = backend.database
@@ -214,7 +216,7 @@ def index(market: "Market") -> None:
             return
         database.create()
         with database.locked() as connection:
-            database.reindex(connection)
+            indexing.refresh(connection)
             connection.commit()
         say(f"The search index of {database.name} is up to date.")
 

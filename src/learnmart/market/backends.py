@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 CATALOG_FILE = "catalog.sqlite"
 
-# How many learnwares of a PostgreSQL market each choice of index searches in memory, which is faster.
-_IN_MEMORY_UP_TO = {"auto": 20_000, "pgvector": 0, "memory": math.inf}
+# For each choice of index, the sizes of market up to which a search loads it into memory, and is exact.
+_LIMITS = {"auto": (500, 20_000), "pgvector": (0, 0), "memory": (math.inf, math.inf)}
 
 
 def open_backend(location: PathLike, token: str | None = None, blobs: PathLike | None = None) -> Backend:
@@ -31,6 +31,7 @@ def open_backend(location: PathLike, token: str | None = None, blobs: PathLike |
 def open_stored(location: PathLike, blobs: PathLike | None = None) -> "StoredMarket":
     """The market in a folder or a database, for work that cannot be done through a server."""
     from learnmart.market.store.database import SqliteDatabase
+    from learnmart.market.store.shortlist import ShortlistRanker
     from learnmart.market.store.stored import StoredMarket
 
     scheme = _scheme(location)
@@ -45,7 +46,9 @@ def open_stored(location: PathLike, blobs: PathLike | None = None) -> "StoredMar
     folder = Path(location).expanduser().absolute()
     if folder.is_file():
         raise UsageError(f"{folder} is a file, but a market is a folder. Name a folder, new or existing.")
-    return StoredMarket(SqliteDatabase(folder / CATALOG_FILE), _open_blobs(blobs or folder / "blobs"))
+    database = SqliteDatabase(folder / CATALOG_FILE)
+    ranker = ShortlistRanker(database, loaded_up_to=_LIMITS["auto"][0], exact_up_to=math.inf)
+    return StoredMarket(database, _open_blobs(blobs or folder / "blobs"), ranker)
 
 
 def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
@@ -67,11 +70,11 @@ def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
             "A PostgreSQL market needs a place for its blobs. End its address with ?blobs=s3://BUCKET/PREFIX "
             "or ?blobs=FOLDER."
         )
-    threshold = _IN_MEMORY_UP_TO.get(url.normalized_query.get("index", ["auto"])[-1])
-    if threshold is None:
+    limits = _LIMITS.get(url.normalized_query.get("index", ["auto"])[-1])
+    if limits is None:
         raise UsageError("The address's index must be auto, pgvector or memory.")
     database = PostgresDatabase(url.difference_update_query(["blobs", "index"]))
-    return StoredMarket(database, _open_blobs(blobs), ShortlistRanker(database, threshold))
+    return StoredMarket(database, _open_blobs(blobs), ShortlistRanker(database, *limits))
 
 
 def _open_blobs(location: PathLike) -> Blobs:

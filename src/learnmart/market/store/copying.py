@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from learnmart.errors import ConflictError, FormatError, NotFoundError
-from learnmart.market.store import integrity, keywords, ownership, tables
+from learnmart.market.store import indexing, integrity, keywords, ownership, tables
 from learnmart.market.store.blobs import is_intact, read_intact
 from learnmart.market.store.stored import StoredMarket
 from learnmart.market.store.tables import audit, specifications, uses, versions
@@ -51,7 +51,7 @@ def copy_market(source: StoredMarket, target: StoredMarket) -> int:
                 ):
                     new.execute(table.insert(), [dict(row) for row in rows])
         keywords.restem(new)
-        target.database.reindex(new)
+        indexing.refresh(new)
         count = new.execute(sa.select(sa.func.count()).where(versions.c.status != "purged")).scalar_one()
         freed = {*superseded, *copied} - set(new.scalars(_BLOBS))
         new.commit()

@@ -72,6 +72,9 @@ class Database:
             self._revision = self._revision or found
         return self._revision is not None
 
+    def is_current(self) -> bool:
+        return self.exists() and self._revision == migrations.REVISION
+
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """A connection for queries. A market that does not exist reads as empty, and is not created."""
@@ -110,7 +113,7 @@ class Database:
             yield Change(connection, connection.execute(sa.select(tables.state.c.changes)).scalar_one())
 
     def create(self) -> None:
-        if not self.exists() or self._revision != migrations.REVISION:
+        if not self.is_current():
             self._migrate()
 
     def close(self) -> None:
@@ -118,9 +121,6 @@ class Database:
 
     def allow_pauses(self, connection: sa.Connection) -> None:
         """Let this transaction wait on other work for any length of time."""
-
-    def reindex(self, connection: sa.Connection, key: int | None = None) -> None:
-        """Update any search index, in the transaction that changed one version, or all."""
 
     def _require_suitable(self, connection: sa.Connection) -> None:
         """Refuse a place in which no new catalog should be made."""
@@ -243,11 +243,6 @@ class PostgresDatabase(Database):
 
     def allow_pauses(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql(_POSTGRES_LONG_WORK)
-
-    def reindex(self, connection: sa.Connection, key: int | None = None) -> None:
-        from learnmart.market.store import vectors
-
-        vectors.refresh(connection, key)
 
     def _require_suitable(self, connection: sa.Connection) -> None:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()

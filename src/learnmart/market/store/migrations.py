@@ -2,15 +2,17 @@
 
 import sqlalchemy as sa
 
-from learnmart.market.store import keywords, tables
+from learnmart.market.store import indexing, keywords, tables
 
-REVISION = "0003"
-KNOWN = ("0001", "0002", REVISION)
+REVISION = "0004"
+KNOWN = ("0001", "0002", "0003", REVISION)
 
-_FIRST_SEARCH_TABLES = (
-    "axes, search_progress, search_means, search_landmarks, search_postings, search_hulls, "
-    "learnmart_search_version"
-)
+# All that any revision derived from the other tables. An upgrade makes the present ones afresh.
+_DERIVED = {
+    "sqlite": "stems search_hulls",
+    "postgresql": "stems search_hulls search_points axes search_progress search_means search_landmarks "
+    "search_postings learnmart_search_version",
+}
 _STEMS = {
     "sqlite": "CREATE VIRTUAL TABLE stems USING fts5(words, tokenize = porter)",
     "postgresql": "CREATE TABLE stems (rowid bigint PRIMARY KEY, words text NOT NULL, "
@@ -44,14 +46,20 @@ def upgrade(connection: sa.Connection, found: str | None) -> None:
         connection.exec_driver_sql(f"INSERT INTO {table} VALUES ('{REVISION}')")
     elif not sa.inspect(connection).has_table(table):
         connection.exec_driver_sql(f"ALTER TABLE alembic_version RENAME TO {table}")
-    if found in (None, "0001") and connection.dialect.name == "postgresql":
-        from learnmart.market.store import vectors
+    if found != REVISION:
+        _derive(connection, replacing=found is not None)
+        connection.exec_driver_sql(f"UPDATE {table} SET version_num = '{REVISION}'")
 
-        if found:
-            connection.exec_driver_sql(f"DROP TABLE IF EXISTS {_FIRST_SEARCH_TABLES}")
-        vectors.create(connection)
-        vectors.refresh(connection)
-    if found in (None, "0001", "0002"):
-        connection.exec_driver_sql(_STEMS[connection.dialect.name])
-        keywords.restem(connection)
-    connection.exec_driver_sql(f"UPDATE {table} SET version_num = '{REVISION}'")
+
+def _derive(connection: sa.Connection, replacing: bool) -> None:
+    dialect = connection.dialect.name
+    for name in _DERIVED[dialect].split() if replacing else ():
+        connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
+    tables.search_hulls.create(connection)
+    if dialect == "postgresql":
+        from learnmart.market.store import graph
+
+        graph.create(connection)
+    indexing.refresh(connection)
+    connection.exec_driver_sql(_STEMS[dialect])
+    keywords.restem(connection)

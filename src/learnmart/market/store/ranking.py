@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import sqlalchemy as sa
@@ -46,6 +46,7 @@ class CatalogSnapshot:
     indexes: dict[str, tuple[SpecIndex, int]] = field(default_factory=dict)
     allowed: dict[tuple[Filters, Kind], np.ndarray] = field(default_factory=dict)
     listings: dict[int, Listing] = field(default_factory=dict)
+    hulls: dict[tuple[str, int], list[np.ndarray]] = field(default_factory=dict)
     spaces: dict[Kind, tuple[str, ...]] | None = None
 
     def remember(self, listings: dict[int, Listing]) -> None:
@@ -90,6 +91,12 @@ class Ranker:
             changes=snapshot.changes,
         )
 
+    def load(self) -> None:
+        """Load the indexes now. A server does, since they then follow each write at little cost."""
+        snapshot = self._now()
+        for kind in self._kinds_in_memory(snapshot):
+            self._index(snapshot, kind).segments()
+
     def spaces(self) -> dict[Kind, tuple[str, ...]]:
         """The spaces that a query of each kind needs."""
         snapshot = self._now()
@@ -97,6 +104,9 @@ class Ranker:
             with self._database.reading() as connection:
                 snapshot.spaces = resources.spaces(connection)
         return snapshot.spaces
+
+    def _kinds_in_memory(self, snapshot: CatalogSnapshot) -> tuple[Kind, ...]:
+        return get_args(Kind)
 
     def _rank(self, snapshot: CatalogSnapshot, request: SearchRequest) -> Ranking:
         query, k, method = request.query, request.k, request.method

@@ -1,14 +1,17 @@
-"""Search on PostgreSQL: pgvector finds candidates, and the embedded index ranks the best of them."""
+"""Search without loading the index: the stored one finds candidates, and the best are ranked exactly."""
+
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
+from learnmart.data.schema import Kind
 from learnmart.market.protocol import Listing
+from learnmart.market.store import hulls
 from learnmart.market.store.database import Database
 from learnmart.market.store.entries import ENTRIES, apply
 from learnmart.market.store.ranking import CatalogSnapshot, Ranker, SearchRequest
 from learnmart.market.store.tables import versions
-from learnmart.market.store.vectors import MAX_DIMENSIONS, Estimate, Space
 from learnmart.search.entries import Query
 from learnmart.search.index import Ranking, SpecIndex, shortlist_length
 from learnmart.search.mixture_selection import MAX_MEMBERS
@@ -21,28 +24,54 @@ _ENOUGH_CANDIDATES = 1_200
 # So few learnwares, in a space or past a filter, are all estimated sooner than the graph finds the nearest.
 _FEW_IN_SPACE, _FEW_ALLOWED = 500, 4_000
 _SPARE = 5
-_CHOSEN = ENTRIES.where(versions.c.id == sa.any_(sa.bindparam("keys", type_=sa.ARRAY(sa.BigInteger))))
+
+
+class _Asked(NamedTuple):
+    """A point in one space. `forgiven` is what the user's privacy noise adds to every squared distance."""
+
+    space: str
+    mean: np.ndarray
+    forgiven: float
+    allowed: np.ndarray | None
+
+    def estimate(self, held: list[np.ndarray]) -> np.ndarray:
+        return hulls.estimate(held, self.mean, self.mean @ self.mean - self.forgiven)
+
+    def in_order(self, estimates: np.ndarray) -> np.ndarray:
+        """Those that are allowed, nearest first."""
+        if self.allowed is not None:
+            estimates = estimates[np.isin(estimates["key"], self.allowed)]
+        return estimates[np.lexsort((estimates["key"], estimates["distance"]))]
 
 
 class ShortlistRanker(Ranker):
-    """Holds no text or image summaries in memory once the market has over `threshold` learnwares.
+    """Loads the summaries of text and pictures only if there are few, or if it is told to.
 
-    Tables, SpecNet alone and RKME always use the embedded index.
+    Otherwise it scans their stored hulls or, past `exact_up_to` learnwares, asks pgvector. Tables, SpecNet
+    alone and RKME always use the embedded index.
     """
 
-    def __init__(self, database: Database, threshold: float) -> None:
+    def __init__(self, database: Database, loaded_up_to: float, exact_up_to: float) -> None:
         super().__init__(database)
-        self._threshold = threshold
+        self._loaded_up_to, self._exact_up_to = loaded_up_to, exact_up_to
+
+    def _kinds_in_memory(self, snapshot: CatalogSnapshot) -> tuple[Kind, ...]:
+        return super()._kinds_in_memory(snapshot) if snapshot.size <= self._exact_up_to else ("table",)
 
     def _rank(self, snapshot: CatalogSnapshot, request: SearchRequest) -> Ranking:
+        query = request.query
+        is_loaded = query.kind in snapshot.indexes and snapshot.size <= self._exact_up_to
+        is_cheap = is_loaded or snapshot.size <= self._loaded_up_to
+        # A table is compared over each model's own columns, so no one vector stands for its query.
+        is_stored = query.kind != "table" and query.summary and request.method in ("auto", "summary")
+        if is_stored and not is_cheap and self._database.is_current():
+            return self._rank_stored(snapshot, request)
+        return super()._rank(snapshot, request)
+
+    def _rank_stored(self, snapshot: CatalogSnapshot, request: SearchRequest) -> Ranking:
         query, k, method = request.query, request.k, request.method
         means = {summary.space: summary.mean for summary in query.summaries}
-        # A table is compared over each model's own columns, so no one vector stands for its query.
-        is_indexed = query.kind != "table" and 0 < max(map(len, means.values()), default=0) <= MAX_DIMENSIONS
-        if not is_indexed or snapshot.size <= self._threshold or method not in ("auto", "summary"):
-            return super()._rank(snapshot, request)
         allowed, index = self._allowed(snapshot, request), SpecIndex()
-        # What the user's own privacy noise adds to every squared distance in a space.
         users = map(Query, query.by_space())
         forgiven = {user.space[0]: user.privacy * forgiven_share(user.space[1]) for user in users}
         fetched: dict[int, sa.Row] = {}
@@ -51,12 +80,12 @@ class ShortlistRanker(Ranker):
             keys: set[int] = set()
             with self._database.reading() as connection:
                 for space, point in points.items():
-                    own, squared = Space(connection, space, len(point)), point @ point - forgiven[space]
-                    found = _candidates(own, point, squared, k, allowed)
-                    classes = [each.classes for each in found]
-                    length = shortlist_length(classes, k, fused=method == "auto" and bool(query.specnet))
-                    keys.update(each.key for each in found[:length])
-                rows = connection.execute(_CHOSEN, {"keys": list(keys - fetched.keys())}).all()
+                    asked = _Asked(space, point, forgiven[space], allowed)
+                    found = self._candidates(connection, snapshot, asked, k)
+                    fused = method == "auto" and bool(query.specnet)
+                    length = shortlist_length(found["classes"].tolist(), k, fused=fused)
+                    keys.update(found["key"][:length].tolist())
+                rows = connection.execute(ENTRIES.where(versions.c.id.in_(keys - fetched.keys()))).all()
             apply(index, rows)
             fetched.update((row.id, row) for row in rows)
             ranking = index.search(query, k, method=method, calibrations=snapshot.calibrations)
@@ -78,32 +107,37 @@ class ShortlistRanker(Ranker):
                 break
         return ranking
 
+    def _candidates(
+        self, connection: sa.Connection, snapshot: CatalogSnapshot, asked: _Asked, k: int
+    ) -> np.ndarray:
+        """Estimates of the nearest learnwares, in order."""
+        space = asked.space, len(asked.mean)
+        if snapshot.size > self._exact_up_to:
+            return asked.in_order(_from_graph(connection, asked, k))
+        # A query may name any space, so only those that hold something are kept.
+        if held := snapshot.hulls.get(space) or hulls.read(connection, *space):
+            snapshot.hulls[space] = held
+        return asked.in_order(asked.estimate(held))
 
-def _candidates(
-    space: Space, mean: np.ndarray, length: float, k: int, allowed: np.ndarray | None
-) -> list[Estimate]:
-    """Nearest first. It reads on in the graph until the best are all from the first half of what it read."""
-    found: list[Estimate] = []
-    seen: set[int] = set()
 
-    def add(keys: list[int]) -> list[Estimate]:
-        new = np.array(list(set(keys) - seen), np.int64)
-        seen.update(keys)
+def _from_graph(connection: sa.Connection, asked: _Asked, k: int) -> np.ndarray:
+    """It reads on until the best are all from the first half of what it has read."""
+    from learnmart.market.store.graph import Graph
+
+    space, allowed = (asked.space, len(asked.mean)), asked.allowed
+    if allowed is not None and len(allowed) <= _FEW_ALLOWED:
+        return asked.estimate(hulls.read(connection, *space, allowed.tolist()))
+    graph, found = Graph(connection, *space), np.empty(0, hulls.ESTIMATE)
+    for holders in graph.nearest(asked.mean, _POINTS) if graph.has_holders(_FEW_IN_SPACE) else ():
+        new = np.setdiff1d(holders, found["key"])
         if allowed is not None:
             new = new[np.isin(new, allowed)]
-        found.extend(space.estimate(mean, length, new.tolist()))
-        found.sort()
-        return found
-
-    if allowed is not None and len(allowed) <= _FEW_ALLOWED:
-        return add(allowed.tolist())
-    if len(space.holders(_FEW_IN_SPACE)) == _FEW_IN_SPACE:
-        for holders in space.nearest(mean, _POINTS):
-            best = {each.key for each in add(holders)[: k + _SPARE]}
-            is_settled = len(best) == k + _SPARE and best.issubset(holders[: len(holders) // 2])
-            if is_settled or len(found) >= _ENOUGH_CANDIDATES + 2 * k:
-                return found
-    return add(space.holders())
+        found = np.concatenate([found, asked.estimate(hulls.read(connection, *space, new.tolist()))])
+        best = set(asked.in_order(found)["key"][: k + _SPARE].tolist())
+        is_settled = len(best) == k + _SPARE and best.issubset(holders[: len(holders) // 2])
+        if is_settled or len(found) >= _ENOUGH_CANDIDATES + 2 * k:
+            return found
+    return asked.estimate(hulls.read(connection, *space, None if allowed is None else allowed.tolist()))
 
 
 def _unexplained(means: dict[str, np.ndarray], team: list[Specification]) -> dict[str, np.ndarray]:

@@ -32,7 +32,7 @@ from learnmart.market.protocol import (
     Submission,
     check_specification,
 )
-from learnmart.market.store import catalog, integrity, ownership, resources
+from learnmart.market.store import catalog, indexing, integrity, ownership, resources
 from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
 from learnmart.market.store.ranking import Ranker, SearchRequest
@@ -47,11 +47,11 @@ _NO_BLOB = "0" * 64
 class StoredMarket(Tokens):
     """The `Backend` over a database and blobs. Every write stores its blobs first, then commits its rows."""
 
-    def __init__(self, database: Database, blobs: Blobs, ranker: Ranker | None = None) -> None:
+    def __init__(self, database: Database, blobs: Blobs, ranker: Ranker) -> None:
         self.database = database
         self.blobs = blobs
         self.actor = "local"
-        self._ranker = ranker or Ranker(database)
+        self.ranker = ranker
 
     def acting_as(self, actor: str) -> Self:
         """The same market, with its writes entered in the audit log under another name."""
@@ -75,21 +75,23 @@ class StoredMarket(Tokens):
             listing = listing_of(submission, version, digest_of(described), digest_of(specified))
             catalog.insert(change, listing, content, blobs)
             catalog.write_specification(change.connection, change.number, specified)
-            self.database.reindex(change.connection, change.number)
-            change.record(self.actor, "publish", listing.ref)
+            self._commit(change, change.number, "publish", listing)
         return listing
 
     def add_specification(self, reference: Reference, specification: Specification) -> Listing:
         with self._changing(reference) as (change, key, listing):
-            if listing.inferred:
-                return self._replace_specification(change, key, listing, specification)
             stored = catalog.read_specification(change.connection, listing.specification)
-            extended = Specification.from_bytes(stored or b"").with_specnet(specification).to_bytes()
-            if extended != stored:
-                listing = listing.model_copy(update={"specification": digest_of(extended)})
-                catalog.write_specification(change.connection, key, extended)
+            if listing.inferred:
+                check_specification(specification, listing.kind)
+                listing = listing.model_copy(update=_stated_by(specification))
+                catalog.refile(change.connection, key, listing)
+            else:
+                specification = Specification.from_bytes(stored or b"").with_specnet(specification)
+            if (content := specification.to_bytes()) != stored:
+                listing = listing.model_copy(update={"specification": digest_of(content)})
+                catalog.write_specification(change.connection, key, content)
                 catalog.update(change, key, listing)
-                change.record(self.actor, "add-specification", listing.ref)
+                self._commit(change, key, "add-specification", listing)
         return listing
 
     def listing(self, reference: Reference) -> Listing:
@@ -128,11 +130,11 @@ class StoredMarket(Tokens):
         if varied:
             plain = functools.partial(self.search, query, method=method, filters=filters, partial=partial)
             return varied_search(self, plain, k, mixture)
-        result = self._ranker.search(SearchRequest(query, k, method, filters, mixture), partial=partial)
+        result = self.ranker.search(SearchRequest(query, k, method, filters, mixture), partial=partial)
         if (text := query.as_text()) is None or method not in ("auto", "summary"):
             return result
         # The two kinds' distances have no common scale, so their hits take turns, those that fit first.
-        found = self._ranker.search(SearchRequest(text, k, method, filters, mixture=False))
+        found = self.ranker.search(SearchRequest(text, k, method, filters, mixture=False))
         turns = sorted(
             [*enumerate(result.hits), *enumerate(found.hits)], key=lambda each: (not each[1].fits, each[0])
         )
@@ -168,8 +170,7 @@ class StoredMarket(Tokens):
             if listing.yanked == undo:
                 listing = listing.model_copy(update={"yanked": not undo})
                 catalog.update(change, key, listing)
-                self.database.reindex(change.connection, key)
-                change.record(self.actor, "unyank" if undo else "yank", listing.ref)
+                self._commit(change, key, "unyank" if undo else "yank", listing)
         return listing
 
     def purge(self, reference: Reference) -> None:
@@ -179,8 +180,7 @@ class StoredMarket(Tokens):
         ownership.enrol(self.database, self.blobs)
         with self._changing(reference) as (change, key, listing):
             freed = catalog.bury(change, key, listing)
-            self.database.reindex(change.connection, key)
-            change.record(self.actor, "purge", listing.ref)
+            self._commit(change, key, "purge", listing)
         try:
             integrity.remove_unused(self.database, self.blobs, freed)
         except ConflictError as error:
@@ -207,7 +207,7 @@ class StoredMarket(Tokens):
             generators = tuple(resources.in_use(connection, resources.GENERATOR))
             own, encoders = resources.image_encoder(connection), resources.encoders(connection)
         return Resources(
-            generators=generators, image_encoder=own, encoders=encoders, spaces=self._ranker.spaces()
+            generators=generators, image_encoder=own, encoders=encoders, spaces=self.ranker.spaces()
         )
 
     def install_encoder(self, name: str, content: bytes, parts: Mapping[str, bytes]) -> None:
@@ -246,18 +246,9 @@ class StoredMarket(Tokens):
     def close(self) -> None:
         self.database.close()
 
-    def _replace_specification(self, change: Change, key: int, old: Listing, real: Specification) -> Listing:
-        check_specification(real, old.kind)
-        content = real.to_bytes()
-        listing = old.model_copy(update={"specification": digest_of(content), **_stated_by(real)})
-        catalog.write_specification(change.connection, key, content)
-        catalog.refile(change.connection, key, listing)
-        # An index keeps a listed version's vectors as they are, so the version first leaves it.
-        for state in (listing.model_copy(update={"yanked": True}), listing):
-            catalog.update(change, key, state)
-            self.database.reindex(change.connection, key)
-        change.record(self.actor, "add-specification", listing.ref)
-        return listing
+    def _commit(self, change: Change, key: int, action: str, listing: Listing) -> None:
+        indexing.refresh(change.connection, key)
+        change.record(self.actor, action, listing.ref)
 
     def _mend_specification(self, change: Change, listing: Listing, content: bytes) -> None:
         stored = catalog.read_specification(change.connection, listing.specification)
@@ -265,8 +256,7 @@ class StoredMarket(Tokens):
             key, _ = catalog.find(change.connection, Reference.parse(listing.ref))
             catalog.write_specification(change.connection, key, content)
             catalog.update(change, key, listing)
-            self.database.reindex(change.connection, key)
-            change.record(self.actor, "mend", listing.ref)
+            self._commit(change, key, "mend", listing)
 
     @contextmanager
     def _changing(self, reference: Reference) -> Iterator[tuple[Change, int, Listing]]:

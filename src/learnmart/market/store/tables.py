@@ -64,6 +64,18 @@ terms = sa.Table(
 # The database's own full-text index of those terms that are words. `migrations` creates it in each dialect.
 stems = sa.Table("stems", sa.MetaData(), sa.Column("rowid", sa.BigInteger), sa.Column("words", sa.Text))
 
+# See `hulls`. Like `stems`, it is derived from the other tables, and is never copied.
+search_hulls = sa.Table(
+    "search_hulls",
+    sa.MetaData(),
+    sa.Column("holder", sa.BigInteger, primary_key=True),
+    sa.Column("space", Key, primary_key=True),
+    sa.Column("changed", sa.BigInteger, nullable=False),
+    sa.Column("classes", sa.Integer, nullable=False),
+    sa.Column("record", sa.LargeBinary, nullable=False),
+    sa.Index("search_hulls_by_space", "space", "holder"),
+)
+
 # Generators and the image encoder. The newest in each slot is in use; the others are kept.
 resources = sa.Table(
     "resources",
