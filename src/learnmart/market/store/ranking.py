@@ -22,6 +22,7 @@ from learnmart.specs.specnet.fusion import Calibration
 _BATCH = 500
 _FILTERS_REMEMBERED = 32
 _LISTINGS_REMEMBERED = 2_000
+_INFERRED = "Its specification is inferred from the model, so whether your data fits is not known."
 _UNFILTERED = Filters()
 _LAST_CHANGE = sa.select(audit.c.id, audit.c.time).order_by(audit.c.id.desc()).limit(1)
 
@@ -71,18 +72,20 @@ class Ranker:
         if partial and request.query.kind == "table":
             allowed = self._allowed(snapshot, request)
             near = self._index(snapshot, "table").near(request.query, request.k, allowed=allowed)
-        hits = _with_near(ranking.matches, near)[: request.k]
-        found = self._listings(snapshot, {key for key, _ in (*hits, *ranking.left_out, *mixture)})
+        keys = {each[0] for each in (*ranking.matches, *near, *ranking.left_out, *mixture)}
+        found = self._listings(snapshot, keys)
+        hits = _hits(found, ranking.matches, near)[: request.k]
+        shown = {hit.ref for hit in hits}
         # A mixture routes rows by its members' class means, which an inferred specification only guesses.
         members = {
             found[key].ref: share for key, share in mixture if key in found and not found[key].inferred
         }
         return SearchResult(
-            hits=tuple(_hit(found[key], verdict) for key, verdict in hits if key in found),
+            hits=tuple(hits),
             left_out=tuple(
                 LeftOut(ref=found[key].ref, missing_columns=tuple(missing))
                 for key, missing in ranking.left_out
-                if key in found and key not in dict(hits)
+                if key in found and found[key].ref not in shown
             ),
             mixture=tuple(
                 Member(ref=ref, weight=share / sum(members.values())) for ref, share in members.items()
@@ -161,22 +164,21 @@ class Ranker:
         return index
 
 
-def _hit(listing: Listing, verdict: dict[str, Any]) -> Hit:
-    if listing.inferred and "proposal" not in verdict:
-        reason = "Its specification is inferred from the model, so whether your data fits is not known."
-        verdict = verdict | {"fits": False, "reason": reason}
-    return Hit(**vars(listing), **verdict)
-
-
-def _with_near(matches: list[Match], near: list[NearMatch]) -> list[tuple[int, dict[str, Any]]]:
-    """Each hit's key and verdict. Those that fit as they are stay first, and need no mapping."""
-    hits: dict[int, dict[str, Any]] = {
-        each.key: {"distance": each.distance, "fits": each.fits, "reason": each.reason} for each in matches
-    }
-    fitting = {each.key for each in matches if each.fits}
+def _hits(listings: dict[int, Listing], matches: list[Match], near: list[NearMatch]) -> list[Hit]:
+    """Those that fit as they are stay first, and need no mapping."""
+    hits: dict[int, Hit] = {}
+    for key, distance, fits, reason in matches:
+        if listing := listings.get(key):
+            if listing.inferred:
+                fits, reason = False, _INFERRED
+            hits[key] = Hit(**vars(listing), distance=distance, fits=fits, reason=reason)
     for key, distance, proposal, runs in near:
-        if key not in fitting:
-            verdict = {"distance": distance, "fits": False, "reason": proposal.outline}
-            hits[key] = verdict | {"partial": not runs, "proposal": proposal}
-    ranked = list(hits.items())
-    return sorted(ranked, key=lambda hit: (hit[0] not in fitting, hit[1]["distance"])) if near else ranked
+        listing = listings.get(key)
+        # Made-up values are no reason to convert a column that a model can read as it is.
+        if listing and not (key in hits and hits[key].fits) and not (listing.inferred and runs):
+            mapped: dict[str, Any] = {"reason": proposal.outline, "partial": not runs, "proposal": proposal}
+            hits[key] = Hit(**vars(listing), distance=distance, fits=False, **mapped)
+    if not any(hit.proposal for hit in hits.values()):
+        return list(hits.values())
+    # A mapping to made-up values is the least sure of all.
+    return sorted(hits.values(), key=lambda hit: (not hit.fits, hit.inferred and hit.partial, hit.distance))
