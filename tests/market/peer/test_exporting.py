@@ -66,6 +66,9 @@ def test_the_zip_predicts_as_the_model_does_from_the_codes_that_it_lists(kind, t
     exported = open_exported(tmp_path / "out.zip")
     listed = semantics_of(tmp_path / "out.zip")["Input"]["Description"]
     assert listed == {"0": "ward (0 = east, 1 = north, -1 = other)", "1": "age", "2": "floor"}
+    entries = {"Data", "Task", "Model", "Library", "License", "Scenario", "Name", "Description"}
+    assert semantics_of(tmp_path / "out.zip").keys() == entries | {"Input", "Output"}
+    assert read_learnware(tmp_path / "out.zip").semantics.known_task == model.manifest.task
 
     named = pd.DataFrame(
         {"ward": ["east", "north", "new", None], "age": [30, np.nan, 900, 61], "floor": [3, 7, 5, 3]}

@@ -60,7 +60,7 @@ class Semantics(_Entry):
             problem = error.errors()[0]
             raise _damaged(": ".join([*map(str, problem["loc"][:1]), problem["msg"]])) from error
         if not semantics.model_fields_set:
-            raise _damaged("it has no Name, TaskName or the like")
+            raise _damaged("it has no Name, Task or the like")
         return semantics
 
     @property
@@ -100,7 +100,7 @@ def format_semantics(name: str, card: Card, task: TaskName, inputs: list[str], o
         description += f"\n\nLicence: {card.license}"
     entries = {
         "Data": ("Class", ["Table"]),
-        "TaskName": ("Class", [task.capitalize()]),
+        "Task": ("Class", [task.capitalize()]),
         "Model": ("Optional", [OTHERS]),
         "Library": ("Class", [OTHERS]),
         "License": ("Class", [license]),
