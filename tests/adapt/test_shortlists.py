@@ -243,3 +243,9 @@ def test_the_command_says_what_it_passed_over_and_fetched(run, market):
     assert Path("mine.lw").read_bytes() == saved
     assert "good/trees" not in run(*adapt, "-o", "kept.lw", "--no-fetch").output
     assert run(*adapt, "-o", "x.lw", "--model", "good/trees", "--share-classes").exit_code == 2
+
+
+def test_data_of_a_kind_that_the_market_lacks_is_not_sent(market, monkeypatch):
+    monkeypatch.setattr(market.backend, "search", lambda *_, **__: pytest.fail("It searched."))
+    shortlist = market.shortlist([f"text number {number}" for number in range(30)])
+    assert (shortlist.refs, shortlist.query.market_is_empty) == ([], False)

@@ -186,12 +186,12 @@ def _shortlist(
 ) -> tuple[Shortlist, list[Candidate]]:
     """The models need not fit: the labels will judge them."""
     shortlist = market.shortlist(data, mapping=mapping, **search)
-    record, market_size = resume(shortlist, state), shortlist.query.market_size
+    record, is_empty = resume(shortlist, state), shortlist.query.market_is_empty
     if shortlist:
-        again = ", as before; --new-search looks again" if search["k"] and market_size is None else ""
+        again = ", as before; --new-search looks again" if search["k"] and is_empty is None else ""
         announce(f"Starting from {', '.join(shortlist.refs)}{again}.", ())
-    elif market_size is not None:
-        cause = "No model in the market suits this data and search" if market_size else "The market is empty"
+    elif is_empty is not None:
+        cause = "The market is empty" if is_empty else "No model in the market suits this data and search"
         announce(f"{cause}, so learning starts without one.", ())
     if count := len(shortlist.copies):
         originals = ", ".join(dict.fromkeys(shortlist.copies.values()))

@@ -231,11 +231,12 @@ class Market:
         classes the labels hold. A resumed one keeps its models unless `fresh`. Takes the options of `search`.
         Unless it has been read, it searches with the classes and labels that `ActiveReuse` is given.
         """
-        from learnmart.market.choosing.shortlist import RepeatedSearch, Shortlist
+        from learnmart.market.choosing.repeating import RepeatedSearch
+        from learnmart.market.choosing.shortlist import Shortlist
 
         data = _rows(X, "A shortlist tries the models on your rows")
         encoder = functools.partial(self._tasks.name_encoder, data.schema)
-        query = RepeatedSearch(self.search, self.location, data, options, encoder)
+        query = RepeatedSearch(self.backend, self.search, self.location, data, options, encoder)
         return Shortlist(query, k, self.load, mapping, more=more, share_classes=share_classes, fresh=fresh)
 
     def load(self, ref: PathLike) -> Model:

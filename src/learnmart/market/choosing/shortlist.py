@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -16,12 +15,10 @@ from learnmart.data.text import clean_text
 from learnmart.errors import DataError, LearnmartWarning, ModelError, NotFoundError, UsageError
 from learnmart.mapping.files import read_map
 from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
-from learnmart.market.choosing.by_labels import Labelled
 from learnmart.market.choosing.copies import Behaviour
-from learnmart.market.choosing.meanings import NameEncoder
+from learnmart.market.choosing.repeating import RepeatedSearch
 from learnmart.market.protocol import MAX_HITS, Hit
 from learnmart.models.model import Model, run_all
-from learnmart.specs.specification import Specification
 from learnmart.storage import digest
 
 PROBE_ROWS = 300
@@ -30,52 +27,6 @@ MOST_COPIES, MOST_COPIED_BYTES = 150, 2**28
 MOST_BYTES = 2**30
 """No more is downloaded beyond the first models."""
 MOST_CLASS_SEARCHES = 10
-
-
-class RepeatedSearch:
-    """A search that can go deeper. The data is specified once, so a repeat discloses no more of it."""
-
-    def __init__(
-        self,
-        search: Callable[..., Any],
-        location: str,
-        data: Dataset,
-        options: dict[str, Any],
-        name_encoder: NameEncoder,
-    ) -> None:
-        self.data, self._search, self.name_encoder = data, search, name_encoder
-        self._options = {name: value for name, value in options.items() if value is not None}
-        named = {name: getattr(value, "space", value) for name, value in sorted(self._options.items())}
-        for name in ("exact", "for_classes", "labels"):  # which make it no other search
-            named.pop(name, None)
-        if "labels" in self._options:
-            self._options["labels"] = Labelled(data, self._options["labels"])
-        self.description = (
-            f"{location if '://' in location else Path(location).expanduser().resolve()} {named}"
-        )
-        self.market_size: int | None = None
-        """None until it has searched."""
-        self._specification: Specification | None = None
-
-    def offer(self, **task: Any) -> None:
-        """Search with these `for_classes` and `labels`, unless it has its own."""
-        self._options = {name: value for name, value in task.items() if value is not None} | self._options
-
-    def hits(self, k: int, first: int, classes: Sequence[str] = ()) -> Sequence[Hit]:
-        """Those of a varied search, among the models that know `classes`.
-
-        Names can mislead, so a third of the `first` ones are the nearest by their data alone.
-        """
-        options = {"partial": True, **self._options, "varied": True}
-        if classes:
-            own = options.get("classes", ())
-            options["classes"] = [*([own] if isinstance(own, str) else own), *classes]
-        if self._specification is not None:
-            options |= {"encoder": None, "epsilon": None}
-        hits = self._search(self._specification or self.data, k, **options)
-        self._specification, self.market_size = hits.query, hits.market_size
-        ordered = [*hits[: first - first // 3], *hits.nearest[: first // 3], *hits]
-        return list({hit.ref: hit for hit in ordered}.values())
 
 
 class Shortlist(Sequence[Model]):
@@ -147,12 +98,10 @@ class Shortlist(Sequence[Model]):
         found = self._walk(self.refs, len(self) + count)
         if self.share_classes and classes:
             known = {label_key(label) for model in self for label in model.manifest.classes}
-            lacking = [[str(label)] for label in classes if label_key(label) not in known][
-                :MOST_CLASS_SEARCHES
-            ]
+            lacking = [str(label) for label in classes if label_key(label) not in known][:MOST_CLASS_SEARCHES]
             found = self._walk(found, len(found) + count, list(map(str, classes[:MOST_CLASS_SEARCHES])))
             for one in lacking:
-                found = self._walk(found, len(found) + max(count // len(lacking), 1), one)
+                found = self._walk(found, len(found) + max(count // len(lacking), 1), [one])
         return found[len(self) :]
 
     def _walk(self, start: Sequence[str], count: int, classes: Sequence[str] = ()) -> list[str]:
