@@ -83,7 +83,7 @@ def test_a_few_rows_search_a_local_market_but_make_no_file(clinics):
         (lambda market: market.search([]), "no rows"),
         (lambda market: market.publish("a/b", patients()), "labels"),
         (lambda market: market.publish("a/b", patients(), ["ill", "well"]), "120 rows but 2 labels"),
-        (lambda market: market.publish("a/b", model=LogisticRegression()), "Give some rows"),
+        (lambda market: market.publish("a/b", model=LogisticRegression()), "with some rows"),
         (lambda market: market.load("../../etc"), "OWNER/NAME"),
     ],
 )

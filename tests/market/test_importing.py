@@ -109,3 +109,13 @@ def test_a_registry_keeps_its_names_descriptions_licences_and_version_numbers(fo
         ("The grower of a wine.", "MIT"),
     ]
     assert folder.load("acme/wine-grade").predict_proba(X) == pytest.approx(model(0.1).predict_proba(X))
+
+
+def test_a_name_loses_its_accents_and_one_without_latin_letters_is_explained(folder, tmp_path):
+    for name in ("Modèle Größe", "模型"):
+        joblib.dump(model(), tmp_path / f"{name}.pkl")
+    named, unnamed = import_models(
+        folder, sorted(map(str, tmp_path.glob("*.pkl"))), "acme", trust_pickle=True
+    )
+    assert named.ref == "acme/modele-grosse@1"
+    assert "no Latin letter" in unnamed.problem

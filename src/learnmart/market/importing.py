@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -18,7 +19,7 @@ from learnmart.data.schema import Record
 from learnmart.encoders.networks.hub import SCHEME, WEIGHTS, Repository
 from learnmart.errors import LearnmartError, NotFoundError, UnavailableError, UsageError, require_extra
 from learnmart.market.client import Market
-from learnmart.market.protocol import Reference
+from learnmart.market.protocol import NAME_PATTERN, Reference
 from learnmart.progress import track
 from learnmart.validation import one_line
 
@@ -61,12 +62,12 @@ def import_models(
 
     `license` is for the models that state none. The `options` are those of `Market.prepare`.
     """
-    Reference.parse(f"{owner}/name")
+    if not re.fullmatch(NAME_PATTERN, owner.lower()):
+        raise UsageError(f"{owner!r} cannot be an owner. Use letters, digits, dots, dashes and underscores.")
     outcomes, taken = [], dict[Reference, str]()
     for each in track([each for source in sources for each in _find(source)], "Importing"):
-        name = f"{owner.lower()}/" + re.sub(r"[^a-z0-9._]+", "-", each.name.lower()).strip("-._")[:64]
         try:
-            reference = Reference(Reference.parse(name).name, each.version)
+            reference = Reference(f"{owner.lower()}/{_plain_name(each.name)}", each.version)
             if (first := taken.setdefault(reference, each.source)) != each.source:
                 raise UsageError(f"{first} has the same name, {reference}. Rename one of them.")
             with tempfile.TemporaryDirectory() as folder:
@@ -76,7 +77,7 @@ def import_models(
                     str(reference), model=model, description=description, license=stated, **options
                 )
             card = submission.card.model_copy(update={"license": submission.card.license or license})
-            known = _refs(market, name)
+            known = _refs(market, reference.name)
             ref = market.submit(replace(submission, card=card)).ref
             outcomes.append(
                 Outcome(source=each.source, state="already there" if ref in known else "imported", ref=ref)
@@ -84,6 +85,14 @@ def import_models(
         except LearnmartError as error:
             outcomes.append(Outcome(source=each.source, state="failed", problem=str(error)))
     return outcomes
+
+
+def _plain_name(name: str) -> str:
+    """`Modèle 2` as `modele-2`."""
+    letters = (each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each))
+    if plain := re.sub(r"[^a-z0-9._]+", "-", "".join(letters).casefold()).strip("-._")[:64]:
+        return plain
+    raise UsageError("Its name has no Latin letter or digit. Rename it, or name it with `learnmart publish`.")
 
 
 def _refs(market: Market, name: str) -> list[str]:
@@ -130,18 +139,16 @@ def _card(found: _Found) -> tuple[str, str | None]:
             license = yaml.safe_load(front[1]).get("license")
     paragraphs = re.split(r"\n\s*\n", re.sub(r"(?m)^#.*", "", _FRONT_MATTER.sub("", text)))
     prose = (" ".join(each.split()) for each in paragraphs if re.match(r"\s*(\*\*)?\w", each))
-    # Conversion reads a Hugging Face card's licence more fully.
-    return next(prose, "")[:_LONGEST_DESCRIPTION], license if isinstance(
-        license, str
-    ) and license != "other" else None
+    if not isinstance(license, str) or license == "other":
+        license = None  # conversion reads a Hugging Face card's more fully
+    return next(prose, "")[:_LONGEST_DESCRIPTION], license
 
 
 def _in_registry(uri: str) -> list[_Found]:
     """Every version of every registered model, with its number."""
+    # MLflow would create it.
     if uri.startswith("sqlite:///") and not Path(uri.removeprefix("sqlite:///")).is_file():
-        raise NotFoundError(
-            f"There is no MLflow database at {uri}. Check the path."
-        )  # which MLflow would make
+        raise NotFoundError(f"There is no MLflow database at {uri}. Check the path.")
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     mlflow = require_extra("mlflow", "mlflow", "Reading an MLflow registry")
 

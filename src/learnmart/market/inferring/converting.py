@@ -29,7 +29,8 @@ def convert_alone(
             kind, columns = first_guess(given, random)
         except (AttributeError, LookupError, TypeError, ValueError) as error:  # a model can be of any age
             raise ModelError(
-                f"The model does not show what it takes ({one_line(error)}). Give some rows too."
+                f"The model does not show what it takes ({one_line(error)}). "
+                "Check that it is fitted, or publish it with some rows."
             ) from error
         rows = as_rows(kind, columns, description, random).take(range(16))
         draft = convert_model(given, rows, task=task, allow_rows=allow_rows)

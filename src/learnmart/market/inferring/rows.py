@@ -49,9 +49,8 @@ def as_rows(
     if kind == "text":
         return Texts(" ".join(random.choice([*words.split(), "text"], 12)) for _ in range(NETWORK_ROWS))
     if kind == "image":
-        return Images(
-            list(random.integers(0, 256, (NETWORK_ROWS, 4, 4, 3), np.uint8).repeat(8, 1).repeat(8, 2))
-        )
+        coarse = random.integers(0, 256, (NETWORK_ROWS, 4, 4, 3), np.uint8)
+        return Images(list(coarse.repeat(8, 1).repeat(8, 2)))
     filled = {name: cells or spread(1, 1, random) for name, cells in columns.items()}
     schema = Schema(
         kind="table", columns=tuple(Column(name=name, type=each.type) for name, each in filled.items())
@@ -80,10 +79,8 @@ def shown_by(model: Model, random: np.random.Generator) -> dict[str, Cells]:
 def _texts(terms: Sequence[str], rarities: np.ndarray, random: np.random.Generator) -> Cells:
     """A term's inverse document frequency is one less the logarithm of the share of texts that hold it."""
     single = [place for place, term in enumerate(terms) if " " not in term] or list(range(len(terms)))
-    words, shares = (
-        np.array([*terms, ""], object)[single or [-1]],
-        np.exp(1 - rarities[single or [0]].astype(float)),
-    )
+    words = np.array([*terms, ""], object)[single or [-1]]
+    shares = np.exp(1 - rarities[single or [0]].astype(float))
     lengths = random.poisson(shares.sum() if shares.min() < 1 else USUAL_WORDS, ROWS)
     drawn = random.choice(words, lengths.sum(), p=shares / shares.sum())
     return Cells("text", pd.Series(map(" ".join, np.split(drawn, np.cumsum(lengths)[:-1]))))
