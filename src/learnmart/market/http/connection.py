@@ -2,12 +2,12 @@
 
 import os
 import random
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import httpx2
 from pydantic import ValidationError
-from tenacity import Retrying
 
 from learnmart import __version__
 from learnmart.connecting import REQUEST_ERRORS, explaining_settings, settings_advice
@@ -50,18 +50,15 @@ class Connection:
         self, method: str, path: str, *, retry: bool = True, seconds: float | None = 120, **content: Any
     ) -> bytes:
         """The body of a successful answer. Pass `retry=False` if doing it twice could do harm."""
-
-        def pauses(state: Any) -> Sequence[float]:
-            return state.outcome.result()[1][state.attempt_number - 1 :] if retry else ()
-
-        retrying = Retrying(
-            retry=lambda state: bool(pauses(state)),
-            wait=lambda state: pauses(state)[0] * random.uniform(1, 1.25),
-        )
-        answer, _ = retrying(self._attempt, method, path, httpx2.Timeout(seconds, connect=5), content)
-        if isinstance(answer, LearnmartError):
-            raise answer
-        return answer
+        timeout, retries = httpx2.Timeout(seconds, connect=5), 0
+        while True:
+            answer, pauses = self._attempt(method, path, timeout, content)
+            if isinstance(answer, bytes):
+                return answer
+            if not retry or retries >= len(pauses):
+                raise answer
+            time.sleep(pauses[retries] * random.uniform(1, 1.25))
+            retries += 1
 
     def close(self) -> None:
         self._client.close()
