@@ -106,6 +106,15 @@ def test_a_model_with_no_rows_is_not_said_not_to_fit(page, serve, queries, tmp_p
         expect(page.locator("#verdict")).to_contain_text("a few labels will tell")
 
 
+def test_too_few_rows_are_not_said_not_to_fit(page, site, stocked, tmp_path):
+    stocked.specify(reviews("books", 30, seed=9)[0]).save(tmp_path / "few.json")
+    page.goto(site)
+    drop(page, tmp_path / "few.json")
+    own = page.locator("#hits li", has_text="acme/books")
+    expect(own.locator(".heading .chip")).to_have_text("Cannot tell")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Nothing here is known to fit your data")
+
+
 def test_the_commands_of_an_empty_market_work(page, serve, run, tmp_path, monkeypatch):
     write_tickets(tmp_path / "data.csv", labelled=True)
     with Market(tmp_path / "empty") as market:

@@ -179,7 +179,7 @@ def test_every_page_has_a_strict_policy_and_a_json_twin(client, path):
     policy = response.headers["content-security-policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
     assert "unsafe" not in policy and "*" not in policy and "http" not in policy
-    assert 'href="?format=json"' in response.text
+    assert f'href="{path}?format=json"' in response.text
     assert isinstance(client.get(f"{path}?format=json").json(), dict)
 
 

@@ -75,6 +75,8 @@ def test_a_server_on_another_port_is_sent_nothing_of_the_token(page, serve, own_
     assert received
     assert [each for each in received if secret in each or cookie["path"] in each] == []
 
+    for mistyped in ("/nothing", f"{cookie['path']}/nothing"):
+        assert page.goto(address + mistyped).status == 404
     page.goto(f"{address}/learnwares/acme/books")
     expect(page.locator("#who")).to_have_text("operator")
     page.reload()

@@ -9,6 +9,7 @@ from rich.filesize import decimal as file_size
 
 from learnmart.cli.common import json_option, market_option, note, print_json, print_table, say, say_saved
 from learnmart.cli.filters import filter_options
+from learnmart.data.names import counted
 from learnmart.errors import ConflictError, FormatError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Listing
@@ -39,23 +40,15 @@ def print_listings(listings: Sequence[Listing], *, filtered: bool, as_json: bool
     if as_json:
         print_json({"learnwares": listings})
     elif listings:
-        print_table(
-            ["Learnware", "Kind", "Predicts", "Score", "Rows", "Size", "Licence"],
-            (
-                [
-                    one.ref,
-                    one.kind,
-                    predicts(one),
-                    score(one),
-                    "inferred" if one.inferred else one.rows,
-                    file_size(one.size),
-                    one.license,
-                ]
-                for one in listings
-            ),
-        )
+        titles = ["Learnware", "Kind", "Predicts", "Score", "Rows", "Size", "Licence"]
+        print_table(titles, map(_line, listings))
     else:
         say("No learnware passes these filters. Try fewer of them." if filtered else EMPTY_MARKET)
+
+
+def _line(one: Listing) -> list[Any]:
+    rows = "inferred" if one.inferred else one.rows
+    return [one.ref, one.kind, predicts(one), score(one), rows, file_size(one.size), one.license]
 
 
 def predicts(listing: Listing, most: int | None = 4) -> str:
@@ -122,6 +115,6 @@ def verify(market: Market, collect: bool, as_json: bool) -> None:
             say(f"{report.orphans:,} blobs are unused; --collect deletes them.")
     if report.problems:
         raise FormatError(
-            f"The market has {len(report.problems):,} problem(s). Restore it from a copy, "
+            f"The market has {counted(len(report.problems), 'problem')}. Restore it from a copy, "
             "or publish the damaged versions' content again."
         )

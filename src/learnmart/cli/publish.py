@@ -18,7 +18,7 @@ from learnmart.data.schema import Schema, name_key
 from learnmart.data.tasks import TASKS
 from learnmart.errors import DataError, UsageError
 from learnmart.market.client import Market
-from learnmart.market.protocol import Reference, Submission
+from learnmart.market.protocol import Listing, Reference, Submission
 from learnmart.models.format.archive import read_archive
 from learnmart.validation import split_names
 
@@ -116,11 +116,10 @@ def publish(
     if data is None and label and not test_file:
         raise UsageError("--label names a column of DATA or of --test. Give one, or leave out --label.")
     stored = read_archive(model_file).manifest if model_file and model_file.lower().endswith(".lw") else None
-    like, reading = (
-        stored.inputs if stored else None,
-        reading | {"task": stored.task if stored else options["task"]},
-    )
-    model, loaded = None, data and _read_rows(data, reading, label, like, optional=bool(model_file))
+    like = stored.inputs if stored else None
+    reading = reading | {"task": stored.task if stored else options["task"]}
+    loaded = data and _read_rows(data, reading, label, like, optional=bool(model_file))
+    model = None
     if model_file is not None:
         from learnmart.conversion.convert import load_model_file
         from learnmart.data.labels import classes_of
@@ -133,17 +132,19 @@ def publish(
     if data and loaded:
         loaded = _read_for(model, loaded, data, reading, label)
         like, (training, test) = loaded.data.schema, _split(loaded)
-    test = _test(test_file, reading, label, like) or test
+    if test_file:
+        held_out = read(test_file, reading, label=label, like=like, labelled=True)
+        test = held_out.data, held_out.labels
     submission = market.prepare(name, *training, model, test=test, **options)
     if dry_run:
         print_disclosure(submission, as_json)
-        return
-    listing = market.submit(submission)
-    if as_json:
-        print_json(listing)
-        return
-    if listing.yanked:
-        return
+    elif as_json:
+        print_json(market.submit(submission))
+    elif not (listing := market.submit(submission)).yanked:
+        _print_published(listing, submission)
+
+
+def _print_published(listing: Listing, submission: Submission) -> None:
     say(f"Published {listing.ref} ({file_size(listing.size)}). It predicts {predicts(listing)}.")
     if listing.inferred:
         say(f"Its specification is inferred. `learnmart respecify {listing.ref} DATA` gives it a real one.")
@@ -170,13 +171,6 @@ def _read_rows(
         with suppress(UsageError, DataError):
             return read(data, reading, labelled=True)
     return read(data, reading, like=like)
-
-
-def _test(path: Path | None, reading: Reading, label: str | None, like: Schema | None) -> Any:
-    if path is None:
-        return None
-    loaded = read(path, reading, label=label, like=like, labelled=True)
-    return loaded.data, loaded.labels
 
 
 def _split(loaded: "Loaded") -> tuple[tuple[Any, Any], tuple[Any, Any] | None]:

@@ -22,6 +22,7 @@ from learnmart.cli.filters import filter_options
 from learnmart.cli.help import GroupedCommand
 from learnmart.cli.mapping import print_proposals
 from learnmart.cli.reading import Reading, data_argument, read, reading_options, stream
+from learnmart.data.names import counted
 from learnmart.errors import UsageError
 from learnmart.market.client import Market
 from learnmart.market.hits import Hits
@@ -164,7 +165,8 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
             say("\n`learnmart adapt` uses near matches, and `learnmart map` lets you correct a guess.")
             say("Both also match category codes, which a search never sends.")
         elif not (best.fits or best.meaning or best.agreement or best.inferred):
-            say("Nothing here fits your data. `learnmart adapt` can still learn from your labels.")
+            fits = "is known to fit" if any(hit.unjudged for hit in hits) else "fits"
+            say(f"Nothing here {fits} your data. `learnmart adapt` can still learn from your labels.")
     if len(hits.mixture) > 1:
         members = ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture)
         say(f"Together these cover your data best: {members}. `learnmart predict mixture` uses them.")
@@ -176,7 +178,9 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
 def _fits(hit: Hit) -> str:
     if hit.proposal:
         return "near"
-    return "inferred" if hit.inferred else "yes" if hit.fits else "no"
+    if hit.unjudged:
+        return "inferred" if hit.inferred else "unsure"
+    return "yes" if hit.fits else "no"
 
 
 def why_nothing(hits: Hits, *, filtered: bool) -> str:
@@ -193,7 +197,8 @@ def why_nothing(hits: Hits, *, filtered: bool) -> str:
     else:
         way_out = "`learnmart list` shows them; `learnmart adapt` can learn from your labels alone."
     passing = " and passes these filters" if filtered else ""
-    return f"None of this market's {hits.market_size:,} learnware(s) can run on your data{passing}. {way_out}"
+    size = counted(hits.market_size, "learnware")
+    return f"None of this market's {size} can run on your data{passing}. {way_out}"
 
 
 def query_rows(path: Path, reading: Reading, label: str | None = None) -> Any:

@@ -37,31 +37,20 @@ def _show_file(path: str, as_json: bool) -> None:
     bundle = read_archive(path)
     manifest = bundle.manifest
     if as_json:
-        own = {
-            "ref": bundle.ref,
-            "license": bundle.license,
-            "kind": manifest.inputs.kind,
-            "size": manifest.size,
-        }
-        print_json(
-            own | manifest.model_dump(mode="json", exclude={"format", "steps", "parts"}) | _sources(manifest)
-        )
+        own = {"ref": bundle.ref, "license": bundle.license, "kind": manifest.inputs.kind}
+        stated = manifest.model_dump(mode="json", exclude={"format", "steps", "parts"})
+        print_json(own | {"size": manifest.size} | stated | _sources(manifest))
     else:
         say(path + (f" ({bundle.ref})" if bundle.ref else ""))
         _describe(manifest, bundle.license, {})
 
 
 def _show_listing(market: Market, listing: Listing, as_json: bool) -> None:
-    versions, manifest = (
-        market.versions(listing.name),
-        Manifest.from_bytes(market.backend.blob(listing.manifest)),
-    )
+    versions = market.versions(listing.name)
+    manifest = Manifest.from_bytes(market.backend.blob(listing.manifest))
     if as_json:
-        print_json(
-            listing.model_dump(mode="json")
-            | _sources(manifest)
-            | {"versions": [one.version for one in versions]}
-        )
+        numbers = [one.version for one in versions]
+        print_json(listing.model_dump(mode="json") | _sources(manifest) | {"versions": numbers})
         return
     say(listing.ref + (" (yanked)" if listing.yanked else ""))
     if listing.description:

@@ -159,6 +159,11 @@ class Hit(Listing):
     meaning: float | None = Field(default=None, exclude_if=lambda meaning: meaning is None)
     agreement: float | None = Field(default=None, exclude_if=lambda agreement: agreement is None)
 
+    @property
+    def unjudged(self) -> bool:
+        """Whether there was too little to go by: it may fit, although `fits` is false."""
+        return self.inferred or self.reason.endswith("to tell whether it fits.")
+
 
 class LeftOut(Record):
     """A close learnware that needs columns the user lacks."""

@@ -63,18 +63,9 @@ def list_learnwares(market: Reading, asked: Annotated[_Paging, Query()]) -> Page
 @router.post("/search", openapi_extra=json_body(Specification))
 async def search(request: Request, market: Reading, asked: Annotated[_Searching, Query()]) -> SearchResult:
     """The learnwares nearest to a specification, which is neither stored nor logged."""
-    body = await request.body()
-    return await run_in_threadpool(
-        lambda: market.search(
-            Specification.from_bytes(body),
-            asked.k,
-            method=asked.method,
-            filters=asked.filters,
-            mixture=asked.mixture,
-            partial=asked.partial,
-            varied=asked.varied,
-        )
-    )
+    query = await _specification(request)
+    options = asked.model_dump(include={"k", "method", "mixture", "partial", "varied"})
+    return await run_in_threadpool(market.search, query, filters=asked.filters, **options)
 
 
 @router.get(ONE)
@@ -114,10 +105,7 @@ async def publish(request: Request, market: Owning, reference: Named) -> Listing
 @router.patch(f"{ONE}/specification", openapi_extra=json_body(Specification))
 async def add_specification(request: Request, market: Owning, reference: Named) -> Listing:
     """Replace a version's inferred specification, or add the SpecNet vectors that a real one lacks."""
-    body = await request.body()
-    return await run_in_threadpool(
-        lambda: market.add_specification(reference, Specification.from_bytes(body))
-    )
+    return await run_in_threadpool(market.add_specification, reference, await _specification(request))
 
 
 @router.put(f"{ONE}/yank")
@@ -136,3 +124,7 @@ def undo_yank(market: Owning, reference: Named) -> Listing:
 def purge(market: Operating, reference: Named) -> None:
     """Remove a version for good. Its number stays taken."""
     market.purge(reference)
+
+
+async def _specification(request: Request) -> Specification:
+    return await run_in_threadpool(Specification.from_bytes, await request.body())

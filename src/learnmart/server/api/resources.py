@@ -88,10 +88,8 @@ async def install_image_encoder(request: Request, market: Writing, token: Caller
 
     def check_and_install(upload: Upload) -> None:
         content = upload.file("encoder")
-        if token.role != "operator" and digest_of(content) not in (
-            *USUAL_PICTURE_SPACES,
-            market.image_encoder(),
-        ):
+        usual = (*USUAL_PICTURE_SPACES, market.image_encoder())
+        if token.role != "operator" and digest_of(content) not in usual:
             raise ForbiddenError(
                 "Only the operator may choose another image encoder than the default. Ask them."
             )

@@ -27,6 +27,7 @@ def recognise(context: Context) -> None:
     elif secret := _kept_secret(context):
         with suppress(AuthenticationError):
             context.token = context.market.authenticate(secret)
+    context.looked_for_token = True
     if context.token is not None:
         request.state.actor = context.token.actor
 

@@ -36,6 +36,7 @@ class Context:
         self.fields: dict[str, str] = dict(request.query_params)
         self.file: tuple[str, bytes] | None = None
         self.token: Token | None = None
+        self.looked_for_token = False
 
     @property
     def address(self) -> str:
