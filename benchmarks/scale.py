@@ -87,6 +87,7 @@ def memory(process: int) -> list[int]:
 
 
 def measure(location: str, world: World, requests: list[dict], seconds: float) -> dict[str, float]:
+    begun = time.perf_counter()
     with (
         server_process(location, "--rate", "1000000") as (url, process),
         httpx2.Client(base_url=url, timeout=600, trust_env=False) as client,
@@ -99,7 +100,7 @@ def measure(location: str, world: World, requests: list[dict], seconds: float) -
             recall = len(names.intersection(asked["best"])) / K
             return asked | {"ms": 1000 * (time.perf_counter() - started), "recall": recall}
 
-        figures = {"first_search_ms": search(requests[0])["ms"]}
+        figures = {"start_seconds": time.perf_counter() - begun, "first_search_ms": search(requests[0])["ms"]}
         # Other users warm the database's buffers, as they would on a market that is in use.
         for number in range(10**9, 10**9 + WARMING_USERS):
             search(requests[0] | {"query": world.user(number, skewed=number % 2 == 0).to_bytes()})
@@ -120,6 +121,7 @@ def measure(location: str, world: World, requests: list[dict], seconds: float) -
 
     for name, rows in alone.groupby("filter", sort=False):
         figures[f"alone_ms_{name}"] = rows["ms"].median()
+        figures[f"alone_p95_ms_{name}"] = rows["ms"].quantile(0.95)
         for shares, recall in rows.groupby("shares")["recall"].mean().items():
             figures[f"recall_{name}_{shares}"] = recall
     return figures

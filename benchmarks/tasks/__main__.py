@@ -107,6 +107,7 @@ def large_search(place: Path, data: Path) -> list[dict[str, Any]]:
             classes = random.choice(names, random.integers(2, 11), replace=False).tolist()
             listing = json.dumps(json.loads(text) | {"classes": classes})
             change.connection.execute(versions.update().where(versions.c.id == key).values(listing=listing))
+        change.connection.commit()
 
     def timed(what: str, number: int, count: int) -> dict[str, Any]:
         query, classes = world.user(number, skewed=False), random.choice(intents, count, replace=False)
@@ -114,12 +115,12 @@ def large_search(place: Path, data: Path) -> list[dict[str, Any]]:
         market.search(query, for_classes=classes.tolist() if count else None)
         return _timing(f"{what} among {LARGE_MARKET:,}", started)
 
-    timed("Loading the index", 0, 0)
-    found = [timed("First search for a task", 0, 5)]
-    market = Market(place / "large")
-    timed("Loading the index", 0, 0)
-    found.append(timed("The same in a later process", 0, 5))
-    for what, count in (("Later search for a task", 5), ("Search by data alone", 0)):
+    found = [timed("First search for a task, with the encoder to open", 0, 5)]
+    # A new Market remembers nothing, as in a command that has done its imports and opened its encoder.
+    for what, count in (("First search by data alone", 0), ("First search for a task", 5)) * 5:
+        market = Market(place / "large")
+        found.append(timed(what, 0, count))
+    for what, count in (("Later search for a task", 5), ("Later search by data alone", 0)):
         found += [timed(what, number, count) for number in range(1, 21)]
     return found
 
