@@ -205,3 +205,13 @@ def test_the_commands(folder, tmp_path):
     assert all("inferred" in run(*words) for words in (["list"], ["show", "acme/a"], ["search", rows]))
     assert "a specification of its rows" in run("respecify", "acme/a", rows)
     assert "inferred" not in run("publish", "acme/b", rows, *own) + run("list")
+
+
+def test_made_up_values_suggest_no_mapping_for_a_model_that_runs(folder):
+    X, y = patients(30)
+    folder.publish("acme/runs", model=TABLES["ranges"](X, y))
+    renamed = make_pipeline(StandardScaler(), LogisticRegression())
+    mine = X.assign(weight=1000 * X["weight"])
+    folder.publish("acme/renamed", model=renamed.fit(mine[NUMBERS].rename(columns={"age": "age_years"}), y))
+    hits = folder.search(mine, partial=True)
+    assert [(hit.name, bool(hit.proposal)) for hit in hits] == [("acme/runs", False), ("acme/renamed", True)]

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 
 CATALOG_FILE = "catalog.sqlite"
 
+_QUICK_TO_LOAD = 500
 # For each choice of index, the sizes of market up to which a search loads it into memory, and is exact.
-_LIMITS = {"auto": (500, 20_000), "pgvector": (0, 0), "memory": (math.inf, math.inf)}
+_LIMITS = {"auto": (_QUICK_TO_LOAD, 20_000), "pgvector": (0, 0), "memory": (math.inf, math.inf)}
 
 
 def open_backend(location: PathLike, token: str | None = None, blobs: PathLike | None = None) -> Backend:
@@ -31,7 +32,6 @@ def open_backend(location: PathLike, token: str | None = None, blobs: PathLike |
 def open_stored(location: PathLike, blobs: PathLike | None = None) -> "StoredMarket":
     """The market in a folder or a database, for work that cannot be done through a server."""
     from learnmart.market.store.database import SqliteDatabase
-    from learnmart.market.store.shortlist import ShortlistRanker
     from learnmart.market.store.stored import StoredMarket
 
     scheme = _scheme(location)
@@ -47,8 +47,7 @@ def open_stored(location: PathLike, blobs: PathLike | None = None) -> "StoredMar
     if folder.is_file():
         raise UsageError(f"{folder} is a file, but a market is a folder. Name a folder, new or existing.")
     database = SqliteDatabase(folder / CATALOG_FILE)
-    ranker = ShortlistRanker(database, loaded_up_to=_LIMITS["auto"][0], exact_up_to=math.inf)
-    return StoredMarket(database, _open_blobs(blobs or folder / "blobs"), ranker)
+    return StoredMarket(database, _open_blobs(blobs or folder / "blobs"), _QUICK_TO_LOAD, math.inf)
 
 
 def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
@@ -57,7 +56,6 @@ def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
     import sqlalchemy as sa
 
     from learnmart.market.store.database import PostgresDatabase
-    from learnmart.market.store.shortlist import ShortlistRanker
     from learnmart.market.store.stored import StoredMarket
 
     try:
@@ -74,7 +72,7 @@ def _open_postgres(location: str, blobs: PathLike | None) -> "StoredMarket":
     if limits is None:
         raise UsageError("The address's index must be auto, pgvector or memory.")
     database = PostgresDatabase(url.difference_update_query(["blobs", "index"]))
-    return StoredMarket(database, _open_blobs(blobs), ShortlistRanker(database, *limits))
+    return StoredMarket(database, _open_blobs(blobs), *limits)
 
 
 def _open_blobs(location: PathLike) -> Blobs:

@@ -46,9 +46,8 @@ def copy_market(source: StoredMarket, target: StoredMarket) -> int:
                     )
             for table in track(tables.metadata.sorted_tables, "Copying the catalog"):
                 new.execute(table.delete())
-                for rows in (
-                    old.execute(table.select().execution_options(yield_per=_BATCH)).mappings().partitions()
-                ):
+                every = old.execute(table.select().execution_options(yield_per=_BATCH))
+                for rows in every.mappings().partitions():
                     new.execute(table.insert(), [dict(row) for row in rows])
         keywords.restem(new)
         indexing.refresh(new)

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -72,7 +72,7 @@ class Ranker:
         if partial and request.query.kind == "table":
             allowed = self._allowed(snapshot, request)
             near = self._index(snapshot, "table").near(request.query, request.k, allowed=allowed)
-        keys = {each[0] for each in (*ranking.matches, *near, *ranking.left_out, *mixture)}
+        keys = {key for each in (ranking.matches, near, ranking.left_out, mixture) for key, *_ in each}
         found = self._listings(snapshot, keys)
         hits = _hits(found, ranking.matches, near)[: request.k]
         shown = {hit.ref for hit in hits}
@@ -94,12 +94,6 @@ class Ranker:
             changes=snapshot.changes,
         )
 
-    def load(self) -> None:
-        """Load the indexes now. A server does, since they then follow each write at little cost."""
-        snapshot = self._now()
-        for kind in self._kinds_in_memory(snapshot):
-            self._index(snapshot, kind).segments()
-
     def spaces(self) -> dict[Kind, tuple[str, ...]]:
         """The spaces that a query of each kind needs."""
         snapshot = self._now()
@@ -107,9 +101,6 @@ class Ranker:
             with self._database.reading() as connection:
                 snapshot.spaces = resources.spaces(connection)
         return snapshot.spaces
-
-    def _kinds_in_memory(self, snapshot: CatalogSnapshot) -> tuple[Kind, ...]:
-        return get_args(Kind)
 
     def _rank(self, snapshot: CatalogSnapshot, request: SearchRequest) -> Ranking:
         query, k, method = request.query, request.k, request.method

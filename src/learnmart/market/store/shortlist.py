@@ -1,6 +1,6 @@
 """Search without loading the index: the stored one finds candidates, and the best are ranked exactly."""
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 import sqlalchemy as sa
@@ -55,8 +55,11 @@ class ShortlistRanker(Ranker):
         super().__init__(database)
         self._loaded_up_to, self._exact_up_to = loaded_up_to, exact_up_to
 
-    def _kinds_in_memory(self, snapshot: CatalogSnapshot) -> tuple[Kind, ...]:
-        return super()._kinds_in_memory(snapshot) if snapshot.size <= self._exact_up_to else ("table",)
+    def load(self) -> None:
+        """Load the indexes now. A server does, since they then follow each write at little cost."""
+        snapshot = self._now()
+        for kind in get_args(Kind) if snapshot.size <= self._exact_up_to else ["table"]:
+            self._index(snapshot, kind).segments()
 
     def _rank(self, snapshot: CatalogSnapshot, request: SearchRequest) -> Ranking:
         query = request.query

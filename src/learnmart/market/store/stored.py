@@ -35,7 +35,8 @@ from learnmart.market.protocol import (
 from learnmart.market.store import catalog, indexing, integrity, ownership, resources
 from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
-from learnmart.market.store.ranking import Ranker, SearchRequest
+from learnmart.market.store.ranking import SearchRequest
+from learnmart.market.store.shortlist import ShortlistRanker
 from learnmart.market.store.tokens import Tokens
 from learnmart.market.store.variety import varied_search
 from learnmart.specs.specification import Specification
@@ -47,11 +48,11 @@ _NO_BLOB = "0" * 64
 class StoredMarket(Tokens):
     """The `Backend` over a database and blobs. Every write stores its blobs first, then commits its rows."""
 
-    def __init__(self, database: Database, blobs: Blobs, ranker: Ranker) -> None:
+    def __init__(self, database: Database, blobs: Blobs, loaded_up_to: float, exact_up_to: float) -> None:
         self.database = database
         self.blobs = blobs
         self.actor = "local"
-        self.ranker = ranker
+        self.ranker = ShortlistRanker(database, loaded_up_to, exact_up_to)
 
     def acting_as(self, actor: str) -> Self:
         """The same market, with its writes entered in the audit log under another name."""
