@@ -22,10 +22,10 @@ from learnmart.market.store.entries import ENTRIES, apply
 from learnmart.market.store.stored import StoredMarket, listing_of
 from learnmart.models.format.manifest import Score
 from learnmart.search.index import SpecIndex
-from learnmart.specs.groups import noised_sums
 from learnmart.specs.privacy import DEFAULT_EPSILON, SUMS_SHARE, Noise
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
+from learnmart.specs.sums import _noised
 from learnmart.storage import digest
 from tests.harness.markets import submission
 
@@ -107,7 +107,7 @@ class World:
         if self._noisy:
             counts = np.maximum(counts, _LEAST_NOISED_CLASS)
             noise = Noise(DEFAULT_EPSILON, means.tobytes())
-            sums, privacy = noised_sums(means * counts[:, None], noise, SUMS_SHARE, 1.0)
+            sums, privacy = _noised("summary", means * counts[:, None], noise, SUMS_SHARE, 1.0)
             means = sums / counts[:, None]
         summary = Summary.of(TEXT_SPACE, means, counts, labels).model_copy(update=self._marks)
         fields = {"rows": int(counts.sum()), "summary": summary, "privacy": privacy}
