@@ -95,6 +95,14 @@ def test_privacy_noise_is_no_drift(fetch):
 
 
 @pytest.mark.slow
+def test_gaps_and_moved_values_show_through_the_noise_of_a_small_model(fetch):
+    model, age = fetch(*customers(200)), ROWS["age"]
+    assert list(drifted(model, ROWS.assign(age=age.mask(ROWS.index % 10 < 3)))) == ["age"]
+    assert list(drifted(model, ROWS.assign(age=age + 1.2 * age.std()))) == ["age"]
+    assert "all but large changes" in check_drift(model, ROWS).notes[0]
+
+
+@pytest.mark.slow
 def test_a_summary_that_is_mostly_noise_gives_no_verdict(fetch):
     table = check_drift(fetch(*customers(300), epsilon=0.2), ROWS)
     texts = check_drift(fetch(*reviews(0), epsilon=0.2), reviews(1)[0])

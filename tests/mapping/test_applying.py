@@ -60,13 +60,15 @@ def test_a_truth_value_is_one_code_however_it_was_read(churn, spelled):
     np.testing.assert_array_equal(mapped.predict_proba(other), mapped.predict_proba(MINE))
 
 
-def test_a_mapping_does_not_disguise_training_rows():
-    model = train_model(as_dataset(ROWS), LEFT)
-    mapped = apply_mapping(model, ColumnMapping(rules=BY_HAND.rules[:4]))
-    mine = MINE.assign(Region=ROWS["Region"], age=ROWS["age"])
+@pytest.mark.parametrize("rules", [BY_HAND.rules[:4], BY_HAND.rules[1:]], ids=["all columns", "two absent"])
+def test_a_mapping_does_not_disguise_training_rows(rules):
+    mapped = apply_mapping(train_model(as_dataset(ROWS), LEFT), ColumnMapping(rules=rules))
+    mine = MINE.round({"kelvin": 0}).join(ROWS[["MonthlyCharges", "Region", "age"]])
+    mine["gender"] = mine["gender"].str.upper()
     with pytest.raises(DataError, match="200 of the 200 rows are among the training rows"):
         evaluate(mapped, mine, LEFT)
-    assert evaluate(mapped, mine.assign(fee=mine["fee"] + 1), LEFT).seen_rows < 10
+    others = pd.DataFrame({name: np.roll(mine[name], at) for at, name in enumerate(mine)})
+    assert evaluate(mapped, others, LEFT).seen_rows == 0
 
 
 def test_a_mapped_model_can_be_mapped_again(churn):

@@ -14,8 +14,11 @@ from learnmart.data.dataset import as_dataset
 from learnmart.data.mapping import ColumnMapping, ColumnRule
 from learnmart.mapping.models import apply_mapping, propose_mapping
 from learnmart.mapping.names import similarities
+from learnmart.mapping.profiles import Profile
+from learnmart.mapping.proposal import propose
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.steps.table import Numbers
+from learnmart.specs.specify import specify
 from tests.churn import customers, exported
 
 ROWS, LEFT = customers(600, seed=1)
@@ -139,6 +142,19 @@ def test_a_model_without_a_summary_is_mapped_by_names_and_categories(churn):
 
 
 @pytest.mark.slow
+def test_noise_is_not_taken_for_a_respelling_in_a_search():
+    def profile(seed, **options):
+        rows = customers(150, seed)[0]
+        return Profile.of(
+            specify(as_dataset(rows.assign(Region=rows["Region"].mask(rows.index > 50))), **options)
+        )
+
+    guesses = [
+        guess for seed in range(1, 6) for guess in propose(profile(seed), profile(0, exact=True)).guesses
+    ]
+    assert not any("spelled" in guess.evidence for guess in guesses)
+
+
 def test_a_private_summary_still_shows_a_unit(tmp_path):
     model = published(tmp_path, *customers(4000), epsilon=8)
     assert propose_mapping(model, exported(ROWS)).candidates()[1].rule("MonthlyCharges").scale == 0.01

@@ -3,7 +3,7 @@
 import numpy as np
 
 CHANCE = 0.005
-"""The most often that one test may raise a false alarm. A table has two, for codes and for values."""
+"""The most often that one test may raise a false alarm. A table has those of codes and of values."""
 
 
 def most_by_chance(variances: np.ndarray, chance: float, largest: float | None = None) -> np.ndarray:

@@ -5,6 +5,7 @@ An alarm needs a change that is both large and beyond chance, so neither few row
 
 import math
 from collections import Counter
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,9 @@ from learnmart.data.names import list_names
 from learnmart.data.schema import Column, label_key
 from learnmart.drift.chance import CHANCE, most_by_chance
 from learnmart.drift.findings import TOO_NOISY, ColumnDrift
-from learnmart.encoders.spaces import GAP
+from learnmart.encoders.spaces import BLOCK, GAP
 from learnmart.learn.features import MAX_CATEGORIES, MIN_ROWS
-from learnmart.mapping.profiles import Profile
+from learnmart.mapping.profiles import WAVES, Profile
 from learnmart.mapping.tables import blocks_of, code_shares, owner_profile
 from learnmart.models.model import Model
 from learnmart.models.steps.table import Coder
@@ -32,8 +33,8 @@ FAR = 0.2
 # from either side's rows, and the summary is rounded.
 _UNSEEN_ROWS, _LEAST_VARIANCE = 2, 0.002
 _NAMED_CODES = 5
-# Past this much privacy noise on a coordinate, even a column of wholly other values would pass.
-_MOST_NOISE = 0.15
+# With so much privacy noise on a coordinate, a move of `FAR` would pass, and even wholly other values.
+_VISIBLE_NOISE, _MOST_NOISE = 0.02, 0.15
 
 
 def table_findings(model: Model, own: Specification | None, rows: Table) -> dict[str, Any]:
@@ -45,6 +46,10 @@ def table_findings(model: Model, own: Specification | None, rows: Table) -> dict
         notes = [f"{TOO_NOISY} Only codes are checked."]
     elif unseen:
         notes = [f"The model has no summary of {list_names(unseen)}, so only codes are checked there."]
+    if _VISIBLE_NOISE < owner.noise <= _MOST_NOISE:
+        notes.append(
+            "The model's summary rests on few rows, so its privacy noise hides all but large changes."
+        )
     reasons = [f"Column {each.name!r}: {each.reason}." for each in columns if each.drifted]
     return {"columns": columns, "reasons": reasons, "notes": notes}
 
@@ -116,9 +121,25 @@ def _distances(owner: Profile, blocks: np.ndarray, miscount: float) -> tuple[np.
     # The size of a change is measured against the rows' own spread, which noise must not widen.
     spreads = np.maximum(np.einsum("cba,cbd,cda->ca", axes, covariances, axes), 0) + ridge * sampling
     distances = np.maximum(((along - expected) / spreads).sum(axis=1), 0) * sampling
-    if owner.noise:  # which alone can make a large one
-        distances[statistic <= bar] = 0
-    return distances, statistic > bar
+    if not owner.noise:
+        return distances, statistic > bar
+    # Noise alone can make a large distance, and over all of a block's coordinates it drowns a usual change.
+    distances[statistic <= bar] = 0
+    gaps = np.broadcast_to(np.eye(BLOCK)[GAP], mean.shape)
+    for direction in (gaps, _moving(mean, covariances)):
+        moved = np.square(np.vecdot(apart, direction))
+        spread = np.einsum("cb,cbd,cd->c", direction, covariances, direction) + ridge * sampling
+        by_noise = owner.noise**2 + np.square(miscount * np.vecdot(mean, direction))
+        is_real = moved > (spread + by_noise) * NormalDist().inv_cdf(CHANCE / 4 / len(mean)) ** 2
+        distances = np.maximum(distances, np.where(is_real, moved / spread * sampling, 0))
+    return distances, distances > 0
+
+
+def _moving(mean: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """The unit direction in which each block moves when its values grow. They turn its slowest wave."""
+    cosine, sine = BLOCK - 2 * WAVES, BLOCK - WAVES
+    direction = covariances[:, sine] * mean[:, [cosine]] - covariances[:, cosine] * mean[:, [sine]]
+    return direction / np.linalg.norm(direction, axis=1, keepdims=True).clip(1e-30)
 
 
 def _unknown_codes(
@@ -157,6 +178,8 @@ def _difference(owner: Profile, user: Profile, at: int, names: list[str], rows: 
         return f"{now:.0%} of rows are {code[:60]!r}, where the model saw about {before:.0%}"
     if owner.worded[at] or user.worded[at]:
         return "it holds other words than the model saw"
+    if owner.noise > _VISIBLE_NOISE:  # through which the model's own centre cannot be read
+        return f"it is typically {user.typical(at):g}, and has other values than the model saw"
     if owner.mostly_one_value[at] and user.typical(at) == owner.typical(at):
         return f"the rows that do not hold {owner.typical(at):g} have changed in number or in size"
     (_, centre, spread), (_, new_centre, new_spread) = owner.shape, user.shape

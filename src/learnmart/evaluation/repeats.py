@@ -32,11 +32,11 @@ def fresh_rows(
     Copies share a case. `training` are more rows that the models learnt from.
     """
     seen = np.zeros(len(labels), bool)
-    surveys = [_surveyed(as_learnt(model, data)) for model, data in readers]
+    surveys = [_surveyed(*as_learnt(model, data)) for model, data in readers]
     for (model, _), survey in zip(readers, surveys, strict=True):
         seen |= _leaked(*survey, learnt_digests(model))
         if training is not None:
-            seen |= _leaked(*survey, row_digests(as_learnt(model, training)))
+            seen |= _leaked(*survey, as_learnt(model, training)[1])
     if seen.any():
         found = f"{seen.sum():,} of the {len(seen):,} rows are among the training rows"
         if (~seen).sum() < max(FEWEST_ROWS, LEAST_SHARE * len(seen)):
@@ -50,12 +50,12 @@ def fresh_rows(
 
 def training_rows_among(model: Model, data: Dataset) -> np.ndarray:
     """For each row, whether `model` learnt from it."""
-    return _leaked(*_surveyed(as_learnt(model, data)), learnt_digests(model))
+    return _leaked(*_surveyed(*as_learnt(model, data)), learnt_digests(model))
 
 
 def cases_of(data: Dataset, labels: np.ndarray) -> np.ndarray:
     """A number for each row, which only its copies share."""
-    return _cases(*_surveyed(data), labels)
+    return _cases(*_surveyed(data, row_digests(data)), labels)
 
 
 def occurrences(values: np.ndarray | pd.Series) -> np.ndarray:
@@ -64,9 +64,8 @@ def occurrences(values: np.ndarray | pd.Series) -> np.ndarray:
     return np.bincount(codes)[codes]
 
 
-def _surveyed(rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
+def _surveyed(rows: Dataset, digests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's digest, and the chance that another case equals it if the columns are independent."""
-    digests = row_digests(rows)
     if not isinstance(rows, Table):
         return digests, np.zeros(len(rows))
     chance, own = np.ones(len(rows)), np.minimum(occurrences(digests), MOST_COPIES)

@@ -13,6 +13,7 @@ _STRONGEST = 9.0
 _HALF_SHARED = 0.15
 # In variances of the noise, the squared distance that two blocks of one column pass once in 10,000.
 _MOST_BY_NOISE = 43
+_DEVIATIONS = 3
 
 
 class ColumnEvidence:
@@ -41,6 +42,10 @@ class ColumnEvidence:
         apart = np.square(owner.bodies[ours] - user.bodies[theirs]).sum(axis=1)
         self.within_noise = (apart < _MOST_BY_NOISE * noise) & (types[0] == types[1])
         apart = np.maximum(apart - 2 * WAVES * noise, 0)
+        # A column's noise is the larger the fewer of its rows have a value.
+        known = np.minimum(owner.known[ours], user.known[theirs]).clip(0.01)
+        beyond_noise = np.sqrt(apart) - _DEVIATIONS * np.sqrt(noise) / known
+        self._maybe_alike = worded[0] & worded[1] & (beyond_noise < _HALF_SHARED**0.5)
         self._plain = np.where(worded[0] & worded[1], -1 + 6 * 0.5 ** (apart / _HALF_SHARED), IMPOSSIBLE)
         self._plain[prose[0] & prose[1]] = np.maximum(self._plain[prose[0] & prose[1]], 1)
         if not user.quantiles and not user.codes:
@@ -70,10 +75,9 @@ class ColumnEvidence:
     def seems_respelled(self, pair: int) -> bool:
         """For categories whose codes are not at hand, whether they have little in common."""
         ours, theirs = self.ours[pair], self.theirs[pair]
-        silent = self.owner.empty[ours] or self.user.empty[theirs]
-        return (
-            not silent and self.owner.columns[ours].type in ("number", "category") and self._plain[pair] < 1
-        )
+        silent = self.owner.empty[ours] or self.user.empty[theirs] or self._maybe_alike[pair]
+        has_codes = self.owner.columns[ours].type in ("number", "category")
+        return has_codes and not silent and self._plain[pair] < 1
 
     def conversions(self, pair: int) -> np.ndarray:
         """For a pair of columns of numbers, the chance of each conversion."""

@@ -3,7 +3,9 @@
 The digests stay in the cache folder. Inside the model they would tell anyone whether a row was included.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,36 +18,72 @@ from learnmart.errors import StorageError
 from learnmart.models.model import Model
 from learnmart.storage import cache_folder, write_whole
 
+_Rules = dict[Column, ColumnRule]
+
+_GROUPS = 8
+"""A table's columns are digested in so many groups, so that rows are known even if some columns are lost."""
+
 
 def remember_rows(model: Model, data: Dataset) -> None:
     """Note that `model` learnt from the labels of these rows."""
-    path, digests = _path(model), row_digests(as_learnt(model, data))
+    digests = np.column_stack(_digests(_as_read(model, data), _column_groups(model)))
     with suppress(OSError, StorageError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, np.sort(digests).astype("<u8").tobytes(), private=True)
+        _path(model).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(_path(model), digests.astype("<u8").tobytes(), private=True)
 
 
 def learnt_digests(model: Model) -> np.ndarray:
     """The digest of each row that `model` learnt from, repeats included; none if it was made elsewhere."""
+    groups = _column_groups(model)
     try:
-        return np.fromfile(_path(model), "<u8")
-    except OSError:
+        digests = np.fromfile(_path(model), "<u8").reshape(-1, len(groups) or 1)
+    except (OSError, ValueError):
         return np.zeros(0, np.uint64)
+    return digests[:, _intact(groups) or [0]].sum(axis=1)
 
 
-def as_learnt(model: Model, data: Dataset) -> Dataset:
-    """The rows as the model's steps get them, so that a mapping does not disguise them."""
-    rows = as_model_sees(data, model.manifest.inputs)
-    if not isinstance(rows, Table):
-        return rows
+def as_learnt(model: Model, data: Dataset) -> tuple[Dataset, np.ndarray]:
+    """What of these rows can be compared with those that the model learnt from, and their digests."""
+    rows, groups = _as_read(model, data), _column_groups(model)
+    groups = [groups[at] for at in _intact(groups)]
+    if groups:
+        rows = as_model_sees(rows, Schema(kind="table", columns=tuple(chain.from_iterable(groups))))
+    return rows, np.sum(_digests(rows, groups), axis=0)
+
+
+def _column_groups(model: Model) -> list[_Rules]:
+    """The columns that the model's steps take, each with how it comes from the data's."""
     taken: dict[str, tuple[Column, ColumnRule]] = {}
     for step in model.manifest.steps:
         for column in schema.columns if (schema := step.takes()) else ():
             taken.setdefault(column.key, (column, step.mapping.rule(column.name)))
-    if not taken:
+    columns = list(taken.values())
+    return [dict(columns[start::_GROUPS]) for start in range(min(_GROUPS, len(columns)))]
+
+
+def _intact(groups: Sequence[_Rules]) -> list[int]:
+    """The groups in which no column is absent, or converted and so rounded. All, if that leaves few."""
+    intact = [
+        at
+        for at, rules in enumerate(groups)
+        if all(each.source and not each.converts for each in rules.values())
+    ]
+    return intact if 2 * len(intact) >= len(groups) else list(range(len(groups)))
+
+
+def _as_read(model: Model, data: Dataset) -> Dataset:
+    """The rows as the model's steps get them, so that a mapping does not disguise them."""
+    rows = as_model_sees(data, model.manifest.inputs)
+    rules = {column: rule for group in _column_groups(model) for column, rule in group.items()}
+    if not (isinstance(rows, Table) and rules):
         return rows
-    columns, rules = zip(*taken.values(), strict=True)
-    return ColumnMapping(rules=rules).apply(rows, Schema(kind="table", columns=columns))
+    taken = Schema(kind="table", columns=tuple(rules))
+    mapped = ColumnMapping(rules=tuple(rules.values())).apply(rows, taken)
+    return Table(mapped.select(taken.columns, fold=True), taken)  # a mapping spells codes as the model does
+
+
+def _digests(rows: Dataset, groups: Sequence[_Rules]) -> list[np.ndarray]:
+    return [row_digests(rows, list(group)) for group in groups] or [row_digests(rows)]
 
 
 def _path(model: Model) -> Path:
