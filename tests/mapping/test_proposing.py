@@ -145,16 +145,15 @@ def test_a_model_without_a_summary_is_mapped_by_names_and_categories(churn):
 def test_noise_is_not_taken_for_a_respelling_in_a_search():
     def profile(seed, **options):
         rows = customers(150, seed)[0]
-        return Profile.of(
-            specify(as_dataset(rows.assign(Region=rows["Region"].mask(rows.index > 50))), **options)
-        )
+        rows.loc[50:, "Region"] = None
+        return Profile.of(specify(as_dataset(rows), **options))
 
-    guesses = [
-        guess for seed in range(1, 6) for guess in propose(profile(seed), profile(0, exact=True)).guesses
-    ]
+    mine = profile(0, exact=True)
+    guesses = [guess for seed in range(1, 6) for guess in propose(profile(seed), mine).guesses]
     assert not any("spelled" in guess.evidence for guess in guesses)
 
 
+@pytest.mark.slow
 def test_a_private_summary_still_shows_a_unit(tmp_path):
     model = published(tmp_path, *customers(4000), epsilon=8)
     assert propose_mapping(model, exported(ROWS)).candidates()[1].rule("MonthlyCharges").scale == 0.01

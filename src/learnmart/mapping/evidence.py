@@ -45,7 +45,7 @@ class ColumnEvidence:
         # A column's noise is the larger the fewer of its rows have a value.
         known = np.minimum(owner.known[ours], user.known[theirs]).clip(0.01)
         beyond_noise = np.sqrt(apart) - _DEVIATIONS * np.sqrt(noise) / known
-        self._maybe_alike = worded[0] & worded[1] & (beyond_noise < _HALF_SHARED**0.5)
+        self._maybe_alike = (types[0] == types[1]) & (beyond_noise < _HALF_SHARED**0.5)
         self._plain = np.where(worded[0] & worded[1], -1 + 6 * 0.5 ** (apart / _HALF_SHARED), IMPOSSIBLE)
         self._plain[prose[0] & prose[1]] = np.maximum(self._plain[prose[0] & prose[1]], 1)
         if not user.quantiles and not user.codes:

@@ -20,7 +20,7 @@ from learnmart.storage import cache_folder, write_whole
 
 _Rules = dict[Column, ColumnRule]
 
-_GROUPS = 8
+_GROUPS = 16
 """A table's columns are digested in so many groups, so that rows are known even if some columns are lost."""
 
 
