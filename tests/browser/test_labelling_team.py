@@ -52,7 +52,8 @@ def test_people_get_different_rows_under_one_budget_and_undo_their_own(page, lab
     assert asked(second) not in (own, *rows)
 
 
-def test_an_owner_who_only_watches_keeps_no_label_from_the_team(page, label, invite, servers):
+def test_an_owner_who_only_watches_keeps_no_label_from_the_team(page, label, invite, servers, monkeypatch):
+    monkeypatch.setattr(labeller.Labeller, "prepare", lambda _: None)  # whose thread would vary the questions
     reuse = label(TEXTS, classes=CLASSES, budget=20)
     rows = reuse.ask(18)
     guest = invite("guest")

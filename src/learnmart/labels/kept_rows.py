@@ -37,17 +37,15 @@ class KeptRows:
 
     def replace(self, data: Dataset, rows: Mapping[str, int]) -> None:
         """Keep these rows of `data` in the main file. Unsaved ones that are not among them stay."""
-        parts = {path: _read(path) for path in self._parts()}
-        known = pd.concat([pd.DataFrame({_KEY: []}), *parts.values()]).drop_duplicates(_KEY).set_index(_KEY)
+        parts = {path: _pictures_by_key(path) for path in self._parts()}
         # Shrinking a photo takes long, and its file may have gone.
-        pictures = known["image"].to_dict() if "image" in known else {}
+        known = {key: image for part in parts.values() for key, image in part.items()}
+        pictures = {key: image for key, image in known.items() if image and key in rows}
         fresh = _frame(data, {key: row for key, row in rows.items() if key not in pictures})
-        kept = pd.DataFrame(
-            [(pictures[key], key) for key in rows if key in pictures], columns=["image", _KEY]
-        )
-        _write(self.path, pd.concat([fresh, kept]) if len(kept) else fresh)
-        for path, frame in parts.items():
-            if path != self.path and frame[_KEY].isin(list(rows)).all():
+        kept = pd.DataFrame(pictures.items(), columns=[_KEY, "image"])
+        _write(self.path, pd.concat([fresh, kept]) if pictures else fresh)
+        for path, part in parts.items():
+            if path != self.path and part.keys() <= rows.keys():
                 path.unlink(missing_ok=True)
         with suppress(OSError):
             self._unsaved.rmdir()
@@ -58,7 +56,7 @@ class KeptRows:
 
     def read(self, like: Dataset) -> tuple[Dataset, dict[str, int]] | None:
         """The rows in the form of `like`, and the position of each key. Columns that they lack are gaps."""
-        frames = [frame for path in self._parts() if len(frame := _read(path, strict=True))]
+        frames = [frame for path in self._parts() if len(frame := _read(path))]
         if not frames:
             return None
         frame = pd.concat(frames, ignore_index=True)
@@ -101,15 +99,20 @@ def _write(path: Path, frame: pd.DataFrame) -> None:
         pq.write_table(pa.Table.from_pandas(frame, preserve_index=False), stream)
 
 
-def _read(path: Path, *, strict: bool = False) -> pd.DataFrame:
-    """Unless `strict`, a damaged file holds no rows."""
+def _read(path: Path) -> pd.DataFrame:
     with suppress(OSError, pa.ArrowException), path.open("rb") as stream:
         frame: pd.DataFrame = pq.read_table(stream).to_pandas()
         if _KEY in frame:
             return frame
-    if strict:
-        raise FormatError(f"{path} is damaged, or is not a file of kept rows.")
-    return pd.DataFrame({_KEY: []})
+    raise FormatError(f"{path} is damaged, or is not a file of kept rows.")
+
+
+def _pictures_by_key(path: Path) -> dict[str, bytes | None]:
+    """It reads no other column, since there may be a file for each answer. A damaged one holds no rows."""
+    with suppress(OSError, KeyError, pa.ArrowException), path.open("rb") as stream:
+        rows = pq.ParquetFile(stream).read([_KEY, "image"], use_threads=False).to_pylist()
+        return {row[_KEY]: row.get("image") for row in rows}
+    return {}
 
 
 def _restored(frame: pd.DataFrame, like: Dataset) -> Dataset:
