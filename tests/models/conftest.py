@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 
 from learnmart.encoders.pictures import pixel_encoder
@@ -7,6 +8,12 @@ from learnmart.encoders.resnet import resnet_encoder
 from learnmart.errors import UnavailableError
 from tests.models.building import train_model
 from tests.models.samples import bands, people, pictures, reviews
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """An estimator with no `random_state` draws from NumPy's global generator."""
+    np.random.seed(0)
 
 
 @pytest.fixture(scope="session")

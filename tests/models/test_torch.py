@@ -13,6 +13,11 @@ pytestmark = pytest.mark.slow
 PIXELS = Pixels(width=8, height=8, shorter_side=10, mean=(0.5, 0.4, 0.3), std=(0.2,))
 
 
+@pytest.fixture(autouse=True)
+def seeded_weights():
+    torch.manual_seed(0)
+
+
 def transform(picture):
     """Resize, crop the middle and normalise, in the way that torchvision does."""
     wide, high = (int(10 * side / min(picture.size)) for side in picture.size)
@@ -22,7 +27,6 @@ def transform(picture):
 
 
 def network():
-    torch.manual_seed(0)
     layers = torch.nn.Conv2d(3, 4, 3), torch.nn.BatchNorm2d(4), torch.nn.Dropout(), torch.nn.Flatten()
     return torch.nn.Sequential(*layers, torch.nn.Linear(144, 2))
 

@@ -88,6 +88,7 @@ def test_another_kind_with_several_labels_is_told_the_way(market):
 
 def test_a_torch_head_converts(market):
     torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
     layer = torch.nn.Linear(3, 3)
     wanted = torch.sigmoid(layer(torch.tensor(NEW.to_numpy("float32")))).detach().numpy()
     for module in (layer, torch.nn.Sequential(layer, torch.nn.Sigmoid())):

@@ -1,4 +1,8 @@
-"""Weka's ARFF. SciPy's reader takes neither strings nor sparse rows, and liac-arff no dates."""
+"""Weka's ARFF.
+
+SciPy's reader takes neither strings nor sparse rows, and drops weights in silence. liac-arff takes neither
+dates nor tabs. Both fail on a comment after a row.
+"""
 
 import re
 from collections.abc import Iterator
