@@ -16,7 +16,6 @@ from sklearn.impute import SimpleImputer
 from learnmart.conversion.flow import Conversion, Flow, refuse
 from learnmart.conversion.general import add_general
 from learnmart.graphs.writer import GraphWriter
-from learnmart.models.steps.base import dense
 
 _FUNCTIONS: dict[np.ufunc, str] = {
     np.log: "Log",
@@ -41,20 +40,15 @@ def add_arithmetic(conversion: Conversion, stage: Any, flow: Flow) -> int:
             weights = weights / np.sqrt(stage.explained_variance_)
         mean = getattr(stage, "mean_", np.zeros(len(weights)))
         return blueprint.linear(source, weights, -mean @ weights, dtype=np.float64)
-    if sparse.issparse(flow.sample) and type(stage) in (
-        preprocessing.MaxAbsScaler,
-        preprocessing.StandardScaler,
-    ):
+    only_divides = type(stage) in (preprocessing.MaxAbsScaler, preprocessing.StandardScaler)
+    if only_divides and sparse.issparse(flow.sample):
         gains = 1 if stage.scale_ is None else 1 / stage.scale_
         return blueprint.select(source, np.arange(blueprint.size(source)), gains)
 
     graph, size = GraphWriter(), stage.transform(flow.sample[:1]).shape[1]
     # scikit-learn keeps to single precision when it is given that.
-    single = (
-        np.asarray(dense(flow.sample[:1]) if sparse.issparse(flow.sample) else flow.sample[:1]).dtype
-        == np.float32
-    )
-    precision = np.float32 if single else np.float64
+    given = flow.sample if sparse.issparse(flow.sample) else np.asarray(flow.sample[:1])
+    precision = np.float32 if given.dtype == np.float32 else np.float64
     if (result := _write(graph, stage, precision)) is None:
         return add_general(conversion, stage, source, size)
     proto = graph.finish({"x": [blueprint.size(source)]}, result, size, takes=precision, gives=precision)

@@ -136,18 +136,13 @@ def _xgboost(conversion: Conversion, model: Any, flow: Flow) -> tuple[int, str]:
     )
     if objective in _LOGISTIC:
         base = np.log(base / (1 - base))
+    elif objective in _LOGARITHMIC:
+        base = np.log(base)
     marks = [] if pd.isna(model.missing) else [model.missing]
     if sparse.issparse(flow.sample):  # what a sparse matrix leaves out is missing to XGBoost
         marks.append(0)
-    scores = add_trees(
-        conversion.blueprint,
-        _coded(conversion, model, flow),
-        trees,
-        np.log(base) if objective in _LOGARITHMIC else base,
-        rounded=True,
-        gap_marks=marks,
-    )
-    return scores, objective
+    source = _coded(conversion, model, flow)
+    return add_trees(conversion.blueprint, source, trees, base, rounded=True, gap_marks=marks), objective
 
 
 def _xgboost_tree(tree: dict[str, Any], output: int) -> Tree:
@@ -159,13 +154,5 @@ def _xgboost_tree(tree: dict[str, Any], output: int) -> Tree:
     turned = list(categories)
     left[turned], right[turned], gaps[turned] = right[turned], left[turned], ~gaps[turned]
     thresholds = np.nextafter(conditions.astype(np.float64), -np.inf)
-    return Tree(
-        np.array(tree["split_indices"]),
-        thresholds,
-        left,
-        right,
-        gaps,
-        conditions[:, None],
-        output,
-        categories,
-    )
+    features = np.array(tree["split_indices"])
+    return Tree(features, thresholds, left, right, gaps, conditions[:, None], output, categories)

@@ -56,9 +56,8 @@ def convert_model(
 
     if isinstance(given, Estimator) and not allow_rows:
         refuse_estimator_with_rows(given.estimator)
-    draft = _draft(
-        given, sample, Hints(type(task_named(task)) if task else None, labels, rows, bool(given.classes))
-    )
+    hints = Hints(type(task_named(task)) if task else None, labels, rows, bool(given.classes))
+    draft = _draft(given, sample, hints)
     _require_task(draft.task.name, task)
     if labels is not None and draft.task.independent != holds_sets(labels):
         raise ModelError(f"The model is for {draft.task.name}, but the labels are not. Add --task (task=).")
@@ -71,17 +70,13 @@ def convert_model(
     if not allow_rows:
         refuse_graphs_with_rows(converted, data)
     (outputs,) = run_all([converted], sample)
-    if (
-        labels is not None
-        and not given.classes
-        and list(map(label_key, classes)) != list(map(label_key, own))
-    ):
+    guessed = not given.classes and list(map(label_key, classes)) != list(map(label_key, own))
+    if guessed and labels is not None:
         check_order(draft.task, outputs, labels[rows])
     if draft.original is None:
         return converted
-    return converted.replace(
-        agreement=compare(converted, draft.original, sample, draft.advice, draft.breaks_ties)
-    )
+    agreement = compare(converted, draft.original, sample, draft.advice, draft.breaks_ties)
+    return converted.replace(agreement=agreement)
 
 
 def _wrapped(model: Any) -> Model | Wrapper:

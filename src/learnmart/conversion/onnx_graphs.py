@@ -141,11 +141,8 @@ def _lone_value_is_a_class(graph: onnx.ModelProto, hints: Hints) -> bool:
 def _classes_in(model: onnx.ModelProto) -> list[Label]:
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
     for node in reversed(model.graph.node):
-        if (
-            node.op_type == "ArrayFeatureExtractor"
-            and "classes" in node.input[0]
-            and node.input[0] in weights
-        ):
+        names_classes = node.op_type == "ArrayFeatureExtractor" and "classes" in node.input[0]
+        if names_classes and node.input[0] in weights:
             return onnx.numpy_helper.to_array(weights[node.input[0]]).ravel().tolist()
         for attribute in node.attribute:
             if attribute.name.startswith("classlabels_"):

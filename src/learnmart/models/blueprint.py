@@ -128,7 +128,6 @@ class Blueprint:
         sources: Iterable[Source] = (),
         rows: int | None = None,
         score: Score | None = None,
-        specification: bytes | None = None,
     ) -> Model:
         """The model that gives `output`. Steps that do not lead to it are left out, with their parts."""
         steps = self._leading_to(output)
@@ -150,7 +149,7 @@ class Blueprint:
             raise ModelError(
                 f"The model does not hold together ({one_line(error)}). Check its classes."
             ) from error
-        return Model(manifest, self._parts, specification=specification)
+        return Model(manifest, self._parts)
 
     def _splice(self, program: Program) -> int:
         self._parts |= {name: part.content for name, part in program.parts.items()}

@@ -281,11 +281,8 @@ def dataset_for(X: Any, inputs: Schema) -> Dataset:
             f"The model takes {KIND_NAMES[inputs.kind]}, but was given {KIND_NAMES[data.kind]}. "
             "Search with this data to find a model that suits it."
         )
-    if (
-        isinstance(X, np.ndarray)
-        and X.ndim == 2
-        and not all(column.name.isdecimal() for column in inputs.columns)
-    ):
+    unnamed = isinstance(X, np.ndarray) and X.ndim == 2
+    if unnamed and not all(column.name.isdecimal() for column in inputs.columns):
         raise DataError(
             "An array has no column names. Give pd.DataFrame(X, columns=model.feature_names_in_)."
         )

@@ -29,10 +29,8 @@ class Outputs:
         )
         # A tensor has one type, which is strings unless all classes are truths or all are numbers.
         self._labels = np.array(own)
-        if (
-            set(map(type, own)) not in ({bool}, {int}, {float}, {int, float})
-            or self._labels.dtype.kind not in "bif"
-        ):
+        one_type = set(map(type, own)) in ({bool}, {int}, {float}, {int, float})
+        if not one_type or self._labels.dtype.kind not in "bif":
             self._labels = np.array([str(label) for label in own], object)
         self.classes = self._labels[self.order].tolist()
 

@@ -6,6 +6,7 @@ take each cell in plain Python, and the ONNX forms of all the steps, of all the 
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -52,9 +53,8 @@ class Shortcut:
             return None
         # NumPy takes longer to start on a handful of numbers than Python takes to go through them.
         for row in results.tolist():
-            if not (
-                min(row) >= 0 and abs(sum(row) - 1) < 1e-4 if self._classifies else abs(sum(row)) < np.inf
-            ):
+            total = sum(row)
+            if not math.isfinite(total) or (self._classifies and (min(row) < 0 or abs(total - 1) >= 1e-4)):
                 return None
         return results
 

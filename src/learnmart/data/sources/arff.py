@@ -53,7 +53,7 @@ def arff_source(path: Path, options: ReadOptions) -> DataFile:
     source = DataFile(path, decimal=".")
 
     def batches() -> Iterator[RawBatch]:
-        numbered = enumerate(map(_without_comment, read_lines(source, options.encoding)), 1)
+        numbered = enumerate(map(_without_comment, read_lines(path, options.encoding)), 1)
         lines = ((number, line) for number, line in numbered if line)
         names, zeros, patterns = _header(source, lines)
         rows = values = 0

@@ -74,11 +74,9 @@ class DataFile:
         return f"{self.unit} {place:,}" if isinstance(place, int) else place
 
 
-def read_lines(
-    source: DataFile, encoding: str | None, path: Path | None = None, longest: int | None = None
-) -> Iterator[str]:
+def read_lines(path: Path, encoding: str | None, longest: int | None = None) -> Iterator[str]:
     """The lines of a text file, each ending in a plain line feed."""
-    path, longest = path or source.path, longest or MAX_LINE_LENGTH
+    longest = longest or MAX_LINE_LENGTH
     try:
         with open_bytes(path) as stream:
             encoding = _encoding_of(stream.read(_ENCODING_SAMPLE), encoding, path)

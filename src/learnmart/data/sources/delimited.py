@@ -31,19 +31,19 @@ _SOUND_VALUES = 3
 _PLAIN_ROWS = 10
 
 
-def head_lines(source: DataFile, options: ReadOptions) -> list[str]:
+def head_lines(path: Path, options: ReadOptions) -> list[str]:
     """Enough of a text file to judge it by, from its header on."""
     # The default of 131,072 characters is shorter than many documents.
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))
     skipped = max((options.header_row or 0) - 1, 0)
-    lines = without_fences(read_lines(source, options.encoding))
+    lines = without_fences(read_lines(path, options.encoding))
     return next(in_batches(itertools.islice(lines, skipped, skipped + HEAD_ROWS + 1), len), [])
 
 
 def delimited_source(path: Path, options: ReadOptions) -> DataFile:
     source = DataFile(path)
     usual = "\t" if format_suffix(path) == ".tsv" else ","
-    head = head_lines(source, options)
+    head = head_lines(path, options)
     dialect = detect_dialect(head, usual, options)
     if dialect.separator != usual and not options.separator:
         name = (SEPARATORS | {" ": "spaces"}).get(dialect.separator, dialect.separator)
@@ -55,7 +55,7 @@ def delimited_source(path: Path, options: ReadOptions) -> DataFile:
     to_columns = functools.partial(string_columns, clean=unescape)
 
     def batches() -> Iterator[RawBatch]:
-        rows = _rows(source, without_fences(read_lines(source, options.encoding)), dialect)
+        rows = _rows(source, without_fences(read_lines(path, options.encoding)), dialect)
         if not options.quote:
             rows = _without_stray_quotes(source, rows, head, dialect.separator)
         if short_header is not None:

@@ -50,7 +50,7 @@ def read_texts(source: DataFile, names: list[str], options: ReadOptions) -> Iter
 def mail_source(folder: Path, encoding: str | None, name: str) -> str | None:
     with contextlib.suppress(DataError, LimitError):
         if format_suffix(path := folder / name) in (".eml", ""):
-            return unicodedata.normalize("NFC", _joined(read_lines(DataFile(path), encoding), path).strip())
+            return unicodedata.normalize("NFC", _joined(read_lines(path, encoding), path).strip())
     return None
 
 
@@ -74,7 +74,7 @@ def _parts(path: Path, encoding: str | None, pdf: PdfReader) -> Iterator[tuple[s
             elif suffix in SUFFIXES:
                 yield "", functools.partial(_document, stream.read(MAX_FILE_BYTES + 1), path, suffix, pdf)
             else:
-                yield "", lambda: _joined(read_lines(DataFile(path), encoding), path)
+                yield "", lambda: _joined(read_lines(path, encoding), path)
     except UNREADABLE as error:
         raise unreadable(path, error) from error
 

@@ -56,7 +56,7 @@ def json_source(path: Path, options: ReadOptions) -> DataFile:
 
 
 def _entries(source: DataFile, options: ReadOptions) -> Iterator[Entry]:
-    numbered = enumerate(without_fences(read_lines(source, options.encoding, longest=MAX_DOCUMENT_LENGTH)), 1)
+    numbered = enumerate(without_fences(read_lines(source.path, options.encoding, MAX_DOCUMENT_LENGTH)), 1)
     lines = (line for line in numbered if not _NO_VALUE.match(line[1]))
     start = list(itertools.islice(lines, 2))
     if not start:
@@ -100,11 +100,10 @@ def _parse(source: DataFile, text: str, line_numbers: list[int]) -> list[Any]:
     values, position, text = [], 0, text.strip()
     try:
         while position < len(text):
-            value, end = _DECODER.raw_decode(text, position)
+            value, position = _DECODER.raw_decode(text, position)
             values.append(value)
-            position = (
-                between.end() if end < len(text) and (between := _BETWEEN_VALUES.match(text, end)) else end
-            )
+            if between := _BETWEEN_VALUES.match(text, position):
+                position = between.end()
     except RecursionError:
         raise _too_deep(source) from None
     except ValueError as error:

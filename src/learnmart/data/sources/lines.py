@@ -23,14 +23,12 @@ def has_fasttext_labels(head: list[str]) -> bool:
 
 def lines_source(path: Path, options: ReadOptions, *, fasttext: bool = False) -> DataFile:
     source = DataFile(path, roles={"text": "text", "label": "label"} if fasttext else {"text": "text"})
-
     label = _LABEL_IN_CSV if format_suffix(path) == ".csv" else _LABEL
 
     def batches() -> Iterator[RawBatch]:
         empty = 0
-        for lines in in_batches(
-            enumerate(read_lines(source, options.encoding), 1), lambda line: len(line[1])
-        ):
+        numbered = enumerate(read_lines(path, options.encoding), 1)
+        for lines in in_batches(numbered, lambda line: len(line[1])):
             filled = [line for line in lines if not line[1].isspace()]
             empty += len(lines) - len(filled)
             if filled:

@@ -96,7 +96,7 @@ def _archive_source(folder: Path, options: ReadOptions) -> DataFile:
 
 
 def _text_source(path: Path, options: ReadOptions) -> DataFile:
-    suffix, head = archives.format_suffix(path), head_lines(DataFile(path), options)
+    suffix, head = archives.format_suffix(path), head_lines(path, options)
     if suffix == ".arff" or starts_like_arff(head):
         return arff_source(path, options)
     if options.separator == "none":

@@ -12,7 +12,7 @@ from learnmart.data.archives import format_suffix, is_file
 from learnmart.data.columns import spell
 from learnmart.data.names import list_names
 from learnmart.data.options import ReadOptions
-from learnmart.data.sources.base import DataFile, read_lines
+from learnmart.data.sources.base import read_lines
 from learnmart.data.sources.opening import open_source
 from learnmart.data.tasks import Task
 from learnmart.errors import DataError, LearnmartWarning
@@ -57,7 +57,7 @@ def read_export(path: PathLike, task: Task) -> list[Reply] | None:
 def _records(path: Path) -> list[Fields] | None:
     if format_suffix(path) == ".json" and is_file(path):
         try:
-            document = json.loads("".join(read_lines(DataFile(path), None, longest=2**31)))
+            document = json.loads("".join(read_lines(path, None, longest=2**31)))
         except (ValueError, RecursionError):
             return None  # the reader of sheets names the fault, if it is not JSON lines
         listed = document if isinstance(document, list) else [document]
