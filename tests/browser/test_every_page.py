@@ -32,6 +32,7 @@ WIDTH_IN_A_WIDER_FONT = """() => {
 
 
 def inspect(page, *, marked=True):
+    page.wait_for_load_state()
     assert page.locator(".injected, [onerror], script:not([src]), [style], style").count() == 0
     assert not marked or MARKUP[:30] in page.locator("main").text_content()
     faults = axe_faults(page)

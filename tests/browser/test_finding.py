@@ -224,7 +224,8 @@ def test_an_owner_finds_what_is_wholly_yanked(page, serve, own_market, token):
     sign_in(page, token("owner", "acme").secret)
     expect(page.locator("#yanked a")).to_have_text(["acme/books"])
     page.locator("#yanked a").click()
-    page.get_by_role("button", name="Restore").click()
+    with page.expect_navigation():
+        page.get_by_role("button", name="Restore").click()
     page.goto(address)
     expect(page.locator(".listings h3")).to_have_text(["acme/books"])
     expect(page.locator("#yanked")).to_have_count(0)

@@ -150,6 +150,7 @@ def test_a_learnwares_page(page, site, stocked):
 def test_the_copied_commands_work(page, site, run, tmp_path):
     pd.DataFrame({"text": reviews("tools")[0]}).to_csv(tmp_path / "data.csv", index=False)
     page.goto(f"{site}/learnwares/zeta/tools")
+    page.evaluate("() => { window.setTimeout = () => 0 }")  # so that "Copied" stays until it has been seen
 
     def copied(purpose):
         button = page.get_by_role("button", name=purpose)

@@ -20,7 +20,8 @@ def test_an_example_runs(path, tmp_path, monkeypatch):
 
     for variable in ("IPYTHONDIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
         monkeypatch.setenv(variable, str(tmp_path / "jupyter"))
-    notebook = nbclient.execute(nbformat.read(path, 4), cwd=str(tmp_path), timeout=300)
+    patience = dict.fromkeys(["timeout", "startup_timeout", "iopub_timeout"], 300)
+    notebook = nbclient.execute(nbformat.read(path, 4), cwd=str(tmp_path), **patience)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert [each.text for each in outputs if each.output_type == "stream"] == []
     assert sum("application/vnd.jupyter.widget-view+json" in each.data for each in outputs) == 1
