@@ -1,60 +1,90 @@
-"""The time to the first question, and from each answer to the next, on rows that were never encoded."""
+"""The wait for a command's first question or prediction, and from each answer to the next question.
+
+Each `adapt` is a new process with an empty market and an empty cache. The encoders must have been downloaded.
+"""
 
 import io
 import os
-import resource
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from benchmarks import common
+from benchmarks import common, modes
 from learnmart import ActiveReuse
 
 TEXTS, PHOTOS, TABLE_LABELS = 100_000, 5_000, 300
 
 
 def main() -> None:
-    folder = common.parser(__doc__).parse_args().data
-    lines = []
+    parser = common.parser(__doc__)
+    parser.add_argument("--only", choices=["commands", "steps"])
+    options = parser.parse_args()
+    if options.only != "steps":
+        lines = [[title, *measured] for title, measured in _commands(options.data)]
+        modes.show(pd.DataFrame(lines, columns=["wait", "seconds", "CPU seconds", "GB"]), "waits")
+    if options.only != "commands":
+        lines = []
+        for name in ("hypothyroid", "spambase", "housing"):
+            steps = 1000 * _steps(common.load(options.data, f"tables/{name}"))
+            lines.append([name, np.median(steps), steps.max()])
+        modes.show(pd.DataFrame(lines, columns=["next question", "median ms", "worst ms"]), "waits-steps")
+    print(common.machine())
+
+
+def _commands(folder: Path) -> Iterator[tuple[str, list[float]]]:
     for title, write in {f"{TEXTS:,} texts": _texts, f"{PHOTOS:,} photos": _photos}.items():
         with tempfile.TemporaryDirectory() as work:
-            seconds, memory = _first_question(*write(folder, Path(work)), Path(work))
-        lines.append([f"First question of the command, {title}", f"{seconds:.1f} s, {memory:.2f} GB"])
-    for name in ("hypothyroid", "spambase", "housing"):
-        steps = 1000 * _steps(common.load(folder, f"tables/{name}"))
-        lines.append(
-            [f"Answer to next question, {name}", f"median {np.median(steps):.0f} ms, worst {steps.max():.0f}"]
-        )
-    print(common.markdown_table([common.machine(), "Wall time"], lines))
+            yield f"first question, {title}", _first_question(*write(folder, Path(work)), Path(work))
+    small = {
+        "500 tweets": common.load(folder, "tweets").query("task == 'emotion'")[["text", "label"]].head(501),
+        "a table of 500 rows": common.load(folder, "heart").drop(columns="group").head(501),
+    }
+    for title, frame in small.items():
+        with tempfile.TemporaryDirectory() as name:
+            work, rows = Path(name), frame.drop(columns="label")
+            rows[1:].to_csv(work / "rows.csv", index=False)
+            yield (
+                f"first question, {title}",
+                _first_question(work / "rows.csv", sorted(set(frame.label)), work),
+            )
+            frame[1:].to_csv(work / "labelled.csv", index=False)
+            _timed(
+                ["adapt", "labelled.csv", "--oracle", "label", "--budget", "20", "-o", "new.lw"],
+                "Saved",
+                work,
+            )
+            rows[:1].to_csv(work / "one.csv", index=False)
+            yield (
+                f"predict one row, adapted to {title}",
+                _timed(["predict", "new.lw", "one.csv"], "prediction,", work),
+            )
 
 
-def _first_question(data: Path, classes: list[str], work: Path) -> tuple[float, float]:
-    """Seconds until the terminal asks, and the peak of memory. The encoders must have been downloaded."""
-    command = [
-        sys.executable,
-        "-m",
-        "learnmart",
-        "adapt",
-        data,
-        "--classes",
-        ",".join(classes),
-        "-o",
-        "mine.lw",
-    ]
-    started, environment = time.perf_counter(), os.environ | {"LEARNMART_MARKET": str(work / "market")}
+def _first_question(data: Path, classes: list[str], work: Path) -> list[float]:
+    return _timed(["adapt", data, "--classes", ",".join(classes), "-o", "mine.lw"], "Question 1 ", work)
+
+
+def _timed(arguments: list, awaited: str, work: Path) -> list[float]:
+    """The seconds, CPU seconds and peak of memory until the command prints a line that starts so."""
+    command = [sys.executable, "-u", "-m", "learnmart", *arguments]
+    folders = {"LEARNMART_MARKET": str(work / "market"), "LEARNMART_CACHE": str(work / "cache")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, cwd=work, env=environment, text=True, **pipes) as running:
-        if not any(line.startswith("Question 1 ") for line in running.stdout):
-            raise SystemExit("The command asked nothing.")
+    started = time.perf_counter()
+    with subprocess.Popen(command, cwd=work, env=os.environ | folders, text=True, **pipes) as running:
+        if not any(line.startswith(awaited) for line in running.stdout):
+            raise SystemExit(f"{arguments[0]} never printed {awaited!r}.")
         seconds = time.perf_counter() - started
-        running.kill()
-    return seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+        os.kill(running.pid, signal.SIGKILL)
+        usage = os.wait4(running.pid, 0)[2]
+    return [seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20]
 
 
 def _steps(frame: pd.DataFrame) -> np.ndarray:
@@ -72,8 +102,8 @@ def _steps(frame: pd.DataFrame) -> np.ndarray:
 
 
 def _texts(folder: Path, work: Path) -> tuple[Path, list[str]]:
-    """Each is half of one request and half of another with the same intent. No two runs have the same."""
-    frame, rng, texts = common.load(folder, "clinc").query("label != 'oos'"), np.random.default_rng(), []
+    """Each is half of one request and half of another with the same intent."""
+    frame, rng, texts = common.load(folder, "clinc").query("label != 'oos'"), np.random.default_rng(0), []
     for _, part in frame.groupby("label"):
         words = [text.split() for text in part["text"]]
         for first, second in rng.integers(len(words), size=(TEXTS // frame["label"].nunique() + 1, 2)):
@@ -86,7 +116,7 @@ def _texts(folder: Path, work: Path) -> tuple[Path, list[str]]:
 
 def _photos(folder: Path, work: Path) -> tuple[Path, list[str]]:
     """Random crops of the flowers."""
-    frame, rng = pd.read_parquet(folder / "flowers.parquet"), np.random.default_rng()
+    frame, rng = pd.read_parquet(folder / "flowers.parquet"), np.random.default_rng(0)
     (work / "photos").mkdir()
     for count, row in enumerate(rng.integers(len(frame), size=PHOTOS)):
         photo = Image.open(io.BytesIO(frame["image"][row]["bytes"]))

@@ -79,17 +79,23 @@ def tables(folder):
     }
 
 
+def intents(folder):
+    frame = common.load(folder, "clinc")
+    return frame[frame.domain == frame.domain.value_counts().index[0]]
+
+
+def sentences(folder, encoder):
+    rows = intents(folder)[:500]
+    return kept(encoder, lambda: adapted(rows.text, rows.label, [], 50, encoder=encoder))
+
+
 def texts(folder):
-    reviews, intents = common.load(folder, "amazon"), common.load(folder, "clinc")
-    intents = intents[intents.domain == intents.domain.value_counts().index[0]]
+    reviews = common.load(folder, "amazon")
     X, y = reviews.text[:2_000], reviews.label[:2_000]
 
     def converted():
         original = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), min_df=2), LogisticRegression(C=10))
         return convert_model(original.fit(X, y), as_dataset(X), y)
-
-    def sentences():
-        return adapted(intents.text[:500], intents.label[:500], [], 50, encoder="english")
 
     return {
         "amazon, trained on words": (
@@ -97,7 +103,7 @@ def texts(folder):
             reviews.text[-200:],
         ),
         "amazon, converted TF-IDF": (kept("terms", converted), reviews.text[-200:]),
-        "clinc, adapted on `english`": (kept("sentences", sentences), intents.text[-100:]),
+        "clinc, adapted on `english`": (sentences(folder, "english"), intents(folder).text[-100:]),
     }
 
 

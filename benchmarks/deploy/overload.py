@@ -36,7 +36,7 @@ def run(options):
     rows = models.tables(options.data)["adult, converted pipeline"][1]
     small = {
         "converted pipeline": json.loads(rows[:100].to_json(orient="records")),
-        "sentences": models.texts(options.data)["clinc, adapted on `english`"][1].tolist(),
+        "english": models.texts(options.data)["clinc, adapted on `english`"][1].tolist(),
     }
     large = json.dumps(common.load(options.data, "amazon").text[:TEXTS].tolist()).encode()
     photo = Image.open(io.BytesIO(models.pictures(options.data)["pacs, trained on `resnet18`"][1][0]))
@@ -50,10 +50,10 @@ def run(options):
 
     with hosted(*small, "resnet18") as server, ExitStack() as stalled:
         measure("At the start")
-        with sent(server.port, "sentences", large), sent(server.port, "sentences", large):
+        with sent(server.port, "english", large), sent(server.port, "english", large):
             measure(f"Two requests of {TEXTS:,} reviews are running")
         for _ in range(UPLOADS):
-            stalled.enter_context(sent(server.port, "sentences", b" " * UPLOAD_BYTES, UPLOAD_BYTES + 1))
+            stalled.enter_context(sent(server.port, "english", b" " * UPLOAD_BYTES, UPLOAD_BYTES + 1))
         measure(f"Both are abandoned, and {UPLOADS} uploads stall at 15 MB")
         time.sleep(SETTLING_SECONDS)
         measure(f"{SETTLING_SECONDS} s later")

@@ -1,4 +1,4 @@
-"""A plain FastAPI server over sentence-transformers: `python rival.py PORT TORCH_THREADS`."""
+"""A plain FastAPI server over sentence-transformers: `python rival.py REPOSITORY PORT TORCH_THREADS`."""
 
 import sys
 
@@ -9,9 +9,10 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from sentence_transformers import SentenceTransformer
 
-port, threads = map(int, sys.argv[1:])
+repository, port, threads = sys.argv[1], *map(int, sys.argv[2:])
 torch.set_num_threads(threads)
-app, network = FastAPI(), SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+app, network = FastAPI(), SentenceTransformer(repository, device="cpu")
+PROMPT = "query: " if "e5" in repository else None
 # A head costs the same whatever its weights are.
 WEIGHTS = np.random.default_rng(0).normal(size=(384, 15)).astype(np.float32)
 
@@ -22,7 +23,7 @@ class Row(BaseModel):
 
 @app.post("/def")
 def predict(row: Row) -> dict[str, int | list[float]]:
-    odds = np.exp(network.encode(row.text, show_progress_bar=False) @ WEIGHTS)
+    odds = np.exp(network.encode(row.text, prompt=PROMPT, show_progress_bar=False) @ WEIGHTS)
     return {"label": int(odds.argmax()), "probabilities": (odds / odds.sum()).tolist()}
 
 
