@@ -98,9 +98,7 @@ def test_a_request_in_slices_is_answered_in_order(slow, text_model):
 
 def test_waiting_requests_are_gathered_and_a_bad_one_fails_alone(slow, text_model, monkeypatch):
     monkeypatch.setenv("LEARNMART_THREADS", "1")
-    monkeypatch.setattr("learnmart.server.hosting.scheduling.BATCH_SECONDS", 100)
     server = slow()
-    server.post(TEXTS[:1])
     server.going.clear()
     waiting, submit = [], Scheduler._submit
     monkeypatch.setattr(Scheduler, "_submit", lambda own, piece: waiting.append(submit(own, piece)))

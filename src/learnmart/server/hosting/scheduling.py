@@ -12,8 +12,9 @@ from anyio import to_thread
 from learnmart.errors import ModelError
 from learnmart.server.hosting.hosted import HostedModel
 
-BATCH_SECONDS = 0.04
-"""How much longer than its quickest call a model may hold a thread."""
+SLICE_SECONDS = 0.04
+"""How much longer than its model's quickest call a slice may take."""
+MOST_GATHERED = 32
 YIELD_SECONDS = 1.0
 """How long the later slices of a request let new requests go first."""
 
@@ -27,14 +28,14 @@ class _Slice(NamedTuple):
 
 
 class _Pace:
-    """Learns from one model's calls the `room` of a batch: what its rows may cost together."""
+    """Learns from one model's calls the `room` of a slice: what its rows may cost together."""
 
     def __init__(self) -> None:
         self.room, self._quickest = 0.0, math.inf
 
     def record(self, cost: int, seconds: float) -> None:
         self._quickest = min(self._quickest, seconds)
-        allowed = self._quickest + BATCH_SECONDS
+        allowed = self._quickest + SLICE_SECONDS
         fitting = cost * allowed / seconds
         # A small batch is mostly overhead, so it is no sign that a full one is too slow.
         self.room = fitting if seconds > allowed else max(self.room, fitting)
@@ -74,14 +75,12 @@ class Scheduler:
             await self._run(batch)
 
     def _next_batch(self) -> list[_Slice]:
-        """The slice that is due first, and as many others for its model as there is room for."""
+        """The slice that is due first, and the others of its model that a new request would wait for too."""
         waiting = sorted((each for each in self._waiting if not each.results.done()), key=lambda s: s.due)
-        batch, self._waiting = waiting[:1], []
-        cost = sum(each.cost for each in batch)
+        batch, self._waiting, now = waiting[:1], [], time.monotonic()
         for each in waiting[1:]:
-            if each.model is batch[0].model and cost + each.cost <= self._paces[each.model].room:
+            if each.model is batch[0].model and each.due <= now and len(batch) < MOST_GATHERED:
                 batch.append(each)
-                cost += each.cost
             else:
                 self._waiting.append(each)
         return batch
