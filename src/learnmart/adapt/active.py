@@ -221,8 +221,11 @@ class ActiveReuse(AnswerStore):
 
         return LabellingWidget(self, labeller)
 
-    def status(self, level: float = LEVEL) -> Status:
-        """The estimate with its interval at `level`, the reliance on each prior, and whether to go on."""
+    def status(self, level: float = LEVEL, *, history: bool = True) -> Status:
+        """The estimate with its interval at `level`, the reliance on each prior, and whether to go on.
+
+        The estimate's `history` takes most of the time.
+        """
         now = self._learning(log := self._recorder.read())
         # A class that only the earlier model knows need not turn up again.
         earlier = (
@@ -230,7 +233,7 @@ class ActiveReuse(AnswerStore):
         )
         named = [each for each in log.classes if each not in earlier]
         asked, target = self._goal.asked(log), self._goal.in_use(log, now)
-        status = status_of(log, now, asked, target, named, check_share("level", level))
+        status = status_of(log, now, asked, target, named, check_share("level", level), history)
         maps = maps_in_use(now, self._session.own_classes)
         teachers = tuple(teacher_reports(now, maps, log.answers, level))
         status = replace(status, class_maps=maps, shortlist=self._start.news, teachers=teachers)

@@ -122,13 +122,16 @@ class Status(Shown):
 
 
 def status_of(
-    log: Log, now: Learning, asked: Task, target: Task, named: Sequence[Label], level: float
+    log: Log, now: Learning, asked: Task, target: Task, named: Sequence[Label], level: float, history: bool
 ) -> Status:
     """`asked` has the user's choices, and `target` those in use. The `named` classes must turn up."""
     pool, assessor, answers = now.problem.pool, now.assessor, now.answers
     plain = target.choosing(asked.metric or asked.metrics[0])
     estimate, score = (assessor.estimate(answers, now.marks, asked, each, level) for each in (plain, target))
-    history, scores = (assessor.history(answers, now.marks, asked, each, level) for each in (plain, target))
+    estimates, scores = (
+        assessor.history(answers, now.marks, asked, each, level) if history else ()
+        for each in (plain, target)
+    )
     exhausted = not (pool.open_rows([*answers, *now.closed])[2].any() or log.held())
     left = None if log.budget is None else max(log.budget - log.labels_used, 0)
     settled, advice = advise(target, now.problem, assessor, answers, named, exhausted, left)
@@ -143,7 +146,7 @@ def status_of(
         labels_at_start=len(log.at_start) - carried,
         skipped=len(log.skipped),
         estimate=estimate,
-        history=tuple(history),
+        history=tuple(estimates),
         reliance=tuple(reliance),
         advice=advice,
         settled=settled,

@@ -49,7 +49,7 @@ def describe_start(reuse: ActiveReuse) -> None:
 
 
 def describe_result(reuse: ActiveReuse, output: Path, flags: SimpleNamespace) -> None:
-    status = reuse.status()
+    status = reuse.status(history=flags.as_json)
     if flags.as_json:
         saved = {"model": str(output), "answers": str(reuse.state), "classes": reuse.classes}
         team: dict[str, Any] = {"labellers": reuse.labellers, "held": reuse.held, "absent": reuse.absent}

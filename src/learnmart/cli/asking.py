@@ -51,7 +51,7 @@ def ask_terminal(reuse: ActiveReuse, name: str | None) -> None:
         if not person.ask(1):
             note(why_no_question(reuse, person))
             return
-        note(f"{reuse.status().choice}\nType an answer, or {HELP}.")
+        note(f"{reuse.status(history=False).choice}\nType an answer, or {HELP}.")
         while rows := person.ask(1):
             note(f"\nQuestion {reuse.labels_used + 1} of {reuse.budget}: row {rows[0]}")
             note(_shown(reuse, rows[0]))
@@ -176,7 +176,7 @@ def _obey(
 
 
 def _show_status(reuse: ActiveReuse) -> None:
-    status = reuse.status()
+    status = reuse.status(history=False)
     note(f"Estimated {status.score}. {status.advice}" if status.score else status.advice)
     for teacher in status.teachers:
         note(f"{teacher} Its weight is {teacher.weight:.0%}.")

@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, ndtri, stdtrit
-from scipy.stats import rankdata
 
 from learnmart.data.schema import Label
 from learnmart.data.tasks import Task
@@ -143,7 +143,7 @@ def _likely_flags(
 
 def _departures(logits: np.ndarray, size: int) -> np.ndarray:
     """A shift, a slope, a slope in rank, and bumps along the ranks. The pool's `size` logits come first."""
-    ranks = ndtri(rankdata(logits) / (len(logits) + 1))
+    ranks = ndtri(pd.Series(logits).rank().to_numpy() / (len(logits) + 1))
     bumps = np.exp(-np.square(ranks[:, None] - np.arange(-2, 3))) / 2
     return np.column_stack([np.ones(len(logits)), logits - logits[:size].mean(), ranks, bumps])
 
