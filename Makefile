@@ -10,12 +10,13 @@ PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 demo: .venv/.installed
 	$(BIN)/learnmart demo
 
-test: .venv/.installed-dev .venv/triton/.installed
+test: .venv/.installed-dev .venv/triton/.installed .venv/transformers/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(PYTEST)
+	PYTHONPATH=.venv/transformers $(BIN)/pytest -q -m slow tests/teachers/test_models.py
 
 test-quick: .venv/.installed-dev
 	$(PYTEST) -m "not slow"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learnmart.data.tasks import Task
-from learnmart.learn.estimates import Estimate, Stratum, estimate_metric
+from learnmart.learn.estimates import Estimate, Stratum, estimate_metric, pool_shares
 from learnmart.learn.strategy import Answers, Items, Problem, Strategy
 from learnmart.models.decisions import best_threshold, f1_threshold, fit_margins, label_thresholds
 from learnmart.models.format.decisions import Margins
@@ -85,9 +85,13 @@ class Assessor:
         """For a regression's prediction intervals."""
         if self._problem.task.has_classes or len(held_out := self.held_out(answers)) < FEWEST_MARGIN_ROWS:
             return None
-        return fit_margins(
-            np.array(list(held_out.values()))[:, 0], np.array([answers[row] for row in held_out])
-        )
+        said, truth = np.array(list(held_out.values()))[:, 0], np.array([answers[row] for row in held_out])
+        if len(answers) > self._problem.at_start:
+            # Each row is repeated as often as its share of the pool has it.
+            ends = pool_shares(self.outputs(answers)[:, 0], said).cumsum() * len(said)
+            counts = np.diff(ends.round(), prepend=0).astype(int)
+            said, truth = said.repeat(counts), truth.repeat(counts)
+        return fit_margins(said, truth)
 
     def held_out(self, answers: Answers) -> dict[int, np.ndarray]:
         """The outputs for each answered row that can test, from a fit that did not see its label."""

@@ -12,6 +12,7 @@ from learnmart.learn.correction import Correction
 from learnmart.learn.learners.logarithms import LogScale, Unlogged
 from learnmart.learn.learners.trees import Trees
 from learnmart.learn.likelihoods import groups, likelihood_of
+from learnmart.learn.linear import Linear
 from learnmart.learn.predictor import Fitted, Predictor
 from learnmart.learn.strategy import Answers, Items, Problem
 from learnmart.learn.weighing import stack
@@ -40,15 +41,28 @@ class Auto:
     def fit(self, answers: Answers, without: Collection[int] = (), *, quick: bool = False) -> Predictor:
         """The slow parts of a quick fit wait for a whole group of labels, so most questions come at once."""
         items = self._in_turn(answers)
-        settled = max([*groups(len(items) + 1)][-1].start, self._problem.at_start) if quick else len(items)
-        return self._fitted(items, min(settled, len(items)), frozenset(without))
+        return self._fitted(items, self._settled(items) if quick else len(items), frozenset(without))
 
     def choose(
         self, answers: Answers, closed: Collection[int], count: int, pending: Sequence[int] = ()
     ) -> list[int]:
-        # Questions about numbers only cover the pool, so they need not wait for a fit.
-        predictor = self.fit(answers if self._task.has_classes else {}, quick=True)
+        predictor = self.fit(answers, quick=True) if self._task.has_classes else self._values_guide(answers)
         return questions.choose(self._problem, predictor, answers, closed, count, pending)
+
+    def _values_guide(self, answers: Answers) -> Predictor:
+        """The kernels alone show which values are unusual, in a tenth of the time.
+
+        Where models already predict the values, unusual rows would mislead the correction, so none is.
+        """
+        items = self._in_turn(answers)
+        predictor = self._correction.fit(items, self._settled(items), frozenset()).predictor
+        if sum(predictor.reliance(self._pool).values()) > questions.INFORMED:
+            return Predictor.of(self._task, Linear({}, np.zeros(1)))
+        return predictor
+
+    def _settled(self, items: Items) -> int:
+        """How many of the labels are in whole groups."""
+        return min(max([*groups(len(items) + 1)][-1].start, self._problem.at_start), len(items))
 
     def _in_turn(self, answers: Answers) -> Items:
         """Labels that came with the data may be sorted, which would mislead learning in turn."""

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import uniform_filter1d
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, ndtri, stdtrit
 
@@ -164,16 +165,31 @@ def _posterior(
     return rng.multivariate_normal(mode, np.linalg.inv(curvature), DRAWS, method="cholesky")
 
 
+def pool_shares(pool: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """The share of the pool that each labelled row stands for, going by their predicted values.
+
+    Questions favour unusual values, whose errors tend to be larger.
+    """
+    if not len(labelled):
+        return labelled
+    order = np.argsort(labelled, kind="stable")
+    ranks = np.searchsorted(np.sort(pool), labelled[order]) / len(pool)
+    shares = np.diff([0, *(ranks[1:] + ranks[:-1]) / 2, 1])
+    return uniform_filter1d(shares, 2 * int(len(shares) ** 0.5 / 2) + 3)[np.argsort(order)]
+
+
 def _estimate_error(strata: Sequence[Stratum], metric: str, level: float) -> tuple[float, float, float]:
     """Each stratum's weighted mean of the held-out losses, with Student's interval on its logarithm."""
     power, ends = (2 if metric == "rmse" else 1), []
     for each in strata:
         losses = np.abs(each.labelled[:, 0] - each.truth) ** power
         variation = np.maximum(np.std(losses) / (losses.mean() or 1), VARIATION[metric])
-        chosen, drawn = (~each.drawn).sum(), each.drawn.sum()
+        weights = np.ones(len(losses))
+        weights[~each.drawn] = pool_shares(each.pool[:, 0], each.labelled[~each.drawn, 0])
+        chosen, drawn = 1 / (np.square(weights[~each.drawn]).sum() or np.inf), each.drawn.sum()
         # However many they are, the chosen rows are worth only so many random ones.
         worth = chosen / (1 + chosen * (CHOSEN_ERRORS * power / variation[0]) ** 2)
-        mean = np.average(losses, weights=np.where(each.drawn, 1, worth / max(chosen, 1)))
+        mean = np.average(losses, weights=weights * np.where(each.drawn, 1, worth))
         below, above = stdtrit(max(len(losses) - 1, 1), (1 + level) / 2) * variation / np.sqrt(drawn + worth)
         ends.append(mean * np.exp([0, -below - power * HEAD_START / len(losses), above]))
     value, low, high = np.average(ends, axis=0, weights=[len(each.pool) for each in strata]) ** (1 / power)

@@ -1,10 +1,11 @@
 """Which rows the default strategy asks about: doubtful ones that stand for many, and some at random."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from learnmart.learn.pool import Pool, Rows
+from learnmart.learn.pool import Pool, Rows, take
 from learnmart.learn.predictor import Predictor
 from learnmart.learn.priors.class_maps import class_map
 from learnmart.learn.strategy import Answers, Problem
@@ -14,8 +15,8 @@ FIRST_RANDOM, RANDOM_EVERY = 7, 4
 """The eighth question, and every fourth after it, is drawn at random for the estimate."""
 INFORMED = 0.3
 """Where the priors count for less, no question is random before each class could have had one."""
-TYPICAL_QUESTIONS = 3
-"""The first questions ignore doubt: only a row of which a model is sure can show it to be flipped."""
+TYPICAL_QUESTIONS = 1
+"""The first question ignores doubt: only a row of which a model is sure can show it to be flipped."""
 WIDEST, NARROWEST, HALF_LIFE = 500, 30, 3
 """The shortlist of doubtful rows narrows from covering the pool to refining a boundary, by half in so many
 labels for each class."""
@@ -30,6 +31,22 @@ DOUBT_DECAY = 3.0
 """A row of which the learner is sure counts a twentieth as much as one of which it is not."""
 DISPUTE = 0.25
 """How far a teacher's own opinion of a row counts towards the doubt, if the model relies on it alone."""
+VALUE_SHARE, VALUE_ANGLE, VALUE_DOUBT = 0.4, 0.7, 0.5
+"""For numbers: the prediction's share in a row's place, the radians that one standard deviation turns it,
+and how much an unusual prediction adds to the doubt."""
+
+
+class _Doubts(NamedTuple):
+    """The smaller a row's margin, the more it is worth asking. Up to `widest` are shortlisted, in `order`."""
+
+    margins: np.ndarray
+    order: np.ndarray
+    widest: int
+    narrows: bool
+
+    @classmethod
+    def by(cls, margins: np.ndarray, widest: int) -> Self:
+        return cls(margins, np.argsort(margins, kind="stable"), widest, bool(margins.any()))
 
 
 def choose(
@@ -48,29 +65,39 @@ def choose(
     informed = sum(predictor.reliance(pool).values()) > INFORMED if classes > FIRST_RANDOM else True
     first_random = FIRST_RANDOM if informed else classes
     asked = [row for row in (*answers, *pending) if row < problem.current]
-    covering = embedding(pool, pool.at(asked), classes)
     while len(chosen) < count:
         positions, rows, is_open = pool.open_rows([*answers, *pending, *closed, *chosen])
         if not is_open.any():
             break
-        directions, doubts = embedding(pool, rows, classes), None
+        doubts = _DOUBTS[problem.task.answer](_disputed(problem, predictor, positions, rows), answers)
+        directions, covering = (
+            _placed(problem, predictor, each) for each in (rows, pool.at([*asked, *chosen]))
+        )
         while len(chosen) < count and is_open.any():
-            turn, candidates = len(asked) + len(chosen), np.flatnonzero(is_open)
+            turn = len(asked) + len(chosen)
             if turn >= first_random and (turn - first_random) % RANDOM_EVERY == 0:
-                best = candidates[0]
+                best = is_open.argmax()
             else:
-                doubt = _label_doubts if problem.task.independent else _doubts
-                margins, size = doubts = doubts or doubt(
-                    _disputed(problem, predictor, positions, rows), answers
-                )
-                if margins.any():
+                size = doubts.widest
+                if doubts.narrows:
                     size = NARROWEST + int((size - NARROWEST) * 0.5 ** (turn / (HALF_LIFE * classes)))
-                shortlist = candidates[np.argsort(margins[candidates], kind="stable")[:size]]
-                best = shortlist[most_covering(margins[shortlist], directions[shortlist], covering)]
+                shortlist = doubts.order[is_open[doubts.order]][:size]
+                best = shortlist[most_covering(doubts.margins[shortlist], directions[shortlist], covering)]
             chosen.append(int(positions[best]))
             is_open[best] = False
             covering = np.vstack([covering, directions[best]])
     return chosen
+
+
+def _placed(problem: Problem, predictor: Predictor, rows: Rows) -> np.ndarray:
+    """The rows' `embedding`. For numbers, rows are also apart if their predictions are (Wu et al., 2019)."""
+    directions = embedding(problem.pool, rows, problem.task.width)
+    if problem.task.has_classes:
+        return directions
+    usual = predictor.outputs(take(problem.pool.sample, slice(1_000)))
+    angles = VALUE_ANGLE * _deviations(predictor.outputs(rows), usual)
+    parts = [directions * (1 - VALUE_SHARE) ** 0.5, np.c_[np.cos(angles), np.sin(angles)] * VALUE_SHARE**0.5]
+    return np.hstack(parts, dtype=np.float32)
 
 
 def embedding(pool: Pool, rows: Rows, classes: int) -> np.ndarray:
@@ -92,31 +119,47 @@ def most_covering(margins: np.ndarray, directions: np.ndarray, covering: np.ndar
 
 def _disputed(problem: Problem, predictor: Predictor, positions: np.ndarray, rows: Rows) -> np.ndarray:
     """The outputs, drawn towards what the teachers said. Where one disagrees, the margin narrows."""
-    said = predictor.outputs(rows).astype(np.float32)
+    said = predictor.outputs(rows)
+    if not problem.task.has_classes:
+        return said
+    said = said.astype(np.float32)
     for place, prior in enumerate(problem.priors):
-        if isinstance(prior, Student) and problem.task.has_classes:
+        if isinstance(prior, Student):
             mapping = class_map(prior.classes, problem.task.classes)[: len(prior.teacher.classes)]
             share = DISPUTE * predictor.reliance(problem.pool).get(place, 0.0)
             said += share * np.nan_to_num(prior.heard(positions) @ mapping - said)
     return said
 
 
-def _label_doubts(said: np.ndarray, answers: Answers) -> tuple[np.ndarray, int]:
-    """As `_doubts`, for several labels. Doubt of a label counts for more the fewer examples it has."""
-    examples = np.reshape(list(answers.values()), (-1, said.shape[1])).sum(axis=0)
-    doubt = (said * (1 - said)) @ (1 + examples) ** -0.5
-    return 1 - doubt / (doubt.max() or 1), WIDEST
-
-
-def _doubts(said: np.ndarray, answers: Answers) -> tuple[np.ndarray, int]:
-    """Each row's margin, the smaller the more worth asking, and the widest shortlist to take by it."""
+def _class_doubts(said: np.ndarray, answers: Answers) -> _Doubts:
     count, classes = said.shape
     widest = int(np.clip(ROWS_PER_CLASS * classes, WIDEST, MOST_ROWS))
     if classes < 2 or len(answers) < TYPICAL_QUESTIONS:
-        return np.zeros(count), widest
+        return _Doubts.by(np.zeros(count), widest)
     counts = np.bincount(np.array(list(answers.values()), int))
     if counts.max() < LOPSIDED * len(answers):
         second, first = np.partition(said, -2, axis=1)[:, -2:].T
-        return first - second, widest
+        return _Doubts.by(first - second, widest)
     lead = said[:, counts.argmax()] - np.delete(said, counts.argmax(), axis=1).max(axis=1)
-    return lead, NARROWEST if len(answers) >= LOPSIDED_FROM else widest
+    return _Doubts.by(lead, NARROWEST if len(answers) >= LOPSIDED_FROM else widest)
+
+
+def _label_doubts(said: np.ndarray, answers: Answers) -> _Doubts:
+    """Doubt of a label counts for more the fewer examples it has."""
+    examples = np.reshape(list(answers.values()), (-1, said.shape[1])).sum(axis=0)
+    doubt = (said * (1 - said)) @ (1 + examples) ** -0.5
+    return _Doubts.by(1 - doubt / (doubt.max() or 1), WIDEST)
+
+
+def _value_doubts(said: np.ndarray, answers: Answers) -> _Doubts:
+    """Errors are largest where the prediction is far from the usual. Every row stays a candidate."""
+    margins = -VALUE_DOUBT * np.log1p(np.abs(_deviations(said, said)))
+    return _Doubts(margins, np.arange(len(said)), WIDEST, narrows=False)
+
+
+def _deviations(values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """From the median of the `usual` values, in standard deviations, up to three."""
+    return np.clip((values[:, 0] - np.median(usual)) / (usual.std() or 1), -3, 3)
+
+
+_DOUBTS = {"class": _class_doubts, "labels": _label_doubts, "number": _value_doubts}
