@@ -20,8 +20,10 @@ from learnmart.learn.auto import Auto
 from learnmart.learn.features import fit_features
 from learnmart.learn.learners.kernels import Kernels
 from learnmart.learn.linear import Linear
+from learnmart.learn.pool import Rows
 from learnmart.learn.predictor import Predictor
 from learnmart.learn.priors.class_maps import class_map
+from learnmart.learn.strategy import Problem
 from tests.harness.learning import pool_of, problem_of, viewed
 
 TASKS = [f"{family}: {name}" for family, name in tasks.reported(Path())]
@@ -56,8 +58,8 @@ class Margins:
 class Trial:
     """One split of a task. The features and views are fitted on the pool alone, as in the product."""
 
-    def __init__(self, folder: Path, name: str, seed: int) -> None:
-        self.family, self.task = name.split(": ")[0], _built(folder, name)
+    def __init__(self, family: str, task: tasks.Task, seed: int) -> None:
+        self.family, self.task = family, task
         data, labels = self.task.data, self.task.labels
         self._pool, self._test = train_test_split(
             np.arange(len(labels)),
@@ -69,17 +71,27 @@ class Trial:
         self._features = data if pictures else fit_features(data.take(self._pool)).transform(data)
         self._viewed = pool_of(self._features[self._pool], "image" if pictures else "table", seed)
 
-    def run(self, title: str, strategy: type, models: bool = True) -> Iterator[tuple[str, int, float]]:
+    def problem(self, models: bool = True) -> tuple[Problem, Rows]:
+        """What a strategy starts from, and the test rows as it sees them."""
         outputs, classes = (self.task.outputs, self.task.model_classes) if models else ([], [])
         problem = problem_of(self._viewed, self.task.classes, [each[self._pool] for each in outputs], classes)
-        test = viewed(problem, self._features[self._test], [each[self._test] for each in outputs])
-        learner, answers, truth = strategy(problem), {}, self.task.labels[self._pool].tolist()
-        for budget in BUDGETS if models else BUDGETS[1:]:
+        return problem, viewed(problem, self._features[self._test], [each[self._test] for each in outputs])
+
+    def label(self, learner) -> Iterator[tuple[int, dict]]:
+        """The answers to its questions, at each budget."""
+        answers, truth = {}, self.task.labels[self._pool].tolist()
+        for budget in BUDGETS:
             while len(answers) < budget:
                 # ACMR's gate draws once for each answer, so it cannot be asked ahead.
                 count = 1 if isinstance(learner, Acmr) else common.batch(len(answers), budget)
                 answers |= {row: truth[row] for row in learner.choose(answers, (), count)}
-            yield title, budget, self.score(learner.fit(answers).outputs(test))
+            yield budget, answers
+
+    def run(self, title: str, strategy: type, models: bool = True) -> Iterator[tuple[str, int, float]]:
+        problem, test = self.problem(models)
+        for budget, answers in self.label(learner := strategy(problem)):
+            if budget or models:
+                yield title, budget, self.score(learner.fit(answers).outputs(test))
 
     def unadapted(self) -> Iterator[tuple[str, int, float]]:
         said = [each[self._test] for each in self.task.outputs]
@@ -100,11 +112,11 @@ class Trial:
 
 
 def ours(folder: Path, name: str, seed: int) -> Iterator[tuple[str, int, float]]:
-    return Trial(folder, name, seed).run("learnmart", Auto)
+    return Trial(name.split(": ")[0], _built(folder, name), seed).run("learnmart", Auto)
 
 
 def rivals(folder: Path, name: str, seed: int) -> Iterator[tuple[str, int, float]]:
-    trial = Trial(folder, name, seed)
+    trial = Trial(name.split(": ")[0], _built(folder, name), seed)
     yield from trial.unadapted()
     yield from trial.run("margins, from the vote", Margins)
     yield from trial.run("margins, from scratch", Margins, models=False)
