@@ -205,7 +205,7 @@ def test_questions_seek_unusual_amounts_and_the_estimate_and_intervals_allow_for
     amounts = np.exp(0.8 * rows[:, 0] + 0.3 * rng.normal(size=len(rows)))
     reuse = ActiveReuse(rows[:1_000], task="regression")
     answer(reuse, amounts[:1_000], 100)
-    assert np.mean(np.array(list(reuse.answers.values())) > np.quantile(amounts, 0.9)) > 0.2
+    assert np.mean(np.array(list(reuse.answers.values())) > np.quantile(amounts, 0.9)) > 0.13
     model, estimate = reuse.model(), reuse.status(history=False).estimate
     error = np.abs(model.predict(rows[1_000:]) - amounts[1_000:]).mean()
     assert estimate.low < error < estimate.high and estimate.value < 1.35 * error

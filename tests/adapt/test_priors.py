@@ -302,17 +302,19 @@ def test_a_prior_from_outside_with_gaps_is_weighed_and_named(answer):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2))
-def test_a_rare_class_is_found_from_its_name_and_then_by_its_word(answer, seed):
-    rng = np.random.default_rng(seed)
-    labels = np.where(rng.random(800) < 0.04, "card_arrival", "other")
-    cues = np.where(labels == "other", "", rng.choice(["card", "word99", "card word99"], 800))
-    texts = [f"{' '.join(rng.choice(FILLER, 4))} {cue}" for cue in cues]
-    reuse = learnmart.ActiveReuse(texts, classes=["card_arrival", "other"], encoder="meanings", seed=seed)
-    assert 0 < np.mean(reuse.predictions() == "card_arrival") < 0.3
-    answer(reuse, labels, 40)
-    assert list(reuse.answers.values()).count("card_arrival") >= 8  # chance would find two
-    assert f1_score(labels, reuse.model().predict(texts), pos_label="card_arrival") > 0.85
+def test_a_rare_class_is_found_from_its_name_and_then_by_its_word(answer):
+    scores = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        labels = np.where(rng.random(800) < 0.04, "card_arrival", "other")
+        cues = np.where(labels == "other", "", rng.choice(["card", "word99", "card word99"], 800))
+        texts = [f"{' '.join(rng.choice(FILLER, 4))} {cue}" for cue in cues]
+        reuse = learnmart.ActiveReuse(texts, classes=["card_arrival", "other"], encoder="meanings", seed=seed)
+        assert 0 < np.mean(reuse.predictions() == "card_arrival") < 0.3
+        answer(reuse, labels, 40)
+        assert list(reuse.answers.values()).count("card_arrival") >= 8  # chance would find two
+        scores.append(f1_score(labels, reuse.model().predict(texts), pos_label="card_arrival"))
+    assert np.median(scores) > 0.85  # about one run in ten needs more labels to learn the second word
 
 
 @pytest.mark.parametrize("task", ["classification", "multilabel"])

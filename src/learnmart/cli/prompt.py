@@ -20,6 +20,8 @@ HELP = (
     "(or s, u, q)"
 )
 SHORTCUTS = {"s": "/skip", "u": "/undo", "q": "/quit"}
+WAITING_SECONDS = 0.03
+"""A line that comes so soon was waiting before its question showed."""
 
 
 class Prompt:
@@ -42,7 +44,10 @@ class Prompt:
         while True:
             print("> ", end="", file=sys.stderr, flush=True)
             command, argument = self._parse(sys.stdin.readline())
-            unseen = sys.stdin.isatty() and monotonic() - self._shown_at < GLANCE_SECONDS
+            soon = (
+                GLANCE_SECONDS if command == "answer" and not argument else WAITING_SECONDS
+            )  # a second Enter
+            unseen = sys.stdin.isatty() and monotonic() - self._shown_at < soon
             if not (unseen and command in ("answer", "/skip")):
                 return command, argument
             note("That came too soon for this row, so it was not recorded. Repeat it if it still fits.")

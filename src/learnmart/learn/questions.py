@@ -15,8 +15,8 @@ FIRST_RANDOM, RANDOM_EVERY = 7, 4
 """The eighth question, and every fourth after it, is drawn at random for the estimate."""
 INFORMED = 0.3
 """Where the priors count for less, no question is random before each class could have had one."""
-TYPICAL_QUESTIONS = 1
-"""The first question ignores doubt: only a row of which a model is sure can show it to be flipped."""
+TYPICAL_QUESTIONS = 3
+"""The first questions ignore doubt: only a row of which a model is sure can show it to be flipped."""
 WIDEST, NARROWEST, HALF_LIFE = 500, 30, 3
 """The shortlist of doubtful rows narrows from covering the pool to refining a boundary, by half in so many
 labels for each class."""
