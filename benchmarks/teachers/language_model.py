@@ -101,9 +101,13 @@ def main() -> None:
                     reuse.tell({at: truth[at] for at in reuse.ask(10)})
                 row[name] = np.mean((model := reuse.model()).predict(test) == wanted)
             row["estimate of the teacher"] = (found := reuse.status().teachers[0].estimate) and found.value
-            row["teacher's ms"] = _milliseconds(flan.first_tokens, prompts[:TIMED])
+            # In turn, and the best of three, so that neither loading nor a busy machine counts.
             with cache.unused():
-                row["student's ms"] = _milliseconds(model.predict, test)
+                times = [
+                    (_milliseconds(flan.first_tokens, prompts[:TIMED]), _milliseconds(model.predict, test))
+                    for _ in range(3)
+                ]
+            row["teacher's ms"], row["student's ms"] = np.min(times, axis=0)
             rows.append(row)
             pd.DataFrame(rows).round(3).to_csv(options.output, index=False)
     print(pd.DataFrame(rows).mean().round(3).to_string())
