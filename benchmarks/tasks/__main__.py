@@ -1,7 +1,6 @@
 """Search for a task in a mixed market, with real specifications and with inferred ones."""
 
 import functools
-import json
 import shutil
 import tempfile
 import time
@@ -10,18 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import sqlalchemy as sa
 
 from benchmarks import common, modes
 from benchmarks.tasks.population import Party, population
+from benchmarks.tasks.speed import importing, large_search
 from learnmart import Market
-from learnmart.market.importing import import_models
-from learnmart.market.store.tables import versions
-from tests.harness.simulation import World, fill
 
-NEAR_BEST, POOL, LABELS, LARGE_MARKET = 0.02, 150, 20, 10_000
+NEAR_BEST, POOL, LABELS = 0.02, 150, 20
 
 
 def fill_markets(place: Path, owners: list[Party]) -> dict[str, Market]:
@@ -85,52 +80,6 @@ def inferred_losses(results: pd.DataFrame) -> pd.DataFrame:
     loss = real["First hit"] - inferred["First hit"]
     losses = pd.DataFrame({"Loss": loss, "Loss where real was near": loss.where(real["Near in 1"] == 1)})
     return losses.groupby(real["kind"]).mean().reset_index()
-
-
-def importing(models: Path, place: Path) -> dict[str, Any]:
-    started = time.perf_counter(), time.process_time()
-    outcomes = import_models(Market(place / "imported"), [str(models)], "all", trust_pickle=True)
-    assert all(each.ref for each in outcomes), outcomes
-    return _timing(f"Importing {len(outcomes)} models", started)
-
-
-def large_search(place: Path, data: Path) -> list[dict[str, Any]]:
-    """Simulated specifications, whose listings have two to ten of some 3,000 class names."""
-    intents = sorted(set(common.load(data, "clinc")["label"]))
-    names = [f"{intent} {place}" for intent in intents for place in ("", *"abcdefghijklmnopqrs")]
-    market, random = Market(place / "large"), np.random.default_rng(0)
-    world = World()
-    market.backend.database.create()
-    fill(market.backend, world, LARGE_MARKET)
-    with market.backend.database.writing() as change:
-        for key, text in change.connection.execute(sa.select(versions.c.id, versions.c.listing)).all():
-            classes = random.choice(names, random.integers(2, 11), replace=False).tolist()
-            listing = json.dumps(json.loads(text) | {"classes": classes})
-            change.connection.execute(versions.update().where(versions.c.id == key).values(listing=listing))
-        change.connection.commit()
-
-    def timed(what: str, number: int, count: int) -> dict[str, Any]:
-        query, classes = world.user(number, skewed=False), random.choice(intents, count, replace=False)
-        started = time.perf_counter(), time.process_time()
-        market.search(query, for_classes=classes.tolist() if count else None)
-        return _timing(f"{what} among {LARGE_MARKET:,}", started)
-
-    found = [timed("First search for a task, with the encoder to open", 0, 5)]
-    # A new Market remembers nothing, as in a command that has done its imports and opened its encoder.
-    for what, count in (("First search by data alone", 0), ("First search for a task", 5)) * 5:
-        market = Market(place / "large")
-        found.append(timed(what, 0, count))
-    for what, count in (("Later search for a task", 5), ("Later search by data alone", 0)):
-        found += [timed(what, number, count) for number in range(1, 21)]
-    return found
-
-
-def _timing(what: str, started: tuple[float, float]) -> dict[str, Any]:
-    return {
-        "What": what,
-        "Seconds": time.perf_counter() - started[0],
-        "CPU seconds": time.process_time() - started[1],
-    }
 
 
 def main() -> None:
