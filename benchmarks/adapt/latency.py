@@ -29,7 +29,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.only != "steps":
         lines = [[title, *measured] for title, measured in _commands(options.data)]
-        modes.show(pd.DataFrame(lines, columns=["wait", "seconds", "CPU seconds", "GB"]), "waits")
+        modes.show(pd.DataFrame(lines, columns=["wait", "seconds", "CPU seconds", "GB at most"]), "waits")
     if options.only != "commands":
         lines = []
         for name in ("hypothyroid", "spambase", "housing"):
@@ -73,7 +73,10 @@ def _first_question(data: Path, classes: list[str], work: Path) -> list[float]:
 
 
 def _timed(arguments: list, awaited: str, work: Path) -> list[float]:
-    """The seconds, CPU seconds and peak of memory until the command prints a line that starts so."""
+    """The seconds, CPU seconds and peak of memory until the command prints a line that starts so.
+
+    Linux counts this process's own memory as the least that the command took.
+    """
     command = [sys.executable, "-u", "-m", "learnmart", *arguments]
     folders = {"LEARNMART_MARKET": str(work / "market"), "LEARNMART_CACHE": str(work / "cache")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

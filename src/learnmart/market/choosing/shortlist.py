@@ -150,7 +150,9 @@ class Shortlist(Sequence[Model]):
                     _leave_out(ref, error)
             self._loaded.setdefault(ref, [])
             exact.append(ref)
-        candidates = candidates_for(models, self._data, self._rules_for(models)) if models else []
+        if not models:
+            return [ref for ref in exact if self._loaded[ref]]
+        candidates = candidates_for(models, self._data, self._rules_for(models))
         specifications = {model.ref: model.specification for model in models}  # which mapping removes
         ran = run_each([each.model for each in candidates], self._probe)
         for candidate, outputs in zip(candidates, ran, strict=True):
