@@ -22,7 +22,7 @@ SPREAD = 1.0
 """The standard deviation of the logit of a lone class: one against "other", or one of several labels."""
 LONE_ODDS = -3.0
 """A class that is set against "other" is usually rare."""
-MOST_WORDS, NEAR, WORDS_SHARE = 1_500, 2.0, 0.5
+MOST_WORDS, NEAR, WORDS_SHARE = 1_500, 2.0, 0.3
 """Of the pool's commonest words, those this many standard deviations nearer to a name count for it too."""
 
 WORDS = "plain words"
