@@ -325,9 +325,7 @@ def test_a_word_near_a_lone_name_counts_though_the_rest_of_the_row_drowns_it(tas
     classes = ["card_arrival", "other"]
     model = learnmart.ActiveReuse(texts, classes=classes, task=task, encoder="meanings").model()
     by_vector = MEANINGS.encode(as_dataset(texts)) @ MEANINGS.encode_names(["card arrival"])[0]
-    assert (
-        roc_auc_score(found, by_vector) < 0.9 < 0.95 < roc_auc_score(found, model.predict_proba(texts)[:, 0])
-    )
+    assert roc_auc_score(found, model.predict_proba(texts)[:, 0]) > roc_auc_score(found, by_vector) + 0.08
 
 
 @pytest.mark.slow
