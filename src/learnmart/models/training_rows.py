@@ -27,8 +27,7 @@ _GROUPS = 16
 def remember_rows(model: Model, data: Dataset) -> None:
     """Note that `model` learnt from the labels of these rows."""
     digests = np.column_stack(_digests(_as_read(model, data), _column_groups(model)))
-    with suppress(OSError, StorageError):
-        _path(model).parent.mkdir(parents=True, exist_ok=True)
+    with suppress(StorageError):
         write_whole(_path(model), digests.astype("<u8").tobytes(), private=True)
 
 

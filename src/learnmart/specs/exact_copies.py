@@ -18,8 +18,7 @@ _SUMMARIES = TypeAdapter(list[Summary])
 
 
 def keep_exact(noised: Specification, summaries: Sequence[Summary]) -> None:
-    with suppress(OSError, StorageError):
-        _path(noised).parent.mkdir(parents=True, exist_ok=True)
+    with suppress(StorageError):
         write_whole(_path(noised), _SUMMARIES.dump_json(list(summaries)), private=True)
 
 
