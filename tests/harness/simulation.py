@@ -25,7 +25,7 @@ from learnmart.search.index import SpecIndex
 from learnmart.specs.privacy import DEFAULT_EPSILON, SUMS_SHARE, Noise
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
-from learnmart.specs.sums import _noised
+from learnmart.specs.sums import noised_sums
 from learnmart.storage import digest
 from tests.harness.markets import submission
 
@@ -107,7 +107,7 @@ class World:
         if self._noisy:
             counts = np.maximum(counts, _LEAST_NOISED_CLASS)
             noise = Noise(DEFAULT_EPSILON, means.tobytes())
-            sums, privacy = _noised("summary", means * counts[:, None], noise, SUMS_SHARE, 1.0)
+            sums, privacy = noised_sums("summary", means * counts[:, None], noise, SUMS_SHARE, 1.0)
             means = sums / counts[:, None]
         summary = Summary.of(TEXT_SPACE, means, counts, labels).model_copy(update=self._marks)
         fields = {"rows": int(counts.sum()), "summary": summary, "privacy": privacy}

@@ -34,7 +34,7 @@ class GroupSums:
         for encoder, sums, share in zip(self._encoders, self._sums, shares, strict=True):
             factor = 1.0
             if self._noise:
-                sums, spent = _noised(encoder.space, sums, self._noise, share, self._bound)
+                sums, spent = noised_sums(encoder.space, sums, self._noise, share, self._bound)
                 privacy = privacy or spent
                 factor = spent.noise / privacy.noise
             summary = Summary.of(encoder.space, sums / counts[:, None], counts, self._groups.labels)
@@ -69,7 +69,7 @@ def _shortened(vectors: np.ndarray, bound: float) -> np.ndarray:
     return rows
 
 
-def _noised(
+def noised_sums(
     name: str, sums: np.ndarray, noise: Noise, share: float, bound: float
 ) -> tuple[np.ndarray, Privacy]:
     """`sums` has a row for each group. One row of the data moves one of them, by at most `bound`.
