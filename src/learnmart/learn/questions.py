@@ -92,7 +92,7 @@ def choose(
 def _placed(problem: Problem, predictor: Predictor, rows: Rows) -> np.ndarray:
     """The rows' `embedding`. For numbers, rows are also apart if their predictions are (Wu et al., 2019)."""
     directions = embedding(problem.pool, rows, problem.task.width)
-    if problem.task.has_classes:
+    if problem.task.has_classes or not predictor.linear.weights:
         return directions
     usual = predictor.outputs(take(problem.pool.sample, slice(1_000)))
     angles = VALUE_ANGLE * _deviations(predictor.outputs(rows), usual)
