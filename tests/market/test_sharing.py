@@ -95,13 +95,16 @@ def test_a_class_of_a_few_rows_is_refused_however_often_they_are_repeated(local,
     assert list(local.listings()) == []
 
 
-def test_without_labels_the_models_own_predictions_show_a_small_class(local):
-    model = DecisionTreeClassifier(random_state=0).fit(NUMBERS, RARE)
-    for rows in (NUMBERS, NUMBERS[9:]):
-        with pytest.raises(PrivacyError, match=r"predicts 'rare' for under 10 .* --allow-rows"):
-            local.prepare("a/b", rows, model=model)
-    assert local.prepare("a/b", NUMBERS, model=model, allow_rows=True).specification.privacy
-    assert local.prepare("a/b", NUMBERS, model=model.fit(NUMBERS, Y)).specification.privacy
+def test_unlabelled_rows_need_not_show_every_class_of_the_model(local):
+    model = DecisionTreeClassifier(random_state=0).fit(NUMBERS, np.where(np.arange(180) < 12, "rare", Y))
+    assert local.publish("a/b", NUMBERS[9:], model=model).classes == ("ill", "rare", "well")
+
+
+@pytest.fixture(scope="module")
+def remote(tmp_path_factory):
+    market = Market(tmp_path_factory.mktemp("served"))
+    with market, serving(create_app(market.backend)) as address, Market(address) as client:
+        yield client
 
 
 @pytest.mark.slow
@@ -117,16 +120,17 @@ def test_without_labels_the_models_own_predictions_show_a_small_class(local):
         (CountVectorizer(vocabulary=["good", "bad"]), True),
     ],
 )
-def test_a_vocabulary_with_a_word_of_one_or_two_rows_is_refused(local, vectoriser, is_safe, given):
+def test_a_vocabulary_with_a_word_of_one_or_two_rows_is_not_sent(local, remote, vectoriser, is_safe, given):
     labels = ["good", "bad"] * 30
     texts = [f"{label} ward{at % 5} bed{at % 11}" for at, label in enumerate(labels)]
     texts[:2] = ["good for smithson and jones", "bad for smithson"]
     model = make_pipeline(vectoriser, LogisticRegression()).fit(texts, labels)
     data = {"labels": (Texts(texts), labels), "rows": (Texts(texts),), "nothing": ()}[given]
     with nullcontext() if is_safe else pytest.raises(PrivacyError, match=r"min_df=3.* --allow-rows"):
-        assert b"smithson" not in b"".join(local.prepare("a/b", *data, model=model).parts.values())
+        assert b"smithson" not in b"".join(remote.prepare("a/b", *data, model=model).parts.values())
     if given == "labels" and not is_safe:
-        assert local.prepare("a/b", *data, model=model, allow_rows=True).specification.privacy
+        assert remote.prepare("a/b", *data, model=model, allow_rows=True).specification.privacy
+        assert local.prepare("a/b", *data, model=model).specification.privacy
 
 
 def test_an_adapted_model_with_a_small_class_needs_rows(local, adapted):

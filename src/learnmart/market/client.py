@@ -56,6 +56,10 @@ class Market:
     def backend(self) -> Backend:
         return open_backend(self.location, token=self._token, blobs=self._blobs)
 
+    @property
+    def _is_remote(self) -> bool:
+        return "://" in self.location
+
     @cached_property
     def _encoders(self) -> MarketEncoders:
         from learnmart.market.encoders import MarketEncoders
@@ -111,12 +115,14 @@ class Market:
         `test` is rows that the model has not seen and their labels, which give its score. `exact` is for
         public data: it adds no noise, and allows classes of under ten rows.
         """
-        from learnmart.market.publishing import Options, package
+        from learnmart.market.publishing import Options, package, refuse_rare_terms
 
         reference = Reference.parse(name)
         card = checked(Card, description=description, license=license, tags=_several(tags))
         options = Options(encoder, task, rkme, epsilon, exact, allow_rows, seed, description)
         packaged, specification, chosen = package(self._encoders, X, y, model, test, options)
+        if self._is_remote:
+            refuse_rare_terms(packaged, options)
         card = card.model_copy(update={"license": license or packaged.license})
         return Submission(reference, card, packaged.manifest, packaged.parts, specification, chosen)
 
@@ -192,7 +198,7 @@ class Market:
             raise UsageError(f"k is {k}; ask for at least one hit.")
         if method not in get_args(Method):
             raise UsageError(f"There is no method {method!r}; use {', '.join(get_args(Method))}.")
-        wanted, sent = _filters(filters), "://" in self.location
+        wanted, sent = _filters(filters), self._is_remote
         if labels is not None:
             from learnmart.market.choosing.by_labels import Labelled
 

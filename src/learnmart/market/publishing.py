@@ -93,11 +93,10 @@ def package(
         ).replace(rows=None)
     else:
         packaged = _from_labels(model, data, labels, encoder, options)
-    _refuse_rare_terms(packaged, options)
     rows = as_model_sees(data, packaged.manifest.inputs)
     specification = specify(
         rows,
-        _predicted_labels(packaged, rows, options) if labels is None else labels,
+        packaged.decide(packaged.outputs(rows)) if labels is None else labels,
         task=packaged.manifest.task,
         encoder=market.for_owner(encoder),
         generators=market.generators(),
@@ -116,7 +115,6 @@ def _inferred(
 
     packaged, rows = convert_alone(model, options.description, options.task, options.allow_rows)
     _refuse_few_rows(packaged, options)
-    _refuse_rare_terms(packaged, options)
     rows = as_model_sees(rows, packaged.manifest.inputs)
     # Made-up texts have the owner's words but no sentences.
     encoder = market.choose(rows, "words" if rows.kind == "text" else None)
@@ -127,7 +125,6 @@ def _inferred(
 
 def _own_specification(model: Model, options: Options) -> Specification:
     _refuse_few_rows(model, options)
-    _refuse_rare_terms(model, options)
     specification = Specification.from_bytes(model.specification or b"")
     specification.check_shareable(options.exact, _GIVE_ROWS)
     return specification
@@ -142,7 +139,8 @@ def _refuse_few_rows(model: Model, options: Options) -> None:
         )
 
 
-def _refuse_rare_terms(model: Model, options: Options) -> None:
+def refuse_rare_terms(model: Model, options: Options) -> None:
+    """For a model that is about to leave its owner's machine."""
     from learnmart.learn.features import MIN_ROWS as TERM_ROWS
 
     if not (options.exact or options.allow_rows) and has_rare_terms(model, TERM_ROWS):
@@ -150,22 +148,6 @@ def _refuse_rare_terms(model: Model, options: Options) -> None:
             "The model's vocabulary would publish words that a single row may hold, such as a name. Fit its "
             f"vectoriser with min_df={TERM_ROWS}, or add --allow-rows (allow_rows=True) if that is no harm."
         )
-
-
-def _predicted_labels(model: Model, rows: Dataset, options: Options) -> np.ndarray:
-    """They stand for the owner's labels, also in telling whether each class rests on enough rows."""
-    manifest, predicted = model.manifest, model.decide(model.outputs(rows))
-    was_counted = manifest.smallest_class is not None or manifest.rows is not None
-    if options.exact or options.allow_rows or was_counted or not manifest.classes:
-        return predicted
-    large = set(pd.Series(predicted).explode()) - set(_small_classes(rows, predicted, manifest.task))
-    if small := [label for label in manifest.classes if label not in large]:
-        raise PrivacyError(
-            f"The model predicts {list_names(small)} for under {MIN_ROWS} of these rows, so it may have "
-            "learnt that from a few rows, and would show what they hold. Give the training rows with their "
-            "labels, or more rows, or add --allow-rows (allow_rows=True) if that is no harm."
-        )
-    return predicted
 
 
 def _from_labels(model: Any, data: Dataset, labels: np.ndarray, encoder: Encoder, options: Options) -> Model:
