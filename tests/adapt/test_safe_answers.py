@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learnmart import ActiveReuse, Model
+from learnmart import ActiveReuse, Market, Model
 from learnmart.errors import ConflictError, DataError
 from learnmart.labels import labeller
 from tests import samples
@@ -52,6 +52,18 @@ def test_answers_that_lost_their_index_on_the_way_are_refused(slip, count):
     with pytest.raises(DataError, match="other rows than were asked"):
         reuse.tell(slip(y.loc[X.index].iloc[reuse.ask(count)]))
     assert reuse.answers == {}
+
+
+def test_known_labels_in_a_dict_go_by_position_unless_their_keys_are_the_index(tmp_path):
+    X, y = patients()
+    X = X.sample(frac=1, random_state=0)
+    y = y.loc[X.index]
+    by_position = {row: y.iloc[row] for row in range(0, 60, 5)}
+    assert ActiveReuse(X, classes=CLASSES, labels=by_position).answers == by_position
+    with pytest.raises(DataError, match="give a Series"):
+        ActiveReuse(X, classes=CLASSES, labels=y[::5].to_dict())
+    with pytest.raises(DataError, match="give a Series"):
+        Market(tmp_path / "market").search(X, labels=y[::5].to_dict())
 
 
 SAYINGS = st.tuples(

@@ -60,6 +60,19 @@ def positions_in(X: Any, index: pd.Index, asked: Collection[int] = ()) -> np.nda
     return positions
 
 
+def refuse_index_as_positions(X: Any, keys: Collection[Any]) -> None:
+    """A dict of labels goes by position, but `Series.to_dict` keys one by the index, in its order."""
+    rows = index_of(X)
+    if rows is None or not rows.is_unique:
+        return
+    positions = rows.get_indexer(pd.Index(list(keys))).tolist()
+    if -1 not in positions and positions == sorted(positions) and positions != list(keys):
+        raise DataError(
+            "The keys of the labels could be from the index of the rows, or their positions. To pair by "
+            "index, give a Series; by position, a list with None for each row that has no label."
+        )
+
+
 def _is_numbered(index: pd.Index) -> bool:
     """Whether this is the index that pandas gives when it has none."""
     return index.equals(pd.RangeIndex(len(index)))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset, index_of
 from learnmart.data.labels import as_labels
-from learnmart.data.pairing import positions_in
+from learnmart.data.pairing import positions_in, refuse_index_as_positions
 from learnmart.data.schema import Label, class_key, label_key
 from learnmart.errors import DataError, UsageError
 from learnmart.labels.class_names import MAX_CLASSES, class_spelt, match_class, merge_classes
@@ -25,6 +25,12 @@ def check_row(row: Any, rows: int) -> int:
     if isinstance(row, bool) or not 0 <= position < rows:
         raise UsageError(f"There is no row {row!r}. Give a position from 0 to {rows - 1:,}.")
     return position
+
+
+def known_labels(labels: Mapping[Any, Any], data: Dataset) -> dict[int, Any]:
+    """Labels that came as `{position: label}`, without the gaps."""
+    refuse_index_as_positions(data, labels)
+    return {check_row(row, len(data)): label for row, label in labels.items() if pd.isna(label) is not True}
 
 
 def by_position(answers: Any, data: Dataset, asked: set[int], log: Log) -> Any:

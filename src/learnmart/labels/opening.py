@@ -14,7 +14,7 @@ from learnmart.data.tasks import TASKS, task_named
 from learnmart.data.tasks.label_sets import LISTS, holds_sets
 from learnmart.data.text import clean_text
 from learnmart.errors import ConflictError, DataError, LearnmartWarning, UsageError
-from learnmart.labels.answers import check_answers, check_row
+from learnmart.labels.answers import check_answers, known_labels
 from learnmart.labels.class_names import merge_classes
 from learnmart.labels.events import Event, now
 from learnmart.labels.ids import reused_ids
@@ -166,7 +166,7 @@ def _starting_labels(
     if labels is None:
         return {}
     if isinstance(labels, Mapping):
-        return {check_row(row, len(data)): label for row, label in labels.items() if label is not None}
+        return known_labels(labels, data)
     column = labels_for(data, labels, True, classes, task)
     return {row: label for row, label in enumerate(column.tolist()) if label is not None}
 

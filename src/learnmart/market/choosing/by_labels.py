@@ -15,7 +15,7 @@ from learnmart.data.tasks.label_sets import LISTS, LabelSet, holds_sets
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import encoder_in
 from learnmart.errors import DataError, FormatError, ModelError, NotFoundError
-from learnmart.labels.answers import check_row
+from learnmart.labels.answers import known_labels
 from learnmart.market.choosing.meanings import Meanings
 from learnmart.market.loading import load_model
 from learnmart.market.protocol import Backend, Hit
@@ -35,11 +35,12 @@ class Labelled:
     """The rows that have a label. `truth` has a column for each of the `classes`, or one of numbers."""
 
     def __init__(self, data: Dataset, labels: Any) -> None:
-        if not isinstance(labels, Mapping):
-            labels = dict(enumerate(labels_for(data, labels, True, task=_task_of(labels)).tolist()))
-        told = [
-            (check_row(row, len(data)), said) for row, said in labels.items() if pd.isna(said) is not True
-        ]
+        if isinstance(labels, Mapping):
+            labels = known_labels(labels, data)
+        else:
+            column = labels_for(data, labels, True, task=_task_of(labels)).tolist()
+            labels = {row: said for row, said in enumerate(column) if pd.isna(said) is not True}
+        told = list(labels.items())
         told = [told[place] for place in np.random.default_rng(0).permutation(len(told))[:MOST_LABELS]]
         self.rows = data.take([row for row, _ in told])
         self.classes: list[Label] = []
