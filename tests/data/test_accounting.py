@@ -145,6 +145,13 @@ def test_a_folder_that_only_holds_a_splits_pictures_is_no_class(tmp_path):
     assert len(read_file(tmp_path).data) == 3
 
 
+def test_images_and_their_masks_are_not_two_classes(tmp_path):
+    write(tmp_path, dict.fromkeys(["val/images/1.png", "val/images/2.png", "val/masks/1.png"], png(0)))
+    with pytest.raises(DataError, match="'masks' beside its images"):
+        read_file(tmp_path)
+    assert len(read_file(tmp_path / "val/images").data) == 2
+
+
 @pytest.mark.parametrize(
     "other", ["unlabeled/3.png", "@eaDir/3.png", "$RECYCLE.BIN/3.png", "_temporary/3.png", "cat/~$1.png"]
 )

@@ -52,11 +52,37 @@ def test_numbers_are_read_as_they_are_written(column, written, numbers):
         "31 Jan 2024",
         "31-JAN-24",
         "January 31, 2024",
+        "Wednesday, January 31, 2024",
+        "Wed 31/01/2024",
+        "31st of January 2024",
+        "31JAN2024",
+        "2024年1月31日",
     ],
 )
 def test_dates_are_read_as_they_are_written(column, written):
     dates = column([written, f"{written} 14:05", f"{written} 2:05:00 PM"])
     assert dates.tolist() == [pd.Timestamp(f"2024-01-31 {clock}") for clock in ("00:00", "14:05", "14:05")]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024-09-30 14:05:00 UTC",
+        "Mon, 30 Sep 2024 14:05:00 GMT",
+        "Mon, 30 Sep 2024 07:05:00 -0700",
+        "Mon Sep 30 14:05:00 +0000 2024",
+        "30/Sep/2024:16:05:00 +0200",
+        "2024/09/30 3:05:00 PM GMT+1",
+        "2024/09/30 7:35:00 PM GMT+5:30",
+        "Mon Sep 30 2024 19:35:00 GMT+0530",
+        "2024/10/01 00:05 UTC+10",
+        "9/30/2024 09:05:00 -05:00",
+        "Sept 30th, 2024 at 2:05\u202fPM",
+        "30.09.2024 2:05pm",
+    ],
+)
+def test_a_moment_is_read_in_utc_however_it_is_written(column, written):
+    assert column([written]).tolist() == [pd.Timestamp("2024-09-30 14:05")]
 
 
 @pytest.mark.parametrize(

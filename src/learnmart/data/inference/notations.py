@@ -33,7 +33,22 @@ _SIGNS = (
     (r"^(.*\d)-$", r"-\1"),
 )
 _TIME = r"(?:,? (\d\d?:\d\d.*))?"
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_CLOCKS = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_DATE_SPELLINGS = (
+    (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)(day|s|sday|nesday|rs|rsday|urday)?\.?,? ", ""),
+    (r"\b(\d\d?)(?:st|nd|rd|th)\b(?: of)?", r"\1"),
+    (r"(?i)\bsept\b", "Sep"),
+    (r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]", r"\1-\2-\3"),
+    (r"^(\d\d?)/?([A-Za-z]{3})/?(\d{4})\b", r"\1 \2 \3"),  # SAS, Stata and web servers
+    (r"^([A-Za-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})$", r"\2 \1 \4 \3"),  # C's ctime
+    (r"(\d{4})(?::|,? at )(\d\d?:)", r"\1 \2"),
+    (r"(?i)(:\d\d)\x{202f}?([ap]m)\b", r"\1 \2"),
+    (r" (?:UTC|GMT)$", " +00"),
+    (r" (?:UTC|GMT)([+-])0?(\d+)", r" \1\2"),
+    (r"(:.* [+-])(\d(?:\d\d|:\d\d)?)$", r"\10\2"),
+    (r"(:.* [+-]\d\d)$", r"\1:00"),
+)
+"""Rewrites, in order, that leave a date in one of a few layouts, and its zone as hours and minutes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +119,16 @@ def _rewritten(words: pa.Array, pattern: str, replacement: str) -> pa.Array:
 
 
 def _with_clocks(*days: str) -> list[str]:
-    return [day + clock for clock in _CLOCKS for day in days]
+    clocks = ["", *_CLOCKS, *(f"{clock} %z" for clock in _CLOCKS)]
+    return [day + clock for clock in clocks for day in days]
+
+
+def _respelt(words: pa.Array) -> pa.Array:
+    words = _only(words, pc.less(pc.binary_length(words), 100))
+    if matching(words, r"[^\d :./TZ-]| -").true_count:
+        for pattern, replacement in _DATE_SPELLINGS:
+            words = pc.replace_substring_regex(words, pattern, replacement)
+    return words
 
 
 def _iso_dates(words: pa.Array) -> pa.Array:
@@ -131,6 +155,7 @@ def _numbered_dates(words: pa.Array, order: str) -> pa.Array:
     pattern = r"^\d\d?[-/]\d\d?[-/]" + (
         r"|^\d\d?\.\d\d?\.\d{4}|^\d\d\.\d\d\.\d\d" if order == "%d %m" else ""
     )
+    words = _respelt(words)
     parts = _rewritten(
         _only(words, matching(words, pattern)), r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)", r"\1 \2 \3 \4"
     )
@@ -142,7 +167,7 @@ POINT = Notation("number", ".", None, lambda words: _numbers(words, "."))
 COMMA = Notation("number", ",", "Read decimal commas in", lambda words: _numbers(words, ","))
 TRUTH = Notation("truth", None, None, _truths)
 ISO = Notation("date", None, None, _iso_dates)
-PLAIN_DATE = Notation("date", None, "Read dates in", _plain_dates)
+PLAIN_DATE = Notation("date", None, "Read dates in", lambda words: _plain_dates(_respelt(words)))
 DAY_FIRST = Notation(
     "date", "dmy", "Read dates, day first, in", lambda words: _numbered_dates(words, "%d %m")
 )

@@ -30,6 +30,7 @@ _HIDDEN = re.compile(r"(^|/)(\.|~\$|(__[^/]*|_temporary|@eaDir|\$RECYCLE\.BIN)/)
 """What programs leave among the data: locks, unfinished output, thumbnails and deleted files."""
 _TABLE_LOGS = ("_delta_log/*", "metadata/*.metadata.json", ".hoodie/*")
 _LABEL_NAMES = ("label", "labels", "class")
+_OUTLINES = {"masks", "labels", "annotations"}
 
 
 def files_in(folder: Path) -> list[str]:
@@ -72,6 +73,12 @@ def files_source(
     """A row for each of these files, which are named from `folder`."""
     source = DataFile(folder, roles={kind: kind, "id": "path"})
     subfolders = sort_subfolders(names)
+    named = {label.lower() for label in subfolders.classes.values()}
+    if kind == "image" and "images" in named and named & _OUTLINES:
+        raise DataError(
+            f"{folder} has {list_names(sorted(named & _OUTLINES))} beside its images, as for segmentation, "
+            "and those are no classes. Name a folder that holds only the pictures."
+        )
     # Mail programs export a mailbox, or a folder of its name, for each label.
     mailboxes = {name: Path(name).name for name in names if name.lower().endswith(documents.MAILBOXES)}
     classes = {name: each.removesuffix(".mbox") for name, each in (mailboxes | subfolders.classes).items()}
