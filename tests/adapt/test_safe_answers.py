@@ -259,3 +259,39 @@ def test_a_month_does_not_go_on_without_the_files_that_it_began_with(run, adapte
     result = run("adapt", "june.csv", "--budget", 0, "-o", "june.lw")
     assert result.exit_code == ConflictError.exit_code and "--from" in result.output
     assert Path("june.lw").read_bytes() == before
+
+
+@pytest.fixture
+def ward(run):
+    """Runs `adapt` on patients whose true classes are in `old` too, and whom `base.lw` calls a and b."""
+    X, y = patients()
+    X.assign(old=y, older=y, truth=y).to_csv("ward.csv", index=False)
+    theirs, labels = patients(1)
+    ActiveReuse(theirs, labels=labels.map({"ill": "b", "well": "a"})).save("base.lw")
+    return lambda flags: run("adapt", "ward.csv", "-o", "ward.lw", *flags.split())
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "named"),
+    [
+        ("--teacher column:old --ignore older --questions q.csv", "", "--teacher 'column:old'"),
+        ("--teacher column:old --teacher column:older", "--teacher column:old", "'column:older'"),
+        ("--ignore old --ignore older --model base.lw", "", "--model 'base.lw'"),
+        ("--ignore old --ignore older --model base.lw --class-map a=well", "--model base.lw", "'a=well'"),
+        ("--label old --ignore older", "--teacher column:old", "labels from the column 'old'"),
+    ],
+)
+def test_a_run_that_forgets_what_the_last_one_started_from_is_refused(ward, first, later, named):
+    assert ward(f"--ignore truth --classes ill,well --budget 3 {first}").exit_code == 0
+    assert named in (refused := ward(f"--oracle truth --budget 6 {later}")).stderr and refused.exit_code
+    assert ward(f"--oracle truth --budget 6 {later} --overwrite").exit_code == 0
+    assert ward(f"--oracle truth --budget 6 {later}").exit_code == 0
+
+
+def test_the_chosen_metric_and_positive_class_are_remembered(ward):
+    ward("--ignore old --ignore older --oracle truth --budget 8 --metric f1 --positive ill")
+    ward("--rename-class ill=sick")
+    assert "The metric is F1 for sick." in ward("--budget 0").stdout
+    manifest = Model.load("ward.lw").manifest
+    assert (manifest.metric, manifest.positive) == ("f1", "sick")
+    assert "The metric is AUC for sick." in ward("--metric auc").stdout

@@ -138,6 +138,8 @@ def test_the_command_tunes_and_labels_with_the_tuned_model(run, tmp_path):
     result = run(*command.split(), "colours")
     assert "Kept the fine-tuned model" in result.stderr and "--fine-tune" not in result.output
     assert np.mean(pd.read_csv("all.csv")["label"][400:] == _warmth(red[400:])) > 0.8
+    again = ["adapt", "rows.csv", "--budget", 0, "-o", "m.lw"]
+    assert "m.lw is fine-tuned" in run(*again).stderr and run(*again, "--overwrite").exit_code == 0
 
 
 def test_the_frozen_model_is_kept_where_held_out_answers_are_against_the_tuned(capsys):

@@ -269,10 +269,10 @@ def test_the_command_reports_teachers_and_their_column_stays_out_of_the_model(in
     assert "tag has an opinion on 67% of the rows, with accuracy" in result.stdout
     assert "  prizes (spam) covers" in result.stdout
     assert learnmart.Model.load(tmp_path / "mine.lw").predict(["win cash"]).tolist() == ["spam"]
-    (teacher,) = json.loads(inbox("--teacher", "rules.toml", "--json").stdout)["teachers"]
+    (teacher,) = json.loads(inbox("--teacher", "rules.toml", "--json", "--overwrite").stdout)["teachers"]
     assert (teacher["name"], teacher["rules"][0]["accuracy"]) == ("rules.toml", 1)
     assert learnmart.Model.load(tmp_path / "mine.lw").manifest.inputs.kind == "text"
-    assert "learnt from the teacher rules.toml" in inbox().stderr and inbox("--overwrite").exit_code == 0
+    assert "had --teacher 'rules.toml'" in inbox().stderr and inbox("--overwrite").exit_code == 0
 
 
 @pytest.mark.slow

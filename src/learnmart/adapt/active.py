@@ -125,7 +125,7 @@ class ActiveReuse(AnswerStore):
             has_teachers = bool(list_teachers(teachers, len(data)))
             inherited = months.inherit(self.previous, recorder, same_rows, has_teachers, self._copy)
             earlier = self.previous.model.manifest
-            task, metric = task or earlier.task, metric or earlier.metric
+            task = task or earlier.task
         candidates, names = start.fitted_to(data, inherited, mapping), start.class_map(class_map)
         recorder.model_classes = [mapped_classes(each.model.manifest.classes, names) for each in candidates]
 

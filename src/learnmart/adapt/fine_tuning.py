@@ -18,6 +18,7 @@ from learnmart.learn.advice import advise_fine_tuning
 from learnmart.learn.fine_tuning.lessons import lessons_for
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.decisions import fit_margins
+from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model, run_all
 from learnmart.progress import announce
 
@@ -45,8 +46,7 @@ def encoder_to_tune(encoders: Sequence[Encoder], task: Task) -> NetworkEncoder:
 def tuning_advice(now: Learning, encoders: Sequence[Encoder], previous: Previous | None) -> str:
     """A sentence if fine-tuning is likely to help, as it is where it helped last month."""
     # An earlier model that is itself a prior brings its tuned network along.
-    networks = [] if now.problem.aged else filter(can_be_tuned, encoders)
-    if previous and any(_is_tuned(previous.model, each) for each in networks):
+    if previous and not now.problem.aged and tuned_networks(previous.model.manifest, encoders):
         return "The earlier model was fine-tuned. Add --fine-tune (fine_tune=True) to tune this one too."
     return advise_fine_tuning(now.task, now.assessor, now.answers)
 
@@ -83,12 +83,14 @@ def fine_tuned(model: Model, now: Learning, session: Session, encoder: NetworkEn
     )
 
 
-def _is_tuned(model: Model, encoder: NetworkEncoder) -> bool:
-    """Whether it has a network like the encoder's with other weights, which is one of the very same size."""
-    graph = encoder.definition.graph
-    return any(
-        part != graph and size == len(encoder.parts[graph]) for part, size in model.manifest.parts.items()
-    )
+def tuned_networks(manifest: Manifest, encoders: Sequence[Encoder]) -> set[str]:
+    """The parts that are an encoder's network with other weights, which is one of the very same size."""
+    return {
+        part
+        for each in filter(can_be_tuned, encoders)
+        for part, size in manifest.parts.items()
+        if part != each.definition.graph and size == len(each.parts[each.definition.graph])
+    }
 
 
 def _is_better(task: Task, threshold: Any, truth: np.ndarray, before: np.ndarray, after: np.ndarray) -> bool:

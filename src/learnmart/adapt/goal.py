@@ -11,17 +11,23 @@ from learnmart.models.format.manifest import Manifest
 
 
 class Goal:
-    """What the user leaves open is as in the `earlier` month's model, or else chosen to suit the data."""
+    """What the user leaves open is as they last chose, or as in the `earlier` model, or suits the data."""
 
     def __init__(
         self, recorder: Recorder, metric: str | None, positive: Label | None, earlier: Manifest | None
     ) -> None:
         self._recorder, log = recorder, recorder.read()
-        if positive is None and earlier and earlier.positive is not None:
-            positive = log.current(earlier.positive)
-        elif positive is not None and (renamed := log.current(positive)) is not None:
+        chosen = log.settings.get("chosen", {})
+        old_metric = chosen.get("metric", earlier and earlier.metric)
+        old_positive = chosen.get("positive", earlier and earlier.positive)
+        before = replace(
+            log.task,
+            metric=old_metric if old_metric in log.task.metrics else None,
+            positive=None if old_positive is None else log.current(old_positive),
+        )
+        if positive is not None and (renamed := log.current(positive)) is not None:
             positive = renamed
-        self._choice = log.task.among(recorder.classes(log)).choosing(metric, positive)
+        self._choice = before.among(recorder.classes(log)).choosing(metric, positive)
 
     def asked(self, log: Log) -> Task:
         """What the user chose, as far as it still applies."""
@@ -38,7 +44,11 @@ class Goal:
         return now.completed(replace(asked, metric=metric))
 
     def settle(self, log: Log, now: Learning) -> None:
-        """Choose the metric before the first answer and keep it, so that the estimate can be followed."""
+        """Keep the user's choices, and the metric of the start, so that the estimate can be followed."""
+        choices = {"metric": self._choice.metric, "positive": self._choice.positive}
+        if chosen := {name: each for name, each in choices.items() if each is not None}:
+            with self._recorder.editing():
+                self._recorder.set(chosen=chosen)
         if "metric" not in log.settings or not log.asked:
             metric = now.completed(now.task).metric
             with self._recorder.editing():

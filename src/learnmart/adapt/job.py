@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from learnmart.adapt.active import ActiveReuse
-from learnmart.adapt.credits import TEACHER
 from learnmart.adapt.months import open_previous
 from learnmart.adapt.pool_file import PoolFile, read_pool
+from learnmart.adapt.saving import check_nothing_forgotten, sources_given
 from learnmart.data.dataset import Dataset
 from learnmart.data.labels import classes_of, infer_task, require_two_classes
 from learnmart.data.names import counted
@@ -81,6 +81,9 @@ def adapt_file(
     if (task or stored_settings(state).get("task")) == "multilabel":
         reading = {**reading, "task": "multilabel"}
     pool = read_pool(data, reading, label, oracle, expected, state, before, columns)
+    choices = {**pool.choices, **sources_given(models, teachers, options.get("class_map"))}
+    if not overwrite:
+        check_nothing_forgotten(choices, output, state, searches=bool(search.get("fresh") or "k" in search))
     teachers = [_teacher(each, pool, market) for each in teachers]
     for line in pool.notes:
         announce(line, ())
@@ -131,9 +134,7 @@ def adapt_file(
         **options,
     )
     reuse.reserve(output, overwrite=overwrite)
-    if not (overwrite or teachers):
-        _refuse_to_forget_teachers(output)
-    reuse.remember_reading({**pool.choices, "encoder": encoder} if isinstance(encoder, str) else pool.choices)
+    reuse.remember_reading({**choices, "encoder": encoder} if isinstance(encoder, str) else choices)
     return Job(reuse, pool.ids, pool.oracle)
 
 
@@ -162,18 +163,6 @@ def _teacher(given: Any, pool: PoolFile, market: Market) -> Any:
     if "/" not in given:
         raise UsageError(f"There is no file {given!r}. If it is a column, write --teacher column:{given}.")
     return market.open_model(given)
-
-
-def _refuse_to_forget_teachers(output: Path) -> None:
-    """The answers do not record them, since a file that colleagues share must not say where rows go."""
-    if is_stream(output) or not output.is_file() or not output.stat().st_size:
-        return
-    sources = read_archive(output).manifest.source_weights or ()
-    if taught := [each for each in sources if each.startswith(TEACHER)]:
-        raise ConflictError(
-            f"{output} learnt from the {taught[0]}. Give the same --teacher again, or go on without any "
-            "with --overwrite."
-        )
 
 
 def _shortlist(

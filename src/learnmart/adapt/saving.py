@@ -1,11 +1,23 @@
-"""Whether an adapted model may take the place of the file that is there."""
+"""Refuses a run whose model would be worse than what is there, or than the user has reason to expect."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from learnmart.adapt.credits import TEACHER
+from learnmart.adapt.fine_tuning import tuned_networks
 from learnmart.adapt.months.provenance import provenance_of, provenances
+from learnmart.data.names import list_names
+from learnmart.data.schema import Label, name_key
+from learnmart.encoders.base import Encoder
 from learnmart.errors import ConflictError, FormatError
+from learnmart.labels.journal import stored_events, stored_settings
 from learnmart.labels.log import Log
+from learnmart.learn.teachers.language_models import LanguageModel
 from learnmart.models.format.archive import read_archive
+from learnmart.models.format.manifest import Manifest
+from learnmart.models.model import Model
 from learnmart.storage import is_stream
 
 _WAY_OUT = "Choose another -o, or insist with --overwrite (overwrite=True)."
@@ -36,3 +48,60 @@ def check_replaceable(path: Path, log: Log, state: Path | None) -> None:
             f"so the model would be worse than {path}. Restore the data, or carry it on with --from. "
             f"{_WAY_OUT}"
         )
+
+
+def sources_given(
+    models: Sequence[str], teachers: Sequence[Any], class_map: Mapping[Label, Label] | None
+) -> dict[str, list[str]]:
+    """By flag, the names of what a run starts from. They serve only to tell when a later run has less."""
+    given = {
+        "model": list(models),
+        "teacher": list(map(_teacher_name, teachers)),
+        "class-map": [f"{theirs}={ours}" for theirs, ours in (class_map or {}).items()],
+    }
+    return {flag: names for flag, names in given.items() if names}
+
+
+def check_nothing_forgotten(choices: Mapping[str, Any], output: Path, state: Path, *, searches: bool) -> None:
+    """Refuse `choices` that leave out what the last run had. One that `searches` wants other models."""
+    before = stored_settings(state).get("reading", {})
+    if "teacher" not in before and state.exists() and (saved := _saved(output)):  # as by a notebook
+        names = saved.source_weights or ()
+        before["teacher"] = [each.removeprefix(TEACHER) for each in names if each.startswith(TEACHER)]
+    for flag in ("teacher",) if searches else ("teacher", "model", "class-map"):
+        if len(choices.get(flag, ())) < len(before.get(flag, ())):
+            raise ConflictError(
+                f"The last run on {state} had --{flag} {list_names(before[flag])}. Give the same again or, "
+                "to go on with less, add --overwrite."
+            )
+    column, labelled = before.get("label"), name_key(choices.get("label", "")).split(",")
+    dropped = column and not set(name_key(column).split(",")) <= set(labelled)
+    if dropped and any(each.do == "given" and not each.carried for each in stored_events(state)):
+        raise ConflictError(
+            f"{state} holds labels from the column {column!r}, and they would stay. To start without them, "
+            "choose another -o; to keep them, add --overwrite."
+        )
+
+
+def check_not_tuned(output: Path, encoders: Sequence[Encoder], models: Sequence[Model]) -> None:
+    """Refuse to put a frozen model in place of a tuned one. The `models` bring their own networks along."""
+    if saved := _saved(output):
+        brought = {part for each in models for part in each.manifest.parts}
+        if tuned_networks(saved, encoders) - brought:
+            raise ConflictError(
+                f"{output} is fine-tuned, and would become frozen. Add --fine-tune, or --overwrite."
+            )
+
+
+def _saved(path: Path) -> Manifest | None:
+    with suppress(FormatError):
+        if not is_stream(path) and path.is_file():
+            return read_archive(path).manifest
+    return None
+
+
+def _teacher_name(teacher: Any) -> str:
+    """Never an address: a file that colleagues share must not say where rows go."""
+    if isinstance(teacher, LanguageModel):
+        return f"the address of {teacher.model}"
+    return str(teacher) if isinstance(teacher, str | Path) else type(teacher).__name__

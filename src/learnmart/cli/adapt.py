@@ -134,6 +134,7 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
     from learnmart.adapt.classes import read_classes
     from learnmart.adapt.fine_tuning import encoder_to_tune
     from learnmart.adapt.job import adapt_file, answers_path
+    from learnmart.adapt.saving import check_not_tuned
     from learnmart.cli import adapt_reports, adapt_team
 
     flags, state = SimpleNamespace(**given), answers_path(output, data)
@@ -163,9 +164,11 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
         announce=adapt_reports.announce,
         **{name: given[name] for name in passed},
     )
-    reuse = job.reuse
+    reuse, saves = job.reuse, flags.answers or not flags.questions
     if flags.fine_tune:
         encoder_to_tune(reuse.encoders, reuse.target)
+    elif saves and not flags.overwrite:
+        check_not_tuned(output, reuse.encoders, reuse.models)
     adapt_reports.describe_start(reuse)
     adapt_team.prepare(reuse, flags)
     try:
@@ -175,7 +178,7 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
         raise click.exceptions.Exit(INTERRUPTED) from None
     if flags.export_answers:
         reuse.export_answers(flags.export_answers, ids=job.ids)
-    if flags.questions and not flags.answers:
+    if not saves:
         return
     model = reuse.save(output, overwrite=flags.overwrite, fine_tune=flags.fine_tune)
     if flags.fine_tune or not flags.web:

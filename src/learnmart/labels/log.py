@@ -222,7 +222,8 @@ def _changes_answers(event: Event) -> bool:
 
 
 def _check_settings(values: dict[str, Any]) -> None:
-    kinds = {"budget": int | None, "overlap": int | float, "columns": list, "previous": str, "reading": dict}
+    kinds: dict[str, Any] = {"budget": int | None, "overlap": int | float, "columns": list, "previous": str}
+    kinds |= {"reading": dict, "chosen": dict}
     if values.get("task", "regression") not in TASKS or not all(
         isinstance(values[name], kind) for name, kind in kinds.items() if name in values
     ):
