@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learnmart import ActiveReuse, Market, Model
+from learnmart import ActiveReuse, Market, Model, evaluate
 from learnmart.errors import ConflictError, DataError
 from learnmart.labels import labeller
 from tests import samples
@@ -295,3 +295,18 @@ def test_the_chosen_metric_and_positive_class_are_remembered(ward):
     manifest = Model.load("ward.lw").manifest
     assert (manifest.metric, manifest.positive) == ("f1", "sick")
     assert "The metric is AUC for sick." in ward("--metric auc").stdout
+
+
+@pytest.mark.parametrize("given", [lambda ids: ids.sort_index(), list, pd.Index])
+def test_ids_reach_their_rows_in_exports_and_comparisons(given):
+    X, y = patients()
+    X = X.set_axis(X.index + 100).sample(frac=1, random_state=0)
+    y, ids = y.set_axis(y.index + 100)[X.index], pd.Series(X.index, X.index)
+    reuse = ActiveReuse(X, classes=CLASSES, labels=y[:20])
+    reuse.export_labels("labels.csv", ids=given(ids))
+    assert pd.read_csv("labels.csv")["id"].tolist() == ids.tolist()
+    assert reuse.answer_table(given(ids))["id"].tolist() == ids[:20].astype(str).tolist()
+    flipped = ActiveReuse(X, labels=y[:20].map({"ill": "well", "well": "ill"})).model()
+    scores = evaluate(reuse.model(), X, y, against=flipped, ids=given(ids), independent=True)
+    differing = scores.comparison.table()
+    assert len(differing) and differing["id"].tolist() == ids.iloc[differing["row"]].astype(str).tolist()

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from learnmart.adapt.active import ActiveReuse
-from learnmart.errors import DataError
+from learnmart.errors import ConflictError, DataError
 
 
 def filled(path, answers):
@@ -51,3 +51,27 @@ def test_a_sheet_about_other_data_or_with_two_answers_is_refused(reviews, tmp_pa
 def test_a_row_stays_text_in_a_spreadsheet(tmp_path):
     ActiveReuse(["=1+1"], classes=["a", "b"]).export_questions(tmp_path / "todo.csv", 1)
     assert pd.read_csv(tmp_path / "todo.csv")["text"].tolist() == ["'=1+1"]
+
+
+def test_new_questions_replace_a_sheet_only_once_its_answers_are_recorded(reviews, tmp_path):
+    reuse, path = ActiveReuse(reviews.X, classes=["a", "b"]), tmp_path / "todo.csv"
+    reuse.export_questions(path, 2)
+    for answers in (["a", "a slip"], ["a", "b"]):
+        filled(path, answers).to_csv(path, index=False)
+        for export in (reuse.export_questions, reuse.export_review):
+            with pytest.raises(ConflictError, match="answers that are not recorded"):
+                export(path, 2)
+    assert reuse.import_answers(path) == 2 and len(reuse.export_questions(path, 3)) == 3
+
+
+@pytest.mark.parametrize("values", [[1234.5, 80.25, 300.1], [1200, 1250, 300, 999, 5000, 720]])
+def test_amounts_do_not_become_classes_unless_the_task_says_so(patients, tmp_path, values):
+    state, path = tmp_path / "answers.json", tmp_path / "todo.csv"
+    reuse = ActiveReuse(patients.X, state=state)
+    reuse.export_questions(path, len(values))
+    filled(path, values).to_csv(path, index=False)
+    reuse.import_answers(path)
+    with pytest.raises(DataError, match="--task regression"):
+        reuse.model()
+    assert len(ActiveReuse(patients.X, state=state, task="classification").model().classes_) == len(values)
+    assert sorted(ActiveReuse(patients.X, state=state, task="regression").answers.values()) == sorted(values)

@@ -169,3 +169,16 @@ def test_labels_may_be_found_on_the_way():
         reuse.model()
     reuse.tell({reuse.ask()[0]: ["refund"]})
     assert reuse.model().predict_proba(NEW).shape == (len(NEW), 1)
+
+
+@pytest.mark.parametrize("form", ["flags", "cells", "cells, and no classes named"])
+def test_columns_that_hold_the_labels_are_not_learnt_from(form):
+    X, labels = readings(60)
+    if form == "flags":
+        X[sorted(NAMES)] = flags(labels)
+    else:
+        X["topics"] = ["|".join(reversed(each)) for each in labels]
+    with pytest.raises(DataError, match=r"The column '(billing|topics)'.*--ignore"):
+        reuse = ActiveReuse(X, task="multilabel", classes=None if "named" in form else NAMES)
+        reuse.tell(dict(enumerate(labels[:40])))
+        reuse.model()

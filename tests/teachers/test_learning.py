@@ -347,3 +347,14 @@ def test_a_teacher_that_the_rows_do_not_foretell_changes_nothing(said):
     alone, taught = (learnmart.ActiveReuse(X, classes=CLASSES, teachers=each) for each in ([], [said]))
     assert answered(alone, TRUTH, 10).ask(5) == answered(taught, TRUTH, 10).ask(5)
     assert taught.status().teachers[0].weight == 0
+
+
+def test_with_no_label_a_teachers_classes_are_not_guessed(tmp_path):
+    texts, truth = mail(120)
+    (slip := tmp_path / "rules.toml").write_text(SPAM_RULE.replace("spam", "spma"))
+    is_spam = np.array(truth) == "spam"
+    for teacher, theirs in ((slip, {"spma": "spam"}), (is_spam, {True: "spam", False: "ham"})):
+        options = {"classes": ["spam", "ham"], "teachers": teacher, "encoder": "words"}
+        with pytest.raises(UsageError, match="none of your classes"):
+            learnmart.ActiveReuse(texts, **options).model()
+        assert learnmart.ActiveReuse(texts, class_map=theirs, **options).model().score(texts, truth) > 0.8

@@ -20,7 +20,7 @@ from learnmart.adapt.saving import check_replaceable
 from learnmart.adapt.session import Learning, Session
 from learnmart.adapt.starting_models import StartingModels
 from learnmart.adapt.status import ClassMap, Status, status_of
-from learnmart.adapt.teachers import teacher_reports, with_opinions
+from learnmart.adapt.teachers import refuse_guessed_classes, teacher_reports, with_opinions
 from learnmart.data.dataset import Dataset
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.names import list_names
@@ -35,7 +35,7 @@ from learnmart.labels.journal import stored_settings
 from learnmart.labels.kept_rows import KeptRows
 from learnmart.labels.keys import RowKeys, split_ids
 from learnmart.labels.log import Log, Slot
-from learnmart.labels.opening import open_answers
+from learnmart.labels.opening import open_answers, refuse_amounts_as_classes
 from learnmart.labels.pictures import missing_pictures, with_blanks
 from learnmart.labels.recorder import Recorder
 from learnmart.labels.sharing import check_count, login_name, room_for
@@ -103,7 +103,7 @@ class ActiveReuse(AnswerStore):
         self.state, self._seed, self._generators, self._exact = state, seed, generators, exact
         self._kept_columns = [keep] if isinstance(keep, str) else list(keep)
         self._minds_budget, self._replaceable = budget is not None, set[Path]()
-        described = described_classes(classes)
+        self._task_named, described = task is not None, described_classes(classes)
         self.previous = months.open_previous(previous, previous_state, state)
         self._start = start = StartingModels(models, self.previous, X, labels, described, state)
 
@@ -113,7 +113,7 @@ class ActiveReuse(AnswerStore):
         # Files have had their id columns set apart, and the user may have chosen to keep one.
         usable = data if isinstance(X, Dataset) else without_identifiers(data)
         known = [*described] or (start.leading.classes if start.leading else ())
-        refuse_label_columns(usable, known, self._kept_columns)
+        refuse_label_columns(usable, known, self._kept_columns, several=task == "multilabel")
         missing_pictures(data)
         recorder = Recorder(state, data, RowKeys(with_blanks(usable), ids))
         self._asker = Asker(self._learning)
@@ -296,13 +296,13 @@ class ActiveReuse(AnswerStore):
         """A label for every row of the pool: the given one, else the model's or a surer teacher's."""
         return self._label_table()["label"].to_numpy()
 
-    def export_labels(self, path: PathLike, ids: pd.Series | None = None, model: Model | None = None) -> None:
+    def export_labels(self, path: PathLike, ids: Any = None, model: Model | None = None) -> None:
         """Write every row's label, marked as given or inferred, by a fine-tuned `model` if you give one.
 
         `ids`, one for each row, get a column.
         """
         table = self._label_table(model)
-        if (ids := self.ids if ids is None else ids) is not None:
+        if (ids := self._ids(ids)) is not None:
             table.insert(1, "id", ids.array)
         write_table(path, [table])
 
@@ -316,6 +316,9 @@ class ActiveReuse(AnswerStore):
     def _packaged(self, log: Log, now: Learning) -> Model:
         if leak := answering_column(self.data, log.answers, self._kept_columns):
             raise DataError(leak)
+        if not (self._task_named or log.classes or any(self._recorder.model_classes)):
+            refuse_amounts_as_classes(log)
+        refuse_guessed_classes(now, maps_in_use(now, self._session.own_classes))
         model = packaging.package(now, self._session.readers, self._goal.asked(log))
         return model.replace(rows=len({*now.answers, *log.answers}))
 

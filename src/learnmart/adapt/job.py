@@ -81,7 +81,10 @@ def adapt_file(
     if (task or stored_settings(state).get("task")) == "multilabel":
         reading = {**reading, "task": "multilabel"}
     pool = read_pool(data, reading, label, oracle, expected, state, before, columns)
-    choices = {**pool.choices, **sources_given(models, teachers, options.get("class_map"))}
+    choices = {
+        **pool.choices,
+        **sources_given(models, teachers, options.get("class_map"), options.get("mapping")),
+    }
     if not overwrite:
         check_nothing_forgotten(choices, output, state, searches=bool(search.get("fresh") or "k" in search))
     teachers = [_teacher(each, pool, market) for each in teachers]

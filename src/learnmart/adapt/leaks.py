@@ -1,6 +1,7 @@
 """Columns that hold the answers, from which a model would learn nothing and score all but perfectly."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,26 @@ import pandas as pd
 
 from learnmart.data.dataset import Dataset, Table
 from learnmart.data.schema import Label, label_key, name_key
+from learnmart.data.tasks.label_sets import LabelSet, holds_sets, names_in
 from learnmart.errors import DataError
 
 LABEL_NAMES, LIKELY_NAMES = ("label", "labels"), ("class", "target", "answer", "category")
 FEWEST_ANSWERS, FEWEST_EXAMPLES, AGREEMENT = 20, 3, 0.95
+FLAGS = {"0", "1", "no", "yes", "false", "true", "x"}
 
 
-def refuse_label_columns(data: Dataset, classes: Sequence[Label], keep: Collection[str]) -> None:
-    """Before any answer: a column that is called so, or that holds the names of the classes."""
-    keys = set(map(label_key, classes))
+def refuse_label_columns(
+    data: Dataset, classes: Sequence[Label], keep: Collection[str], *, several: bool
+) -> None:
+    """Before any answer: a column that is called so, that holds the classes' names, or that flags a class."""
+    keys, class_names = set(map(label_key, classes)), set(map(name_key, classes))
     for name, values in _columns(data, keep):
-        distinct = values.dropna().unique()
-        found = set(map(label_key, distinct[: len(keys) + 2])) - {""}
+        cells = values.dropna().unique()[: len(keys) + 2]
+        found = set(map(label_key, chain(*map(names_in, cells)) if several else cells)) - {""}
         only_classes = len(found) > 1 and found <= keys
         telling = name_key(name) in LIKELY_NAMES or are_telling(found)
-        if name_key(name) in LABEL_NAMES or (only_classes and telling):
+        flags_class = name_key(name) in class_names and are_telling([name_key(name)]) and found <= FLAGS
+        if name_key(name) in LABEL_NAMES or (only_classes and telling) or flags_class:
             raise DataError(_refusal(name, "seems to hold labels"))
 
 
@@ -35,6 +41,8 @@ def answering_column(data: Dataset, answers: Mapping[int, Any], keep: Collection
     if len(counts) < 2 or (counts.iloc[1] < FEWEST_EXAMPLES and len(counts) < FEWEST_ANSWERS // 2):
         return None
     for name, values in _columns(data.take(list(answers)), keep):
+        if holds_sets(answers.values()) and values.dtype.kind == "O":
+            values = values.fillna("").map(lambda cell: str(LabelSet(names_in(cell))))
         if not AGREEMENT * len(counts) <= values.nunique() <= len(counts):
             continue
         cells = values.reset_index(drop=True).map(label_key)
@@ -61,6 +69,6 @@ def _columns(data: Dataset, keep: Collection[str]) -> Iterator[tuple[str, pd.Ser
 
 def _refusal(name: str, finding: str) -> str:
     return (
-        f"The column {name!r} {finding}, so a model would only copy it. Name it with --label or --oracle, or "
-        "leave it out with --ignore. If new rows will have it too, add --keep (keep=)."
+        f"The column {name!r} {finding}, so a model would only copy it. Name it with --label (labels=) or "
+        "--oracle, or leave it out with --ignore. If new rows will have it too, add --keep (keep=)."
     )

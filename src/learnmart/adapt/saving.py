@@ -51,13 +51,14 @@ def check_replaceable(path: Path, log: Log, state: Path | None) -> None:
 
 
 def sources_given(
-    models: Sequence[str], teachers: Sequence[Any], class_map: Mapping[Label, Label] | None
+    models: Sequence[str], teachers: Sequence[Any], class_map: Mapping[Label, Label] | None, mapping: object
 ) -> dict[str, list[str]]:
     """By flag, the names of what a run starts from. They serve only to tell when a later run has less."""
     given = {
         "model": list(models),
         "teacher": list(map(_teacher_name, teachers)),
         "class-map": [f"{theirs}={ours}" for theirs, ours in (class_map or {}).items()],
+        "map": [str(mapping)] if isinstance(mapping, str | Path) else [],
     }
     return {flag: names for flag, names in given.items() if names}
 
@@ -68,7 +69,7 @@ def check_nothing_forgotten(choices: Mapping[str, Any], output: Path, state: Pat
     if "teacher" not in before and state.exists() and (saved := _saved(output)):  # as by a notebook
         names = saved.source_weights or ()
         before["teacher"] = [each.removeprefix(TEACHER) for each in names if each.startswith(TEACHER)]
-    for flag in ("teacher",) if searches else ("teacher", "model", "class-map"):
+    for flag in ("teacher",) if searches else ("teacher", "model", "class-map", "map"):
         if len(choices.get(flag, ())) < len(before.get(flag, ())):
             raise ConflictError(
                 f"The last run on {state} had --{flag} {list_names(before[flag])}. Give the same again or, "

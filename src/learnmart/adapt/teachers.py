@@ -9,9 +9,10 @@ from learnmart.adapt.session import Learning
 from learnmart.adapt.status import ClassMap, TeacherReport
 from learnmart.data.schema import Label
 from learnmart.data.tasks import task_named
+from learnmart.errors import UsageError
 from learnmart.learn.estimates import Estimate, Stratum, estimate_metric
 from learnmart.learn.priors.class_maps import class_map, match_classes
-from learnmart.learn.teachers.students import Student
+from learnmart.learn.teachers.students import SILENCE, Student
 from learnmart.models.model import Model
 
 FEWEST_LABELS = 5
@@ -32,6 +33,19 @@ def teacher_reports(
             _estimate(now, student, maps, level),
             student.teacher.rules(labels, names.__getitem__),
         )
+
+
+def refuse_guessed_classes(now: Learning, maps: Sequence[ClassMap]) -> None:
+    """With no label to correct it, a wrong guess at a teacher's class would reverse the model."""
+    names = [] if now.answers else [each.name for each in now.students.values() if each.trust]
+    for each in (each for each in maps if each.model in names):
+        for link in each.links:
+            if link.basis == "guess" and link.ours is not None and link.theirs != SILENCE:
+                raise UsageError(
+                    f"The teacher {each.model} says {link.theirs!r}, which is none of your classes, and no "
+                    "label shows what it means. Correct it, add --class-map (class_map=), or answer some "
+                    "questions."
+                )
 
 
 def with_opinions(

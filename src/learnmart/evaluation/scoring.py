@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset
+from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import Label
 from learnmart.errors import DataError, UsageError
 from learnmart.evaluation.contrast import compare
@@ -39,7 +40,7 @@ def evaluate(
     level: float = LEVEL,
     independent: bool = False,
     report: PathLike | None = None,
-    ids: pd.Series | None = None,
+    ids: Any = None,
     name: str | None = None,
 ) -> Scores:
     """Every score of `model`, with an interval at `level`. `metric` says which one leads.
@@ -53,6 +54,10 @@ def evaluate(
     model = as_model(model, X, allow_rows=True)  # it is not handed on, so it may keep its training rows
     data = dataset_for(X, model.manifest.inputs)
     labels, readers = model.labels_for(data, y), [(model, data)]
+    if ids is not None:
+        ids = pd.Series(in_row_order(data, ids, "ids"), name=getattr(ids, "name", None) or "id")
+        if len(ids) != len(data):
+            raise DataError(f"There are {len(data):,} rows but {len(ids):,} ids. Give one id for each row.")
     rival = None if against is None else _rival(against, X, model, len(data))
     if rival is not None:
         readers.append((rival.model, rival.data))

@@ -106,13 +106,16 @@ def split_ids(X: Any, ids: Any, like: Schema | None) -> tuple[Dataset, pd.Series
         ids = table.column(ids)
         X = table.frame.drop(columns=ids.name)
     data = as_dataset(X, like)
-    if ids is None:
-        return data, None
+    return data, None if ids is None else ids_for(data, ids)
+
+
+def ids_for(data: Dataset, ids: Any) -> pd.Series:
+    """One id for each row, by position."""
     ids = in_row_order(data, ids, "ids")
     listed = list(ids) if isinstance(ids, Iterable) and getattr(ids, "ndim", 1) == 1 else []
     if len(listed) != len(data):
         raise DataError(f"There are {len(data):,} rows but {len(listed):,} ids. Give one id for each row.")
-    return data, ids.reset_index(drop=True) if isinstance(ids, pd.Series) else pd.Series(listed, dtype=object)
+    return ids.reset_index(drop=True) if isinstance(ids, pd.Series) else pd.Series(listed, dtype=object)
 
 
 def _spelled(name: Any) -> str | None:

@@ -5,13 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from learnmart.data.dataset import Dataset
-from learnmart.data.labels import as_labels, classes_of, infer_task, labels_for, refuse_respelt_words
+from learnmart.data.labels import (
+    as_labels,
+    classes_of,
+    holds_amounts,
+    infer_task,
+    labels_for,
+    refuse_respelt_words,
+)
 from learnmart.data.names import list_names
 from learnmart.data.schema import Label, TaskName, case_twins, class_key, label_key
 from learnmart.data.spellings import common_spellings
 from learnmart.data.tasks import TASKS, task_named
 from learnmart.data.tasks.label_sets import LISTS, holds_sets
+from learnmart.data.tasks.spelling import as_number
 from learnmart.data.text import clean_text
 from learnmart.errors import ConflictError, DataError, LearnmartWarning, UsageError
 from learnmart.labels.answers import check_answers, known_labels
@@ -87,6 +97,16 @@ def check_task(log: Log, task: TaskName, recorder: Recorder) -> None:
         raise ConflictError(
             f"The answers in {recorder.path or 'this session'} are for {log.task.name}, not {task}. "
             "Move it away to start afresh."
+        )
+
+
+def refuse_amounts_as_classes(log: Log) -> None:
+    """With nothing to go by at the start, the task was taken to be classification."""
+    values = [as_number(each) for each in log.answers.values()] if log.task.answer == "class" else []
+    if log.asked and values and np.isfinite(values).all() and holds_amounts(np.array(values)):
+        raise DataError(
+            "The answers look like amounts, and each would be a class. Say which they are with --task "
+            "regression or --task classification (task=). They are kept."
         )
 
 

@@ -4,7 +4,9 @@ import functools
 import numbers
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,11 +15,14 @@ from learnmart.data.dataset import Dataset
 from learnmart.data.schema import Label, TaskName, class_key
 from learnmart.data.tasks import task_named
 from learnmart.data.writing import write_table
-from learnmart.errors import LearnmartWarning, UsageError
+from learnmart.errors import ConflictError, DataError, LearnmartError, LearnmartWarning, UsageError
 from learnmart.labels import class_names, importing, review, sheets
 from learnmart.labels.answers import check_row
+from learnmart.labels.events import Event
+from learnmart.labels.keys import ids_for
 from learnmart.labels.label_studio import exports, tasks
 from learnmart.labels.labeller import Labeller
+from learnmart.labels.log import Log
 from learnmart.labels.opening import check_task
 from learnmart.labels.pictures import unreadable_rows, with_blanks
 from learnmart.labels.recorder import Recorder
@@ -208,6 +213,8 @@ class AnswerStore:
         if tasks.is_task_file(path):
             task = task_named(self.task, self.classes)
             interface = tasks.configuration(self.data.kind, task, self.descriptions)
+        else:
+            self._refuse_to_lose_answers(path)
         codes = self.labeller(by).hand_out(n)
         try:
             if interface:
@@ -222,6 +229,7 @@ class AnswerStore:
 
     def export_review(self, path: PathLike, n: int = 30) -> list[int]:
         """Write the review list as a sheet. Importing it settles the rows whose answer is filled in."""
+        self._refuse_to_lose_answers(path)
         doubts, keys = self.review(n), self._recorder.read().keys
         notes: dict[str, Any] = {
             "reason": [each.reason for each in doubts],
@@ -249,17 +257,36 @@ class AnswerStore:
 
     def take_in(self, replies: Iterable[Reply], by: str | None = None) -> Imported:
         """Record what came back for the questions of `Labeller.hand_out`, by default in that name."""
-        fingerprint = functools.cache(lambda: with_blanks(self.data).fingerprint())
         listed = list(replies)
         with self._recorder.editing() as log:
-            events, imported = importing.events_for(log, listed, by, self._recorder.classes(log), fingerprint)
+            events, imported = self._events_for(log, listed, by)
             self._recorder.append(events)
         return imported
 
-    def answer_table(self, ids: pd.Series | None = None) -> pd.DataFrame:
+    def answer_table(self, ids: Any = None) -> pd.DataFrame:
         """One line for each answer: who and when, the label that stands, any conflict, and the row."""
-        return sheets.answer_table(self._recorder.read(), self.data, self.ids if ids is None else ids)
+        return sheets.answer_table(self._recorder.read(), self.data, self._ids(ids))
 
-    def export_answers(self, path: PathLike, ids: pd.Series | None = None) -> None:
+    def export_answers(self, path: PathLike, ids: Any = None) -> None:
         """Write `answer_table` as CSV, TSV, xlsx, Parquet or JSON lines."""
         write_table(path, [self.answer_table(ids)], private=True)
+
+    def _ids(self, ids: Any = None) -> pd.Series | None:
+        """These `ids` in the order of the rows, or else the session's own."""
+        return self.ids if ids is None else ids_for(self.data, ids)
+
+    def _events_for(self, log: Log, replies: Sequence[Reply], by: str | None) -> tuple[list[Event], Imported]:
+        fingerprint = functools.cache(lambda: with_blanks(self.data).fingerprint())
+        return importing.events_for(log, replies, by, self._recorder.classes(log), fingerprint)
+
+    def _refuse_to_lose_answers(self, path: PathLike) -> None:
+        log = self._recorder.read()
+        try:
+            replies = sheets.read_replies(path, log.task) if Path(path).is_file() else []
+        except LearnmartError:  # it is no sheet of ours
+            return
+        with suppress(DataError):  # an answer that cannot be taken in is not to be lost either
+            imported = self._events_for(log, replies, None)[1]
+            if not (imported.new or imported.over_budget):
+                return
+        raise ConflictError(f"{path} holds answers that are not recorded. Import it, or name another file.")

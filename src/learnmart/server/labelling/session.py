@@ -14,6 +14,7 @@ from learnmart.data.schema import MAX_COLUMNS, label_key
 from learnmart.data.tasks import Task, task_named
 from learnmart.errors import ConflictError, ForbiddenError, UsageError
 from learnmart.labels.answers import check_row
+from learnmart.labels.keys import ids_for
 from learnmart.labels.labeller import Labeller
 from learnmart.labels.sharing import GLANCE_SECONDS
 from learnmart.reports.rows import Excerpt, view
@@ -56,7 +57,7 @@ class LabellingSession:
         self.settings = SettingsFile(reuse.state)
         self.links = Links(self.settings, host, public_url)
         reuse.offer_budget(budget)
-        self._ids = reuse.ids if ids is None else ids
+        self._ids = reuse.ids if ids is None else ids_for(reuse.data, ids)
         self._saved_revision: int | None = None
         self._owner_answered = -math.inf
         self._saving = threading.Lock()
