@@ -146,7 +146,7 @@ def _searched(name: str, target: pd.DataFrame, sources: pd.DataFrame, columns: l
         wanted = {f"source/g-{group.lower()}": rows for group, rows in sources.groupby("group")}
         for missing in sorted(wanted.keys() - {listing.name for listing in market.listings()}):
             rows = wanted[missing].head(MOST_SOURCE_ROWS)
-            market.publish(missing, _dataset(rows, columns), rows["label"])
+            market.publish(missing, _dataset(rows, columns), rows["label"], exact=True)
         found = [hit.ref for hit in market.search(data, k=20) if hit.name in wanted]
         models = [market.load(ref) for ref in found[:hits]]
     classes, codes = np.unique(target["label"].to_numpy(), return_inverse=True)

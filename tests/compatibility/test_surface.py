@@ -10,6 +10,10 @@ import pytest
 from tests.compatibility import surface
 
 RELEASED = json.loads((Path(__file__).parent / "fadd312" / "surface.json").read_text(encoding="utf-8"))
+# Its `**options` took these names and no others.
+RELEASED["python"]["learnmart.evaluate"][""] = (
+    "model! X! y! against= metric= positive= level= report= ids= name="
+)
 CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
 
 

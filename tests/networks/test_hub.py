@@ -68,7 +68,7 @@ def test_a_cache_that_another_program_filled_in_part_is_never_guessed_at(hub, tm
 
 def test_a_built_in_encoder_whose_files_differ_is_refused(hub):
     with pytest.raises(UnavailableError, match="not those of the Hub"):
-        built_in(ENGLISH_SPACE, f"acme/tiny@{COMMIT}", Recipe(prompt=""))
+        built_in(ENGLISH_SPACE, f"acme/tiny@{COMMIT}", Recipe(prompt=""), "english")
 
 
 @pytest.mark.parametrize("listed", [False, True])
