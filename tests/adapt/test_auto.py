@@ -106,13 +106,13 @@ def test_without_models_it_learns_a_curved_boundary():
     assert accuracy(problem_of(features, "ab"), labels, 40) > 0.9
 
 
-@pytest.mark.parametrize(("factor", "shift"), [(1, 0), (1, 50), (1000, 0), (-1, 0)])
+@pytest.mark.parametrize(("factor", "shift"), [(1, 0), (1, 50), (1000, 0), (-1, 0), (1.8, 32), (0.7, 0)])
 def test_regression_corrects_a_model_in_other_units(factor, shift):
     rng = np.random.default_rng(0)
     values = 100 + 10 * rng.normal(size=300)
     said = factor * (values + rng.normal(size=300)) + shift
     problem = problem_of(rng.normal(size=(300, 20)), None, [said[:, None]], [()])
-    assert np.abs(outputs_after(problem, learn(problem, values, 20)[1])[:, 0] - values).mean() < 3
+    assert np.abs(outputs_after(problem, learn(problem, values, 20)[1])[:, 0] - values).mean() < 1.2
 
 
 def test_one_wild_value_does_not_spoil_a_regression():

@@ -23,6 +23,7 @@ CENTRED = {1.0: 0.7, 0.3: 0.3}
 """How far the vote gives way to the centres that start from it, if the two agree; with the odds."""
 KEPT = 0.5
 """This much of a vote among models never gives way: unlike a name, a model knows where it is sure."""
+FEWEST_FOR_LINE = 4
 FIRST_LEAD = 3.0
 """The `_lead` that a prior is credited with before any label."""
 
@@ -31,7 +32,8 @@ class Experts:
     """In order: each prior that has an opinion, their vote, and two that learn from the labels.
 
     For classes, those are centres that start from the vote and centres that start from nothing. For values,
-    the second is the labels' median. For several labels it is their usual score, which every mix holds.
+    they are the vote in the labels' units, and the labels' median. For several labels the second is their
+    usual score, which every mix holds.
     The first of `hypotheses` is the one held before any label.
     """
 
@@ -63,10 +65,13 @@ class Experts:
         self.hypotheses = self._hypotheses()
 
     def scores_in_turn(self, items: Items, rows: Rows) -> np.ndarray:
-        """What each expert says of these labelled rows, having seen only the groups of labels before each."""
+        """What each expert says of these labelled rows, having seen only the groups of labels before each.
+
+        For values it sees the later groups too, since one wild first guess would set the scale of all errors.
+        """
         learnt = np.zeros((2, len(items), self._task.width))
         for group in groups(len(items)):
-            known = items[: group.start] if self._task.has_classes else items
+            known = items[: group.start] + (() if self._task.has_classes else items[group.stop :])
             learnt[:, group] = [
                 self._learnt(known, started).scores(take(rows, group)) for started in (True, False)
             ]
@@ -115,12 +120,23 @@ class Experts:
         if self._task.independent and not started:
             return Linear({}, np.full(self._task.width, self._task.usual_score))
         truth = np.array([each for _, each in items], int if self._centres else float)
-        if not self._task.has_classes and items and not started:
-            return Linear({}, np.median(truth, keepdims=True))
+        if not self._task.has_classes:
+            if started:
+                return self._rescaled([row for row, _ in items], truth)
+            return Linear({}, np.median(truth, keepdims=True)) if items else self._nothing()
         if self._centres is None or not (self._anchored if started else items):
             return self._nothing()
         anchors = self._anchors(self._centres, self._reweighed(items)) if started else None
         return self._centres.fit(self._pool.at([row for row, _ in items]), truth, anchors)
+
+    def _rescaled(self, positions: list[int], truth: np.ndarray) -> Linear:
+        """The straight line through the labels, for a vote in other units."""
+        vote = self._fixed[-1]
+        if len(truth) < FEWEST_FOR_LINE or not vote.weights:
+            return vote
+        said = vote.scores(self._pool.at(positions))[:, 0]
+        slope = np.cov(said, truth, bias=True)[0, 1] / said.var() if np.ptp(said) else 1.0
+        return vote * slope + Linear({}, np.array([truth.mean() - slope * said.mean()]))
 
     def _nothing(self) -> Linear:
         return Linear({}, np.zeros(self._task.width))
@@ -135,6 +151,8 @@ class Experts:
             for share, odds in (CENTRED if self._centres else {0.0: 1.0}).items():
                 mix = vote + share * agreement * (started - (1 - kept) * vote)
                 listed += variants(mix, odds * (VOTE if any(named) else NONE), any(named), likelihood)
+            if not self._task.has_classes:
+                listed.append(Hypothesis(started, NONE))
         if self._heard.sum() > 1:
             for place in np.flatnonzero(self._heard).tolist():
                 listed += variants(alone[place], SINGLE / self._heard.sum(), named[place], likelihood)
