@@ -67,3 +67,11 @@ def test_adapting_a_file_with_more_columns(folder, tmp_path, start):
     result = CliRunner().invoke(cli, [*map(str, words), "--market", folder.location])
     assert result.exit_code == 0, result.output
     assert Model.load(tmp_path / "mine.lw").score(MINE, TRUTH) == 1
+
+
+def test_a_mixture_of_text_models_asks_for_the_column(folder, tmp_path):
+    folder.yank("acme/table")
+    MINE.to_csv(rows := tmp_path / "mine.csv", index=False)
+    command = ["predict", "mixture", str(rows), "--market", folder.location]
+    assert "Name its column with --text" in CliRunner().invoke(cli, command).stderr
+    assert "Using acme/text@1" in CliRunner().invoke(cli, [*command, "--text", "text"]).stderr

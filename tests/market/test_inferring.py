@@ -215,3 +215,21 @@ def test_made_up_values_suggest_no_mapping_for_a_model_that_runs(folder):
     folder.publish("acme/renamed", model=renamed.fit(mine[NUMBERS].rename(columns={"age": "age_years"}), y))
     hits = folder.search(mine, partial=True)
     assert [(hit.name, bool(hit.proposal)) for hit in hits] == [("acme/runs", False), ("acme/renamed", True)]
+
+
+def test_an_inferred_learnware_neither_joins_a_mixture_nor_keeps_a_real_one_out(folder, tmp_path):
+    def mixed(age):
+        patients(age, seed=1)[0].to_csv(rows := tmp_path / "rows.csv", index=False)
+        return CliRunner().invoke(cli, ["predict", "mixture", str(rows), "--market", folder.location])
+
+    model = TABLES["scaled"](*patients(30))
+    folder.publish("acme/guessed", model=model)
+    assert "inferred specifications" in mixed(30).stderr
+    folder.publish("acme/real", *patients(50))
+    assert [member.ref for member in folder.search(patients(30, seed=1)[0]).mixture] == ["acme/real@1"]
+
+    folder.yank("acme/real")
+    folder.respecify("acme/guessed", patients(30)[0])
+    folder.publish("acme/guessed", model=model, description="The same model, inferred again.")
+    assert "Using acme/guessed@1" in mixed(30).stderr
+    assert "No learnware fits" in mixed(70).stderr

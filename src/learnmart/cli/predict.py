@@ -155,8 +155,15 @@ def _mixture(
     from learnmart.adapt.mixture import mix
 
     hits = market.search(query_rows(data, reading), varied=True, **filters)
-    if not hits.mixture:
+    if not hits:
         raise NotFoundError(why_nothing(hits, filtered=bool(filters)))
+    if not hits.mixture:
+        why = (
+            "read only your free text. Name its column with --text"
+            if hits[0].kind != hits.query.kind
+            else "have inferred specifications, so nothing shows that they fit. Adapt one with a few labels"
+        )
+        raise NotFoundError(f"The nearest models {why}, or name {hits[0].ref} in place of `mixture`.")
     models = [market.load(member.ref) for member in hits.mixture]
     weights = [member.weight for member in hits.mixture]
     mixture = mix(

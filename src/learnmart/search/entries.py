@@ -56,6 +56,7 @@ class Entry:
     handicap: float
     specnet: dict[str, np.ndarray] | None
     rkme: Rkme | None
+    inferred: bool
 
     @classmethod
     def of(
@@ -87,6 +88,7 @@ class Entry:
             handicap=_handicap(score, rows or specification.rows),
             specnet=vectors or None,
             rkme=rkme,
+            inferred=specification.inferred,
         )
 
     @property

@@ -290,11 +290,14 @@ def _left_out(
 def _mixture(
     user: Query, ranked: Sequence[Comparison], segments: Sequence[Segment], allowed: np.ndarray | None
 ) -> list[tuple[int, float]]:
+    # A mixture routes rows by its members' class means, which an inferred specification only guesses.
+    ranked = [each for each in ranked if not each.entry.inferred]
     if not ranked:
         return []
     first = ranked[0].entry
 
     def look(point: np.ndarray) -> list[Entry]:
-        return Scan(segments, user.moved(first.layout, point), allowed).nearest(_MIXTURE_CANDIDATES)
+        found = Scan(segments, user.moved(first.layout, point), allowed).nearest(_MIXTURE_CANDIDATES)
+        return [entry for entry in found if not entry.inferred]
 
     return select_mixture(user, ranked[:_MIXTURE_CANDIDATES], look)

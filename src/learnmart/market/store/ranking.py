@@ -76,10 +76,7 @@ class Ranker:
         found = self._listings(snapshot, keys)
         hits = _hits(found, ranking.matches, near)[: request.k]
         shown = {hit.ref for hit in hits}
-        # A mixture routes rows by its members' class means, which an inferred specification only guesses.
-        members = {
-            found[key].ref: share for key, share in mixture if key in found and not found[key].inferred
-        }
+        members = {found[key].ref: share for key, share in mixture if key in found}
         return SearchResult(
             hits=tuple(hits),
             left_out=tuple(

@@ -66,13 +66,14 @@ def _members(
     """The mixture less any guessers, with each hit standing in for its copies and its versions that fit."""
     known = {hit.ref: hit for hit in ranked}
     sound = [each for each in mixture if not (each.ref in known and by_chance(known[each.ref]))] or mixture
+    real = [hit for hit in chosen if not hit.inferred]
     weights, total = dict[str, float](), sum(each.weight for each in sound)
     for member in sound:
         ref = member.ref
         if own := known.get(ref):
             alike = (
                 hit
-                for hit in chosen
+                for hit in real
                 if hit.manifest == own.manifest or (hit.name == own.name and hit.fits and own.fits)
             )
             ref = next(alike, own).ref
