@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import learnmart
@@ -17,6 +19,7 @@ from learnmart import Market, Specification
 from learnmart.data.dataset import Texts
 from learnmart.errors import DataError, LearnmartWarning, PrivacyError, UsageError
 from learnmart.evaluation.repeats import training_rows_among
+from learnmart.market.protocol import TokenRequest
 from learnmart.models.format.manifest import Source
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
@@ -131,6 +134,43 @@ def test_a_vocabulary_with_a_word_of_one_or_two_rows_is_not_sent(local, remote, 
     if given == "labels" and not is_safe:
         assert remote.prepare("a/b", *data, model=model, allow_rows=True).specification.privacy
         assert local.prepare("a/b", *data, model=model).specification.privacy
+
+
+@pytest.mark.slow
+def test_a_vocabulary_that_its_owner_insisted_on_can_be_respecified(local):
+    labels = ["good", "bad"] * 30
+    texts = [f"{label} patient{at}" for at, label in enumerate(labels)]
+    local.publish("a/b", model=make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, labels))
+    token = local.backend.create_token(TokenRequest(role="operator")).secret
+    with serving(create_app(local.backend)) as address, Market(address, token) as owner:
+        assert not owner.respecify("a/b", Texts(texts)).inferred
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("encoder", [OneHotEncoder(min_frequency=3), TargetEncoder()])
+def test_a_category_of_one_or_two_rows_is_not_sent(local, remote, encoder):
+    def prepared(market, smithsons, **options):
+        rows = NUMBERS.assign(doctor=["smithson"] * smithsons + ["jones"] * (180 - smithsons))
+        reader = make_column_transformer((encoder, ["doctor"]), remainder="passthrough")
+        model = make_pipeline(reader, DecisionTreeClassifier(random_state=0)).fit(rows, Y)
+        return market.prepare("a/b", rows, Y, model, **options)
+
+    with pytest.raises(PrivacyError, match=r"'doctor'.* 'smithson'.* --allow-rows"):
+        prepared(remote, 2)
+    assert prepared(remote, 3) and prepared(remote, 2, allow_rows=True) and prepared(local, 2)
+
+
+def test_equal_rows_are_different_people_where_the_columns_have_few_values(local):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"sex": random.choice(["f", "m"], 300), "deck": random.choice(["a", "b", "c"], 300)})
+    assert local.publish("a/b", rows, np.where(rows["sex"] == "f", "saved", "lost")).score.value == 1
+
+
+def test_labels_that_are_none_of_a_finished_models_classes_are_refused(local):
+    local.publish("a/b", model=DecisionTreeClassifier(random_state=0).fit(NUMBERS, (Y == "ill") * 1))
+    with pytest.raises(DataError, match="but the labels are 'ill', 'well'"):
+        local.respecify("a/b", NUMBERS, Y)
+    assert not local.respecify("a/b", NUMBERS, (Y == "ill") * 1.0).inferred
 
 
 def test_an_adapted_model_with_a_small_class_needs_rows(local, adapted):

@@ -119,10 +119,9 @@ class Market:
 
         reference = Reference.parse(name)
         card = checked(Card, description=description, license=license, tags=_several(tags))
-        options = Options(encoder, task, rkme, epsilon, exact, allow_rows, seed, description)
+        options = Options(encoder, task, rkme, epsilon, exact, allow_rows, seed, description, self._is_remote)
         packaged, specification, chosen = package(self._encoders, X, y, model, test, options)
-        if self._is_remote:
-            refuse_rare_terms(packaged, options)
+        refuse_rare_terms(packaged, options)
         card = card.model_copy(update={"license": license or packaged.license})
         return Submission(reference, card, packaged.manifest, packaged.parts, specification, chosen)
 
@@ -145,9 +144,12 @@ class Market:
 
         listing = self.show(ref)
         if listing.inferred:
-            real = self.prepare(listing.name, X, y, self.load(listing.ref), exact=exact)
-            specification = real.specification
-            self._encoders.offer(specification.summaries[0].space, real.encoder)
+            from learnmart.market.publishing import Options, package
+
+            # The market has the model already, so only the specification is sent.
+            model, options = self.load(listing.ref), Options(exact=exact)
+            _, specification, encoder = package(self._encoders, X, y, model, None, options)
+            self._encoders.offer(specification.summaries[0].space, encoder)
         else:
             stored = Specification.from_bytes(self.backend.blob(listing.specification))
             specification = respecify(self._encoders, listing, stored, X, y, exact)

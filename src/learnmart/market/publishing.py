@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from learnmart.data.dataset import Dataset, as_dataset, as_model_sees
+from learnmart.data.dataset import Dataset, Table, as_dataset, as_model_sees
 from learnmart.data.identifiers import without_identifiers
 from learnmart.data.labels import classes_of, infer_task, labels_for, require_two_classes
 from learnmart.data.names import counted, list_names
 from learnmart.data.row_digests import row_digests
-from learnmart.data.schema import TaskName
+from learnmart.data.schema import TaskName, label_key
 from learnmart.data.tasks import TASKS, task_named
 from learnmart.data.tasks.label_sets import LabelSet, as_column
 from learnmart.encoders.base import Encoder
@@ -22,9 +22,10 @@ from learnmart.encoders.registry import Choice
 from learnmart.errors import DataError, LearnmartWarning, PrivacyError, UsageError
 from learnmart.market.encoders import MarketEncoders
 from learnmart.models.model import Model, encoders_of
-from learnmart.models.rare_terms import has_rare_terms
+from learnmart.models.rare_terms import has_rare_terms, rare_categories
 from learnmart.models.training_rows import remember_rows
 from learnmart.specs.privacy import MIN_ROWS, chosen_epsilon
+from learnmart.specs.sampling import counted_once
 from learnmart.specs.specification import Specification
 from learnmart.specs.specify import specify
 
@@ -33,16 +34,21 @@ _GIVE_ROWS = "Give unlabelled rows too, as in `learnmart publish OWNER/NAME DATA
 
 @dataclass(frozen=True)
 class Options:
-    """Those of `Market.prepare`."""
+    """Those of `Market.prepare`, and whether the model `is_sent` to another machine."""
 
-    encoder: Choice
-    task: TaskName | None
-    rkme: bool
-    epsilon: float | None
-    exact: bool
-    allow_rows: bool
-    seed: int
-    description: str
+    encoder: Choice = None
+    task: TaskName | None = None
+    rkme: bool = False
+    epsilon: float | None = None
+    exact: bool = False
+    allow_rows: bool = False
+    seed: int = 0
+    description: str = ""
+    is_sent: bool = False
+
+    @property
+    def guards_words(self) -> bool:
+        return self.is_sent and not (self.exact or self.allow_rows)
 
 
 def package(
@@ -73,9 +79,11 @@ def package(
     if y is None and model is None:
         raise DataError("Publishing needs labels. Give one for each row.")
     data = as_dataset(X, like=finished.manifest.inputs if finished else None)
-    labels = (
-        None if y is None else labels_for(data, y, task=finished.manifest.task if finished else options.task)
-    )
+    labels = None
+    if y is not None and finished:
+        _require_own_classes(finished, labels := finished.labels_for(data, y))
+    elif y is not None:
+        labels = labels_for(data, y, task=options.task)
     choice = options.encoder
     if choice is None and finished and data.kind != "table":
         choice = finished.encoder
@@ -140,13 +148,33 @@ def _refuse_few_rows(model: Model, options: Options) -> None:
 
 
 def refuse_rare_terms(model: Model, options: Options) -> None:
-    """For a model that is about to leave its owner's machine."""
     from learnmart.learn.features import MIN_ROWS as TERM_ROWS
 
-    if not (options.exact or options.allow_rows) and has_rare_terms(model, TERM_ROWS):
+    if options.guards_words and has_rare_terms(model, TERM_ROWS):
         raise PrivacyError(
             "The model's vocabulary would publish words that a single row may hold, such as a name. Fit its "
             f"vectoriser with min_df={TERM_ROWS}, or add --allow-rows (allow_rows=True) if that is no harm."
+        )
+
+
+def _refuse_rare_categories(model: Model, training: Table) -> None:
+    from learnmart.learn.features import MIN_ROWS as TERM_ROWS
+
+    for column, names in rare_categories(model, training, TERM_ROWS):
+        raise PrivacyError(
+            f"The model would publish categories of {column!r} that under {TERM_ROWS} rows hold, such as "
+            f"{list_names(names, 3)}. Fit it without that column or with those merged, or add --allow-rows "
+            "(allow_rows=True) if that is no harm."
+        )
+
+
+def _require_own_classes(model: Model, labels: np.ndarray) -> None:
+    """Or the specification would describe classes that the model does not have."""
+    own = model.manifest.classes
+    if own and set(map(label_key, own)).isdisjoint(map(label_key, found := classes_of(labels))):
+        raise DataError(
+            f"The model's classes are {list_names(own)}, but the labels are {list_names(found)}. "
+            "Check the label column, or give no labels, and the model labels the rows."
         )
 
 
@@ -165,10 +193,11 @@ def _from_labels(model: Any, data: Dataset, labels: np.ndarray, encoder: Encoder
         from learnmart.conversion.convert import convert_model
 
         packaged = convert_model(model, data, labels, task=options.task, allow_rows=options.allow_rows)
+        rows = as_model_sees(data, packaged.manifest.inputs)
         if checked:
-            _refuse_small_classes(
-                as_model_sees(data, packaged.manifest.inputs), labels, packaged.manifest.task
-            )
+            _refuse_small_classes(rows, labels, packaged.manifest.task)
+        if checked and options.guards_words and isinstance(rows, Table):
+            _refuse_rare_categories(packaged, rows)
     remember_rows(packaged, data)
     return packaged
 
@@ -176,8 +205,11 @@ def _from_labels(model: Any, data: Dataset, labels: np.ndarray, encoder: Encoder
 def _small_classes(data: Dataset, labels: np.ndarray, task: TaskName) -> list[Any]:
     if not TASKS[task].has_classes:
         return []
-    rows = pd.DataFrame({"digest": row_digests(data), "label": labels}).explode("label")
-    distinct = rows.groupby("label")["digest"].nunique()
+    digests = row_digests(data)
+    # Where the columns have few values, equal rows are different people.
+    people = np.arange(len(data)) if counted_once([data], digests).all() else digests
+    rows = pd.DataFrame({"person": people, "label": labels}).explode("label")
+    distinct = rows.groupby("label")["person"].nunique()
     return distinct.index[distinct < MIN_ROWS].tolist()
 
 

@@ -1,10 +1,26 @@
-"""Whether a converted vocabulary holds words that only a row or two have, such as a name or an account."""
+"""Words and categories of a converted model that only a row or two have, such as a name or an account."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from learnmart.data.columns import as_strings
+from learnmart.data.dataset import Table
 from learnmart.graphs.parts import unpack
 from learnmart.models.model import Model
+from learnmart.models.steps.spellings import Coder
 from learnmart.models.steps.terms import Terms
+from learnmart.models.vocabulary import graph_strings, known_categories
+
+
+def rare_categories(model: Model, training: Table, fewest_rows: int) -> Iterator[tuple[str, list[str]]]:
+    """Each column's name with those of the model's categories that are in the table, but in fewer rows."""
+    known = known_categories(model)
+    for column in model.manifest.inputs.columns:
+        if names := known.get(column.key) or (column.type == "category" and graph_strings(model)):
+            counts = np.bincount(Coder(names)(as_strings(training.column(column.name))))
+            if rare := [name for name, rows in zip(names, counts, strict=False) if 0 < rows < fewest_rows]:
+                yield column.name, rare
 
 
 def has_rare_terms(model: Model, fewest_rows: int) -> bool:
