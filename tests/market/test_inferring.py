@@ -17,6 +17,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from learnmart import Estimator, Market, OnnxModel, TorchModel
 from learnmart.cli.main import cli
+from learnmart.data.reading import read_file
 from learnmart.encoders.pictures import pixel_encoder
 from learnmart.errors import DataError, ModelError, PrivacyError, UsageError
 from learnmart.market.protocol import Reference
@@ -153,6 +154,27 @@ def test_torch_modules_of_numbers_and_pictures(folder):
     given = TorchModel(module, classes=["cat", "dog"], pixels={"width": 8, "height": 8, "divide_by": 255})
     listing = folder.publish("acme/pets", model=given)
     assert (listing.kind, listing.classes, listing.inferred) == ("image", ("cat", "dog"), True)
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("given", ["frame", "file", "nothing"])
+def test_true_and_false_as_categories(folder, tmp_path, gaps, given):
+    X, y = patients(30)
+    X["heavy"] = (X["weight"] > 60).where(X["age"] > 27) if gaps else X["weight"] > 60
+    reader = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["ward", "heavy"]))
+    model = make_pipeline(reader, LogisticRegression()).fit(X, y)
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    from_file = read_file(tmp_path / "rows.csv").data
+    folder.publish("acme/flags", {"frame": X, "file": from_file, "nothing": None}[given], model=model)
+    for rows in (X, from_file):
+        assert folder.load("acme/flags").predict_proba(rows) == pytest.approx(model.predict_proba(X))
+
+
+def test_a_text_model_that_is_given_a_table_asks_for_its_column(folder):
+    texts, tones = reviews("food")
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, tones)
+    with pytest.raises(ModelError, match="Name its column with --text"):
+        folder.publish("acme/tone", pd.DataFrame({"text": texts, "shop": "north"}), tones, model)
 
 
 def test_a_gap_is_not_filled_with_a_guess(folder):

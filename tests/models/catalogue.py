@@ -128,7 +128,7 @@ CONVERTS = {
                 pre.PolynomialFeatures(),
                 pre.Normalizer(),
                 pre.PowerTransformer(),
-                pre.KBinsDiscretizer(3, encode="onehot-dense", strategy="uniform"),
+                pre.KBinsDiscretizer(3, strategy="uniform"),
             )
         ),
     ),

@@ -80,7 +80,8 @@ def _like(sample: Any, rows: np.ndarray, usual: list[Any]) -> Any:
         return rows.astype(float) if sample.dtype.kind in "biuf" else rows
     # Encoders compare numbers only with numbers, and a lone gap must not look like one.
     kinds = {
-        name: object if isinstance(value, str) else float for name, value in zip(sample, usual, strict=True)
+        name: object if isinstance(value, str) or kind == "object" else float
+        for (name, kind), value in zip(sample.dtypes.items(), usual, strict=True)
     }
     return pd.DataFrame(rows, columns=sample.columns, dtype=object).astype(kinds)
 

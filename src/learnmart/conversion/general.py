@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 from sklearn.base import is_classifier
+from sklearn.preprocessing import KBinsDiscretizer
 
 from learnmart.conversion.flow import Conversion, refuse
 from learnmart.conversion.tidying import tidied
@@ -18,6 +19,8 @@ from learnmart.validation import one_line
 def add_general(conversion: Conversion, stage: Any, source: int, size: int) -> int:
     """The step for a stage that takes numbers. A classifier without probabilities is sure of its choice."""
     blueprint = conversion.blueprint
+    if isinstance(stage, KBinsDiscretizer) and stage.encode == "onehot":  # ONNX has no sparse form
+        stage = copy.copy(stage).set_params(encode="onehot-dense")
     if not is_classifier(stage):
         return blueprint.graph(_graph(stage, blueprint.size(source), 0), [source], size)
     if hasattr(stage, "predict_proba"):

@@ -55,6 +55,8 @@ class Habits:
                 changed[name] = as_strings(values).fillna(self.gap_marks[name])
             elif numeric and isinstance(self._categories[name][0], str):
                 changed[name] = as_strings(values)
+            elif numeric and self._categories[name].dtype == object:  # true and false, with gaps
+                changed[name] = as_numbers(values).astype(object)
             elif not numeric and self._categories[name].dtype.kind in "iuf":
                 changed[name] = as_numbers(values)
         return frame.assign(**changed)

@@ -16,7 +16,7 @@ from learnmart.conversion.comparison import Answers, ask, try_asking
 from learnmart.conversion.draft import Draft, Hints
 from learnmart.conversion.estimators import add_predictor, has_several_labels
 from learnmart.conversion.flow import SEVERAL_TARGETS, Conversion, Flow, refuse
-from learnmart.conversion.inspection import Habits
+from learnmart.conversion.inspection import Habits, estimators_in
 from learnmart.conversion.native_boosters import NativeBooster, library_of
 from learnmart.conversion.onnx_graphs import columns_of
 from learnmart.conversion.transformers import stages_of
@@ -56,6 +56,8 @@ def convert_pipeline(given: Estimator, data: Dataset, hints: Hints) -> Draft:
     original = partial(_answers, model, entry)
     if (answers := try_asking(original, data)) is None:
         _require_columns(model, data)
+        if len(order) > 1 and any(hasattr(stage, "vocabulary_") for stage in estimators_in(first)):
+            raise ModelError("The model takes text, not a table. Name its column with --text.")
         answers = ask(original, data)
     predicted = answers.outputs if answers.choices is None else answers.choices
     if predicted is not None and predicted.size > len(data) and not has_several_labels(model):

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pandas as pd
 
+from learnmart.conversion.flow import holds_numbers
 from learnmart.conversion.onnx_graphs import read_graph
 from learnmart.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel, Wrapper
 from learnmart.data.schema import Kind
@@ -113,7 +114,7 @@ def _cells_for(stage: Any, random: np.random.Generator) -> list[Cells]:
 
 def _categories(known: Any, random: np.random.Generator) -> Cells:
     cells = pd.Series(random.choice(np.asarray(known, object), ROWS)).infer_objects()
-    return Cells("number" if cells.dtype.kind in "iuf" else "category", cells)
+    return Cells("number" if holds_numbers(cells) else "category", cells)
 
 
 def _numbered(count: int) -> list[str]:
