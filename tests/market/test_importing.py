@@ -76,6 +76,16 @@ def test_it_goes_on_past_failures_and_says_why(folder, models):
         assert cause in each["problem"] if cause else each["state"] == "imported"
 
 
+def test_a_model_that_cannot_be_opened_is_listed_and_takes_no_name(folder, tmp_path):
+    (place := tmp_path / "models").mkdir()
+    (place / "wine.h5").write_bytes(b"weights")
+    for name in ("wine.joblib", "wine.pkl.gz", "wine.csv.gz"):
+        joblib.dump(model(), place / name)
+    keras, plain, packed = import_models(folder, [str(place)], "acme", trust_pickle=True)
+    assert "to ONNX" in keras.problem and "Unpack" in packed.problem
+    assert plain.ref == "acme/wine@1"
+
+
 def test_a_wrong_source_or_owner_stops_it_before_anything_is_published(folder, models, tmp_path):
     (tmp_path / "empty").mkdir()
     for source in (
@@ -104,6 +114,7 @@ def test_a_registry_keeps_its_names_descriptions_licences_and_version_numbers(fo
     for state in ("imported", "already there"):
         outcomes = import_models(folder, [f"mlflow:{uri}"], "acme")
         assert states(outcomes) == [("acme/wine-grade@1", state), ("acme/wine-grade@3", state)]
+        client.update_registered_model("Wine Grade", "Edited after the first run.")
     assert [(each.description, each.license) for each in folder.versions("acme/wine-grade")] == [
         ("Smoother.", "MIT"),
         ("The grower of a wine.", "MIT"),

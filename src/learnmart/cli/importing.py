@@ -45,5 +45,6 @@ def import_(market: Market, sources: tuple[str, ...], as_json: bool, **options: 
         for each in () if as_json else failed:
             say(f"\n{each.source}: {each.problem}")
         raise ModelError(
-            f"{len(failed):,} of {counted(len(outcomes), 'model')} failed. Mend them, and run this again."
+            f"{len(failed):,} of {counted(len(outcomes), 'model')} failed. Mend them and run this again, "
+            "or give one further options with `learnmart publish OWNER/NAME --model FILE`."
         )

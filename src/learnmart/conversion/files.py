@@ -47,7 +47,8 @@ def load_model_file(
         return OnnxModel(path, classes=classes, columns=columns, pixels=pixels)
     if suffix not in PICKLES:
         raise UsageError(
-            f"{path} is not named like a model. Give .onnx, .lw, {', '.join(PICKLES)} or a folder."
+            f"{path} is not named like a model that can be opened. Give .onnx, .lw, {', '.join(PICKLES)} "
+            "or a folder. Unpack a compressed file, and export any other kind of model to ONNX."
         )
     loaded = load_skops(path, trusted=trust_pickle) if suffix == ".skops" else None
     if loaded is None and not trust_pickle:

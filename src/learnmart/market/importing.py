@@ -21,10 +21,14 @@ from learnmart.errors import LearnmartError, NotFoundError, UnavailableError, Us
 from learnmart.market.client import Market
 from learnmart.market.protocol import NAME_PATTERN, Reference
 from learnmart.progress import track
+from learnmart.storage import digest
 from learnmart.validation import one_line
 
 MLFLOW = "mlflow:"
 _FOLDER_MARKS = (DESCRIPTION, WEIGHTS, "pytorch_model.bin", "tokenizer.json")
+# Those that cannot be opened are found too, so that no model is passed over in silence.
+_MODEL_FILES = {".lw", ".onnx", *PICKLES, ".bst", ".cbm", ".h5", ".keras", ".pmml", ".tflite", ".ubj"}
+_COMPRESSED = re.compile(r"\.(bz2|gz|lzma|xz|z)$")
 _FRONT_MATTER = re.compile(r"\A\s*---\n(.*?)\n---\n", re.DOTALL)
 _LONGEST_DESCRIPTION = 1_000
 
@@ -64,21 +68,25 @@ def import_models(
     """
     if not re.fullmatch(NAME_PATTERN, owner.lower()):
         raise UsageError(f"{owner!r} cannot be an owner. Use letters, digits, dots, dashes and underscores.")
-    outcomes, taken = [], dict[Reference, str]()
+    outcomes, taken = [], dict[str, str]()
     for each in track([each for source in sources for each in _find(source)], "Importing"):
         try:
             reference = Reference(f"{owner.lower()}/{_plain_name(each.name)}", each.version)
-            if (first := taken.setdefault(reference, each.source)) != each.source:
-                raise UsageError(f"{first} has the same name, {reference}. Rename one of them.")
             with tempfile.TemporaryDirectory() as folder:
                 model = load_model_file(each.fetch(folder), trust_pickle=trust_pickle)
+                # A registry's versions share their model's name.
+                origin = each.source if each.version is None else each.name
+                if (first := taken.setdefault(reference.name, origin)) != origin:
+                    raise UsageError(f"{first} has the same name, {reference.name}. Rename one of them.")
                 description, stated = _card(each)
                 submission = market.prepare(
                     str(reference), model=model, description=description, license=stated, **options
                 )
             card = submission.card.model_copy(update={"license": submission.card.license or license})
-            known = _refs(market, reference.name)
-            ref = market.submit(replace(submission, card=card)).ref
+            known, ref = _manifests(market, reference.name), str(reference)
+            # A registry's description can be edited, but a version with its number cannot.
+            if known.get(ref) != digest(submission.manifest.to_bytes()):
+                ref = market.submit(replace(submission, card=card)).ref
             outcomes.append(
                 Outcome(source=each.source, state="already there" if ref in known else "imported", ref=ref)
             )
@@ -95,10 +103,11 @@ def _plain_name(name: str) -> str:
     raise UsageError("Its name has no Latin letter or digit. Rename it, or name it with `learnmart publish`.")
 
 
-def _refs(market: Market, name: str) -> list[str]:
+def _manifests(market: Market, name: str) -> dict[str, str]:
+    """The digest of each version's model, by its reference."""
     with suppress(NotFoundError):
-        return [listing.ref for listing in market.versions(name)]
-    return []
+        return {listing.ref: listing.manifest for listing in market.versions(name)}
+    return {}
 
 
 def _find(source: str) -> list[_Found]:
@@ -117,7 +126,7 @@ def _find(source: str) -> list[_Found]:
 
 def _on_disk(path: Path, names: tuple[str, ...]) -> Iterator[_Found]:
     """A model is called after its path below the folder that was given."""
-    is_file = path.is_file() and path.suffix.lower() in (".lw", ".onnx", *PICKLES)
+    is_file = path.is_file() and Path(_COMPRESSED.sub("", path.name.lower())).suffix in _MODEL_FILES
     if is_file or any((path / mark).is_file() for mark in _FOLDER_MARKS):
         own = path.stem if is_file else path.resolve().name
         yield _Found(str(path), "-".join([*names[:-1], own]), lambda _: str(path))
