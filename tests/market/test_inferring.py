@@ -225,6 +225,10 @@ def test_the_commands(folder, tmp_path):
     assert "is inferred" in run("publish", "acme/a", *own, "--test", test, "--label", "state")
     assert folder.show("acme/a").score.value > 0.9
     assert all("inferred" in run(*words) for words in (["list"], ["show", "acme/a"], ["search", rows]))
+    assert "cannot be told" in run("predict", "acme/a", rows, "--strict")
+    assert " no " not in run("drift", "acme/a", rows).partition("The 200 rows")[0]
+    folder.load("acme/a").save(saved := tmp_path / "a.lw")
+    assert "Leave out --classes" in run("publish", "acme/c", "--model", saved, "--classes", "x,y")
     assert "a specification of its rows" in run("respecify", "acme/a", rows)
     assert "inferred" not in run("publish", "acme/b", rows, *own) + run("list")
 

@@ -27,7 +27,7 @@ from learnmart.storage import is_stream
 
 if TYPE_CHECKING:
     from learnmart.data.mapping import ColumnMapping
-    from learnmart.drift.findings import Drift
+    from learnmart.drift.findings import ColumnDrift, Drift
     from learnmart.market.client import Market
     from learnmart.models.model import Model
 
@@ -82,7 +82,7 @@ def drift(
     if found.drifted:
         raise click.exceptions.Exit(DriftError.exit_code)
     if not found.checked:
-        raise DataError(f"Whether the rows have drifted cannot be told. {' '.join(found.notes)}")
+        raise DataError(_cannot_tell(found))
 
 
 def checked_file(model: Model, mapping: ColumnMapping | None, data: Path, reading: Reading) -> DriftCheck:
@@ -114,6 +114,12 @@ def refuse_drift(found: Drift, name: str, data: Path) -> None:
         raise DriftError(
             f"The data has drifted, so nothing was predicted. {reasons} {_advice(found, name, data)}"
         )
+    if not found.checked:
+        note(f"Warning: {_cannot_tell(found)}")
+
+
+def _cannot_tell(found: Drift) -> str:
+    return f"Whether the rows have drifted cannot be told. {' '.join(found.notes)}"
 
 
 def _shortened(found: Drift) -> list[str]:
@@ -130,12 +136,18 @@ def _advice(found: Drift, name: str, data: Path) -> str:
     return f"If only codes or units differ, run {map_command(name, data)}; otherwise {adapt}"
 
 
+def _verdict(column: ColumnDrift) -> str:
+    if column.drifted:
+        return "yes"
+    return "unsure" if column.distance is None else "no"
+
+
 def _print(found: Drift, name: str, data: Path) -> None:
     if columns := sorted(found.columns, key=lambda each: (not each.drifted, -(each.distance or 0))):
         shown = columns[: max(_MOST_LINES, len(found.reasons))]
         print_table(
             ["Column", "Distance", "Drifted", "How"],
-            ([each.name, each.distance, "yes" if each.drifted else "no", each.reason] for each in shown),
+            ([each.name, each.distance, _verdict(each), each.reason] for each in shown),
         )
         say()
     for line in (found.verdict, *found.notes):

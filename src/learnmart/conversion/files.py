@@ -42,6 +42,10 @@ def load_model_file(
     if path.is_dir():
         return TextClassifier(path, classes=classes)
     if suffix == ".lw":
+        if classes or pixels:
+            raise UsageError(
+                f"{path} has its own classes and preprocessing. Leave out --classes and --pixels."
+            )
         return Model.load(path)
     if suffix == ".onnx":
         return OnnxModel(path, classes=classes, columns=columns, pixels=pixels)
