@@ -32,8 +32,8 @@ def convert_module(given: TorchModel, data: Dataset, hints: Hints) -> Draft:
     require_extra("onnxscript", "torch", "Converting a torch module")
     if data.kind == "text" or (data.kind == "image" and given.pixels is None):
         raise UsageError(
-            "A torch module needs its preprocessing as data. For pictures, pass "
-            "TorchModel(module, pixels=...); for text, export it to ONNX and pass TextClassifier."
+            "A torch module needs its preprocessing as data. For pictures, add --pixels, or pass "
+            "TorchModel(module, pixels=...). For text, export it to ONNX and pass TextClassifier."
         )
     traced = isinstance(given.module, torch.export.ExportedProgram)
     module = given.module.module() if traced else copy.deepcopy(given.module).cpu().float().eval()
