@@ -330,3 +330,11 @@ def test_pictures_go_only_to_a_model_that_sees_and_only_as_pixels(ask, server, t
     assert ask(paths, calls=4) == [{"ham": 1}, {"spam": 1}]
     (sent,) = pictures_in(server.bodies[-1])
     assert sent.size == (512, 256) and "secret" not in str([sent.info, server.bodies])
+
+
+def test_a_server_that_was_put_right_is_asked_again(ask, server):
+    working, server.answer = server.answer, lambda body: ""
+    with pytest.raises(errors.ModelError, match="no usable answer"):
+        ask(MANY)
+    server.answer = working
+    assert ask(MANY)[:20] == [{"spam": 1}] * 20

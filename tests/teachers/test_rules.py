@@ -116,7 +116,7 @@ def test_rules_give_numbers_too(consult, rules):
         ("words = [' ']", ["a"], "rule.0.words"),
         ("words = [", ["a"], "not a file of rules"),
         ("", ["a"], "has `words` or a `pattern`"),
-        ("words = ['a']", TABLE, "has `where`"),
+        ("words = ['a']", TABLE, "write `where.COLUMN"),
         ("where.fee.above = 1", TABLE, "lacks 'fee'"),
         ("where.plan.above = 1", TABLE, "where a number is needed"),
         ("where.plan.code = 'print(1)'", TABLE, "rule.0.where.plan.code"),

@@ -14,6 +14,7 @@ from learnmart.errors import DataError
 from learnmart.learn.pool import take
 from learnmart.learn.priors.class_maps import class_map, match_classes
 from learnmart.learn.priors.models import source_of
+from learnmart.learn.teachers.students import SILENCE
 
 LEAST_RELIANCE = 0.05
 """The weights of a model with a smaller share of the prediction are too faint to read a map from."""
@@ -60,6 +61,7 @@ def maps_in_use(now: Learning, own_classes: Sequence[Sequence[Label]]) -> tuple[
         for place, label in enumerate(own):
             ours = int(first[place].argmax()) if first[place].max() == 1 else None
             basis = "guess" if not named[place] else "name" if label == prior.classes[place] else "given"
+            basis = "given" if label == SILENCE else basis  # it stands for the classes that are left
             refuted = ours is not None and effects[place, ours] < 0
             if weighed and (
                 refuted or (basis == "guess" and len(now.answers) >= SETTLING_LABELS * len(classes))

@@ -12,7 +12,7 @@ from learnmart.data.tasks import task_named
 from learnmart.errors import UsageError
 from learnmart.learn.estimates import Estimate, Stratum, estimate_metric
 from learnmart.learn.priors.class_maps import class_map, match_classes
-from learnmart.learn.teachers.students import SILENCE, Student
+from learnmart.learn.teachers.students import Student
 from learnmart.models.model import Model
 
 FEWEST_LABELS = 5
@@ -40,7 +40,7 @@ def refuse_guessed_classes(now: Learning, maps: Sequence[ClassMap]) -> None:
     names = [] if now.answers else [each.name for each in now.students.values() if each.trust]
     for each in (each for each in maps if each.model in names):
         for link in each.links:
-            if link.basis == "guess" and link.ours is not None and link.theirs != SILENCE:
+            if link.basis == "guess" and link.ours is not None:
                 raise UsageError(
                     f"The teacher {each.model} says {link.theirs!r}, which is none of your classes, and no "
                     "label shows what it means. Correct it, add --class-map (class_map=), or answer some "

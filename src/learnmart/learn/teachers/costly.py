@@ -40,7 +40,9 @@ class CostlyTeacher(Teacher):
     def __init__(self, name: str, context: Context, identity: object) -> None:
         super().__init__(name, context)
         self.cost, self._identity = context.calls or self.usual_cost, json.dumps(identity)
-        self._left, self._calls, self._tokens, self._gaps = self.cost, 0, 0, 0
+        self._left, self._calls, self._tokens = self.cost, 0, 0
+        self._gaps: list[str] = []
+        """The keys of the latest replies, as far back as they are gaps."""
 
     def prepare(self) -> None:
         """Get ready for the first call. A run that finds every reply on disk makes none."""
@@ -65,7 +67,7 @@ class CostlyTeacher(Teacher):
             for place, key in enumerate(track(keys, f"Asking {self.name}")):
                 if key not in kept:
                     kept[key] = next(fresh)
-                opinions[place] = self._outputs(kept[key])
+                opinions[place] = self._outputs(key, kept[key])
         self._left -= len(keys)
         if missing:
             tokens = f" and {counted(self._tokens, 'token')}" if self._tokens else ""
@@ -90,9 +92,10 @@ class CostlyTeacher(Teacher):
                 for key in islice(waiting, self.at_once - len(calls)):
                     calls.append(threads.submit(ask_and_keep, key))
 
-    def _outputs(self, reply: Reply) -> list[float] | float:
-        self._gaps = 0 if reply.outputs else self._gaps + 1
-        if self._gaps >= MOST_GAPS:
+    def _outputs(self, key: str, reply: Reply) -> list[float] | float:
+        self._gaps = [] if reply.outputs else [*self._gaps, key]
+        if len(self._gaps) >= MOST_GAPS:
+            _forget(self._gaps)  # or a run with the server put right would read them, and stop here too
             raise ModelError(
                 f"{self.name} gave no usable answer for {MOST_GAPS} rows running. It last said "
                 f"{reply.text!r}. Check the model, the classes and the instructions."
@@ -109,6 +112,11 @@ def _recall(keys: list[str]) -> dict[str, Reply]:
 def _keep(key: str, reply: Reply) -> None:
     with _database() as database:
         database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", [key, json.dumps(reply)])
+
+
+def _forget(keys: list[str]) -> None:
+    with _database() as database:
+        database.executemany("DELETE FROM replies WHERE key = ?", [[key] for key in keys])
 
 
 @contextmanager

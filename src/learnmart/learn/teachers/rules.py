@@ -31,6 +31,11 @@ from learnmart.validation import one_line
 MAX_BYTES = 2**20
 _COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 _IN_A_SPACED_WORD = re.compile(rf"[^\W_{UNSPACED}]")
+_WANTED = {
+    "text": "The data is text, so a rule has `words` or a `pattern`, and no `where`",
+    "table": "The data is a table, so write `where.COLUMN.words`, or choose one column of text with --text",
+    "image": "Rules cannot read pictures, so give another teacher",
+}
 
 Bound = float | datetime.date
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -103,7 +108,7 @@ class _Rule(Record):
             return {None: _Test(words=self.words, pattern=self.pattern)}
         if kind == "table" and self.where and not (self.words or self.pattern):
             return dict(self.where.items())
-        raise DataError("A rule for text has `words` or a `pattern`; one for a table has `where` alone")
+        raise DataError(_WANTED[kind])
 
     def __str__(self) -> str:
         return self.name or (", ".join(self.words or self.where) or self.pattern or "")[:60]
