@@ -71,3 +71,12 @@ def test_enter_ticks_the_marked_label_and_ticks_outlast_a_new_label(page, label)
     press(page, "Enter")
     assert list(reuse.answers.values()) == [["fraud", "pay", "payment"]]
     expect(page.get_by_role("checkbox", checked=True)).to_have_count(0)
+
+
+def test_a_label_is_found_without_its_accents(page, label):
+    reuse = label(TEXTS, classes=["Ärger", "Lob"], task="multilabel")
+    row = asked(page)
+    page.keyboard.type("arg")
+    page.keyboard.press("Enter")
+    press(page, "Enter")
+    assert (reuse.answers, reuse.classes) == ({row: ["Ärger"]}, ["Ärger", "Lob"])

@@ -93,6 +93,8 @@ def test_the_end_of_a_name_is_not_taken_for_a_class(page, label):
         (["2 stars", "1 star"], "1 star", "1 star"),
         (["bad", "not_sure"], "sure", "not_sure"),
         (["-1", "+1"], "+1", "+1"),
+        (["gut", "Übel"], "ubel", "Übel"),
+        (["kötü", "İyi"], "iyi", "İyi"),
     ],
 )
 def test_no_key_that_starts_a_class_is_a_shortcut(page, label, classes, typed, meant):

@@ -4,6 +4,7 @@ import difflib
 import functools
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from learnmart.data.tasks.spelling import GROUPED_DIGITS, check_class
 from learnmart.errors import DataError, LimitError
 
 MAX_CLASSES = 1_000
+_ACCENT = re.compile("[\u0300-\u036f]")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[ _-]+(?=[^\W_])")
 
 
@@ -56,16 +58,18 @@ def find_classes(
     typed: str, classes: Sequence[Label], descriptions: Mapping[Label, Sequence[str]], count: int
 ) -> list[Label]:
     """The classes that `typed` may be the start or a part of, or a slip for, the likeliest first."""
-    exact, wanted = label_key(typed[:MAX_NAME_LENGTH]), _words(typed[:MAX_NAME_LENGTH])
+    typed = typed[:MAX_NAME_LENGTH]
+    exact, wanted = label_key(typed), unaccented(_words(typed))
     squeezed, words = wanted.replace(" ", ""), wanted.split()
     ranked = []
     for place, label in enumerate(classes):
-        name = _words(label)
-        described = f"{name} {_words(' '.join(descriptions.get(label, ())))}"
+        name = unaccented(_words(label))
+        described = f"{name} {unaccented(_words(' '.join(descriptions.get(label, ()))))}"
         tests = (
             label == typed.strip(),
             label_key(label) == exact,
             name == wanted,
+            label_key(label).startswith(exact),
             name.replace(" ", "").startswith(squeezed),
             all(f" {word}" in f" {name}" for word in words),
             squeezed in name.replace(" ", ""),
@@ -77,6 +81,11 @@ def find_classes(
         return [classes[place] for _, place in sorted(ranked)[:count]]
     names = {_words(label): label for label in classes}
     return [names[name] for name in difflib.get_close_matches(wanted, names, max(count, 1), 0.7)][:count]
+
+
+def unaccented(text: str) -> str:
+    """As it is typed on a keyboard that lacks the accents."""
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text)))
 
 
 def is_amount(typed: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from learnmart.data.schema import Label, class_key, label_key
+from learnmart.labels.class_names import unaccented
 from learnmart.server.labelling.settings import SettingsFile
 
 DIGITS = tuple("1234567890")
@@ -17,10 +18,10 @@ def free_keys(descriptions: Mapping[Label, str]) -> list[str]:
     """The shortcuts that start no class's name, and no word that a search would find a class by."""
     taken: set[str] = set()
     for label, description in descriptions.items():
-        name = label_key(label)
-        taken.update(_WORD_START.findall(name), _WORD_START.findall(label_key(description)))
+        name, described = unaccented(label_key(label)), unaccented(label_key(description))
+        taken.update(_WORD_START.findall(name), _WORD_START.findall(described))
         if name not in DIGITS:
-            taken.add(name[0])
+            taken.add(name[:1])
     return [key for key in SHORTCUTS if key not in taken]
 
 

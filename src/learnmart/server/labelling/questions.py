@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from learnmart.adapt.active import ActiveReuse
 from learnmart.data.schema import Label, name_key
+from learnmart.labels.class_names import unaccented
 from learnmart.labels.labeller import Labeller
 from learnmart.labels.records import Answer
 from learnmart.reports.rows import Excerpt
@@ -118,13 +119,17 @@ def matches(reuse: ActiveReuse, typed: str) -> list[Option]:
 
     Enter takes the first only if each typed word starts a word of its name. A looser match must be chosen.
     """
-    described, words = descriptions(reuse), name_key(typed).replace("-", " ").split()
+    described, words = descriptions(reuse), _as_words(typed).split()
     found = (
         reuse.find_classes(typed, MOST_MATCHES) if typed.strip() else sorted(described, key=_natural_order)
     )
-    name = name_key(found[0]).replace("-", " ") if found else ""
+    name = _as_words(found[0]) if found else ""
     sure = bool(words) and all(f" {word}" in f" {name}" for word in words)
     return [Option(each, described.get(each, ""), best=sure and each is found[0]) for each in found]
+
+
+def _as_words(name: Label) -> str:
+    return unaccented(name_key(name)).replace("-", " ")
 
 
 def _natural_order(label: Label) -> tuple[float, str]:

@@ -27,10 +27,11 @@ export function attachSearch(desk) {
 // Where a row has several labels, all are on the page. Typing narrows them, and Enter ticks the marked one.
 function attachTicking(desk) {
   const words = (text) => ` ${text.toLowerCase().replace(/[\s_-]+/g, " ").trim()}`;
+  const unaccented = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
   const boxes = () => [...desk.root.querySelectorAll(".ticks input")];
 
   function narrow(typed) {
-    const found = boxes().filter((box) => words(box.value).includes(typed));
+    const found = boxes().filter((box) => unaccented(words(box.value)).includes(unaccented(typed)));
     const ranks = [(name) => name === typed, (name) => name.startsWith(typed), () => true];
     const best = ranks.flatMap((fits) => found.filter((box) => fits(words(box.value))))[0];
     for (const box of boxes()) {
