@@ -257,6 +257,17 @@ def test_sheets_differ_and_an_import_overwrites_nobody_else(start, tmp_path):
     assert (reuse.answers[hers[0]], reuse.conflicts) == ("positive", [])
 
 
+def test_a_colleagues_sheet_does_not_replace_your_own_answers(start, tmp_path):
+    reuse, sheet = start(overlap=1), tmp_path / "bob.csv"
+    ann = reuse.labeller("ann")
+    ann.tell(dict.fromkeys(rows := ann.ask(2), "positive"))
+    assert reuse.export_questions(sheet, 2, by="bob") == rows
+    pd.read_csv(sheet).assign(answer="negative").to_csv(sheet, index=False)
+    with pytest.raises(DataError, match="written for bob"):
+        reuse.import_sheet(sheet, by="ann")
+    assert list(reuse.import_sheet(sheet).conflicts) == rows
+
+
 def test_replies_for_rows_that_left_or_past_the_budget_are_not_lost(start, reviews, tmp_path):
     codes = start().labeller("ann").hand_out(4)
     replies, gone = [Reply(code, "positive") for code in codes.values()], next(iter(codes))

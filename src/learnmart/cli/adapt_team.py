@@ -5,7 +5,14 @@ from types import SimpleNamespace
 
 from learnmart.adapt.active import ActiveReuse
 from learnmart.adapt.job import Job
-from learnmart.cli.asking import ask_oracle, ask_terminal, rename_class, review_terminal, why_no_question
+from learnmart.cli.asking import (
+    NOTHING_TO_REVIEW,
+    ask_oracle,
+    ask_terminal,
+    rename_class,
+    review_terminal,
+    why_no_question,
+)
 from learnmart.cli.common import note
 from learnmart.errors import UsageError
 from learnmart.labels.label_studio.tasks import configuration_path, is_task_file
@@ -26,7 +33,8 @@ def prepare(reuse: ActiveReuse, flags: SimpleNamespace) -> None:
         if reuse.current_class(label) is not None:
             before = len(reuse.answers)
             person.remove_class(label)
-            note(f"Removed the class {label!r}. Its {before - len(reuse.answers):,} rows are open again.")
+            freed = before - len(reuse.answers)
+            note(f"Removed the class {label!r}." + (f" Its {freed:,} rows are open again." if freed else ""))
     if flags.answers:
         _import(reuse, flags.answers, flags.labeller)
     if flags.release:
@@ -72,6 +80,9 @@ def _write_questions(reuse: ActiveReuse, path: Path, flags: SimpleNamespace) -> 
         raise UsageError(
             f"The tasks' configuration would replace {interface}. Remove it, or name another file."
         )
+    if flags.review and not reuse.review(1):
+        note(NOTHING_TO_REVIEW)
+        return
     if flags.review:
         rows = reuse.export_review(path, flags.count or REVIEW_ROWS)
         note(f"Wrote {len(rows):,} rows to review to {path}. Fill in the right answers, then use --answers.")

@@ -23,6 +23,7 @@ from learnmart.reports.rows import view
 
 LONGEST_TEXT = 3_000
 STATUS_EVERY = 10
+NOTHING_TO_REVIEW = "There is nothing to review: no answers conflict, and the model doubts none."
 
 
 def ask_oracle(reuse: ActiveReuse, truth: np.ndarray, name: str) -> None:
@@ -76,7 +77,7 @@ def review_terminal(reuse: ActiveReuse, name: str | None, count: int) -> None:
     """Show the review list, then take a verdict on each of its rows."""
     person, doubts, place = reuse.labeller(name), reuse.review(count), 0
     if not doubts:
-        note("There is nothing to review: no answers conflict, and the model doubts none.")
+        note(NOTHING_TO_REVIEW)
         return
     lines = [(each.row, each.reason, who_said(each.answers), each.suggestion) for each in doubts]
     print_table(["Row", "Why", "Answers", "The model says"], lines, aside=True)

@@ -1,7 +1,7 @@
 """Answers that come back from elsewhere. One replaces only an earlier answer of its own author."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC
 from typing import Any
@@ -36,6 +36,7 @@ def events_for(
     filled = [(reply, question) for reply, question in found if reply.label is not None]
     labels = check_labels([reply.label for reply, _ in filled], log, classes)
     aliases = _aliases(log, found)
+    _refuse_as_own(by, [question for reply, question in filled if not reply.by], handed.values())
 
     def signed(reply: Reply, question: Event, label: Any = None) -> Event:
         name = check_name(aliases.get(reply.by) or reply.by or by or question.by or login_name())
@@ -58,6 +59,16 @@ def events_for(
     held = {(hold.seat, hold.row) for _, hold in log.held()}
     back = (question for _, question in found if (question.seat, question.row) in held)
     return [*(replace(hold, do="release", until=None) for hold in back), *events], imported
+
+
+def _refuse_as_own(by: str | None, questions: Sequence[Event], holds: Iterable[Event]) -> None:
+    """Under the name of someone who was asked the same rows, a second opinion would replace the first."""
+    own = {hold.row for hold in holds if hold.by == by}
+    if other := next((each.by for each in questions if each.by not in ("", by) and each.row in own), None):
+        raise DataError(
+            f"These questions were written for {other}, and {by} was asked some of them too. To record "
+            f"the answers as {other}'s, leave out --labeller (by=)."
+        )
 
 
 def _aliases(log: Log, found: Sequence[tuple[Reply, Event]]) -> dict[str | None, str]:

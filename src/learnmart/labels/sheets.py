@@ -11,7 +11,7 @@ import pandas as pd
 from learnmart.data.columns import spell
 from learnmart.data.dataset import Dataset, Table, Texts
 from learnmart.data.labels import as_labels
-from learnmart.data.reading import ReadOptions, read_file
+from learnmart.data.reading import ReadOptions, column_names, read_file
 from learnmart.data.schema import name_key
 from learnmart.data.tasks import Task
 from learnmart.data.writing import write_table
@@ -37,6 +37,11 @@ def write_questions(
 
 def read_replies(path: PathLike, task: Task) -> list[Reply]:
     """Each question's answer, if it is filled in. The sheet may have been sorted, cut or added to."""
+    if missing := sorted({QUESTION, ANSWER} - set(map(name_key, column_names(path)))):
+        raise DataError(
+            f"{path} has no column {missing[-1]!r}. Give a sheet that --questions wrote, with its headings "
+            "as they were. Other labels go in a column of the data, with --label."
+        )
     options = ReadOptions(label=ANSWER, text=QUESTION, allow_missing=True)
     if task.has_classes:
         # Classes such as 007 or NA must stay as they were typed.
