@@ -16,7 +16,7 @@ from learnmart import errors
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
 from learnmart.market.protocol import Filters, Reference, TokenRequest
-from learnmart.market.store import graph, hulls, shortlist
+from learnmart.market.store import graph, hulls, stored_ranking
 from learnmart.specs.specification import Specification
 from learnmart.specs.summary import Summary
 from tests.compatibility import record_database
@@ -55,8 +55,8 @@ def older(postgres, tmp_path):
 @pytest.fixture
 def by_graph(monkeypatch):
     """Searches ask the graph, however few learnwares there are."""
-    monkeypatch.setattr(shortlist, "_FEW_IN_SPACE", 1)
-    monkeypatch.setattr(shortlist, "_FEW_ALLOWED", 50)
+    monkeypatch.setattr(stored_ranking, "_FEW_IN_SPACE", 1)
+    monkeypatch.setattr(stored_ranking, "_FEW_ALLOWED", 50)
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def test_the_search_reads_the_graph_and_not_the_table(crowded):
 
 
 def test_a_pgvector_that_cannot_go_on_with_a_scan_is_only_slower(crowded, estimated, monkeypatch):
-    monkeypatch.setattr(shortlist, "_POINTS", [600])  # more than one batch of the graph
+    monkeypatch.setattr(stored_ranking, "_POINTS", [600])  # more than one batch of the graph
     version = "UPDATE pg_extension SET extversion = '{}' WHERE extname = 'vector'"
     ((installed,),) = execute(crowded, "SELECT extversion FROM pg_extension WHERE extname = 'vector'")
     execute(crowded, version.format("0.7.4"))

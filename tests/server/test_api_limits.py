@@ -131,7 +131,7 @@ def test_a_damaged_generator_or_encoder_is_not_installed(start):
             market.backend.install_image_encoder(
                 definition.model_dump_json().encode(), {definition.graph: b"no graph"}
             )
-        assert (market.generators(), market.backend.image_encoder()) == ([], None)
+        assert (market.generators(), market.backend.resources().image_encoder) == ([], None)
 
 
 def test_requests_do_not_compete_for_the_threads_of_blas(tmp_path):

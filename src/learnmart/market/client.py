@@ -10,6 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
+from learnmart.data.schema import Label, TaskName
+from learnmart.encoders.base import Encoder
+from learnmart.encoders.pictures import ImageEncoder
+from learnmart.encoders.registry import Choice, open_encoder
 from learnmart.errors import LearnmartWarning, UsageError
 from learnmart.market.backends import open_backend
 from learnmart.market.hits import Hits
@@ -30,10 +34,6 @@ from learnmart.validation import checked
 
 if TYPE_CHECKING:
     from learnmart.data.dataset import Dataset
-    from learnmart.data.schema import Label, TaskName
-    from learnmart.encoders.base import Encoder
-    from learnmart.encoders.pictures import ImageEncoder
-    from learnmart.encoders.registry import Choice
     from learnmart.mapping.models import MappingChoice
     from learnmart.market.choosing.for_task import TaskSearch
     from learnmart.market.choosing.shortlist import Shortlist
@@ -70,7 +70,7 @@ class Market:
     def _tasks(self) -> TaskSearch:
         from learnmart.market.choosing.for_task import TaskSearch
 
-        return TaskSearch(self.backend, self._encoders)
+        return TaskSearch(self._encoders)
 
     def close(self) -> None:
         """Let go of connections. The market opens again if it is used."""
@@ -132,10 +132,8 @@ class Market:
             self._encoders.offer(summary.space, submission.encoder)
         listing = self.backend.publish(submission)
         if listing.yanked:
-            message = (
-                f"This is the same as {listing.ref}, which is yanked. `yank --undo` puts it back in search."
-            )
-            warnings.warn(message, LearnmartWarning, stacklevel=2)
+            same = f"This is the same as {listing.ref}, which is yanked."
+            warnings.warn(f"{same} `yank --undo` puts it back in search.", LearnmartWarning, stacklevel=2)
         return listing
 
     def respecify(self, ref: str, X: Any, y: Any = None, *, exact: bool = False) -> Listing:
@@ -168,7 +166,7 @@ class Market:
         from learnmart.market.specifying import specify_query
 
         return specify_query(
-            self._encoders, self.backend, X, encoder, kept=True, rkme=rkme, epsilon=epsilon, exact=exact
+            self._encoders, X, encoder, elsewhere=True, rkme=rkme, epsilon=epsilon, exact=exact
         )
 
     def search(
@@ -214,7 +212,7 @@ class Market:
 
             local = not (sent or exact) and epsilon is None
             options = {"rkme": method == "rkme", "epsilon": epsilon, "exact": exact, "local": local}
-            X = specify_query(self._encoders, self.backend, X, encoder, kept=False, **options)
+            X = specify_query(self._encoders, X, encoder, elsewhere=False, **options)
         search = functools.partial(self.backend.search, k=k, method=method, filters=wanted, varied=varied)
         if for_classes is None and labels is None:
             return Hits(X, search, partial)
@@ -312,8 +310,6 @@ class Market:
 
     def install_encoder(self, encoder: Encoder | PathLike) -> Encoder:
         """Have the market hand out an encoder, so that its users need no other download."""
-        from learnmart.encoders.registry import open_encoder
-
         self._encoders.install(opened := open_encoder(encoder, self.encoders()))
         return opened
 

@@ -33,38 +33,37 @@ class MarketEncoders:
     """Fetches each from the market once, and an encoder's parts only when it first runs."""
 
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+        self.backend = backend
         self._generators: dict[str, Generator] = {}
         self._encoders: dict[str, Encoder] = {}
 
     def generators(self) -> list[Generator]:
         self._generators = {
-            digest: self._generators.get(digest) or Generator.from_bytes(self._backend.blob(digest))
-            for digest in self._backend.generators()
+            digest: self._generators.get(digest) or Generator.from_bytes(self.backend.blob(digest))
+            for digest in self.backend.resources().generators
         }
         return list(self._generators.values())
 
     def held(self, resources: Resources | None = None) -> list[Encoder]:
         """The encoders that the market hands out."""
-        resources = resources or self._backend.resources()
+        resources = resources or self.backend.resources()
         names = dict.fromkeys(filter(None, [resources.image_encoder])) | resources.encoders
         for space in names.keys() - self._encoders.keys():
-            definition = read_definition(self._backend.blob(space))
-            self._encoders[space] = restore_encoder(definition, self._backend.blob, names[space])
+            definition = read_definition(self.backend.blob(space))
+            self._encoders[space] = restore_encoder(definition, self.backend.blob, names[space])
         return [self._encoders[space] for space in names]
 
     def usual(self) -> list[Encoder]:
         """Those that a default may use: one owner's choice for pictures is not everyone's."""
-        resources = self._backend.resources()
+        resources = self.backend.resources()
         spaces = (resources.image_encoder, *GENERAL_PICTURE_SPACES)
         return [each for each in self.held(resources) if each.kind == "text" or each.space in spaces]
 
     def image_encoder(self) -> Encoder:
         """The market's own encoder of pictures, or else the default one."""
-        space, held = self._backend.image_encoder(), self.held()
-        return (space and encoder_in(space, held)) or default_encoder(
-            preferred_encoder("image") or "dinov2", held
-        )
+        space, held = self.backend.resources().image_encoder, self.held()
+        own = encoder_in(space, held) if space else None
+        return own or default_encoder(preferred_encoder("image") or "dinov2", held)
 
     def choose(self, data: Dataset, choice: Choice = None, others: Sequence[Encoder] = ()) -> Encoder:
         """The encoder for a model of `data`. A market's own encoder of pictures is the default there."""
@@ -77,7 +76,7 @@ class MarketEncoders:
         """The spaces of a learnware: its own, the one that every user has, and those of the generators."""
         if encoder.kind == "table":
             return [encoder]
-        resources = self._backend.resources()
+        resources = self.backend.resources()
         spaces = [encoder.space, _common(encoder.kind, resources), *self._learnt(encoder.kind)]
         return self._in_spaces(spaces, resources, encoder)
 
@@ -86,7 +85,7 @@ class MarketEncoders:
 
         In a market with none, a specification that may be used `elsewhere` gets those of an owner.
         """
-        resources = None if data.kind == "table" else self._backend.resources()
+        resources = None if data.kind == "table" else self.backend.resources()
         if resources is None or choice is not None:
             return self.for_owner(self.choose(data, choice))
         if used := resources.spaces.get(data.kind, ()):
@@ -104,13 +103,13 @@ class MarketEncoders:
 
     def for_generators(self, data: Dataset) -> list[Encoder]:
         """The encoders that the generators for this kind of data were trained over."""
-        return self._in_spaces(self._learnt(data.kind), self._backend.resources()) or [self.choose(data)]
+        return self._in_spaces(self._learnt(data.kind), self.backend.resources()) or [self.choose(data)]
 
     def offer(self, space: str, encoder: Encoder | None) -> None:
         """Have the market hand out the encoder of a new learnware's space, if it can."""
         if space in (TABLE_SPACE, TEXT_SPACE):
             return
-        resources = self._backend.resources()
+        resources = self.backend.resources()
         if space in (resources.image_encoder, *resources.encoders):
             return
         if isinstance(encoder := encoder or encoder_in(space), NetworkEncoder):
@@ -128,13 +127,13 @@ class MarketEncoders:
         """Have the market hand out a network."""
         if not isinstance(encoder, NetworkEncoder):
             raise UsageError(f"{encoder.name} is Python, which no market hands out. Each user registers it.")
-        resources = self._backend.resources()
+        resources = self.backend.resources()
         if encoder.space in (*resources.encoders, resources.image_encoder):
             return
         if encoder.space in USUAL_PICTURE_SPACES and resources.image_encoder is None:
-            self._backend.install_image_encoder(encoder.to_bytes(), encoder.parts)
+            self.backend.install_image_encoder(encoder.to_bytes(), encoder.parts)
         else:
-            self._backend.install_encoder(encoder.name, encoder.to_bytes(), encoder.parts)
+            self.backend.install_encoder(encoder.name, encoder.to_bytes(), encoder.parts)
 
     def _learnt(self, kind: Kind) -> list[str]:
         return [each.encoder_space for each in self.generators() if each.inputs.kind == kind]

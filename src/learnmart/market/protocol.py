@@ -4,18 +4,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Literal, Protocol, Self
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from learnmart.data.schema import Kind, Label, Record, Schema, TaskName
+from learnmart.encoders.base import Encoder
 from learnmart.errors import DataError, PrivacyError, UsageError
 from learnmart.mapping.proposal import Proposal
 from learnmart.models.format.manifest import Manifest, Score, Source
 from learnmart.specs.specification import Specification
-
-if TYPE_CHECKING:
-    from learnmart.encoders.base import Encoder
 
 Method = Literal["auto", "specnet", "summary", "rkme"]
 Role = Literal["reader", "owner", "operator"]
@@ -71,7 +69,7 @@ class Submission:
     manifest: Manifest
     parts: Mapping[str, bytes]
     specification: Specification
-    encoder: "Encoder | None" = None
+    encoder: Encoder | None = None
     """That of the specification's first summary, for the market to hand out."""
 
     def check(self) -> None:
@@ -129,6 +127,21 @@ class Filters(Record):
     license: str | None = None
     owner: str | None = None
     max_size: int | None = None
+
+
+class SearchRequest(NamedTuple):
+    """Asks for the `k` nearest learnwares that can run on the data behind `query`. A `mixture` takes longer.
+
+    With `partial`, near matches are among them. With `varied`, each name and each model comes once.
+    """
+
+    query: Specification
+    k: int
+    method: Method
+    filters: Filters
+    mixture: bool = True
+    partial: bool = False
+    varied: bool = False
 
 
 class Page(Record):
@@ -205,7 +218,8 @@ class Report(Record):
 class Resources(Record):
     """The digests of what a market's specifications are made with.
 
-    `encoders` gives each one's name. `spaces` lists those that each kind's learnwares use, commonest first.
+    `generators` are those in use, newest first: one for each encoder space and set of columns. `encoders`
+    gives each one's name. `spaces` lists those that each kind's learnwares use, commonest first.
     """
 
     generators: tuple[str, ...]
@@ -305,21 +319,8 @@ class Backend(Protocol):
     def listings(self, filters: Filters, *, after: str | None = None, limit: int = 100) -> Page:
         """The newest version of each name that is not yanked: by name or, with keywords, best match first."""
 
-    def search(
-        self,
-        query: Specification,
-        k: int,
-        *,
-        method: Method,
-        filters: Filters,
-        mixture: bool = True,
-        partial: bool = False,
-        varied: bool = False,
-    ) -> SearchResult:
-        """The `k` nearest learnwares that can run on the data behind `query`. A mixture takes longer.
-
-        With `partial`, near matches are among them. With `varied`, each name and each model comes once.
-        """
+    def search(self, query: Specification, k: int, **options: Any) -> SearchResult:
+        """Answer the `SearchRequest` that has these fields."""
 
     def blob(self, digest: str) -> bytes:
         """The content of a blob, checked against its digest."""
@@ -333,9 +334,6 @@ class Backend(Protocol):
     def verify(self, *, collect: bool = False) -> Report:
         """Check every version against its blobs, and optionally delete the blobs that nothing uses."""
 
-    def generators(self) -> list[str]:
-        """The digests of the generators in use, newest first: one per encoder space and set of columns."""
-
     def install_generator(self, content: bytes) -> None:
         """Put a generator in use."""
 
@@ -344,9 +342,6 @@ class Backend(Protocol):
 
     def install_encoder(self, name: str, content: bytes, parts: Mapping[str, bytes]) -> None:
         """Add an encoder to those that the market hands out. Adding it again does nothing."""
-
-    def image_encoder(self) -> str | None:
-        """The digest of the image encoder's description, if the market has one yet."""
 
     def install_image_encoder(self, content: bytes, parts: Mapping[str, bytes]) -> None:
         """Set the image encoder. Installing the same one again does nothing."""

@@ -10,7 +10,7 @@ from learnmart.encoders.registry import Choice
 from learnmart.errors import PrivacyError, UsageError
 from learnmart.mapping.models import free_text_column
 from learnmart.market.encoders import MarketEncoders
-from learnmart.market.protocol import Backend, Listing
+from learnmart.market.protocol import Listing
 from learnmart.models.steps.base import Batch
 from learnmart.specs.privacy import DEFAULT_EPSILON, chosen_epsilon, part_of_budget
 from learnmart.specs.specification import FreeText, Specification
@@ -18,17 +18,17 @@ from learnmart.specs.specify import specify
 
 
 def specify_query(
-    market: MarketEncoders, backend: Backend, X: Any, encoder: Choice, *, kept: bool, **options: Any
+    market: MarketEncoders, X: Any, encoder: Choice, *, elsewhere: bool, **options: Any
 ) -> Specification:
-    """A user's specification. One that is `kept` may be used in other markets than this.
+    """A user's specification. With `elsewhere`, it may be used in other markets than this.
 
     Where the market has models of text, a table's free text is described as text too.
     """
     pieces = _pieces(X)
     first = next(pieces)
-    pieces, encoders = itertools.chain([first], pieces), market.for_user(first, encoder, elsewhere=kept)
+    pieces, encoders = itertools.chain([first], pieces), market.for_user(first, encoder, elsewhere=elsewhere)
     column = free_text_column(first.schema)
-    if column is None or not backend.resources().spaces.get("text"):
+    if column is None or not market.backend.resources().spaces.get("text"):
         return specify(pieces, encoder=encoders, generators=market.generators(), **options)
 
     texts: list[str] = []

@@ -47,9 +47,9 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
 
 
 @contextmanager
-def serving(app: ASGIApp, port: int = 0) -> Iterator[str]:
+def serving(app: ASGIApp) -> Iterator[str]:
     """Answer requests on loopback in a thread, and yield the address."""
-    with listen(port=port) as listener, answering(app, [listener]):
+    with listen() as listener, answering(app, [listener]):
         yield address_of(listener)
 
 

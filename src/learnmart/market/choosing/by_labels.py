@@ -58,7 +58,7 @@ class Labelled:
                 self.truth = as_amounts(given)[:, None]
 
     @property
-    def telling(self) -> bool:
+    def is_informative(self) -> bool:
         """Whether there are enough labels, and they differ."""
         return bool((self.truth != self.truth[:1]).any())
 

@@ -30,8 +30,8 @@ _NAMED_LINKS = 3
 class TaskSearch:
     """Reorders a market's hits, and adds models of the task from its list, which is kept between searches."""
 
-    def __init__(self, market: Backend, encoders: MarketEncoders) -> None:
-        self._market, self._encoders = market, encoders
+    def __init__(self, encoders: MarketEncoders) -> None:
+        self._market, self._encoders = encoders.backend, encoders
         self._directory: tuple[object, Directory] | None = None
 
     def depth(self, k: int) -> int:
@@ -43,7 +43,7 @@ class TaskSearch:
     ) -> list[Hit]:
         """By the user's classes, which are the labels' unless they are given, and then by the labels."""
         classes = described_classes(labelled.classes if labelled and for_classes is None else for_classes)
-        labelled = labelled if labelled and labelled.telling else None
+        labelled = labelled if labelled and labelled.is_informative else None
         found, encoder = list(hits), partial(self.name_encoder, hits.query.inputs)
         # Keywords have already chosen among the listings, by another rule than a list's.
         if (classes or labelled) and len(found) >= TASK_DEPTH and not filters.keywords:

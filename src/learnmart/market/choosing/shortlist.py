@@ -64,7 +64,7 @@ class Shortlist(Sequence[Model]):
         self._behaviours: dict[str, Behaviour] = {}
         self._parts: dict[str, int] = {}
         self._copied_bytes = 0
-        self._copy_looks: set[tuple[Any, ...]] = set()
+        self._copy_outlines: set[tuple[Any, ...]] = set()
 
     @property
     def refs(self) -> list[str]:
@@ -118,7 +118,7 @@ class Shortlist(Sequence[Model]):
                 parts = self._loaded[ref][0].model.manifest.parts
                 self.copies[ref] = original
                 self._copied_bytes += sum(size for name, size in parts.items() if name not in before)
-                self._copy_looks.add(_look(batch[ref]))
+                self._copy_outlines.add(_outline(batch[ref]))
                 del self._loaded[ref], self._behaviours[ref]
         return found
 
@@ -127,15 +127,18 @@ class Shortlist(Sequence[Model]):
         while True:
             hits = self.query.hits(depth, self.k, classes)
             for hit in hits:
-                spent = self._first is not None and sum(self._parts.values()) > MOST_BYTES
-                weary = len(self.copies) >= MOST_COPIES or self._copied_bytes >= MOST_COPIED_BYTES
-                passed = hit.ref not in self._loaded and (spent or (weary and _look(hit) in self._copy_looks))
-                if not (hit.name in seen or hit.ref in self.copies or passed):
+                if hit.name not in seen and hit.ref not in self.copies and self._is_worth_fetching(hit):
                     yield hit
                 seen.add(hit.name)
             if len(hits) < depth or depth == MAX_HITS:
                 return
             depth = min(5 * depth, MAX_HITS)
+
+    def _is_worth_fetching(self, hit: Hit) -> bool:
+        over_limit = self._first is not None and sum(self._parts.values()) > MOST_BYTES
+        many_copies = len(self.copies) >= MOST_COPIES or self._copied_bytes >= MOST_COPIED_BYTES
+        likely_copy = many_copies and _outline(hit) in self._copy_outlines
+        return hit.ref in self._loaded or not (over_limit or likely_copy)
 
     def _fetch(self, refs: Sequence[str]) -> list[str]:
         """Download, map and try these models. Gives the exact references of those that run."""
@@ -196,7 +199,7 @@ def _opens(pictures: Images, row: int) -> bool:
     return True
 
 
-def _look(hit: Hit) -> tuple[Any, ...]:
+def _outline(hit: Hit) -> tuple[Any, ...]:
     """What a listing shows of a model, coarsely enough for retrained copies to share it."""
     amounts = np.log2([hit.size + 1, (hit.rows or 0) + 1, max(hit.distance, 0) + 1e-4])
     return hit.inputs, hit.classes, hit.score and round(hit.score.value * 20), *np.round(2 * amounts)

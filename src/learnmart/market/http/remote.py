@@ -20,7 +20,7 @@ from learnmart.errors import (
 from learnmart.market import protocol
 from learnmart.market.http.cache import Cache
 from learnmart.market.http.connection import Connection
-from learnmart.market.protocol import Filters, Listing, Method, Reference
+from learnmart.market.protocol import Filters, Listing, Reference
 from learnmart.market.store.blobs import DIGEST
 from learnmart.specs.specification import Specification
 from learnmart.storage import digest as digest_of
@@ -74,20 +74,10 @@ class RemoteMarket:
         asked = _parameters(filters, after=after, limit=limit)
         return self._read(protocol.Page, f"list {asked!r}", "GET", "/learnwares", params=asked)
 
-    def search(
-        self,
-        query: Specification,
-        k: int,
-        *,
-        method: Method,
-        filters: Filters,
-        mixture: bool = True,
-        partial: bool = False,
-        varied: bool = False,
-    ) -> protocol.SearchResult:
+    def search(self, query: Specification, k: int, **options: Any) -> protocol.SearchResult:
         if query.shows_rows:
             raise PrivacyError("The specification rests on too few rows to hide them. Search with more rows.")
-        asked = _parameters(filters, k=k, method=method, mixture=mixture, partial=partial, varied=varied)
+        asked = _parameters(k=k, **options)
         content = query.to_bytes()
         question = f"search {asked!r} {digest_of(content)}"
         request = {"params": asked, "content": content, "headers": _JSON}
@@ -122,9 +112,6 @@ class RemoteMarket:
     def verify(self, *, collect: bool = False) -> protocol.Report:
         return self._ask(protocol.Report, "POST", "/verify", params={"collect": collect}, seconds=None)
 
-    def generators(self) -> list[str]:
-        return list(self.resources().generators)
-
     def install_generator(self, content: bytes) -> None:
         self._upload("/resources/generator", {"generator": content}, {})
 
@@ -133,9 +120,6 @@ class RemoteMarket:
 
     def install_encoder(self, name: str, content: bytes, parts: Mapping[str, bytes]) -> None:
         self._upload("/resources/encoder", {"name": name.encode(), "encoder": content}, parts)
-
-    def image_encoder(self) -> str | None:
-        return self.resources().image_encoder
 
     def install_image_encoder(self, content: bytes, parts: Mapping[str, bytes]) -> None:
         self._upload("/resources/image-encoder", {"encoder": content}, parts)
@@ -151,7 +135,7 @@ class RemoteMarket:
         return self._ask(protocol.Token, "DELETE", f"/tokens/{protocol.token_id_of(token_id)}")
 
     def audit(self, *, before: int | None = None, limit: int = 100) -> list[protocol.AuditEntry]:
-        asked = _parameters(Filters(), before=before, limit=limit)
+        asked = _parameters(before=before, limit=limit)
         return self._ask(list[protocol.AuditEntry], "GET", "/audit", params=asked)
 
     def close(self) -> None:
@@ -218,6 +202,6 @@ class RemoteMarket:
 _adapter = cache(TypeAdapter)
 
 
-def _parameters(filters: Filters, **more: object) -> dict[str, Any]:
-    given = filters.model_dump(exclude_defaults=True) | more
+def _parameters(filters: Filters | None = None, **more: object) -> dict[str, Any]:
+    given = (filters.model_dump(exclude_defaults=True) if filters else {}) | more
     return {name: value for name, value in given.items() if value is not None}

@@ -217,6 +217,6 @@ def _mutable(listing: Listing, change: int) -> dict[str, Any]:
 
 def _mark_newest(connection: sa.Connection, name: str) -> None:
     named = versions.c.name == name
-    standing = sa.case((LISTED, versions.c.version), else_=0)
-    newest = versions.c.version == connection.scalar(sa.select(sa.func.max(standing)).where(named))
+    if_listed = sa.case((LISTED, versions.c.version), else_=0)
+    newest = versions.c.version == connection.scalar(sa.select(sa.func.max(if_listed)).where(named))
     connection.execute(versions.update().where(named, versions.c.newest != newest).values(newest=newest))

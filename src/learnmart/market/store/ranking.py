@@ -2,13 +2,13 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from learnmart.data.schema import Kind
-from learnmart.market.protocol import Filters, Hit, LeftOut, Listing, Member, Method, SearchResult
+from learnmart.market.protocol import Filters, Hit, LeftOut, Listing, Member, SearchRequest, SearchResult
 from learnmart.market.store import catalog, resources
 from learnmart.market.store.database import Database
 from learnmart.market.store.entries import ENTRIES, apply
@@ -16,7 +16,6 @@ from learnmart.market.store.filters import for_search
 from learnmart.market.store.tables import audit, versions
 from learnmart.search.index import Match, Ranking, SpecIndex
 from learnmart.search.near import NearMatch
-from learnmart.specs.specification import Specification
 from learnmart.specs.specnet.fusion import Calibration
 
 _BATCH = 500
@@ -25,14 +24,6 @@ _LISTINGS_REMEMBERED = 2_000
 _INFERRED = "Its specification is inferred from the model, so whether your data fits is not known."
 _UNFILTERED = Filters()
 _LAST_CHANGE = sa.select(audit.c.id, audit.c.time).order_by(audit.c.id.desc()).limit(1)
-
-
-class SearchRequest(NamedTuple):
-    query: Specification
-    k: int
-    method: Method
-    filters: Filters
-    mixture: bool
 
 
 @dataclass
@@ -64,12 +55,23 @@ class Ranker:
         self._snapshot = CatalogSnapshot()
         self._updating = threading.Lock()
 
-    def search(self, request: SearchRequest, *, partial: bool = False) -> SearchResult:
+    def search(self, request: SearchRequest) -> SearchResult:
+        """Every version counts, whether or not the request is `varied`."""
+        result, text = self._search(request), request.query.as_text()
+        if text is None or request.method not in ("auto", "summary"):
+            return result
+        # A table's and its free text's distances have no common scale, so their hits take turns.
+        found = self._search(request._replace(query=text, mixture=False))
+        turns = [*enumerate(result.hits), *enumerate(found.hits)]
+        turns.sort(key=lambda each: (not each[1].fits, each[0]))
+        return result.model_copy(update={"hits": tuple(hit for _, hit in turns[: request.k])})
+
+    def _search(self, request: SearchRequest) -> SearchResult:
         snapshot = self._now()
         ranking = self._rank(snapshot, request)
         mixture = ranking.mixture if request.mixture else []
         near = []
-        if partial and request.query.kind == "table":
+        if request.partial and request.query.kind == "table":
             allowed = self._allowed(snapshot, request)
             near = self._index(snapshot, "table").near(request.query, request.k, allowed=allowed)
         keys = {key for each in (ranking.matches, near, ranking.left_out, mixture) for key, *_ in each}

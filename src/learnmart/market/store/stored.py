@@ -1,7 +1,6 @@
 """A market that this process reaches directly: a catalog and a blob store."""
 
 import copy
-import functools
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -23,11 +22,11 @@ from learnmart.market.protocol import (
     AuditEntry,
     Filters,
     Listing,
-    Method,
     Page,
     Reference,
     Report,
     Resources,
+    SearchRequest,
     SearchResult,
     Submission,
     check_specification,
@@ -35,8 +34,7 @@ from learnmart.market.protocol import (
 from learnmart.market.store import catalog, indexing, integrity, ownership, resources
 from learnmart.market.store.blobs import DIGEST, Blobs, is_intact, stream_digest
 from learnmart.market.store.database import Change, Database
-from learnmart.market.store.ranking import SearchRequest
-from learnmart.market.store.shortlist import ShortlistRanker
+from learnmart.market.store.stored_ranking import StoredRanker
 from learnmart.market.store.tokens import Tokens
 from learnmart.market.store.variety import varied_search
 from learnmart.specs.specification import Specification
@@ -52,7 +50,7 @@ class StoredMarket(Tokens):
         self.database = database
         self.blobs = blobs
         self.actor = "local"
-        self.ranker = ShortlistRanker(database, loaded_up_to, exact_up_to)
+        self.ranker = StoredRanker(database, loaded_up_to, exact_up_to)
 
     def acting_as(self, actor: str) -> Self:
         """The same market, with its writes entered in the audit log under another name."""
@@ -116,30 +114,10 @@ class StoredMarket(Tokens):
         with self.database.reading() as connection:
             return catalog.wholly_yanked(connection, owner)
 
-    def search(
-        self,
-        query: Specification,
-        k: int,
-        *,
-        method: Method,
-        filters: Filters,
-        mixture: bool = True,
-        partial: bool = False,
-        varied: bool = False,
-    ) -> SearchResult:
+    def search(self, query: Specification, k: int, **options: Any) -> SearchResult:
         _require_within(k, "k", MAX_HITS)
-        if varied:
-            plain = functools.partial(self.search, query, method=method, filters=filters, partial=partial)
-            return varied_search(self, plain, k, mixture)
-        result = self.ranker.search(SearchRequest(query, k, method, filters, mixture), partial=partial)
-        if (text := query.as_text()) is None or method not in ("auto", "summary"):
-            return result
-        # The two kinds' distances have no common scale, so their hits take turns, those that fit first.
-        found = self.ranker.search(SearchRequest(text, k, method, filters, mixture=False))
-        turns = sorted(
-            [*enumerate(result.hits), *enumerate(found.hits)], key=lambda each: (not each[1].fits, each[0])
-        )
-        return result.model_copy(update={"hits": tuple(hit for _, hit in turns[:k])})
+        request = SearchRequest(query, k, **options)
+        return varied_search(self, self.ranker, request) if request.varied else self.ranker.search(request)
 
     def blob(self, digest: str) -> bytes:
         with self.open_blob(digest) as stream:
@@ -189,10 +167,6 @@ class StoredMarket(Tokens):
 
     def verify(self, *, collect: bool = False) -> Report:
         return integrity.verify(self.database, self.blobs, collect=collect, actor=self.actor)
-
-    def generators(self) -> list[str]:
-        with self.database.reading() as connection:
-            return resources.in_use(connection, resources.GENERATOR)
 
     def install_generator(self, content: bytes) -> None:
         from learnmart.specs.specnet.generator import Generator

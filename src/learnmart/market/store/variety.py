@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable, Sequence
 
 from learnmart.errors import FormatError, NotFoundError
-from learnmart.market.protocol import MAX_HITS, Backend, Hit, Member, Reference, SearchResult
+from learnmart.market.protocol import MAX_HITS, Backend, Hit, Member, Reference, SearchRequest, SearchResult
 from learnmart.market.store.chance import no_better_than_chance
+from learnmart.market.store.ranking import Ranker
 from learnmart.models.format.manifest import Score
 from learnmart.specs.specification import Specification
 
@@ -15,10 +16,8 @@ AS_NEAR = 1.25
 """Of versions that do not fit, a newer one may lie this many times further off and still be taken."""
 
 
-def varied_search(
-    market: Backend, search: Callable[..., SearchResult], k: int, mixture: bool
-) -> SearchResult:
-    """`k` hits of `search(depth, mixture=...)`: each name and each model once, and mere guessers last."""
+def varied_search(market: Backend, ranker: Ranker, request: SearchRequest) -> SearchResult:
+    """The ranker's hits with each name and each model once, and those no better than chance last."""
 
     @functools.cache
     def newest(name: str) -> str | None:
@@ -37,8 +36,8 @@ def varied_search(
     def by_chance(hit: Hit) -> bool:
         return hit.score is not None and guesses(hit.score, len(hit.classes), hit.specification)
 
-    depth = min(FIRST_DEPTH * k, MAX_HITS)
-    first = result = search(depth, mixture=mixture)
+    k, depth = request.k, min(FIRST_DEPTH * request.k, MAX_HITS)
+    first = result = ranker.search(request._replace(k=depth))
     while True:
         hits = _choose(result.hits, k, by_chance)
         if len(result.hits) < depth or depth == MAX_HITS:
@@ -48,7 +47,7 @@ def varied_search(
         if len(hits) == k and not hits[-1].chance and not cut_off:
             break
         depth = min(DEEPER * depth, MAX_HITS)
-        result = search(depth, mixture=False)
+        result = ranker.search(request._replace(k=depth, mixture=False))
     marked = [
         hit if newest(hit.name) == hit.ref else hit.model_copy(update={"superseded_by": newest(hit.name)})
         for hit in hits
@@ -65,10 +64,10 @@ def _members(
 ) -> tuple[Member, ...]:
     """The mixture less any guessers, with each hit standing in for its copies and its versions that fit."""
     known = {hit.ref: hit for hit in ranked}
-    sound = [each for each in mixture if not (each.ref in known and by_chance(known[each.ref]))] or mixture
+    skilled = [each for each in mixture if not (each.ref in known and by_chance(known[each.ref]))] or mixture
     real = [hit for hit in chosen if not hit.inferred]
-    weights, total = dict[str, float](), sum(each.weight for each in sound)
-    for member in sound:
+    weights, total = dict[str, float](), sum(each.weight for each in skilled)
+    for member in skilled:
         ref = member.ref
         if own := known.get(ref):
             alike = (
@@ -86,24 +85,24 @@ def _choose(ranked: Sequence[Hit], k: int, by_chance: Callable[[Hit], bool]) -> 
     for hit in ranked:
         names.setdefault(hit.name, []).append(hit)
     taken: dict[str, Hit] = {}
-    sound: dict[str, Hit] = {}
+    skilled: dict[str, Hit] = {}
     guessers: dict[str, Hit] = {}
     for hit in ranked:
-        if len(sound) == k:
+        if len(skilled) == k:
             break
         if hit.name not in taken:
             versions = names[hit.name]
             taken[hit.name] = _version([each for each in versions if not by_chance(each)] or versions)
         if hit is taken[hit.name]:
-            (guessers if by_chance(hit) else sound).setdefault(hit.manifest, hit)
-    return [*sound.values(), *(hit.model_copy(update={"chance": True}) for hit in guessers.values())][:k]
+            (guessers if by_chance(hit) else skilled).setdefault(hit.manifest, hit)
+    return [*skilled.values(), *(hit.model_copy(update={"chance": True}) for hit in guessers.values())][:k]
 
 
 def _version(versions: Sequence[Hit]) -> Hit:
     """The newest, unless the nearest suits the data or scored clearly better."""
     best = versions[0]
-    rivals = [each for each in versions[1:] if _as_near(each, best) and not _scores_worse(each, best)]
-    return max([best, *rivals], key=lambda hit: hit.version)
+    as_good = [each for each in versions[1:] if _as_near(each, best) and not _scores_worse(each, best)]
+    return max([best, *as_good], key=lambda hit: hit.version)
 
 
 def _as_near(hit: Hit, best: Hit) -> bool:

@@ -6,11 +6,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from learnmart.data.schema import Kind
-from learnmart.market.protocol import Listing
+from learnmart.market.protocol import Listing, SearchRequest
 from learnmart.market.store import hulls
 from learnmart.market.store.database import Database
 from learnmart.market.store.entries import ENTRIES, apply
-from learnmart.market.store.ranking import CatalogSnapshot, Ranker, SearchRequest
+from learnmart.market.store.ranking import CatalogSnapshot, Ranker
 from learnmart.market.store.tables import versions
 from learnmart.search.entries import Query
 from learnmart.search.index import Ranking, SpecIndex, shortlist_length
@@ -44,7 +44,7 @@ class _Asked(NamedTuple):
         return estimates[np.lexsort((estimates["key"], estimates["distance"]))]
 
 
-class ShortlistRanker(Ranker):
+class StoredRanker(Ranker):
     """Loads the summaries of text and pictures only if there are few, or if it is told to.
 
     Otherwise it scans their stored hulls or, past `exact_up_to` learnwares, asks pgvector. Tables, SpecNet
