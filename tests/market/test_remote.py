@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse
 from learnmart import errors
 from learnmart.market.backends import open_stored
 from learnmart.market.client import Market
-from learnmart.market.http import connection, remote
+from learnmart.market.http import cache, connection, remote
 from learnmart.market.protocol import TokenRequest
 from learnmart.server.app import create_app
 from learnmart.server.running import serving
@@ -140,6 +140,13 @@ def test_a_client_works_from_its_cache_when_the_server_is_down(tmp_path):
     for ref in ("acme/never-seen", "acme/leak", "acme/leak@1"):
         with pytest.raises(errors.UnavailableError, match="Cannot reach"):
             offline.load(ref)
+
+
+def test_a_listing_is_kept_for_good_even_if_its_owner_is_called_search():
+    kept, refs = cache.Cache("http://127.0.0.1"), [f"search/model@{version}" for version in range(1, 300)]
+    for ref in refs:
+        kept.keep_answer(ref, ref.encode())
+    assert [kept.answer(ref) for ref in refs] == [ref.encode() for ref in refs]
 
 
 def test_the_token_goes_to_no_redirect_target_and_no_proxy(served, monkeypatch):

@@ -43,7 +43,7 @@ class Cache:
     def _path(self, question: str) -> Path:
         name = digest(question.encode())
         # Searches seldom repeat, so they share 256 files and do not pile up.
-        return self._folder / (f"search-{name[:2]}" if question.startswith("search") else name[:32])
+        return self._folder / (f"search-{name[:2]}" if question.startswith("search ") else name[:32])
 
 
 def _seal(question: str, content: bytes) -> bytes:
