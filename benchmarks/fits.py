@@ -22,7 +22,7 @@ from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import choose_encoder, open_encoder
 from learnmart.errors import LearnmartWarning
 from learnmart.search.index import Match, SpecIndex
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 USERS = ("own", "unrelated", "sibling")
 USER_ROWS = (30, 200, 400)

@@ -32,7 +32,7 @@ from learnmart.models.program import run_programs
 from learnmart.search.index import SpecIndex
 from learnmart.search.routing import Router
 from learnmart.specs.specification import Specification
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import claims_on, specify_features
 
 METHODS = [
     "Market mean",
@@ -200,7 +200,7 @@ def evaluate(trial: Trial, exact: bool) -> Iterator[list[float]]:
         keys, weights = map(np.array, zip(*ranking.mixture, strict=True))
         router = Router.of([trial.owners[exact][key] for key in keys], trial.inputs)
         claims, odds = (
-            router.claims(encoded if trial.routed is None else trial.routed[rows]),
+            claims_on(router, encoded if trial.routed is None else trial.routed[rows]),
             router.class_odds(query, weights),
         )
         outputs, classes = [trial.outputs[key][rows] for key in keys], [trial.classes[key] for key in keys]

@@ -10,7 +10,7 @@ from benchmarks import common, modes
 from benchmarks.fits import Family, Source, draw, families
 from learnmart.errors import LearnmartWarning
 from learnmart.search.index import SpecIndex
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 # A user's share of their half, or their number of rows, and whether their classes are skewed.
 USERS = {"whole half": (None, False), "a third, skewed": (1 / 3, True), "30 rows": (30, False)}

@@ -13,7 +13,7 @@ from learnmart.encoders.pictures import pixel_encoder
 from learnmart.encoders.tolerance import USUAL
 from learnmart.errors import LearnmartWarning
 from learnmart.search.index import Match, SpecIndex
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 OWNERS = 300
 USER_ROWS = (30, 200)

@@ -12,7 +12,7 @@ from learnmart.data.dataset import as_dataset
 from learnmart.data.schema import Schema
 from learnmart.encoders.resnet import resnet_encoder
 from learnmart.search.index import SpecIndex
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 OWNERS_ROWS = 200
 ROWS_PER_CLASS = 80

@@ -23,7 +23,7 @@ from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import choose_encoder, open_encoder
 from learnmart.search.index import SpecIndex
 from learnmart.specs.privacy import DEFAULT_EPSILON, part_of_budget
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 OWNERS, SEARCHES = 40, 120
 # An owner's rows, a user's, and whether a user keeps each class at its own rate between 10% and 100%.

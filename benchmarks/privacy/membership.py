@@ -20,7 +20,7 @@ from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import choose_encoder, open_encoder
 from learnmart.search.noise import privacy_products
 from learnmart.specs.specification import Specification
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 # An owner's rows in each class. The row in question is of the last.
 SIZES = [(10,), (20,), (50,), (200, 10), (100, 100), (500, 500)]

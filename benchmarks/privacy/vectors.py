@@ -16,7 +16,7 @@ from learnmart.data.schema import Schema
 from learnmart.search.specnet.corpus import Corpus, sort_into_classes
 from learnmart.search.specnet.fitting import fit_generator
 from learnmart.specs.privacy import DEFAULT_EPSILON, SUMS_SHARE, Noise
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 ROWS, TRIALS = (200, 750, 2000), 400
 

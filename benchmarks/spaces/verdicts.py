@@ -11,7 +11,7 @@ from benchmarks import common, fits, modes
 from benchmarks.spaces import samples
 from learnmart.encoders.registry import open_encoder
 from learnmart.search.index import SpecIndex
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 REPEATS = 6
 

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.specnet.pictures import ImageSet
 from benchmarks.specnet.protocol import Deal, Task
 from learnmart.data.schema import Schema
-from learnmart.search.specnet.corpus import Corpus, CorpusClass
+from learnmart.search.specnet.corpus import ClassSet, Corpus, CorpusClass
 from learnmart.search.specnet.fitting import fit_generator
 from learnmart.search.specnet.training import DEFAULT_STEPS
 from learnmart.specs.specnet.generator import Generator
@@ -30,8 +30,14 @@ def train_on_pairs(corpus: Corpus, seed: int) -> Generator:
     pairs = [
         tuple(random.choice(len(corpus.classes), 2, replace=False).tolist()) for _ in range(TRAINING_TASKS)
     ]
+
+    class Paired(Corpus):
+        def draw_task(self, random: np.random.Generator) -> ClassSet:
+            return pairs[int(random.integers(len(pairs)))]
+
     steps = STEPS["features" if corpus.pixels is None else "conv"]
-    return fit_generator(corpus, steps=steps, seed=seed, tasks=pairs)
+    paired = Paired(corpus.schema, corpus.encoder_space, corpus.features, corpus.classes, corpus.pixels)
+    return fit_generator(paired, steps=steps, seed=seed)
 
 
 def vectors_of(generator: Generator, images: ImageSet, tasks: Sequence[Task]) -> np.ndarray:

@@ -10,8 +10,8 @@ from benchmarks.specnet.generators import PICTURES
 from benchmarks.specnet.protocol import Task
 from learnmart.search.index import SpecIndex
 from learnmart.specs.specification import Specification
-from learnmart.specs.specify import specify_features
 from learnmart.specs.specnet.generator import Generator
+from tests.harness.encoded import specify_features
 
 HITS = 10
 # Chosen with other seeds than the reported ones.

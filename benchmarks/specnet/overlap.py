@@ -19,7 +19,7 @@ from learnmart.search.specnet.corpus import draw_shares
 from learnmart.search.specnet.fitting import fit_generator
 from learnmart.search.specnet.training import DEFAULT_STEPS
 from learnmart.specs.rkme.fitting import fit_rkme
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from benchmarks.specnet.repeat import Repeat
 from learnmart.encoders.spaces import PIXEL_SPACE
 from learnmart.search.index import SpecIndex
 from learnmart.search.specnet.calibration import calibrate
-from learnmart.specs.specify import specify_features
+from tests.harness.encoded import specify_features
 
 OWNER_ROWS, USERS_OF_A_PAIR = 150, 4
 

@@ -52,12 +52,17 @@ def read_record(kind: type[R], content: bytes, what: str, limit: int) -> R:
     try:
         return kind.model_validate_json(content, strict=True)
     except ValidationError as error:
-        formats = [fault["input"] for fault in error.errors() if fault["loc"] == ("format",)]
-        if formats and isinstance(formats[0], int) and formats[0] > 1:
+        if number := newer_format(error):
             raise FormatError(
-                f"{what} has format {formats[0]}, which is newer than this release. Upgrade learnmart."
+                f"{what} has format {number}, which is newer than this release. Upgrade learnmart."
             ) from error
         raise FormatError(f"{what} is damaged ({one_line(error)}). Fetch or save it again.") from error
+
+
+def newer_format(error: ValidationError) -> int | None:
+    """The `format` that a record was refused for, if it could be a later release's."""
+    formats = (fault["input"] for fault in error.errors() if fault["loc"] == ("format",))
+    return next((number for number in formats if isinstance(number, int) and number > 1), None)
 
 
 def one_line(error: BaseException) -> str:

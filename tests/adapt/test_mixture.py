@@ -15,6 +15,7 @@ from learnmart.errors import NotFoundError, UsageError
 from learnmart.models.predictions import prediction_table
 from learnmart.search.routing import Router
 from tests.deploy.support import assert_exports
+from tests.harness.encoded import claims_on
 from tests.models.building import train_model
 from tests.specs.samples import patients, spec_of
 
@@ -154,7 +155,7 @@ def test_the_steps_route_a_table_as_the_encoder_of_its_specifications_would():
     router = Router.of(
         [Specification.from_bytes(each.specification) for each in members], mixture.manifest.inputs
     )
-    claims = router.claims(ColumnEncoder(router.inputs).encode(as_dataset(X)))
+    claims = claims_on(router, ColumnEncoder(router.inputs).encode(as_dataset(X)))
     assert mixture.responsibilities(X) == pytest.approx(softmax(claims, axis=1), abs=1e-4)
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 
 from learnmart.data.dataset import as_dataset
 from learnmart.search.index import SpecIndex
-from learnmart.specs.specify import specify, specify_features
+from learnmart.specs.specify import specify
+from tests.harness.encoded import specify_features
 
 CENTRES = np.random.default_rng(0).normal(size=(40, 96)) * 0.07
 

@@ -18,7 +18,8 @@ from learnmart.specs import privacy, sampling
 from learnmart.specs.privacy import DEFAULT_EPSILON, DELTA, Noise, deviation
 from learnmart.specs.sampling import Sampling
 from learnmart.specs.specification import Specification
-from learnmart.specs.specify import specify, specify_features
+from learnmart.specs.specify import specify
+from tests.harness.encoded import specify_features
 from tests.specs.samples import patients
 
 NOTES = [f"note {number} on case{number % 7}" for number in range(60)]

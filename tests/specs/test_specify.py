@@ -8,8 +8,9 @@ from learnmart.encoders.pictures import pixel_encoder
 from learnmart.encoders.registry import choose_encoder
 from learnmart.errors import DataError, PrivacyError, UsageError
 from learnmart.specs import sampling
-from learnmart.specs.specify import specify, specify_features
+from learnmart.specs.specify import specify
 from learnmart.specs.summary import MAX_GROUPS
+from tests.harness.encoded import specify_features
 from tests.specs.samples import index_of, patients, spec_of
 
 

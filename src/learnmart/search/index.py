@@ -71,9 +71,6 @@ class SpecIndex:
     def __len__(self) -> int:
         return len(self._homes)
 
-    def __contains__(self, key: int) -> bool:
-        return key in self._homes
-
     def add(
         self,
         key: int,

@@ -41,13 +41,8 @@ class Router:
             return None
         return cls(specifications, Schema(kind=inputs.kind, columns=columns))
 
-    def claims(self, rows: np.ndarray) -> np.ndarray:
-        """How well each member's classes explain each encoded row: log-likelihoods, up to a constant."""
-        slopes, bias, owners = self.linear_claims()
-        return np.logaddexp.reduceat(rows @ slopes + bias, np.unique(owners, return_index=True)[1], axis=1)
-
     def linear_claims(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each class's claim, as the slopes and bias of a linear map, and the member whose class it is."""
+        """Slopes and biases that give each class's log-likelihood of a row, and the member that has each."""
         blocks, means = len(self._keys) or 1, np.concatenate(self._means)
         # A noisy mean looks farther from every row than its class is.
         errors = np.concatenate([each.sampling + each.privacy.diagonal() for each in self._errors])

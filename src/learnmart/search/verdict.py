@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from learnmart.data.names import counted
+from learnmart.data.names import counted, list_names
 from learnmart.encoders.spaces import TEXT_SPACE
 from learnmart.encoders.tolerance import USUAL
 from learnmart.search.comparison import Comparison
@@ -69,9 +69,10 @@ def _judge_table(query: Query, comparison: Comparison, gap: float, excused: floa
     empty = [name for key, name in zip(layout.compared, layout.names, strict=True) if key in query.empty]
     if not empty:
         return True, f"{agreed}."
+    named = list_names(empty, _NAMED_COLUMNS)
     if 2 * len(empty) >= len(layout.compared):
-        return False, f"Too many of the columns that it reads are empty in your data: {_quoted(empty)}."
-    return True, f"{agreed}; empty in your data: {_quoted(empty)}."
+        return False, f"Too many of the columns that it reads are empty in your data: {named}."
+    return True, f"{agreed}; empty in your data: {named}."
 
 
 def _judge_content(query: Query, comparison: Comparison, gap: float, excused: float) -> Verdict:
@@ -120,9 +121,4 @@ def _farthest(view: View, comparison: Comparison) -> str:
     gaps = np.square(offsets).reshape(view.blocks, -1).sum(axis=1).tolist()
     worst = sorted(range(view.blocks), key=gaps.__getitem__, reverse=True)[:_NAMED_COLUMNS]
     names = comparison.entry.layout.names
-    return _quoted([names[view.shared[at]] for at in worst if gaps[at] >= gaps[worst[0]] / 3])
-
-
-def _quoted(names: list[str]) -> str:
-    listed = ", ".join(repr(name[:60]) for name in names[:_NAMED_COLUMNS])
-    return listed if len(names) <= _NAMED_COLUMNS else f"{listed} and {len(names) - _NAMED_COLUMNS} more"
+    return list_names([names[view.shared[at]] for at in worst if gaps[at] >= gaps[worst[0]] / 3])

@@ -13,6 +13,7 @@ from learnmart.errors import FormatError, LimitError
 from learnmart.specs.rkme.embedding import MAX_POINTS, Rkme, raw_space
 from learnmart.specs.specification import MAX_BYTES, Specification, read_start
 from learnmart.storage import PathLike
+from learnmart.validation import one_line
 
 TABLE_TYPE = "RKMETableSpecification"
 # The second is what the package's early releases called the same thing.
@@ -97,8 +98,7 @@ def parse_peer_table(content: bytes) -> Specification:
         columns = numbered_columns(points.shape[1])
         return Specification(format=1, inputs=columns, rows=stored.num_points, rkme=rkme)
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise _damaged(": ".join([*map(str, problem["loc"][:1]), problem["msg"][:120]])) from error
+        raise _damaged(one_line(error)) from error
 
 
 def format_peer_table(rkme: Rkme, rows: int) -> bytes:

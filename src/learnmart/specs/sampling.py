@@ -19,7 +19,7 @@ _MOST_NUMBERS = 2**27
 # A noised size passes this multiple of the one that was asked for less than once in a billion times.
 _SPARE = 1.25
 # Rows repeat by nature if a usual one would have this many equals, were the columns independent.
-_CHANCE_TWINS = 0.02
+_EQUALS_BY_CHANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -102,10 +102,10 @@ def counted_once(pieces: Sequence[Dataset], digests: np.ndarray) -> np.ndarray:
     first = earlier == 0
     if pieces[0].kind != "table" or first.all():
         return first
-    twins = np.full(np.count_nonzero(first), len(digests) - 1.0)
+    equals = np.full(np.count_nonzero(first), len(digests) - 1.0)
     for column in pieces[0].schema.columns:
         values = pd.factorize(np.concatenate([row_digests(piece, [column]) for piece in pieces]))[0]
-        twins *= (np.bincount(values)[values[first]] - 1) / (len(digests) - 1)
-        if np.median(twins) < _CHANCE_TWINS:
+        equals *= (np.bincount(values)[values[first]] - 1) / (len(digests) - 1)
+        if np.median(equals) < _EQUALS_BY_CHANCE:
             return first | (earlier >= MIN_ROWS)
     return np.ones(len(digests), bool)

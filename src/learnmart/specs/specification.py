@@ -14,8 +14,8 @@ from learnmart.specs.privacy import MIN_ROWS, NoiseLevels, Privacy
 from learnmart.specs.rkme.embedding import Rkme
 from learnmart.specs.summary import MAX_ROWS, Space, Summary, cut
 from learnmart.storage import PathLike, write_whole
+from learnmart.validation import newer_format, one_line
 
-FORMAT = 3
 MAX_BYTES = 32 * 2**20
 # Bounds the parser's memory, which is many times the file's size when the values are short.
 MAX_VALUES = 100_000
@@ -131,7 +131,11 @@ class Specification(Record):
         try:
             return cls.model_validate_json(content, strict=True)
         except ValidationError as error:
-            raise _explain(error) from error
+            if newer_format(error):
+                raise FormatError("The specification is in a newer format. Upgrade learnmart.") from error
+            raise FormatError(
+                f"This is not a whole specification ({one_line(error)}). Make it again with `learnmart spec`."
+            ) from error
 
     def save(self, path: PathLike) -> None:
         write_whole(path, self.to_bytes())
@@ -231,16 +235,3 @@ def _sorted_keys(names: tuple[str, ...]) -> tuple[str, ...]:
     if len(keys) != len(names):
         raise ValueError("two columns have the same name")
     return keys
-
-
-def _explain(error: ValidationError) -> FormatError:
-    problems = error.errors(include_url=False)
-    for problem in problems:
-        if problem["loc"] == ("format",) and type(problem["input"]) is int and problem["input"] > FORMAT:
-            return FormatError("The specification is in a newer format. Upgrade learnmart to read it.")
-    place = ".".join(map(str, problems[0]["loc"]))[:60]
-    cause = problems[0]["msg"].removeprefix("Value error, ")[:120]
-    return FormatError(
-        f"This is not a whole specification ({f'{place!r}: ' if place else ''}{cause}). "
-        "Make it again with `learnmart spec`."
-    )

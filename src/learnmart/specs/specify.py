@@ -57,7 +57,7 @@ def specify(
     result has noise unless it is `exact`, for public data, or `local`, and so cannot be saved or sent.
     `for_drift` keeps a copy without the noise on this machine.
     """
-    epsilon = _budget(epsilon, exact or local, rkme)
+    epsilon = checked_epsilon(epsilon, exact or local, rkme)
     pieces = _labelled(data, labels, task)
     head = next(pieces, None)
     if head is None:
@@ -92,12 +92,12 @@ def specify_sample(
     noise = None
     if epsilon is not None:
         digests = np.concatenate([row_digests(rows) for rows, _ in sample])
-        digests = _with_classes(digests, labels, task)
+        digests = with_classes(digests, labels, task)
         counted = counted_once([rows for rows, _ in sample], digests)
         sample, labels = only(sample, counted), None if labels is None else labels[counted]
         spaces = [each.space for each in encoders] + [generator.space for generator, _ in learnt]
         noise = Noise(epsilon, repr((spaces, task)).encode() + np.sort(digests[counted]).tobytes())
-    groups = _groups(sum(len(rows) for rows, _ in sample), labels, task, noise, local)
+    groups = group_rows(sum(len(rows) for rows, _ in sample), labels, task, noise, local)
     if noise is not None and groups.counts.sum() < SPECNET_ROWS * deviation(noise.epsilon):
         learnt = []
 
@@ -123,44 +123,12 @@ def specify_sample(
     for found, (generator, _) in zip(traits, learnt, strict=True):
         if (vector := generator.vector_for(specification, np.concatenate(found), noise, share)) is not None:
             vectors[generator.space] = vector
-    specification = _extended(specification, vectors, np.concatenate(for_rkme) if rkme else None, encoders[0])
+    rkme_rows = np.concatenate(for_rkme) if rkme else None
+    specification = with_optional_parts(specification, vectors, rkme_rows, encoders[0])
     return LocalSpecification(**dict(specification)) if local else specification
 
 
-def specify_features(
-    features: np.ndarray,
-    labels: Any = None,
-    *,
-    space: Encoder | str = "features",
-    inputs: Schema | None = None,
-    task: TaskName | None = None,
-    specnet: dict[str, np.ndarray] | None = None,
-    rkme: bool = False,
-    epsilon: float | None = None,
-    exact: bool = False,
-) -> Specification:
-    """As `specify`, for distinct rows that are encoded already. A bare name of a `space` means pictures."""
-    epsilon = _budget(epsilon, exact, rkme or bool(specnet))
-    encoder = space if isinstance(space, Encoder) else Encoder()
-    inputs = inputs or Schema(kind=getattr(encoder, "kind", "image"))
-    if isinstance(space, str):
-        encoder.name, encoder.kind, encoder.space = space, inputs.kind, space
-        encoder.dimensions, encoder.row_norm = features.shape[1], max(len(inputs.columns), 1) ** 0.5
-    if labels is not None:
-        labels = as_labels(labels, len(features), task=task)
-    task = None if labels is None else task or infer_task(labels)
-    noise = None
-    if epsilon is not None:
-        classes = _with_classes(np.zeros(len(features), np.uint64), labels, task)
-        noise = Noise(epsilon, repr((encoder.space, task)).encode() + classes.tobytes() + features.tobytes())
-    groups = _groups(len(features), labels, task, noise, local=False)
-    sums = GroupSums([encoder], groups, noise)
-    sums.add([features], groups.members)
-    specification = sums.specification(inputs, task, [groups.sums_share])
-    return _extended(specification, specnet or {}, features[groups.members >= 0] if rkme else None, encoder)
-
-
-def _budget(epsilon: float | None, exact: bool, rkme: bool) -> float | None:
+def checked_epsilon(epsilon: float | None, exact: bool, rkme: bool) -> float | None:
     epsilon = chosen_epsilon(epsilon, exact)
     if rkme and epsilon is not None:
         raise PrivacyError(
@@ -192,7 +160,7 @@ def _labels_of(sample: Sequence[Labelled]) -> np.ndarray | None:
     return as_labels(joined := np.concatenate(known), len(joined))
 
 
-def _with_classes(digests: np.ndarray, labels: np.ndarray | None, task: TaskName | None) -> np.ndarray:
+def with_classes(digests: np.ndarray, labels: np.ndarray | None, task: TaskName | None) -> np.ndarray:
     """Digests that also tell a row's class, where that decides its group."""
     if labels is None or not task_named(task).has_classes:
         return digests
@@ -201,7 +169,7 @@ def _with_classes(digests: np.ndarray, labels: np.ndarray | None, task: TaskName
     return digests ^ np.frombuffer(keys, "<u8")[codes]
 
 
-def _groups(
+def group_rows(
     rows: int, labels: np.ndarray | None, task: TaskName | None, noise: Noise | None, local: bool
 ) -> Groups:
     if rows < MIN_ROWS and not local:
@@ -227,7 +195,7 @@ def _chunks(
         start += len(chunk)
 
 
-def _extended(
+def with_optional_parts(
     specification: Specification, vectors: dict[str, np.ndarray], rows: np.ndarray | None, encoder: Encoder
 ) -> Specification:
     """With SpecNet's `vectors`, and an RKME of the encoded `rows` if there are any."""

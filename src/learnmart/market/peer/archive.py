@@ -13,6 +13,7 @@ from learnmart.market.peer.semantics import Semantics
 from learnmart.specs.peer_files import TABLE_TYPE, TABLE_TYPES, is_specification_file, parse_peer_table
 from learnmart.specs.specification import MAX_BYTES, Specification
 from learnmart.storage import PathLike
+from learnmart.validation import one_line
 
 LAYOUT_FILE = "learnware.yaml"
 SEMANTICS_FILE = "semantic_specification.json"
@@ -77,8 +78,7 @@ def _read_zip(path: Path) -> tuple[bytes, bytes | None]:
             return _read_entries(archive)
     except (zipfile.BadZipFile, zlib.error, ValueError, OSError, EOFError, RuntimeError) as error:
         raise FormatError(
-            f"{path} is damaged or is not a learnware's zip ({' '.join(str(error).split())[:120]}). "
-            "Fetch or pack it again."
+            f"{path} is damaged or is not a learnware's zip ({one_line(error)}). Fetch or pack it again."
         ) from error
 
 

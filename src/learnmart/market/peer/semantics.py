@@ -10,7 +10,7 @@ from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Record, TaskName
 from learnmart.data.tasks import TASKS
 from learnmart.errors import FormatError
 from learnmart.market.protocol import Card
-from learnmart.validation import checked
+from learnmart.validation import checked, one_line
 
 # The package accepts no other words in these two places.
 LICENSES = (
@@ -57,8 +57,7 @@ class Semantics(_Entry):
         try:
             semantics = cls.model_validate_json(content.decode("utf-8-sig", "replace"))
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise _damaged(": ".join([*map(str, problem["loc"][:1]), problem["msg"]])) from error
+            raise _damaged(one_line(error)) from error
         if not semantics.model_fields_set:
             raise _damaged("it has no Name, Task or the like")
         return semantics

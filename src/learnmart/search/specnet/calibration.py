@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnmart.data.tasks import Classification
 from learnmart.errors import LearnmartWarning
 from learnmart.progress import track
 from learnmart.search.index import SpecIndex
 from learnmart.search.specnet.corpus import MIN_CLASSES, ClassSet, Corpus, draw_shares
+from learnmart.specs.groups import Groups, by_class, one_group
 from learnmart.specs.privacy import MIN_ROWS
-from learnmart.specs.specify import specify_features
+from learnmart.specs.specification import Specification
 from learnmart.specs.specnet.fusion import (
     FEWEST_ROWS,
     MOST_ROWS,
@@ -23,6 +23,7 @@ from learnmart.specs.specnet.fusion import (
 )
 from learnmart.specs.specnet.generator import Generator
 from learnmart.specs.specnet.pooling import novelty, sampling_error
+from learnmart.specs.summary import Summary
 
 MARKETS = 4
 TASKS_PER_MARKET = 40
@@ -109,15 +110,8 @@ class _TrialMarket:
             counts = _draw_counts(task, OWNER_ROWS, random)
             # A summary may use the training rows, and on the few others it would seem worse than it is.
             summarised = _take([each.training for each in corpus.classes], task, counts, random)
-            specification = specify_features(
-                corpus.features[np.concatenate(summarised)],
-                np.repeat(task, [len(each) for each in summarised]),
-                space=self._space,
-                inputs=self._schema,
-                task=Classification.name,
-                exact=True,
-            )
-            self._index.add(key, specification, needs=self._schema, score=None, rows=None)
+            groups = by_class(np.repeat(task, [len(each) for each in summarised]), None)
+            self._index.add(key, self._specify(corpus.features[np.concatenate(summarised)], groups))
             owned = _take([each[::2] for each in members], task, counts, random)
             vectors.append(self._vector(np.concatenate(owned)))
         self._vectors = np.array(vectors)
@@ -129,12 +123,19 @@ class _TrialMarket:
 
     def _search(self, task: ClassSet, random: np.random.Generator) -> Trial:
         rows = _draw_rows(self._user_rows, task, USER_ROWS, random)
-        query = specify_features(self._features[rows], space=self._space, inputs=self._schema, exact=True)
+        query = self._specify(self._features[rows], one_group(len(rows), None))
         matches = self._index.search(query, len(self._tasks), method="summary").matches
         keys = [match.key for match in matches]
         overlap = [len({*task} & {*self._tasks[key]}) / len({*task, *self._tasks[key]}) for key in keys]
         specnet = specnet_distances(self._vector(rows), self._vectors[keys])
         return Trial(np.array([match.distance for match in matches]), specnet, np.array(overlap), len(rows))
+
+    def _specify(self, features: np.ndarray, groups: Groups) -> Specification:
+        in_group = groups.members == np.arange(len(groups.counts))[:, None]
+        means = in_group.astype(features.dtype) @ features / groups.counts[:, None]
+        summary = Summary.of(self._space, means, groups.counts, groups.labels)
+        named = summary.model_copy(update={"encoder": self._space})  # as a summary of text must be
+        return Specification(inputs=self._schema, rows=sum(summary.counts), summary=named)
 
     def _vector(self, rows: np.ndarray) -> np.ndarray:
         vector = self._generator.vector(self._traits[rows], self._features[rows])

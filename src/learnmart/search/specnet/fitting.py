@@ -10,7 +10,7 @@ import torch
 
 from learnmart.progress import track
 from learnmart.search.specnet.checkpoint import TrainingState
-from learnmart.search.specnet.corpus import ClassSet, Corpus, draw_shares
+from learnmart.search.specnet.corpus import Corpus, draw_shares
 from learnmart.search.specnet.loss import specnet_loss
 from learnmart.search.specnet.network import SpecNet
 from learnmart.specs.specnet.generator import Generator
@@ -32,19 +32,12 @@ VALIDATION_BATCHES = 4
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def fit_generator(
-    corpus: Corpus,
-    *,
-    steps: int,
-    seed: int = 0,
-    tasks: Sequence[ClassSet] | None = None,
-    checkpoint: Path | None = None,
-) -> Generator:
-    """An uncalibrated generator, trained on `tasks`, or else on tasks drawn afresh at each step."""
+def fit_generator(corpus: Corpus, *, steps: int, seed: int = 0, checkpoint: Path | None = None) -> Generator:
+    """An uncalibrated generator, trained on tasks that the corpus draws at each step."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    run = digest(repr((corpus.fingerprint(), steps, seed, tasks)).encode())
+    run = digest(repr((corpus.fingerprint(), steps, seed, None)).encode())  # checkpoints store this
     random = np.random.default_rng(seed)
-    validation = [_draw_batch(corpus, tasks, random, validating=True) for _ in range(VALIDATION_BATCHES)]
+    validation = [_draw_batch(corpus, random, validating=True) for _ in range(VALIDATION_BATCHES)]
     with torch.random.fork_rng():
         torch.manual_seed(int(random.integers(2**32)))
         network = SpecNet(corpus).to(device)
@@ -56,7 +49,7 @@ def fit_generator(
             random = np.random.default_rng([seed, step])
             torch.manual_seed(int(random.integers(2**32)))
             rate = LEARNING_RATE * min(step / WARM_UP_STEPS, math.cos(math.pi / 2 * (step - 1) / steps))
-            _take_step(state, _draw_batch(corpus, tasks, random), rate, device)
+            _take_step(state, _draw_batch(corpus, random), rate, device)
             if step % VALIDATE_EVERY == 0 or step == steps:
                 _keep_if_best(state, validation, device)
                 if checkpoint:
@@ -98,14 +91,9 @@ def _loss(network: torch.nn.Module, batch: Batch, device: torch.device) -> torch
     return specnet_loss(vectors, logits, indicators, balance=BALANCE, margin=MARGIN)
 
 
-def _draw_batch(
-    corpus: Corpus, tasks: Sequence[ClassSet] | None, random: np.random.Generator, *, validating: bool = False
-) -> Batch:
+def _draw_batch(corpus: Corpus, random: np.random.Generator, *, validating: bool = False) -> Batch:
     """Rows, sets and indicators. Tasks share one pool of rows, since running h is what costs."""
-    drawn = [
-        corpus.draw_task(random) if tasks is None else tasks[int(random.integers(len(tasks)))]
-        for _ in range(TASKS_PER_STEP)
-    ]
+    drawn = [corpus.draw_task(random) for _ in range(TASKS_PER_STEP)]
     present = np.unique(np.concatenate(drawn))
     per_class = max(ROWS_PER_STEP // len(present), SET_SIZE)
     pool = [
