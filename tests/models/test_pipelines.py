@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from learnmart.conversion.convert import load_model_file
+from learnmart.conversion.files import load_model_file
 from learnmart.conversion.wrappers import Estimator
 from learnmart.errors import DataError, LearnmartWarning, ModelError, NotFoundError, UsageError
 from tests.models.building import convert_model

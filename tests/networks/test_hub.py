@@ -35,7 +35,7 @@ def test_the_size_is_known_first_and_only_data_is_downloaded(hub):
 
 
 def test_a_pinned_revision_once_downloaded_touches_no_network(hub):
-    first = sentence_network(repository := Repository("acme/tiny", COMMIT))
+    first = sentence_network(repository := Repository(f"acme/tiny@{COMMIT}"))
     assert repository.license == "mit"
     hub.requests.clear()
     again = Repository(f"hf://acme/tiny@{COMMIT}")
@@ -56,14 +56,14 @@ def test_a_cache_that_another_program_filled_in_part_is_never_guessed_at(hub, tm
     shutil.copytree(Path(constants.HF_HUB_CACHE, held.name), held, ignore=shutil.ignore_patterns("trees"))
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(held.parent))
     with pytest.raises(UnavailableError, match="only part of acme/tiny"):
-        sentence_network(Repository("acme/tiny", COMMIT))
-    assert sentence_network(Repository("acme/tiny", COMMIT), recipe) == stated
+        sentence_network(Repository(f"acme/tiny@{COMMIT}"))
+    assert sentence_network(Repository(f"acme/tiny@{COMMIT}"), recipe) == stated
 
     # sentence-transformers notes each file that it asked for in vain.
     (held / ".no_exist" / COMMIT).mkdir(parents=True)
     for name in ("modules", "sentence_bert_config", "config_sentence_transformers", "tokenizer_config"):
         (held / ".no_exist" / COMMIT / f"{name}.json").touch()
-    assert sentence_network(Repository("acme/tiny", COMMIT)) == first
+    assert sentence_network(Repository(f"acme/tiny@{COMMIT}")) == first
 
 
 def test_a_built_in_encoder_whose_files_differ_is_refused(hub):
@@ -76,10 +76,10 @@ def test_a_built_in_encoder_whose_files_differ_is_refused(hub):
 def test_a_hub_that_does_not_answer_is_asked_once(hub, monkeypatch, fault, listed):
     monkeypatch.setattr("learnmart.encoders.networks.hub.ANSWER_SECONDS", 0.3)
     if listed:
-        assert Repository("acme/tiny", COMMIT).has("config.json")
+        assert Repository(f"acme/tiny@{COMMIT}").has("config.json")
     hub.fault, hub.requests = fault, []
     with pytest.raises(UnavailableError, match="Cannot download acme/tiny"):
-        sentence_network(Repository("acme/tiny", COMMIT))
+        sentence_network(Repository(f"acme/tiny@{COMMIT}"))
     assert len(hub.requests) == 1
 
 

@@ -1,4 +1,4 @@
-"""`list`, `pull` and `verify`."""
+"""`list` and `pull`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +9,7 @@ from rich.filesize import decimal as file_size
 
 from learnmart.cli.common import json_option, market_option, note, print_json, print_table, say, say_saved
 from learnmart.cli.filters import filter_options
-from learnmart.data.names import counted
-from learnmart.errors import ConflictError, FormatError
+from learnmart.errors import ConflictError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Listing
 from learnmart.models.format.archive import starts_as_archive
@@ -89,32 +88,3 @@ def pull(market: Market, ref: str, output: Path | None, as_json: bool) -> None:
         print_json({"ref": listing.ref, "path": str(output)})
     else:
         say_saved(output, f"Saved {listing.ref} as {output}.")
-
-
-@click.command()
-@click.option("--collect", is_flag=True, help="Also delete blobs that nothing uses.")
-@json_option
-@market_option
-def verify(market: Market, collect: bool, as_json: bool) -> None:
-    """Check that every version's blobs are there and undamaged.
-
-    \b
-    Example:
-      learnmart verify --collect
-    """
-    report = market.verify(collect=collect)
-    if as_json:
-        print_json(report)
-    else:
-        for problem in report.problems:
-            say(problem)
-        say(f"Checked {report.versions:,} versions and {report.blobs:,} blobs.")
-        if collect:
-            say(f"Deleted {report.collected:,} unused blobs.")
-        elif report.orphans:
-            say(f"{report.orphans:,} blobs are unused; --collect deletes them.")
-    if report.problems:
-        raise FormatError(
-            f"The market has {counted(len(report.problems), 'problem')}. Restore it from a copy, "
-            "or publish the damaged versions' content again."
-        )

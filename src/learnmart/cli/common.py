@@ -7,15 +7,12 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from learnmart.errors import UsageError
 from learnmart.storage import is_stream
-
-if TYPE_CHECKING:
-    pass
 
 Command = Callable[..., Any]
 
@@ -34,9 +31,7 @@ encoder_option = click.option(
 
 def metric_options(command: Command) -> Command:
     """Add `--metric` and `--positive`."""
-    from learnmart.data.tasks.metric_names import (
-        METRICS,  # late, since `learnmart --help` imports this module
-    )
+    from learnmart.data.tasks.metric_names import METRICS  # late, since `--help` imports this module
 
     names = ", ".join(METRICS).replace("_", "-")
     metric = click.option("--metric", metavar="NAME", help=f"{names}. Default: one that suits the labels.")

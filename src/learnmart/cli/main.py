@@ -47,7 +47,7 @@ COMMANDS = {
         "token": ("operate:token", "Create, list and revoke tokens."),
         "encoders": ("encoders:encoders", "List and add the encoders that a market hands out."),
         "specnet": ("specnet:specnet", "Train the market's specification generator."),
-        "verify": ("browse:verify", "Check every version against its blobs."),
+        "verify": ("operate:verify", "Check every version against its blobs."),
         "copy": ("operate:copy", "Copy a whole market: move, back up or restore it."),
         "index": ("operate:index", "Finish a PostgreSQL market's search index."),
         "purge": ("operate:purge", "Remove a leaked version for good."),

@@ -4,15 +4,16 @@ import re
 import shlex
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
 from learnmart.cli.common import json_option, market_option, note, print_json, print_table, say
-from learnmart.errors import UsageError
-
-if TYPE_CHECKING:
-    from learnmart.market.client import Market
+from learnmart.data.names import counted
+from learnmart.errors import FormatError, UsageError
+from learnmart.market.backends import open_stored
+from learnmart.market.client import Market
+from learnmart.market.protocol import TokenRequest
+from learnmart.validation import checked
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _MINUTE = "%Y-%m-%d %H:%M"
@@ -32,7 +33,7 @@ _limit = partial(click.option, type=click.IntRange(min=1), show_default=True)
 @_limit("--check-memory", default=4096, metavar="MB", help="For checking an upload.")
 @market_option
 def serve(
-    market: "Market",
+    market: Market,
     host: str,
     port: int,
     public_url: str | None,
@@ -50,7 +51,6 @@ def serve(
     Example:
       learnmart serve --market ./market --port 8000
     """
-    from learnmart.market.backends import open_stored
     from learnmart.server import running
     from learnmart.server.app import create_app
     from learnmart.server.limits import MEGABYTE, Limits
@@ -86,7 +86,7 @@ def token() -> None:
 @json_option
 @market_option
 def create_token(
-    market: "Market",
+    market: Market,
     owner: str | None,
     read_only: bool,
     operator: bool,
@@ -100,9 +100,6 @@ def create_token(
     Example:
       learnmart token create --owner acme --expires 90d --note "nightly build"
     """
-    from learnmart.market.protocol import TokenRequest
-    from learnmart.validation import checked
-
     chosen = {"owner": owner is not None, "reader": read_only, "operator": operator}
     roles = [role for role in chosen if chosen[role]]
     if len(roles) != 1:
@@ -119,7 +116,7 @@ def create_token(
 @token.command("list")
 @json_option
 @market_option
-def list_tokens(market: "Market", as_json: bool) -> None:
+def list_tokens(market: Market, as_json: bool) -> None:
     """List the tokens, without their secrets.
 
     \b
@@ -144,7 +141,7 @@ def list_tokens(market: "Market", as_json: bool) -> None:
 @token.command("revoke")
 @click.argument("token_id", metavar="ID")
 @market_option
-def revoke_token(market: "Market", token_id: str) -> None:
+def revoke_token(market: Market, token_id: str) -> None:
     """Revoke a token, given its id or the token itself.
 
     \b
@@ -158,7 +155,7 @@ def revoke_token(market: "Market", token_id: str) -> None:
 @click.argument("ref", metavar="OWNER/NAME@VERSION")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @market_option
-def purge(market: "Market", ref: str, yes: bool) -> None:
+def purge(market: Market, ref: str, yes: bool) -> None:
     """Remove a leaked version for good. Its number is never used again.
 
     To retire a version and keep it loadable, use `learnmart yank`.
@@ -171,6 +168,35 @@ def purge(market: "Market", ref: str, yes: bool) -> None:
         click.confirm(f"Remove {market.show(ref).ref} for good?", abort=True, err=True)
     market.purge(ref)
     say(f"Purged {ref}. Copies that were already downloaded or backed up are not affected.")
+
+
+@click.command()
+@click.option("--collect", is_flag=True, help="Also delete blobs that nothing uses.")
+@json_option
+@market_option
+def verify(market: Market, collect: bool, as_json: bool) -> None:
+    """Check that every version's blobs are there and undamaged.
+
+    \b
+    Example:
+      learnmart verify --collect
+    """
+    report = market.verify(collect=collect)
+    if as_json:
+        print_json(report)
+    else:
+        for problem in report.problems:
+            say(problem)
+        say(f"Checked {counted(report.versions, 'version')} and {counted(report.blobs, 'blob')}.")
+        if collect:
+            say(f"Deleted {counted(report.collected, 'unused blob')}.")
+        elif report.orphans:
+            say(f"--collect would delete {counted(report.orphans, 'unused blob')}.")
+    if report.problems:
+        raise FormatError(
+            f"The market has {counted(len(report.problems), 'problem')}. Restore it from a copy, "
+            "or publish the damaged versions' content again."
+        )
 
 
 @click.command()
@@ -187,16 +213,15 @@ def copy(source: str, target: str) -> None:
       learnmart copy ./market ./backup
       learnmart copy ./market 'postgresql://db/market?blobs=s3://models/market'
     """
-    from learnmart.market.backends import open_stored
     from learnmart.market.store.copying import copy_market
 
     with closing(open_stored(source)) as old, closing(open_stored(target)) as new:
-        say(f"Copied {copy_market(old, new)} versions to {new.database.name}.")
+        say(f"Copied {counted(copy_market(old, new), 'version')} to {new.database.name}.")
 
 
 @click.command()
 @market_option
-def index(market: "Market") -> None:
+def index(market: Market) -> None:
     """Upgrade a market that an earlier release stored, and complete its search index.
 
     Any command upgrades a market when it first opens it. Run this one on a large PostgreSQL market, where
@@ -206,7 +231,6 @@ def index(market: "Market") -> None:
     Example:
       learnmart index --market 'postgresql://db/market?blobs=s3://models/market'
     """
-    from learnmart.market.backends import open_stored
     from learnmart.market.store import indexing
 
     with closing(open_stored(market.location)) as backend:
@@ -228,7 +252,7 @@ def index(market: "Market") -> None:
 @click.option("--before", type=click.IntRange(0, 2**53), metavar="ID", help="Start below this entry.")
 @json_option
 @market_option
-def audit(market: "Market", limit: int, before: int | None, as_json: bool) -> None:
+def audit(market: Market, limit: int, before: int | None, as_json: bool) -> None:
     """Show who wrote what, newest first.
 
     \b
@@ -250,7 +274,7 @@ def audit(market: "Market", limit: int, before: int | None, as_json: bool) -> No
         )
 
 
-def _how_to_make_a_token(market: "Market") -> str:
+def _how_to_make_a_token(market: Market) -> str:
     # A database's address may hold its password.
     place = "ADDRESS" if market.location.startswith("postgres") else market.location
     command = shlex.join(["learnmart", "token", "create", "--owner", "NAME", "--market", place])

@@ -20,6 +20,7 @@ from learnmart.errors import DataError, UsageError
 from learnmart.market.client import Market
 from learnmart.market.protocol import Listing, Reference, Submission
 from learnmart.models.format.archive import read_archive
+from learnmart.specs.disclosure import describe_specification
 from learnmart.validation import split_names
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ def publish(
     loaded = data and _read_rows(data, reading, label, like, optional=bool(model_file))
     model = None
     if model_file is not None:
-        from learnmart.conversion.convert import load_model_file
+        from learnmart.conversion.files import load_model_file
         from learnmart.data.labels import classes_of
 
         # The labels show which commas are part of a name.
@@ -205,7 +206,6 @@ def _read_for(model: Any, loaded: "Loaded", data: Path, reading: Reading, label:
 def print_disclosure(submission: Submission, as_json: bool) -> None:
     from learnmart.models.disclosure import describe_model
     from learnmart.models.model import Model
-    from learnmart.specs.disclosure import describe_specification
 
     card = submission.card
     stated = {"Description": card.description, "Licence": card.license, "Tags": ", ".join(card.tags)}

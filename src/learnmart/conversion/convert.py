@@ -22,8 +22,6 @@ from learnmart.errors import LearnmartError, ModelError
 from learnmart.models.model import Model, run_all
 from learnmart.validation import one_line
 
-__all__ = ["convert_model", "load_model_file"]
-
 TRANSFORMER_ROWS = 32
 # Each takes the wrapper, a sample of the rows and `Hints`, and gives a `Draft`. It is imported when needed.
 _CONVERTERS = {
@@ -43,7 +41,7 @@ def convert_model(
     `model` is a fitted estimator or booster, a torch module, an ONNX graph, a path, a Model, or one of
     the wrappers. `labels` name the classes where the model does not. The task comes from the model.
     """
-    given = _wrapped(model)
+    given = wrapped(model)
     labels = None if labels is None else labels_for(data, labels, task=task)
     slow = isinstance(given, HubModel) or (isinstance(given, TextClassifier | Model) and data.kind == "text")
     count = TRANSFORMER_ROWS if slow else TRIALS[data.kind].rows
@@ -79,7 +77,7 @@ def convert_model(
     return converted.replace(agreement=agreement)
 
 
-def _wrapped(model: Any) -> Model | Wrapper:
+def wrapped(model: Any) -> Model | Wrapper:
     if isinstance(model, str | os.PathLike):
         return load_model_file(model)
     if isinstance(model, Model | Wrapper):

@@ -22,7 +22,7 @@ from learnmart.learn.features import MAX_CATEGORIES, MIN_ROWS
 from learnmart.mapping.profiles import WAVES, Profile
 from learnmart.mapping.tables import blocks_of, code_shares, owner_profile
 from learnmart.models.model import Model
-from learnmart.models.steps.table import Coder
+from learnmart.models.steps.spellings import Coder
 from learnmart.models.vocabulary import known_categories
 from learnmart.specs.specification import Specification
 

@@ -26,7 +26,7 @@ from learnmart.errors import LearnmartWarning, ModelError, NotFoundError, Unavai
 from learnmart.progress import announce
 
 if TYPE_CHECKING:
-    from learnmart.data.dataset import Dataset
+    from learnmart.data.dataset import Dataset, Texts
 
 Choice = Encoder | str | os.PathLike[str] | None
 Choices = Choice | Sequence[Encoder | str | os.PathLike[str]]
@@ -84,21 +84,10 @@ ENCODERS = {
 }
 # What a learner reads side by side, in place of the one encoder that a specification gets by default.
 _TO_LEARN_FROM = {"english": ("e5", "english"), "dinov2": ("siglip",)}
+# What stands in for a default that cannot be downloaded.
+_LIGHTER: dict[Kind, str] = {"text": "words", "image": "resnet18"}
 # Defaults that could not be downloaded. Trying again in this process would only repeat the wait.
 _unavailable: set[str] = set()
-
-
-class _Defaults(NamedTuple):
-    """The name of the encoder that suits some data, and of the one to use where that cannot be downloaded."""
-
-    suiting: Callable[[Any], str]
-    offline: str
-
-
-_DEFAULTS: dict[Kind, _Defaults] = {
-    "text": _Defaults(lambda data: encoder_for_language(data.texts), "words"),
-    "image": _Defaults(lambda _: "dinov2", "resnet18"),
-}
 
 
 def register_encoder(encoder: Encoder) -> None:
@@ -234,7 +223,7 @@ def _names_in(text: str) -> list[str]:
 
 
 def _defaults(data: Dataset, held: Sequence[Encoder], instead: Mapping[str, Sequence[str]]) -> list[Encoder]:
-    if data.kind not in _DEFAULTS:
+    if data.kind == "table":
         return [open_encoder("columns")]
     # Pictures keep a special encoder that the models at hand were built on, such as that of thumbnails.
     usual = spaces.GENERAL_PICTURE_SPACES
@@ -242,7 +231,7 @@ def _defaults(data: Dataset, held: Sequence[Encoder], instead: Mapping[str, Sequ
         return own[:1]
     if name := preferred_encoder(data.kind):
         return [open_encoder(name, held)]
-    name = _DEFAULTS[data.kind].suiting(data)
+    name = encoder_for_language(cast("Texts", data).texts) if data.kind == "text" else "dinov2"
     encoders = _obtainable(instead.get(name, [name]), name, held)
     announce(f"Using the encoder {' and '.join(each.name for each in encoders)} (--encoder).")
     return encoders
@@ -261,7 +250,7 @@ def _obtainable(best: Sequence[str], usual: str, held: Sequence[Encoder]) -> lis
                     _unavailable.add(name)
                     errors.append(error)
 
-    lighter = _DEFAULTS[ENCODERS[usual].kind].offline
+    lighter = _LIGHTER[ENCODERS[usual].kind]
     found = list(opened(best)) or list(opened([usual])) or [open_encoder(lighter, held)]
     if errors:
         instead = f"The encoder {found[0].name} is used instead, which learns more slowly."

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from learnmart.errors import FormatError
 from learnmart.storage import digest
@@ -76,6 +76,5 @@ def unpack(content: bytes) -> dict[str, np.ndarray]:
 
 def strings(tensor: np.ndarray) -> list[str]:
     """The list that `pack` stored in this tensor."""
-    from pydantic import TypeAdapter
 
     return TypeAdapter(list[str]).validate_json(tensor.tobytes())

@@ -115,13 +115,16 @@ class Market:
         `test` is rows that the model has not seen and their labels, which give its score. `exact` is for
         public data: it adds no noise, and allows classes of under ten rows.
         """
-        from learnmart.market.publishing import Options, package, refuse_rare_terms
+        from learnmart.market.privacy_rules import refuse_rare_terms
+        from learnmart.market.publishing import Options, package
 
         reference = Reference.parse(name)
         card = checked(Card, description=description, license=license, tags=_several(tags))
-        options = Options(encoder, task, rkme, epsilon, exact, allow_rows, seed, description, self._is_remote)
-        packaged, specification, chosen = package(self._encoders, X, y, model, test, options)
-        refuse_rare_terms(packaged, options)
+        sent = self._is_remote
+        options = Options(encoder, task, rkme, epsilon, exact, allow_rows, seed, description, test, sent)
+        packaged, specification, chosen = package(self._encoders, X, y, model, options)
+        if options.guards_words:
+            refuse_rare_terms(packaged)
         card = card.model_copy(update={"license": license or packaged.license})
         return Submission(reference, card, packaged.manifest, packaged.parts, specification, chosen)
 
@@ -146,7 +149,7 @@ class Market:
 
             # The market has the model already, so only the specification is sent.
             model, options = self.load(listing.ref), Options(exact=exact)
-            _, specification, encoder = package(self._encoders, X, y, model, None, options)
+            _, specification, encoder = package(self._encoders, X, y, model, options)
             self._encoders.offer(specification.summaries[0].space, encoder)
         else:
             stored = Specification.from_bytes(self.backend.blob(listing.specification))

@@ -124,7 +124,7 @@ class Blueprint:
         output: int,
         *,
         task: TaskName,
-        classes: Iterable[Label] | None = (),
+        classes: Iterable[Label] = (),
         sources: Iterable[Source] = (),
         rows: int | None = None,
         score: Score | None = None,
@@ -132,11 +132,10 @@ class Blueprint:
         """The model that gives `output`. Steps that do not lead to it are left out, with their parts."""
         steps = self._leading_to(output)
         used = sorted({name for step in steps for name in step.digests()})
-        labels = () if classes is None else classes
         fields = {
             "inputs": self.inputs(output),
             "task": task,
-            "classes": [label.item() if isinstance(label, np.generic) else label for label in labels],
+            "classes": [label.item() if isinstance(label, np.generic) else label for label in classes],
             "steps": steps,
             "parts": {name: len(self._parts[name]) for name in used},
             "sources": tuple(dict.fromkeys(sources)),

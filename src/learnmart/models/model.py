@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
+import pandas as pd
 
 from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.labels import labels_for
@@ -29,7 +30,6 @@ from learnmart.reports.showing import Shown
 from learnmart.storage import PathLike
 
 if TYPE_CHECKING:
-    import pandas as pd
     from sklearn.utils import Tags
 
 

@@ -4,8 +4,6 @@ A graph's digest names a space of vectors, so weights only ever go through eleme
 IEEE 754 rounds exactly. A matrix product would give other last bits on another processor.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A Hugging Face repository, on the Hub or in a folder. Only data is read: never code or a pickle."""
 
-from __future__ import annotations
-
 import glob
 import json
 import re
@@ -35,8 +33,8 @@ class Repository:
     A revision that is a full commit hash needs no network once its files have been downloaded.
     """
 
-    def __init__(self, name_or_folder: PathLike, revision: str | None = None) -> None:
-        self.name, self.revision = str(name_or_folder), revision
+    def __init__(self, name_or_folder: PathLike) -> None:
+        self.name, self.revision = str(name_or_folder), None
         on_disk = not self.name.startswith(SCHEME) and Path(self.name).is_dir()
         self.folder = Path(self.name) if on_disk else None
         if self.folder is None:
@@ -46,7 +44,7 @@ class Repository:
                     f"{self.name!r} is neither a folder nor a Hugging Face model. "
                     "Give hf://ORG/NAME or hf://ORG/NAME@REVISION, or check the path."
                 )
-            self.name, self.revision = named["name"], revision or named["revision"]
+            self.name, self.revision = named["name"], named["revision"]
 
     def __str__(self) -> str:
         return self.name

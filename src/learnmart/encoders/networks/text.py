@@ -1,7 +1,5 @@
 """BERT and its relatives, as sentence encoders and as classifiers."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any, NamedTuple

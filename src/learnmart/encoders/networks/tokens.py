@@ -1,7 +1,5 @@
 """Checks, loads and runs a Hugging Face tokenizer."""
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """ViT, DINOv2 and ResNet as picture encoders and as classifiers, and SigLIP as an encoder."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from learnmart.conversion.convert import _wrapped, convert_model
+from learnmart.conversion.convert import convert_model, wrapped
 from learnmart.data.dataset import Dataset, Texts
 from learnmart.data.schema import TaskName, name_key
 from learnmart.errors import ModelError
@@ -19,7 +19,7 @@ def convert_alone(
     model: Any, description: str, task: TaskName | None, allow_rows: bool
 ) -> tuple[Model, Dataset]:
     """The converted model, and made-up rows on which it agrees with the original."""
-    given, random = _wrapped(model), np.random.default_rng(0)
+    given, random = wrapped(model), np.random.default_rng(0)
     columns: dict[str, Cells | None]
     if isinstance(given, Model):
         draft, kind = given, given.manifest.inputs.kind

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pandas as pd
 
+from learnmart.conversion.draft import Hints
 from learnmart.conversion.flow import holds_numbers
 from learnmart.conversion.onnx_graphs import read_graph
 from learnmart.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel, Wrapper
@@ -53,7 +54,6 @@ def _of_graph(given: OnnxModel) -> Guess:
 
 def _of_estimator(given: Estimator, random: np.random.Generator) -> Guess:
     from learnmart.conversion.boosters import categories_of, is_booster
-    from learnmart.conversion.draft import Hints
     from learnmart.conversion.native_boosters import NativeBooster
     from learnmart.conversion.transformers import stages_of
 

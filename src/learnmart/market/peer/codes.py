@@ -9,7 +9,8 @@ from learnmart.data.names import list_names
 from learnmart.deployment.graph import whole_graph
 from learnmart.errors import ModelError
 from learnmart.models.model import Model
-from learnmart.models.steps.table import Coder, Lookup, Numbers
+from learnmart.models.steps.spellings import Coder
+from learnmart.models.steps.table import Lookup, Numbers
 from learnmart.models.vocabulary import known_categories
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from learnmart.conversion.convert import convert_model, load_model_file
+from learnmart.conversion.convert import convert_model
+from learnmart.conversion.files import load_model_file
 from learnmart.conversion.wrappers import Estimator
 from learnmart.data.dataset import Table, as_dataset
 from learnmart.errors import DataError, UsageError

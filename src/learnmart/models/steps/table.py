@@ -12,7 +12,6 @@ from learnmart.data.schema import MAX_COLUMNS, Column, Schema
 from learnmart.graphs.parts import Digest, pack, strings, unpack
 from learnmart.models.steps.base import Batch, Parts, Runner, Step, Values, require
 from learnmart.models.steps.blocks import Block, TableBlock
-from learnmart.models.steps.spellings import Coder as Coder
 
 if TYPE_CHECKING:
     from learnmart.models.steps.cells import Reader
