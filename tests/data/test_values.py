@@ -31,6 +31,7 @@ def column(read):
         (["0,125", "1,250"], [0.125, 1.25]),
         (["−3", "(4)", "5-", "１２"], [-3, -4, -5, 12]),
         (["$1,200.50", "-$3", "4 €"], [1200.5, -3, 4]),
+        (["R$ 1.200,50", "-R$ 3,00", "4,5 kr", "6 zł"], [1200.5, -3, 4.5, 6]),
         (["12%", "0.5%"], [0.12, 0.005]),
         (["07", "2.5"], [7, 2.5]),
         (["1", "None", "NA", ""], [1, np.nan, np.nan, np.nan]),
@@ -56,6 +57,10 @@ def test_numbers_are_read_as_they_are_written(column, written, numbers):
         "Wed 31/01/2024",
         "31st of January 2024",
         "31JAN2024",
+        "31/Jan/24",
+        "Jan-31-2024",
+        "2024. 1. 31.",
+        "31. 1. 2024",
         "2024年1月31日",
     ],
 )
@@ -79,10 +84,27 @@ def test_dates_are_read_as_they_are_written(column, written):
         "9/30/2024 09:05:00 -05:00",
         "Sept 30th, 2024 at 2:05\u202fPM",
         "30.09.2024 2:05pm",
+        "30.9.2024 14.05",
+        "20240930T140500Z",
+        "20240930T090500-0500",
+        "2024-09-30 09:05:00 EST",
+        "Mon Sep 30 16:05:00 CEST 2024",
+        "2024-09-30 07:05:00 -0700 PDT",
+        "2024-09-30T10:05:00-04:00[America/New_York]",
+        "Mon Sep 30 2024 19:35:00 GMT+0530 (India Standard Time)",
+        "30-SEP-24 02.05.00.000000000 PM",
+        "Sep 30 2024  2:05PM",
+        "2024-09-30 14:05:00,000",
+        "Oct 1 2024 12:05 AM +10:00",
     ],
 )
 def test_a_moment_is_read_in_utc_however_it_is_written(column, written):
     assert column([written]).tolist() == [pd.Timestamp("2024-09-30 14:05")]
+
+
+@pytest.mark.parametrize("clock", ["10:00-11:00", "09:05 CST", "13:05 PM", "24:30", "14:05 Room 1"])
+def test_a_time_in_doubt_is_no_date(column, clock):
+    assert column([f"30/09/2024 {clock}"]).tolist() == [f"30/09/2024 {clock}"]
 
 
 @pytest.mark.parametrize(
