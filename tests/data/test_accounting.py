@@ -70,6 +70,35 @@ def test_a_last_row_that_may_be_a_note_is_asked_about(read, last):
     assert len(read("text,label\nlate,a\nbroken,b\nTotal,b\n", label="label").data) == 3
 
 
+@pytest.mark.parametrize("name", ["Summe", "Total général", ""])
+@pytest.mark.parametrize("label", ["pay", None])
+def test_a_row_of_sums_is_not_learnt_from(read, name, label):
+    rows = "city,pay\n" + "".join(f"Oslo,{pay}.5\n" for pay in range(20))
+    with pytest.raises(DataError, match="line 22 holds the sum"):
+        read(f"{rows}{name},200\n", label=label)
+    assert len(read(f"{rows}{name},201\n", label=label).data) == 21
+
+
+@pytest.mark.parametrize("again", ['\ufeff"text","label"', "Text, LABEL"])
+def test_the_header_of_a_joined_file_is_no_row(read, again):
+    assert read(f"text,label\nlate,a\n{again}\nlost,b\n", label="label").labels.tolist() == ["a", "b"]
+
+
+def test_a_joined_file_with_its_columns_in_another_order_is_refused(read):
+    with pytest.raises(DataError, match="line 3 repeats the header in another order"):
+        read("text,label\nlate,a\nlabel,text\nb,lost\n", label="label")
+
+
+def test_a_row_that_equals_numbered_names_is_kept(read):
+    assert read("0,1\n1,1\n0,1\n1,0\n").data.frame.to_numpy().tolist() == [[1, 1], [0, 1], [1, 0]]
+
+
+def test_a_folder_of_csv_parts_is_refused_with_a_way_out(tmp_path):
+    write(tmp_path, {"_SUCCESS": b"", "part-0.csv": b"a\n1\n", "part-1.csv": b"a\n2\n"})
+    with pytest.raises(DataError, match=r"Join its files into one, or name one, such as 'part-0\.csv'"):
+        read_file(tmp_path)
+
+
 def test_sheets_with_the_same_columns_need_a_name(read):
     book = xlsx(Jan=[["x", "plan"], [1, "a"]], Feb=[["Sales"], ["x", "plan"], [2, "b"], [3, "b"]])
     with pytest.raises(DataError, match=r"'Feb' and 'Jan'.*--sheet"):

@@ -200,6 +200,26 @@ def test_copies_in_a_mailbox_have_ids_of_their_own(read):
     assert (loaded.ids.tolist(), loaded.data.texts) == (["in.mbox#1@x", "in.mbox#2"], ["Hi\n\nFrom me"] * 2)
 
 
+@pytest.mark.parametrize("envelope", ["From ", "From - ", "From a@example.com"])
+def test_envelopes_need_no_date(read, envelope):
+    box = "".join(f"{envelope}\nSubject: {word}\n\nHello\n\n" for word in ("One", "Two"))
+    assert read(box, "inbox.mbox").data.texts == ["One\n\nHello", "Two\n\nHello"]
+
+
+def test_what_thunderbird_has_deleted_or_moved_is_no_row(read):
+    box = "".join(
+        f"From - Mon Jan  1 00:00:00 2024\nX-Mozilla-Status: {flags}\nSubject: {flags}\n\n"
+        for flags in ("0001", "0009", "0810")
+    )
+    assert read(box, "inbox.mbox").data.texts == ["0001", "0810"]
+
+
+@pytest.mark.parametrize("encoding", ["koi8-r", "utf-8"])
+def test_a_subject_of_raw_bytes_is_decoded(read, encoding):
+    mail = "Subject: Счёт\n за май\nContent-Type: text/plain; charset=koi8-r\n\n".encode(encoding)
+    assert read(mail, "one.eml").data.texts == ["Счёт за май"]
+
+
 def test_word_gives_the_text_as_a_reader_sees_it(read):
     document = docx.Document()
     document.element.body.insert(0, docx.oxml.parse_xml(TRACKED))

@@ -65,6 +65,13 @@ def test_words_that_never_repeat_are_ids_and_measurements_are_not(read):
     assert (loaded.ids.name, list(loaded.data.frame)) == ("mail", ["weight"])
 
 
+def test_hashes_are_ids_though_some_have_only_digits(read):
+    hashes = [f"{7919 * row:06x}" for row in range(1000, 1060)]
+    assert any(map(str.isdigit, hashes))
+    loaded = read("commit,size\n" + "".join(f"{each},5\n" for each in hashes))
+    assert (loaded.ids.tolist(), list(loaded.data.frame)) == (hashes, ["size"])
+
+
 def test_one_column_of_prose_is_text(read):
     reviews = ["a fine and quiet kettle", "it broke in a week"]
     assert read(ORDERS, label="label", ignore=["shop_id,paid"]).data.texts == reviews

@@ -1,3 +1,5 @@
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,6 +102,14 @@ def test_dates_are_read_as_they_are_written(column, written):
 )
 def test_a_moment_is_read_in_utc_however_it_is_written(column, written):
     assert column([written]).tolist() == [pd.Timestamp("2024-09-30 14:05")]
+
+
+def test_the_advice_for_a_dumps_gaps_works_in_a_shell(column):
+    values = [*"12345678", "\\N"]
+    with pytest.raises(DataError) as refusal:
+        column(values)
+    mark = shlex.split(str(refusal.value).partition("--missing")[2])[0]
+    assert column(values, missing=[mark]).isna().sum() == 1
 
 
 @pytest.mark.parametrize("clock", ["10:00-11:00", "09:05 CST", "13:05 PM", "24:30", "14:05 Room 1"])

@@ -351,7 +351,9 @@ def _framed(rows: Any) -> pd.DataFrame:
         cells = pd.DataFrame(rows, dtype=object)
         return cells.map(lambda cell: clean_text(cell) if isinstance(cell, str) else cell).infer_objects()
     except (ValueError, TypeError) as error:
-        raise DataError(f"The data does not form a table ({error}). Give a DataFrame.") from error
+        raise DataError(
+            f"The data does not form a table ({error}). Give a DataFrame, or one record as [record]."
+        ) from error
 
 
 def _from_frame(frame: pd.DataFrame, like: Schema | None) -> Dataset:

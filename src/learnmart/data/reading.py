@@ -33,6 +33,8 @@ from learnmart.storage import PathLike
 
 __all__ = ["Loaded", "ReadOptions", "column_names", "read_file", "stream_file"]
 
+_FEWEST_SUMMED = 10
+
 
 @dataclass
 class Loaded:
@@ -58,7 +60,9 @@ def read_file(path: PathLike, options: ReadOptions | None = None) -> Loaded:
     source = open_source(Path(path), options)
     batches = list(adjusted_batches(source, options))
     layout = FileLayout(source, options, batches)
-    return _Rows(layout, batches).load(notes_on(layout))
+    loaded = _Rows(layout, batches).load(notes_on(layout))
+    _refuse_totals(loaded, f"{source.path}: {source.locate(batches[-1].places[-1])}")
+    return loaded
 
 
 def stream_file(path: PathLike, options: ReadOptions | None = None) -> Iterator[Loaded]:
@@ -80,6 +84,20 @@ def column_names(path: PathLike, options: ReadOptions | None = None) -> list[str
     source = open_source(Path(path), options)
     first = None if source.roles else next(adjusted_batches(source, options), None)
     return [] if first is None or source.roles else list(first.columns)
+
+
+def _refuse_totals(loaded: Loaded, where: str) -> None:
+    """A last row of sums, under any name or none, would outweigh all the others in learning."""
+    columns = [values for _, values in loaded.data.frame.items()] if isinstance(loaded.data, Table) else []
+    numeric = (each for each in (*columns, loaded.labels) if each is not None and each.dtype.kind in "if")
+    summed = [
+        np.count_nonzero(sizes > 0) > _FEWEST_SUMMED and np.isclose(sizes[-1], np.nansum(sizes[:-1]), 1e-4, 0)
+        for sizes in (np.abs(np.asarray(values, float)) for values in numeric)
+        if not np.isnan(sizes[-1])
+    ]
+    # Of many sparse counts, one may add up by chance.
+    if 10 * sum(summed) > len(summed):
+        raise DataError(f"{where} holds the sum of the rows above. Delete it, or move it up if it is data.")
 
 
 class _Rows:

@@ -1,6 +1,7 @@
 """From the survey of a column to its type, and from raw values to that type."""
 
 import contextlib
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -172,7 +173,8 @@ def _advice(survey: Survey, tally: NotationTally, value: str, declared: ColumnTy
         return "Check that it is the column you mean"
     mend = "Correct it" if tally.hits_before_miss else "Correct it (or skip a row of units with --data-row)"
     codes = "" if declared else f", or --category {survey.name!r} if these are codes"
-    return f"{mend}, or add --missing {value!r} if it marks a gap{codes}"
+    mark = shlex.quote(value) if "\\" in value and value.isprintable() else repr(value)  # MySQL's \N
+    return f"{mend}, or add --missing {mark} if it marks a gap{codes}"
 
 
 def _break_tie(

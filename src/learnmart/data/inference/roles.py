@@ -132,7 +132,8 @@ def _identifiers(surveys: Surveys, rows: int, candidates: list[str], others: lis
     """The best one to carry to predictions comes first."""
 
     def identifies(survey: Survey) -> bool:
-        measured = survey.readable > 0 and not (survey.coded and survey.whole)
+        # A few hashes have only digits.
+        measured = 2 * survey.readable > survey.count and not (survey.coded and survey.whole)
         return not survey.objects and is_identifier(survey.name, survey.sample, measured=measured)
 
     ids = [key for key in candidates if identifies(surveys[key])]

@@ -99,8 +99,8 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[
 
     def watched() -> Iterator[str]:
         nonlocal last
-        for last in lines:  # noqa: UP028
-            yield last
+        for last in lines:
+            yield last.removeprefix("\ufeff")  # each of several joined files may start with this mark
 
     reader = csv.reader(
         watched(),

@@ -54,7 +54,8 @@ def folder_source(folder: Path, options: ReadOptions, open_table: Callable[[Path
     # Pictures often come with a caption each, and with a few notes.
     kind = "image" if 2 * len(kinds["image"]) > len(kinds["text"]) else "text"
     if not kinds[kind]:
-        advice = f"Name one of its files, such as {names[0]!r}." if names else "Check the path."
+        first = next((name for name in names if not is_about_the_data(name)), None)
+        advice = f"Join its files into one, or name one, such as {first!r}." if first else "Check the path."
         raise DataError(f"{folder} holds no pictures, documents or Parquet files. {advice}")
     # A table can only add labels and groups, so a fault in it stops nothing else.
     tables = list(filter(is_metadata, names)) if options.labelled or options.label or options.group else []

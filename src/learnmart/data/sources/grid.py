@@ -274,19 +274,28 @@ def _may_be_note(cells: list[Any], width: int, *, set_apart: bool) -> bool:
 def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width: int) -> Iterator[Row]:
     empty = repeated = totals = 0
     held: Row | None = None
+    names = _lowered(header or [])
+    # Under the names 0 and 1, a row may well hold 0 and 1.
+    telling = width > 5 or not all(map(_NUMBER.fullmatch, filter(None, names)))
+    starts = set(names) if width > 1 and telling else set()
     for row in rows:
         cells = row[1]
-        first = cells[0].strip() if cells and type(cells[0]) is str else ""
+        first = cells[0].strip().lower() if cells and type(cells[0]) is str else ""
         # In a table of one column, an empty cell is a row with a gap.
         if not first and not is_filled(cells) and (width, len(cells)) != (1, 1):
             empty += 1
-        elif cells == header and width > 1:
+        elif first in starts and sorted(_lowered(cells)) == sorted(names):
+            if _lowered(cells) != names:
+                raise DataError(
+                    f"{source.path}: {source.locate(row[0])} repeats the header in another order. "
+                    "Give the columns of all rows one order."
+                )
             repeated += 1
         else:
             if held is not None:
                 yield held if len(held[1]) == width else _fitted(source, held, header, width)
             held = row
-            if first.lower() in _TOTALS:
+            if first in _TOTALS:
                 totals += 1
     if held is not None and totals == 1 and width > 1 and _is_totals(held[1]):
         source.notes["total"] = f"Skipped the totals on {source.locate(held[0])}."
@@ -296,6 +305,10 @@ def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width
         source.notes["empty"] = f"Skipped {counted(empty, 'empty row')}."
     if repeated:
         source.notes["repeated"] = f"Skipped {counted(repeated, 'repeat')} of the header."
+
+
+def _lowered(cells: list[Any]) -> list[str]:
+    return [spell(cell).strip().lower() for cell in cells]
 
 
 def _is_totals(cells: list[Any]) -> bool:

@@ -21,6 +21,9 @@ MAX_TAGS, MAX_DEPTH = 1_000_000, 400
 ENVELOPE = re.compile(rb"From .* \d\d?:\d\d(:\d\d)? .*\d{4}")
 """The line before each message. Its date tells it from a sentence, which not every program escapes."""
 
+_ANY_ENVELOPE = re.compile(rb"From ")
+_DELETED = re.compile(rb"^X-Mozilla-Status: \w{3}[89a-f]", re.IGNORECASE | re.MULTILINE)
+"""Thunderbird keeps a message that was deleted or moved until it compacts the mailbox."""
 _ID = re.compile(rb"^message-id:\s*<([!-~]{1,200})>", re.IGNORECASE | re.MULTILINE)
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 
@@ -33,13 +36,17 @@ def messages(mailbox: IO[bytes]) -> Iterator[tuple[str, bytes]]:
     names, content = set[str](), bytearray()
     while True:
         line = mailbox.readline(MAX_MESSAGE_BYTES)
-        if (not line or ENVELOPE.match(line[:300])) and content.strip():
-            found = _ID.search(re.split(rb"\n\r?\n", content, maxsplit=1)[0])
-            name = found[1].decode() if found else None
+        if not names and not content.strip():  # where the first envelope has no date, none has
+            undated = _ANY_ENVELOPE.match(line) and not ENVELOPE.match(line[:300])
+            envelope = _ANY_ENVELOPE if undated else ENVELOPE
+        if (not line or envelope.match(line[:300])) and content.strip():
+            headers = re.split(rb"\n\r?\n", content, maxsplit=1)[0]
+            name = found[1].decode() if (found := _ID.search(headers)) else None
             if name is None or name in names:
                 name = str(len(names) + 1)
             names.add(name)
-            yield name, bytes(content).replace(b"\n>From ", b"\nFrom ")
+            if not _DELETED.search(headers):
+                yield name, bytes(content).replace(b"\n>From ", b"\nFrom ")
             content.clear()
         if not line:
             return
@@ -81,7 +88,12 @@ def _header(name: str, value: str) -> str:
 
 def _text(part: MIMEPart, path: Path) -> str:
     """Some programs cut the body into several parts around its pictures, and `get_body` gives only one."""
-    texts = [str(part.get("subject", ""))]
+    subject = next((value for name, value in part.raw_items() if name.lower() == "subject"), "")
+    if not subject.isascii():  # raw bytes, most likely in the body's encoding
+        charset = next(filter(None, part.get_charsets()), "utf-8")
+        raw = subject.encode("ascii", "surrogateescape")
+        subject = _decoded(raw, "utf-8" if "\ufffd" not in raw.decode(errors="replace") else charset)
+    texts = [str(_header("subject", re.sub("[\r\n]", "", subject)))]
     if part.is_multipart():
         inner = (_text(each, path) for each in part.iter_parts() if not each.is_attachment())
         # Of alternatives the plain one comes first, though some senders leave it empty.
