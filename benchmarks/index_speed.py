@@ -79,8 +79,8 @@ def load(stored: list[bytes], scores: np.ndarray, first_query: Specification) ->
 def recall(index: SpecIndex, queries: list[Specification], allowed: np.ndarray | None) -> float:
     found = [
         [
-            {match.key for match in index.search(query, allowed=allowed, exhaustive=each).matches}
-            for each in (False, True)
+            {match.key for match in index.search(query, k, allowed=allowed).matches[:10]}
+            for k in (10, len(index))
         ]
         for query in queries
     ]

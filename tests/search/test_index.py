@@ -129,7 +129,7 @@ def test_the_shortlist_finds_what_exhaustive_ranking_does(crowd, allowed):
     index, random, found = index_of(owners), np.random.default_rng(1), []
     for classes in sources[:15]:
         query = user({label: random.integers(5, 100) for label in classes})
-        fast, exact = (keys(index.search(query, allowed=allowed, exhaustive=each)) for each in (False, True))
+        fast, exact = (keys(index.search(query, k, allowed=allowed))[:10] for k in (10, len(index)))
         found.append(len(set(fast) & set(exact)))
         assert allowed is None or set(fast) <= set(allowed)
     assert np.mean(found) >= 9.5

@@ -109,12 +109,11 @@ class SpecIndex:
         allowed: np.ndarray | None = None,
         method: Method = "auto",
         calibrations: Mapping[str, Calibration] | None = None,
-        exhaustive: bool = False,
     ) -> Ranking:
         """The `k` nearest learnwares that can run on the query's data, among the `allowed` keys.
 
-        A fast pass shortlists and the shortlist is compared exactly; `exhaustive` compares them all. Each
-        learnware is compared in the first of its spaces that the query has too.
+        A fast pass shortlists and the shortlist is compared exactly. Each learnware is compared in the
+        first of its spaces that the query has too.
         """
         _check(query, method)
         if query.summary is None:
@@ -129,10 +128,7 @@ class SpecIndex:
             ranked = _by_part(users, self._entries(allowed), method, k, calibrations)
         else:
             trust = _trust(query, calibrations) if method == "auto" else None
-            found = [
-                rank(user, scan.nearest(None) if exhaustive else _shortlist(user, scan, k, trust), trust)
-                for user, scan in scans
-            ]
+            found = [rank(user, _shortlist(user, scan, k, trust), trust) for user, scan in scans]
             ranked = self._merged([each for each in found if each], k, trust)
         matches = [Match(each.entry.key, distance, *judge(user, each)) for user, each, distance in ranked[:k]]
 

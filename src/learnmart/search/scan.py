@@ -71,12 +71,12 @@ class Scan:
         can_run = np.concatenate(runs)
         self._present = {True: present & can_run, False: present & ~can_run}
 
-    def nearest(self, count: int | None, *, runnable: bool = True) -> list[Entry]:
-        """The nearest entries that can run, or that cannot, nearest first; all of them if `count` is None."""
+    def nearest(self, count: int, *, runnable: bool = True) -> list[Entry]:
+        """The nearest entries that can run, or that cannot, nearest first."""
         present = self._present[runnable]
         if not present.any():
             return []
-        if count is not None and count < len(present):
+        if count < len(present):
             limit = np.partition(np.where(present, self._distances, np.inf), count)[count]
             present = present & (self._distances <= limit)
         places = np.flatnonzero(present)
