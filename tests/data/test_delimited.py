@@ -60,6 +60,15 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, content, remark):
     assert remark in " ".join(loaded.notes)
 
 
+def test_quotes_behind_backslashes_may_span_lines_or_come_late(read):
+    row, text = '"say \\"no\\",\nto C:\\\\",a\n', 'say "no",\nto C:\\'
+    assert read(f"text,label\n{row}", label="label", text="text").data.texts == [text]
+    late = "text,label\n" + "fine,b\n" * 200 + row
+    with pytest.raises(DataError, match="--quote backslash"):
+        read(late, label="label", text="text")
+    assert read(late, label="label", text="text", quote="backslash").data.texts[-1] == text
+
+
 def test_a_compressed_file_is_read(read):
     pd.testing.assert_frame_equal(
         read(gzip.compress(CLEAN.encode()), "rows.csv.gz", label="label").data.frame, EXPECTED

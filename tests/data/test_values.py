@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from learnmart.data.columns import as_numbers
+from learnmart.data.dataset import Table
 from learnmart.data.mapping import ColumnRule
 from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Column, Schema
@@ -102,6 +103,15 @@ def test_dates_are_read_as_they_are_written(column, written):
 )
 def test_a_moment_is_read_in_utc_however_it_is_written(column, written):
     assert column([written]).tolist() == [pd.Timestamp("2024-09-30 14:05")]
+
+
+@pytest.mark.parametrize("value", ["now", "today", 4562.5, 4562, 1674013740])
+def test_a_word_or_a_number_in_memory_is_no_date(value):
+    columns = [Column(name="x", type="date")]
+    with pytest.raises(DataError, match="where a date"):
+        Table(pd.DataFrame({"x": [value]})).select(columns)
+    same = Table(pd.DataFrame({"x": [20240301, "2024-03", "2024/3/1", "20240301T000000Z"]}))
+    assert set(same.select(columns)["x"]) == {pd.Timestamp("2024-03-01")}
 
 
 def test_the_advice_for_a_dumps_gaps_works_in_a_shell(column):

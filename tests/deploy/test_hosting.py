@@ -173,6 +173,11 @@ def test_rows_are_counted_and_never_logged(client, caplog):
     )
 
 
+def test_a_body_may_start_with_a_byte_order_mark(client):
+    marked = client.post("people/predict", content=json.dumps(RECORDS).encode("utf-8-sig"))
+    assert marked.json()["predictions"] == client.post("people/predict", json=RECORDS).json()["predictions"]
+
+
 def test_no_vector_is_kept(monkeypatch, tmp_path):
     encoder = learnmart.encoders.pictures.pixel_encoder(32)
     model = learnmart.learn.training.train_model(

@@ -48,7 +48,10 @@ _FLAGS = {
     "number": _flag("COLUMN", "Read this column as numbers, even 007.", multiple=True),
     "missing": _flag("MARK", "Another mark for a gap; '' makes NA and ? plain values.", multiple=True),
     "separator": _flag("CHAR", "The field separator, such as ';', tab, space or none.", callback=_separator),
-    "quote": {"type": click.Choice(["double", "single", "none"]), "help": "The marks around values."},
+    "quote": {
+        "type": click.Choice(["double", "single", "backslash", "none"]),
+        "help": "The marks around values.",
+    },
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where 1.234 is in doubt."},
     "dates": {"type": click.Choice(["dmy", "mdy"]), "help": "The order, where 01/02/2024 is in doubt."},
     "latest_year": _flag("YEAR", "The latest that two digits can mean.", type=click.IntRange(1100, 9999)),

@@ -77,7 +77,9 @@ def as_dates(values: pd.Series) -> np.ndarray:
     """The values as datetime64, in UTC where they name a zone."""
     if values.dtype.kind != "M":
         words = _without_gaps(values)
-        values = pd.to_datetime(words, format="ISO8601", errors="coerce", utc=True)
+        # pandas would also take `now`, and a number such as 4562.5 for a year and a month.
+        dated = words.where(words.str.match(r"\d{4}(-\d|[/. ]\d\d?[/. ]\d|\d{4}($|[T ]|\d{6}$))", na=False))
+        values = pd.to_datetime(dated, format="ISO8601", errors="coerce", utc=True)
         _refuse_unread(words, values, "a date such as 2024-01-31")
     return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
 

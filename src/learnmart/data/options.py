@@ -37,7 +37,7 @@ class ReadOptions:
 
     separator: str | None = None
     """One character, where a space stands for any run of white space; or "none" for a text on each line."""
-    quote: Literal["double", "single", "none"] | None = None
+    quote: Literal["double", "single", "backslash", "none"] | None = None
     encoding: str | None = None
     header_row: int | None = None
     """The line or row of the column names, from 1; 0 if there is none."""

@@ -21,7 +21,7 @@ from learnmart.data.sources.base import (
     string_columns,
     without_fences,
 )
-from learnmart.data.sources.dialects import SEPARATORS, Dialect, detect_dialect
+from learnmart.data.sources.dialects import SEPARATORS, Dialect, detect_dialect, with_doubled_quotes
 from learnmart.data.sources.grid import HEAD_ROWS, Row, grid_batches
 from learnmart.data.writing import unescape
 from learnmart.errors import DataError
@@ -48,7 +48,7 @@ def delimited_source(path: Path, options: ReadOptions) -> DataFile:
     if dialect.separator != usual and not options.separator:
         name = (SEPARATORS | {" ": "spaces"}).get(dialect.separator, dialect.separator)
         source.notes["separator"] = f"Fields are separated by {name} (--separator)."
-    if dialect.quote == "'" and not options.quote:
+    if dialect.quote == "single" and not options.quote:
         source.notes["quote"] = "Values are in single quotes (--quote)."
     source.decimal = None if dialect.separator == ";" else "."
     short_header = None if options.header_row == 0 else _short_header(source, head, dialect)
@@ -103,11 +103,11 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[
             yield last.removeprefix("\ufeff")  # each of several joined files may start with this mark
 
     reader = csv.reader(
-        watched(),
+        map(with_doubled_quotes, watched()) if dialect.quote == "backslash" else watched(),
         delimiter=dialect.separator,
         skipinitialspace=True,
         strict=True,
-        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+        quoting=csv.QUOTE_NONE if dialect.quote == "none" else csv.QUOTE_MINIMAL,
     )
     number = 1
     try:
@@ -151,5 +151,6 @@ def _without_stray_quotes(
 def _unpaired(source: DataFile, line: int) -> DataError:
     return DataError(
         f"{source.path}: the quotation marks from line {line:,} on do not pair up. "
-        'Put the whole value in quotes, and write a quote inside it as "", or add --quote none.'
+        'Put the whole value in quotes, and write a quote inside it as "", or add --quote none. '
+        'If it is written as \\", add --quote backslash.'
     )

@@ -15,6 +15,7 @@ from learnmart.errors import UsageError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 
+_ESCAPE = re.compile(r"""\\(?:(")|(['\\]))""")
 _FEWEST_IN_SINGLE_QUOTES = 10
 """With fewer values, all in single quotes, the marks are taken for quoting only if the rows need it."""
 
@@ -22,7 +23,7 @@ _FEWEST_IN_SINGLE_QUOTES = 10
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    quote: str | None = '"'
+    quote: str = "double"
     splitter: Splitter | None = None
     """For what the csv module cannot read. With one, a value cannot span lines."""
     stated: bool = False
@@ -43,10 +44,13 @@ def detect_dialect(head: list[str], usual: str, options: ReadOptions) -> Dialect
         return Dialect(SPACES, splitter=by_spaces)
     separator = separator or usual
     quote = options.quote or _likeliest_quote(head[bool(stated) :], separator)
-    splitter = (
-        functools.partial(split_fields, separator=separator) if quote in ("single", "escaped") else None
-    )
-    return Dialect(separator, {"single": "'", "none": None}.get(quote, '"'), splitter, bool(stated))
+    splitter = functools.partial(split_fields, separator=separator) if quote == "single" else None
+    return Dialect(separator, quote, splitter, bool(stated))
+
+
+def with_doubled_quotes(line: str) -> str:
+    """Spark, R and MySQL put a backslash before a quotation mark, where others double it."""
+    return _ESCAPE.sub(r"\1\1\2", line)
 
 
 def head_rows(head: list[str], separator: str) -> list[list[str]]:
@@ -85,12 +89,12 @@ def _by_spaces(head: list[str], rival: str | None, options: ReadOptions) -> Spli
 def _likeliest_quote(head: list[str], separator: str) -> str:
     sound = _quoting_holds(head, separator)
     lines = [line for line in head if line.strip()]
-    if any("'" in line or '\\"' in line for line in lines):
+    if not sound and _quoting_holds(list(map(with_doubled_quotes, head)), separator):
+        return "backslash"
+    if any("'" in line for line in lines):
         rows = [split_fields(line, separator) for line in lines]
         widths = {len(row) if row else None for row in rows}
         if len(widths) == 1 and None not in widths:
-            if not sound and any('\\"' in line for line in lines):
-                return "escaped"
             usual = head_rows(head, separator)
             if len(set(map(len, usual))) > 1 or _has_column_in_single_quotes(usual[1:]):
                 return "single"

@@ -1,5 +1,6 @@
 """The protocol's tensors: as JSON, or as bytes after the JSON, which is what Triton's client sends."""
 
+import codecs
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -56,6 +57,7 @@ class InferenceRequest(BaseModel):
 
 def parse_json(body: bytes) -> Any:
     try:
+        body = body.removeprefix(codecs.BOM_UTF8)  # as in a file from Windows
         return from_json(body, cache_strings=False)  # its cache would keep the rows' text
     except ValueError as error:
         raise UsageError(f"The body is not JSON ({error}). Send JSON, in UTF-8.") from error
