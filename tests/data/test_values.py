@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from learnmart.data.columns import as_numbers
+from learnmart.data.columns import as_numbers, as_seconds
 from learnmart.data.dataset import Table
 from learnmart.data.mapping import ColumnRule
 from learnmart.data.row_digests import row_digests
@@ -112,6 +112,15 @@ def test_a_word_or_a_number_in_memory_is_no_date(value):
         Table(pd.DataFrame({"x": [value]})).select(columns)
     same = Table(pd.DataFrame({"x": [20240301, "2024-03", "2024/3/1", "20240301T000000Z"]}))
     assert set(same.select(columns)["x"]) == {pd.Timestamp("2024-03-01")}
+
+
+@pytest.mark.parametrize("clock", ["", " 23:59:59.25", "T00:00:01Z", "T09:30:00-05:30"])
+@pytest.mark.parametrize("day", ["1900-01-01", "2024-02-29", "9999-12-31"])
+def test_a_date_alone_is_read_as_among_others(day, clock):
+    dates = pd.Series([day + clock, None])
+    assert as_seconds(dates[:1])[0] == pytest.approx(as_seconds(dates)[0], abs=1e-3)
+    with pytest.raises(DataError, match="2024-13-01"):
+        as_seconds(pd.Series([f"2024-13-01{clock}"]))
 
 
 def test_the_advice_for_a_dumps_gaps_works_in_a_shell(column):

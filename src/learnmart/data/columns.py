@@ -1,8 +1,10 @@
 """How the values of a column become text, numbers or dates."""
 
+import contextlib
 import datetime
 import decimal
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +25,7 @@ MAX_WHOLE_NUMBER_CLASSES = 20
 # What pandas 3 calls "str". In pandas 2.3 that name means objects, with gaps spelt "None".
 STRINGS = pd.StringDtype(na_value=np.nan)
 _TRUTH = {"true": "1", "false": "0"}
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:[0-5]\d)?)?")
 
 column_key = functools.lru_cache(maxsize=65_536)(name_key)
 
@@ -86,6 +89,10 @@ def as_dates(values: pd.Series) -> np.ndarray:
 
 def as_seconds(values: pd.Series) -> np.ndarray:
     """Dates as seconds since 1970, with NaN for gaps."""
+    # A record's date comes alone, and reading it as a column takes far longer than the prediction.
+    if len(values) == 1 and _TIMESTAMP.fullmatch(cell := str(values.iat[0])):
+        with contextlib.suppress(ValueError):
+            return np.array([pd.Timestamp(datetime.datetime.fromisoformat(cell)).timestamp()])
     return (as_dates(values) - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
