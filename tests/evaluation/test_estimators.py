@@ -1,18 +1,24 @@
 """A fitted scikit-learn model is accepted wherever a model is."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, get_scorer, roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import learnmart
-from learnmart.errors import LearnmartError, PrivacyError, UsageError
+from learnmart.errors import LearnmartError, LearnmartWarning, PrivacyError, UsageError
 from tests.browser.support import reviews
 from tests.evaluation.samples import payments
+from tests.multilabel.samples import NAMES, flags, readings
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +41,59 @@ def test_a_regression_on_an_array_and_a_pipeline_on_texts():
     )
     pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(*reviews("books"))
     assert learnmart.evaluate(pipeline, *reviews("tools", seed=1)).accuracy == 1
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(FunctionTransformer(lambda rows: rows**3), LogisticRegression()),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.1),
+        SVC(),
+    ],
+)
+def test_one_that_would_not_convert_whole_is_scored_as_it_is(estimator, tmp_path):
+    estimator.fit(*payments(400, 0))
+    wider = X.assign(note="unused").iloc[:, ::-1]
+    scores = learnmart.evaluate(estimator, wider, Y, against=STUMP, report=tmp_path / "report.html")
+    assert scores.accuracy == pytest.approx(estimator.score(X, Y))
+    assert scores.auc == pytest.approx(get_scorer("roc_auc")(estimator, X, Y))
+
+
+def test_a_rival_is_scored_on_the_rows_that_the_model_has_not_learnt():
+    model = learnmart.ActiveReuse(X[:100], labels=Y[:100]).model()
+    with pytest.warns(LearnmartWarning, match="100 of the 300"):
+        table = learnmart.evaluate(model, X, Y, against=STUMP).to_frame()
+    assert table.loc["accuracy", "other"] == pytest.approx(STUMP.score(X[100:], Y[100:]))
+
+
+def test_a_warning_about_the_other_model_names_it():
+    labels = np.where(np.arange(300) % 9 == 0, "odd", Y)
+    other = learnmart.as_model(STUMP, X).replace(ref=None)
+    with pytest.warns(LearnmartWarning, match="the other model never predicts 'odd'"):
+        learnmart.evaluate(DecisionTreeClassifier().fit(X, labels), X, labels, against=other)
+
+
+@pytest.mark.parametrize("estimator", [OneVsRestClassifier(LogisticRegression()), DecisionTreeClassifier()])
+def test_several_labels_are_named_by_their_columns_or_else_in_sorted_order(estimator):
+    rows, labels = readings(seed=1)
+    estimator.fit(readings()[0], flags(readings()[1], NAMES))
+    table = pd.DataFrame(flags(labels, NAMES), columns=NAMES)
+    expected = f1_score(table, estimator.predict(rows), average="micro")
+    assert learnmart.evaluate(estimator, rows, table).micro_f1 == pytest.approx(expected)
+    with pytest.warns(LearnmartWarning), pytest.raises(LearnmartError, match="do not follow the sorted"):
+        learnmart.evaluate(estimator, rows, labels)
+    estimator.fit(readings()[0], flags(readings()[1]))
+    with pytest.warns(LearnmartWarning, match="taken in order"):
+        assert learnmart.evaluate(estimator, rows, labels).micro_f1 > 0.9
+
+
+def test_a_head_start_whose_labels_are_only_numbered_is_refused_until_they_are_named():
+    rows, labels = readings()
+    estimator = OneVsRestClassifier(LogisticRegression()).fit(rows, flags(labels, NAMES))
+    with pytest.raises(UsageError, match="Estimator"):
+        learnmart.ActiveReuse(rows, [estimator], classes=NAMES)
+    reuse = learnmart.ActiveReuse(rows, [learnmart.Estimator(estimator, classes=NAMES)], classes=NAMES)
+    assert reuse.model().score(rows, labels) > 0.8
 
 
 def test_a_mixture_of_estimators_is_a_model_to_save(tmp_path):

@@ -17,6 +17,7 @@ from learnmart.mapping.models import Candidate, MappingChoice, candidates_for
 from learnmart.market.choosing.meanings import Described
 from learnmart.market.choosing.shortlist import Shortlist
 from learnmart.models.format.manifest import Manifest
+from learnmart.models.model import Model
 from learnmart.storage import PathLike
 
 
@@ -37,8 +38,8 @@ class StartingModels:
             self._selection = ModelSelection(models, state, classes, X, labels)
             self._offered: Sequence[Any] = self._selection.candidates(self._selection.record.first)
         else:
-            several = [models] if hasattr(models, "predict") else models
-            self._offered = [each if isinstance(each, Candidate) else as_model(each, X) for each in several]
+            several = [] if models is None else [models] if hasattr(models, "predict") else models
+            self._offered = [_opened(each, X, classes) for each in several]
         first = previous or next(iter(self._offered), None)
         model = first.model if isinstance(first, Previous | Candidate) else first
         self.leading: Manifest | None = model.manifest if model else None
@@ -84,3 +85,16 @@ class StartingModels:
         """If the labels have rejected a shortlist's models, fetch others."""
         if self._selection:
             self._selection.follow(recorder, session, self._fit)
+
+
+def _opened(given: Any, X: Any, classes: Described) -> Model | Candidate:
+    if isinstance(given, Model | Candidate):
+        return given
+    task = (model := as_model(given, X)).manifest.target
+    numbered = task.independent and task.classes == tuple(range(task.width))
+    if numbered and classes and all(isinstance(each, str) for each in classes):
+        raise UsageError(
+            f"The {model.ref} only numbers its labels, so it would say nothing of yours. Name them in its "
+            "order: learnmart.Estimator(model, classes=[...])."
+        )
+    return model

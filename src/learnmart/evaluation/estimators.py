@@ -18,10 +18,10 @@ def as_model(model: Any, X: Any, *, allow_rows: bool = False) -> Model:
     if isinstance(model, Model):
         return model
     estimator = model.estimator if isinstance(model, Estimator) else model
-    name = type(estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator).__name__
+    name = name_of(estimator)
     if not hasattr(estimator, "predict"):
         raise UsageError(
-            f"A {name} is not a model. Give a fitted scikit-learn model, or get a learnmart model from "
+            f"This {name} is not a model. Give a fitted scikit-learn model, or get a learnmart model from "
             "market.load or Model.load."
         )
     if X is None:
@@ -38,3 +38,7 @@ def as_model(model: Any, X: Any, *, allow_rows: bool = False) -> Model:
             "If that is no harm, give learnmart.as_model(estimator, X, allow_rows=True) in its place."
         ) from error
     return converted.replace(ref=name, rows=None)  # `X` need not be what it learnt from
+
+
+def name_of(estimator: Any) -> str:
+    return type(estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator).__name__

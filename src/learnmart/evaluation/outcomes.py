@@ -37,8 +37,9 @@ class Outcomes:
         metric: str | None = None,
         positive: Label | None = None,
         copies: np.ndarray | None = None,
+        said: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> Self:
-        """Run `model`. Classes match by name, whatever their case or type."""
+        """Run `model`, unless it has `said` its outputs and decisions. Classes match by name, in any case."""
         task = model.manifest.target.choosing(metric, positive)
         if task.has_classes:
             present = tuple(classes_of(labels))
@@ -48,8 +49,8 @@ class Outcomes:
             task = task.completed(counts[: task.width])
         else:
             task, truth, names, present = task.completed(), as_amounts(labels), (), ()
-        outputs = run_all([model], data)[0]
-        decided = model.manifest.target.decide(outputs, model.manifest.threshold)
+        outputs = said[0] if said else run_all([model], data)[0]
+        decided = said[1] if said else model.manifest.target.decide(outputs, model.manifest.threshold)
         if task.independent:  # a label that the model lacks is one that it never predicts
             lacking = (0, 0), (0, len(names) - task.width)
             task, outputs, decided = task.among(names), np.pad(outputs, lacking), np.pad(decided, lacking)
