@@ -54,6 +54,41 @@ def test_answers_that_lost_their_index_on_the_way_are_refused(slip, count):
     assert reuse.answers == {}
 
 
+def test_part_of_a_batch_under_the_frames_index_is_refused_and_a_correction_is_not():
+    X, _ = patients()
+    X = X.sample(frac=1, random_state=0)
+    reuse = ActiveReuse(X, classes=CLASSES)
+    rows = reuse.ask(8)
+    name = next(each for each in X.index[rows] if each not in rows)
+    with pytest.raises(DataError, match="other rows than were asked"):
+        reuse.tell({name: "ill"})
+    reuse.tell(pd.Series("well", [X.index[name]]))
+    reuse.tell({name: "ill"})
+    assert reuse.answers == {name: "ill"}
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_rows_that_a_later_cell_changes_in_place_stay_as_they_were_asked(as_array):
+    X = pd.DataFrame({"a": np.arange(40.0) % 11, "b": np.arange(40.0) % 7})
+    X = X.to_numpy(copy=True) if as_array else X
+    reuse = ActiveReuse(X, None, classes=CLASSES)
+    X[slice(None) if as_array else "a"] = -1
+    reuse.tell({3: "ill"})
+    assert reuse.answer_table().iloc[0, -2:].tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("name", ["label", "outcome"])
+def test_the_column_that_the_labels_are_taken_from_is_no_feature(name):
+    X, y = patients()
+    frame = X.assign(**{name: (y == "ill").astype(float).where(X.index < 15)}).sample(frac=1, random_state=0)
+    for labels in (frame[name], frame[name].dropna()):
+        reuse = ActiveReuse(frame, labels=labels, state="mine.answers.json")
+        assert (len(reuse.answers), set(reuse.model().feature_names_in_)) == (15, set(X))
+    assert name in ActiveReuse(frame, labels=frame[name], keep=[name]).data.frame
+    shifted = X["age"].shift(-1)
+    assert "age" in ActiveReuse(X, labels=shifted, task="regression").data.frame
+
+
 def test_known_labels_in_a_dict_go_by_position_unless_their_keys_are_the_index(tmp_path):
     X, y = patients()
     X = X.sample(frac=1, random_state=0)
@@ -213,6 +248,18 @@ def test_a_column_that_was_left_out_stays_out(run, adapted, later):
     assert b"gout" not in b"".join(path.read_bytes() for path in Path().glob("*.parquet"))
     adapted.drop(columns=["diagnosis", "label"]).to_csv("may.csv", index=False)
     assert run("adapt", "may.csv", "--budget", 0, *later).exit_code == 0
+
+
+@pytest.mark.slow
+def test_each_of_several_columns_that_one_flag_left_out_stays_out(run):
+    frame = samples.patients(rows=80)
+    frame.to_csv("may.csv", index=False)
+    run("adapt", "may.csv", "--oracle", "label", "--ignore", "dose,ward", "--budget", 20, "-o", "may.lw")
+    frame.drop(columns="dose").to_csv("may.csv", index=False)
+    assert run("adapt", "may.csv", "--budget", 0, "-o", "may.lw").exit_code == 0
+    assert list(Model.load("may.lw").feature_names_in_) == ["age", "pressure"]
+    clash = run("adapt", "may.csv", "-o", "may.lw", "--export-answers", "may.answers.rows.parquet")
+    assert "named twice" in clash.output
 
 
 @pytest.mark.slow

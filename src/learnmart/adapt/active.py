@@ -1,5 +1,6 @@
 """`ActiveReuse`: adapt what is known to a pool of rows, by asking for a few labels."""
 
+import copy
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from learnmart.adapt.asking import Asker
 from learnmart.adapt.classes import maps_in_use
 from learnmart.adapt.fine_tuning import can_be_tuned, encoder_to_tune, fine_tuned, tuning_advice
 from learnmart.adapt.goal import Goal
-from learnmart.adapt.leaks import answering_column, refuse_label_columns
+from learnmart.adapt.leaks import answering_column, refuse_label_columns, without_labels
 from learnmart.adapt.models import check_class_map, mapped_classes
 from learnmart.adapt.saving import check_replaceable
 from learnmart.adapt.session import Learning, Session
@@ -104,6 +105,11 @@ class ActiveReuse(AnswerStore):
         self._kept_columns = [keep] if isinstance(keep, str) else list(keep)
         self._minds_budget, self._replaceable = budget is not None, set[Path]()
         self._task_named, described = task is not None, described_classes(classes)
+        # A later cell may sort or change these in place, and a row must stay the one that was asked about.
+        X = copy.copy(X) if isinstance(X, pd.DataFrame | np.ndarray) else X
+        if labels is not None:
+            in_keys = stored_settings(state).get("columns", ()) if state else ()  # or answers would be lost
+            X = without_labels(X, labels, [*self._kept_columns, *in_keys])
         self.previous = months.open_previous(previous, previous_state, state)
         self._start = start = StartingModels(models, self.previous, X, labels, described, state)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from learnmart.data.dataset import Dataset, Table
+from learnmart.data.pairing import in_row_order
 from learnmart.data.schema import Label, label_key, name_key
 from learnmart.data.tasks.label_sets import LabelSet, holds_sets, names_in
 from learnmart.errors import DataError
@@ -15,6 +16,19 @@ from learnmart.errors import DataError
 LABEL_NAMES, LIKELY_NAMES = ("label", "labels"), ("class", "target", "answer", "category")
 FEWEST_ANSWERS, FEWEST_EXAMPLES, AGREEMENT = 20, 3, 0.95
 FLAGS = {"0", "1", "no", "yes", "false", "true", "x"}
+
+
+def without_labels(X: Any, labels: Any, keep: Collection[str]) -> Any:
+    """A DataFrame without the columns that the `labels` were taken from."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(labels, pd.Series | pd.DataFrame)):
+        return X
+    given, kept = pd.DataFrame(in_row_order(X, labels, allow_missing=True)), set(map(name_key, keep))
+    for name, values in given.items() if len(given) == len(X) else ():
+        if name in X and name_key(name) not in kept:
+            rows = values.notna().to_numpy()
+            if list(map(str, values[rows])) == list(map(str, X[name][rows])):
+                X = X.drop(columns=name)
+    return X
 
 
 def refuse_label_columns(

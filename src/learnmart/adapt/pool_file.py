@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,6 +52,10 @@ def read_pool(
 
     The columns that are `teachers` are ignored as features, in later runs too.
     """
+    if any("," in name for name in reading.get("ignore", ())):  # each is remembered by itself
+        whole = set(map(name_key, column_names(path, ReadOptions(**reading))))
+        lists = ([name] if name_key(name) in whole else name.split(",") for name in reading["ignore"])
+        reading = {**reading, "ignore": list(chain(*lists))}
     taken = set(map(name_key, [label, *reading.get("keep", ())]))
     if both := [name for name in teachers if name_key(name) in taken]:
         raise UsageError(f"{both[0]!r} is a teacher, so it cannot be the labels or a feature. Choose one.")

@@ -143,6 +143,7 @@ def adapt(data: Path, output: Path, **given: Any) -> None:
     others += [
         flags.map_file,
         flags.class_file,
+        state.with_suffix(".rows.parquet"),
         output.with_suffix(".predictions.csv") if flags.web else None,
     ]
     _refuse_clashes(flags, output, [path for path in others if path])

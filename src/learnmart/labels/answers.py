@@ -46,7 +46,8 @@ def by_position(answers: Any, data: Dataset, asked: set[int], log: Log) -> Any:
         mistaken = answers.index.equals(pd.RangeIndex(len(waiting)))
         answers, cause = dict(zip(rows, answers.tolist(), strict=True)), "index was reset"
     elif isinstance(answers, Mapping):
-        mistaken = (index := index_of(data)) is not None and set(answers) == set(index[waiting])
+        index, new = index_of(data), set(answers) - {*log.answers, *log.skips} if waiting else set()
+        mistaken = index is not None and bool(new) and set(answers) <= set(index[waiting])
         cause = "keys are from the index of the rows"
     else:
         raise UsageError("Give the answers as a mapping, such as {row: label}.")
