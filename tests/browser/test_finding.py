@@ -3,6 +3,7 @@
 import itertools
 import shlex
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -12,8 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from starlette.testclient import TestClient
 
-from learnmart import Market, Model
-from learnmart.errors import UsageError
+from learnmart import Market, Model, mix
+from learnmart.errors import NotFoundError, UsageError
 from learnmart.market.sizes import read_size
 from learnmart.models.format.manifest import Score
 from learnmart.server.app import create_app
@@ -174,6 +175,27 @@ def test_a_model_that_runs_and_needs_a_mapping_gets_one_verdict(page, site, stoc
     expect(page.locator("#near .heading").first).to_contain_text("Up to 100% present")
     named = page.locator("#hits h2, #near h3").all_text_contents()
     assert sorted(name.strip() for name in named) == ["zeta/houses@1", "zeta/mansions@1"]
+
+
+def test_a_mixture_that_would_be_refused_is_not_offered(page, serve, tmp_path):
+    def visits(age, seed):
+        random = np.random.default_rng(seed)
+        return pd.DataFrame({"age": random.normal(age, 8, 300), "pulse": random.normal(130, 20, 300)})
+
+    with Market(tmp_path / "market") as market:
+        for seed, age in enumerate((20, 100)):
+            rows = visits(age, seed)
+            market.publish(f"clinic/at-{age}", rows, rows["pulse"] > 130, exact=True)
+        mine = visits(59, 2)
+        hits = market.search(mine)
+        assert len(hits.mixture) == 2
+        with pytest.raises(NotFoundError, match="in a mixture"):
+            mix([market.load(each.ref) for each in hits.mixture], query=hits.query)
+        market.specify(mine, exact=True).save(tmp_path / "mine.json")
+        page.goto(serve(create_app(market.backend)))
+        drop(page, tmp_path / "mine.json")
+        expect(page.get_by_text("Next, label a few rows")).to_be_visible()
+        assert page.locator("#mixture").count() == 0
 
 
 @pytest.mark.parametrize("width", [360, 900])

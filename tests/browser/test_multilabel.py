@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.browser.support import asked, axe_faults, enter, expect, intents, look, press
+from tests.browser.support import asked, axe_faults, click, enter, expect, intents, look, press
 from tests.multilabel.samples import NAMES, tickets
 
 TEXTS = tickets(60)[0]
@@ -80,3 +80,12 @@ def test_a_label_is_found_without_its_accents(page, label):
     page.keyboard.press("Enter")
     press(page, "Enter")
     assert (reuse.answers, reuse.classes) == ({row: ["Ärger"]}, ["Ärger", "Lob"])
+
+
+def test_arrows_move_the_mark_and_the_answer_button_takes_a_marked_label(page, label):
+    reuse = label(TEXTS, classes=["disappointment", "disgust", "joy"], task="multilabel")
+    page.keyboard.type("dis")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.type("\njo")
+    click(page, "Answer")
+    assert list(reuse.answers.values()) == [["disgust", "joy"]]

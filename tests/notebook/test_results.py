@@ -41,6 +41,11 @@ def test_a_status_is_its_estimates_in_turn():
     assert status.to_frame().iloc[-1][["labels", "value"]].tolist() == [30, status.score.value]
 
 
+def test_a_status_shows_a_guess_at_a_models_classes(market):
+    reuse = learnmart.ActiveReuse(TEXTS, [market.load("acme/books")], classes=["c1", "c2"])
+    assert "bad = c1 (a guess)" in reuse.status()._repr_html_()
+
+
 def test_drift_is_a_line_for_each_column(market):
     rows = customers(400, seed=1)[0]
     table = learnmart.check_drift(market.load("acme/churn"), rows.assign(age=rows["age"] * 9)).to_frame()

@@ -1,19 +1,22 @@
 """The pages that find learnwares: the list, the search by specification, and the map."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from starlette.responses import Response
 
 from learnmart.data.schema import Kind
 from learnmart.errors import DataError, FormatError, LimitError, UsageError
-from learnmart.market.protocol import Reference
+from learnmart.market.protocol import Backend, Member, Reference
+from learnmart.search.mixture_selection import judge_mixture
 from learnmart.server.pages import maps
 from learnmart.server.pages.commands import first_steps, map_command
 from learnmart.server.pages.context import Context
 from learnmart.server.pages.forms import chosen_filters, read_filters
 from learnmart.server.pages.sendable import rules
 from learnmart.specs.peer_files import parse_specification
+from learnmart.specs.specification import Specification
 from learnmart.validation import split_names
 
 LISTINGS_PER_PAGE = 24
@@ -72,6 +75,7 @@ def search(context: Context) -> Response:
             "near": near,
             "map": maps.around(context.market, query, ranked[:HITS_MAPPED]),
         },
+        mixture_fits=len(result.mixture) > 1 and _fit_together(context.market, query, result.mixture),
         map_command=functools.partial(map_command, context.address),
         **asked,
     )
@@ -97,6 +101,13 @@ def market_map(context: Context) -> Response:
         "map": maps.of(context.market, placed),
     }
     return context.page("map.html", content, mark=mark and mark.ref, **_extras(context))
+
+
+def _fit_together(market: Backend, query: Specification, members: Sequence[Member]) -> bool:
+    """Whether `predict mixture` would take them."""
+    listings = [market.listing(Reference.parse(each.ref)) for each in members]
+    stored = [(summary, each.inputs) for each, summary in maps.specifications(market, listings)]
+    return judge_mixture(query, stored)[0]
 
 
 def _specification_file(context: Context) -> tuple[str, bytes]:

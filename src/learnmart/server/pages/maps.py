@@ -71,18 +71,18 @@ def spaces(market: Backend, filters: Filters) -> dict[str, list[Listing]]:
 
 def of(market: Backend, listings: Sequence[Listing]) -> Map | None:
     """The map of these learnwares."""
-    return _map(list(_read(market, listings)))
+    return _map(list(specifications(market, listings)))
 
 
 def around(market: Backend, query: Specification, hits: Sequence[Hit]) -> Map | None:
     """The map of a query and its hits. A query from the learnware package has no summary to place."""
     if hits and hits[0].kind == "text":
         query = query.as_text() or query
-    members = [] if query.summary is None else list(_read(market, hits))
+    members = [] if query.summary is None else list(specifications(market, hits))
     return _map([*members, (None, query)]) if members else None
 
 
-def _read(market: Backend, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Specification]]:
+def specifications(market: Backend, listings: Sequence[Listing]) -> Iterator[tuple[Listing, Specification]]:
     left = MOST_BYTES
     for listing in listings:
         try:

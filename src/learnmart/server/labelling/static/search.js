@@ -48,14 +48,27 @@ function attachTicking(desk) {
     if (desk.field.value) desk.type("");
     target.parentNode.scrollIntoView({ block: "nearest" });
   });
+  // Answer, pressed with a label typed and marked, must not send the ticks without it.
+  desk.root.addEventListener("click", (event) => {
+    if (!event.target.closest("#ticked") || !desk.field.value.trim()) return;
+    const best = desk.find(".ticks [data-best] input");
+    if (best && !best.checked) best.click();
+  });
   desk.root.addEventListener("keydown", (event) => {
     if (event.target.id !== "narrow") return;
     // One Delete too many in the field must not answer that no label applies.
     if (event.key === "Delete") event.stopImmediatePropagation();
-    if (event.key !== "Enter" || event.isComposing || !event.target.value) return;
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!(step || event.key === "Enter") || event.isComposing || !event.target.value) return;
     event.preventDefault();
     event.stopImmediatePropagation();
     const best = desk.find(".ticks [data-best] input");
+    if (step) {
+      const shown = boxes().filter((box) => !box.parentNode.hidden);
+      const next = shown.at((shown.indexOf(best) + step) % shown.length);
+      for (const box of shown) box.parentNode.toggleAttribute("data-best", box === next);
+      return next?.parentNode.scrollIntoView({ block: "nearest" });
+    }
     if (desk.waiting) return;
     if (!best) return desk.tell(`No label starts with “${event.target.value}”. Esc clears it.`, false);
     best.click();
