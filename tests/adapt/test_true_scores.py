@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import learnmart
 from learnmart.errors import DataError
@@ -103,3 +104,26 @@ def test_the_metric_does_not_change_by_itself(tmp_path):
         metrics.add(reuse.status().metric)
         reuse.tell({row: y[row] for row in reuse.ask(15)})
     assert metrics == {"accuracy"} and "--metric auc" in reuse.status().choice
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("role", "adapted"), [("models", False), ("teachers", False), ("teachers", True)])
+def test_a_head_start_is_not_tested_on_the_labels_that_it_was_fitted_on(role, adapted):
+    X, y = noise(200)
+    start = learnmart.ActiveReuse(X, labels=y).model() if adapted else DecisionTreeClassifier().fit(X, y)
+    reuse = learnmart.ActiveReuse(X, labels=y, **{role: [start]})
+    status = reuse.status()
+    assert (status.estimate, reuse.model().manifest.score) == (None, None)
+    assert not any(each.estimate for each in status.teachers)
+
+
+@pytest.mark.slow
+def test_the_training_rows_of_a_model_inside_another_do_not_score_it(tmp_path):
+    (X, y), (pool, _) = noise(100), noise(100, seed=1)
+    inner = learnmart.ActiveReuse(X, labels=y).model()
+    mixture = learnmart.mix([inner, DecisionTreeClassifier().fit(*noise(50, seed=2))], X=pool)
+    learnmart.ActiveReuse(pool, [mixture]).save(tmp_path / "outer.lw")
+    for model in (mixture, learnmart.Model.load(tmp_path / "outer.lw")):
+        with pytest.raises(DataError, match="100 of the 100 rows are among the training rows"):
+            learnmart.evaluate(model, X, y)
+        assert learnmart.evaluate(model, *noise(100, seed=3)).rows == 100

@@ -31,6 +31,7 @@ from learnmart.data.writing import write_table
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choices, choose_encoders
 from learnmart.errors import DataError, UsageError
+from learnmart.evaluation.lineage import remember_members
 from learnmart.labels.answers import check_row
 from learnmart.labels.journal import stored_settings
 from learnmart.labels.kept_rows import KeptRows
@@ -270,6 +271,8 @@ class ActiveReuse(AnswerStore):
         months.leave_for_next(self._recorder, log, model, offered, session.data, places)
         if labelled := [*session.earlier, *log.answers]:
             remember_rows(model, with_blanks(session.data.take(labelled)))
+        shares = now.fit().reliance(now.problem.pool)
+        remember_members(model, [each for place, (each, _) in enumerate(offered) if shares.get(place)])
         return model
 
     def reserve(self, path: PathLike, *, overwrite: bool = False) -> None:

@@ -14,6 +14,7 @@ from learnmart.encoders.registry import encoder_in
 from learnmart.encoders.spaces import TABLE_SPACE, TEXT_SPACE
 from learnmart.errors import NotFoundError, UsageError
 from learnmart.evaluation.estimators import as_model
+from learnmart.evaluation.lineage import remember_members
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.model import Model, dataset_for, encoders_of
 from learnmart.models.program import Program, run_programs
@@ -70,7 +71,9 @@ def mix(
                 f"No learnware fits this data, alone or in a mixture. {reason} Adapt one with a few labels "
                 "(`learnmart adapt`), or insist with --allow-unfit (allow_unfit=True)."
             )
-    return _built(members, shares[shares > 0] / shares.sum(), rule, query, held)
+    mixture = _built(members, shares[shares > 0] / shares.sum(), rule, query, held)
+    remember_members(mixture, members)
+    return mixture
 
 
 class _NoProbabilitiesError(UsageError, AttributeError):

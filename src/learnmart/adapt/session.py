@@ -17,6 +17,7 @@ from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Label, label_key
 from learnmart.data.tasks import Task
 from learnmart.encoders.base import Encoder
+from learnmart.evaluation.estimators import is_estimator
 from learnmart.evaluation.repeats import training_rows_among
 from learnmart.labels.kept_rows import with_rows
 from learnmart.labels.log import Log
@@ -29,6 +30,8 @@ from learnmart.learn.priors.models import source_of, with_priors
 from learnmart.learn.priors.names import ClassNames, as_words
 from learnmart.learn.strategy import Answers, Problem, Strategy
 from learnmart.learn.teachers.base import Teacher
+from learnmart.learn.teachers.columns import EstimatorTeacher
+from learnmart.learn.teachers.models import ModelTeacher
 from learnmart.learn.teachers.students import Student, students_of
 from learnmart.mapping.models import Candidate
 from learnmart.models.model import Model, encoders_of
@@ -86,7 +89,7 @@ class Session:
         seed: int,
     ) -> None:
         self._recorder, self._inherited, self._strategy = recorder, inherited, strategy
-        self._class_map = class_map
+        self._class_map, self._teachers = class_map, teachers
         self.data = with_rows(recorder.data, inherited.rows)
         self.earlier = dict(enumerate(inherited.slots, len(recorder.data)))
         """Where the log has the label of each row from an earlier month."""
@@ -195,9 +198,13 @@ class Session:
         return ClassNames(encoders, phrases, words.features.terms() if words else ())
 
     def _seen(self, models: Sequence[Model]) -> np.ndarray:
-        """The rows whose labels these models have learnt, as one that was adapted from these answers has."""
+        """The rows whose labels these models or a teacher have learnt, as one adapted from them has."""
         log, seen = self._recorder.read(), np.zeros(len(self.data), bool)
         rows = np.union1d(self._features.drawn, np.array(list(log.answers), int))
+        models = [*models, *(each._model for each in self._teachers if isinstance(each, ModelTeacher))]
+        # An estimator was likely fitted on the labels that came with the rows.
+        if any(map(is_estimator, models)) or any(isinstance(x, EstimatorTeacher) for x in self._teachers):
+            seen[list(log.at_start)] = True
         for model in models:
             seen[rows] |= training_rows_among(model, with_blanks(self.data.take(rows)))
             if provenance_of(log, model.manifest):

@@ -178,6 +178,6 @@ def _choice(now: Learning, asked: Task, target: Task) -> str:
         sentences.append(f"The model predicts {target.positive} from a probability of {threshold:.2g}.")
     if (seen := now.assessor.seen_share) > 0.1:
         sentences.append(
-            f"The models have learnt from {seen:.0%} of these rows, so the estimate omits those."
+            f"The models may have learnt from {seen:.0%} of these rows, so the estimate omits those."
         )
     return " ".join(sentences)

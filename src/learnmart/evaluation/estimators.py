@@ -40,5 +40,10 @@ def as_model(model: Any, X: Any, *, allow_rows: bool = False) -> Model:
     return converted.replace(ref=name, rows=None)  # `X` need not be what it learnt from
 
 
+def is_estimator(model: Model) -> bool:
+    """Whether `as_model` made it, so that its training rows are not known."""
+    return model.manifest.rows is None and (model.ref or "").isidentifier()
+
+
 def name_of(estimator: Any) -> str:
     return type(estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator).__name__

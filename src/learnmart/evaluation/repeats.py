@@ -6,6 +6,7 @@ what is found is set against what chance would give.
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from learnmart.data.dataset import Dataset, Table
 from learnmart.data.row_digests import row_digests
 from learnmart.errors import DataError, LearnmartWarning
+from learnmart.evaluation.lineage import members_of
 from learnmart.models.model import Model
 from learnmart.models.training_rows import as_learnt, learnt_digests
 
@@ -33,8 +35,8 @@ def fresh_rows(
     """
     seen = np.zeros(len(labels), bool)
     surveys = [_surveyed(*as_learnt(model, data)) for model, data in readers]
-    for (model, _), survey in zip(readers, surveys, strict=True):
-        seen |= _leaked(*survey, learnt_digests(model))
+    for (model, data), survey in zip(readers, surveys, strict=True):
+        seen |= _leaked(*survey, learnt_digests(model)) | _learnt_by_members(model, data)
         if training is not None:
             seen |= _leaked(*survey, as_learnt(model, training)[1])
     if seen.any():
@@ -50,7 +52,7 @@ def fresh_rows(
 
 def training_rows_among(model: Model, data: Dataset) -> np.ndarray:
     """For each row, whether `model` learnt from it."""
-    return _leaked(*_surveyed(*as_learnt(model, data)), learnt_digests(model))
+    return _learnt_by(model, data) | _learnt_by_members(model, data)
 
 
 def cases_of(data: Dataset, labels: np.ndarray) -> np.ndarray:
@@ -62,6 +64,18 @@ def occurrences(values: np.ndarray | pd.Series) -> np.ndarray:
     """How often each one occurs."""
     codes = pd.factorize(values, use_na_sentinel=False)[0]
     return np.bincount(codes)[codes]
+
+
+def _learnt_by(model: Model, data: Dataset) -> np.ndarray:
+    return _leaked(*_surveyed(*as_learnt(model, data)), learnt_digests(model))
+
+
+def _learnt_by_members(model: Model, data: Dataset) -> np.ndarray:
+    seen = np.zeros(len(data), bool)
+    for member in members_of(model):
+        with suppress(DataError):  # these rows need not have all that it read
+            seen |= _learnt_by(member, data)
+    return seen
 
 
 def _surveyed(rows: Dataset, digests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
