@@ -57,7 +57,8 @@ def test_regression_starts_from_the_model_and_removes_its_bias(patients, answer)
     rows = answer(reuse, patients.y, 25)
     predicted, estimate = reuse.model().predict(patients.X), reuse.status().estimate
     np.testing.assert_allclose(np.delete(predicted, rows), np.delete(reuse.predictions(), rows), atol=1e-4)
-    assert estimate.low < np.abs(predicted - patients.y).mean() < min(estimate.high, 0.3)
+    # The labels are exactly a line of the model's values, so only rounding is left.
+    assert max(np.abs(predicted - patients.y).mean(), estimate.high) < 0.001
 
 
 def test_it_credits_the_models_that_it_uses_and_their_sources_and_drops_the_rest(reviews):
