@@ -84,7 +84,9 @@ class Trial:
             while len(answers) < budget:
                 # ACMR's gate draws once for each answer, so it cannot be asked ahead.
                 count = 1 if isinstance(learner, Acmr) else common.batch(len(answers), budget)
-                answers |= {row: truth[row] for row in learner.choose(answers, (), count)}
+                if not (rows := learner.choose(answers, (), count)):  # the pool is spent
+                    break
+                answers |= {row: truth[row] for row in rows}
             yield budget, answers
 
     def run(self, title: str, strategy: type, models: bool = True) -> Iterator[tuple[str, int, float]]:
