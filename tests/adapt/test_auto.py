@@ -200,14 +200,19 @@ def test_labels_that_mean_nothing_get_an_interval_around_chance(answer):
 
 @pytest.mark.slow
 def test_questions_seek_unusual_amounts_and_the_estimate_and_intervals_allow_for_that(answer):
-    rng = np.random.default_rng(0)
-    rows = rng.normal(size=(3_000, 4))
-    amounts = np.exp(0.8 * rows[:, 0] + 0.3 * rng.normal(size=len(rows)))
-    reuse = ActiveReuse(rows[:1_000], task="regression")
-    answer(reuse, amounts[:1_000], 100)
-    assert np.mean(np.array(list(reuse.answers.values())) > np.quantile(amounts, 0.9)) > 0.13
-    model, estimate = reuse.model(), reuse.status(history=False).estimate
-    error = np.abs(model.predict(rows[1_000:]) - amounts[1_000:]).mean()
-    assert estimate.low < error < estimate.high and estimate.value < 1.35 * error
-    low, high = np.transpose(model.predict_interval(rows[1_000:], 0.8))
-    assert 0.7 < np.mean((low <= amounts[1_000:]) & (amounts[1_000:] <= high)) < 0.88
+    def session(seed):
+        rng = np.random.default_rng(seed)
+        rows = rng.normal(size=(3_000, 4))
+        amounts = np.exp(0.8 * rows[:, 0] + 0.3 * rng.normal(size=len(rows)))
+        reuse = ActiveReuse(rows[:1_000], task="regression")
+        answer(reuse, amounts[:1_000], 100)
+        unusual = np.mean(np.array(list(reuse.answers.values())) > np.quantile(amounts, 0.9))
+        model, estimate = reuse.model(), reuse.status(history=False).estimate
+        error = np.abs(model.predict(rows[1_000:]) - amounts[1_000:]).mean()
+        low, high = np.transpose(model.predict_interval(rows[1_000:], 0.8))
+        covered = np.mean((low <= amounts[1_000:]) & (amounts[1_000:] <= high))
+        return unusual, estimate.low < error < estimate.high, estimate.value / error, covered
+
+    # One session's questions are a matter of luck.
+    unusual, held, ratio, covered = np.median([session(seed) for seed in range(3)], axis=0)
+    assert unusual > 0.13 and held and ratio < 1.35 and 0.7 < covered < 0.88

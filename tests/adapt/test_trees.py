@@ -1,14 +1,16 @@
-"""Trees and logarithms beside the kernels: where they are taken, and what a stored one shows."""
+"""Trees, lines and logarithms beside the kernels: where they are taken, and what a stored one shows."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import learnmart
+from learnmart.data.dataset import as_dataset
 from learnmart.learn.auto import Auto
 from learnmart.learn.features import MIN_ROWS
 from learnmart.learn.learners.trees import Trees
 from learnmart.learn.linear import Linear
+from learnmart.learn.training import train_model
 from tests.harness.learning import problem_of
 
 
@@ -51,10 +53,30 @@ def test_skewed_amounts_are_learnt_on_a_logarithmic_scale():
     assert predicted.min() >= 0 and np.median(np.abs(predicted / truth - 1)) < 0.15
 
 
-def test_a_smooth_truth_stays_with_the_kernels():
+def test_a_smooth_truth_needs_no_trees():
     features = np.random.default_rng(0).normal(size=(400, 10))
     answers = dict(enumerate((features @ np.arange(10))[:100]))
-    assert len(Auto(problem_of(features, ())).fit(answers).members) == 1
+    ((_, member),) = Auto(problem_of(features, ())).fit(answers).members
+    assert member.trees is None
+
+
+def test_a_formula_in_two_of_forty_columns_is_found(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 40))).add_prefix("x")
+    truth = 100 + 3 * table.x0 - 2 * table.x1
+    known = truth.where(table.index < 50)
+    learnmart.ActiveReuse(table, labels=known, task="regression").save(tmp_path / "mine.lw")
+    assert np.abs(learnmart.Model.load(tmp_path / "mine.lw").predict(table) - truth).mean() < 0.1
+
+
+@pytest.mark.parametrize("slip", [100, -1e6])
+@pytest.mark.parametrize("row", [3, 20, 39])
+def test_a_value_that_lost_its_decimal_point_spoils_no_model(slip, row):
+    table = pd.DataFrame(np.random.default_rng(row).normal(size=(300, 4))).add_prefix("x")
+    truth = 100 + 3 * table.x0 + 2 * (table.x1 > 0)
+    typed = truth * np.where(table.index == row, slip, 1)
+    adapted = learnmart.ActiveReuse(table, labels=typed.where(table.index < 40), task="regression").model()
+    for model in adapted, train_model(as_dataset(table), typed):
+        assert np.abs(model.predict(table) - truth).mean() < 1.5
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -9,9 +9,10 @@ import numpy as np
 
 from learnmart.learn import questions
 from learnmart.learn.correction import Correction
+from learnmart.learn.learners.lines import fit_line
 from learnmart.learn.learners.logarithms import LogScale, Unlogged
 from learnmart.learn.learners.trees import Trees
-from learnmart.learn.likelihoods import groups, likelihood_of
+from learnmart.learn.likelihoods import groups, likelihood_of, tamed
 from learnmart.learn.linear import Linear
 from learnmart.learn.predictor import Fitted, Predictor
 from learnmart.learn.strategy import Answers, Items, Problem
@@ -26,7 +27,7 @@ HEAD_START = 2.0
 
 
 class Auto:
-    """Its learners are the kernels, trees for a table, and both on a logarithmic scale for skewed amounts."""
+    """Its learners are the kernels, and trees for a table. Values also get a line, and perhaps logarithms."""
 
     draws_random_rows: ClassVar[bool] = True
 
@@ -67,6 +68,8 @@ class Auto:
     def _in_turn(self, answers: Answers) -> Items:
         """Labels that came with the data may be sorted, which would mislead learning in turn."""
         items = list(answers.items())
+        if not self._task.has_classes:
+            items = list(zip(answers, tamed(np.array([*answers.values()], float)).tolist(), strict=True))
         given = items[: self._problem.at_start]
         given = [given[place] for place in np.random.default_rng(self._pool.seed).permutation(len(given))]
         given.sort(key=lambda item: item[0] < self._problem.current)
@@ -116,7 +119,12 @@ class Auto:
         if self._trees is None or len(kept) < FEWEST_LABELS:
             return [predictor]
         positions, truth = map(np.array, zip(*kept, strict=True))
-        return [predictor, self._trees.fit(self._pool.at(positions), self._task.as_outputs(truth), start)]
+        rows = self._pool.at(positions)
+        learnt: list[Fitted] = [predictor, self._trees.fit(rows, self._task.as_outputs(truth), start)]
+        # A line in logarithms overshoots on unusual rows.
+        if not self._task.has_classes and correction is self._correction:
+            learnt.append(fit_line(self._task, self._trees.views, rows, truth, start))
+        return learnt
 
     def _foresee(self, items: Items, known: int) -> np.ndarray:
         """What each learner says of the later rows, having seen the `known` ones: (rows, learners, width)."""

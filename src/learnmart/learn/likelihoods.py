@@ -26,6 +26,8 @@ SLIP = 0.01
 """The share of labels taken to be slips, so that no single one can overturn a prior."""
 TAIL = 3
 """The degrees of freedom of the noise in values: Student's t, so that one wild answer bends little."""
+WILD, WILD_FROM = 3.0, 12
+"""A value is wild if it lies so many spans beyond the others, among at least so many."""
 MOST_STEPS, TOLERANCE = 2_000, 1e-3
 
 
@@ -217,6 +219,15 @@ def groups(labels: int) -> Iterator[slice]:
     start = 0
     while start < labels:
         yield slice(start, start := min(start + 1 + start // GROWTH, labels))
+
+
+def tamed(values: np.ndarray) -> np.ndarray:
+    """With the few wildest pulled in. One that lost its decimal point would set the scale of every error."""
+    if len(values) < WILD_FROM:
+        return values
+    few = 1 + int(np.log10(len(values)))
+    low, high = np.sort(values)[[few, -few - 1]]
+    return values.clip(low - WILD * (high - low), high + WILD * (high - low)) if low < high else values
 
 
 def _reach(kernels: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:

@@ -19,6 +19,7 @@ from learnmart.evaluation.repeats import cases_of
 from learnmart.learn.features import MIN_ROWS, fit_features, with_words
 from learnmart.learn.learners.kernels import Kernels
 from learnmart.learn.learners.trees import Trees
+from learnmart.learn.likelihoods import tamed
 from learnmart.learn.linear import Linear
 from learnmart.learn.pool import Pool, Rows, take
 from learnmart.learn.predictor import Fitted, Linked, write_mean
@@ -145,12 +146,12 @@ def _choose(
     def linear(C: float) -> Learner:
         def learner(rows: Rows, known: np.ndarray) -> Linked:
             kernels = Kernels(pool, task, {FEATURES: C * pool.spreads[FEATURES]}, 1.0)
-            return Linked(task, kernels.fit(rows, task.as_outputs(known), _constant(task, known)))
+            return Linked(task, kernels.fit(rows, *_goal(task, known)))
 
         return learner
 
     def trees(rows: Rows, known: np.ndarray) -> Linked:
-        return Trees(pool, task, [FEATURES]).fit(rows, task.as_outputs(known), _constant(task, known))
+        return Trees(pool, task, [FEATURES]).fit(rows, *_goal(task, known))
 
     def held_out(learner: Learner) -> np.ndarray:
         rests = (np.delete(np.arange(len(truth)), split) for split in splits)
@@ -188,9 +189,11 @@ def _thresholds(task: Task, outputs: np.ndarray) -> tuple[float, ...] | None:
     return label_thresholds(outputs, None) if task.independent else None
 
 
-def _constant(task: Task, truth: np.ndarray) -> Linear:
-    mean = task.as_outputs(truth).mean(axis=0)
-    return Linear({}, np.log(mean + 1e-6) if task.has_classes else mean)
+def _goal(task: Task, truth: np.ndarray) -> tuple[np.ndarray, Linear]:
+    """The wanted outputs, and the constant scores to start from."""
+    wanted = task.as_outputs(truth if task.has_classes else tamed(truth))
+    mean = wanted.mean(axis=0)
+    return wanted, Linear({}, np.log(mean + 1e-6) if task.has_classes else mean)
 
 
 def _splits(task: Task, truth: np.ndarray, cases: np.ndarray, seed: int) -> list[np.ndarray]:

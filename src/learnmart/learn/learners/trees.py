@@ -37,7 +37,7 @@ class Trees:
     """Boosting on these `views`, side by side."""
 
     def __init__(self, pool: Pool, task: Task, views: Sequence[str]) -> None:
-        self._pool, self._task, self._views = pool, task, views
+        self._pool, self._task, self.views = pool, task, views
         sample = self._joined(pool.sample)
         self._rare = _rare_indicators(sample)
         self._kept = np.delete(np.arange(sample.shape[1]), self._rare)
@@ -68,14 +68,14 @@ class Trees:
             held_out, weights = _category_scores(features, self._rare, wanted)
             binned, reads = [*binned, held_out], np.hstack([reads, weights])
         trees = _boost(self._task, np.column_stack(binned).astype(np.float32), wanted, offset.scores(rows))
-        ends = np.cumsum([len(self._pool.means[name]) for name in self._views])
+        ends = np.cumsum([len(self._pool.means[name]) for name in self.views])
         inputs = Linear(
-            dict(zip(self._views, np.split(reads, ends[:-1]), strict=True)), np.zeros(reads.shape[1])
+            dict(zip(self.views, np.split(reads, ends[:-1]), strict=True)), np.zeros(reads.shape[1])
         )
         return Linked(self._task, offset, Boosted(inputs, trees))
 
     def _joined(self, rows: Rows) -> np.ndarray:
-        return np.hstack([rows[name] for name in self._views])
+        return np.hstack([rows[name] for name in self.views])
 
 
 @dataclass(frozen=True)
