@@ -72,7 +72,7 @@ def setfit(python: Path, pool: pd.DataFrame, test: pd.DataFrame, seed: int, step
         "seed": seed,
         "steps": steps,
     }
-    script, folder = Path(__file__).with_name("fine_tuning_setfit.py"), common.scratch("fine-tuning")
+    script, folder = Path(__file__).with_name("setfit_rival.py"), common.scratch("fine-tuning")
     done = subprocess.run(
         [python, "-I", script],
         input=json.dumps(job),

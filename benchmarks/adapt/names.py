@@ -103,7 +103,7 @@ def rivals(folder: Path, name: str, seed: int) -> Iterator[tuple[str, int, float
     phrases = [as_words(each) or each for each in split.names]
     spaces = {}
     for encoder in task.encoders:
-        vectors = _vectors(task.read, folder, encoder)
+        vectors = vectors_of(task.read, folder, encoder)
         named = _opened(encoder).encode_names(phrases) if task.naming != "numbers" else None
         spaces[encoder] = scripts.Features(vectors[split.pool], vectors[split.test], named)
     if len(spaces) > 1:
@@ -151,5 +151,5 @@ def _data(read: Callable[[Path], pd.DataFrame], folder: Path) -> Dataset:
 
 
 @cache
-def _vectors(read: Callable[[Path], pd.DataFrame], folder: Path, encoder: str) -> np.ndarray:
+def vectors_of(read: Callable[[Path], pd.DataFrame], folder: Path, encoder: str) -> np.ndarray:
     return _opened(encoder).encode(_data(read, folder))

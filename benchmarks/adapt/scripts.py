@@ -50,7 +50,7 @@ def run(
             yield "nearest centred name", budget, (centred.test @ centred.names.T).argmax(axis=1)
         if not budget:
             continue
-        whole, half = (_typical_rows(centred.pool, count, seed) for count in (budget, budget // 2))
+        whole, half = (typical_rows(centred.pool, count, seed) for count in (budget, budget // 2))
         for suffix, features in variants.items():
             for script, rows in {
                 "k-means": whole,
@@ -59,7 +59,7 @@ def run(
                 yield script + suffix, budget, _scores(features, answers, rows, features.test).argmax(axis=1)
 
 
-def _typical_rows(pool: np.ndarray, count: int, seed: int) -> list[int]:
+def typical_rows(pool: np.ndarray, count: int, seed: int) -> list[int]:
     """A different row near each of `count` k-means centres."""
     return linear_sum_assignment(KMeans(count, random_state=seed).fit_transform(pool).T)[1].tolist()
 
