@@ -57,6 +57,25 @@ def test_a_folder_comes_in_once_with_its_cards_and_a_changed_file_is_a_new_versi
     assert again() == [("acme/2024-wine-grade@1", "already there"), ("acme/plain@2", "imported")]
 
 
+def test_boosters_own_files_come_in_untrusted_and_stop_at_their_best_round(folder, tmp_path):
+    lightgbm, xgboost = map(pytest.importorskip, ("lightgbm", "xgboost"))
+    (place := tmp_path / "boosters").mkdir()
+    rows = X.assign(cask=X["ash"].gt(2.3).map({True: "oak", False: "steel"}).astype("category"))
+    stopped = xgboost.XGBClassifier(enable_categorical=True, early_stopping_rounds=5)
+    stopped.fit(rows[::2], y[::2], eval_set=[(rows[1::2], y[1::2])], verbose=False)
+    light = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1).fit(rows, y)
+    stopped.save_model(place / "a.json")
+    stopped.save_model(place / "b.ubj")
+    light.booster_.save_model(place / "c.txt")
+    (place / "settings.json").write_text('{"learner": "trees"}')
+    for outcome, original in zip(
+        import_models(folder, [str(place)], "acme"), (stopped, stopped, light), strict=True
+    ):
+        assert folder.load(outcome.ref).predict_proba(rows) == pytest.approx(
+            original.predict_proba(rows), abs=1e-5
+        )
+
+
 def test_it_goes_on_past_failures_and_says_why(folder, models):
     (models / "broken.onnx").write_bytes(b"no graph")
     (models / "notes.txt").write_text("no model")

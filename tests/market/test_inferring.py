@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import Binarizer, MinMaxScaler, OneHotEncoder, StandardScaler
 
 from learnmart import Estimator, Market, OnnxModel, TorchModel
 from learnmart.cli.main import cli
@@ -168,6 +168,18 @@ def test_true_and_false_as_categories(folder, tmp_path, gaps, given):
     folder.publish("acme/flags", {"frame": X, "file": from_file, "nothing": None}[given], model=model)
     for rows in (X, from_file):
         assert folder.load("acme/flags").predict_proba(rows) == pytest.approx(model.predict_proba(X))
+
+
+def test_a_stage_that_is_wrong_only_at_zero_is_caught_without_rows(folder, monkeypatch):
+    X, _ = patients(30)
+    model = make_pipeline(Binarizer(), LogisticRegression()).fit(X[NUMBERS], X["smokes"])
+    assert folder.load(folder.publish("acme/flags", model=model).ref).score(X, X["smokes"]) == 1
+    monkeypatch.setattr(
+        "learnmart.conversion.arithmetic._write",
+        lambda graph, *_: graph.add("Cos", graph.add("Mul", "x", 0.0)),
+    )
+    with pytest.raises(ModelError, match="rows with zeros"):
+        folder.publish("acme/flags", model=model)
 
 
 def test_a_text_model_that_is_given_a_table_asks_for_its_column(folder):

@@ -7,6 +7,7 @@ from sklearn import naive_bayes as nb
 from sklearn import preprocessing as pre
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.cluster import KMeans
 from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
@@ -16,7 +17,7 @@ from sklearn.feature_extraction.text import (
     TfidfTransformer,
     TfidfVectorizer,
 )
-from sklearn.feature_selection import SelectKBest, VarianceThreshold, chi2
+from sklearn.feature_selection import RFE, SelectKBest, VarianceThreshold, chi2
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
@@ -112,11 +113,14 @@ CONVERTS = {
     ],
     "PCA, TruncatedSVD, feature selection": [
         ("numbers", 2, chain(VarianceThreshold(), SelectKBest(k=2), PCA(2), logistic())),
+        *each("numbers", 2, RFE(forest()), *scaled(chain(KMeans(3, random_state=0), logistic()))),
         *each(
             "text",
             2,
             chain(TfidfVectorizer(), TruncatedSVD(5), logistic()),
             chain(CountVectorizer(), SelectKBest(chi2, k=9), pre.MaxAbsScaler(), logistic()),
+            chain(TfidfVectorizer(), TruncatedSVD(5), pre.Normalizer(), logistic()),
+            chain(CountVectorizer(), SelectKBest(chi2, k=2), TfidfTransformer(), logistic()),
         ),
     ],
     "PolynomialFeatures, Normalizer, PowerTransformer, KBinsDiscretizer": each(
@@ -126,7 +130,8 @@ CONVERTS = {
             chain(stage, lm.Ridge())
             for stage in (
                 pre.PolynomialFeatures(),
-                pre.Normalizer(),
+                *(pre.Normalizer(norm) for norm in ("l1", "l2", "max")),
+                pre.Binarizer(threshold=1),
                 pre.PowerTransformer(),
                 pre.KBinsDiscretizer(3, strategy="uniform"),
             )
@@ -231,7 +236,7 @@ CONVERTS = {
             ),
         ),
     ],
-    "Soft voting, stacking, one against the rest, sigmoid calibration": [
+    "Soft voting, stacking, one against the rest, sigmoid or isotonic calibration": [
         (
             "mixed",
             3,
@@ -250,6 +255,23 @@ CONVERTS = {
         ),
         *each("numbers", 3, OneVsRestClassifier(logistic()), CalibratedClassifierCV(svm.LinearSVC(), cv=2)),
         ("text", 2, CalibratedClassifierCV(chain(TfidfVectorizer(), svm.LinearSVC()), cv=2)),
+        *(
+            ("mixed", classes, CalibratedClassifierCV(chain(columns(), member), method=method, cv=2))
+            for classes, member, method in [
+                (2, forest(), "sigmoid"),
+                (3, forest(), "isotonic"),
+                (2, svm.LinearSVC(), "isotonic"),
+                (3, en.GradientBoostingClassifier(**FEW), "sigmoid"),
+            ]
+        ),
+        *each(
+            "gaps",
+            3,
+            lambda: CalibratedClassifierCV(lightgbm.LGBMClassifier(**LIGHT), cv=2),
+            lambda: CalibratedClassifierCV(xgboost.XGBClassifier(**XG), cv=2),
+            lambda: OneVsRestClassifier(xgboost.XGBClassifier(**XG)),
+        ),
+        ("numbers", 3, en.StackingClassifier([("a", forest()), ("b", *scaled(lm.RidgeClassifier()))], cv=2)),
     ],
     "TransformedTargetRegressor with a scaler or a logarithm": each(
         "numbers",

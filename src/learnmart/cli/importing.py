@@ -23,7 +23,8 @@ from learnmart.market.client import Market
 def import_(market: Market, sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Publish the models in a folder, on the Hugging Face Hub or in an MLflow registry, with no rows.
 
-    A folder may hold .lw, ONNX, joblib, pickle, skops and torch files, and MLflow and Hugging Face folders.
+    A folder may hold .lw, ONNX, joblib, pickle, skops, torch, LightGBM and XGBoost files, and MLflow and
+    Hugging Face folders.
     It goes on past a model that fails, and a second run makes no copies.
 
     \b

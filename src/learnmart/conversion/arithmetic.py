@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn import preprocessing
 from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 
@@ -25,6 +26,7 @@ _FUNCTIONS: dict[np.ufunc, str] = {
     np.exp: "Exp",
     np.expm1: "Exp",
 }
+_NORMS = {"l1": "ReduceSum", "l2": "ReduceL2", "max": "ReduceMax"}
 
 
 def add_arithmetic(conversion: Conversion, stage: Any, flow: Flow) -> int:
@@ -65,6 +67,15 @@ def add_function(conversion: Conversion, source: int, function: Any) -> int:
     return conversion.blueprint.graph(proto, [source])
 
 
+def add_interpolation(conversion: Conversion, source: int, xs: np.ndarray, ys: np.ndarray) -> int:
+    """`np.interp` of one value, as a sum of ramps."""
+    graph, xs, ys = GraphWriter(), xs.astype(float), ys.astype(float)
+    along = graph.add("Div", graph.add("Sub", "x", xs), np.diff(xs, append=np.inf))
+    rise = graph.add("MatMul", graph.add("Clip", along, 0.0, 1.0), np.diff(ys, append=0)[:, None])
+    proto = graph.finish({"x": [1]}, graph.add("Add", rise, ys[0]), 1, takes=np.float64, gives=np.float64)
+    return conversion.blueprint.graph(proto, [source])
+
+
 def _require_known(function: Any) -> None:
     if not isinstance(function, np.ufunc) or function not in _FUNCTIONS:
         name = getattr(function, "__name__", type(function).__name__)
@@ -99,7 +110,21 @@ def _write(graph: GraphWriter, stage: Any, precision: type) -> str | None:
     if kind is preprocessing.MinMaxScaler:
         low, high = stage.feature_range if stage.clip else (None, None)
         return chain(("Mul", stage.scale_), ("Add", stage.min_), ("Max", low), ("Min", high))
+    if kind is preprocessing.Binarizer:
+        return graph.cast(chain(("Greater", stage.threshold)), precision)
+    if kind is preprocessing.Normalizer:
+        return _normalised(graph, "x", stage.norm, precision)
+    if kind is TfidfTransformer and not stage.sublinear_tf:
+        return _normalised(graph, chain(("Mul", getattr(stage, "idf_", None))), stage.norm, precision)
     return _impute(graph, stage, precision) if kind is SimpleImputer else None
+
+
+def _normalised(graph: GraphWriter, x: str, norm: str | None, precision: type) -> str:
+    """A row of zeros, such as a text with no known word, stays as it is."""
+    if norm is None:
+        return x
+    length = graph.add(_NORMS[norm], graph.add("Abs", x), [1])
+    return graph.add("Div", x, graph.add("Max", length, precision(1e-30)))
 
 
 def _impute(graph: GraphWriter, imputer: SimpleImputer, precision: type) -> str:

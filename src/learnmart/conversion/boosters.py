@@ -118,7 +118,7 @@ def _lightgbm_tree(root: dict[str, Any], factor: float, output: int) -> Tree:
 
 def _xgboost(conversion: Conversion, model: Any, flow: Flow) -> tuple[int, str]:
     booster = _xgboost_booster(model)
-    if not isinstance(model, NativeBooster) and hasattr(model, "best_iteration"):
+    if hasattr(model, "best_iteration"):
         booster = booster[: model.best_iteration + 1]
     learner = json.loads(booster.save_raw("json"))["learner"]
     dump, objective = learner["gradient_booster"].get("model", {}), learner["objective"]["name"]

@@ -139,7 +139,9 @@ def _odd_tables(model: Model, data: Table) -> Iterator[tuple[str, Dataset]]:
         cells = rng.random((len(rows), len(step.columns))) < 0.2
         cells[np.arange(len(rows)), np.arange(len(rows)) % len(step.columns)] = True
         yield f"rows with gaps in {names}", _altered(rows, step.columns, cells)
-        if not isinstance(step, Numbers):
+        if isinstance(step, Numbers):
+            yield f"rows with zeros in {names}", _altered(rows, step.columns, cells, 0)
+        else:
             unseen = _altered(rows, step.columns, cells, UNSEEN_CATEGORY)
             yield f"rows with unseen categories in {names}", unseen
 

@@ -34,7 +34,13 @@ _CONVERTERS = {
 
 
 def convert_model(
-    model: Any, data: Dataset, labels: Any = None, *, task: TaskName | None = None, allow_rows: bool = False
+    model: Any,
+    data: Dataset,
+    labels: Any = None,
+    *,
+    task: TaskName | None = None,
+    allow_rows: bool = False,
+    compared: bool = True,
 ) -> Model:
     """The owner's model as a Model that agrees with it on a sample of `data`, or an error that says why not.
 
@@ -71,7 +77,7 @@ def convert_model(
     guessed = not given.classes and list(map(label_key, classes)) != list(map(label_key, own))
     if guessed and labels is not None:
         check_order(draft.task, outputs, labels[rows])
-    if draft.original is None:
+    if draft.original is None or not compared:
         return converted
     agreement = compare(converted, draft.original, sample, draft.advice, draft.breaks_ties)
     return converted.replace(agreement=agreement)

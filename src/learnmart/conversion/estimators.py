@@ -8,12 +8,14 @@ from sklearn import ensemble, linear_model, naive_bayes, svm, tree
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScaler, StandardScaler
 
 from learnmart.conversion import boosters
-from learnmart.conversion.arithmetic import add_function
+from learnmart.conversion.arithmetic import add_function, add_interpolation
 from learnmart.conversion.flow import Conversion, Flow, refuse
 from learnmart.conversion.general import add_general
 from learnmart.conversion.transformers import follow, stages_of
@@ -41,8 +43,11 @@ def add_predictor(conversion: Conversion, model: Any, flow: Flow) -> int:
     flow = follow(conversion, transformers, flow)
     blueprint = conversion.blueprint
     if has_several_labels(last):
-        members = [add_predictor(conversion, each, flow) for each in last.estimators_]
-        return blueprint.join([blueprint.select(member, np.array([1])) for member in members])
+        return blueprint.join([_response(conversion, each, flow) for each in last.estimators_])
+    if isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        refuse("moves its threshold", "Publish the model inside it, and set one with `learnmart tune`")
+    if isinstance(last, RFE):
+        return add_predictor(conversion, last.estimator_, follow(conversion, [last], flow))
     if boosters.is_booster(last):
         return boosters.add_booster(conversion, last, flow)
     if isinstance(last, ensemble.VotingClassifier | ensemble.VotingRegressor):
@@ -59,11 +64,14 @@ def add_predictor(conversion: Conversion, model: Any, flow: Flow) -> int:
             [add_predictor(conversion, bag, numbers.narrowed(blueprint, own)) for bag, own in bags],
         )
     pairs = last.calibrated_classifiers_ if isinstance(last, CalibratedClassifierCV) else []
-    if pairs and last.method == "sigmoid" and all(is_linear(stages_of(pair.estimator)[-1]) for pair in pairs):
+    if pairs and last.method != "temperature" and _has_plain_scores(pairs[0].estimator):
         return _average(conversion, [_calibrated(conversion, pair, flow) for pair in pairs])
     if isinstance(last, OneVsRestClassifier) and all(map(is_linear, last.estimators_)):
         scores = blueprint.join([_linear(conversion, each, flow) for each in last.estimators_])
         return blueprint.probabilities(scores, "sigmoid" if hasattr(last, "predict_proba") else "softmax")
+    if isinstance(last, OneVsRestClassifier) and hasattr(last, "predict_proba"):
+        shares = blueprint.join([_response(conversion, each, flow) for each in last.estimators_])
+        return blueprint.probabilities(shares, "share")
     if isinstance(last, _HISTOGRAMS):
         scores = add_histogram_boosting(blueprint, _numbered(conversion, last, flow), last)
         if last.loss in ("poisson", "gamma"):
@@ -177,23 +185,47 @@ def _stack(conversion: Conversion, stacking: Any, flow: Flow) -> int:
     for member, method in zip(
         stacking.estimators_, [m for m in stacking.stack_method_ if m != "drop"], strict=True
     ):
-        if is_classifier(member) and method != "predict_proba":
+        scored = method == "decision_function" and _has_plain_scores(member)
+        if is_classifier(member) and method != "predict_proba" and not scored:
             refuse("stacks a classifier without probabilities", "Stack classifiers that have predict_proba")
-        block = add_predictor(conversion, member, flow)
-        # Of two probabilities, only the second is passed on.
-        blocks.append(blueprint.select(block, np.array([1])) if blueprint.size(block) == 2 else block)
+        blocks.append(_response(conversion, member, flow, scored=scored))
     step = blueprint.join([*blocks, conversion.numbers(flow)] if stacking.passthrough else blocks)
     return add_predictor(
         conversion, stacking.final_estimator_, Flow(stacking.transform(flow.sample), step=step)
     )
 
 
+def _has_plain_scores(model: Any) -> bool:
+    """Whether `_response` can give its `decision_function`, if it has one."""
+    last = stages_of(model)[-1]
+    boosted = boosters.is_booster(last) or (type(last) in _BOOSTING + _HISTOGRAMS and last.loss == "log_loss")
+    return is_linear(last) or boosted or not hasattr(model, "decision_function")
+
+
+def _response(conversion: Conversion, member: Any, flow: Flow, *, scored: bool = False) -> int:
+    """What a member passes on: its scores or else its probabilities, and of two only the second."""
+    *transformers, last = stages_of(member)
+    if scored and is_linear(last):
+        return _linear(conversion, last, follow(conversion, transformers, flow))
+    blueprint, block = conversion.blueprint, add_predictor(conversion, member, flow)
+    if scored:
+        return blueprint.source(block)
+    return blueprint.select(block, np.array([1])) if blueprint.size(block) == 2 else block
+
+
 def _calibrated(conversion: Conversion, pair: Any, flow: Flow) -> int:
-    *transformers, last = stages_of(pair.estimator)
-    scores = _linear(conversion, last, follow(conversion, transformers, flow))
-    slopes, shifts = np.array([(each.a_, each.b_) for each in pair.calibrators]).T
-    scores = conversion.blueprint.linear(scores, np.diag(-slopes), -shifts, dtype=np.float64)
-    return conversion.blueprint.probabilities(scores, "sigmoid")
+    blueprint = conversion.blueprint
+    scores = _response(conversion, pair.estimator, flow, scored=hasattr(pair.estimator, "decision_function"))
+    if pair.method == "sigmoid":
+        slopes, shifts = np.array([(each.a_, each.b_) for each in pair.calibrators]).T
+        scores = blueprint.linear(scores, np.diag(-slopes), -shifts, dtype=np.float64)
+        return blueprint.probabilities(scores, "sigmoid")
+    shares = []
+    for place, curve in enumerate(pair.calibrators):
+        heights = curve.y_thresholds_.clip(1e-12)  # where all are zero, the classes share equally
+        score = blueprint.select(scores, np.array([place]))
+        shares.append(add_interpolation(conversion, score, curve.X_thresholds_, heights))
+    return blueprint.probabilities(blueprint.join(shares), "share")
 
 
 def _untransformed(conversion: Conversion, values: int, transformer: Any) -> int:

@@ -5,7 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from learnmart.conversion.mlflow_folders import DESCRIPTION, load_booster, load_skops, read_flavour
+from learnmart.conversion.mlflow_folders import (
+    DESCRIPTION,
+    booster_file,
+    load_booster,
+    load_skops,
+    read_flavour,
+)
 from learnmart.conversion.wrappers import Estimator, HubModel, OnnxModel, TextClassifier, TorchModel, Wrapper
 from learnmart.data.schema import Label
 from learnmart.encoders.networks.hub import SCHEME
@@ -49,10 +55,12 @@ def load_model_file(
         return Model.load(path)
     if suffix == ".onnx":
         return OnnxModel(path, classes=classes, columns=columns, pixels=pixels)
+    if booster := booster_file(path):
+        return Estimator(load_booster(booster), classes=classes)
     if suffix not in PICKLES:
         raise UsageError(
-            f"{path} is not named like a model that can be opened. Give .onnx, .lw, {', '.join(PICKLES)} "
-            "or a folder. Unpack a compressed file, and export any other kind of model to ONNX."
+            f"{path} is not named like a model that can be opened. Give .onnx, .lw, {', '.join(PICKLES)}, "
+            "a booster's own file or a folder. Unpack a compressed file, and export other models to ONNX."
         )
     loaded = load_skops(path, trusted=trust_pickle) if suffix == ".skops" else None
     if loaded is None and not trust_pickle:

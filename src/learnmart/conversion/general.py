@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 from sklearn.base import is_classifier
+from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.preprocessing import KBinsDiscretizer
 
 from learnmart.conversion.flow import Conversion, refuse
@@ -22,7 +23,8 @@ def add_general(conversion: Conversion, stage: Any, source: int, size: int) -> i
     if isinstance(stage, KBinsDiscretizer) and stage.encode == "onehot":  # ONNX has no sparse form
         stage = copy.copy(stage).set_params(encode="onehot-dense")
     if not is_classifier(stage):
-        return blueprint.graph(_graph(stage, blueprint.size(source), 0), [source], size)
+        output = 1 if isinstance(stage, KMeans | MiniBatchKMeans) and size > 1 else 0  # the distances
+        return blueprint.graph(_graph(stage, blueprint.size(source), output), [source], size)
     if hasattr(stage, "predict_proba"):
         return blueprint.graph(_graph(stage, blueprint.size(source), 1), [source], size)
     stage = copy.copy(stage)

@@ -1,7 +1,9 @@
-"""Find the model in an MLflow folder. Neither MLflow nor the folder's code is run."""
+"""Find the model in an MLflow folder, and open the formats that it uses. No stored code is run."""
 
 import importlib
 import json
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +23,9 @@ FLAVOURS = {
     "lightgbm": "data",
     "pytorch": "model_data",
 }
+_BOOSTER_START = re.compile(
+    rb'(?P<lightgbm>tree\s+version=)|(?P<xgboost>\{(\s*"|L\0{7}\x07)learner[":\s]*\{)'
+)
 
 
 class Flavour(NamedTuple):
@@ -87,6 +92,14 @@ def load_skops(path: Path, *, trusted: bool) -> Any:
         raise ModelError(f"Cannot open {path} ({one_line(error)}). Save the model again.") from error
 
 
+def booster_file(path: Path) -> Flavour | None:
+    """What a booster's `save_model` wrote. Its start tells, since it is often called .json or .txt."""
+    with suppress(OSError), path.open("rb") as stream:
+        if found := _BOOSTER_START.match(stream.read(100)):
+            return Flavour(str(found.lastgroup), path, "", None)
+    return None
+
+
 def load_booster(flavour: Flavour) -> Any:
     """A booster from XGBoost's or LightGBM's own format, which holds no code."""
     try:
@@ -95,7 +108,7 @@ def load_booster(flavour: Flavour) -> Any:
             return library.Booster(model_file=flavour.path)
         kind = flavour.model_class.rpartition(".")[2]
         booster = getattr(library, kind if kind in ("XGBClassifier", "XGBRegressor") else "Booster")()
-        booster.load_model(flavour.path)
+        booster.load_model(bytearray(flavour.path.read_bytes()))
         return booster
     except Exception as error:  # each library has errors of its own
         raise ModelError(

@@ -38,6 +38,9 @@ class NativeBooster:
             self._objective = learner["objective"]["name"]
             outputs = int(learner["learner_model_param"]["num_class"])
             names, self.n_features_in_ = booster.feature_names, booster.num_features()
+            # What a classifier or a regressor saved stops at its best round. A plain Booster goes on.
+            if {"scikit_learn", "best_iteration"} <= booster.attributes().keys():
+                self.best_iteration = booster.best_iteration
         if names:
             self.feature_names_in_ = np.array(names, object)
         if self._objective in _CLASSIFYING or (self._objective in _EITHER and hints.two_classes):
@@ -94,9 +97,10 @@ class NativeBooster:
     def _outputs(self, X: Any, missing: float) -> np.ndarray:
         if self.library == "lightgbm":
             return self.booster_.predict(X)
+        options = {"missing": missing, "iteration_range": (0, getattr(self, "best_iteration", -1) + 1)}
         if self._objective == "multi:softmax":  # which gives only the class, unless asked for its scores
-            return softmax(self.booster_.inplace_predict(X, missing=missing, predict_type="margin"), axis=1)
-        return self.booster_.inplace_predict(X, missing=missing)
+            return softmax(self.booster_.inplace_predict(X, predict_type="margin", **options), axis=1)
+        return self.booster_.inplace_predict(X, **options)
 
 
 def library_of(model: Any) -> str:

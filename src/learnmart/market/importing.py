@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 import yaml
 
 from learnmart.conversion.files import PICKLES, load_model_file
-from learnmart.conversion.mlflow_folders import DESCRIPTION
+from learnmart.conversion.mlflow_folders import DESCRIPTION, booster_file
 from learnmart.data.schema import Record
 from learnmart.encoders.networks.hub import SCHEME, WEIGHTS, Repository
 from learnmart.errors import LearnmartError, NotFoundError, UnavailableError, UsageError, require_extra
@@ -126,7 +126,8 @@ def _find(source: str) -> list[_Found]:
 
 def _on_disk(path: Path, names: tuple[str, ...]) -> Iterator[_Found]:
     """A model is called after its path below the folder that was given."""
-    is_file = path.is_file() and Path(_COMPRESSED.sub("", path.name.lower())).suffix in _MODEL_FILES
+    suffix = Path(_COMPRESSED.sub("", path.name.lower())).suffix
+    is_file = path.is_file() and (suffix in _MODEL_FILES or booster_file(path))
     if is_file or any((path / mark).is_file() for mark in _FOLDER_MARKS):
         own = path.stem if is_file else path.resolve().name
         yield _Found(str(path), "-".join([*names[:-1], own]), lambda _: str(path))

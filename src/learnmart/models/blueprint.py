@@ -103,6 +103,9 @@ class Blueprint:
     def size(self, handle: int) -> int:
         return self._steps[handle].size
 
+    def source(self, handle: int) -> int:
+        return self._steps[handle].inputs[0]
+
     def order_columns(self, schema: Schema) -> None:
         """List the model's columns in this order, rather than in the order in which steps read them."""
         self._column_order |= dict.fromkeys(column.key for column in schema.columns)

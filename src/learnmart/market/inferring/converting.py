@@ -33,7 +33,8 @@ def convert_alone(
                 "Check that it is fitted, or publish it with some rows."
             ) from error
         rows = as_rows(kind, columns, description, random).take(range(16))
-        draft = convert_model(given, rows, task=task, allow_rows=allow_rows)
+        # On these first rows a table's outputs may hardly vary, and rounding would look like a difference.
+        draft = convert_model(given, rows, task=task, allow_rows=allow_rows, compared=not columns)
 
     shown = shown_by(draft, random)
     columns = {name: shown.get(name_key(name), cells) for name, cells in columns.items()}

@@ -77,6 +77,8 @@ def _of_estimator(given: Estimator, random: np.random.Generator) -> Guess:
 
 def _readers(model: Any, names: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
     """The stages that see columns as they came, gaps aside, each with the names of its columns."""
+    from sklearn.multiclass import OneVsRestClassifier
+
     from learnmart.conversion.transformers import stages_of
 
     for stage in stages_of(model):
@@ -86,6 +88,7 @@ def _readers(model: Any, names: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
         members = [member for _, member in getattr(stage, "transformer_list", ())]
         members += [pair.estimator for pair in getattr(stage, "calibrated_classifiers_", ())]
         members += [getattr(stage, "regressor_", None), getattr(stage, "_preprocessor", None)]
+        members += stage.estimators_[:1] if isinstance(stage, OneVsRestClassifier) else []
         for member in (*members, *getattr(stage, "named_estimators_", {}).values()):
             yield from _readers(member, names)
         if not hasattr(stage, "statistics_"):
