@@ -12,6 +12,8 @@ from PIL import Image
 from learnmart.adapt.active import ActiveReuse
 from learnmart.errors import ConflictError, DataError, LearnmartWarning
 
+pytestmark = pytest.mark.filterwarnings("ignore:Answered rows that are no longer")
+
 CLASSES = ["a", "b"]
 RELEASED = Path(__file__).parents[1] / "compatibility" / "0.1.0"
 

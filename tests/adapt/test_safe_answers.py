@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from learnmart import ActiveReuse, Market, Model, evaluate
-from learnmart.errors import ConflictError, DataError
+from learnmart.errors import ConflictError, DataError, LearnmartWarning
 from learnmart.labels import labeller
 from tests import samples
 
@@ -295,6 +295,24 @@ def test_a_model_is_replaced_only_by_one_that_learns_from_its_answers(run, adapt
     assert result.exit_code == ConflictError.exit_code and "--overwrite" in result.output
     assert Path("may.lw").read_bytes() == before
     assert run(*arguments, "--overwrite").exit_code == 0 and run(*arguments).exit_code == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("differs", ["task", "columns", "classes", "name"])
+def test_a_first_run_with_many_labels_replaces_no_unrelated_model(differs):
+    X, y = patients()
+    labels = {"task": X["age"] / 7, "classes": y.map({"ill": "in", "well": "out"})}.get(differs, y)
+    other = ActiveReuse(X.add_prefix("x") if differs == "columns" else X, labels=labels[:30].rename(None))
+    other.model().replace(ref="acme/other@1" if differs == "name" else None).save("other.lw")
+    with pytest.raises(ConflictError, match="not made from"):
+        ActiveReuse(X, labels=y, state="other.answers.json").save("other.lw")
+
+
+def test_answers_that_find_no_row_are_reported_in_python_too():
+    X, y = patients()
+    ActiveReuse(X, classes=CLASSES, state="mine.answers.json").tell(y[:20])
+    with pytest.warns(LearnmartWarning, match="no longer in the data, or have changed: 5"):
+        ActiveReuse(X[5:], state="mine.answers.json")
 
 
 @pytest.mark.parametrize("moved", ["may.lw", "may.answers.json", "may.answers.rows.parquet"])

@@ -2,6 +2,7 @@
 
 import copy
 import numbers
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +31,7 @@ from learnmart.data.tasks import Task, task_named, task_of_metric
 from learnmart.data.writing import write_table
 from learnmart.encoders.base import Encoder
 from learnmart.encoders.registry import Choices, choose_encoders
-from learnmart.errors import DataError, UsageError
+from learnmart.errors import DataError, LearnmartWarning, UsageError
 from learnmart.evaluation.lineage import remember_members
 from learnmart.labels.answers import check_row
 from learnmart.labels.journal import stored_settings
@@ -174,6 +175,14 @@ class ActiveReuse(AnswerStore):
             check_class_map(class_map, self._session.own_classes)
         start.store(recorder)
         self._goal.settle(log, self._session.learning(log))
+        if log.absent:
+            hint = " With --id (ids=), a changed row keeps its answer." if ids is None else ""
+            warnings.warn(
+                f"Answered rows that are no longer in the data, or have changed: {log.absent:,}. Their "
+                f"answers are kept, and count again if they come back.{hint}",
+                LearnmartWarning,
+                stacklevel=2,
+            )
 
     @property
     def models(self) -> list[Model]:

@@ -9,7 +9,7 @@ from learnmart.adapt.credits import TEACHER
 from learnmart.adapt.fine_tuning import tuned_networks
 from learnmart.adapt.months.provenance import provenance_of, provenances
 from learnmart.data.names import list_names
-from learnmart.data.schema import Label, name_key
+from learnmart.data.schema import Label, label_key, name_key
 from learnmart.encoders.base import Encoder
 from learnmart.errors import ConflictError, FormatError
 from learnmart.labels.journal import stored_events, stored_settings
@@ -28,14 +28,14 @@ def check_replaceable(path: Path, log: Log, state: Path | None) -> None:
     if is_stream(path) or not path.is_file() or not path.stat().st_size:
         return
     try:
-        manifest = read_archive(path).manifest
+        manifest, ref = (stored := read_archive(path)).manifest, stored.ref
     except FormatError as error:
         raise ConflictError(f"{path} is there already, and is not a model. {_WAY_OUT}") from error
     kept_aside = path.with_suffix(".start.lw")
     if kept_aside.is_file() and kept_aside.read_bytes() == path.read_bytes():
         return
     # Answers of format 1, and those that are in no file, do not say which models were made from them.
-    unrecorded = not any(provenances(log)) and manifest.rows is not None and manifest.rows <= len(log.answers)
+    unrecorded = not (ref or any(provenances(log))) and _could_be_from(manifest, log)
     if not (unrecorded or provenance_of(log, manifest)):
         answers = f"the answers in {state}" if state else "these answers"
         raise ConflictError(
@@ -92,6 +92,17 @@ def check_not_tuned(output: Path, encoders: Sequence[Encoder], models: Sequence[
             raise ConflictError(
                 f"{output} is fine-tuned, and would become frozen. Add --fine-tune, or --overwrite."
             )
+
+
+def _could_be_from(manifest: Manifest, log: Log) -> bool:
+    answered = {label_key(each) for each in log.task.classes_in(log.answers.values())}
+    return (
+        manifest.task == log.task.name
+        and manifest.rows is not None
+        and manifest.rows <= len(log.answers)
+        and {column.key for column in manifest.inputs.columns} <= set(log.keys.columns)
+        and (not manifest.classes or any(label_key(log.current(x)) in answered for x in manifest.classes))
+    )
 
 
 def _saved(path: Path) -> Manifest | None:

@@ -40,12 +40,6 @@ def describe_start(reuse: ActiveReuse) -> None:
         )
     if reuse.labels_used:
         note(f"Resuming with the {reuse.labels_used:,} answers in {reuse.state}.")
-    if reuse.absent:
-        hint = " With --id, a changed row keeps its answer." if reuse.ids is None else ""
-        note(
-            f"{reuse.absent:,} answered rows are no longer in the data, or have changed. Their answers are "
-            f"kept, and count again if they come back.{hint}"
-        )
 
 
 def describe_result(reuse: ActiveReuse, output: Path, flags: SimpleNamespace) -> None:
