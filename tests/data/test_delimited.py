@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from learnmart.data.columns import STRINGS
 from learnmart.data.reading import read_file
 from learnmart.data.schema import MAX_COLUMNS
-from learnmart.data.sources import base
+from learnmart.data.sources import base, delimited
 from learnmart.errors import DataError, LimitError, UsageError
 
 CLEAN = "city,pay,label\nZürich,1.5,yes\nOslo,,no\nZürich,20.25,yes\nOslo,3,no\n"
@@ -180,3 +180,26 @@ def test_a_code_page_is_read_rightly_or_asked_for(read, word, encoding):
 def test_a_byte_order_mark_outranks_a_named_encoding(read, saved, named):
     loaded = read(f"\ufeff{CLEAN}".encode(saved), encoding=named, label="label")
     pd.testing.assert_frame_equal(loaded.data.frame, EXPECTED)
+
+
+def outcome(read, text):
+    try:
+        loaded = read(text)
+    except DataError as error:
+        return str(error)
+    return loaded.data.frame.to_csv(), loaded.notes
+
+
+ODD_ROWS = ["", ",,", "Total,9,", "city,pay,zone", "pay,city,zone", "* Estimated,,", "Oslo,1", "Oslo,1,a,"]
+ODD_ROWS += [f"{cell},1,a" for cell in ("", ' "a,b"', '"a"b', 'a"b', '"a\nb"', '"a', "\ufeffOslo", "'=1")]
+ODD_ROWS += ["Oslo,oops,a", "\n" * 7 + "See the report for more,,\n" * 14]
+
+
+@pytest.mark.parametrize("odd", ODD_ROWS)
+@pytest.mark.usefixtures("small_batches")
+def test_far_down_a_file_an_odd_row_is_treated_as_it_is_row_by_row(read, monkeypatch, odd):
+    rows = [f'Oslo,{number % 9},"a, ""b"""' for number in range(130)]
+    texts = ["\n".join(["city,pay,zone", *rows[:at], odd, *rows[at:]]) for at in (107, 110, 113, 130)]
+    in_bulk = [outcome(read, text) for text in texts]
+    monkeypatch.setattr(delimited, "_as_run", lambda *_: None)
+    assert in_bulk == [outcome(read, text) for text in texts]

@@ -81,7 +81,8 @@ def _numbers(words: pa.Array, mark: str) -> pa.Array:
         words = pc.utf8_normalize(_only(words, pc.less(pc.binary_length(words), 100)), "NFKC")
         divisor = pc.if_else(pc.ends_with(words, "%"), 100.0, 1.0)
         for pattern, replacement in _SIGNS:
-            words = pc.replace_substring_regex(words, pattern, replacement)
+            if matching(words, pattern).true_count:  # which is far quicker to learn
+                words = pc.replace_substring_regex(words, pattern, replacement)
         words = _only(words, matching(words, f"{_PLAIN[mark]}|{_GROUPED[mark]}"))
         words = pc.replace_substring_regex(words, "[ '’,]" if mark == "." else "[ '’.]", "")
     numbers = (words if mark == "." else pc.replace_substring(words, ",", ".")).cast(pa.float64())

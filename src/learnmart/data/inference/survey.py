@@ -73,7 +73,8 @@ def as_words(values: pa.Array, gaps: pa.Array | None) -> pa.Array:
     words = pc.utf8_trim_whitespace(words)
     if pc.string_is_ascii(words).false_count:
         words = pc.utf8_normalize(words, "NFC")
-    return pc.if_else(pc.is_in(words, gaps), pa.scalar(None, words.type), words)
+    absent = pc.is_in(words, gaps)
+    return pc.if_else(absent, pa.scalar(None, words.type), words) if absent.true_count else words
 
 
 class Survey:
@@ -100,6 +101,7 @@ class Survey:
         self.objects = False
         self.pictures = False
         self._samples: list[pa.Array] = []
+        self._unread = pa.array([], pa.large_string())  # the words that every notation last failed on
 
     @property
     def strings_only(self) -> bool:
@@ -205,9 +207,11 @@ class Survey:
             wanted = wanted & ~blank
         all_whole = not (wanted & ~whole).any()
         self.whole &= all_whole
-        self.coded = self.coded or bool(words.matching(CODE).any())
+        self.coded = self.coded or bool(whole.any() and words.matching(CODE).any())
         # Most categories have no digit, and one look rules out every notation for them.
         hopeful = wanted if all_whole else wanted & words.matching(HOPEFUL)
+        if len(self._unread) and _flags(pc.is_in(words.distinct, self._unread))[hopeful].all():
+            hopeful = np.zeros_like(wanted)
         readable = np.zeros_like(wanted)
         earlier: dict[str, pa.Array] = {}
         for notation in self._in_play():
@@ -227,6 +231,8 @@ class Survey:
             self._tally(notation, words, read, wanted & ~read)
         if "date" in earlier and self.doubtful_year is None:
             self.doubtful_year = words.first(words.matching(_DOUBTFUL_YEARS))
+        if hopeful.any():
+            self._unread = words.distinct.filter(hopeful & ~readable)
         return readable
 
     def _tally(self, notation: Notation, words: "_Words", read: np.ndarray, missed: np.ndarray) -> None:

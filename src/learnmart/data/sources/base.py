@@ -138,11 +138,9 @@ def in_batches(rows: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[
         yield batch
 
 
-def string_columns(
-    rows: list[list[str]], clean: Callable[[pa.Array], pa.Array] = lambda cells: cells
-) -> list[pa.Array]:
+def string_columns(rows: list[list[str]]) -> list[pa.Array]:
     """Rows of equal length as columns."""
-    cells = clean(pa.array(rows, pa.list_(pa.large_string())).flatten())
+    cells = pa.array(rows, pa.list_(pa.large_string())).flatten()
     width = len(rows[0])
     return [cells.take(np.arange(place, len(cells), width)) for place in range(width)]
 

@@ -2,16 +2,18 @@
 
 import contextlib
 import csv
-import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from learnmart.data.archives import format_suffix
 from learnmart.data.options import ReadOptions
+from learnmart.data.schema import MAX_COLUMNS
 from learnmart.data.sources.base import (
     MAX_LINE_LENGTH,
     DataFile,
@@ -22,7 +24,7 @@ from learnmart.data.sources.base import (
     without_fences,
 )
 from learnmart.data.sources.dialects import SEPARATORS, Dialect, detect_dialect, with_doubled_quotes
-from learnmart.data.sources.grid import HEAD_ROWS, Row, grid_batches
+from learnmart.data.sources.grid import HEAD_ROWS, Row, Run, grid_batches
 from learnmart.data.writing import unescape
 from learnmart.errors import DataError
 
@@ -52,7 +54,6 @@ def delimited_source(path: Path, options: ReadOptions) -> DataFile:
         source.notes["quote"] = "Values are in single quotes (--quote)."
     source.decimal = None if dialect.separator == ";" else "."
     short_header = None if options.header_row == 0 else _short_header(source, head, dialect)
-    to_columns = functools.partial(string_columns, clean=unescape)
 
     def batches() -> Iterator[RawBatch]:
         rows = _rows(source, without_fences(read_lines(path, options.encoding)), dialect)
@@ -61,9 +62,10 @@ def delimited_source(path: Path, options: ReadOptions) -> DataFile:
         if short_header is not None:
             line = short_header + max((options.header_row or 0) - 1, 0)
             rows = ((number, ["", *cells] if number == line else cells) for number, cells in rows)
-        for batch in grid_batches(source, itertools.islice(rows, dialect.stated, None), options, to_columns):
+        rows = itertools.islice(rows, dialect.stated, None)
+        for batch in grid_batches(source, rows, options, string_columns):
             names = unescape(pa.array(list(batch.columns))).to_pylist()
-            yield RawBatch(dict(zip(names, batch.columns.values(), strict=True)), batch.places)
+            yield RawBatch(dict(zip(names, map(unescape, batch.columns.values()), strict=True)), batch.places)
 
     source.batches = batches
     return source
@@ -95,28 +97,60 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[
                 raise _unpaired(source, number)
             yield number, fields
         return
+    lines, number, width = iter(lines), 1, 0
     last = ""
 
-    def watched() -> Iterator[str]:
+    def watched(block: list[str]) -> Iterator[str]:
         nonlocal last
-        for last in lines:
+        for last in itertools.chain(block, lines):  # a value may go on past the block
             yield last.removeprefix("\ufeff")  # each of several joined files may start with this mark
 
-    reader = csv.reader(
-        map(with_doubled_quotes, watched()) if dialect.quote == "backslash" else watched(),
-        delimiter=dialect.separator,
-        skipinitialspace=True,
-        strict=True,
-        quoting=csv.QUOTE_NONE if dialect.quote == "none" else csv.QUOTE_MINIMAL,
-    )
-    number = 1
+    # Every column of a batch has a fixed cost, so blocks of wide rows may be larger.
+    blocks = in_batches(lines, lambda line: len(line) // (1 + width // 100))
+    for block in itertools.chain([list(itertools.islice(lines, HEAD_ROWS + 1))], blocks):
+        if run := _as_run(block, width, dialect):
+            yield number, run
+            number += len(block)
+            continue
+        reader = csv.reader(
+            map(with_doubled_quotes, watched(block)) if dialect.quote == "backslash" else watched(block),
+            delimiter=dialect.separator,
+            skipinitialspace=True,
+            strict=True,
+            quoting=csv.QUOTE_NONE if dialect.quote == "none" else csv.QUOTE_MINIMAL,
+        )
+        first = number
+        try:
+            for cells in reader:
+                # A line of spaces parses as "" does, but only "" is a value.
+                yield number, [] if last.isspace() else cells
+                number, width = first + reader.line_num, len(cells) or width
+                if reader.line_num >= len(block):
+                    break
+        except csv.Error as error:
+            raise _unpaired(source, number) from error
+
+
+def _as_run(block: list[str], width: int, dialect: Dialect) -> Run | None:
+    """The lines as columns, if each is a row of this width that Arrow reads just as the csv module does."""
+    if dialect.quote != "double" or not 0 < width <= MAX_COLUMNS or any(map(str.isspace, block)):
+        return None
+    mark = rf"\x{{{ord(dialect.separator):x}}}"
+    field = rf'(?:"(?:[^"\n]|"")*"|[^ "\n\x{{feff}}{mark}][^\n{mark}]*)?'
+    names = list(map(str, range(width)))
     try:
-        for cells in reader:
-            # A line of spaces parses as "" does, but only "" is a value.
-            yield number, [] if last.isspace() else cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise _unpaired(source, number) from error
+        text = pa.array(["".join(block)], pa.large_string())
+        if not pc.match_substring_regex(text, rf"^{field}(?:[\n{mark}]{field})*$").true_count:
+            return None
+        table = pyarrow.csv.read_csv(
+            text[0].as_buffer(),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=text.nbytes),
+            pyarrow.csv.ParseOptions(delimiter=dialect.separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except ValueError:
+        return None
+    return Run([column.combine_chunks() for column in table.columns])
 
 
 def _without_stray_quotes(

@@ -12,7 +12,7 @@ from learnmart.data.columns import MISSING_MARKS, column_key, spell
 from learnmart.data.names import counted, place_names
 from learnmart.data.options import ReadOptions
 from learnmart.data.schema import MAX_COLUMNS
-from learnmart.data.sources.base import CELL_BYTES, DataFile, RawBatch, in_batches
+from learnmart.data.sources.base import BATCH_BYTES, CELL_BYTES, DataFile, RawBatch, in_batches
 from learnmart.errors import DataError, LimitError
 
 Row = tuple[int, list[Any]]
@@ -32,6 +32,14 @@ _NOTE = re.compile(
 )
 _MOST_NOTES = 30
 _SURVEY_HEADING = re.compile(r'(Open-Ended )?Response|\{"ImportId":.*')
+
+
+class Run(list[str]):
+    """Rows on consecutive lines, already in columns. It passes through the checks as its first row."""
+
+    def __init__(self, columns: list[pa.Array]) -> None:
+        super().__init__(column[0].as_py() for column in columns)
+        self.columns = columns
 
 
 def is_filled(cells: list[Any]) -> bool:
@@ -64,6 +72,8 @@ def grid_batches(
     to_columns: Callable[[list[list[Any]]], list[pa.Array]],
 ) -> Iterator[RawBatch]:
     """The rows under the header. `to_columns` turns rows of equal length into columns."""
+    table_header: list[Any] = []
+    rows = _with_plain_runs(rows, table_header, options.data_row or 0)
     rows = itertools.dropwhile(lambda row: row[0] < (options.header_row or 0), rows)
     head, filled = [], 0
     for row in rows:
@@ -85,6 +95,7 @@ def grid_batches(
         header = head[start - 1][1]
     names = _column_names(header)
     place_names(tuple(names))
+    table_header += header
     below = head[start:]
     if start and not options.data_row:
         _refuse_more_headers(source, head[start - 1][0], [row for row in below if is_filled(row[1])])
@@ -94,8 +105,33 @@ def grid_batches(
         source, _above_notes(source, rows, len(header), worded), header if start else None, len(header)
     )
     for batch in in_batches(body, _size):
-        columns = to_columns([cells for _, cells in batch])
-        yield RawBatch(dict(zip(names, columns, strict=True)), [number for number, _ in batch])
+        parts, places = [], [number for number, _ in batch]
+        if isinstance(run := batch[-1][1], Run):
+            parts.append(run.columns)
+            places += range(batch.pop()[0] + 1, places[-1] + len(run.columns[0]))
+        if batch:
+            parts.insert(0, to_columns([cells for _, cells in batch]))
+        columns = parts[0] if len(parts) == 1 else map(pa.concat_arrays, zip(*parts, strict=True))
+        yield RawBatch(dict(zip(names, columns, strict=True)), places)
+
+
+def _with_plain_runs(rows: Iterator[Row], header: list[Any], data_row: int) -> Iterator[Row]:
+    """The rows, with each run taken apart unless it is all data. `header` is empty until it is found."""
+    for number, cells in rows:
+        if isinstance(cells, Run) and (number < data_row or not _is_plain(cells, header)):
+            columns = (column.to_pylist() for column in cells.columns)
+            yield from enumerate(map(list, zip(*columns, strict=True)), number)
+        else:
+            yield number, cells
+
+
+def _is_plain(run: Run, header: list[Any]) -> bool:
+    """Whether no row can be empty, a note, totals or a repeat of the header."""
+    firsts = {cell.strip().lower() for cell in run.columns[0].unique().to_pylist()}
+    if len(run) != len(header) or not firsts.isdisjoint(["", *_TOTALS, *_lowered(header)]):
+        return False
+    padded = run.columns[-1].index("").as_py() >= 0 and any(map(_NOTE.match, firsts))
+    return not padded and not _may_be_note(run, len(run), set_apart=True)
 
 
 def _column_names(header: list[Any]) -> list[str]:
@@ -114,6 +150,8 @@ def _texts(rows: list[Row]) -> list[list[str]]:
 
 def _size(row: Row) -> int:
     cells = row[1]
+    if isinstance(cells, Run):
+        return BATCH_BYTES  # which ends its batch
     # Every column of a batch has a fixed cost, so batches of wide rows may be larger.
     scale = 1 + len(cells) // 100
     try:
@@ -293,7 +331,7 @@ def _body(source: DataFile, rows: Iterator[Row], header: list[Any] | None, width
             repeated += 1
         else:
             if held is not None:
-                yield held if len(held[1]) == width else _fitted(source, held, header, width)
+                yield _fitted(source, held, header, width)
             held = row
             if first in _TOTALS:
                 totals += 1
@@ -318,6 +356,8 @@ def _is_totals(cells: list[Any]) -> bool:
 def _fitted(source: DataFile, row: Row, header: list[Any] | None, width: int) -> Row:
     """The row at the table's width, if it differs only by a separator at the end."""
     number, cells = row
+    if len(cells) == width:
+        return row
     cut_short = len(cells) < width and (header is None or is_filled(header[len(cells) :]))
     if cut_short or is_filled(cells[width:]):
         raise DataError(
