@@ -62,6 +62,8 @@ def replacing(path: PathLike, *, seekable: bool = False, private: bool = False) 
     A `private` file holds rows: a new one is for its owner alone, and an old one at most for its group too.
     """
     target = Path(path)
+    if os.path.isdir(target):  # noqa: PTH112 (Path.is_dir raises if the name is too long)
+        raise StorageError(f"Cannot write {path}, which is a folder. Name a file, in it or elsewhere.")
     opening = _streaming(target, seekable) if is_stream(target) else _swapping(target, private)
     with _reported(target), opening as stream:
         yield stream

@@ -152,6 +152,8 @@ def test_documents_of_every_kind_share_a_folder(folder, small_batches):
         ("locked.docx", b"\xd0\xcf\x11\xe0" + bytes(600), "is encrypted"),
         ("cut.docx", b"PK\x03\x04 and no more", "is damaged"),
         ("old.doc", b"\xd0\xcf\x11\xe0", "Save it as .docx"),
+        ("apple.emlx", b"22\nSubject: a, b\n\nc, d, e\n", "Save it as .eml"),
+        ("page.mht", b"MIME-Version: 1.0\nSubject: a, b\n\nc, d\n", "Save it as .html"),
         ("bare.eml", b"no headers at all", "has no mail headers"),
         ("cut.eml", b"Subject: a\nContent-Type: multipart/mixed; boundary=b\n\nthe body", "is damaged"),
         ("locked.eml", b"Content-Type: application/pkcs7-mime\n\nMIAG", "is encrypted"),

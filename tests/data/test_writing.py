@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from learnmart.data import writing
 from learnmart.data.reading import ReadOptions, read_file
 from learnmart.data.writing import write_table
-from learnmart.errors import LimitError, UsageError
+from learnmart.errors import LimitError, StorageError, UsageError
 
 RISKY = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", " =1", "'=1"]
 
@@ -100,3 +100,8 @@ for rows in (1, 2000):
     command = [sys.executable, "-B", "-c", script, tmp_path / "out.xlsx"]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TMPDIR": str(tmp_path)})
     assert (done.stdout.count("File too large"), done.stderr, list(tmp_path.iterdir())) == (2, "", [])
+
+
+def test_a_folder_is_refused_as_the_output(tmp_path):
+    with pytest.raises(StorageError, match=r"is a folder\. Name a file"):
+        write_table(tmp_path, [pd.DataFrame({"x": [1]})])

@@ -62,6 +62,8 @@ def test_a_scheduled_job_gets_json_and_an_exit_code(run):
         "Region",
     ]
     assert "400 rows resemble" in run("drift", "acme/churn", "fresh.csv").stdout
+    pd.read_csv("fresh.csv")[:1].to_csv("one.csv", index=False)
+    assert "The 1 row resembles" in run("drift", "acme/churn", "one.csv").stdout
 
 
 def test_the_report_plots_the_columns_and_keeps_text_as_text(run):

@@ -64,10 +64,14 @@ class Drift(Shown, Record):
         rows = counted(self.rows, "row")
         if self.sampled < self.rows:
             rows += f", judged by a sample of {self.sampled:,},"
+        resemble, have = ("resembles", "has") if self.rows == 1 else ("resemble", "have")
+        if not self.checked:
+            return f"The {rows} cannot be compared."
         if not self.drifted:
-            found = "resemble the data that the model learnt from" if self.checked else "cannot be compared"
-            return f"The {rows} {found}."
+            return f"The {rows} {resemble} the data that the model learnt from."
         if not self.columns:
             return self.reasons[0]
         names = list_names([column.name for column in self.columns if column.drifted])
-        return f"The {rows} have drifted in {len(self.reasons):,} of {len(self.columns):,} columns: {names}."
+        return (
+            f"The {rows} {have} drifted in {len(self.reasons):,} of {len(self.columns):,} columns: {names}."
+        )

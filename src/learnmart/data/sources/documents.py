@@ -21,7 +21,8 @@ MAX_FILE_BYTES = 200_000_000
 MOST_NAMED = 5
 
 MAILBOXES = (".mbox", ".mbx")
-_TO_CONVERT = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".msg": ".eml"}
+_TO_CONVERT = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".msg": ".eml", ".emlx": ".eml"}
+_TO_CONVERT |= {".mht": ".html", ".mhtml": ".html"}
 SUFFIXES = (".eml", ".html", ".htm", ".pdf", ".docx", *MAILBOXES, *_TO_CONVERT)
 _WORD_MARKS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 _WORD_UNSEEN = ("{*}Fallback", "{*}moveFrom", "{*}tabs")
