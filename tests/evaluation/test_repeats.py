@@ -55,6 +55,17 @@ def test_training_rows_are_left_out_of_scores_and_thresholds(model):
     assert tuned.manifest == tune(model, *NEW, cost=1.5).manifest
 
 
+@pytest.mark.parametrize("in_table", [False, True])
+def test_a_training_text_in_another_case_is_a_training_row(tmp_path, in_table):
+    X, y = noise(60, 0)
+    texts = X["a"].map("The Reading Was {:.6f} On That Day".format)
+    forms = [X.assign(a=each) if in_table else each.tolist() for each in (texts, texts.str.lower())]
+    with Market(tmp_path) as market:
+        model = market.load(market.publish("acme/x", forms[0], y).ref)
+    with pytest.raises(DataError, match="60 of the 60 rows"):
+        evaluate(model, forms[1], y)
+
+
 def test_training_rows_alone_are_refused_unless_they_are_declared_independent(model):
     X, y = TRAINING
     with pytest.raises(DataError, match=r"100 of the 100 rows.*--independent"):

@@ -1,14 +1,17 @@
 """Columns, arrays, functions and estimators as teachers."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
 
+from learnmart import Estimator
 from learnmart.data.dataset import as_dataset
 from learnmart.data.tasks import task_named
-from learnmart.errors import ColumnsError, DataError, LearnmartWarning, UsageError
+from learnmart.errors import ColumnsError, DataError, LearnmartWarning, ModelError, UsageError
 from learnmart.learn.teachers import open_teachers, without_teachers
 
 TEXTS = ["win money now", "see you at noon", "free prize inside"]
@@ -44,6 +47,10 @@ def test_a_lone_probability_must_be_of_a_known_class(consult):
     assert consult(chance, TEXTS, ["yes", "no"])[1][0] == {"yes": 0.9, "no": 0.1}
     with pytest.raises(DataError, match="--positive"):
         consult(chance, TEXTS, ["spam", "ham"])
+    assert consult(pd.DataFrame({"spam": chance}), TEXTS, ["spam", "ham"], positive="ham")[1] == expected
+    for classes, heading in ((["spam", "ham"], "P(ham)"), ([1, 0], "prob_0")):
+        with pytest.raises(DataError, match="not clear which class"):
+            consult(pd.Series(chance, name=heading), TEXTS, classes, positive=classes[0])
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])
@@ -92,6 +99,24 @@ def test_estimators_take_their_columns_by_name(consult):
     assert consult(line, X, task="regression")[1] == pytest.approx([0.205, 0.4, 0.6])
     with pytest.raises(ColumnsError, match="lacks 'AGE'"):
         consult(model, TABLE.rename(columns={"age": "height"}))
+
+
+@pytest.mark.slow
+def test_boosters_teach_whatever_types_the_rows_have(consult):
+    lightgbm, xgboost = map(pytest.importorskip, ("lightgbm", "xgboost"))
+    X = pd.DataFrame({"age": np.arange(60.0), "plan": ["basic", "gold"] * 30})
+    typed, gold = X.astype({"plan": "category"}), X["plan"].eq("gold").astype(int)
+    light = lightgbm.LGBMClassifier(verbose=-1).fit(typed, gold)
+    extreme = xgboost.XGBClassifier(enable_categorical=True).fit(typed, gold).get_booster()
+    for model in (light, light.booster_, extreme):
+        assert [max(each, key=each.get) for each in consult(model, X, [0, 1])[1]] == gold.tolist()
+    assert consult(Estimator(light, classes=["no", "yes"]), X)[0].classes == ("no", "yes")
+    with pytest.raises(ModelError, match="not been fitted"):
+        consult(LogisticRegression(), X)
+
+
+def test_any_object_that_predicts_gives_labels(consult):
+    assert consult(SimpleNamespace(predict=lambda rows: ["a"] * len(rows)), TEXTS)[1] == [{"a": 1}] * 3
 
 
 def test_teachers_come_alone_listed_or_named_and_get_distinct_names():

@@ -77,6 +77,7 @@ def test_a_table_is_sent_by_its_columns_and_may_get_numbers(ask, server):
         ('```json\n{\n  "answer": "spam"\n}\n```', "spam"),
         (" **Spam**.\n\nIt asks for money.", "spam"),
         ("Answer: Not spam", "not_spam"),
+        ("- spam", "spam"),
         ("<think>spam? no</think>\nC++", "C++"),
         *(
             (reply, None)
@@ -94,6 +95,10 @@ def test_a_reply_is_a_class_alone_or_a_gap(reply, label):
     [
         ('{"answer": ["late", "Lost card", "late"]}', [1, 1, 0]),
         ("Answer: rude; late.", [1, 0, 1]),
+        *(
+            (reply, [1, 0, 1])
+            for reply in ["late\nrude", "- late\n- rude\n\nIt is both.", "```\nlate; rude\n```"]
+        ),
         ('{"answer": []}', [0, 0, 0]),
         ("None.", [0, 0, 0]),
         *((reply, None) for reply in ["", "late, but not rude", '{"answer": ["late", "odd"]}']),
@@ -101,6 +106,12 @@ def test_a_reply_is_a_class_alone_or_a_gap(reply, label):
 )
 def test_a_reply_of_several_labels_names_only_classes(reply, flags):
     assert read_reply(reply, [], task_named("multilabel", ["late", "lost_card", "rude"])) == flags
+
+
+def test_a_reply_may_come_in_parts(ask, server):
+    parts = [{"type": "thinking", "thinking": "ham?"}, {"type": "text", "text": "spam"}]
+    server.answer = lambda _: completion(parts)
+    assert ask(["a"], ["ham", "spam"]) == [{"spam": 1}]
 
 
 def test_log_probabilities_tell_apart_names_that_start_alike(ask, server):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from learnmart.data.dataset import Dataset, Table, as_model_sees
+from learnmart.data.dataset import Dataset, Table, Texts, as_model_sees
 from learnmart.data.mapping import ColumnMapping, ColumnRule
 from learnmart.data.row_digests import row_digests
 from learnmart.data.schema import Column, Schema
@@ -73,12 +73,16 @@ def _intact(groups: Sequence[_Rules]) -> list[int]:
 def _as_read(model: Model, data: Dataset) -> Dataset:
     """The rows as the model's steps get them, so that a mapping does not disguise them."""
     rows = as_model_sees(data, model.manifest.inputs)
+    if isinstance(rows, Texts):  # a copy in another case flatters a model as much
+        return Texts(text.casefold() for text in rows.texts)
     rules = {column: rule for group in _column_groups(model) for column, rule in group.items()}
     if not (isinstance(rows, Table) and rules):
         return rows
     taken = Schema(kind="table", columns=tuple(rules))
     mapped = ColumnMapping(rules=tuple(rules.values())).apply(rows, taken)
-    return Table(mapped.select(taken.columns, fold=True), taken)  # a mapping spells codes as the model does
+    frame = mapped.select(taken.columns, fold=True)  # a mapping spells codes as the model does
+    texts = {each.name: frame[each.name].str.casefold() for each in taken.columns if each.type == "text"}
+    return Table(frame.assign(**texts), taken)
 
 
 def _digests(rows: Dataset, groups: Sequence[_Rules]) -> list[np.ndarray]:

@@ -81,7 +81,10 @@ class Chat:
     def _reply(self, completion: Any, task: Task) -> Reply:
         try:
             choice, tokens = completion.choices[0], []
-            text = str(choice.message.content or "")
+            content = choice.message.content or ""
+            if isinstance(content, list):  # as some servers send a model's reasoning and then its answer
+                content = "".join(part.get("text", "") for part in content)
+            text = str(content)
         except (AttributeError, TypeError, IndexError):
             raise errors.UsageError(
                 f"{self.address} does not answer as a chat server. Check the address."

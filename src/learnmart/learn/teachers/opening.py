@@ -5,6 +5,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import NAType
 
+from learnmart.conversion.wrappers import Estimator
 from learnmart.data.columns import as_strings
 from learnmart.data.dataset import Dataset, Table, as_dataset
 from learnmart.data.labels import require_distinct
@@ -37,7 +39,7 @@ def open_teachers(
     *,
     calls: int | None = None,
 ) -> list[Teacher]:
-    """`given` is one teacher, a list, or a dict by name. No row is shown to any of them yet."""
+    """`given` is one teacher, a list, or a dict by name. No row is sent anywhere yet."""
     if calls is not None and not (isinstance(calls, numbers.Integral) and calls > 0):
         raise UsageError(f"teacher_calls is {calls!r}. Give a whole number, 1 or more.")
     context, teachers, uses = Context(data, task, descriptions, calls), [], Counter[str]()
@@ -87,8 +89,8 @@ def _opened(given: Any, name: str | None, context: Context) -> Teacher:
         return ModelTeacher(given, name or given.ref or "model", context)
     if isinstance(given, str | os.PathLike):
         return _named(os.fspath(given), name, context)
-    if hasattr(given, "predict") and not isinstance(given, pd.Series | pd.DataFrame):
-        return EstimatorTeacher(given, name or type(given).__name__, context)
+    if isinstance(given, Estimator) or (hasattr(given, "predict") and not hasattr(given, "__array__")):
+        return _fitted(given, name or type(given).__name__, context)
     if callable(given):
         return FunctionTeacher(given, name or getattr(given, "__name__", "function").strip("<>"), context)
     if isinstance(given, list | tuple) or hasattr(given, "__array__"):
@@ -98,6 +100,21 @@ def _opened(given: Any, name: str | None, context: Context) -> Teacher:
         f"{str(given)[:60]!r} is not a teacher. Give a label for each of the {len(context.data):,} rows, a "
         "function, a model or a LanguageModel."
     )
+
+
+def _fitted(given: Any, name: str, context: Context) -> Teacher:
+    """If an estimator fails on the rows, conversion finds its types and its text, or says what is wrong."""
+    from learnmart.conversion.boosters import is_booster
+    from learnmart.conversion.convert import convert_model
+
+    if not (isinstance(given, Estimator) or (is_booster(given) and not hasattr(given, "get_params"))):
+        teacher = EstimatorTeacher(given, name, context)
+        if not hasattr(given, "get_params"):
+            return teacher if teacher.classes else FunctionTeacher(given.predict, name, context)
+        with suppress(Exception):
+            teacher.opinions(np.arange(1))
+            return teacher
+    return ModelTeacher(convert_model(given, context.data, allow_rows=True), name, context)
 
 
 def _named(source: str, name: str | None, context: Context) -> Teacher:

@@ -1,5 +1,6 @@
 """Reads what a column holds or a function returns: labels, probabilities or values, with gaps."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,9 @@ def read_opinions(said: Any, rows: int, task: Task, name: str) -> Opinions:
             )
         if np.ndim(said) == 2 and np.shape(said)[1] > 1:
             return _of_probabilities(said, rows, task)
-        return _of_labels(as_labels(said, rows, allow_missing=True), task, name)
+        headings = said.columns if isinstance(said, pd.DataFrame) else [getattr(said, "name", None)]
+        names = [name, *(each for each in headings if isinstance(each, str))]
+        return _of_labels(as_labels(said, rows, allow_missing=True), task, names)
     except (ValueError, TypeError) as error:
         raise DataError(f"The teacher {name!r} cannot be used. {error}") from error
 
@@ -51,7 +54,7 @@ def _of_sets(sets: np.ndarray, task: Task) -> Opinions:
     return Opinions(own.classes, outputs, np.arange(len(sets)))
 
 
-def _of_labels(labels: np.ndarray, task: Task, name: str) -> Opinions:
+def _of_labels(labels: np.ndarray, task: Task, names: list[str]) -> Opinions:
     every_row, given = np.arange(len(labels)), pd.notna(labels)
     if not task.has_classes:
         values = np.where(given, as_amounts(np.where(given, labels, 0)), np.nan)
@@ -59,9 +62,9 @@ def _of_labels(labels: np.ndarray, task: Task, name: str) -> Opinions:
     classes = classes_of(labels)
     if _are_probabilities(classes, task):
         chance = np.where(given, labels, np.nan).astype(float)
-        return Opinions(_negative_and_positive(task, name), np.c_[1 - chance, chance], every_row)
+        return Opinions(_negative_and_positive(task, names), np.c_[1 - chance, chance], every_row)
     if not task.classes and holds_amounts(labels):
-        return _of_labels(labels, TASKS["regression"](), name)
+        return _of_labels(labels, TASKS["regression"](), names)
     if len(classes) > MAX_CLASSES:
         raise DataError(f"It has {len(classes):,} classes, over the limit of {MAX_CLASSES:,}. Give labels.")
     places = {label: place for place, label in enumerate(classes)}
@@ -80,19 +83,28 @@ def _are_probabilities(values: list[Any], task: Task) -> bool:
     return within
 
 
-def _negative_and_positive(task: Task, name: str) -> tuple[Label, Label]:
+def _negative_and_positive(task: Task, names: list[str]) -> tuple[Label, Label]:
     """Which class a lone probability is of must be known, since a wrong guess would reverse the model."""
     if len(task.classes) != 2:
         raise DataError(
             "It gives one probability for each row, which suits two classes. Name those two, give a column "
             "for each class, or say that the task is regression."
         )
-    (named,), (_, yes) = match_classes([name], task.classes), match_classes([False, True], task.classes)
-    chosen = -1 if task.positive is None else task.place(task.positive)
-    for place in (named, chosen, yes):
-        if place >= 0:
-            return task.classes[1 - place], task.classes[place]
-    raise DataError("It is not clear which class its probability is of. Name it with --positive (positive=).")
+    place = max(match_classes([name], task.classes)[0] for name in names)
+    if place < 0:
+        _, yes = match_classes([False, True], task.classes)
+        place = yes if task.positive is None else task.place(task.positive)
+        other = _words(task.classes[place - 1])
+        if place < 0 or any(other in _words(name) for name in names):  # such as p_ham, where spam is positive
+            raise DataError(
+                "It is not clear which class its probability is of. Call its column just by that class, or "
+                "name the class with --positive (positive=)."
+            )
+    return task.classes[1 - place], task.classes[place]
+
+
+def _words(name: Label) -> str:
+    return re.sub(r"[\W_]+", " ", f" {label_key(name)} ")
 
 
 def _of_probabilities(said: Any, rows: int, task: Task) -> Opinions:

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from learnmart.data.schema import Label, label_key
@@ -14,7 +15,8 @@ from learnmart.learn.priors.class_maps import match_classes
 
 FIELD = "answer"
 _LEAD_IN = re.compile(
-    r"(?:.*</think>)?\s*(?:```(?:json)?)?[\s{\"*]*(?:(?:answer|class|label)[\"*]*\s*:)?[\s\"'*`]*",
+    r"(?:.*</think>)?\s*(?:```(?:json)?)?[\s{\"*]*(?:(?:answer|class|label)[\"*]*\s*:)?[\s\"'*`]*"
+    r"(?:- (?![\d.]))?",
     re.DOTALL | re.IGNORECASE,
 )
 _ENDINGS = " \t\r\n\"'*`}.!"
@@ -29,7 +31,9 @@ class Token(NamedTuple):
 
 def read_reply(text: str, tokens: Sequence[Token], task: Task) -> list[float] | None:
     """The task's outputs, or None unless the reply is an answer alone. "Not spam" must not count as spam."""
-    line = _after_lead_in(text).partition("\n")[0]
+    lines = list(takewhile(str.strip, _after_lead_in(text).splitlines()))
+    # Several labels may come one to a line.
+    line = ";".join(filter(None, map(_after_lead_in, lines if task.independent else lines[:1])))
     answers = [text, line, line.rstrip(_ENDINGS)]
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         answers = [str(json.loads(text)[FIELD])]
