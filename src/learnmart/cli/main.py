@@ -95,6 +95,9 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 )
 def cli(threads: int | None) -> None:
     """Find trained models that suit your data without showing a row, then adapt them with a few labels."""
+    if not gc.isenabled():  # the command's imports are done
+        gc.freeze()
+        gc.enable()
     if threads:
         set_threads(threads)
 
@@ -103,6 +106,7 @@ def main() -> None:
     """Run `cli` as a process of its own."""
     # Imports make many objects that last until exit, and scanning them is a good part of a short command.
     gc.set_threshold(100_000)
+    gc.disable()
     try:
         cli()
     finally:

@@ -173,6 +173,7 @@ def _written(cell: Any) -> str:
     return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
 
 
+@functools.lru_cache(maxsize=1)  # a file is opened up to four times
 def _encoding_of(head: bytes, named: str | None, path: Path) -> str:
     found = chardet.detect(
         head, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(head) + 1, compat_names=False
