@@ -151,7 +151,7 @@ class Table(Dataset):
 
     def as_written(self, columns: Sequence[Column]) -> list[Column]:
         """These columns, typed so that times such as `22:45` stay the words that stored digests know."""
-        dtypes = self.frame.dtypes.iloc[self.require(columns)]
+        dtypes = self.frame.dtypes.to_numpy()[self.require(columns)]
         return [
             Column(name=column.name, type="text") if column.type == "number" and dtype == STRINGS else column
             for column, dtype in zip(columns, dtypes, strict=True)

@@ -73,6 +73,8 @@ def _write_delimited(stream: BinaryIO, frames: Iterator[pd.DataFrame], separator
         for place, values in safe.items():
             if values.dtype.kind == "O":
                 safe[place] = pd.Series(map(escape, values.tolist()), index=values.index, dtype=object)
+            elif values.dtype == "float64":  # Python spells them as NumPy does, and sooner
+                safe[place] = values.astype(object)
         header = [escape(str(name)) for name in frame.columns] if position == 0 else False
         # With these line ends, the csv module also quotes a value that holds a lone carriage return.
         text = safe.to_csv(sep=separator, index=False, header=header, lineterminator="\r\n")

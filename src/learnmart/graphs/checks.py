@@ -100,8 +100,6 @@ def _messages(message: Message) -> Iterator[Message]:
 
 def _check_trees(trees: dict[str, Any]) -> None:
     """A tree whose branches lead back up would never reach a leaf."""
-    from scipy import sparse
-
     names = ("nodes_treeids", "nodes_nodeids", "nodes_truenodeids", "nodes_falsenodeids")
     modes = np.array(trees.get("nodes_modes", []), object)
     if not len(modes) or any(len(trees.get(name, ())) != len(modes) for name in names):
@@ -109,15 +107,22 @@ def _check_trees(trees: dict[str, Any]) -> None:
     tree, *nodes = (np.array(trees[name], np.int64) for name in names)
     branch = modes != b"LEAF"
     parent, yes, no = ((tree * 2**32 + node)[branch] for node in nodes)
+    # Nodes are nearly always numbered downwards, which settles it without a slow import.
+    if (np.minimum(yes, no) <= parent).any() and _has_cycle(parent, yes, no):
+        _refuse("holds a tree with a cycle", "Export or fetch it again")
+    if not 0 < trees.get("n_targets", 1) <= 2**16:
+        _refuse("holds trees with too many outputs")
+
+
+def _has_cycle(parent: np.ndarray, yes: np.ndarray, no: np.ndarray) -> bool:
+    from scipy import sparse
+
     distinct, places = np.unique([parent, parent, yes, no], return_inverse=True)
     starts, ends = places.reshape(2, -1)
     edges = sparse.coo_array((np.ones(len(starts)), (starts, ends)), shape=(len(distinct) + 1,) * 2)
     # Without a cycle, every node is a component by itself, and so is the spare one.
     components, _ = sparse.csgraph.connected_components(edges, connection="strong")
-    if (starts == ends).any() or components <= len(distinct):
-        _refuse("holds a tree with a cycle", "Export or fetch it again")
-    if not 0 < trees.get("n_targets", 1) <= 2**16:
-        _refuse("holds trees with too many outputs")
+    return (starts == ends).any() or components <= len(distinct)
 
 
 def _check_strings(model: onnx.ModelProto) -> None:

@@ -44,8 +44,8 @@ def learnt_digests(model: Model) -> np.ndarray:
 def as_learnt(model: Model, data: Dataset) -> tuple[Dataset, np.ndarray]:
     """What of these rows can be compared with those that the model learnt from, and their digests."""
     rows, groups = _as_read(model, data), _column_groups(model)
-    groups = [groups[at] for at in _intact(groups)]
-    if groups:
+    if len(intact := _intact(groups)) < len(groups):
+        groups = [groups[at] for at in intact]
         rows = as_model_sees(rows, Schema(kind="table", columns=tuple(chain.from_iterable(groups))))
     return rows, np.sum(_digests(rows, groups), axis=0)
 

@@ -122,8 +122,9 @@ class Scorer(ABC):
 
 
 def ranks_among(values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    among = np.sort(among)
-    return among.searchsorted(values), among.searchsorted(values, "right")
+    # Values that come in order are found several times sooner.
+    among, (distinct, places) = np.sort(among), np.unique(values, return_inverse=True)
+    return among.searchsorted(distinct)[places], among.searchsorted(distinct, "right")[places]
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

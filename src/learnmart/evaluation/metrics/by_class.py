@@ -145,8 +145,9 @@ class AveragePrecision(_Ranking):
         flagged = len(rows.outputs) - rows.ranks[0]
         # One sort serves every class of every draw, as each has a range of keys to itself.
         starts = rows.cells.reshape(rows.truth.shape) * (len(rows.outputs) + 1)
-        keys = np.sort(starts + flagged, axis=None)
-        found = keys.searchsorted(starts + flagged, "right") - keys.searchsorted(starts)
+        keys = starts + flagged
+        earlier = np.cumsum(rows.counts) - rows.counts.ravel()
+        found = ranks_among(keys, keys.ravel())[1] - earlier[rows.cells].reshape(keys.shape)
         if not own_row:
             found, flagged = found - rows.copies, flagged - rows.copies
         return rows.totals(found.clip(0) / flagged.clip(1)) / rows.counts.clip(1)
