@@ -44,6 +44,16 @@ def default_market() -> str:
     return os.environ.get("LEARNMART_MARKET") or str(platformdirs.user_data_path("learnmart") / "market")
 
 
+def real_path(path: PathLike) -> Path:
+    """Where a file will be written, past any links."""
+    if Path(path).parts[:1] == ("~",):
+        raise StorageError(
+            f"{path} would be in a folder named ~, since only a shell reads that as your home. "
+            f"Write {Path(path).expanduser()}."
+        )
+    return Path(os.path.realpath(path))
+
+
 def is_stream(path: PathLike) -> bool:
     """Whether `path` leads to something to write into and not to replace: a pipe, a device or our output."""
     try:
@@ -77,7 +87,7 @@ def write_whole(path: PathLike, content: bytes, *, private: bool = False) -> Non
 
 def write_folder(path: PathLike, files: Mapping[str, bytes]) -> None:
     """Put a folder of these files in the place of `path`, leaving the old one as it was on any failure."""
-    target = Path(os.path.realpath(path))
+    target = real_path(path)
     with _reported(path), ExitStack() as held:
         target.parent.mkdir(parents=True, exist_ok=True)
         _sweep(target.parent)
@@ -134,7 +144,7 @@ def _own_output(path: Path) -> int | None:
 
 @contextmanager
 def _swapping(link: Path, private: bool) -> Iterator[BinaryIO]:
-    target = Path(os.path.realpath(link))
+    target = real_path(link)
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         old = target.stat()

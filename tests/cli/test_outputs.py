@@ -11,13 +11,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from learnmart import Market, Model
+from learnmart import ActiveReuse, Market, Model
+from learnmart.errors import StorageError
 from learnmart.storage import replacing, write_whole
 from tests.cli.test_adapt import table
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs pipes, links and modes")
-
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="needs pipes, links and modes")]
 
 
 ADAPT = ("adapt", "mine.csv", "--oracle", "label")
@@ -145,3 +144,12 @@ def test_no_other_output_takes_the_place_of_an_input(run, shapes):
     ):
         assert run(*command).exit_code == 2
     assert [Path(name).read_bytes() for name in ("model", "mine.csv")] == before
+
+
+def test_a_tilde_that_no_shell_read_makes_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StorageError, match="only a shell"):
+        write_whole("~/mine.lw", b"")
+    with pytest.raises(StorageError, match="only a shell"):
+        ActiveReuse([[0.0], [1.0]], classes=["a", "b"], state="~/mine.answers.json")
+    assert not (tmp_path / "~").exists()

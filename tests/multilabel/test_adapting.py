@@ -41,6 +41,16 @@ def test_a_few_answers_teach_every_label_and_the_session_resumes(tmp_path):
         ActiveReuse(NEW, previous=tmp_path / "a.lw", task="classification")
 
 
+def test_questions_seek_the_label_that_has_fewest_examples():
+    found = []
+    for seed in range(3):
+        frame, _ = readings(3_000, seed)
+        labels = [sorted(np.array(NAMES)[each].tolist()) for each in frame.to_numpy() > [1.75, 0.2, 0.2]]
+        reuse = answer(session(frame), 100, labels)
+        found.append(sum("refund" in each for each in reuse.answers.values()))
+    assert np.mean(found) > 12, found  # random questions find four
+
+
 @pytest.mark.parametrize("metric", ["macro_f1", "mean_average_precision"])
 def test_a_table_with_a_column_for_each_label(metric):
     frame, labels = readings(150)

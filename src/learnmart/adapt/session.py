@@ -201,7 +201,7 @@ class Session:
         """The rows whose labels these models or a teacher have learnt, as one adapted from them has."""
         log, seen = self._recorder.read(), np.zeros(len(self.data), bool)
         rows = np.union1d(self._features.drawn, np.array(list(log.answers), int))
-        models = [*models, *(each._model for each in self._teachers if isinstance(each, ModelTeacher))]
+        models = [*models, *(each.model for each in self._teachers if isinstance(each, ModelTeacher))]
         # An estimator was likely fitted on the labels that came with the rows.
         if any(map(is_estimator, models)) or any(isinstance(x, EstimatorTeacher) for x in self._teachers):
             seen[list(log.at_start)] = True

@@ -169,7 +169,8 @@ def print_hits(hits: Hits, *, filtered: bool = False) -> None:
             say(f"Nothing here {fits} your data. `learnmart adapt` can still learn from your labels.")
     if len(hits.mixture) > 1:
         members = ", ".join(f"{member.ref} ({member.weight:.0%})" for member in hits.mixture)
-        say(f"Together these cover your data best: {members}. `learnmart predict mixture` uses them.")
+        say(f"Together these cover your data best: {members}.")
+        say("`learnmart predict mixture` uses them, if they fit it.")
     for model in hits.left_out:
         missing = ", ".join(model.missing_columns[:8]) + (" and more" if model.missing_columns[8:] else "")
         say(f"Left out {model.ref}: it needs {missing}. `learnmart map` looks for them in yours.")

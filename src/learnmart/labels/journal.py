@@ -19,7 +19,7 @@ from learnmart.errors import ConflictError, FormatError, StorageError
 from learnmart.labels.events import Event, FirstFormat, read_events, write_events
 from learnmart.labels.keys import RowKeys
 from learnmart.labels.log import Log
-from learnmart.storage import PathLike, write_whole
+from learnmart.storage import PathLike, real_path, write_whole
 
 FORMAT = 2
 HEAD, FOOT = b'{"format":%d,"steps":[\n' % FORMAT, b"]}\n"
@@ -32,7 +32,7 @@ class Journal:
     """The current `Log` of `data`: in memory, or in a file that only grows."""
 
     def __init__(self, path: PathLike | None, data: Dataset, keys: RowKeys) -> None:
-        self.path = None if path is None else Path(os.path.realpath(path))  # so that links share one lock
+        self.path = None if path is None else real_path(path)  # so that links share one lock
         self.data, self._log = data, Log(keys)
         self._end, self._last = 0, b""
         """Where the last whole line ends, or 0 if the file must be written anew, and the bytes before."""

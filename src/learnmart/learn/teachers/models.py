@@ -31,7 +31,7 @@ class ModelTeacher(CostlyTeacher):
 
     def __init__(self, model: Model, name: str, context: Context) -> None:
         super().__init__(name, context, model.manifest.model_dump(mode="json"))
-        self._model, self.classes = model, tuple(match_synonyms(model.manifest.classes, self.task.classes))
+        self.model, self.classes = model, tuple(match_synonyms(model.manifest.classes, self.task.classes))
         self.license = model.license
         if self.classes and self.task.has_classes:
             self.task = task_named(model.manifest.task, self.task.classes)
@@ -41,11 +41,11 @@ class ModelTeacher(CostlyTeacher):
 
     def opinions(self, positions: np.ndarray) -> np.ndarray:
         if self.cost is None:
-            return run_all([self._model], self.data.take(positions))[0]
+            return run_all([self.model], self.data.take(positions))[0]
         return super().opinions(positions)
 
     def ask(self, row: Dataset) -> Reply:
-        return Reply(run_all([self._model], row)[0][0].tolist())
+        return Reply(run_all([self.model], row)[0][0].tolist())
 
 
 class PipelineTeacher(CostlyTeacher):
