@@ -51,6 +51,7 @@ def test_fresh_samples_raise_no_alarm(churn, rows):
         ({"MonthlyCharges": ROWS["MonthlyCharges"] * 100}, r"typically [56]\d\d\d"),
         ({"RouterTemperature": ROWS["RouterTemperature"] * 1.8 + 32}, r"typically 8\d"),
         ({"age": ROWS["age"].mask(ROWS.index % 2 == 0)}, "50% of rows are empty, where the model saw 0%"),
+        ({"age": ROWS["age"].mask(ROWS.index % 12 == 0, -999)}, "^8% of rows hold -999"),
         ({"Contract": ROWS["Contract"].replace("One year", "1 year")}, "does not know: '1 year'"),
         ({"Region": ROWS["Region"].mask(ROWS.index < 16, "Abroad")}, "^4% of rows hold codes"),
         ({"PaperlessBilling": ROWS["PaperlessBilling"].eq("Yes")}, "'True', 'False'"),
@@ -61,6 +62,14 @@ def test_a_changed_column_is_named_and_no_other(churn, change, reason):
     ((name, said),) = drifted(churn, ROWS.assign(**change)).items()
     assert [name] == list(change)
     assert pd.Series(said).str.contains(reason).all()
+
+
+def test_a_mark_for_gaps_that_the_model_saw_too_raises_no_alarm(publish):
+    def marked(rows):
+        return rows.assign(age=rows["age"].mask(rows.index % 12 == 0, -999))
+
+    X, y = customers()
+    assert drifted(publish(marked(X), y), marked(ROWS)) == {}
 
 
 def test_a_few_rows_are_enough_to_show_a_respelling(churn):

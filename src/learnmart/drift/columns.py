@@ -33,6 +33,7 @@ FAR = 0.2
 # from either side's rows, and the summary is rounded.
 _UNSEEN_ROWS, _LEAST_VARIANCE = 2, 0.002
 _NAMED_CODES = 5
+_FEWEST_VALUES, _LEAST_MARKED = 10, 0.02
 # With so much privacy noise on a coordinate, a move of `FAR` would pass, and even wholly other values.
 _VISIBLE_NOISE, _MOST_NOISE = 0.02, 0.15
 
@@ -72,6 +73,8 @@ def _column_drift(
         compared = not owner.empty[at] and owner.noise <= _MOST_NOISE
         far = bool(compared and beyond_chance[at] and distances[at] > FAR)
         reason = _difference(owner, user, at, names, rows) if far else ""
+        if compared and distances[at] > _LEAST_MARKED and column.type == "number":
+            reason = _new_mark(owner.over([column]), blocks[:, [at]], rows, miscount) or reason
         if codes:
             reason = f"{share:.0%} of rows hold codes that the model does not know: {list_names(codes, 3)}"
         findings.append(
@@ -87,6 +90,24 @@ def _column_drift(
             )
         )
     return findings
+
+
+def _new_mark(owner: Profile, blocks: np.ndarray, rows: Table, miscount: float) -> str:
+    """Names a value such as -999, far from the rest of the owner's one column, if it explains the change."""
+    values = rows.numbers(owner.columns)[:, 0]
+    distinct = np.unique(values[np.isfinite(values)])
+    if len(distinct) < _FEWEST_VALUES:
+        return ""
+    for mark, others in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
+        held = values == mark
+        if held.sum() >= _FEWEST_VALUES and (
+            mark < 0 <= others[0] or abs(others - mark).min() > np.ptp(others)
+        ):
+            (whole,), (rest,) = (_distances(owner, each, miscount)[0] for each in (blocks, blocks[~held]))
+            # A value that the owner never saw adds about its share to the distance.
+            if whole - rest > held.mean() / 2 > _LEAST_MARKED / 2:
+                return f"{held.mean():.0%} of rows hold {mark:g}, which is far from the usual values"
+    return ""
 
 
 def code_changes(owner: Profile, at: int, names: list[str], rows: Table) -> list[tuple[str, float, float]]:
