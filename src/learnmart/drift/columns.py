@@ -74,7 +74,7 @@ def _column_drift(
         far = bool(compared and beyond_chance[at] and distances[at] > FAR)
         reason = _difference(owner, user, at, names, rows) if far else ""
         if compared and distances[at] > _LEAST_MARKED and column.type == "number":
-            reason = _new_mark(owner.over([column]), blocks[:, [at]], rows, miscount) or reason
+            reason = _new_mark(owner.over((column,)), blocks[:, [at]], rows, miscount) or reason
         if codes:
             reason = f"{share:.0%} of rows hold codes that the model does not know: {list_names(codes, 3)}"
         findings.append(
