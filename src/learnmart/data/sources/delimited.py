@@ -97,7 +97,7 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[
                 raise _unpaired(source, number)
             yield number, fields
         return
-    lines, number, width = iter(lines), 1, 0
+    lines, number, width, multiline = iter(lines), 1, 0, False
     last = ""
 
     def watched(block: list[str]) -> Iterator[str]:
@@ -108,7 +108,7 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[
     # Every column of a batch has a fixed cost, so blocks of wide rows may be larger.
     blocks = in_batches(lines, lambda line: len(line) // (1 + width // 100))
     for block in itertools.chain([list(itertools.islice(lines, HEAD_ROWS + 1))], blocks):
-        if run := _as_run(block, width, dialect):
+        if not multiline and (run := _as_run(block, width, dialect)):
             yield number, run
             number += len(block)
             continue
@@ -121,11 +121,12 @@ def _rows(source: DataFile, lines: Iterable[str], dialect: Dialect) -> Iterator[
         )
         first = number
         try:
-            for cells in reader:
+            for count, cells in enumerate(reader, 1):
                 # A line of spaces parses as "" does, but only "" is a value.
                 yield number, [] if last.isspace() else cells
                 number, width = first + reader.line_num, len(cells) or width
                 if reader.line_num >= len(block):
+                    multiline = count < reader.line_num  # and so most likely is the next block
                     break
         except csv.Error as error:
             raise _unpaired(source, number) from error
