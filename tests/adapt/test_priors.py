@@ -206,7 +206,9 @@ def test_a_guessed_map_says_so_and_the_first_labels_settle_it(churn, answer):
         learnmart.ActiveReuse(X, [model], classes=["left", "stayed"]),
         np.where(y, "left", "stayed"),
     )
-    assert reuse.class_maps[0].guessed and right(reuse, truth) < 0.15
+    assert reuse.class_maps[0].guessed
+    with pytest.raises(UsageError, match="says 0, which is none of your classes"):
+        reuse.model()
     answer(reuse, truth, 6)
     assert str(reuse.class_maps[0]) == "0 = stayed (from your labels), 1 = left (from your labels)"
     assert right(reuse, truth) > 0.85

@@ -341,8 +341,12 @@ def ward(run):
     [
         ("--teacher column:old --ignore older --questions q.csv", "", "--teacher 'column:old'"),
         ("--teacher column:old --teacher column:older", "--teacher column:old", "'column:older'"),
-        ("--ignore old --ignore older --model base.lw", "", "--model 'base.lw'"),
-        ("--ignore old --ignore older --model base.lw --class-map a=well", "--model base.lw", "'a=well'"),
+        ("--ignore old --ignore older --model base.lw --oracle truth", "", "--model 'base.lw'"),
+        (
+            "--ignore old --ignore older --model base.lw --class-map a=well --oracle truth",
+            "--model base.lw",
+            "'a=well'",
+        ),
         ("--label old --ignore older", "--teacher column:old", "labels from the column 'old'"),
     ],
 )

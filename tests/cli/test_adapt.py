@@ -65,8 +65,9 @@ def test_an_id_is_in_the_model_and_its_specification_only_if_kept(run, mine, kee
 def test_the_class_map_is_shown_and_can_be_given(run, mine):
     table(1).replace({"label": {"yes": "wide", "no": "tall"}}).to_csv("theirs.csv", index=False)
     run("publish", "acme/shapes", "theirs.csv", "--label", "label")
-    guessed = run(*ADAPT, "--ignore", "label", "--classes", "yes,no", "--budget", 0).stdout
-    assert "acme/shapes@1: tall = yes (a guess), wide = no (a guess)." in guessed and "--class-map" in guessed
+    guessed = run(*ADAPT, "--ignore", "label", "--classes", "yes,no", "--budget", 0).stderr
+    assert "acme/shapes@1: tall = yes (a guess), wide = no (a guess)." in guessed
+    assert "Add --class-map" in guessed and not Path("mine.lw").exists()
     given = run(
         *ADAPT,
         "--ignore",

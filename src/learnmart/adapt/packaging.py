@@ -98,7 +98,7 @@ def _written(now: Learning, readers: Mapping[str, Reader]) -> Model:
     """The model that gives the learner's outputs, less the views and the priors that have no weight."""
     predictor, task, priors, blueprint = now.fit(), now.task, now.problem.priors, Blueprint()
     if task.classes == ("",):
-        raise UsageError("No class is known yet. Name the classes, or answer a question first.")
+        raise UsageError("No class is known yet. Name the classes or the task, or answer a question first.")
     if not (now.answers or predictor.linear.weights):
         raise UsageError(
             "There is no label yet, and no model, teacher or class name that says anything of these rows, so "

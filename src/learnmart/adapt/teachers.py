@@ -36,16 +36,20 @@ def teacher_reports(
 
 
 def refuse_guessed_classes(now: Learning, maps: Sequence[ClassMap]) -> None:
-    """With no label to correct it, a wrong guess at a teacher's class would reverse the model."""
-    names = [] if now.answers else [each.name for each in now.students.values() if each.trust]
-    for each in (each for each in maps if each.model in names):
-        for link in each.links:
-            if link.basis == "guess" and link.ours is not None:
-                raise UsageError(
-                    f"The teacher {each.model} says {link.theirs!r}, which is none of your classes, and no "
-                    "label shows what it means. Correct it, add --class-map (class_map=), or answer some "
-                    "questions."
-                )
+    """With no label to correct it, a wrong guess at a teacher's or a leading model's class is a reversal."""
+    if now.answers or not (guessed := {each.model: each for each in maps if each.guessed}):
+        return
+    shares = {
+        now.problem.priors[at].name: share for at, share in now.fit().reliance(now.problem.pool).items()
+    }
+    leading = sum(shares.get(name, 0) for name in guessed) > 0.5
+    teachers = [each.name for each in now.students.values() if each.trust]
+    for name in (name for name in guessed if leading or name in teachers):
+        link = next(each for each in guessed[name].links if each.basis == "guess" and each.ours is not None)
+        raise UsageError(
+            f"{name} says {link.theirs!r}, which is none of your classes, and no label shows what it means. "
+            "Add --class-map (class_map=), or answer some questions."
+        )
 
 
 def with_opinions(

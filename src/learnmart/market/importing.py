@@ -160,6 +160,7 @@ def _in_registry(uri: str) -> list[_Found]:
     if uri.startswith("sqlite:///") and not Path(uri.removeprefix("sqlite:///")).is_file():
         raise NotFoundError(f"There is no MLflow database at {uri}. Check the path.")
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")  # it would draw one for each model
     mlflow = require_extra("mlflow", "mlflow", "Reading an MLflow registry")
 
     def fetch(name: str, version: str, folder: str) -> str:
