@@ -182,6 +182,29 @@ def test_a_stage_that_is_wrong_only_at_zero_is_caught_without_rows(folder, monke
         folder.publish("acme/flags", model=model)
 
 
+@pytest.mark.filterwarnings("ignore:The model knows gaps")
+@pytest.mark.parametrize("given", ["frame", "file", "nothing"])
+def test_an_imputer_with_its_own_mark_for_gaps(folder, tmp_path, given):
+    X, y = patients(30)
+    X["ward"] = X["ward"].mask(X.index % 5 == 0, "?")
+    filling = SimpleImputer(missing_values="?", strategy="constant", fill_value="absent")
+    reader = make_column_transformer(
+        (make_pipeline(filling, OneHotEncoder(handle_unknown="ignore")), ["ward"])
+    )
+    model = make_pipeline(reader, LogisticRegression()).fit(X, y)
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    from_file = read_file(tmp_path / "rows.csv").data
+    folder.publish("acme/marks", {"frame": X, "file": from_file, "nothing": None}[given], model=model)
+    for rows in (X, from_file):
+        assert folder.load("acme/marks").predict_proba(rows) == pytest.approx(model.predict_proba(X))
+
+
+def test_classes_that_differ_only_in_case_stay_apart(folder):
+    X, y = patients(30)
+    model = TABLES["scaled"](X, sizes := np.where(y == "ill", "Mb", "MB"))
+    assert folder.load(folder.publish("acme/sizes", X, sizes, model).ref).score(X, sizes) > 0.9
+
+
 def test_a_text_model_that_is_given_a_table_asks_for_its_column(folder):
     texts, tones = reviews("food")
     model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, tones)

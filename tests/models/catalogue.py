@@ -106,6 +106,7 @@ CONVERTS = {
                     pre.MinMaxScaler(clip=True),
                     pre.RobustScaler(),
                     pre.MaxAbsScaler(),
+                    chain(pre.StandardScaler(), pre.PowerTransformer()),
                 )
             ),
         ),
@@ -113,6 +114,7 @@ CONVERTS = {
     ],
     "PCA, TruncatedSVD, feature selection": [
         ("numbers", 2, chain(VarianceThreshold(), SelectKBest(k=2), PCA(2), logistic())),
+        ("numbers", 3, chain(LinearDiscriminantAnalysis(), logistic())),
         *each("numbers", 2, RFE(forest()), *scaled(chain(KMeans(3, random_state=0), logistic()))),
         *each(
             "text",

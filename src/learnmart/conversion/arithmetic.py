@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn import preprocessing
 from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
@@ -42,6 +43,11 @@ def add_arithmetic(conversion: Conversion, stage: Any, flow: Flow) -> int:
             weights = weights / np.sqrt(stage.explained_variance_)
         mean = getattr(stage, "mean_", np.zeros(len(weights)))
         return blueprint.linear(source, weights, -mean @ weights, dtype=np.float64)
+    if type(stage) is LinearDiscriminantAnalysis:
+        weights = stage.scalings_[:, : stage._max_components]
+        return blueprint.linear(
+            source, weights, -getattr(stage, "xbar_", 0 * weights[:, 0]) @ weights, dtype=np.float64
+        )
     only_divides = type(stage) in (preprocessing.MaxAbsScaler, preprocessing.StandardScaler)
     if only_divides and sparse.issparse(flow.sample):
         gains = 1 if stage.scale_ is None else 1 / stage.scale_
@@ -91,8 +97,8 @@ def _apply(graph: GraphWriter, function: np.ufunc, precision: type) -> str:
 
 
 def _write(graph: GraphWriter, stage: Any, precision: type) -> str | None:
-    def chain(*operations: tuple[str, Any]) -> str:
-        x = graph.add("Identity", "x")
+    def chain(*operations: tuple[str, Any], start: str = "x") -> str:
+        x = graph.add("Identity", start)
         for operator, operand in operations:
             x = x if operand is None else graph.add(operator, x, np.asarray(operand, precision))
         return x
@@ -110,6 +116,9 @@ def _write(graph: GraphWriter, stage: Any, precision: type) -> str | None:
     if kind is preprocessing.MinMaxScaler:
         low, high = stage.feature_range if stage.clip else (None, None)
         return chain(("Mul", stage.scale_), ("Add", stage.min_), ("Max", low), ("Min", high))
+    if kind is preprocessing.PowerTransformer and stage.method == "yeo-johnson":
+        scaling = [("Sub", stage._scaler.mean_), ("Div", stage._scaler.scale_)] if stage.standardize else []
+        return chain(*scaling, start=_yeo_johnson(graph, stage.lambdas_.astype(precision), precision))
     if kind is preprocessing.Binarizer:
         return graph.cast(chain(("Greater", stage.threshold)), precision)
     if kind is preprocessing.Normalizer:
@@ -117,6 +126,13 @@ def _write(graph: GraphWriter, stage: Any, precision: type) -> str | None:
     if kind is TfidfTransformer and not stage.sublinear_tf:
         return _normalised(graph, chain(("Mul", getattr(stage, "idf_", None))), stage.norm, precision)
     return _impute(graph, stage, precision) if kind is SimpleImputer else None
+
+
+def _yeo_johnson(graph: GraphWriter, lambdas: np.ndarray, precision: type) -> str:
+    """sign(x) ((|x| + 1)^p - 1) / p, where p is λ, or 2 - λ below zero. A gap stays a gap."""
+    one, power = precision(1), graph.add("Where", graph.add("Less", "x", precision(0)), 2 - lambdas, lambdas)
+    grown = graph.add("Sub", graph.add("Pow", graph.add("Add", graph.add("Abs", "x"), one), power), one)
+    return graph.add("Mul", graph.add("Sign", "x"), graph.add("Div", grown, power))
 
 
 def _normalised(graph: GraphWriter, x: str, norm: str | None, precision: type) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from learnmart.data.labels import classes_of
 from learnmart.data.names import list_names
-from learnmart.data.schema import Label, label_key
+from learnmart.data.schema import Label, class_key
 from learnmart.data.tasks import Task
 from learnmart.errors import LearnmartWarning, ModelError, UsageError
 
@@ -25,23 +25,24 @@ def name_classes(own: list[Label], stated: Sequence[Label] | None, labels: np.nd
     if labels is None:
         return names
     found = classes_of(labels)
-    spelling = {label_key(label): label for label in found}
+    key = class_key(names, found)
+    spelling = {key(label): label for label in found}
     counted = stated is None and own == list(range(len(own)))
     if counted and len(found) == len(own):
-        numbered = set(spelling) == set(map(label_key, own))
+        numbered = set(spelling) == set(map(key, own))
         if found != own and not numbered:
             warnings.warn(
                 f"The model does not name its classes, so they are taken in order as {list_names(found)}.",
                 LearnmartWarning,
                 stacklevel=2,
             )
-        return [spelling[label_key(number)] for number in own] if numbered else found
-    if not spelling.keys() & set(map(label_key, names)):
+        return [spelling[key(number)] for number in own] if numbered else found
+    if not spelling.keys() & set(map(key, names)):
         raise ModelError(
             f"The model's classes are {list_names(names)}, but the labels are {list_names(found)}. "
             "Check the label column, or name the model's classes in order with --classes (classes=)."
         )
-    return [spelling.get(label_key(name), name) for name in names]
+    return [spelling.get(key(name), name) for name in names]
 
 
 def check_order(task: Task, outputs: np.ndarray, labels: np.ndarray) -> None:

@@ -32,7 +32,10 @@ class Habits:
     def __init__(self, model: Any) -> None:
         stages = [stage for stage in estimators_in(model) if hasattr(stage, "feature_names_in_")]
         imputed = {
-            name for stage in stages if hasattr(stage, "statistics_") for name in stage.feature_names_in_
+            name: [stage.missing_values]
+            for stage in stages
+            if hasattr(stage, "statistics_")
+            for name in stage.feature_names_in_
         }
         self._categories: dict[str, np.ndarray] = {
             name: known
@@ -42,14 +45,14 @@ class Habits:
         }
         self.gap_marks = {
             name: marks[0]
-            for name, known in self._categories.items()
-            if (marks := [value for value in known if value in MISSING_MARKS]) and not pd.isna(known).any()
+            for name, known in (self._categories | imputed).items()
+            if not pd.isna(known).any() and (marks := [value for value in known if value in MISSING_MARKS])
         }
 
     def restore(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame with its categories as the encoders know them."""
         changed: dict[str, Any] = {}
-        for name in self._categories.keys() & set(frame):
+        for name in {*self._categories, *self.gap_marks} & set(frame):
             numeric, values = frame[name].dtype.kind in "biuf", frame[name]
             if name in self.gap_marks:
                 changed[name] = as_strings(values).fillna(self.gap_marks[name])

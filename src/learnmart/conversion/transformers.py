@@ -64,9 +64,9 @@ def _first_step(conversion: Conversion, stages: Sequence[Any], flow: Flow) -> tu
         return 1, _branches(conversion, first, flow)
     encoding = stages[: 2 if isinstance(first, SimpleImputer) and not first.add_indicator else 1]
     if flow.step is None and isinstance(encoding[-1], _ENCODERS):
-        return len(encoding), add_lookup(
-            conversion, flow, encoding[-1].categories_, lambda x: _through(encoding, x)
-        )
+        marks = [] if pd.isna(mark := getattr(first, "missing_values", None)) else [mark]
+        known = [[*each, *marks] for each in encoding[-1].categories_]
+        return len(encoding), add_lookup(conversion, flow, known, lambda x: _through(encoding, x))
     return 1, add_arithmetic(conversion, first, flow)
 
 
