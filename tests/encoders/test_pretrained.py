@@ -214,7 +214,7 @@ def test_a_german_user_finds_and_uses_an_english_model(market):
 
 @pytest.mark.slow
 def test_a_folder_or_a_hub_id_is_an_encoder_and_its_path_stays_private(english, market):
-    repository = Repository(*PINNED["english"])
+    repository = Repository("@".join(PINNED["english"]))
     folder = repository.path("config.json").parent
     assert (
         registry.open_encoder(folder).space

@@ -90,7 +90,7 @@ def test_each_family_of_picture_networks_agrees_with_transformers(family):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "window"), [("english", 256), ("multilingual", 128)])
 def test_real_sentence_encoders_agree_with_transformers(name, window):
-    repository = Repository(*PINNED[name])
+    repository = Repository("@".join(PINNED[name]))
     network = sentence_network(repository)
     assert (network.window, network.dimensions, repository.license) == (window, 384, "apache-2.0")
     np.testing.assert_allclose(read(network), EXPECTED[name], atol=TEXT_TOLERANCE)
@@ -100,7 +100,7 @@ def test_real_sentence_encoders_agree_with_transformers(name, window):
 @pytest.mark.slow
 @pytest.mark.parametrize("side", SIDES)
 def test_dinov2_agrees_with_transformers_at_any_size(side, tmp_path):
-    repository = Repository(*PINNED["dinov2"])
+    repository = Repository("@".join(PINNED["dinov2"]))
     for name in ("config.json", "model.safetensors"):
         (tmp_path / name).symlink_to(repository.path(name))
     sizes = {"size": {"shortest_edge": side * 8 // 7}, "crop_size": {"height": side, "width": side}}
