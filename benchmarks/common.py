@@ -86,6 +86,13 @@ def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -
     )
 
 
+def kept_table(name: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    """As `markdown_table`, and kept beside the results."""
+    table = pd.DataFrame(rows, columns=header)
+    table.to_csv(RESULTS / "data" / f"{name}.csv", index=False, float_format="%.4f")
+    return markdown_table(header, table.itertuples(index=False))
+
+
 def machine() -> str:
     """The cores and their load, to print beside timings."""
     return f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}"

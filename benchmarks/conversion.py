@@ -25,7 +25,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.common import load, load_images, machine, markdown_table, parser
+from benchmarks.common import kept_table, load, load_images, machine, parser
 from benchmarks.environment import use_light_encoders
 from learnmart.conversion.convert import convert_model
 from learnmart.conversion.wrappers import OnnxModel
@@ -240,7 +240,7 @@ def transformer(folder, name, rows=200):
 
 TABLES = {
     "agreement": (agreement, ["Data", "Model", "Rows", "Same class", "Largest difference"]),
-    "accuracy": (accuracy, ["Data", "Rows", "Stated score", "On new rows", "Linear", "Boosted", "CPU s"]),
+    "training": (accuracy, ["Data", "Rows", "Stated score", "On new rows", "Linear", "Boosted", "CPU s"]),
     "speed": (speed, ["Model", "Rows", "onnxruntime, ms", "predict, ms", "Ratio", "Ratio, feed included"]),
 }
 
@@ -248,18 +248,17 @@ TABLES = {
 def main():
     use_light_encoders()
     arguments = parser(__doc__)
-    arguments.add_argument("--only", choices=[*TABLES, "transformer"])
+    arguments.add_argument("--only", choices=[*TABLES, "distilbert"])
     arguments.add_argument("--transformer", help="DistilBERT (SST-2): hf://ORG/NAME, or its folder")
     options = arguments.parse_args()
     tables = dict(TABLES)
     if options.transformer:
-        tables["transformer"] = (partial(transformer, name=options.transformer), ["Domain", "Accuracy"])
+        tables["distilbert"] = (partial(transformer, name=options.transformer), ["Domain", "Accuracy"])
     warnings.simplefilter("ignore")
     for name, (measure, header) in tables.items():
         if options.only in (None, name):
-            print(
-                markdown_table(header, measure(options.data)), machine(), sep="\n\n", end="\n\n", flush=True
-            )
+            table = kept_table(f"conversion-{name}", header, measure(options.data))
+            print(table, machine(), sep="\n\n", end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

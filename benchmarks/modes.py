@@ -16,7 +16,5 @@ def repeat_the_noise() -> None:
 
 def show(table: pd.DataFrame, name: str | None) -> None:
     """Print a table and, if it has a `name`, keep it beside the results."""
-    print(common.markdown_table(table.columns, table.itertuples(index=False)), end="\n\n", flush=True)
-    if name:
-        (common.RESULTS / "data").mkdir(exist_ok=True)
-        table.to_csv(common.RESULTS / "data" / f"{name}.csv", index=False, float_format="%.4f")
+    cells = table.columns, table.itertuples(index=False)
+    print(common.kept_table(name, *cells) if name else common.markdown_table(*cells), end="\n\n", flush=True)

@@ -10,7 +10,7 @@ from multiprocessing import get_context
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-from benchmarks.common import machine, markdown_table
+from benchmarks.common import kept_table, machine
 from learnmart.encoders.networks.hub import WEIGHTS, Repository
 from learnmart.encoders.networks.text import TextNetwork, sentence_network, text_classifier
 from learnmart.encoders.networks.tokens import Tokenizer
@@ -73,8 +73,8 @@ def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     header = ["Model", "Graph, MB", "Build, s", "Check, s", "Load, s", "Tokenizer, s", "Peak memory, MB"]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        print(markdown_table(header, fresh.map(start_up, NETWORKS)), end="\n\n")
-    print(markdown_table(["Texts", "Tokens", "Export, ms", "Built, ms", "Ratio"], speed()))
+        print(kept_table("networks-start-up", header, fresh.map(start_up, NETWORKS)), end="\n\n")
+    print(kept_table("networks-speed", ["Texts", "Tokens", "Export, ms", "Built, ms", "Ratio"], speed()))
     print(machine())
 
 

@@ -45,4 +45,4 @@ def run(options):
         scale = 1 if model.manifest.classes else np.abs(expected).max()
         differences = (f"{np.abs(found - expected).max() / scale:.0e}" for found in (exported, served))
         lines.append([name, f"{len(frame):,}", *differences, f"{size / 1e6:.2f} MB"])
-    return common.markdown_table(["Model", "Rows", "Export", "Served", "Graph"], lines)
+    return common.kept_table("deploy-agreement", ["Model", "Rows", "Export", "Served", "Graph"], lines)

@@ -62,5 +62,5 @@ def run(options):
         )
         time.sleep(3)
         measure("3 s after four pictures of 48 megapixels")
-    header = ["State", "One record: median ms", "Slowest", "One text: median ms", "Slowest", "Memory, MB"]
-    return common.markdown_table(header, lines)
+    header = ["State", "Record: median ms", "Record: worst", "Text: median ms", "Text: worst", "Memory, MB"]
+    return common.kept_table("deploy-overload", header, lines)

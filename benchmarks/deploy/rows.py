@@ -77,6 +77,8 @@ def run(options):
         ]
         for name in dict.fromkeys(name for name, _ in calls)
     ]
-    return common.markdown_table(
-        ["CPU µs for one row", "From a DataFrame", "From a record", "Bare onnxruntime"], lines
+    return common.kept_table(
+        "deploy-one-row",
+        ["CPU µs for one row", "From a DataFrame", "From a record", "Bare onnxruntime"],
+        lines,
     )

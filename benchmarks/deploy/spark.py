@@ -128,4 +128,4 @@ def run(options):
         "Speed of a core",
         "Difference",
     ]
-    return common.markdown_table(header, lines)
+    return common.kept_table("deploy-spark", header, lines)

@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from benchmarks import common
 from benchmarks.deploy import models
@@ -32,9 +31,7 @@ def run(options):
             for data, own in texts.items():
                 lines += [[encoder, data, *line] for line in _by_turns(servers, own)]
     header = ["Encoder", "Texts", "Server", "Requests a second", "Server's CPU ms each"]
-    table = pd.DataFrame(lines, columns=header)
-    table.to_csv(common.RESULTS / "data" / "deploy-texts.csv", index=False, float_format="%.1f")
-    return common.markdown_table(header, table.round(1).itertuples(index=False))
+    return common.kept_table("deploy-texts", header, lines)
 
 
 @contextmanager
