@@ -79,10 +79,15 @@ CONVERTS = {
             2,
             *(
                 chain(
-                    columns(chain(SimpleImputer(strategy=how), pre.OneHotEncoder(handle_unknown="ignore"))),
+                    columns(
+                        chain(
+                            SimpleImputer(strategy=how, add_indicator=flags),
+                            pre.OneHotEncoder(handle_unknown="ignore"),
+                        )
+                    ),
                     logistic(),
                 )
-                for how in ("most_frequent", "constant")
+                for how, flags in [("most_frequent", False), ("most_frequent", True), ("constant", False)]
             ),
         ),
     ],

@@ -62,10 +62,11 @@ def _first_step(conversion: Conversion, stages: Sequence[Any], flow: Flow) -> tu
         refuse("holds a HashingVectorizer", "Use TfidfVectorizer")
     if isinstance(first, ColumnTransformer | FeatureUnion):
         return 1, _branches(conversion, first, flow)
-    encoding = stages[: 2 if isinstance(first, SimpleImputer) and not first.add_indicator else 1]
+    encoding = stages[: 2 if isinstance(first, SimpleImputer) else 1]
     if flow.step is None and isinstance(encoding[-1], _ENCODERS):
         marks = [] if pd.isna(mark := getattr(first, "missing_values", None)) else [mark]
-        known = [[*each, *marks] for each in encoding[-1].categories_]
+        flags = len(first.indicator_.features_) if getattr(first, "add_indicator", False) else 0
+        known = [[*each, *marks] for each in encoding[-1].categories_[: -flags or None]]
         return len(encoding), add_lookup(conversion, flow, known, lambda x: _through(encoding, x))
     return 1, add_arithmetic(conversion, first, flow)
 
