@@ -216,6 +216,7 @@ def test_web_hands_the_session_to_the_page(run, mine, monkeypatch):
     ("options", "message"),
     [
         (("--oracle", "verdict"), "no column 'verdict'"),
+        (("--teacher", "column:old"), "no column 'old' for --teacher"),
         (("--oracle", "label", "--classes", "yes,maybe"), "also holds 'no'"),
         (("--oracle", "label", "--web"), "Give one of them"),
         (("--classes", "yes"), "fewer than two"),

@@ -59,6 +59,12 @@ def test_any_word_is_taken_literally(covered, word):
     assert covered(f"words = ['{word}']", [f"é {word} é", "é"]) == [0]
 
 
+def test_a_code_is_found_with_or_without_its_zeros(covered):
+    table = pd.DataFrame({"zip": ["02134", "2134", "21340", "0"], "size": [1, 2, 3, 4]})
+    assert covered("where.zip = 2134", table) == covered("where.zip = '02134'", table) == [0, 1]
+    assert covered("where.zip.none_of = [2134, '00']", table) == [2]
+
+
 def test_a_pattern_that_would_hang_a_backtracking_engine_does_not(covered):
     assert covered("pattern = '^(a+)+$'", ["a" * 5_000 + "!", "aaa"]) == [1]
 

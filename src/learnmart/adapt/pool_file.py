@@ -60,6 +60,9 @@ def read_pool(
     if both := [name for name in teachers if name_key(name) in taken]:
         raise UsageError(f"{both[0]!r} is a teacher, so it cannot be the labels or a feature. Choose one.")
     if teachers:
+        names = column_names(path, ReadOptions(**reading))
+        if names and (lacking := [each for each in teachers if name_key(each) not in map(name_key, names)]):
+            raise DataError(f"{path} has no column {lacking[0]!r} for --teacher. It has {list_names(names)}.")
         reading = {**reading, "ignore": list(dict.fromkeys([*reading.get("ignore", ()), *teachers]))}
     given = {**reading, "label": label} if label else reading
     settings = stored_settings(state)

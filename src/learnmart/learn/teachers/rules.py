@@ -55,7 +55,7 @@ class _Cells:
 
     @cached_property
     def keys(self) -> pd.Series:
-        return self.texts.map(label_key)
+        return self.texts.map(_code_key)
 
 
 class _Test(Record):
@@ -78,14 +78,20 @@ class _Test(Record):
         if self.pattern:
             yield _found(cells.texts, self.pattern)
         if self.one_of is not None:
-            yield cells.keys.isin(map(label_key, self.one_of))
+            yield cells.keys.isin(map(_code_key, self.one_of))
         if self.none_of is not None:
-            yield ~cells.keys.isin(map(label_key, self.none_of))
+            yield ~cells.keys.isin(map(_code_key, self.none_of))
         for name, compare in _COMPARISONS.items():
             if isinstance(bound := getattr(self, name), datetime.date):
                 yield compare(as_dates(cells.values).astype("datetime64[D]"), np.datetime64(bound))
             elif bound is not None:
                 yield compare(as_numbers(cells.values), bound)
+
+
+def _code_key(value: Label) -> str:
+    """A code is the same with its leading zeros and without."""
+    key = label_key(value)
+    return key.lstrip("0") or "0" if key.isdecimal() else key
 
 
 def _as_test(written: Any) -> Any:
