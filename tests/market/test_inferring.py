@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, MinMaxScaler, OneHotEncoder, StandardScaler
 
-from learnmart import Estimator, Market, OnnxModel, TorchModel
+from learnmart import Estimator, Market, OnnxModel, TorchModel, mix
 from learnmart.cli.main import cli
 from learnmart.data.reading import read_file
 from learnmart.encoders.pictures import pixel_encoder
@@ -210,6 +210,17 @@ def test_a_text_model_that_is_given_a_table_asks_for_its_column(folder):
     model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, tones)
     with pytest.raises(ModelError, match="Name its column with --text"):
         folder.publish("acme/tone", pd.DataFrame({"text": texts, "shop": "north"}), tones, model)
+
+
+def test_a_mixture_that_reads_dates_is_published_alone(folder):
+    X, y = patients(40)
+    X["seen"] = pd.date_range("2024-01-01", periods=len(X))
+    halves = [folder.publish(f"acme/half{half}", X[half::2], y[half::2]) for half in (0, 1)]
+    mixture = mix([folder.load(half.ref) for half in halves])
+
+    assert folder.publish("acme/both", model=mixture).inferred
+    assert list(folder.load("acme/both").predict(X)) == list(mixture.predict(X))
+    assert "acme/both" in [hit.name for hit in folder.search(X)]
 
 
 def test_a_gap_is_not_filled_with_a_guess(folder):

@@ -69,11 +69,17 @@ def shown_by(model: Model, random: np.random.Generator) -> dict[str, Cells]:
                 column.type, pd.to_numeric(cells, "coerce") if column.type == "number" else cells
             )
     found |= _numbers(model, random)
+    found |= {column.key: _dates(random) for column in columns if column.type == "date"}
     for step in model.manifest.steps:
         if isinstance(step, Words) or (isinstance(step, Terms) and step.analyzer == "word"):
             rarities = parts[step.part].read(unpack)["weights"]
             found[step.column.key if step.column else ""] = _texts(step.vocabulary(parts), rarities, random)
     return found
+
+
+def _dates(random: np.random.Generator) -> Cells:
+    """Days of any ten years, since no step shows which the model saw."""
+    return Cells("date", pd.Series(np.datetime64("2015-01-01") + random.integers(0, 3650, ROWS)))
 
 
 def _texts(terms: Sequence[str], rarities: np.ndarray, random: np.random.Generator) -> Cells:
