@@ -295,6 +295,7 @@ def test_each_group_is_mapped_however_many_come_before_it(own_market, monkeypatc
     client = TestClient(create_app(own_market.backend))
     spaces = client.get("/map?kind=table&format=json").json()["spaces"]
     assert [each["count"] for each in spaces] == [3, 1]
+    assert (spaces[1]["kind"], spaces[1]["columns"]) == ("table", ["area"])
     places = client.get(f"/map?space={spaces[1]['name']}&format=json").json()["map"]["places"]
     assert [place["ref"] for place in places] == ["z/last@1"]
 

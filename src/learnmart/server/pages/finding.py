@@ -95,7 +95,16 @@ def market_map(context: Context) -> Response:
     if mark is not None:
         placed = [mark, *(each for each in placed if each.ref != mark.ref)]
     content = {
-        "spaces": [{"name": name, "first": each[0], "count": len(each)} for name, each in spaces.items()],
+        "spaces": [
+            {
+                "name": name,
+                "kind": listings[0].kind,
+                "encoder": listings[0].encoder,
+                "columns": [column.name for column in listings[0].inputs.columns],
+                "count": len(listings),
+            }
+            for name, listings in spaces.items()
+        ],
         "space": space,
         "next": later,
         "map": maps.of(context.market, placed),
