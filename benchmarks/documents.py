@@ -9,7 +9,7 @@ from email.message import EmailMessage
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.common import load, machine, markdown_table, parser
+from benchmarks.common import kept_table, load, machine, parser
 from benchmarks.streaming import measure
 
 PAGES, LINES, ATTACHMENT_BYTES = 3, 45, 30_000
@@ -71,7 +71,7 @@ def main() -> None:
                 folder = write(Path(name, f"{suffix[1:]}-{count}"), suffix, count, texts)
                 peak, seconds = measure(STREAM, folder, count)
                 rows.append([suffix, f"{count:,}", f"{seconds:.1f}", f"{peak:.0f}"])
-    print(markdown_table(["Files", "Texts", "CPU seconds", "Peak MB"], rows))
+    print(kept_table("documents", ["Files", "Texts", "CPU seconds", "Peak MB"], rows))
     print(f"\nEach is read twice, as `predict` does, and Python's start counts. {machine()}.")
 
 

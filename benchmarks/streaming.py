@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import learnmart
-from benchmarks.common import load, machine, markdown_table, parser
+from benchmarks.common import kept_table, load, machine, parser
 from benchmarks.environment import use_light_encoders
 
 TARGET = 1.5
@@ -82,7 +82,11 @@ def main() -> None:
                 figures = [f"{small:.0f}", f"{large:.0f}", f"{large / small:.2f}", f"{seconds:.1f}"]
                 lines.append([title, f"{count:,}", job, *figures])
                 print(*lines[-1], file=sys.stderr)
-    print(markdown_table(["File", "Rows", "Job", "MB", "MB at 10×", "Ratio", "CPU seconds at 10×"], lines))
+    print(
+        kept_table(
+            "streaming", ["File", "Rows", "Job", "MB", "MB at 10×", "Ratio", "CPU seconds at 10×"], lines
+        )
+    )
     print(f"\nTarget: a ratio under {TARGET} for both commands. {machine()}.")
 
 

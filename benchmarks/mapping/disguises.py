@@ -225,10 +225,4 @@ def owners_model(folder: Path, table: str, population: str):
 
 
 def recorded(name: str, header: list[str], lines: list[list]) -> str:
-    """A table to print, which is also kept beside the results."""
-    (common.RESULTS / "data").mkdir(exist_ok=True)
-    table = pd.DataFrame(lines, columns=header)
-    table.map(lambda cell: round(cell, 3) if isinstance(cell, float) else cell).to_csv(
-        common.RESULTS / "data" / f"mapping-{name}.csv", index=False
-    )
-    return common.markdown_table(header, lines)
+    return common.kept_table(f"mapping-{name}", header, lines)
