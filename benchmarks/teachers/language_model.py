@@ -27,7 +27,7 @@ from learnmart.learn.teachers import open_teachers
 
 MODEL, INSTRUCTIONS = "google/flan-t5-base", "Which emotion does this tweet show?"
 CALLS, LABELS, TIMED = 300, 30, 8
-TEST = slice(1_500, 1_650)
+TEST = slice(tasks.POOL, None)
 
 
 class Flan:
