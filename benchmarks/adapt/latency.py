@@ -123,7 +123,7 @@ def _photos(folder: Path, work: Path) -> tuple[Path, list[str]]:
     (work / "photos").mkdir()
     for count, row in enumerate(rng.integers(len(frame), size=PHOTOS)):
         photo = Image.open(io.BytesIO(frame["image"][row]["bytes"]))
-        photo.crop((*rng.integers(30, size=2), *photo.size)).save(work / "photos" / f"{count}.jpg")
+        photo.crop((*rng.integers(30, size=2).tolist(), *photo.size)).save(work / "photos" / f"{count}.jpg")
     return work / "photos", sorted(frame["label"].unique())
 
 
