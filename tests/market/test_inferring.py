@@ -156,18 +156,22 @@ def test_torch_modules_of_numbers_and_pictures(folder):
     assert (listing.kind, listing.classes, listing.inferred) == ("image", ("cat", "dog"), True)
 
 
+def assert_agrees_once_published(folder, tmp_path, given, reader, X, y):
+    model = make_pipeline(reader, LogisticRegression()).fit(X, y)
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    from_file = read_file(tmp_path / "rows.csv").data
+    folder.publish("acme/codes", {"frame": X, "file": from_file, "nothing": None}[given], model=model)
+    for rows in (X, from_file):
+        assert folder.load("acme/codes").predict_proba(rows) == pytest.approx(model.predict_proba(X))
+
+
 @pytest.mark.parametrize("gaps", [False, True])
 @pytest.mark.parametrize("given", ["frame", "file", "nothing"])
 def test_true_and_false_as_categories(folder, tmp_path, gaps, given):
     X, y = patients(30)
     X["heavy"] = (X["weight"] > 60).where(X["age"] > 27) if gaps else X["weight"] > 60
     reader = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["ward", "heavy"]))
-    model = make_pipeline(reader, LogisticRegression()).fit(X, y)
-    X.to_csv(tmp_path / "rows.csv", index=False)
-    from_file = read_file(tmp_path / "rows.csv").data
-    folder.publish("acme/flags", {"frame": X, "file": from_file, "nothing": None}[given], model=model)
-    for rows in (X, from_file):
-        assert folder.load("acme/flags").predict_proba(rows) == pytest.approx(model.predict_proba(X))
+    assert_agrees_once_published(folder, tmp_path, given, reader, X, y)
 
 
 def test_a_stage_that_is_wrong_only_at_zero_is_caught_without_rows(folder, monkeypatch):
@@ -191,12 +195,7 @@ def test_an_imputer_with_its_own_mark_for_gaps(folder, tmp_path, given):
     reader = make_column_transformer(
         (make_pipeline(filling, OneHotEncoder(handle_unknown="ignore")), ["ward"])
     )
-    model = make_pipeline(reader, LogisticRegression()).fit(X, y)
-    X.to_csv(tmp_path / "rows.csv", index=False)
-    from_file = read_file(tmp_path / "rows.csv").data
-    folder.publish("acme/marks", {"frame": X, "file": from_file, "nothing": None}[given], model=model)
-    for rows in (X, from_file):
-        assert folder.load("acme/marks").predict_proba(rows) == pytest.approx(model.predict_proba(X))
+    assert_agrees_once_published(folder, tmp_path, given, reader, X, y)
 
 
 def test_classes_that_differ_only_in_case_stay_apart(folder):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from learnmart.adapt.leaks import LABEL_NAMES, LIKELY_NAMES, are_telling
 from learnmart.adapt.months import Previous
 from learnmart.data.dataset import Dataset, Table
 from learnmart.data.labels import as_labels, classes_of
-from learnmart.data.names import list_names
+from learnmart.data.names import list_names, split_lists
 from learnmart.data.reading import Loaded, ReadOptions, column_names, read_file
 from learnmart.data.schema import Label, label_key, name_key, plain_number
 from learnmart.errors import DataError, LearnmartError, UsageError
@@ -54,8 +53,7 @@ def read_pool(
     """
     if any("," in name for name in reading.get("ignore", ())):  # each is remembered by itself
         whole = set(map(name_key, column_names(path, ReadOptions(**reading))))
-        lists = ([name] if name_key(name) in whole else name.split(",") for name in reading["ignore"])
-        reading = {**reading, "ignore": list(chain(*lists))}
+        reading = {**reading, "ignore": split_lists(reading["ignore"], whole)}
     taken = set(map(name_key, [label, *reading.get("keep", ())]))
     if both := [name for name in teachers if name_key(name) in taken]:
         raise UsageError(f"{both[0]!r} is a teacher, so it cannot be the labels or a feature. Choose one.")

@@ -28,15 +28,15 @@ def check_replaceable(path: Path, log: Log, state: Path | None) -> None:
     if is_stream(path) or not path.is_file() or not path.stat().st_size:
         return
     try:
-        manifest, ref = (stored := read_archive(path)).manifest, stored.ref
+        stored = read_archive(path)
     except FormatError as error:
         raise ConflictError(f"{path} is there already, and is not a model. {_WAY_OUT}") from error
     kept_aside = path.with_suffix(".start.lw")
     if kept_aside.is_file() and kept_aside.read_bytes() == path.read_bytes():
         return
     # Answers of format 1, and those that are in no file, do not say which models were made from them.
-    unrecorded = not (ref or any(provenances(log))) and _could_be_from(manifest, log)
-    if not (unrecorded or provenance_of(log, manifest)):
+    unrecorded = not (stored.ref or any(provenances(log))) and _could_be_from(stored.manifest, log)
+    if not (unrecorded or provenance_of(log, stored.manifest)):
         answers = f"the answers in {state}" if state else "these answers"
         raise ConflictError(
             f"{path} holds a model that was not made from {answers}: it is another model, or some of its "

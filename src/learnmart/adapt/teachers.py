@@ -45,7 +45,10 @@ def refuse_guessed_classes(now: Learning, maps: Sequence[ClassMap]) -> None:
     # A model that has some of the classes by name is right about those.
     blind = [name for name, each in guessed.items() if all(link.basis == "guess" for link in each.links)]
     refused = [each.name for each in now.students.values() if each.trust and each.name in guessed]
-    for name in refused + (blind if sum(shares.get(name, 0) for name in blind) > 0.5 else []):
+    if sum(shares.get(name, 0) for name in blind) > 0.5:
+        refused += blind
+    if refused:
+        name = refused[0]
         link = next(each for each in guessed[name].links if each.basis == "guess" and each.ours is not None)
         raise UsageError(
             f"{name} says {link.theirs!r}, which is none of your classes, and no label shows what it means. "

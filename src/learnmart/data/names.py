@@ -1,7 +1,7 @@
 """Where each column is, and how names and counts are written in a message. Light to import."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from learnmart.data.schema import MAX_COLUMNS, MAX_NAME_LENGTH, name_key
 from learnmart.errors import DataError, LimitError
@@ -23,6 +23,11 @@ def place_names(names: tuple[str, ...]) -> Mapping[str, int]:
         if (first := places.setdefault(name_key(name), place)) != place:
             raise DataError(f"Columns {names[first]!r} and {name!r} have the same name. Rename one of them.")
     return places
+
+
+def split_lists(given: Iterable[str], keys: Container[str]) -> list[str]:
+    """`a,b` as two names, unless it is itself a column's, by these `keys`."""
+    return [part for name in given for part in ([name] if name_key(name) in keys else name.split(","))]
 
 
 def list_names(names: Sequence[object], most: int = 8) -> str:

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
-from typing import cast
 
 from learnmart.errors import LearnmartError
 from learnmart.models.format.manifest import Manifest
@@ -15,19 +13,15 @@ from learnmart.storage import cache_folder, write_whole
 
 def remember_members(model: Model, members: Iterable[Model]) -> None:
     """Note those of the `members`, and of theirs, whose training rows this machine knows."""
-    known = [
-        each for member in members for each in (member, *members_of(member)) if len(learnt_digests(each))
-    ]
-    if lines := dict.fromkeys(each.manifest.to_bytes() for each in known):
+    manifests = (each for member in members for each in (member.manifest, *members_of(member)))
+    if lines := dict.fromkeys(each.to_bytes() for each in manifests if len(learnt_digests(each))):
         with suppress(LearnmartError):
             write_whole(_path(model), b"\n".join(lines), private=True)
 
 
-def members_of(model: Model) -> list[Model]:
-    """Each has only its manifest, which is all that it takes to find its training rows."""
+def members_of(model: Model) -> list[Manifest]:
     try:
-        manifests = map(Manifest.from_bytes, _path(model).read_bytes().splitlines())
-        return [cast(Model, SimpleNamespace(manifest=each)) for each in manifests]
+        return list(map(Manifest.from_bytes, _path(model).read_bytes().splitlines()))
     except (OSError, LearnmartError):
         return []
 

@@ -15,6 +15,7 @@ from learnmart.data.dataset import Dataset, Table
 from learnmart.data.row_digests import row_digests
 from learnmart.errors import DataError, LearnmartWarning
 from learnmart.evaluation.lineage import members_of
+from learnmart.models.format.manifest import Manifest
 from learnmart.models.model import Model
 from learnmart.models.training_rows import as_learnt, learnt_digests
 
@@ -34,11 +35,11 @@ def fresh_rows(
     Copies share a case. `training` are more rows that the models learnt from.
     """
     seen = np.zeros(len(labels), bool)
-    surveys = [_surveyed(*as_learnt(model, data)) for model, data in readers]
+    surveys = [_surveyed(*as_learnt(model.manifest, data)) for model, data in readers]
     for (model, data), survey in zip(readers, surveys, strict=True):
-        seen |= _leaked(*survey, learnt_digests(model)) | _learnt_by_members(model, data)
+        seen |= _leaked(*survey, learnt_digests(model.manifest)) | _learnt_by_members(model, data)
         if training is not None:
-            seen |= _leaked(*survey, as_learnt(model, training)[1])
+            seen |= _leaked(*survey, as_learnt(model.manifest, training)[1])
     if seen.any():
         found = f"{seen.sum():,} of the {len(seen):,} rows are among the training rows"
         if (~seen).sum() < max(FEWEST_ROWS, LEAST_SHARE * len(seen)):
@@ -52,7 +53,7 @@ def fresh_rows(
 
 def training_rows_among(model: Model, data: Dataset) -> np.ndarray:
     """For each row, whether `model` learnt from it."""
-    return _learnt_by(model, data) | _learnt_by_members(model, data)
+    return _learnt_by(model.manifest, data) | _learnt_by_members(model, data)
 
 
 def cases_of(data: Dataset, labels: np.ndarray) -> np.ndarray:
@@ -66,8 +67,8 @@ def occurrences(values: np.ndarray | pd.Series) -> np.ndarray:
     return np.bincount(codes)[codes]
 
 
-def _learnt_by(model: Model, data: Dataset) -> np.ndarray:
-    return _leaked(*_surveyed(*as_learnt(model, data)), learnt_digests(model))
+def _learnt_by(manifest: Manifest, data: Dataset) -> np.ndarray:
+    return _leaked(*_surveyed(*as_learnt(manifest, data)), learnt_digests(manifest))
 
 
 def _learnt_by_members(model: Model, data: Dataset) -> np.ndarray:

@@ -135,6 +135,17 @@ def take(rows: Rows, places: np.ndarray | slice) -> Rows:
     return {name: matrix[places] for name, matrix in rows.items()}
 
 
+def joined(rows: Rows, views: Sequence[str]) -> np.ndarray:
+    """These dense views side by side."""
+    return np.hstack([rows[name] for name in views])
+
+
+def by_view(weights: np.ndarray, rows: Rows, views: Sequence[str]) -> dict[str, np.ndarray]:
+    """Weights on the columns of `joined`, as those on each view."""
+    ends = np.cumsum([rows[name].shape[1] for name in views])
+    return dict(zip(views, np.split(weights, ends[:-1]), strict=True))
+
+
 def stacked(parts: Sequence[Rows]) -> Rows:
     """One after another."""
     return {name: _stacked([part[name] for part in parts]) for name in parts[0]}

@@ -7,7 +7,7 @@ from learnmart.data.archives import is_file
 from learnmart.data.columns import column_key
 from learnmart.data.inference.ids import has_id_name, is_identifier
 from learnmart.data.inference.survey import Survey
-from learnmart.data.names import counted, list_names
+from learnmart.data.names import counted, list_names, split_lists
 from learnmart.data.options import ReadOptions
 from learnmart.data.pictures import is_picture_path
 from learnmart.data.sources.base import DataFile
@@ -61,11 +61,7 @@ def assign_roles(source: DataFile, surveys: Surveys, rows: int, options: ReadOpt
     typed |= {find(name, "--number") for name in options.number}
     declared = {column.key: column.name for column in options.like.columns} if options.like else {}
     kept = {find(name, "--keep") for name in options.keep} | set(declared)
-    ignored = [
-        part
-        for name in options.ignore
-        for part in ([name] if column_key(name) in surveys else name.split(","))
-    ]
+    ignored = split_lists(options.ignore, surveys)
     taken = {find(name, "--ignore") for name in ignored} | {roles.label, roles.group} | ({roles.id} - kept)
     unnamed = [key for key in surveys if key.startswith(UNNAMED) and key not in {*taken, *kept, *typed}]
     strays = [key for key in unnamed if surveys[key].count <= STRAY_SHARE * rows]

@@ -9,7 +9,7 @@ import numpy as np
 
 from learnmart.data.tasks import Task
 from learnmart.learn.linear import Linear
-from learnmart.learn.pool import Pool, Rows, take
+from learnmart.learn.pool import Pool, Rows, by_view, joined, take
 from learnmart.learn.views import principal_directions, unit_rows
 
 ROUNDS = 3
@@ -32,10 +32,10 @@ class Centres:
 
     def __init__(self, pool: Pool, task: Task, views: Sequence[str]) -> None:
         self._pool, self._task, self._views = pool, task, views
-        joined = self._joined(pool.sample)
-        self._directions, variances = principal_directions(joined)
-        self._gains = (1 + variances / (DAMPING * joined.var(axis=0).mean())) ** -0.5
-        self._rows = unit_rows(self._damped(joined))
+        sample = joined(pool.sample, views)
+        self._directions, variances = principal_directions(sample)
+        self._gains = (1 + variances / (DAMPING * sample.var(axis=0).mean())) ** -0.5
+        self._rows = unit_rows(self._damped(sample))
 
     def along(self, directions: Linear) -> np.ndarray:
         """Anchors that rank the rows as these directions do."""
@@ -50,7 +50,7 @@ class Centres:
 
     def fit(self, rows: Rows, truth: np.ndarray, offset: np.ndarray | None = None) -> Linear:
         """`offset` holds the priors' anchors."""
-        anchors = self._task.as_outputs(truth).T @ unit_rows(self._damped(self._joined(rows)))
+        anchors = self._task.as_outputs(truth).T @ unit_rows(self._damped(joined(rows, self._views)))
         centres = anchors = unit_rows(anchors if offset is None else anchors + PRIOR_ROWS * offset).astype(
             np.float32
         )
@@ -62,14 +62,10 @@ class Centres:
                 axis=1, keepdims=True
             )
             sizes = np.log(shares.sum(axis=0) + PRIOR_ROWS)
-        ends = np.cumsum([len(self._pool.means[name]) for name in self._views])
-        weights = dict(zip(self._views, np.split(self._damped(centres).T, ends[:-1]), strict=True))
+        weights = by_view(self._damped(centres).T, rows, self._views)
         return standardised(Linear(weights, np.zeros(len(centres))), self._pool.sample) + Linear(
             {}, sizes / SHARPNESS
         )
-
-    def _joined(self, rows: Rows) -> np.ndarray:
-        return np.hstack([rows[name] for name in self._views])
 
     def _damped(self, rows: np.ndarray, power: int = 1) -> np.ndarray:
         change = (rows @ self._directions) * (self._gains**power - 1).astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from learnmart.data.tasks import Task
 from learnmart.learn.linear import Linear
-from learnmart.learn.pool import Rows
+from learnmart.learn.pool import Rows, by_view, joined
 from learnmart.learn.predictor import Linked
 
 PENALTIES = np.logspace(-3, 3, 7)
@@ -25,10 +25,9 @@ def fit_line(task: Task, views: Sequence[str], rows: Rows, truth: np.ndarray, of
     misses = truth - offset.scores(rows)[:, 0]
     low, high = np.quantile(misses, [0.1, 0.9])
     tame = np.flatnonzero(np.abs(misses - misses.clip(low, high)) <= FENCE * (high - low))[-MOST_ROWS:]
-    columns, misses = np.hstack([rows[name][tame] for name in views], dtype=np.float64), misses[tame]
+    columns, misses = joined(rows, views)[tame].astype(np.float64), misses[tame]
     sizes = np.abs(RidgeCV(PENALTIES).fit(columns, misses).coef_)
     sizes /= np.sqrt(np.square(sizes).mean()) or 1
     line = RidgeCV(PENALTIES).fit(columns * sizes, misses)
-    ends = np.cumsum([rows[name].shape[1] for name in views])
-    weights = dict(zip(views, np.split((line.coef_ * sizes)[:, None], ends[:-1]), strict=True))
+    weights = by_view((line.coef_ * sizes)[:, None], rows, views)
     return Linked(task, offset + Linear(weights, np.array([line.intercept_])))

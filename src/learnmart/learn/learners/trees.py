@@ -16,7 +16,7 @@ from scipy import sparse
 from learnmart.data.tasks import Task
 from learnmart.learn.features import MIN_ROWS
 from learnmart.learn.linear import Linear
-from learnmart.learn.pool import Pool, Rows
+from learnmart.learn.pool import Pool, Rows, by_view, joined
 from learnmart.learn.predictor import Linked, Source
 from learnmart.models.blueprint import Blueprint
 from learnmart.models.trees import Tree, add_trees
@@ -37,8 +37,8 @@ class Trees:
     """Boosting on these `views`, side by side."""
 
     def __init__(self, pool: Pool, task: Task, views: Sequence[str]) -> None:
-        self._pool, self._task, self.views = pool, task, views
-        sample = self._joined(pool.sample)
+        self._task, self.views = task, views
+        sample = joined(pool.sample, views)
         self._rare = _rare_indicators(sample)
         self._kept = np.delete(np.arange(sample.shape[1]), self._rare)
         self._bins = [_bins(sample[:, column]) for column in self._kept]
@@ -58,7 +58,7 @@ class Trees:
 
     def fit(self, rows: Rows, wanted: np.ndarray, offset: Linear) -> Linked:
         """`offset` plus trees, for `wanted` outputs."""
-        features = self._joined(rows)
+        features = joined(rows, self.views)
         binned = [
             means[np.searchsorted(edges, features[:, column])]
             for column, (edges, means) in zip(self._kept, self._bins, strict=True)
@@ -68,14 +68,8 @@ class Trees:
             held_out, weights = _category_scores(features, self._rare, wanted)
             binned, reads = [*binned, held_out], np.hstack([reads, weights])
         trees = _boost(self._task, np.column_stack(binned).astype(np.float32), wanted, offset.scores(rows))
-        ends = np.cumsum([len(self._pool.means[name]) for name in self.views])
-        inputs = Linear(
-            dict(zip(self.views, np.split(reads, ends[:-1]), strict=True)), np.zeros(reads.shape[1])
-        )
+        inputs = Linear(by_view(reads, rows, self.views), np.zeros(reads.shape[1]))
         return Linked(self._task, offset, Boosted(inputs, trees))
-
-    def _joined(self, rows: Rows) -> np.ndarray:
-        return np.hstack([rows[name] for name in self.views])
 
 
 @dataclass(frozen=True)
